@@ -1,0 +1,47 @@
+# libwhorl, put together from one object library a layer. It is shared because kernels enter their
+# tables from static initialisers, which a linker would drop from an archive.
+
+set(WHORL_LAYERS core kernels io dist nn)
+
+# Links give the flat folders the <whorl/...> prefix.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/whorl)
+foreach(entry IN LISTS WHORL_LAYERS ITEMS apps tests whorl.h)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/whorl/${entry} SYMBOLIC)
+endforeach()
+
+add_library(whorl_headers INTERFACE)
+target_include_directories(whorl_headers INTERFACE ${PROJECT_BINARY_DIR}/include)
+target_compile_features(whorl_headers INTERFACE cxx_std_20)
+
+add_library(whorl SHARED)
+add_library(whorl::whorl ALIAS whorl)
+target_link_libraries(whorl PUBLIC whorl_headers)
+
+# Compiles the .cu files among the arguments as C++ against the emulator, if this is an emulated build.
+function(whorl_emulate_kernels)
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  if(WHORL_CUDA_MODE STREQUAL "EMULATED")
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
+                                "-Wno-unknown-pragmas;-include;${PROJECT_SOURCE_DIR}/tests/emulator/device.h")
+  endif()
+endfunction()
+
+# whorl_layer(NAME SOURCES ... [CUDA ...] [WITHOUT_CUDA ...] [LIBRARIES ...])
+function(whorl_layer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;CUDA;WITHOUT_CUDA;LIBRARIES" ${ARGN})
+  set(targets whorl_${name})
+  add_library(whorl_${name} OBJECT ${ARG_SOURCES})
+  if(NOT WHORL_CUDA_MODE)
+    target_sources(whorl_${name} PRIVATE ${ARG_WITHOUT_CUDA})
+  elseif(ARG_CUDA)
+    # A target of its own, so that the other sources compile alike in every build and hit the cache.
+    add_library(whorl_${name}_cuda OBJECT ${ARG_CUDA})
+    target_link_libraries(whorl_${name}_cuda PRIVATE whorl_cuda)
+    whorl_emulate_kernels(${ARG_CUDA})
+    list(APPEND targets whorl_${name}_cuda)
+  endif()
+  foreach(target IN LISTS targets)
+    target_link_libraries(${target} PRIVATE whorl_headers fmt::fmt ${ARG_LIBRARIES})
+    target_link_libraries(whorl PRIVATE ${target})
+  endforeach()
+endfunction()

@@ -1,0 +1,130 @@
+#include <whorl/core/autograd.h>
+#include <whorl/core/check.h>
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+namespace whorl {
+
+/// An entry of the tape. Results own their entries and entries own their inputs', so that a forward
+/// pass whose result is dropped leaves nothing behind.
+struct detail::Node {
+  View like;  // the tensor's shape, type and device
+  Tensor gradient;
+  bool has_gradient = false;
+  bool has_fixed_storage = false;
+
+  std::uint64_t position = 0;  // on the tape; 0 for a tracked tensor
+  std::vector<std::shared_ptr<Node>> inputs;
+  BackwardFunction backward;
+
+  int pending_uses = 0;
+  std::function<void()> on_final;
+};
+
+namespace {
+
+using detail::Node;
+
+thread_local int no_gradient_scopes = 0;
+std::atomic<std::uint64_t> tape_length = 0;
+
+/// The entries that led to `last`, in the order of the tape, with each one's uses counted.
+std::vector<std::shared_ptr<Node>> entries_behind(const std::shared_ptr<Node>& last) {
+  std::vector<std::shared_ptr<Node>> entries{last};
+  for (std::size_t next = 0; next < entries.size(); ++next) {
+    for (const auto& input : entries[next]->inputs) {
+      if (input->pending_uses++ == 0) entries.push_back(input);
+    }
+  }
+  std::ranges::sort(entries, {}, &Node::position);
+  return entries;
+}
+
+void run_entry(Node& node) {
+  require(node.backward != nullptr, "backward: these ops have been run backward already. Run them forward again.");
+  const Tensor gradient = std::exchange(node.gradient, {});
+  const BackwardFunction backward = std::exchange(node.backward, nullptr);
+  if (std::exchange(node.has_gradient, false)) backward(gradient);
+  for (const auto& input : std::exchange(node.inputs, {})) {
+    if (--input->pending_uses == 0 && input->on_final) input->on_final();
+  }
+}
+
+}  // namespace
+
+Output Gradient::output() const {
+  Tensor& gradient = node_->gradient;
+  if (!gradient.defined()) {
+    gradient = Tensor::empty(node_->like.shape, node_->like.device, node_->like.dtype);
+  } else if (!node_->has_fixed_storage && gradient.shares_memory()) {
+    // An adopted gradient may be another tensor's as well.
+    const Tensor adopted = std::exchange(gradient, gradient.sibling(gradient.shape()));
+    copy(gradient, adopted, gradient.device().stream());
+  }
+  return {gradient.view(), std::exchange(node_->has_gradient, true)};
+}
+
+bool Gradient::adopt(const Tensor& contribution) const {
+  if (node_->has_gradient || node_->has_fixed_storage) return false;
+  node_->gradient = contribution.alias(node_->like.shape);
+  node_->has_gradient = true;
+  return true;
+}
+
+Tensor Gradient::value() const { return node_ && node_->has_gradient ? node_->gradient : Tensor(); }
+
+void Gradient::reset() const { node_->has_gradient = false; }
+
+void Gradient::on_final(std::function<void()> hook) const { node_->on_final = std::move(hook); }
+
+Tensor Gradient::attach(const Tensor& values, std::shared_ptr<Node> node) {
+  node->like = {.shape = values.shape(), .dtype = values.dtype(), .device = values.device()};
+  Tensor tensor = values;
+  tensor.node_ = std::move(node);
+  return tensor;
+}
+
+Tensor track(const Tensor& values, const Tensor& storage) {
+  require(!storage.defined() || storage.shape() == values.shape(),
+          "track: a gradient of shape {} cannot be kept in {}.", values.shape(), storage.shape());
+  auto node = std::make_shared<Node>();
+  node->gradient = storage;
+  node->has_fixed_storage = storage.defined();
+  return Gradient::attach(values, std::move(node));
+}
+
+Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward) {
+  if (no_gradient_scopes > 0 || std::ranges::none_of(inputs, &Tensor::requires_gradient)) return result;
+  auto node = std::make_shared<Node>();
+  node->position = ++tape_length;
+  node->backward = std::move(backward);
+  for (const Tensor& input : inputs) {
+    if (input.requires_gradient()) node->inputs.push_back(Gradient(input).node_);
+  }
+  return Gradient::attach(result, std::move(node));
+}
+
+void backward(const Tensor& result, const Tensor& result_gradient) {
+  const Gradient seed(result);
+  require(seed && seed.node_->position > 0, "backward: the tensor was not computed from one that needs a gradient.");
+  require(result_gradient.shape() == result.shape(), "backward: expected a gradient of shape {}, not {}.",
+          result.shape(), result_gradient.shape());
+  seed.reset();
+  seed.adopt(result_gradient);
+
+  auto entries = entries_behind(seed.node_);
+  try {
+    for (; !entries.empty() && entries.back()->position > 0; entries.pop_back()) run_entry(*entries.back());
+  } catch (...) {
+    for (const auto& entry : entries) entry->pending_uses = 0;  // parameters outlive a failed pass
+    throw;
+  }
+}
+
+NoGradient::NoGradient() { ++no_gradient_scopes; }
+NoGradient::~NoGradient() { --no_gradient_scopes; }
+
+}  // namespace whorl

@@ -1,0 +1,68 @@
+// The tape. An op runs its forward kernel and records a closure that runs its backward kernels:
+//
+//   return record(y, {x}, [x = x.detached(), dx = Gradient(x)](const Tensor& dy) {
+//     run(MyBackward{.x = x, .dy = dy, .dx = dx.output()});
+//   });
+#pragma once
+
+#include <whorl/core/tensor.h>
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+
+namespace whorl {
+
+using BackwardFunction = std::function<void(const Tensor& result_gradient)>;
+
+/// The place where a tensor's gradient gathers. It does not keep the tensor's values alive.
+class Gradient {
+ public:
+  explicit Gradient(const Tensor& tensor) : node_(tensor.node_) {}
+
+  /// False for a tensor that needs no gradient, such as the input data.
+  explicit operator bool() const { return node_ != nullptr; }
+
+  /// Memory for one kernel's contribution: the first overwrites and later ones accumulate.
+  Output output() const;
+
+  /// Takes `contribution` as the gradient without a copy, if it is the first. Otherwise returns false.
+  bool adopt(const Tensor& contribution) const;
+
+  /// What has gathered so far; undefined if nothing has.
+  Tensor value() const;
+
+  /// Lets the next contribution overwrite.
+  void reset() const;
+
+  /// Has `backward` call `hook` once this tensor's last use has contributed.
+  void on_final(std::function<void()> hook) const;
+
+ private:
+  friend Tensor track(const Tensor& values, const Tensor& storage);
+  friend Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward);
+  friend void backward(const Tensor& result, const Tensor& result_gradient);
+  static Tensor attach(const Tensor& values, std::shared_ptr<detail::Node> node);
+
+  std::shared_ptr<detail::Node> node_;
+};
+
+/// The same values, as a tensor whose gradient is wanted. It gathers in `storage`, if that is given.
+Tensor track(const Tensor& values, const Tensor& storage = {});
+
+/// Returns `result`, on the tape if any input needs a gradient.
+Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward);
+
+/// Runs the ops that led to `result` in reverse, freeing what each kept. They cannot be run again.
+void backward(const Tensor& result, const Tensor& result_gradient);
+
+/// While one lives, this thread records nothing.
+class NoGradient {
+ public:
+  NoGradient();
+  ~NoGradient();
+  NoGradient(const NoGradient&) = delete;
+  NoGradient& operator=(const NoGradient&) = delete;
+};
+
+}  // namespace whorl

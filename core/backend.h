@@ -1,0 +1,45 @@
+// What a kind of device must offer. Whether CUDA is present is a link-time choice between
+// cuda_backend.cpp and cuda_absent.cpp.
+#pragma once
+
+#include <whorl/core/device.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace whorl::detail {
+
+/// Streams and events are opaque handles. Calls that take a stream only enqueue their work.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Makes this the calling thread's device.
+  virtual void activate() = 0;
+
+  /// Null when memory has run out.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* memory) noexcept = 0;
+  virtual void* allocate_pinned(std::size_t bytes) = 0;
+  virtual void release_pinned(void* memory) noexcept = 0;
+  virtual std::size_t available_memory() = 0;
+
+  virtual void copy(void* to, const void* from, std::size_t bytes, void* stream) = 0;
+  virtual void set_bytes(void* to, int value, std::size_t bytes, void* stream) = 0;
+
+  virtual std::shared_ptr<void> create_stream() = 0;
+  virtual void synchronize_stream(void* stream) = 0;
+
+  virtual std::shared_ptr<void> create_event() = 0;
+  virtual void record_event(void* event, void* stream) = 0;
+  virtual void wait_for_event(void* stream, void* event) = 0;
+  virtual void synchronize_event(void* event) = 0;
+};
+
+std::unique_ptr<Backend> make_cpu_backend();
+std::unique_ptr<Backend> make_cuda_backend(int index);
+GpuSurvey survey_gpus();
+
+Backend& backend_of(Device device);
+
+}  // namespace whorl::detail

@@ -1,0 +1,48 @@
+#include <sys/mman.h>
+#include <whorl/core/backend.h>
+#include <whorl/core/host.h>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace whorl::detail {
+namespace {
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+/// Work runs as it is enqueued, so streams and events have nothing to do.
+class CpuBackend final : public Backend {
+ public:
+  void activate() override {}
+
+  void* allocate(std::size_t bytes) override {
+    const bool large = bytes >= 2 * huge_page;
+    void* memory = nullptr;
+    if (posix_memalign(&memory, large ? huge_page : cache_line, bytes) != 0) return nullptr;
+    if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+  }
+  void release(void* memory) noexcept override { std::free(memory); }
+  void* allocate_pinned(std::size_t bytes) override { return allocate(bytes); }
+  void release_pinned(void* memory) noexcept override { release(memory); }
+  // The rest is left to the program itself and to file buffers.
+  std::size_t available_memory() override { return host::available_memory() / 10 * 9; }
+
+  void copy(void* to, const void* from, std::size_t bytes, void* /*stream*/) override { std::memcpy(to, from, bytes); }
+  void set_bytes(void* to, int value, std::size_t bytes, void* /*stream*/) override { std::memset(to, value, bytes); }
+
+  std::shared_ptr<void> create_stream() override { return nullptr; }
+  void synchronize_stream(void* /*stream*/) override {}
+
+  std::shared_ptr<void> create_event() override { return nullptr; }
+  void record_event(void* /*event*/, void* /*stream*/) override {}
+  void wait_for_event(void* /*stream*/, void* /*event*/) override {}
+  void synchronize_event(void* /*event*/) override {}
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace whorl::detail

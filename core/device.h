@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace whorl {
+
+class Stream;
+
+enum class DeviceKind : std::uint8_t { cpu, cuda };
+
+/// Where a tensor lives and its kernels run.
+class Device {
+ public:
+  Device() = default;
+  static Device cpu() { return {}; }
+  /// Throws an InputError that says why, if there is no such GPU.
+  static Device cuda(int index = 0);
+
+  DeviceKind kind() const { return kind_; }
+  int index() const { return index_; }
+  bool is_cuda() const { return kind_ == DeviceKind::cuda; }
+
+  /// The stream on which ops run.
+  const Stream& stream() const;
+
+  bool operator==(const Device&) const = default;
+
+ private:
+  DeviceKind kind_ = DeviceKind::cpu;
+  int index_ = 0;
+};
+
+/// "cpu" or "cuda:0"
+std::string to_string(Device device);
+
+struct Gpu {
+  std::string name;
+  std::string uuid;  ///< Tells GPUs apart where a scheduler shows each process its own "device 0".
+  std::size_t memory_bytes = 0;
+  int compute_capability = 0;  ///< 90 for sm_90
+  int multiprocessors = 0;
+};
+
+struct GpuSurvey {
+  std::vector<Gpu> gpus;
+  std::string why_none;   ///< Set when `gpus` is empty.
+  std::string libraries;  ///< The CUDA versions in use; empty in a build without CUDA.
+};
+
+/// The GPUs that this process can see.
+const GpuSurvey& find_gpus();
+
+}  // namespace whorl

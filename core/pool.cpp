@@ -1,0 +1,91 @@
+#include <whorl/core/backend.h>
+#include <whorl/core/check.h>
+#include <whorl/core/host.h>
+#include <whorl/core/pool.h>
+#include <whorl/core/stream.h>
+
+#include <algorithm>
+
+namespace whorl {
+
+using detail::backend_of;
+
+Pool::Pool(Device device) : device_(device), limit_(backend_of(device).available_memory()) {}
+
+Pool::~Pool() { release_idle(); }
+
+std::shared_ptr<void> Pool::allocate(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  return {take(bytes), [this, bytes](void* block) { give_back(block, bytes); }};
+}
+
+void* Pool::take(std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const auto match = idle_.lower_bound({bytes, nullptr});
+  const bool reusable = match != idle_.end() && match->first == bytes;
+  void* block = reusable ? idle_.extract(match).value().second : take_from_system(bytes);
+  usage_.in_use += bytes;
+  usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
+  if (checking_) backend_of(device_).set_bytes(block, 0xff, bytes, device_.stream().native());
+  return block;
+}
+
+void* Pool::take_from_system(std::size_t bytes) {
+  const auto attempt = [&] {
+    return usage_.reserved + bytes <= limit_ ? backend_of(device_).allocate(bytes) : nullptr;
+  };
+  void* block = attempt();
+  if (block == nullptr) {
+    release_idle();
+    block = attempt();
+  }
+  if (block == nullptr) {
+    fail<OutOfMemory>("Out of memory on {}: {} more were needed, with {} of {} in use.", to_string(device_),
+                      host::format_bytes(bytes), host::format_bytes(usage_.in_use), host::format_bytes(limit_));
+  }
+  usage_.reserved += bytes;
+  ++usage_.system_allocations;
+  return block;
+}
+
+void Pool::give_back(void* block, std::size_t bytes) noexcept {
+  const std::scoped_lock lock(mutex_);
+  usage_.in_use -= bytes;
+  idle_.emplace(bytes, block);
+  if (checking_) release_idle();
+}
+
+void Pool::release_idle() noexcept {
+  for (const auto& [bytes, block] : idle_) {
+    backend_of(device_).release(block);
+    usage_.reserved -= bytes;
+  }
+  idle_.clear();
+}
+
+void Pool::trim() {
+  const std::scoped_lock lock(mutex_);
+  release_idle();
+}
+
+Pool::Usage Pool::usage() const {
+  const std::scoped_lock lock(mutex_);
+  return usage_;
+}
+
+std::size_t Pool::limit() const {
+  const std::scoped_lock lock(mutex_);
+  return limit_;
+}
+
+void Pool::set_limit(std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  limit_ = bytes;
+}
+
+void Pool::set_checking(bool checking) {
+  const std::scoped_lock lock(mutex_);
+  checking_ = checking;
+}
+
+}  // namespace whorl

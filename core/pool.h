@@ -1,0 +1,60 @@
+#pragma once
+
+#include <whorl/core/device.h>
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace whorl {
+
+/// Keeps freed memory for reuse, so that a repeated step asks the system for nothing and sees the same addresses.
+///
+/// A block is reused as soon as the host lets go of it, which is safe for work on the device's own stream.
+/// Another stream must wait for that stream before its first use of a block, and be waited for after its last.
+class Pool {
+ public:
+  struct Usage {
+    std::size_t in_use = 0;
+    std::size_t peak_in_use = 0;
+    std::size_t reserved = 0;  ///< In use, or kept for reuse.
+    std::size_t system_allocations = 0;
+  };
+
+  static Pool& of(Device device);
+  explicit Pool(Device device);
+  ~Pool();
+
+  /// Throws OutOfMemory past the limit, since Linux would grant the request and kill the process later.
+  std::shared_ptr<void> allocate(std::size_t bytes);
+
+  /// Gives the memory that is not in use back to the system.
+  void trim();
+
+  Usage usage() const;
+
+  /// At first, all that the device has free.
+  std::size_t limit() const;
+  void set_limit(std::size_t bytes);
+
+  /// For tests: blocks have their exact size, start as NaN and are never reused, so that a read of
+  /// unwritten memory shows in the result and a sanitizer sees every overrun.
+  void set_checking(bool checking);
+
+ private:
+  void* take(std::size_t bytes);
+  void* take_from_system(std::size_t bytes);
+  void give_back(void* block, std::size_t bytes) noexcept;
+  void release_idle() noexcept;
+
+  Device device_;
+  mutable std::mutex mutex_;
+  std::set<std::pair<std::size_t, void*>> idle_;  // by size, then address, so that reuse repeats
+  Usage usage_;
+  std::size_t limit_;
+  bool checking_ = false;
+};
+
+}  // namespace whorl

@@ -1,0 +1,17 @@
+#pragma once
+
+namespace whorl {
+
+/// While one lives, this thread's ops check shapes, choose kernels and take memory, but nothing is computed,
+/// copied or sent. Rehearsing a step fills the pool, and shows at once and on each rank alone whether it fits.
+class Rehearsal {
+ public:
+  Rehearsal();
+  ~Rehearsal();
+  Rehearsal(const Rehearsal&) = delete;
+  Rehearsal& operator=(const Rehearsal&) = delete;
+
+  static bool active();
+};
+
+}  // namespace whorl

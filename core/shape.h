@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace whorl {
+
+using Index = std::int64_t;
+
+/// One number for each space axis, slowest first: depth, height, width. A plane has depth 1.
+using Extent = std::array<Index, 3>;
+
+constexpr Index volume(const Extent& extent) { return extent[0] * extent[1] * extent[2]; }
+constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
+constexpr Index round_up(Index a, Index multiple) { return divide_up(a, multiple) * multiple; }
+
+/// The sizes of a dense, channels-last array: samples, three space axes, channels.
+struct Shape {
+  Index n = 1;
+  Index d = 1;
+  Index h = 1;
+  Index w = 1;
+  Index c = 1;
+
+  static constexpr Shape of(Index samples, const Extent& space, Index channels) {
+    return {.n = samples, .d = space[0], .h = space[1], .w = space[2], .c = channels};
+  }
+
+  constexpr Extent space() const { return {d, h, w}; }
+  /// Grid points, over all samples.
+  constexpr Index cells() const { return n * d * h * w; }
+  constexpr Index size() const { return cells() * c; }
+
+  /// Where a cell's first channel is stored.
+  constexpr Index offset(Index sample, Index z, Index y, Index x) const {
+    return (((sample * d + z) * h + y) * w + x) * c;
+  }
+
+  constexpr Shape with_samples(Index samples) const { return of(samples, space(), c); }
+  constexpr Shape with_space(const Extent& extent) const { return of(n, extent, c); }
+  constexpr Shape with_channels(Index channels) const { return of(n, space(), channels); }
+
+  bool operator==(const Shape&) const = default;
+};
+
+/// "(N, D, H, W, C)"
+std::string to_string(const Shape& shape);
+
+/// "60 x 114": the last `dimensions` axes.
+std::string to_string(const Extent& extent, int dimensions = 3);
+
+}  // namespace whorl

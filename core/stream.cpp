@@ -1,0 +1,25 @@
+#include <whorl/core/backend.h>
+#include <whorl/core/stream.h>
+
+namespace whorl {
+
+using detail::backend_of;
+
+Stream::Stream(Device device) : device_(device), handle_(backend_of(device).create_stream()) {}
+
+void* Stream::native() const {
+  backend_of(device_).activate();
+  return handle_.get();
+}
+
+void Stream::wait(const Event& event) const { backend_of(device_).wait_for_event(native(), event.handle_.get()); }
+
+void Stream::synchronize() const { backend_of(device_).synchronize_stream(native()); }
+
+Event::Event(Device device) : device_(device), handle_(backend_of(device).create_event()) {}
+
+void Event::record(const Stream& stream) { backend_of(device_).record_event(handle_.get(), stream.native()); }
+
+void Event::synchronize() const { backend_of(device_).synchronize_event(handle_.get()); }
+
+}  // namespace whorl

@@ -1,0 +1,98 @@
+#include <whorl/core/backend.h>
+#include <whorl/core/check.h>
+#include <whorl/core/host.h>
+#include <whorl/core/pool.h>
+#include <whorl/core/rehearsal.h>
+#include <whorl/core/tensor.h>
+
+#include <algorithm>
+
+namespace whorl {
+namespace {
+
+/// In floating point, where an absurd shape cannot wrap round to a small size.
+std::size_t checked_bytes(const Shape& shape, DType dtype) {
+  auto bytes = static_cast<double>(size_of(dtype));
+  for (const Index size : {shape.n, shape.d, shape.h, shape.w, shape.c}) {
+    require(size >= 0, "A tensor cannot have the shape {}.", shape);
+    bytes *= static_cast<double>(size);
+  }
+  if (bytes > 0x1p53) fail<OutOfMemory>("Out of memory: a tensor of shape {} would take {:.3g} bytes.", shape, bytes);
+  return static_cast<std::size_t>(bytes);
+}
+
+void copy_and_wait(const View& to, const View& from) {
+  const Stream& stream = (from.device.is_cuda() ? from : to).device.stream();
+  if (to.device != stream.device()) to.device.stream().synchronize();
+  copy(to, from, stream);
+  stream.synchronize();
+}
+
+}  // namespace
+
+Tensor Tensor::empty(const Shape& shape, Device device, DType dtype) {
+  const std::shared_ptr<void> memory = Pool::of(device).allocate(checked_bytes(shape, dtype));
+  return {memory, {.data = memory.get(), .shape = shape, .dtype = dtype, .device = device}};
+}
+
+Tensor Tensor::zeros(const Shape& shape, Device device, DType dtype) {
+  Tensor tensor = empty(shape, device, dtype);
+  zero(tensor);
+  return tensor;
+}
+
+Tensor Tensor::from_values(const Shape& shape, std::span<const float> values, Device device) {
+  require(std::ssize(values) == shape.size(), "A tensor of shape {} needs {} values, not {}.", shape, shape.size(),
+          values.size());
+  Tensor tensor = empty(shape, device);
+  copy_and_wait(tensor, {.data = const_cast<float*>(values.data()), .shape = shape});
+  return tensor;
+}
+
+Tensor Tensor::pinned(const Shape& shape, Device device, DType dtype) {
+  const std::size_t bytes = checked_bytes(shape, dtype);
+  if (!device.is_cuda() || bytes == 0) return empty(shape, Device::cpu(), dtype);
+  detail::Backend& backend = detail::backend_of(device);
+  void* memory = bytes <= Pool::of(Device::cpu()).limit() ? backend.allocate_pinned(bytes) : nullptr;
+  if (memory == nullptr) fail<OutOfMemory>("Out of memory: {} could not be pinned.", host::format_bytes(bytes));
+  return {{memory, [&backend](void* pinned) { backend.release_pinned(pinned); }},
+          {.data = memory, .shape = shape, .dtype = dtype}};
+}
+
+Tensor Tensor::alias(const Shape& shape, Index first) const {
+  require(first >= 0 && first + shape.size() <= size(), "A tensor of shape {} holds no {} from value {} on.",
+          view_.shape, shape, first);
+  View part = view_.flat_slice(first, shape.size());
+  part.shape = shape;
+  return {memory_, part};
+}
+
+Tensor Tensor::to(Device device) const {
+  Tensor result = empty(shape(), device, dtype());
+  copy_and_wait(result, view_);
+  return result;
+}
+
+std::vector<float> Tensor::values() const {
+  const Tensor host = device().is_cuda() ? to(Device::cpu()) : *this;
+  if (dtype() == DType::float64) return {host.data<double>(), host.data<double>() + size()};
+  return {host.data(), host.data() + size()};
+}
+
+float Tensor::item() const {
+  require(size() == 1, "item: expected one value, but the tensor has the shape {}.", shape());
+  return values().front();
+}
+
+void copy(const View& to, const View& from, const Stream& stream) {
+  require(to.bytes() == from.bytes(), "copy: {} bytes do not fit {}.", from.bytes(), to.bytes());
+  if (to.size() == 0 || Rehearsal::active()) return;
+  detail::backend_of(stream.device()).copy(to.data, from.data, to.bytes(), stream.native());
+}
+
+void zero(const View& view) {
+  if (view.size() == 0 || Rehearsal::active()) return;
+  detail::backend_of(view.device).set_bytes(view.data, 0, view.bytes(), view.device.stream().native());
+}
+
+}  // namespace whorl

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <whorl/core/tensor.h>
+
+namespace whorl::io {
+
+/// One rank's part of a step's data. The tensors may hold no samples, and are valid until the next batch is taken.
+struct Batch {
+  Tensor input;
+  Tensor target;
+  Tensor mask;               ///< Optional: 1 where a target value counts, 0 where it does not.
+  Index global_samples = 0;  ///< Over all ranks.
+  Index global_values = 0;   ///< The target values that count, over all ranks: what a mean loss divides by.
+};
+
+/// Anything that `fit` can train on. Every rank takes the same number of batches.
+class BatchSource {
+ public:
+  virtual ~BatchSource() = default;
+
+  virtual Index batches_per_epoch() const = 0;
+
+  /// Batch `index` of `epoch`. Any may be asked for, but taking them in order is fastest.
+  virtual Batch batch(Index epoch, Index index) = 0;
+};
+
+}  // namespace whorl::io

@@ -1,0 +1,9 @@
+# An op is a folder: reference.cpp and cpu.cpp in every build, and its CUDA files where there is CUDA.
+file(GLOB portable CONFIGURE_DEPENDS */reference.cpp */cpu*.cpp)
+file(GLOB cuda CONFIGURE_DEPENDS */*.cu */cudnn*.cpp */cublas.cpp)
+
+whorl_layer(kernels SOURCES table.cpp ${portable} CUDA ${cuda} LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
+
+# Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
+target_compile_definitions(whorl_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

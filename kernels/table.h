@@ -1,0 +1,118 @@
+// Each kernel is a struct of arguments and a table of variants that compute it. A variant enters
+// the table from its own file, so a back end is present exactly when it is linked:
+//
+//   const Register<conv::Forward> direct({.name = "direct", .target = Target::cuda, .run = forward});
+//
+// An argument struct has
+//   - `name`, as in "conv.forward";
+//   - `subject()`, the operand that decides the device and type. If it is empty, no variant runs;
+//   - `total()`, if it sums over samples: the output, which is zeroed when there are none.
+#pragma once
+
+#include <whorl/core/stream.h>
+#include <whorl/core/view.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whorl::kernels {
+
+/// `reference` is plain loops on float64 tensors in host memory. The others take float32.
+enum class Target : std::uint8_t { reference, cpu, cuda };
+
+/// What a variant is lent for one call. It only enqueues: it neither allocates device memory nor waits.
+struct Context {
+  const Stream& stream;
+  void* scratch;  ///< As many bytes as the variant asked for, aligned to 64 bytes.
+};
+
+template <class Args>
+struct Variant {
+  std::string_view name;
+  Target target = Target::cpu;
+  void (*run)(const Args&, const Context&) = nullptr;
+  std::size_t (*scratch_bytes)(const Args&) = nullptr;  ///< Null for none.
+  bool (*supports)(const Args&) = nullptr;              ///< Null for every shape.
+  int preference = 0;                                   ///< Of those that support a call, the highest runs.
+};
+
+/// The variants of one kernel, with the type of their arguments erased.
+class Table {
+ public:
+  struct Row {
+    Row(std::string_view name, Target target, int preference) : name(name), target(target), preference(preference) {}
+
+    std::string_view name;
+    Target target;
+    int preference;
+    std::function<void(const void*, const Context&)> run;
+    std::function<std::size_t(const void*)> scratch_bytes;
+    std::function<bool(const void*)> supports;
+    std::atomic<Index> calls = 0;
+  };
+
+  static Table& named(std::string_view name);
+  static std::vector<Table*> all();
+
+  explicit Table(std::string_view name) : name_(name) {}
+
+  const std::string& name() const { return name_; }
+  const std::deque<Row>& rows() const { return rows_; }
+  Row& add(std::string_view name, Target target, int preference) {
+    return rows_.emplace_back(name, target, preference);
+  }
+
+  /// Runs the variant of this name wherever it supports a call. An empty name restores the usual choice.
+  void prefer(std::string_view variant) { preferred_ = variant; }
+
+  /// Chooses a variant, lends it scratch memory and runs it on the device's stream.
+  void run(const void* args, const View& subject);
+
+ private:
+  Row& choose(const void* args, const View& subject);
+
+  std::string name_;
+  std::deque<Row> rows_;
+  std::string preferred_;
+};
+
+template <class Args>
+struct Register {
+  explicit Register(const Variant<Args>& variant) noexcept {
+    Table::Row& row = Table::named(Args::name).add(variant.name, variant.target, variant.preference);
+    row.run = [run = variant.run](const void* args, const Context& context) { run(cast(args), context); };
+    row.scratch_bytes = [bytes = variant.scratch_bytes](const void* args) { return bytes ? bytes(cast(args)) : 0; };
+    row.supports = [supports = variant.supports](const void* args) { return !supports || supports(cast(args)); };
+  }
+
+ private:
+  static const Args& cast(const void* args) { return *static_cast<const Args*>(args); }
+};
+
+/// The row for a kernel's reference.
+template <class Args>
+constexpr Variant<Args> reference(void (*run)(const Args&, const Context&)) noexcept {
+  return {.name = "reference", .target = Target::reference, .run = run};
+}
+
+/// Zeroes a sum that has no terms.
+void write_empty_total(const Output& total);
+
+/// Runs a kernel on the device of its operands.
+template <class Args>
+void run(const Args& args) {
+  static Table& table = Table::named(Args::name);
+  if (args.subject().size() > 0) {
+    table.run(&args, args.subject());
+  } else if constexpr (requires { args.total(); }) {
+    write_empty_total(args.total());
+  }
+}
+
+}  // namespace whorl::kernels

@@ -1,0 +1,77 @@
+#include <whorl/core/pool.h>
+#include <whorl/core/tensor.h>
+#include <whorl/tests/support/devices.h>
+#include <whorl/tests/support/expectations.h>
+
+namespace whorl {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(Pool, ReusesWhatWasFreed) {
+  for (const Device device : test::devices()) {
+    Pool pool(device);
+    const void* first = pool.allocate(1000).get();
+    EXPECT_EQ(pool.allocate(1000).get(), first);
+    EXPECT_EQ(pool.usage().system_allocations, 1);
+    EXPECT_EQ(pool.usage().in_use, 0);
+    EXPECT_EQ(pool.usage().peak_in_use, 1000);
+  }
+}
+
+TEST(Pool, ReleasesIdleMemoryBeforeItGivesUp) {
+  Pool pool(Device::cpu());
+  pool.set_limit(4096);
+  pool.allocate(3000);
+  const auto held = pool.allocate(2048);
+  EXPECT_EQ(pool.usage().reserved, 2048);
+  EXPECT_THAT(test::error_of<OutOfMemory>([&] { pool.allocate(3072); }),
+              HasSubstr("3.0 KiB more were needed, with 2.0 KiB of 4.0 KiB in use"));
+}
+
+TEST(Pool, CheckingPoisonsFreshMemory) {
+  for (const Device device : test::devices()) {
+    Pool::of(device).set_checking(true);
+    EXPECT_THAT(Tensor::empty({.c = 5}, device).values(), Each(testing::IsNan()));
+    Pool::of(device).set_checking(false);
+  }
+}
+
+TEST(Tensor, RefusesAbsurdShapes) {
+  for (const Device device : test::devices()) {
+    EXPECT_THROW(Tensor::empty({.n = 1 << 20, .c = 1 << 30}, device), OutOfMemory);
+    EXPECT_THROW(Tensor::empty({.n = Index{1} << 32, .c = Index{1} << 32}, device), OutOfMemory);
+    EXPECT_THROW(Tensor::pinned({.n = 1 << 20, .c = 1 << 30}, device), OutOfMemory);
+    EXPECT_THROW(Tensor::empty({.n = -1}, device), InputError);
+  }
+}
+
+TEST(Tensor, AnAliasSharesItsValues) {
+  for (const Device device : test::devices()) {
+    const Tensor whole = Tensor::from_values({.c = 4}, std::array{1.F, 2.F, 3.F, 4.F}, device);
+    zero(whole.alias({.c = 2}, 1));
+    EXPECT_THAT(whole.values(), ElementsAre(1, 0, 0, 4));
+    EXPECT_THROW(whole.alias({.c = 2}, 3), InputError);
+  }
+}
+
+TEST(Stream, AnEventOrdersTwoStreams) {
+  for (const Device device : test::devices()) {
+    const Tensor host = Tensor::pinned({.c = 1}, device);
+    *host.data() = 42;
+    const Tensor uploaded = Tensor::zeros({.c = 1}, device);
+    device.stream().synchronize();
+
+    const Stream upload(device);
+    Event done(device);
+    copy(uploaded, host, upload);
+    done.record(upload);
+    device.stream().wait(done);
+    EXPECT_EQ(uploaded.item(), 42);
+  }
+}
+
+}  // namespace
+}  // namespace whorl

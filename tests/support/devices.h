@@ -1,0 +1,12 @@
+#pragma once
+
+#include <whorl/core/device.h>
+
+#include <vector>
+
+namespace whorl::test {
+
+/// The CPU, and the first GPU where there is one, real or emulated.
+std::vector<Device> devices();
+
+}  // namespace whorl::test
