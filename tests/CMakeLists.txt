@@ -24,3 +24,6 @@ endif()
 
 add_subdirectory(support)
 add_subdirectory(core)
+if(WHORL_CUDA_MODE STREQUAL "EMULATED")
+  add_subdirectory(emulator/tests)
+endif()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <boost/context/fiber.hpp>
+
+#include <cstddef>
+
+namespace whorl::emulator {
+
+/// A stack on which a function that never returns takes turns with its caller. AddressSanitizer is told of each switch.
+class Fiber {
+ public:
+  explicit Fiber(void (*function)(Fiber&));
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+  ~Fiber() = delete;  // it would have to unwind the function
+
+  /// Runs the function until it suspends.
+  void resume();
+  void suspend();
+
+ private:
+  struct Stack {
+    const void* bottom = nullptr;
+    std::size_t bytes = 0;
+  };
+  static void* leave_for(const Stack& destination);
+  static Stack arrive(void* saved_frames);
+
+  Stack stack_;
+  Stack caller_stack_;
+  boost::context::fiber self_;
+  boost::context::fiber caller_;
+};
+
+}  // namespace whorl::emulator

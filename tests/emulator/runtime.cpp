@@ -1,0 +1,225 @@
+// The part of the CUDA runtime that Whorl calls.
+#include <cuda_runtime_api.h>
+#include <whorl/tests/emulator/control.h>
+#include <whorl/tests/emulator/device.h>
+#include <whorl/tests/emulator/memory.h>
+#include <whorl/tests/emulator/report.h>
+#include <whorl/tests/emulator/streams.h>
+#include <whorl/tests/emulator/threads.h>
+
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+using namespace whorl::emulator;  // NOLINT(google-build-using-namespace): CUDA's functions are global
+
+struct CUevent_st {
+  Point point() {
+    const std::scoped_lock lock(mutex);
+    return recorded;
+  }
+
+  int gpu = 0;
+  std::mutex mutex;
+  Point recorded;
+};
+
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+
+cudaError_t refuse(cudaError_t error, const std::string& why = {}) {
+  if (!why.empty()) explain(why);
+  return last_error = error;
+}
+
+cudaError_t check_gpu(int gpu) {
+  if (gpu_count() == 0) return refuse(cudaErrorNoDevice);
+  return gpu >= 0 && gpu < gpu_count() ? cudaSuccess : refuse(cudaErrorInvalidDevice);
+}
+
+bool within(dim3 size, dim3 limit) {
+  return size.x > 0 && size.y > 0 && size.z > 0 && size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
+}
+
+}  // namespace
+
+void whorl::emulator::launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body) {
+  if (!within(grid, {0x7fffffff, 65535, 65535}) || !within(block, {1024, 1024, 64}) ||
+      block.x * block.y * block.z > 1024) {
+    refuse(cudaErrorInvalidConfiguration);
+  } else if (gpu_of(stream) != current_gpu()) {
+    refuse(cudaErrorInvalidResourceHandle, "A kernel was launched on a stream of a GPU that is not the current one.");
+  } else {
+    enqueue(stream, [grid, block, body = std::move(body)] { run_grid(grid, block, body); });
+  }
+}
+
+// Parameters are named in this project's style, not as in CUDA's headers.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  switch (error) {
+    case cudaSuccess: return "no error";
+    case cudaErrorInvalidValue: return "invalid argument";
+    case cudaErrorMemoryAllocation: return "out of memory";
+    case cudaErrorInvalidConfiguration: return "invalid configuration argument";
+    case cudaErrorNoDevice: return "no CUDA-capable device is detected";
+    case cudaErrorInvalidDevice: return "invalid device ordinal";
+    case cudaErrorInvalidResourceHandle: return "invalid resource handle";
+    case cudaErrorNotReady: return "device not ready";
+    case cudaErrorNotSupported: return "operation not supported";
+    default: return "unrecognized error code";
+  }
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  if (gpu_count() > 0) *count = gpu_count();
+  return check_gpu(0);
+}
+
+cudaError_t cudaSetDevice(int gpu) {
+  const cudaError_t status = check_gpu(gpu);
+  if (status == cudaSuccess) current_gpu() = gpu;
+  return status;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
+  if (const cudaError_t status = check_gpu(gpu); status != cudaSuccess) return status;
+  *properties = {};
+  std::string("Emulated GPU (runs on the CPU)").copy(properties->name, sizeof properties->name - 1);
+  ("whorl-emulated-" + std::to_string(gpu)).copy(properties->uuid.bytes, sizeof properties->uuid.bytes);
+  properties->totalGlobalMem = gpu_capacity;
+  properties->major = 9;
+  properties->multiProcessorCount = 2;  // grids are sized from it, and each thread costs time
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  finish_all_streams(current_gpu());
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  if (const cudaError_t status = check_gpu(current_gpu()); status != cudaSuccess) return status;
+  *memory = bytes == 0 ? nullptr : allocate_on_gpu(current_gpu(), bytes);
+  return bytes == 0 || *memory != nullptr ? cudaSuccess : refuse(cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  if (const cudaError_t status = check_gpu(current_gpu()); status != cudaSuccess) return status;
+  *memory = bytes == 0 ? nullptr : allocate_pinned(bytes);
+  return bytes == 0 || *memory != nullptr ? cudaSuccess : refuse(cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaFree(void* memory) {
+  if (memory == nullptr) return cudaSuccess;
+  if (const Location location = locate(memory, 0); location.space == Space::device) {
+    finish_all_streams(location.gpu);
+    if (release(memory)) return cudaSuccess;
+  }
+  return refuse(cudaErrorInvalidValue, "cudaFree was given a pointer that is not from cudaMalloc.");
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  if (memory == nullptr) return cudaSuccess;
+  if (locate(memory, 0).space == Space::pinned) {
+    for (int gpu = 0; gpu < gpu_count(); ++gpu) finish_all_streams(gpu);
+    if (release(memory)) return cudaSuccess;
+  }
+  return refuse(cudaErrorInvalidValue, "cudaFreeHost was given a pointer that is not from cudaMallocHost.");
+}
+
+cudaError_t cudaMemGetInfo(std::size_t* available, std::size_t* total) {
+  *available = gpu_capacity - bytes_in_use(current_gpu());
+  *total = gpu_capacity;
+  return check_gpu(current_gpu());
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  if (kind != cudaMemcpyDefault) return refuse(cudaErrorNotSupported, "Only cudaMemcpyDefault is emulated.");
+  if (bytes == 0) return cudaSuccess;
+  const Location source = locate(from, bytes);
+  const Location target = locate(to, bytes);
+  if (to == nullptr || from == nullptr || !source.fits || !target.fits) {
+    return refuse(cudaErrorInvalidValue, "A copy of " + std::to_string(bytes) + " bytes overruns an allocation.");
+  }
+  if (source.space == Space::pageable && target.space == Space::device) {
+    // The source is staged before the call returns, but arrives in stream order.
+    const auto* first = static_cast<const char*>(from);
+    enqueue(stream,
+            [to, staged = std::vector(first, first + bytes)] { std::memcpy(to, staged.data(), staged.size()); });
+    return cudaSuccess;
+  }
+  enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  const bool host_to_host = source.space != Space::device && target.space != Space::device;
+  if (target.space == Space::pageable || host_to_host) reach(end_of(stream));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
+  if (bytes == 0) return cudaSuccess;
+  if (!is_on_gpu(gpu_of(stream), to, bytes)) {
+    return refuse(cudaErrorInvalidValue, "cudaMemsetAsync was given a range that is not in the memory of its GPU.");
+  }
+  enqueue(stream, [=] { std::memset(to, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  if (flags != cudaStreamNonBlocking) return refuse(cudaErrorNotSupported, "Only non-blocking streams are emulated.");
+  *stream = create_stream(current_gpu());
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  destroy_stream(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  reach(end_of(stream));
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return try_to_reach(end_of(stream)) ? cudaSuccess : cudaErrorNotReady;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  enqueue_wait(stream, event->point());
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st{.gpu = current_gpu()};
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (gpu_of(stream) != event->gpu) {
+    return refuse(cudaErrorInvalidResourceHandle, "An event was recorded on a stream of another GPU.");
+  }
+  Point point = end_of(stream);
+  const std::scoped_lock lock(event->mutex);
+  event->recorded = std::move(point);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  reach(event->point());
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) { return try_to_reach(event->point()) ? cudaSuccess : cudaErrorNotReady; }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

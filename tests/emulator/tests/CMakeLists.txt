@@ -1,0 +1,1 @@
+whorl_test(emulator SOURCES kernel_test.cu runtime_test.cpp LIBRARIES whorl_emulator)
