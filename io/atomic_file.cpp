@@ -1,0 +1,85 @@
+#include <fcntl.h>
+#include <unistd.h>
+#include <whorl/core/check.h>
+#include <whorl/io/atomic_file.h>
+#include <whorl/io/input_file.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+namespace whorl::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+/// A path that cannot be written to is the user's to change; a disk that fails is not bad input.
+[[noreturn]] void fail_to_write(const fs::path& path, int code) {
+  require(code != ENOENT, "Cannot write {}: the folder {} does not exist.", path.string(), folder_of(path).string());
+  const std::string message = fmt::format("Cannot write {}: {}.", path.string(), std::generic_category().message(code));
+  for (const int bad_path : {EACCES, EISDIR, ENAMETOOLONG, ENOTDIR, EPERM, EROFS}) {
+    if (code == bad_path) throw InputError(message);
+  }
+  throw Error(message);
+}
+
+/// Makes a rename outlast a power cut, on the file systems that can.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
+  require(!target_.empty(), "Cannot write a file with an empty name.");
+  std::error_code ignored;
+  const fs::file_status status = fs::status(target_, ignored);
+  require(!fs::exists(status) || fs::is_regular_file(status), "Cannot write {}: it is {}. Name an ordinary file.",
+          target_.string(), fs::is_directory(status) ? "a folder" : "a device or a pipe");
+  // Random, since process numbers repeat among the nodes that share a file system.
+  temporary_ = folder_of(target_) /
+               fmt::format(".{}.{:08x}.part", target_.filename().string().substr(0, 200), std::random_device()());
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_to_write(target_, errno);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!committed_) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pwrite(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) fail_to_write(target_, errno);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+}
+
+void AtomicFile::commit() {
+  // Network file systems report a full disk as late as this. EINVAL: this one has nothing to flush.
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write(target_, errno);
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write(target_, errno);
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
+  committed_ = true;
+  sync_folder(folder_of(target_));
+}
+
+void write_atomically(const fs::path& path, std::string_view contents) {
+  AtomicFile file(path);
+  file.write_at(0, std::as_bytes(std::span(contents)));
+  file.commit();
+}
+
+std::string read_text(const fs::path& path) {
+  detail::InputFile file(path);
+  return file.read(0, file.size());
+}
+
+}  // namespace whorl::io

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace whorl::io {
+
+/// A file that appears whole or not at all. Until `commit` it has a hidden name beside its target, and whatever
+/// is at the target stays. One that is not committed is removed.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path target);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  const std::filesystem::path& target() const { return target_; }
+
+  /// For libraries that open files by name. They must close it before `commit`.
+  const std::filesystem::path& temporary_path() const { return temporary_; }
+
+  void write_at(std::size_t offset, std::span<const std::byte> bytes);
+
+  /// Flushes the file to the disk and renames it.
+  void commit();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+  bool committed_ = false;
+};
+
+void write_atomically(const std::filesystem::path& path, std::string_view contents);
+
+std::string read_text(const std::filesystem::path& path);
+
+}  // namespace whorl::io

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <whorl/core/shape.h>
+#include <whorl/core/shard.h>
+#include <whorl/io/normalization.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace whorl::io {
+
+/// The flags `--data`, `--fields`, `--axes` and `--slice`, which docs/data.md describes.
+struct Selection {
+  std::vector<std::string> paths;
+  std::vector<std::string> fields;  ///< If empty, those that the first file plainly offers.
+  std::string axes;                 ///< If empty, the data sets' `axes` attribute.
+  std::string slice;                ///< If empty, everything.
+
+  bool operator==(const Selection&) const = default;
+};
+
+/// A part of a sample.
+struct Box {
+  Extent origin{};
+  Extent size{};
+};
+
+/// Samples in HDF5 files, read when asked for. Cheap to copy, and safe to read from several threads.
+class Dataset {
+ public:
+  /// Reads no values, only names and shapes.
+  explicit Dataset(const Selection& selection);
+
+  /// With the fields and axes filled in.
+  const Selection& selection() const;
+
+  Index size() const { return range_.count; }
+  /// How many space axes there are, 1 to 3. An `Extent` has leading 1s for the others.
+  int dimensions() const;
+  /// A field's name, followed by the stored index where it has components: "p", "velocity[0]".
+  const std::vector<std::string>& channels() const;
+
+  /// The file that holds the sample's first field.
+  const std::string& file_of(Index sample) const;
+
+  Extent extent(Index sample) const;
+  /// The largest box that fits in every sample.
+  Extent smallest_extent() const;
+  /// The extent of all samples, or an InputError if they differ.
+  Extent common_extent() const;
+
+  /// Some of the samples, at least one.
+  Dataset subset(Range samples) const;
+
+  /// A short hash of the fields, axes, slice, shapes and first and last sample. Moving the files does not change it.
+  std::string fingerprint() const;
+
+  /// Fills `volume(box.size) * channels().size()` floats. A value that is not finite in float32 is an InputError.
+  void read(Index sample, const Box& box, const Normalization& normalization, float* channels_last) const;
+
+  /// Passes a sample's physical values to `visit`, channels last and unrounded, a few megabytes at a time.
+  void scan(Index sample, const std::function<void(std::span<const double>)>& visit) const;
+
+ private:
+  struct Block;
+  struct State;
+
+  const Block& block_of(Index sample) const;
+  std::span<const Block> blocks() const;
+
+  std::shared_ptr<State> state_;
+  Range range_;
+};
+
+}  // namespace whorl::io

@@ -1,0 +1,99 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/io/field_reader.h>
+
+#include <cmath>
+#include <limits>
+#include <memory>
+
+namespace whorl::io::detail {
+namespace {
+
+/// A hyperslab, and how far apart neighbours along its axes lie when it is read in stored order.
+struct Slab {
+  std::vector<Axis> axes;
+  Index size = 1;
+  Extent space_strides{};
+  std::vector<Index> component_offsets{0};
+};
+
+Slab slab_of(const Field& field, Index sample, const Box& box) {
+  Slab slab{.axes = field.axes};
+  std::size_t space = 3;
+  for (auto axis = slab.axes.rbegin(); axis != slab.axes.rend(); ++axis) {
+    if (axis->role == Role::sample) {
+      axis->first += sample % axis->count * axis->step;
+      sample /= axis->count;
+      axis->count = 1;
+    } else if (axis->role == Role::space) {
+      --space;
+      axis->first += box.origin[space] * axis->step;
+      axis->count = box.size[space];
+      slab.space_strides[space] = slab.size;
+    } else {
+      std::vector<Index>& offsets = slab.component_offsets;
+      const Index inner = std::ssize(offsets);
+      for (Index i = inner; i < inner * axis->count; ++i) offsets.push_back(offsets[i - inner] + slab.size);
+    }
+    slab.size *= axis->count;
+  }
+  return slab;
+}
+
+/// False for NaN too.
+bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
+
+[[noreturn]] void fail_on_value(const Array& array, const Slab& slab, Index position, double value) {
+  std::vector<Index> index(slab.axes.size());
+  for (std::size_t i = index.size(); i-- > 0;) {
+    index[i] = slab.axes[i].first + position % slab.axes[i].count * slab.axes[i].step;
+    position /= slab.axes[i].count;
+  }
+  require(std::isfinite(value), "{} holds {} at index [{}]. Repair the data, or leave that part out with --slice.",
+          array.title(), std::isnan(value) ? "NaN" : "infinity", fmt::join(index, ", "));
+  fail<InputError>(
+      "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out "
+      "with --slice.",
+      array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "");
+}
+
+template <class Stored, class Value>
+void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Extent& size,
+             const Normalization& normalization, Index channels, Value* channels_last) {
+  const auto stored = std::make_unique_for_overwrite<Stored[]>(slab.size);
+  reader.read(field.array, slab.axes, stored.get());
+
+  const auto [plane_stride, row_stride, cell_stride] = slab.space_strides;
+  for (Index row = 0; row < size[0] * size[1]; ++row) {
+    Index channel = field.first_channel;
+    for (const Index component : slab.component_offsets) {
+      const double offset = normalization.offset.empty() ? 0 : normalization.offset[channel];
+      const double scale = normalization.scale.empty() ? 1 : normalization.scale[channel];
+      const Index from = row / size[1] * plane_stride + row % size[1] * row_stride + component;
+      Value* to = channels_last + row * size[2] * channels + channel++;
+      for (Index x = 0; x < size[2]; ++x) {
+        const double physical = stored[from + x * cell_stride];
+        const double value = (physical - offset) / scale;
+        if (!fits_float(physical) || !fits_float(value))
+          fail_on_value(field.array, slab, from + x * cell_stride, physical);
+        to[x * channels] = static_cast<Value>(value);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <class Value>
+void read_field(ArrayReader& reader, const Field& field, Index sample, const Box& box,
+                const Normalization& normalization, Index channels, Value* channels_last) {
+  const Slab slab = slab_of(field, sample, box);
+  // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
+  const auto read = field.array.wider_than_float ? read_as<double, Value> : read_as<float, Value>;
+  read(reader, field, slab, box.size, normalization, channels, channels_last);
+}
+
+template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Index, float*);
+template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Index, double*);
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,188 @@
+#include <fmt/ranges.h>
+#include <fnmatch.h>
+#include <whorl/core/check.h>
+#include <whorl/io/fields.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <set>
+
+namespace whorl::io::detail {
+namespace {
+
+using Arrays = std::vector<Array>;
+using Names = std::vector<std::string>;
+
+std::string join_some(const Names& items, std::string_view separator) {
+  constexpr std::ptrdiff_t most = 12;
+  const std::ptrdiff_t shown = std::min(most, std::ssize(items));
+  const std::string text = fmt::format("{}", fmt::join(items.begin(), items.begin() + shown, separator));
+  return shown == std::ssize(items) ? text : fmt::format("{} and {} more", text, std::ssize(items) - shown);
+}
+
+std::string list_contents(const Arrays& arrays) {
+  Names entries;
+  for (const Array& array : arrays) {
+    if (!array.shape.empty()) entries.push_back(array.path.substr(1) + " " + format_shape(array.shape));
+  }
+  return entries.empty() ? "no array of numbers" : join_some(entries, ", ");
+}
+
+/// A field matches the end of a path, whole names at a time. With a leading slash it must match all of it.
+bool matches(const std::string& field, const std::string& path) {
+  const auto matches_from = [&](std::size_t at) {
+    return field == &path[at] || fnmatch(field.c_str(), &path[at], FNM_PATHNAME) == 0;
+  };
+  if (field.starts_with('/')) return matches_from(0);
+  for (std::size_t slash = 0; slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    if (matches_from(slash + 1)) return true;
+  }
+  return false;
+}
+
+Arrays find_matches(const std::string& field, const Arrays& arrays) {
+  Arrays found;
+  std::ranges::copy_if(arrays, std::back_inserter(found), [&](const Array& a) { return matches(field, a.path); });
+  // A soft link beside what it points to would give the same samples twice.
+  if (!std::ranges::all_of(found, &Array::soft_link)) std::erase_if(found, std::mem_fn(&Array::soft_link));
+  for (const Array& array : found) require(array.defect.empty(), "Cannot read {}: {}.", array.title(), array.defect);
+  return found;
+}
+
+/// The i-th match of one field goes with the i-th of another. Two fields that share one place must therefore
+/// share all, or a gap would pair different snapshots.
+void require_same_places(const Arrays& a, const Arrays& b, const std::string& field_a, const std::string& field_b,
+                         std::string (*place_of)(const Array&)) {
+  std::map<std::string, std::pair<int, int>> counts;
+  for (const Array& array : a) ++counts[place_of(array)].first;
+  for (const Array& array : b) ++counts[place_of(array)].second;
+  const auto shared = [](const auto& entry) { return entry.second.first > 0 && entry.second.second > 0; };
+  if (std::ranges::none_of(counts, shared)) return;
+  for (const auto& [place, count] : counts) {
+    require(count.first == count.second,
+            "{} has {} of the field {} but {} of {}. Every sample needs all of --fields; narrow --data or --fields.",
+            place, count.first, field_a, count.second, field_b);
+  }
+}
+
+void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a, const std::string& field_b) {
+  require_same_places(a, b, field_a, field_b, [](const Array& array) { return array.file; });
+  require_same_places(a, b, field_a, field_b,
+                      [](const Array& array) { return fmt::format("The group {}/ in {}", array.group(), array.file); });
+  require(a.size() == b.size(),
+          "The field {} matches {} data sets but {} matches {}. Every sample needs all of --fields; check --data.",
+          field_a, a.size(), field_b, b.size());
+}
+
+double count_values(const Array& array) {
+  return std::accumulate(array.shape.begin(), array.shape.end(), 1.0,
+                         [](double product, Index size) { return product * static_cast<double>(size); });
+}
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
+
+Names names_with_shape(const Arrays& arrays, const std::vector<Index>& shape) {
+  Names names;
+  for (const Array& array : arrays) {
+    if (array.shape == shape && !contains(names, array.name())) names.push_back(array.name());
+  }
+  return names;
+}
+
+/// The globs that cover several names which differ only in a final number: snapshots, or else components.
+Names numbered_series(const Names& names) {
+  std::map<std::string, int> counts;
+  for (const std::string& name : names) {
+    const std::size_t stem = name.find_last_not_of("0123456789.") + 1;
+    if (stem < name.size()) ++counts[name.substr(0, stem) + "[0-9]*"];
+  }
+  Names globs;
+  for (const auto& [glob, count] : counts) {
+    if (count > 1) globs.push_back(glob);
+  }
+  return globs;
+}
+
+/// A flag for each way to read the file, the largest shape's first.
+Names list_choices(const Arrays& arrays, const Array& largest) {
+  Names choices;
+  const auto offer = [&](const Array& array) {
+    const Names names = names_with_shape(arrays, array.shape);
+    const std::string shape = format_shape(array.shape);
+    if (const Names series = numbered_series(names); !series.empty()) {
+      choices.push_back(fmt::format("--fields '{}' for numbered samples of shape {}", fmt::join(series, ","), shape));
+    }
+    choices.push_back(fmt::format("--fields {} for the shape {}", join_some(names, ","), shape));
+  };
+  offer(largest);
+  const Names chosen = names_with_shape(arrays, largest.shape);
+  std::set<std::vector<Index>> offered;
+  for (const Array& array : arrays) {
+    // Coordinates have fewer axes and fewer values than the fields.
+    const bool rival = array.shape.size() >= largest.shape.size() || count_values(array) == count_values(largest);
+    if (rival && !contains(chosen, array.name()) && offered.insert(array.shape).second) offer(array);
+  }
+  return choices;
+}
+
+}  // namespace
+
+Names default_fields(const std::string& file, std::size_t rank) {
+  const Arrays all = list_arrays(file);
+  Arrays arrays = all;
+  std::erase_if(arrays, [](const Array& array) { return array.shape.empty() || array.soft_link; });
+  require(!arrays.empty(), "{} holds no array of numbers.", file);
+  const auto other_rank = [&](const Array& array) { return array.shape.size() != rank; };
+  if (!std::ranges::all_of(arrays, other_rank)) std::erase_if(arrays, other_rank);
+
+  const Array& largest = *std::ranges::max_element(arrays, {}, count_values);
+  const Names choices = list_choices(arrays, largest);
+  require(choices.size() == 1, "{} can be read in several ways. Choose one:\n  {}", file, join_some(choices, "\n  "));
+
+  Names fields = names_with_shape(arrays, largest.shape);
+  for (std::string& field : fields) {
+    // The bare name would take in a namesake of another kind, such as /mean/u beside /u.
+    Arrays namesakes = find_matches(field, all);
+    const auto removed =
+        std::erase_if(namesakes, [&](const Array& a) { return a.shape.size() != largest.shape.size(); });
+    if (removed > 0 && namesakes.size() == 1) field = namesakes.front().path;
+  }
+  return fields;
+}
+
+std::vector<FieldSet> match_fields(const Names& files, const Names& fields) {
+  for (const std::string& field : fields) {
+    require(!field.empty(), "--fields has an empty name. Write it as in --fields u,v,w.");
+    require(std::ranges::count(fields, field) == 1, "--fields names {} twice.", field);
+  }
+  std::vector<Arrays> found(fields.size());
+  for (const std::string& file : files) {
+    const Arrays arrays = list_arrays(file);
+    bool used = false;
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      for (Array& array : find_matches(fields[i], arrays)) {
+        found[i].push_back(std::move(array));
+        used = true;
+      }
+    }
+    require(used, "{} has no field {}. It holds {}. Check --fields{}.", file, fmt::join(fields, " or "),
+            list_contents(arrays), files.size() > 1 ? ", or leave the file out of --data" : "");
+  }
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (found[i].empty()) {
+      fail<InputError>("{} has no field {}. It holds {}. Check --fields.", files.front(), fields[i],
+                       list_contents(list_arrays(files.front())));
+    }
+    for (std::size_t j = 0; j < i; ++j) require_pairs(found[j], found[i], fields[j], fields[i]);
+  }
+
+  std::vector<FieldSet> sets(found.front().size());
+  for (Arrays& arrays : found) {
+    for (std::size_t i = 0; i < sets.size(); ++i) sets[i].push_back(std::move(arrays[i]));
+  }
+  return sets;
+}
+
+}  // namespace whorl::io::detail

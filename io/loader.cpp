@@ -1,0 +1,187 @@
+#include <whorl/core/check.h>
+#include <whorl/core/random.h>
+#include <whorl/io/loader.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <utility>
+
+namespace whorl::io {
+namespace {
+
+struct Position {
+  Index epoch = 0;
+  Index index = 0;
+
+  bool operator==(const Position&) const = default;
+};
+
+Extent checked_crop(const Dataset& data, const Extent& crop) {
+  const auto fits = [&](const Extent& extent) { return std::ranges::equal(crop, extent, std::less_equal()); };
+  const int shown = std::ranges::all_of(crop.begin(), crop.end() - data.dimensions(), [](Index n) { return n == 1; })
+                        ? data.dimensions()
+                        : 3;
+  require(std::ranges::min(crop) > 0, "--crop {} is empty. Give a positive size for each space axis.",
+          to_string(crop, shown));
+  if (fits(data.smallest_extent())) return crop;
+  Index sample = 0;
+  while (fits(data.extent(sample))) ++sample;
+  fail<InputError>("--crop {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
+                   to_string(crop, shown), data.file_of(sample), to_string(data.extent(sample), data.dimensions()),
+                   to_string(data.smallest_extent(), data.dimensions()));
+}
+
+Shape largest_batch(const Dataset& data, const LoaderOptions& options) {
+  require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
+  require(options.shard.index >= 0 && options.shard.index < options.shard.count, "There is no shard {} of {}.",
+          options.shard.index, options.shard.count);
+  return Shape::of(options.shard.part_of(std::min(options.batch, data.size())).count,
+                   options.crop ? checked_crop(data, *options.crop) : data.common_extent(),
+                   std::ssize(data.channels()));
+}
+
+/// Room for one batch on its way to the device. On the CPU the two tensors are one, and events do nothing.
+struct Slot {
+  Slot(const Shape& shape, Device device)
+      : on_device(Tensor::empty(shape, device)),
+        on_host(device.is_cuda() ? Tensor::pinned(shape, device) : on_device),
+        uploaded(device),
+        released(device) {
+    released.record(device.stream());  // work on the block's last owner may still be queued
+  }
+
+  Tensor on_device;
+  Tensor on_host;
+  Event uploaded;  ///< From here on, `on_host` may be overwritten and `on_device` read.
+  Event released;  ///< From here on, `on_device` may be overwritten.
+};
+
+}  // namespace
+
+/// Two slots take turns: the caller has one while a thread reads into the other. That thread makes no CUDA call,
+/// so it cannot disturb the capture of a graph.
+class Loader::Pipeline {
+ public:
+  Pipeline(Dataset data, Device device, LoaderOptions options)
+      : data_(std::move(data)),
+        options_(std::move(options)),
+        shape_(largest_batch(data_, options_)),
+        uploads_(device),
+        in_use_(shape_, device),
+        filling_(shape_, device) {}
+
+  ~Pipeline() {
+    abandon_prefetch();
+    try {
+      uploads_.synchronize();  // before the pinned memory goes
+    } catch (const Error&) {   // NOLINT(bugprone-empty-catch): a failed device reports itself to its next user
+    }
+  }
+
+  const Dataset& dataset() const { return data_; }
+  const Shape& shape() const { return shape_; }
+  Index batches_per_epoch() const { return (data_.size() - 1) / options_.batch + 1; }
+
+  Batch take(Position position) {
+    require(position.epoch >= 0 && position.index >= 0 && position.index < batches_per_epoch(),
+            "There is no batch {} in epoch {}: an epoch has {}.", position.index, position.epoch, batches_per_epoch());
+    if (prefetch_.valid() && prefetched_ == position) {
+      prefetch_.get();
+    } else {
+      abandon_prefetch();
+      read(position, filling_.on_host.data());
+    }
+    const Index samples = places_of(position).count;
+    const Tensor input = upload(shape_.with_samples(options_.shard.part_of(samples).count));
+    prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
+                                                      : Position{.epoch = position.epoch + 1});
+    return {.input = input,
+            .target = input,
+            .global_samples = samples,
+            .global_values = shape_.with_samples(samples).size()};
+  }
+
+ private:
+  /// The global batch's places in its epoch's order.
+  Range places_of(Position position) const {
+    const Index first = position.index * options_.batch;
+    return {.first = first, .count = std::min(options_.batch, data_.size() - first)};
+  }
+
+  Box box_of(Index epoch, Index sample) const {
+    const Random random = Random(options_.seed).fork("crop").fork(epoch);
+    const Extent whole = data_.extent(sample);
+    Box box{.size = shape_.space()};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      box.origin[axis] = random.fork(axis).below(sample, whole[axis] - box.size[axis] + 1);
+    }
+    return box;
+  }
+
+  void read(Position position, float* values) const {
+    const Random order = Random(options_.seed).fork("order").fork(position.epoch);
+    const Range places = places_of(position);
+    const Range mine = options_.shard.part_of(places.count);
+    for (Index i = 0; i < mine.count && !abandoned_; ++i) {
+      const Index place = places.first + mine.first + i;
+      const Index sample = options_.shuffle ? order.shuffled(place, data_.size()) : place;
+      data_.read(sample, box_of(position.epoch, sample), options_.normalization, values + shape_.offset(i, 0, 0, 0));
+    }
+  }
+
+  /// Hands the filled slot to the caller, and takes back the one that the caller had.
+  Tensor upload(const Shape& shape) {
+    const Stream& compute = uploads_.device().stream();
+    in_use_.released.record(compute);
+    std::swap(in_use_, filling_);
+    Tensor input = in_use_.on_device.alias(shape);
+    if (input.device().is_cuda()) {
+      uploads_.wait(in_use_.released);
+      copy(input, in_use_.on_host.alias(shape), uploads_);
+      in_use_.uploaded.record(uploads_);
+      compute.wait(in_use_.uploaded);
+    }
+    filling_.uploaded.synchronize();
+    return input;
+  }
+
+  void prefetch(Position position) {
+    prefetched_ = position;
+    prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position, filling_.on_host.data());
+  }
+
+  /// Also drops its error, which belongs to a batch that nobody asked for.
+  void abandon_prefetch() {
+    abandoned_ = true;
+    if (prefetch_.valid()) std::exchange(prefetch_, {}).wait();
+    abandoned_ = false;
+  }
+
+  Dataset data_;
+  LoaderOptions options_;
+  Shape shape_;
+  Stream uploads_;
+  Slot in_use_;
+  Slot filling_;
+  Position prefetched_;
+  std::atomic<bool> abandoned_ = false;
+  std::future<void> prefetch_;
+};
+
+Loader::Loader(Dataset data, Device device, LoaderOptions options)
+    : pipeline_(std::make_unique<Pipeline>(std::move(data), device, std::move(options))) {}
+
+Loader::Loader(Loader&&) noexcept = default;
+Loader& Loader::operator=(Loader&&) noexcept = default;
+Loader::~Loader() = default;
+
+const Dataset& Loader::dataset() const { return pipeline_->dataset(); }
+
+Shape Loader::shape() const { return pipeline_->shape(); }
+
+Index Loader::batches_per_epoch() const { return pipeline_->batches_per_epoch(); }
+
+Batch Loader::batch(Index epoch, Index index) { return pipeline_->take({.epoch = epoch, .index = index}); }
+
+}  // namespace whorl::io

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <whorl/io/batch.h>
+#include <whorl/io/dataset.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace whorl::io {
+
+struct LoaderOptions {
+  Index batch = 1;             ///< Samples over all ranks. An epoch's last batch may be short.
+  std::optional<Extent> crop;  ///< The size of a box placed at random in each sample, anew in each epoch.
+  bool shuffle = true;
+  std::uint64_t seed = 0;
+  Shard shard;
+  Normalization normalization;
+};
+
+/// This rank's part of each batch, on a device, with the input as its own target. The next batch is read while
+/// this one is in use. Order and crops depend on the seed, the epoch and the sample, not on the number of ranks.
+class Loader : public BatchSource {
+ public:
+  class Epoch;
+
+  /// Takes all the memory that batches will need.
+  Loader(Dataset data, Device device, LoaderOptions options);
+  Loader(Loader&&) noexcept;
+  Loader& operator=(Loader&&) noexcept;
+  ~Loader() override;
+
+  const Dataset& dataset() const;
+
+  /// The largest batch that this rank will get.
+  Shape shape() const;
+
+  Index batches_per_epoch() const override;
+
+  /// Ready for work on the device's own stream. A read error comes from the call for the batch that has it.
+  Batch batch(Index epoch, Index index) override;
+
+  /// `for (const Batch& batch : loader.epoch(e))`
+  Epoch epoch(Index number);
+
+ private:
+  class Pipeline;
+  std::unique_ptr<Pipeline> pipeline_;
+};
+
+class Loader::Epoch {
+ public:
+  struct Iterator {
+    Loader* loader;
+    Index epoch;
+    Index index;
+
+    Batch operator*() const { return loader->batch(epoch, index); }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  Epoch(Loader& loader, Index number) : loader_(&loader), number_(number) {}
+
+  Iterator begin() const { return {.loader = loader_, .epoch = number_, .index = 0}; }
+  Iterator end() const { return {.loader = loader_, .epoch = number_, .index = loader_->batches_per_epoch()}; }
+
+ private:
+  Loader* loader_;
+  Index number_;
+};
+
+inline Loader::Epoch Loader::epoch(Index number) { return {*this, number}; }
+
+}  // namespace whorl::io

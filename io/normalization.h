@@ -1,0 +1,39 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace whorl::io {
+
+/// A summary of some values that can be merged with others. Trivially copyable, so it can be sent as bytes.
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double m2 = 0;  ///< The sum of squared distances from the mean.
+  double min = std::numeric_limits<double>::infinity();
+  double max = -std::numeric_limits<double>::infinity();
+
+  void merge(const Moments& other);
+
+  /// The standard deviation of the population, as NumPy's.
+  double std() const;
+};
+
+/// For each channel, stored = (physical - offset) / scale. An empty one changes nothing.
+struct Normalization {
+  std::vector<double> offset;
+  std::vector<double> scale;
+
+  /// To mean 0 and standard deviation 1. Here and in `minmax`, a constant channel becomes 0 with a scale of 1.
+  static Normalization standard(std::span<const Moments> channels);
+  /// To [-1, 1].
+  static Normalization minmax(std::span<const Moments> channels);
+
+  /// Turns stored values into physical ones.
+  void restore(std::span<float> channels_last) const;
+
+  bool operator==(const Normalization&) const = default;
+};
+
+}  // namespace whorl::io

@@ -1,0 +1,110 @@
+#include <glob.h>
+#include <whorl/core/check.h>
+#include <whorl/io/input_file.h>
+#include <whorl/io/paths.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
+
+namespace whorl::io::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/// Removes the run of digits at the front of `text`, and returns it without leading zeros.
+std::string_view take_number(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+}
+
+/// A folder's contents stay together, because the separator sorts first.
+int rank_of(char letter) { return letter == '/' ? -1 : static_cast<unsigned char>(letter); }
+
+std::vector<std::string> expand_glob(const std::string& pattern) {
+  glob_t matches{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, &globfree);
+  require(glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches) == 0, "No file matches {}. Check the pattern.",
+          pattern);
+  return {matches.gl_pathv, matches.gl_pathv + matches.gl_pathc};
+}
+
+/// Adds the HDF5 files at or below `path`. The extension counts too, so that a file cut short before its
+/// signature is reported instead of being passed over.
+void collect(const fs::path& path, std::vector<std::string>& files) {
+  if (fs::is_directory(path)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
+      if (!entry.path().filename().string().starts_with('.')) collect(entry.path(), files);
+    }
+  } else if (path.extension() == ".h5" || path.extension() == ".hdf5" ||
+             (fs::is_regular_file(path) && has_hdf5_signature(path))) {
+    files.push_back(path);
+  }
+}
+
+std::vector<std::string> files_of(const std::string& path) {
+  std::vector<std::string> files;
+  if (fs::is_directory(path)) {
+    collect(path, files);
+    require(!files.empty(), "The folder {} holds no HDF5 file.", path);
+  } else if (!fs::exists(path) && path.find_first_of("*?[") != std::string::npos) {
+    for (const std::string& match : expand_glob(path)) collect(match, files);
+    require(!files.empty(), "Nothing that matches {} is an HDF5 file.", path);
+  } else {
+    files.push_back(path);
+  }
+  return files;
+}
+
+}  // namespace
+
+bool natural_less(std::string_view a, std::string_view b) {
+  const bool less_as_text = a < b;
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a.front()) && is_digit(b.front())) {
+      const std::string_view first = take_number(a);
+      const std::string_view second = take_number(b);
+      if (first != second) return std::pair(first.size(), first) < std::pair(second.size(), second);
+    } else if (a.front() != b.front()) {
+      return rank_of(a.front()) < rank_of(b.front());
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? less_as_text : a.empty();
+}
+
+bool has_hdf5_signature(const fs::path& file) {
+  constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
+  InputFile input(file);
+  // It follows the user block, whose size is 0, 512, 1024, 2048, ...
+  for (std::size_t at = 0; at + signature.size() <= input.size(); at = std::max<std::size_t>(512, 2 * at)) {
+    if (input.read(at, signature.size()) == signature) return true;
+  }
+  return false;
+}
+
+std::vector<std::string> find_files(const std::vector<std::string>& paths) {
+  require(!paths.empty(), "No data was named. Give --data with files, folders or globs.");
+  std::vector<std::string> files;
+  std::set<fs::path> seen;
+  for (const std::string& path : paths) {
+    require(!path.empty(), "--data was given an empty path.");
+    try {
+      for (std::string& file : files_of(path)) {
+        if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(std::move(file));
+      }
+    } catch (const fs::filesystem_error& error) {
+      fail<InputError>("Cannot read {}: {}.", error.path1().empty() ? path : error.path1().string(),
+                       error.code().message());
+    }
+  }
+  std::ranges::sort(files, natural_less);
+  return files;
+}
+
+}  // namespace whorl::io::detail
