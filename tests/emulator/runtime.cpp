@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-using namespace whorl::emulator;  // NOLINT(google-build-using-namespace): CUDA's functions are global
+using namespace whorl::emulator;
 
 struct CUevent_st {
   Point point() {

@@ -1,4 +1,5 @@
 #include <cuda_runtime_api.h>
+#include <nccl.h>
 #include <sys/mman.h>
 #include <whorl/core/tensor.h>
 #include <whorl/tests/emulator/control.h>
@@ -165,6 +166,23 @@ TEST(Runtime, ServesSeveralHostThreads) {
   const std::jthread first(work, 1);
   const std::jthread second(work, 2);
   work(3);
+}
+
+TEST(Nccl, OneRankNeedsNoMpi) {
+  const Tensor first = filled(4);
+  const Tensor second = filled(0);
+  auto* stream = static_cast<cudaStream_t>(first.device().stream().native());
+  ncclUniqueId id{};
+  ncclComm_t alone = nullptr;
+  ASSERT_EQ(ncclGetUniqueId(&id), ncclSuccess);
+  ASSERT_EQ(ncclCommInitRank(&alone, 1, id, 0), ncclSuccess);
+  EXPECT_EQ(ncclAllReduce(first.data(), first.data(), shape.size(), ncclFloat, ncclSum, alone, stream), ncclSuccess);
+  ncclGroupStart();
+  ncclRecv(second.data(), shape.size(), ncclFloat, 0, alone, stream);
+  ncclSend(first.data(), shape.size(), ncclFloat, 0, alone, stream);
+  ncclGroupEnd();
+  EXPECT_THAT(second.values(), Each(4));
+  EXPECT_EQ(ncclCommDestroy(alone), ncclSuccess);
 }
 
 }  // namespace
