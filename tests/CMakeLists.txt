@@ -1,21 +1,50 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-# whorl_test(NAME SOURCES ... [LIBRARIES ...] [RANKS ...])
-# One GoogleTest program. With RANKS, it runs under mpirun once for each count.
+# Lets Open MPI 4 and 5 run as root and start more ranks than there are cores, and keeps waiting threads from spinning.
+set(WHORL_TEST_ENVIRONMENT
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive
+    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
+    UBSAN_OPTIONS=print_stacktrace=1)
+
+# Open MPI's own leaks can be told from ours only with the slow unwinder, since it keeps no frame pointers.
+set(WHORL_MPI_LEAKS
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.supp:print_suppressions=0:fast_unwind_on_malloc=0)
+
+# whorl_test(NAME SOURCES ... [LIBRARIES ...] [RANKS ...] [STARTS_MPI])
+# One GoogleTest program. With RANKS, it runs under mpirun once for each count. Without, say STARTS_MPI if it or a
+# program that it runs initialises MPI.
 function(whorl_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;RANKS" ${ARGN})
+  cmake_parse_arguments(ARG "STARTS_MPI" "" "SOURCES;LIBRARIES;RANKS" ${ARGN})
   add_executable(${name}_test ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE whorl_test_support ${ARG_LIBRARIES})
   whorl_emulate_kernels(${ARG_SOURCES})
+
+  # `./run test` counts the cases in these reports. Only rank 0 writes one.
+  set(program $<TARGET_FILE:${name}_test>)
+  set(report --gtest_output=xml:${PROJECT_BINARY_DIR}/test-results)
   if(NOT ARG_RANKS)
     target_link_libraries(${name}_test PRIVATE GTest::gtest_main)
-    add_test(NAME ${name} COMMAND ${name}_test)
+    add_test(NAME ${name} COMMAND ${program} ${report}/${name}.xml)
+    set(tests ${name})
   endif()
   foreach(ranks IN LISTS ARG_RANKS)
-    add_test(NAME ${name}_on_${ranks}_ranks
-             COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}_test>)
+    set(test ${name}_on_${ranks}_ranks)
+    set(command ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 1 ${program} ${report}/${test}.xml)
+    if(ranks GREATER 1)
+      math(EXPR others "${ranks} - 1")
+      list(APPEND command : ${MPIEXEC_NUMPROC_FLAG} ${others} ${program})
+    endif()
+    add_test(NAME ${test} COMMAND ${command})
+    list(APPEND tests ${test})
   endforeach()
+
+  set(environment ${WHORL_TEST_ENVIRONMENT})
+  if(ARG_RANKS OR ARG_STARTS_MPI)
+    list(APPEND environment ${WHORL_MPI_LEAKS})
+  endif()
+  set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endfunction()
 
 if(NOT WHORL_SANITIZE)
@@ -23,6 +52,8 @@ if(NOT WHORL_SANITIZE)
 endif()
 
 add_subdirectory(support)
+add_subdirectory(structure)
+add_subdirectory(les)
 add_subdirectory(core)
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
   add_subdirectory(emulator/tests)

@@ -1,0 +1,1 @@
+whorl_test(structure SOURCES includes_test.cpp)
