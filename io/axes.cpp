@@ -74,14 +74,21 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
-/// One range for each stored axis, with `...` and the ranges left out at the end written as `:`.
-std::vector<std::string> ranges_of(const std::string& slice, const Array& array) {
+/// Letters without a sample axis describe one snapshot, which some writers store as a series of length 1.
+bool fits_shape(const std::string& letters, const std::vector<Index>& shape) {
+  if (letters.size() >= shape.size()) return letters.size() == shape.size();
+  return letters.find_first_of("tn") == std::string::npos &&
+         std::all_of(shape.begin(), shape.end() - std::ssize(letters), [](Index size) { return size == 1; });
+}
+
+/// One range for each letter, with `...` and the ranges left out at the end written as `:`.
+std::vector<std::string> ranges_of(const std::string& slice, const std::string& letters) {
   std::vector<std::string> ranges = split(slice.empty() ? "..." : slice, ',');
   auto gap = std::ranges::find(ranges, "...");
   if (gap != ranges.end()) gap = ranges.erase(gap);
-  require(ranges.size() <= array.shape.size(), "--slice {} has {} ranges, but {} has the shape {}.", slice,
-          ranges.size(), array.title(), format_shape(array.shape));
-  ranges.insert(gap, array.shape.size() - ranges.size(), ":");
+  require(ranges.size() <= letters.size(), "--slice {} has {} ranges, but there are only the axes {}.", slice,
+          ranges.size(), letters);
+  ranges.insert(gap, letters.size() - ranges.size(), ":");
   return ranges;
 }
 
@@ -129,16 +136,17 @@ std::vector<Axis> select_axes(const Array& array, const std::string& letters, co
           fault);
   require(std::ranges::count(array.shape, 0) == 0, "{} is empty: its shape is {}.", array.title(),
           format_shape(array.shape));
-  if (letters.size() != array.shape.size()) {
+  if (!fits_shape(letters, array.shape)) {
     fail<InputError>("--axes {} names {} axes, but {} has the shape {}. Check --fields, or try:{}", letters,
                      letters.size(), array.title(), format_shape(array.shape), list_readings(array));
   }
-  const std::vector<std::string> ranges = ranges_of(slice, array);
-  std::vector<Axis> axes;
+  const std::vector<std::string> ranges = ranges_of(slice, letters);
+  std::vector<Axis> axes(array.shape.size() - letters.size(), {.role = Role::sample, .count = 1});
   for (std::size_t i = 0; i < letters.size(); ++i) {
-    Axis axis = parse_range(ranges[i], array.shape[i], slice);
+    const Index size = array.shape[axes.size()];
+    Axis axis = parse_range(ranges[i], size, slice);
     require(axis.count > 0, "--slice {}: '{}' selects nothing from the axis {} of {}, whose length is {}.", slice,
-            ranges[i], letters[i], array.title(), array.shape[i]);
+            ranges[i], letters[i], array.title(), size);
     axis.role = role_of(letters[i]);
     axes.push_back(axis);
   }

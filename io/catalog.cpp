@@ -86,6 +86,7 @@ void add_arrays(hid_t group, const std::string& file, const std::string& prefix,
     if (!object.valid()) {
       const std::string cause = hdf5::last_error();
       array.defect = link.type == H5L_TYPE_HARD ? cause : "it is a link whose target is missing";
+      array.lost = !array.soft_link;
       arrays.push_back(std::move(array));
     } else if (H5Iget_type(*object) == H5I_DATASET) {
       add_if_numeric(*object, std::move(array), arrays);

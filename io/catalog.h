@@ -18,6 +18,7 @@ struct Array {
   bool wider_than_float = false;
   bool compressed = false;
   bool soft_link = false;
+  bool lost = false;  ///< A link into a missing file, or a damaged object. It may have been a group.
 
   std::string name() const { return path.substr(path.rfind('/') + 1); }
   std::string group() const { return path.substr(0, path.rfind('/')); }

@@ -48,6 +48,12 @@ Arrays find_matches(const std::string& field, const Arrays& arrays) {
   // A soft link beside what it points to would give the same samples twice.
   if (!std::ranges::all_of(found, &Array::soft_link)) std::erase_if(found, std::mem_fn(&Array::soft_link));
   for (const Array& array : found) require(array.defect.empty(), "Cannot read {}: {}.", array.title(), array.defect);
+  for (const Array& array : arrays) {
+    // Passing over a lost group could drop a trajectory without a word.
+    require(!array.lost || field.starts_with('/'),
+            "Cannot look for the field {} below {}: {}. Restore it, or give --fields as paths that start with /.",
+            field, array.title(), array.defect);
+  }
   return found;
 }
 
