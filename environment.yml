@@ -1,0 +1,29 @@
+# Everything that ./run needs, without root:
+#   conda env create -f environment.yml && conda activate whorl
+name: whorl
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Building
+  - c-compiler
+  - cxx-compiler
+  - ccache
+  - cmake >=3.22
+  - ninja
+  - cli11
+  - fftw
+  - fmt
+  - hdf5
+  - libhwy
+  - libpng
+  - nlohmann_json
+  - openmpi
+  - tomlplusplus
+  - zlib
+  # Testing
+  - gmock
+  - gtest
+  - libboost-devel
+  - python >=3.9
+  - rapidcheck

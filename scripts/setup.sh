@@ -1,0 +1,150 @@
+# shellcheck shell=bash
+# Finds out what a command lacks, then installs it or names it.
+
+# Group, Debian and Ubuntu package, and what it gives: a program on PATH, or a CMake package.
+readonly programs="
+build g++ ${CXX:-c++}
+build cmake cmake
+build ninja-build ninja
+test python3 python3
+test openmpi-bin mpiexec
+lint git git
+lint shellcheck shellcheck
+lint python3-venv python3:ensurepip
+lint clang-format-22 llvm:clang-format
+lint clang-tidy-22 llvm:clang-tidy"
+
+readonly libraries="
+build libcli11-dev CLI11
+build libfftw3-dev FFTW
+build libfmt-dev fmt
+build libhdf5-dev HDF5
+build libhwy-dev hwy
+build libopenmpi-dev MPI
+build libpng-dev PNG
+build libtomlplusplus-dev tomlplusplus
+build nlohmann-json3-dev nlohmann_json
+test libgmock-dev GTest
+test librapidcheck-dev rapidcheck
+emulator libboost-context-dev Boost"
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf './run: %s\n' "$*" >&2
+  exit 1
+}
+
+# Runs a command, showing it first.
+show() {
+  printf '$ %s\n' "$*" >&2
+  "$@"
+}
+
+has() { command -v "$1" >/dev/null; }
+
+is_installed() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
+
+# Prints the command for version 22 of an LLVM tool. Debian's has a suffix; conda's and a module's have none.
+llvm_tool() {
+  local name
+  for name in "$1-22" "$1"; do
+    if has "$name" && [[ $("$name" --version) == *"version 22."* ]]; then
+      echo "$name"
+      return
+    fi
+  done
+  return 1
+}
+
+has_program() {
+  case $1 in
+    llvm:*) llvm_tool "${1#*:}" >/dev/null ;;
+    python3:*) python3 -c "import ${1#*:}" 2>/dev/null ;;
+    *) has "${1%% *}" ;;
+  esac
+}
+
+# Prints "PACKAGE WHAT" for the rows of a table that belong to the given groups.
+rows_of() {
+  local table=$1 group row
+  shift
+  while read -r group row; do
+    if [[ -n $group && " $* " == *" $group "* ]]; then echo "$row"; fi
+  done <<<"$table"
+}
+
+missing_programs() {
+  local package program
+  rows_of "$programs" "$@" | while read -r package program; do
+    has_program "$program" || echo "$package ${program#*:}"
+  done
+}
+
+# Asks CMake about whatever dpkg does not know, since a module or a conda environment may supply it.
+missing_libraries() {
+  local package name names="" doubtful=() folder report row
+  while read -r package name; do
+    if ! is_installed "$package"; then
+      doubtful+=("$package $name")
+      names+="$name;"
+    fi
+  done < <(rows_of "$libraries" "$@")
+  [[ -n $names ]] || return 0
+
+  folder=$(mktemp -d)
+  report=$(cmake -S scripts/probe -B "$folder" -G Ninja "-DPACKAGES=$names" 2>/dev/null) || true
+  rm -rf "$folder"
+  for row in "${doubtful[@]}"; do
+    [[ $report == *"<found ${row#* }>"* ]] || echo "$row"
+  done
+}
+
+can_install() {
+  [[ ${WHORL_INSTALL:-yes} != no ]] && has apt-get || return 1
+  ((EUID != 0)) || return 0
+  has sudo || return 1
+  # Asks for a password only where it is likely to work, which on a cluster it is not.
+  if [[ -t 0 && " $(id -Gn) " =~ \ (sudo|admin)\  ]]; then return 0; fi
+  sudo -n true 2>/dev/null
+}
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 "$@")
+  if ((EUID == 0)); then "${command[@]}"; else sudo "${command[@]}"; fi
+}
+
+install_packages() {
+  say "Installing with apt: $*"
+  apt_get update || say "Some package lists could not be updated."
+  apt_get install -y --no-install-recommends "$@" ||
+    die "apt could not install these. Where it lacks a package, use environment.yml: see docs/building.md."
+}
+
+name_missing() {
+  local package what
+  echo "./run: these are missing:" >&2
+  while read -r package what; do
+    printf '  %-16s (Debian and Ubuntu: %s)\n' "$what" "$package" >&2
+  done <<<"$1"
+  if ! has cmake || ! has ninja || ! has_program "${CXX:-c++}"; then
+    echo "Libraries from modules or conda can only be seen once there are a compiler, cmake and ninja." >&2
+  fi
+  die "Install them, load modules that provide them, or run: conda env create -f environment.yml && conda activate whorl"
+}
+
+# need GROUP...
+need() {
+  local missing packages
+  missing=$(missing_programs "$@" && missing_libraries "$@")
+  if [[ -z $missing ]]; then
+    # Only a convenience, so its absence stops nothing.
+    if [[ " $* " == *" test "* ]] && ! has ccache && can_install; then install_packages ccache; fi
+    return 0
+  fi
+  can_install || name_missing "$missing"
+
+  mapfile -t packages < <(cut -d ' ' -f 1 <<<"$missing")
+  if ! has ccache; then packages+=(ccache); fi
+  install_packages "${packages[@]}"
+}
