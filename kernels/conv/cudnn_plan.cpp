@@ -1,0 +1,174 @@
+#include <whorl/kernels/conv/cudnn_plan.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace whorl::kernels::cudnn {
+namespace {
+
+constexpr std::int64_t x_id = 1;
+constexpr std::int64_t w_id = 2;
+constexpr std::int64_t y_id = 3;
+
+/// Each direction has its own names for the same attributes.
+struct OperationNames {
+  cudnnBackendDescriptorType_t type;
+  Descriptor::Attribute convolution, x, w, y, alpha, beta;
+};
+
+constexpr std::array<OperationNames, 3> names_by_direction{{
+    {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+     .convolution = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+     .x = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+     .w = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+     .y = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+     .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+     .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
+    {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+     .convolution = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+     .x = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+     .w = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+     .y = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+     .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+     .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
+    {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+     .convolution = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+     .x = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+     .w = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+     .y = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+     .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+     .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
+}};
+
+/// With fp32 operands, tensor cores mean TF32. Winograd's and Fourier transforms also round more than a plain sum.
+constexpr std::array excluded_notes{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+                                    CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+                                    CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
+                                    CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+                                    CUDNN_NUMERICAL_NOTE_WINOGRAD,
+                                    CUDNN_NUMERICAL_NOTE_FFT};
+
+/// cuDNN derives the size of y from the padding, rounding down, so up to `stride` paddings give the same y. Even
+/// padding has the most engines. There is none if y stops a whole stride or more short of the end of x.
+std::optional<Extent> padding_after(const Problem& problem) {
+  Extent after{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index stride = problem.window.stride[axis];
+    const Index before = problem.window.padding[axis];
+    const Index reach = (problem.y.space()[axis] - 1) * stride + problem.w.space()[axis];
+    const Index least = reach - before - problem.x.space()[axis];
+    after[axis] = std::clamp(before, least, least + stride - 1);
+    if (after[axis] < 0) return std::nullopt;
+  }
+  return after;
+}
+
+/// Planes have more engines as two-dimensional problems.
+int space_axes(const Problem& problem) {
+  return problem.x.d == 1 && problem.w.d == 1 && problem.y.d == 1 && problem.window.padding[0] == 0 ? 2 : 3;
+}
+
+std::vector<Index> last(int axes, const Extent& extent) { return {extent.end() - axes, extent.end()}; }
+
+/// Dimensions go in N, C, D, H, W order; the strides say that channels are last.
+Descriptor describe_tensor(const Shape& shape, int axes, std::int64_t id) {
+  std::vector<Index> dimensions{shape.n, shape.c, shape.d, shape.h, shape.w};
+  std::vector<Index> strides{shape.offset(1, 0, 0, 0), 1, shape.offset(0, 1, 0, 0), shape.offset(0, 0, 1, 0), shape.c};
+  if (axes == 2) {
+    dimensions.erase(dimensions.begin() + 2);
+    strides.erase(strides.begin() + 2);
+  }
+  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dimensions)
+      .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, alignment)
+      .finalize();
+}
+
+Descriptor describe_window(const conv::Window& window, const Extent& after, int axes) {
+  return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+      .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_CROSS_CORRELATION)
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, Index{axes})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, last(axes, window.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, last(axes, after))
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, last(axes, {1, 1, 1}))
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, last(axes, window.stride))
+      .finalize();
+}
+
+Descriptor describe_operation(const Problem& problem, const Extent& after) {
+  const OperationNames& names = names_by_direction[static_cast<int>(problem.direction)];
+  const int axes = space_axes(problem);
+  return Descriptor(names.type)
+      .set(names.x, describe_tensor(problem.x, axes, x_id))
+      .set(names.w, describe_tensor(problem.w, axes, w_id))
+      .set(names.y, describe_tensor(problem.y, axes, y_id))
+      .set(names.convolution, describe_window(problem.window, after, axes))
+      .set(names.alpha, 1.0F)
+      .set(names.beta, problem.accumulate ? 1.0F : 0.0F)
+      .finalize();
+}
+
+/// Engine configurations, the most promising first.
+std::vector<Descriptor> suggestions(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph).set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
+  if (!heuristics.try_to_finalize()) return {};
+  return heuristics.get_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+                                    heuristics.count_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS));
+}
+
+bool is_strict(const Descriptor& configuration) {
+  const Descriptor engine =
+      configuration.get_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+  const auto notes =
+      engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  return std::ranges::find_first_of(notes, excluded_notes) == notes.end();
+}
+
+/// Room to copy the operands into another layout, but not to unfold them. It does not depend on the free memory, so
+/// that every run chooses the same engine.
+std::size_t workspace_limit(const Problem& problem) {
+  constexpr std::size_t allowance = std::size_t{256} << 20;
+  return allowance + 4 * sizeof(float) * (problem.x.size() + problem.w.size() + problem.y.size());
+}
+
+}  // namespace
+
+std::optional<Plan> make_plan(cudnnHandle_t handle, const Problem& problem) {
+  const std::optional<Extent> after = padding_after(problem);
+  if (!after) return std::nullopt;
+  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operation(problem, *after))
+      .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, handle);
+  if (!graph.try_to_finalize()) return std::nullopt;
+
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    for (const Descriptor& configuration : suggestions(graph, mode)) {
+      if (!is_strict(configuration)) continue;
+      Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration).set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle);
+      if (!plan.try_to_finalize()) continue;
+      const std::size_t workspace_bytes = plan.get<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 1).at(0);
+      if (workspace_bytes <= workspace_limit(problem)) return Plan{plan, workspace_bytes};
+    }
+  }
+  return std::nullopt;
+}
+
+void execute(cudnnHandle_t handle, const Plan& plan, void* x, void* w, void* y, void* workspace) {
+  const std::vector pointers{x, w, y};
+  const std::vector ids{x_id, w_id, y_id};
+  Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  operands.set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, pointers)
+      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
+      .finalize();
+  check(cudnnBackendExecute(handle, plan.descriptor.native(), operands.native()), "cudnnBackendExecute");
+}
+
+}  // namespace whorl::kernels::cudnn

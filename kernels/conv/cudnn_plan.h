@@ -1,0 +1,39 @@
+// From a convolution's shapes to something that cuDNN can run.
+#pragma once
+
+#include <whorl/kernels/conv/cudnn_descriptor.h>
+#include <whorl/kernels/conv/op.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace whorl::kernels::cudnn {
+
+/// What cuDNN is promised of every operand's address, in bytes.
+constexpr std::int64_t alignment = 16;
+
+enum class Direction : std::uint8_t { forward, backward_data, backward_weights };
+
+/// All that a plan depends on. Operands are named as in the forward direction, whichever of them is the result.
+struct Problem {
+  Direction direction = Direction::forward;
+  conv::Window window;
+  Shape x;
+  Shape w;
+  Shape y;
+  bool accumulate = false;
+};
+
+struct Plan {
+  Descriptor descriptor;
+  std::size_t workspace_bytes = 0;
+};
+
+/// Takes the first deterministic, strictly fp32 engine that cuDNN's heuristics offer, if there is one.
+std::optional<Plan> make_plan(cudnnHandle_t handle, const Problem& problem);
+
+/// Enqueues a plan on the handle's stream.
+void execute(cudnnHandle_t handle, const Plan& plan, void* x, void* w, void* y, void* workspace);
+
+}  // namespace whorl::kernels::cudnn

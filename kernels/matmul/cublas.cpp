@@ -1,0 +1,41 @@
+#include <cublas_v2.h>
+#include <whorl/core/check.h>
+#include <whorl/kernels/matmul/op.h>
+
+#include <map>
+#include <mutex>
+
+namespace whorl::kernels::matmul {
+namespace {
+
+void check(cublasStatus_t status, const char* call) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS failed in {}: {}.", call, cublasGetStatusName(status));
+}
+
+cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+void multiply(const Product& args, const Context& context) {
+  if (args.c.size() == 0) return;
+
+  // One handle a GPU, never destroyed: the CUDA runtime may be gone by the time that destructors run.
+  static auto* const handles = new std::map<int, cublasHandle_t>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  auto* stream = static_cast<cudaStream_t>(context.stream.native());
+  cublasHandle_t& handle = (*handles)[context.stream.device().index()];
+  if (handle == nullptr) check(cublasCreate(&handle), "cublasCreate");
+  check(cublasSetStream(handle, stream), "cublasSetStream");
+
+  // Column-major cuBLAS sees each matrix transposed, so it is asked for c' = b' a'. Its default math is fp32, not TF32.
+  const float alpha = 1;
+  const float beta = args.c.accumulate ? 1 : 0;
+  check(cublasSgemm_64(handle, operation(args.transpose_b), operation(args.transpose_a), args.columns(), args.rows(),
+                       args.depth(), &alpha, args.b.as(), args.b.shape.c, args.a.as(), args.a.shape.c, &beta,
+                       args.c.as(), args.columns()),
+        "cublasSgemm_64");
+}
+
+const Register<Product> cublas({.name = "cublas", .target = Target::cuda, .run = multiply, .preference = 1});
+
+}  // namespace
+}  // namespace whorl::kernels::matmul

@@ -1,0 +1,250 @@
+// cuDNN's graph API. The real library creates every descriptor, and checks tensors, convolutions, operations, graphs
+// and variant packs, which it can do without a driver. The rest needs a GPU, and is played here.
+#include <cudnn.h>
+#include <dlfcn.h>
+#include <whorl/tests/emulator/cudnn_engines.h>
+#include <whorl/tests/emulator/report.h>
+#include <whorl/tests/emulator/streams.h>
+
+#include <algorithm>
+#include <mutex>
+#include <span>
+
+using namespace whorl::emulator;
+
+struct cudnnContext {
+  int gpu = 0;
+  cudaStream_t stream = nullptr;
+};
+
+namespace {
+
+void* real_symbol(const char* name) {
+  static void* const library = dlopen(WHORL_CUDNN_LIBRARY, RTLD_LAZY);
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+  if (symbol == nullptr) fault(std::string("Cannot load ") + name + " from " WHORL_CUDNN_LIBRARY ".");
+  return symbol;
+}
+
+#define REAL(function) reinterpret_cast<decltype(&(function))>(real_symbol(#function))
+
+class Records {
+ public:
+  std::shared_ptr<Record>& operator[](cudnnBackendDescriptor_t descriptor) {
+    const std::scoped_lock lock(mutex_);
+    return records_[descriptor];
+  }
+  void erase(cudnnBackendDescriptor_t descriptor) {
+    const std::scoped_lock lock(mutex_);
+    records_.erase(descriptor);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>> records_;
+};
+
+Records& records() {
+  static auto* const instance = new Records;
+  return *instance;
+}
+
+Record& record_of(cudnnBackendDescriptor_t descriptor) {
+  const std::shared_ptr<Record>& record = records()[descriptor];
+  if (!record) fault("A cuDNN descriptor was used that does not exist.");
+  return *record;
+}
+
+cudnnStatus_t refuse(const std::string& why) {
+  explain(why);
+  return CUDNN_STATUS_BAD_PARAM;
+}
+
+std::size_t size_of(cudnnBackendAttributeType_t type) {
+  switch (type) {
+    case CUDNN_TYPE_BOOLEAN: return sizeof(bool);
+    case CUDNN_TYPE_INT64:
+    case CUDNN_TYPE_DOUBLE:
+    case CUDNN_TYPE_HANDLE:
+    case CUDNN_TYPE_VOID_PTR:
+    case CUDNN_TYPE_BACKEND_DESCRIPTOR: return sizeof(std::int64_t);
+    default: return sizeof(std::int32_t);
+  }
+}
+
+/// The real library cannot take the emulator's handles and configurations, so their attributes are checked here.
+cudnnStatus_t check_attribute(cudnnBackendDescriptor_t descriptor, Record::Attribute attribute,
+                              cudnnBackendAttributeType_t type, std::int64_t count, const void* values) {
+  const auto expect = [&](cudnnBackendDescriptorType_t owner, cudnnBackendAttributeType_t expected) {
+    const bool right = record_of(descriptor).type == owner && type == expected && count == 1;
+    return right ? CUDNN_STATUS_SUCCESS : refuse("cuDNN attribute " + std::to_string(attribute) + " was set wrongly.");
+  };
+  switch (attribute) {
+    case CUDNN_ATTR_OPERATIONGRAPH_HANDLE: return expect(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR, CUDNN_TYPE_HANDLE);
+    case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return expect(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_TYPE_HANDLE);
+    case CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG:
+      return expect(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+    default: return REAL(cudnnBackendSetAttribute)(descriptor, attribute, type, count, values);
+  }
+}
+
+cudnnStatus_t finalize_heuristics(const Record& heuristics) {
+  const auto graph = heuristics.parts.find(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  if (graph == heuristics.parts.end() || !heuristics.values.contains(CUDNN_ATTR_ENGINEHEUR_MODE) ||
+      graph->second->value<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE) == nullptr) {
+    return refuse("cuDNN's heuristics need a mode, and a graph that has a handle.");
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t finalize_plan(const Record& plan) {
+  const auto configuration = plan.parts.find(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  if (configuration == plan.parts.end() || configuration->second->type != CUDNN_BACKEND_ENGINECFG_DESCRIPTOR ||
+      !configuration->second->operation || plan.value<cudnnHandle_t>(CUDNN_ATTR_EXECUTION_PLAN_HANDLE) == nullptr) {
+    return refuse("A cuDNN plan needs a handle, and a configuration from the heuristics.");
+  }
+  const bool flawed = configuration->second->engine.flaw == Engine::Flaw::never_finalizes;
+  return flawed ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+}
+
+/// The arguments of one cudnnBackendGetAttribute.
+struct Query {
+  cudnnBackendAttributeType_t type;
+  std::int64_t limit;
+  std::int64_t* count;
+  void* values;
+
+  template <class T>
+  cudnnStatus_t answer(cudnnBackendAttributeType_t actual, const std::vector<T>& all) const {
+    if (type != actual) return refuse("A cuDNN attribute was read as the wrong type.");
+    std::ranges::copy(std::span(all).first(report(std::ssize(all))), static_cast<T*>(values));
+    return CUDNN_STATUS_SUCCESS;
+  }
+
+  /// Fills the caller's descriptors, one for each engine.
+  cudnnStatus_t answer(cudnnBackendDescriptorType_t kind, const std::vector<Engine>& engines,
+                       const std::shared_ptr<const Record>& operation) const {
+    if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return refuse("A cuDNN attribute was read as the wrong type.");
+    const std::int64_t filled = report(std::ssize(engines));
+    for (std::int64_t i = 0; i < filled; ++i) {
+      Record& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
+      if (target.type != kind) return refuse("cuDNN was given the wrong kind of descriptor to fill.");
+      target = {.type = kind, .finalized = true, .engine = engines[i], .operation = operation};
+    }
+    return CUDNN_STATUS_SUCCESS;
+  }
+
+  /// Returns how many values to write. A limit of zero asks how many there are.
+  std::int64_t report(std::int64_t available) const {
+    if (count != nullptr) *count = limit == 0 ? available : std::min(limit, available);
+    return std::min(limit, available);
+  }
+};
+
+}  // namespace
+
+// Parameters are named in this project's style, not as in cuDNN's header.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+const char* cudnnGetErrorString(cudnnStatus_t status) { return REAL(cudnnGetErrorString)(status); }
+
+void cudnnGetLastErrorString(char* message, std::size_t size) { REAL(cudnnGetLastErrorString)(message, size); }
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  *handle = new cudnnContext{.gpu = current_gpu()};
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  delete handle;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBackendDescriptor_t* descriptor) {
+  const cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(type, descriptor);
+  if (status == CUDNN_STATUS_SUCCESS) records()[*descriptor] = std::make_shared<Record>(Record{.type = type});
+  return status;
+}
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
+  records().erase(descriptor);
+  return REAL(cudnnBackendDestroyDescriptor)(descriptor);
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
+                                       cudnnBackendAttributeType_t type, std::int64_t count, const void* values) {
+  Record& record = record_of(descriptor);
+  if (record.finalized) return refuse("A cuDNN descriptor was changed after it had been finalised.");
+  const cudnnStatus_t status = check_attribute(descriptor, attribute, type, count, values);
+  if (status != CUDNN_STATUS_SUCCESS) return status;
+  if (type == CUDNN_TYPE_DOUBLE || (type == CUDNN_TYPE_BACKEND_DESCRIPTOR && count != 1)) {
+    return refuse("cuDNN is emulated for graphs of one operation with float factors.");
+  }
+  if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+    record.parts[attribute] =
+        std::make_shared<Record>(record_of(*static_cast<const cudnnBackendDescriptor_t*>(values)));
+  } else {
+    const auto* bytes = static_cast<const char*>(values);
+    record.values[attribute].assign(bytes, bytes + count * size_of(type));
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
+  Record& record = record_of(descriptor);
+  cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
+  switch (record.type) {
+    case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: status = finalize_heuristics(record); break;
+    case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR: status = finalize_plan(record); break;
+    default: status = REAL(cudnnBackendFinalize)(descriptor);
+  }
+  record.finalized = status == CUDNN_STATUS_SUCCESS;
+  return status;
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
+                                       cudnnBackendAttributeType_t type, std::int64_t limit, std::int64_t* count,
+                                       void* values) {
+  const Record& record = record_of(descriptor);
+  if (!record.finalized) return CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
+  const Query query{type, limit, count, values};
+  if (record.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR && attribute == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
+    const auto& operation = record.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+    const auto mode = record.value<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE);
+    return query.answer(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, engines_for(*operation, mode), operation);
+  }
+  if (record.type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR && attribute == CUDNN_ATTR_ENGINECFG_ENGINE) {
+    return query.answer(CUDNN_BACKEND_ENGINE_DESCRIPTOR, {record.engine}, record.operation);
+  }
+  if (record.type == CUDNN_BACKEND_ENGINE_DESCRIPTOR && attribute == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
+    return query.answer(CUDNN_TYPE_NUMERICAL_NOTE, record.engine.notes);
+  }
+  if (record.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && attribute == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
+    const Record& configuration = record.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+    return query.answer(CUDNN_TYPE_INT64, std::vector{workspace_bytes(configuration)});
+  }
+  return REAL(cudnnBackendGetAttribute)(descriptor, attribute, type, limit, count, values);
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan_descriptor,
+                                  cudnnBackendDescriptor_t pack_descriptor) {
+  const Record& plan = record_of(plan_descriptor);
+  const Record& pack = record_of(pack_descriptor);
+  if (plan.type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR || !plan.finalized ||
+      pack.type != CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR || !pack.finalized) {
+    return refuse("cudnnBackendExecute needs a finalised plan and a finalised variant pack.");
+  }
+  const int gpu = handle->gpu;
+  if (gpu != current_gpu() || gpu != gpu_of(handle->stream) ||
+      gpu != plan.value(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle)->gpu) {
+    return refuse("A cuDNN handle or plan was used with another GPU than the one on which it was made.");
+  }
+  return execute(plan.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG), pack, gpu, handle->stream);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,161 @@
+#include <whorl/tests/emulator/control.h>
+#include <whorl/tests/emulator/convolution.h>
+#include <whorl/tests/emulator/cudnn_engines.h>
+#include <whorl/tests/emulator/memory.h>
+#include <whorl/tests/emulator/report.h>
+#include <whorl/tests/emulator/streams.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace whorl::emulator {
+namespace {
+
+using Flaw = Engine::Flaw;
+
+struct Attributes {
+  Convolution::Result result;
+  Record::Attribute x, w, y, window, alpha, beta;
+};
+
+const Attributes* attributes_of(const Record& operation) {
+  static constexpr Attributes forward{Convolution::Result::y,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
+  static constexpr Attributes data{Convolution::Result::x,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA};
+  static constexpr Attributes filter{Convolution::Result::w,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA};
+  switch (operation.type) {
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR: return &forward;
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR: return &data;
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR: return &filter;
+    default: return nullptr;
+  }
+}
+
+/// Reads one number an axis, and gives a plane the depth axis that it lacks.
+template <std::size_t axes>
+std::array<std::int64_t, axes> read_axes(const Record& record, Record::Attribute attribute, std::int64_t depth) {
+  auto numbers = record.list<std::int64_t>(attribute);
+  if (numbers.size() + 1 == axes) numbers.insert(numbers.end() - 2, depth);
+  std::array<std::int64_t, axes> result{};
+  if (numbers.size() == axes) std::ranges::copy(numbers, result.begin());
+  return result;
+}
+
+Operand read_operand(const Record& tensor) {
+  return {.size = read_axes<5>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, 1),
+          .stride = read_axes<5>(tensor, CUDNN_ATTR_TENSOR_STRIDES, 0)};
+}
+
+Convolution read_convolution(const Record& operation, const Attributes& names) {
+  const Record& window = operation.part(names.window);
+  return {.result = names.result,
+          .x = read_operand(operation.part(names.x)),
+          .w = read_operand(operation.part(names.w)),
+          .y = read_operand(operation.part(names.y)),
+          .stride = read_axes<3>(window, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 1),
+          .dilation = read_axes<3>(window, CUDNN_ATTR_CONVOLUTION_DILATIONS, 1),
+          .padding = read_axes<3>(window, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0),
+          .alpha = operation.value(names.alpha, 1.0F),
+          .beta = operation.value(names.beta, 0.0F)};
+}
+
+/// An ungrouped fp32 cross-correlation of planes or volumes.
+bool is_emulated(const Record& operation) {
+  const Attributes* names = attributes_of(operation);
+  if (names == nullptr) return false;
+  for (const Record::Attribute tensor : {names->x, names->w, names->y}) {
+    if (operation.part(tensor).value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) != CUDNN_DATA_FLOAT) return false;
+  }
+  const Record& window = operation.part(names->window);
+  const Convolution convolution = read_convolution(operation, *names);
+  return window.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT &&
+         window.value<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
+         convolution.x.size[1] > 0 && convolution.x.size[1] == convolution.w.size[1];
+}
+
+bool is_usable(const void* data, std::int64_t bytes, std::int64_t alignment, int gpu) {
+  return is_on_gpu(gpu, data, bytes) && reinterpret_cast<std::uintptr_t>(data) % alignment == 0;
+}
+
+/// Gives the operand the address that the pack holds for the tensor's id, and says whether that can be used.
+bool bind(Operand& operand, const Record& tensor, const Record& pack, int gpu) {
+  const auto ids = pack.list<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+  const auto pointers = pack.list<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+  const std::size_t position =
+      std::ranges::find(ids, tensor.value<std::int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID)) - ids.begin();
+  if (position == ids.size() || ids.size() != pointers.size()) return false;
+  operand.data = pointers[position];
+  std::int64_t span = 1;
+  for (int axis = 0; axis < 5; ++axis) span += (operand.size[axis] - 1) * operand.stride[axis];
+  return is_usable(operand.data, span * sizeof(float), tensor.value<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1),
+                   gpu);
+}
+
+}  // namespace
+
+std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t mode) {
+  const Engines offered = settings().engines;
+  if (offered == Engines::none || !is_emulated(operation)) return {};
+  std::vector<Engine> engines{
+      {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Flaw::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, Flaw::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, Flaw::wrong_results},
+      {{}, Flaw::never_finalizes},
+      {{}, Flaw::huge_workspace}};
+  if (offered == Engines::all || mode == CUDNN_HEUR_MODE_FALLBACK) {
+    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::none});
+  }
+  return engines;
+}
+
+std::int64_t workspace_bytes(const Record& configuration) {
+  if (configuration.engine.flaw == Flaw::huge_workspace) return 8 * gpu_capacity;
+  // It differs from one problem to the next, so that another plan's figure will not do.
+  const Record& operation = *configuration.operation;
+  std::int64_t bytes = sizeof(float);
+  for (const std::int64_t size : read_convolution(operation, *attributes_of(operation)).w.size) bytes *= size;
+  return bytes;
+}
+
+cudnnStatus_t execute(const Record& configuration, const Record& pack, int gpu, cudaStream_t stream) {
+  const Record& operation = *configuration.operation;
+  const Attributes& names = *attributes_of(operation);
+  Convolution convolution = read_convolution(operation, names);
+  if (!bind(convolution.x, operation.part(names.x), pack, gpu) ||
+      !bind(convolution.w, operation.part(names.w), pack, gpu) ||
+      !bind(convolution.y, operation.part(names.y), pack, gpu)) {
+    explain("A cuDNN operand is missing, is misaligned, or does not lie within an allocation on the GPU.");
+    return CUDNN_STATUS_BAD_PARAM;
+  }
+  void* workspace = pack.value<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+  const std::int64_t bytes = workspace_bytes(configuration);
+  if (!is_usable(workspace, bytes, 16, gpu)) {
+    explain("A cuDNN plan was not given the " + std::to_string(bytes) + " bytes of workspace that it asked for.");
+    return CUDNN_STATUS_BAD_PARAM;
+  }
+  if (configuration.engine.flaw == Flaw::wrong_results) convolution.alpha = std::numeric_limits<float>::quiet_NaN();
+  enqueue(stream, [=] {
+    std::memset(workspace, 0xff, bytes);
+    compute(convolution);
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+}  // namespace whorl::emulator
