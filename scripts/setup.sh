@@ -28,6 +28,11 @@ test libgmock-dev GTest
 test librapidcheck-dev rapidcheck
 emulator libboost-context-dev Boost"
 
+# Conda's CMake would otherwise pair the system's headers with the environment's libraries.
+if [[ -n ${CONDA_PREFIX:-} && $(command -v cmake) == "$CONDA_PREFIX"/* ]]; then
+  export CMAKE_PREFIX_PATH=$CONDA_PREFIX${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+fi
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {

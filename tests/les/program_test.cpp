@@ -1,5 +1,5 @@
 // Runs whorl-les as a user would, and reads what it wrote.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 #include <sys/wait.h>
 #include <whorl/tests/support/expectations.h>
