@@ -113,7 +113,7 @@ void FieldWriter::write(Index sample, std::span<const float> channels_last) {
 }
 
 void FieldWriter::commit() {
-  const auto missing = std::find(written_.begin(), written_.end(), false);
+  const auto missing = std::ranges::find(written_, false);
   if (missing != written_.end()) {
     fail("Cannot finish {}: sample {} was never written.", file_.target().string(), missing - written_.begin());
   }

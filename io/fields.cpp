@@ -27,7 +27,7 @@ std::string list_contents(const Arrays& arrays) {
   for (const Array& array : arrays) {
     if (!array.shape.empty()) entries.push_back(array.path.substr(1) + " " + format_shape(array.shape));
   }
-  return entries.empty() ? "no array of numbers" : join_some(entries, ", ");
+  return entries.empty() ? "none" : join_some(entries, ", ");
 }
 
 /// A field matches the end of a path, whole names at a time. With a leading slash it must match all of it.
@@ -173,12 +173,13 @@ std::vector<FieldSet> match_fields(const Names& files, const Names& fields) {
         used = true;
       }
     }
-    require(used, "{} has no field {}. It holds {}. Check --fields{}.", file, fmt::join(fields, " or "),
-            list_contents(arrays), files.size() > 1 ? ", or leave the file out of --data" : "");
+    require(used, "{} has no field {}. Its numeric data sets are: {}. Check --fields{}.", file,
+            fmt::join(fields, " or "), list_contents(arrays),
+            files.size() > 1 ? ", or leave the file out of --data" : "");
   }
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (found[i].empty()) {
-      fail<InputError>("{} has no field {}. It holds {}. Check --fields.", files.front(), fields[i],
+      fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields.", files.front(), fields[i],
                        list_contents(list_arrays(files.front())));
     }
     for (std::size_t j = 0; j < i; ++j) require_pairs(found[j], found[i], fields[j], fields[i]);

@@ -47,6 +47,8 @@ Handle unlocked_access() {
 
 Handle open_file(const std::string& path) {
   const Handle access = unlocked_access();
+  // HDF5 fetches this much for each row of a strided read. With its 64 KiB, one plane costs a whole volume.
+  H5Pset_sieve_buf_size(*access, 4096);
   std::error_code ignored;
   std::string cause;
   if (std::filesystem::is_regular_file(path, ignored)) {

@@ -44,7 +44,7 @@ Normalization Normalization::minmax(std::span<const Moments> channels) {
 
 void Normalization::restore(std::span<float> channels_last) const {
   const std::size_t channels = offset.size();
-  if (channels == 0 && scale.empty()) return;
+  if (channels == 0) return;
   require(scale.size() == channels && channels_last.size() % channels == 0,
           "A normalisation with {} offsets and {} scales does not fit {} values.", channels, scale.size(),
           channels_last.size());

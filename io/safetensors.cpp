@@ -22,7 +22,7 @@ static_assert(std::endian::native == std::endian::little);
 using Json = nlohmann::json;
 
 constexpr const char* metadata_key = "__metadata__";
-constexpr std::size_t length_bytes = sizeof(std::uint64_t);
+constexpr std::size_t header_start = sizeof(std::uint64_t);
 constexpr std::size_t largest_header = 100'000'000;  // as in the reference implementation
 
 template <class T>
@@ -114,16 +114,16 @@ class Reader {
   }
 
   Json read_header() {
-    require_size(length_bytes);
-    const auto length = load<std::uint64_t>(file_.read(0, length_bytes).data());
+    require_size(header_start);
+    const auto length = load<std::uint64_t>(file_.read(0, header_start).data());
     expect(length <= largest_header, "it does not begin with the length of a header");
-    data_start_ = length_bytes + length;
+    data_start_ = header_start + length;
     require_size(data_start_);
     const auto limit_depth = [&](int depth, Json::parse_event_t, const Json&) {
       expect(depth < 8, "its header is nested too deeply");
       return true;
     };
-    Json header = Json::parse(file_.read(length_bytes, length), limit_depth, /*allow_exceptions=*/false);
+    Json header = Json::parse(file_.read(header_start, length), limit_depth, /*allow_exceptions=*/false);
     expect(header.is_object(), "its header is not a JSON object");
     return header;
   }

@@ -104,17 +104,18 @@ TEST_F(LoaderTest, WaitsForTheLastOwnerOfItsMemory) {
   for (const Device device : test::devices()) {
     const Shape shape{.n = 3, .h = 4, .w = 5};
     const Floats sevens(shape.size(), 7);
-    const Tensor saved = Tensor::zeros(shape, device);
+    const Tensor saved = Tensor::zeros(shape.with_samples(6), device);
+    Pool::of(device).trim();
     {
       const Tensor first = Tensor::from_values(shape, sevens, device);
       const Tensor second = Tensor::from_values(shape, sevens, device);
-      copy(saved, second, device.stream());
-      zero(first);
-      zero(second);
+      copy(saved.alias(shape), first, device.stream());
+      copy(saved.alias(shape, shape.size()), second, device.stream());
     }
-    Loader loader(planes(3), device, {.batch = 3, .shuffle = false});
-    EXPECT_EQ(epoch_values(loader, 0), test::read_all(planes(3)));
-    EXPECT_EQ(saved.values(), sevens);
+    Loader loader(planes(3), device, {.batch = 3});
+    loader.batch(0, 0);
+    loader.batch(1, 0);
+    EXPECT_THAT(saved.values(), testing::Each(7));
   }
 }
 
