@@ -72,7 +72,7 @@ std::vector<Descriptor> Descriptor::get_descriptors(Attribute attribute, cudnnBa
   std::vector<Descriptor> parts;
   std::vector<cudnnBackendDescriptor_t> natives(limit);
   for (cudnnBackendDescriptor_t& native : natives) {
-    Descriptor& part = parts.emplace_back(type);
+    const Descriptor& part = parts.emplace_back(type);
     part.shared_->sources.push_back(shared_);
     native = part.native();
   }

@@ -126,6 +126,7 @@ struct Query {
                        const std::shared_ptr<const Record>& operation) const {
     if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return refuse("A cuDNN attribute was read as the wrong type.");
     const std::int64_t filled = report(std::ssize(engines));
+    if (limit == 0 && count != nullptr) ++*count;  // the real library's count is only an upper bound, too
     for (std::int64_t i = 0; i < filled; ++i) {
       Record& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
       if (target.type != kind) return refuse("cuDNN was given the wrong kind of descriptor to fill.");

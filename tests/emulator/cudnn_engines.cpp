@@ -117,6 +117,9 @@ std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t 
       {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Flaw::wrong_results},
       {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, Flaw::wrong_results},
       {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, Flaw::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}, Flaw::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4}, Flaw::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_FFT}, Flaw::wrong_results},
       {{}, Flaw::never_finalizes},
       {{}, Flaw::huge_workspace}};
   if (offered == Engines::all || mode == CUDNN_HEUR_MODE_FALLBACK) {

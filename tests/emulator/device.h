@@ -1,7 +1,7 @@
 // What nvcc gives a .cu file, for a host compiler. The build includes it in front of each one.
 #pragma once
 
-#define WHORL_EMULATED 1
+#define WHORL_EMULATED
 
 #include <cuda_runtime.h>
 

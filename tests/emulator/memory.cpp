@@ -10,6 +10,7 @@
 #include <whorl/tests/emulator/report.h>
 #include <whorl/tests/emulator/sanitizer.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <map>
@@ -22,10 +23,14 @@ constexpr std::size_t alignment = 256;
 
 std::size_t round_up(std::size_t bytes, std::size_t multiple) { return (bytes + multiple - 1) / multiple * multiple; }
 
-/// A signalling NaN: reading it spoils a result, and even arithmetic in place changes it.
-unsigned char canary_at(const unsigned char* address) {
-  constexpr std::uint32_t pattern = 0x7fa5c3e1;
-  return static_cast<unsigned char>(pattern >> (reinterpret_cast<std::uintptr_t>(address) % 4 * 8));
+/// What belongs in a canary. It is a signalling NaN: reading it spoils a result, and arithmetic in place changes it.
+const unsigned char* pattern_for(std::span<unsigned char> canary) {
+  static constexpr auto words = [] {
+    std::array<std::uint32_t, alignment / 4> words{};
+    words.fill(0x7fa5c3e1);
+    return words;
+  }();
+  return reinterpret_cast<const unsigned char*>(words.data()) + reinterpret_cast<std::uintptr_t>(canary.data()) % 4;
 }
 
 struct Allocation {
@@ -44,9 +49,7 @@ struct Allocation {
 void check_canaries([[maybe_unused]] const Allocation& allocation) {
 #ifndef WHORL_ADDRESS_SANITIZER  // which has caught the access itself
   const auto intact = [](std::span<unsigned char> canary) {
-    unsigned char changed = 0;
-    for (const unsigned char& byte : canary) changed |= byte ^ canary_at(&byte);
-    return changed == 0;
+    return std::memcmp(canary.data(), pattern_for(canary), canary.size()) == 0;
   };
   if (!intact(allocation.before())) fault("Overrun: the GPU wrote before the start of " + allocation.describe() + ".");
   if (!intact(allocation.after())) fault("Overrun: the GPU wrote past the end of " + allocation.describe() + ".");
@@ -135,7 +138,7 @@ void* allocate(Space space, int gpu, std::size_t bytes) {
 
   std::memset(allocation.data, 0xff, bytes);
   for (const auto canary : {allocation.before(), allocation.after()}) {
-    for (unsigned char& byte : canary) byte = canary_at(&byte);
+    std::memcpy(canary.data(), pattern_for(canary), canary.size());
   }
   ASAN_POISON_MEMORY_REGION(start + page, usable - padded);
   ASAN_POISON_MEMORY_REGION(allocation.after().data(), allocation.after().size());

@@ -14,7 +14,9 @@
 #include <utility>
 #include <vector>
 
-namespace whorl::emulator {
+using namespace whorl::emulator;
+
+namespace {
 
 /// The part of a communicator that enqueued work keeps alive.
 struct Link {
@@ -26,9 +28,7 @@ struct Link {
   std::atomic<ncclResult_t> error = ncclSuccess;
 };
 
-}  // namespace whorl::emulator
-
-using namespace whorl::emulator;
+}  // namespace
 
 struct ncclComm {
   std::shared_ptr<Link> link = std::make_shared<Link>();

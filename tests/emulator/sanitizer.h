@@ -9,9 +9,9 @@
 #endif
 
 #ifdef __SANITIZE_ADDRESS__
-#define WHORL_ADDRESS_SANITIZER 1
+#define WHORL_ADDRESS_SANITIZER
 #elif defined(__has_feature)
 #if __has_feature(address_sanitizer)
-#define WHORL_ADDRESS_SANITIZER 1
+#define WHORL_ADDRESS_SANITIZER
 #endif
 #endif
