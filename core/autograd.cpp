@@ -76,6 +76,10 @@ bool Gradient::adopt(const Tensor& contribution) const {
 
 Tensor Gradient::value() const { return node_ && node_->has_gradient ? node_->gradient : Tensor(); }
 
+void Gradient::zero_if_unset() const {
+  if (!node_->has_gradient) zero(output());
+}
+
 void Gradient::reset() const { node_->has_gradient = false; }
 
 void Gradient::on_final(std::function<void()> hook) const { node_->on_final = std::move(hook); }

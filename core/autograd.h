@@ -32,6 +32,9 @@ class Gradient {
   /// What has gathered so far; undefined if nothing has.
   Tensor value() const;
 
+  /// Makes the gradient zero if nothing has gathered, as for a parameter that a step did not use.
+  void zero_if_unset() const;
+
   /// Lets the next contribution overwrite.
   void reset() const;
 

@@ -67,6 +67,17 @@ std::vector<int> allowed_cores() {
   return cores;
 }
 
+int core_quota() {
+  long long quota = 0;
+  long long period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  if (period <= 0) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? static_cast<int>((quota + period - 1) / period) : std::numeric_limits<int>::max();
+}
+
 int threads() { return omp_get_max_threads(); }
 
 void set_threads(int count) { omp_set_num_threads(count); }

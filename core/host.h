@@ -15,6 +15,9 @@ std::size_t peak_resident_memory();
 /// The cores that this process may run on.
 std::vector<int> allowed_cores();
 
+/// How many cores' worth of time a container allows this job; very many if there is no such limit.
+int core_quota();
+
 /// How many threads the CPU kernels use.
 int threads();
 void set_threads(int count);

@@ -15,6 +15,17 @@ constexpr Index volume(const Extent& extent) { return extent[0] * extent[1] * ex
 constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return divide_up(a, multiple) * multiple; }
 
+/// `size` along the last `dimensions` axes, and 1 along the others.
+constexpr Extent cube(int dimensions, Index size) {
+  return {dimensions > 2 ? size : 1, dimensions > 1 ? size : 1, size};
+}
+
+/// The array of `value(axis)` for the three axes.
+template <class Value>
+constexpr auto each_axis(const Value& value) {
+  return std::array{value(0), value(1), value(2)};
+}
+
 /// The sizes of a dense, channels-last array: samples, three space axes, channels.
 struct Shape {
   Index n = 1;

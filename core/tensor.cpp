@@ -42,11 +42,15 @@ Tensor Tensor::zeros(const Shape& shape, Device device, DType dtype) {
 }
 
 Tensor Tensor::from_values(const Shape& shape, std::span<const float> values, Device device) {
-  require(std::ssize(values) == shape.size(), "A tensor of shape {} needs {} values, not {}.", shape, shape.size(),
-          values.size());
   Tensor tensor = empty(shape, device);
-  copy_and_wait(tensor, {.data = const_cast<float*>(values.data()), .shape = shape});
+  tensor.assign(values);
   return tensor;
+}
+
+void Tensor::assign(std::span<const float> values) const {
+  require(std::ssize(values) == size(), "A tensor of shape {} needs {} values, not {}.", shape(), size(),
+          values.size());
+  copy_and_wait(view_, {.data = const_cast<float*>(values.data()), .shape = shape()});
 }
 
 Tensor Tensor::pinned(const Shape& shape, Device device, DType dtype) {

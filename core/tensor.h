@@ -54,6 +54,9 @@ class Tensor {
   /// A copy on `device`, complete on return. No gradient flows back.
   Tensor to(Device device) const;
 
+  /// Overwrites the values of a float32 tensor, off the tape. Complete on return.
+  void assign(std::span<const float> values) const;
+
   /// The values, or the only value, as float32. Both wait for the device.
   std::vector<float> values() const;
   float item() const;

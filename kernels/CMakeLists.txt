@@ -1,5 +1,5 @@
 # An op is a folder: reference.cpp and cpu.cpp in every build, and its CUDA files where there is CUDA.
-file(GLOB portable CONFIGURE_DEPENDS */reference.cpp */cpu*.cpp)
+file(GLOB portable CONFIGURE_DEPENDS cpu/*.cpp */reference.cpp */cpu*.cpp)
 file(GLOB cuda CONFIGURE_DEPENDS */*.cu */cudnn*.cpp */cublas.cpp)
 
 whorl_layer(kernels SOURCES table.cpp ${portable} CUDA ${cuda} LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)

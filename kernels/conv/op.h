@@ -23,7 +23,7 @@ struct Forward {
   View w;
   Output y;
 
-  const View& subject() const { return x; }
+  constexpr const View& subject() const { return x; }
 };
 
 struct BackwardData {
@@ -33,7 +33,7 @@ struct BackwardData {
   View w;
   Output dx;
 
-  const View& subject() const { return dy; }
+  constexpr const View& subject() const { return dy; }
 };
 
 struct BackwardWeights {
@@ -43,8 +43,8 @@ struct BackwardWeights {
   View dy;
   Output dw;
 
-  const View& subject() const { return x; }
-  const Output& total() const { return dw; }
+  constexpr const View& subject() const { return x; }
+  constexpr const Output& total() const { return dw; }
 };
 
 }  // namespace whorl::kernels::conv

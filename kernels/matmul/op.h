@@ -17,8 +17,8 @@ struct Product {
   Index columns() const { return c.shape.c; }
   Index depth() const { return transpose_a ? a.shape.cells() : a.shape.c; }
 
-  const View& subject() const { return a; }
-  const Output& total() const { return c; }
+  constexpr const View& subject() const { return a; }
+  constexpr const Output& total() const { return c; }
 };
 
 }  // namespace whorl::kernels::matmul

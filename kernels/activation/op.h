@@ -1,0 +1,37 @@
+// Functions applied to each value.
+#pragma once
+
+#include <whorl/kernels/table.h>
+
+namespace whorl::kernels::activation {
+
+enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid };
+
+struct Function {
+  Kind kind = Kind::relu;
+  float slope = 0;  ///< Of leaky_relu below zero; never negative.
+
+  /// The other derivatives follow from the output, which the next layer keeps anyway.
+  constexpr bool needs_input() const { return kind == Kind::silu; }
+};
+
+struct Forward {
+  static constexpr std::string_view name = "activation.forward";
+  Function function;
+  View x;
+  View y;
+
+  constexpr const View& subject() const { return x; }
+};
+
+struct Backward {
+  static constexpr std::string_view name = "activation.backward";
+  Function function;
+  View saved;  ///< x if the function needs its input, otherwise y.
+  View dy;
+  Output dx;
+
+  constexpr const View& subject() const { return dy; }
+};
+
+}  // namespace whorl::kernels::activation

@@ -1,0 +1,39 @@
+// Value by value, on tensors of one shape. The output may be one of the inputs.
+#pragma once
+
+#include <whorl/kernels/table.h>
+
+namespace whorl::kernels::arithmetic {
+
+enum class Operation : std::uint8_t { add, multiply };
+
+struct Combine {
+  static constexpr std::string_view name = "arithmetic.combine";
+  Operation operation = Operation::add;
+  View a;
+  View b;
+  Output y;
+
+  constexpr const View& subject() const { return y; }
+};
+
+/// y = factor * x
+struct Scale {
+  static constexpr std::string_view name = "arithmetic.scale";
+  View x;
+  float factor = 1;
+  Output y;
+
+  constexpr const View& subject() const { return y; }
+};
+
+/// y = value, or y += value
+struct Fill {
+  static constexpr std::string_view name = "arithmetic.fill";
+  float value = 0;
+  Output y;
+
+  constexpr const View& subject() const { return y; }
+};
+
+}  // namespace whorl::kernels::arithmetic

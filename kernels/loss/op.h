@@ -1,0 +1,40 @@
+// loss = scale * the sum of a penalty on prediction - target.
+#pragma once
+
+#include <whorl/kernels/table.h>
+
+namespace whorl::kernels::loss {
+
+enum class Kind : std::uint8_t {
+  squared,  ///< e^2
+  huber,    ///< e^2 / 2 up to |e| = delta, and linear from there
+};
+
+struct Problem {
+  Kind kind = Kind::squared;
+  float delta = 1;
+  double scale = 1;
+  View prediction;
+  View target;
+  View mask;  ///< Optional. Where it is 0 the value does not count, even if it is NaN.
+};
+
+struct Forward {
+  static constexpr std::string_view name = "loss.forward";
+  Problem problem;
+  Output loss;
+
+  constexpr const View& subject() const { return problem.prediction; }
+  constexpr const Output& total() const { return loss; }
+};
+
+struct Backward {
+  static constexpr std::string_view name = "loss.backward";
+  Problem problem;
+  View dloss;
+  Output dprediction;
+
+  constexpr const View& subject() const { return problem.prediction; }
+};
+
+}  // namespace whorl::kernels::loss

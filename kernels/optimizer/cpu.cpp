@@ -1,0 +1,62 @@
+#include <whorl/kernels/optimizer/factors.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "whorl/kernels/optimizer/cpu.cpp"
+#include <hwy/foreach_target.h>
+
+#include <whorl/kernels/cpu/simd-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace whorl::kernels::HWY_NAMESPACE {
+namespace {
+
+void clip(const optimizer::Clip& args) {
+  parallel_chunks(args.gradients.size(),
+                  [factor = clip_factor(args), gradients = args.gradients.as()](Chunk chunk)
+                      HWY_ATTR { chunk.store(splat(factor) * chunk.load(gradients), gradients); });
+}
+
+void sgd(const optimizer::Sgd& args) {
+  parallel_chunks(args.weights.size(), [args, rate = *args.learning_rate.as()](Chunk chunk) HWY_ATTR {
+    const Vector weight = chunk.load(args.weights.as());
+    const Vector gradient = hn::MulAdd(splat(args.weight_decay), weight, chunk.load(args.gradients.as()));
+    const Vector velocity = hn::MulAdd(splat(args.momentum), chunk.load(args.velocity.as()), gradient);
+    chunk.store(velocity, args.velocity.as());
+    chunk.store(hn::NegMulAdd(splat(rate), velocity, weight), args.weights.as());
+  });
+}
+
+HWY_INLINE Vector move_average(Chunk chunk, float* average, Vector value, float weight) {
+  const Vector old = chunk.load(average);
+  const Vector moved = hn::MulAdd(splat(weight), value - old, old);
+  chunk.store(moved, average);
+  return moved;
+}
+
+void adam(const optimizer::Adam& args) {
+  parallel_chunks(args.weights.size(), [args, factors = adam_factors(args)](Chunk chunk) HWY_ATTR {
+    const Vector weight = chunk.load(args.weights.as());
+    const Vector gradient = hn::MulAdd(splat(args.weight_decay), weight, chunk.load(args.gradients.as()));
+    const Vector mean = move_average(chunk, args.mean.as(), gradient, factors.mean_weight);
+    const Vector square = move_average(chunk, args.mean_square.as(), gradient * gradient, factors.square_weight);
+    const Vector spread = hn::MulAdd(hn::Sqrt(square), splat(factors.root_correction), splat(args.epsilon));
+    chunk.store(hn::NegMulAdd(splat(factors.step_size), mean / spread, splat(factors.shrink) * weight),
+                args.weights.as());
+  });
+}
+
+}  // namespace
+}  // namespace whorl::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace whorl::kernels {
+namespace {
+
+WHORL_REGISTER_SIMD(optimizer::Clip, clip);
+WHORL_REGISTER_SIMD(optimizer::Sgd, sgd);
+WHORL_REGISTER_SIMD(optimizer::Adam, adam);
+
+}  // namespace
+}  // namespace whorl::kernels
+#endif

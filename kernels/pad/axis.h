@@ -1,0 +1,52 @@
+#pragma once
+
+#include <whorl/kernels/pad/op.h>
+#include <whorl/kernels/separable.h>
+
+namespace whorl::kernels::pad {
+
+struct Axis {
+  Index inputs;
+  Index outputs;
+  Index before;
+  Boundary boundary;
+
+  /// The input cell that an output copies, or -1 for a zero.
+  constexpr Index source(Index output) const {
+    const Index cell = output - before;
+    if (cell >= 0 && cell < inputs) return cell;
+    if (boundary == Boundary::zero) return -1;
+    if (boundary == Boundary::replicate || inputs == 1) return cell < 0 ? 0 : inputs - 1;
+    const Index period = boundary == Boundary::periodic ? inputs : 2 * (inputs - 1);
+    const Index wrapped = (cell % period + period) % period;
+    return wrapped < inputs ? wrapped : period - wrapped;
+  }
+
+  template <class Visit>
+  WHORL_HOST_DEVICE void sources(Index output, const Visit& visit) const {
+    if (const Index input = source(output); input >= 0) visit(input, 1.F);
+  }
+
+  template <class Visit>
+  WHORL_HOST_DEVICE void targets(Index input, const Visit& visit) const {
+    if (input + before >= 0 && input + before < outputs) visit(input + before, 1.F);
+    if (boundary == Boundary::zero) return;
+    for (Index output = 0; output < before && output < outputs; ++output) {
+      if (source(output) == input) visit(output, 1.F);
+    }
+    for (Index output = outputs - 1; output >= before + inputs && output >= 0; --output) {
+      if (source(output) == input) visit(output, 1.F);
+    }
+  }
+};
+
+inline Axes<Axis> axes(const Edges& edges, const View& x, const View& y) {
+  return each_axis([&](int axis) {
+    return Axis{.inputs = x.shape.space()[axis],
+                .outputs = y.shape.space()[axis],
+                .before = edges.before[axis],
+                .boundary = edges.boundaries[axis]};
+  });
+}
+
+}  // namespace whorl::kernels::pad

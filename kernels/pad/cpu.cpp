@@ -1,0 +1,19 @@
+#include <whorl/kernels/cpu/resample.h>
+#include <whorl/kernels/pad/axis.h>
+
+namespace whorl::kernels::pad {
+namespace {
+
+void forward(const Forward& args, const Context& /*context*/) {
+  cpu::resample(axes(args.edges, args.x, args.y), args.x, args.y);
+}
+
+void backward(const Backward& args, const Context& /*context*/) {
+  cpu::resample(transposed(axes(args.edges, args.dx, args.dy)), args.dy, args.dx);
+}
+
+const Register<Forward> forward_row({.name = "separable", .run = forward});
+const Register<Backward> backward_row({.name = "separable", .run = backward});
+
+}  // namespace
+}  // namespace whorl::kernels::pad

@@ -1,0 +1,33 @@
+// Padding and cropping: cell `o` of y is cell `o - before` of x, or what the boundary puts there.
+// A negative `before` crops the start of an axis, and a small y crops its end.
+#pragma once
+
+#include <whorl/core/boundary.h>
+#include <whorl/kernels/table.h>
+
+namespace whorl::kernels::pad {
+
+struct Edges {
+  Extent before{};
+  Boundaries boundaries{};
+};
+
+struct Forward {
+  static constexpr std::string_view name = "pad.forward";
+  Edges edges;
+  View x;
+  Output y;
+
+  constexpr const View& subject() const { return x; }
+};
+
+struct Backward {
+  static constexpr std::string_view name = "pad.backward";
+  Edges edges;
+  View dy;
+  Output dx;
+
+  constexpr const View& subject() const { return dy; }
+};
+
+}  // namespace whorl::kernels::pad
