@@ -1,0 +1,73 @@
+#include <whorl/dist/group.h>
+#include <whorl/dist/mpi_handles.h>
+#include <whorl/dist/vote.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace whorl::dist {
+namespace {
+
+/// Calls `body(first, count)` for pieces that MPI's 32-bit counts can describe.
+template <class Body>
+void in_pieces(Index total, const Body& body) {
+  constexpr Index piece = Index{1} << 28;
+  for (Index first = 0; first < total; first += piece) body(first, static_cast<int>(std::min(piece, total - first)));
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<const detail::GroupHandles> handles) : handles_(std::move(handles)) {
+  MPI_Comm_rank(handles_->data.get(), &shard_.index);
+  MPI_Comm_size(handles_->data.get(), &shard_.count);
+}
+
+Group Group::split(int colour) const {
+  if (size() == 1) return *this;
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split(handles_->data.get(), colour, rank(), &part);
+  return Group(std::make_shared<detail::GroupHandles>(part));
+}
+
+void Group::agree(const std::function<void()>& work) const {
+  const auto outcome = detail::vote(*this, detail::Failure::of(work), false);
+  if (outcome && outcome->failure) outcome->failure->raise();
+}
+
+double Group::sum(double mine) const {
+  const std::vector<double> all = all_gather(std::vector{mine});
+  return std::accumulate(all.begin(), all.end(), 0.0);
+}
+
+void Group::gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const {
+  const std::vector<Index> lengths = all_gather(std::vector<Index>{std::ssize(mine)});
+  if (!is_root()) {
+    in_pieces(std::ssize(mine),
+              [&](Index first, int count) { MPI_Send(&mine[first], count, MPI_FLOAT, 0, 0, handles_->data.get()); });
+    return;
+  }
+  take(0, mine);
+  std::vector<float> theirs;
+  for (int from = 1; from < size(); ++from) {
+    theirs.resize(lengths[from]);
+    in_pieces(lengths[from], [&](Index first, int count) {
+      MPI_Recv(&theirs[first], count, MPI_FLOAT, from, 0, handles_->data.get(), MPI_STATUS_IGNORE);
+    });
+    take(from, theirs);
+  }
+}
+
+void Group::all_gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const {
+  if (size() == 1) {
+    std::ranges::copy(mine, all.begin());
+    return;
+  }
+  const auto count = static_cast<int>(mine.size());
+  MPI_Allgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, handles_->data.get());
+}
+
+void Group::broadcast_bytes(std::span<std::byte> bytes) const {
+  if (size() > 1) MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, handles_->data.get());
+}
+
+}  // namespace whorl::dist

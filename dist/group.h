@@ -1,0 +1,73 @@
+#pragma once
+
+#include <whorl/core/shard.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace whorl::dist {
+
+namespace detail {
+struct GroupHandles;
+}
+
+/// Ranks that work together, and small exchanges between their hosts. Every rank of a group must make the
+/// same calls in the same order. Tensors go through a Communicator.
+class Group {
+ public:
+  /// This process alone.
+  Group() = default;
+
+  int rank() const { return shard_.index; }
+  int size() const { return shard_.count; }
+  bool is_root() const { return rank() == 0; }
+  Shard shard() const { return shard_; }
+
+  /// The ranks that gave the same colour, in their present order.
+  Group split(int colour) const;
+
+  /// Runs `work` on each rank. If it throws on any, all ranks throw that error, so none is left waiting.
+  void agree(const std::function<void()>& work) const;
+
+  /// Every rank's values, in rank order. All ranks give equally many.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  std::vector<T> all_gather(const std::vector<T>& mine) const {
+    std::vector<T> all(mine.size() * size());
+    all_gather_bytes(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
+  /// The root's value.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  T broadcast(T value) const {
+    broadcast_bytes(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+  /// Added in rank order, so that all ranks get the same bits.
+  double sum(double mine) const;
+
+  /// On the root, calls `take(rank, values)` for each rank in turn. Lengths may differ. `take` must not throw.
+  void gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const;
+
+  const detail::GroupHandles& handles() const { return *handles_; }
+
+ protected:
+  explicit Group(std::shared_ptr<const detail::GroupHandles> handles);
+
+ private:
+  friend class World;
+  void all_gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const;
+  void broadcast_bytes(std::span<std::byte> bytes) const;
+
+  Shard shard_;
+  std::shared_ptr<const detail::GroupHandles> handles_;  // null for a group of one
+};
+
+}  // namespace whorl::dist

@@ -1,0 +1,39 @@
+// MPI's default error handler ends the whole job with a message, so no call here checks its status.
+#pragma once
+
+#include <mpi.h>
+
+namespace whorl::dist::detail {
+
+class MpiComm {
+ public:
+  explicit MpiComm(MPI_Comm owned) : comm_(owned) {}
+  ~MpiComm() {
+    int finalized = 0;
+    MPI_Finalized(&finalized);
+    if (finalized == 0) MPI_Comm_free(&comm_);
+  }
+  MpiComm(const MpiComm&) = delete;
+  MpiComm& operator=(const MpiComm&) = delete;
+
+  /// The same ranks, with messages that cannot be confused with the original's.
+  static MPI_Comm duplicate(MPI_Comm original) {
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_dup(original, &copy);
+    return copy;
+  }
+
+  MPI_Comm get() const { return comm_; }
+
+ private:
+  MPI_Comm comm_;
+};
+
+struct GroupHandles {
+  explicit GroupHandles(MPI_Comm owned) : data(owned), votes(MpiComm::duplicate(owned)) {}
+
+  MpiComm data;
+  MpiComm votes;  ///< Apart, so that a rank that fails anywhere meets the others at their next vote.
+};
+
+}  // namespace whorl::dist::detail
