@@ -1,0 +1,58 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/models/models.h>
+#include <whorl/nn/resize.h>
+
+namespace whorl::nn {
+namespace {
+
+std::array<ModelKind, 4> kinds() { return {cae(), ai4hpc(), ai4hpc_3d(), aeflow()}; }
+
+ModelKind kind_named(const std::string& name) {
+  for (const ModelKind& kind : kinds()) {
+    if (name == kind.name) return kind;
+  }
+  fail<InputError>("There is no model '{}'. Choose from {}.", name, fmt::join(autoencoder_names(), ", "));
+}
+
+}  // namespace
+
+Shape Architecture::latent_shape(const Shape& field) const {
+  return Shape::of(field.n, each_axis([&](int axis) { return divide_up(field.space()[axis], stride[axis]); }),
+                   latent_channels);
+}
+
+double Architecture::ratio(const Extent& field) const {
+  const Shape shape = Shape::of(1, field, channels);
+  return static_cast<double>(shape.size()) / static_cast<double>(latent_shape(shape).size());
+}
+
+std::vector<std::string> autoencoder_names() {
+  std::vector<std::string> names;
+  for (const ModelKind& kind : kinds()) names.emplace_back(kind.name);
+  return names;
+}
+
+Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field, double ratio) {
+  const ModelKind kind = kind_named(model);
+  require(kind.dimensions == 0 || kind.dimensions == dimensions,
+          "The model {} needs {} space axes, but the fields have {}. Use --model cae, which takes any{}.", model,
+          kind.dimensions, dimensions,
+          dimensions > kind.dimensions ? ", or mark an axis as samples with n in --axes" : "");
+  Architecture architecture{.model = model, .dimensions = dimensions, .channels = field.c};
+  kind.design(architecture, field.space(), ratio);
+  return architecture;
+}
+
+std::unique_ptr<Autoencoder> Autoencoder::create(const Architecture& architecture) {
+  return kind_named(architecture.model).create(architecture);
+}
+
+Tensor Autoencoder::pad_to_stride(const Tensor& field) const {
+  const Extent size = field.shape().space();
+  const Extent missing =
+      each_axis([&](int axis) { return round_up(size[axis], architecture_.stride[axis]) - size[axis]; });
+  return pad(field, {.after = missing}, {Boundary::replicate, Boundary::replicate, Boundary::replicate});
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,91 @@
+#include <whorl/core/check.h>
+#include <whorl/nn/checkpoint.h>
+#include <whorl/nn/stored_variable.h>
+#include <whorl/nn/weights.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace whorl::nn {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view prefix = "checkpoint-";
+constexpr std::string_view extension = ".safetensors";
+
+/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers.
+template <class Visit>
+void for_each_state(const Optimizer& optimizer, const Visit& visit) {
+  for (const auto& [kind, buffer] : optimizer.state()) {
+    for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
+      Variable part = entry.variable;
+      part.value = buffer.alias(part.shape, entry.offset);
+      visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
+    }
+  }
+}
+
+template <class Number>
+Number read_number(const io::TensorFile& file, const std::string& key, const fs::path& path) {
+  const auto found = file.metadata.find(key);
+  const std::string text = found != file.metadata.end() ? found->second : "";
+  Number number = -1;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  require(number >= 0, "{} is not a checkpoint: it does not give its {}.", path.string(), key);
+  return number;
+}
+
+}  // namespace
+
+std::vector<fs::path> list_checkpoints(const fs::path& folder) {
+  std::vector<fs::path> found;
+  if (!fs::is_directory(folder)) return found;
+  for (const fs::path& path : fs::directory_iterator(folder)) {
+    const std::string stem = path.stem();
+    const bool numbered =
+        stem.size() > prefix.size() && stem.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+    if (numbered && stem.starts_with(prefix) && path.extension() == extension) found.push_back(path);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
+                     const std::map<std::string, std::string>& metadata) {
+  io::TensorFile file = export_weights(model);
+  for_each_state(optimizer,
+                 [&](const std::string& name, const Variable& part) { file.tensors[name] = to_stored(part); });
+  for (const auto& [name, tensor] : file.tensors) {
+    if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+      fail_diverged(position.step);
+  }
+  file.metadata.insert(metadata.begin(), metadata.end());
+  file.metadata["step"] = std::to_string(position.step);
+  file.metadata["seconds"] = fmt::format("{}", position.seconds);
+  io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
+
+  const std::vector<fs::path> all = list_checkpoints(folder);
+  for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);
+}
+
+RunPosition load_checkpoint(const fs::path& path, Module& model, Optimizer& optimizer) {
+  io::TensorFile file = io::read_safetensors(path);
+  check_format_version(file, path);
+  const RunPosition position{.step = read_number<Index>(file, "step", path),
+                             .seconds = read_number<double>(file, "seconds", path)};
+  for_each_state(optimizer, [&](const std::string& name, const Variable& part) {
+    assign_stored(part, file, name, path);
+    file.tensors.erase(name);
+  });
+  import_weights(model, file, path);
+  optimizer.set_steps_taken(position.step);
+  return position;
+}
+
+void fail_diverged(Index step) {
+  fail("Training diverged: the loss or the weights are not finite at step {}. Lower --lr, or set --clip.", step);
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,30 @@
+// Checkpoints: safetensors files of the weights and the optimiser's state, by name and without padding.
+// Sample order and crops follow from the step, so nothing else is needed to continue exactly.
+#pragma once
+
+#include <whorl/io/safetensors.h>
+#include <whorl/nn/module.h>
+#include <whorl/nn/optimizer.h>
+
+#include <filesystem>
+#include <optional>
+
+namespace whorl::nn {
+
+struct RunPosition {
+  Index step = 0;
+  double seconds = 0;
+};
+
+/// The folder's checkpoints, oldest first.
+std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
+
+/// Keeps the last two. Refuses weights that are not finite, so the last good checkpoint survives a divergence.
+void save_checkpoint(const std::filesystem::path& folder, const Module& model, const Optimizer& optimizer,
+                     RunPosition position, const std::map<std::string, std::string>& metadata);
+
+RunPosition load_checkpoint(const std::filesystem::path& path, Module& model, Optimizer& optimizer);
+
+[[noreturn]] void fail_diverged(Index step);
+
+}  // namespace whorl::nn

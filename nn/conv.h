@@ -1,0 +1,54 @@
+#pragma once
+
+#include <whorl/nn/module.h>
+#include <whorl/nn/resize.h>
+
+#include <optional>
+
+namespace whorl::nn {
+
+struct ConvGeometry {
+  Extent stride{1, 1, 1};
+  Padding padding;
+  Boundaries boundaries{};
+};
+
+/// Cross-correlation with weights of shape (output channels, depth, height, width, input channels).
+Tensor conv(const Tensor& x, const Tensor& weight, const ConvGeometry& geometry = {});
+
+/// The transpose of `conv` with the same weights and geometry. Each axis grows to
+/// (size - 1) * stride + kernel - padding before - padding after.
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const ConvGeometry& geometry = {});
+
+struct ConvOptions {
+  int dimensions = 2;  ///< 2 for planes and 3 for volumes.
+  Extent kernel = cube(dimensions, 3);
+  Extent stride{1, 1, 1};
+  std::optional<Padding> padding;  ///< If absent, (kernel - 1) / 2 before and kernel / 2 after.
+  Boundaries boundaries{};
+  bool bias = true;
+  float gain = 0.57735F;  ///< The starting weights scale a signal by about this much. PyTorch's is 1 / sqrt(3).
+};
+
+class Conv : public Module {
+ public:
+  Conv(Index inputs, Index outputs, const ConvOptions& options = {}) : Conv(inputs, outputs, options, false) {}
+
+  Tensor forward(const Tensor& x) override;
+
+ protected:
+  Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed);
+
+ private:
+  ConvGeometry geometry_;
+  bool transposed_;
+  Variable* weight_ = nullptr;
+  Variable* bias_ = nullptr;
+};
+
+class ConvTranspose : public Conv {
+ public:
+  ConvTranspose(Index inputs, Index outputs, const ConvOptions& options = {}) : Conv(inputs, outputs, options, true) {}
+};
+
+}  // namespace whorl::nn

@@ -1,0 +1,188 @@
+#include <whorl/core/check.h>
+#include <whorl/nn/checkpoint.h>
+#include <whorl/nn/fit.h>
+#include <whorl/nn/metrics_log.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace whorl::nn {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+class Run {
+ public:
+  Run(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group, const FitOptions& options)
+      : model_(model),
+        optimizer_(optimizer),
+        data_(data),
+        group_(group),
+        options_(options),
+        step_(model, optimizer, group, options.step) {}
+
+  Progress train() {
+    start();
+    while (progress_.fraction < 1) {
+      const Tensor loss = take_step();
+      const bool last = progress_.fraction >= 1;
+      const bool logs = last || progress_.step == 1 || progress_.step % options_.log_every == 0;
+      const bool validates = options_.validation != nullptr && (last || validation_is_due());
+      if (logs) log(loss);
+      if (validates) validate();
+      if (logs || validates) report();
+      if (last || progress_.step % options_.checkpoint_every == 0) checkpoint();
+    }
+    return progress_;
+  }
+
+ private:
+  bool keeps_records() const { return !options_.folder.empty(); }
+
+  void on_root(const std::function<void()>& work) const {
+    group_.agree([&] {
+      if (group_.is_root()) work();
+    });
+  }
+
+  io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
+    io::Batch batch;
+    group_.agree([&] { batch = source.batch(epoch, index); });
+    return batch;
+  }
+
+  io::Batch next_batch() const {
+    return batch_of(data_, progress_.step / data_.batches_per_epoch(), progress_.step % data_.batches_per_epoch());
+  }
+
+  void start() {
+    std::vector<std::filesystem::path> checkpoints;
+    group_.agree([&] {
+      if (keeps_records()) checkpoints = list_checkpoints(options_.folder);
+      if (!checkpoints.empty() && !options_.restart)
+        resumed_at_ = load_checkpoint(checkpoints.back(), model_, optimizer_);
+    });
+    progress_.step = resumed_at_.step;
+    progress_.seconds = resumed_at_.seconds;
+    update_fraction();
+    if (progress_.fraction < 1) {
+      first_batch_ = next_batch();
+      step_.rehearse(*first_batch_);
+    }
+
+    on_root([&] {
+      if (options_.on_start) options_.on_start();
+      if (!keeps_records()) return;
+      std::filesystem::create_directories(options_.folder);
+      if (options_.restart) std::ranges::for_each(checkpoints, [](const auto& path) { std::filesystem::remove(path); });
+      metrics_.emplace(options_.folder, progress_.step);
+    });
+    if (progress_.step == 0) checkpoint();
+    started_ = Clock::now();
+  }
+
+  Tensor take_step() {
+    const io::Batch batch = first_batch_ ? *std::exchange(first_batch_, std::nullopt) : next_batch();
+    progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
+    optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
+    Tensor loss = step_(batch);
+
+    progress_.epoch = progress_.step / data_.batches_per_epoch() + 1;
+    ++progress_.step;
+    samples_ += batch.global_samples;
+    read_clock();
+    update_fraction();
+    return loss;
+  }
+
+  void read_clock() {
+    const double elapsed = std::chrono::duration<double>(Clock::now() - started_).count();
+    progress_.seconds = resumed_at_.seconds + elapsed;
+    progress_.samples_per_second = static_cast<double>(samples_) / elapsed;
+  }
+
+  void update_fraction() {
+    if (options_.time_budget) {
+      // By one clock, or the ranks would differ on the learning rate and on when to stop.
+      progress_.fraction = group_.broadcast(progress_.seconds) / *options_.time_budget;
+    } else {
+      progress_.fraction =
+          options_.steps > 0 ? static_cast<double>(progress_.step) / static_cast<double>(options_.steps) : 1;
+    }
+  }
+
+  /// At the end of each epoch, or of every few where they are so short that validating would take over.
+  bool validation_is_due() const {
+    const Index fewest_steps = options_.time_budget ? 100 : std::clamp<Index>(options_.steps / 20, 1, 100);
+    return progress_.step % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
+  }
+
+  double over_all_ranks(double share) const {
+    const double total = group_.sum(share);
+    if (!std::isfinite(total)) fail_diverged(progress_.step);
+    return total;
+  }
+
+  void log(const Tensor& loss) {
+    progress_.loss = over_all_ranks(loss.item());
+    read_clock();  // now that the device has caught up
+    on_root([&] {
+      if (metrics_) metrics_->log_step(progress_);
+    });
+  }
+
+  void validate() {
+    const NoGradient no_gradient;
+    model_.set_training(false);
+    double weighted = 0;
+    double values = 0;
+    for (Index index = 0; index < options_.validation->batches_per_epoch(); ++index) {
+      const io::Batch batch = batch_of(*options_.validation, 0, index);
+      group_.agree(
+          [&] { weighted += options_.step.loss(model_, batch).item() * static_cast<double>(batch.global_values); });
+      values += static_cast<double>(batch.global_values);
+    }
+    const double loss = over_all_ranks(weighted / values);
+    progress_.validation_loss = loss;
+    on_root([&] {
+      if (metrics_) metrics_->log_validation(progress_, loss);
+    });
+  }
+
+  void report() const {
+    if (options_.on_progress) on_root([&] { options_.on_progress(progress_); });
+  }
+
+  void checkpoint() const {
+    if (!keeps_records()) return;
+    const RunPosition position{.step = progress_.step, .seconds = progress_.seconds};
+    on_root([&] { save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata); });
+  }
+
+  Module& model_;
+  Optimizer& optimizer_;
+  io::BatchSource& data_;
+  const dist::Group& group_;
+  const FitOptions& options_;
+  TrainingStep step_;
+
+  Progress progress_;
+  RunPosition resumed_at_;
+  Clock::time_point started_;
+  Index samples_ = 0;
+  std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
+  std::optional<MetricsLog> metrics_;
+};
+
+}  // namespace
+
+Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+             const FitOptions& options) {
+  require(data.batches_per_epoch() > 0, "fit: the data has no batches.");
+  require(options.log_every > 0 && options.checkpoint_every > 0 && options.time_budget.value_or(1) > 0,
+          "fit: log_every, checkpoint_every and a time budget must be positive.");
+  return Run(model, optimizer, data, group, options).train();
+}
+
+}  // namespace whorl::nn

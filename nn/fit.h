@@ -1,0 +1,50 @@
+#pragma once
+
+#include <whorl/nn/schedule.h>
+#include <whorl/nn/training_step.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace whorl::nn {
+
+struct Progress {
+  Index step = 0;   ///< Steps taken.
+  Index epoch = 0;  ///< That of the latest step, from 1.
+  double loss = 0;  ///< Of the latest logged step, over all ranks.
+  std::optional<double> validation_loss;
+  double learning_rate = 0;
+  double seconds = 0;   ///< Spent training, over all invocations.
+  double fraction = 0;  ///< Of the run that is done.
+  double samples_per_second = 0;
+};
+
+struct FitOptions {
+  /// The run's total length, which the schedule spans: a number of steps, unless there is a time budget.
+  Index steps = 0;
+  std::optional<double> time_budget;
+
+  Schedule schedule;
+  StepOptions step;
+  io::BatchSource* validation = nullptr;  ///< Measured at the end of epochs and of the run.
+
+  /// Where the root keeps metrics.jsonl and checkpoints; nowhere if empty. A run that is there is continued,
+  /// unless `restart` replaces it.
+  std::filesystem::path folder;
+  bool restart = false;
+  Index log_every = 10;
+  Index checkpoint_every = 1000;
+  std::map<std::string, std::string> checkpoint_metadata;
+
+  /// On the root: once the step is known to fit in memory, before the folder is touched; and at each logged step.
+  std::function<void()> on_start;
+  std::function<void(const Progress&)> on_progress;
+};
+
+/// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.
+Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+             const FitOptions& options);
+
+}  // namespace whorl::nn

@@ -1,0 +1,59 @@
+#include <whorl/kernels/layout/op.h>
+#include <whorl/nn/layout.h>
+#include <whorl/nn/operands.h>
+
+namespace whorl::nn {
+
+using namespace kernels::layout;
+using kernels::run;
+
+namespace {
+
+Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result) {
+  if (rows == 1 || columns == 1) return reshape(x, result);
+  const Tensor y = x.sibling(result);
+  run(Transpose{.rows = rows, .columns = columns, .x = x, .y = y});
+  return record(y, {x}, [rows, columns, dx = Gradient(x)](const Tensor& dy) {
+    run(Transpose{.rows = columns, .columns = rows, .x = dy, .y = dx.output()});
+  });
+}
+
+/// The gradient of one part of a concatenation.
+void take_channels(const Tensor& dy, Index first, const Gradient& gradient) {
+  if (!gradient) return;
+  const Output part = gradient.output();
+  run(CopyChannels{.count = part.shape.c, .from = dy, .from_channel = first, .to = part});
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  require(shape.size() == x.size(), "reshape: {} and {} differ in size.", x.shape(), shape);
+  return record(x.alias(shape), {x}, [dx = Gradient(x)](const Tensor& dy) { pass_gradient(dx, dy); });
+}
+
+Tensor concatenate(const Tensor& a, const Tensor& b) {
+  require_alike("concatenate", a, b);
+  const Index split = a.shape().c;
+  require(a.shape() == b.shape().with_channels(split), "concatenate: {} and {} may differ only in channels.", a.shape(),
+          b.shape());
+  const Tensor y = a.sibling(a.shape().with_channels(split + b.shape().c));
+  run(CopyChannels{.count = split, .from = a, .to = y});
+  run(CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
+  return record(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
+    take_channels(dy, 0, da);
+    take_channels(dy, split, db);
+  });
+}
+
+Tensor regroup_channels(const Tensor& x, Index channels) {
+  const Shape& shape = x.shape();
+  const Index planes = shape.n * shape.c;
+  require(channels > 0 && planes % channels == 0, "regroup_channels: {} cannot be dealt into samples of {} channels.",
+          shape, channels);
+  const Index cells = volume(shape.space());
+  const Tensor apart = transpose(x, cells, shape.c, Shape::of(planes, shape.space(), 1));
+  return transpose(apart, channels, cells, Shape::of(planes / channels, shape.space(), channels));
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,60 @@
+#include <whorl/kernels/loss/op.h>
+#include <whorl/nn/arithmetic.h>
+#include <whorl/nn/loss.h>
+#include <whorl/nn/operands.h>
+
+#include <algorithm>
+
+namespace whorl {
+
+void backward(const Tensor& loss) {
+  require(loss.size() == 1, "backward: expected a single value, not the shape {}.", loss.shape());
+  const Tensor one = loss.sibling(loss.shape());
+  nn::fill(one, 1);
+  backward(loss, one);
+}
+
+namespace nn {
+namespace {
+
+using namespace kernels::loss;
+using kernels::run;
+
+io::Batch alone(const Tensor& target) { return {.target = target, .global_values = target.size()}; }
+
+Tensor mean_penalty(std::string_view op, Kind kind, float delta, const Tensor& prediction, const io::Batch& batch) {
+  require_same_shape(op, prediction, batch.target);
+  if (batch.mask.defined()) require_same_shape(op, prediction, batch.mask);
+  const double scale = 1 / static_cast<double>(std::max<Index>(batch.global_values, 1));
+  const auto problem = [kind, delta, scale, mask = batch.mask](const Tensor& of, const Tensor& against) {
+    return Problem{.kind = kind, .delta = delta, .scale = scale, .prediction = of, .target = against, .mask = mask};
+  };
+
+  const Tensor loss = prediction.sibling({});
+  run(Forward{.problem = problem(prediction, batch.target), .loss = loss});
+  return record(loss, {prediction, batch.target}, [problem, a = prediction, b = batch.target](const Tensor& dloss) {
+    // The penalties are even, so the target's gradient is the prediction's with the two swapped.
+    if (const Gradient da(a); da) run(Backward{.problem = problem(a, b), .dloss = dloss, .dprediction = da.output()});
+    if (const Gradient db(b); db) run(Backward{.problem = problem(b, a), .dloss = dloss, .dprediction = db.output()});
+  });
+}
+
+}  // namespace
+
+Tensor mse(const Tensor& prediction, const io::Batch& batch) {
+  return mean_penalty("mse", Kind::squared, 0, prediction, batch);
+}
+
+Tensor huber(const Tensor& prediction, const io::Batch& batch, float delta) {
+  require(delta > 0, "huber: delta must be positive, not {}.", delta);
+  return mean_penalty("huber", Kind::huber, delta, prediction, batch);
+}
+
+Tensor mse(const Tensor& prediction, const Tensor& target) { return mse(prediction, alone(target)); }
+
+Tensor huber(const Tensor& prediction, const Tensor& target, float delta) {
+  return huber(prediction, alone(target), delta);
+}
+
+}  // namespace nn
+}  // namespace whorl

@@ -1,0 +1,106 @@
+// AEflow (Glaws, King and Sprague, 2020): 64:1 on volumes. Each channel of a field is a sample of its own.
+#include <fmt/core.h>
+#include <whorl/nn/activation.h>
+#include <whorl/nn/arithmetic.h>
+#include <whorl/nn/conv.h>
+#include <whorl/nn/layout.h>
+#include <whorl/nn/models/models.h>
+
+namespace whorl::nn {
+namespace {
+
+constexpr Index latent_per_channel = 8;
+
+// There is no norm, so the starting weights must keep a signal's size by themselves.
+constexpr float before_leaky = 1.39F;
+constexpr float into_skip = 0.1F;
+
+ConvOptions same(float gain) { return {.dimensions = 3, .kernel = cube(3, 5), .bias = false, .gain = gain}; }
+
+ConvOptions strided() {
+  ConvOptions options = same(before_leaky);
+  options.stride = cube(3, 2);
+  options.padding = {.before = {1, 1, 1}, .after = {2, 2, 2}};
+  return options;
+}
+
+/// Twelve residual blocks of four channels, inside one long skip.
+class ResidualTrunk final : public Module {
+ public:
+  ResidualTrunk() {
+    for (int i = 0; i < 25; ++i) {
+      convs_[i] = &add_part(fmt::format("conv.{}", i), Conv(4, 4, same(i % 2 == 1 || i == 24 ? into_skip : 1)));
+    }
+  }
+
+  Tensor forward(const Tensor& start) override {
+    Tensor x = start;
+    for (int i = 0; i < 24; i += 2) x = add(x, convs_[i + 1]->forward(relu(convs_[i]->forward(x))));
+    return add(start, convs_[24]->forward(x));
+  }
+
+ private:
+  std::array<Conv*, 25> convs_{};
+};
+
+class Aeflow final : public Autoencoder {
+ public:
+  explicit Aeflow(const Architecture& architecture) : Autoencoder(architecture) {
+    constexpr std::array<Index, 4> widths{4, 8, 16, 16};
+    add_stage(encoder_, "stem", Conv(1, 4, same(before_leaky)), true);
+    add_stage(encoder_, "encoder_trunk", ResidualTrunk(), false);
+    for (int i = 0; i < 3; ++i) {
+      add_stage(encoder_, fmt::format("down.{}", i), Conv(widths[i], widths[i], strided()), true);
+      add_stage(encoder_, fmt::format("widen.{}", i), Conv(widths[i], widths[i + 1], same(before_leaky)), true);
+    }
+    add_stage(encoder_, "to_latent", Conv(16, latent_per_channel, same(1)), false);
+
+    add_stage(decoder_, "from_latent", Conv(latent_per_channel, 16, same(1)), false);
+    for (int i = 0; i < 3; ++i) {
+      add_stage(decoder_, fmt::format("narrow.{}", i), Conv(widths[3 - i], widths[2 - i], same(before_leaky)), true);
+      add_stage(decoder_, fmt::format("up.{}", i), ConvTranspose(widths[2 - i], widths[2 - i], strided()), true);
+    }
+    add_stage(decoder_, "decoder_trunk", ResidualTrunk(), false);
+    add_stage(decoder_, "head", Conv(4, 1, same(1)), false);
+  }
+
+  Tensor encode(const Tensor& field) override {
+    const Tensor latents = run_stages(encoder_, regroup_channels(pad_to_stride(field), 1));
+    return regroup_channels(latents, latent_per_channel * field.shape().c);
+  }
+
+  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+    const Tensor fields = run_stages(decoder_, regroup_channels(latent, latent_per_channel));
+    return crop(regroup_channels(fields, latent.shape().c / latent_per_channel), {}, field_size);
+  }
+
+ private:
+  struct Stage {
+    Module* layer;
+    bool leaky;
+  };
+
+  template <class Layer>
+  void add_stage(std::vector<Stage>& stages, std::string name, Layer layer, bool leaky) {
+    stages.push_back({.layer = &add_part(std::move(name), std::move(layer)), .leaky = leaky});
+  }
+
+  static Tensor run_stages(const std::vector<Stage>& stages, Tensor x) {
+    for (const auto& [layer, leaky] : stages) x = leaky ? leaky_relu(layer->forward(x), 0.2F) : layer->forward(x);
+    return x;
+  }
+
+  std::vector<Stage> encoder_;
+  std::vector<Stage> decoder_;
+};
+
+void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+  architecture.stride = cube(3, 8);
+  architecture.latent_channels = latent_per_channel * architecture.channels;
+}
+
+}  // namespace
+
+ModelKind aeflow() { return {.name = "aeflow", .dimensions = 3, .design = design, .create = create_model<Aeflow>}; }
+
+}  // namespace whorl::nn

@@ -1,0 +1,56 @@
+// CoE RAISE's autoencoder for planes of a boundary layer. Its strided layers round sizes up by themselves,
+// so it never pads its input, and it crops its output about the centre.
+#include <fmt/core.h>
+#include <whorl/nn/activation.h>
+#include <whorl/nn/conv.h>
+#include <whorl/nn/models/models.h>
+#include <whorl/nn/norm.h>
+
+namespace whorl::nn {
+namespace {
+
+constexpr Index latent_channels = 16;
+
+class Ai4hpc final : public Autoencoder {
+ public:
+  explicit Ai4hpc(const Architecture& architecture) : Autoencoder(architecture) {
+    const std::array<Index, 9> widths{architecture.channels, 16, 32, 64, latent_channels, 64, 32, 16,
+                                      architecture.channels};
+    for (int i = 0; i < 8; ++i) {
+      const ConvOptions options{.stride = cube(2, i == 1 || i == 3 ? 2 : 1), .bias = false};
+      convs_[i] = &add_part(fmt::format("conv.{}", i), Conv(widths[i], widths[i + 1], options));
+      if (i < 7) norms_[i] = &add_part(fmt::format("norm.{}", i), BatchNorm(widths[i + 1]));
+    }
+  }
+
+  Tensor encode(const Tensor& field) override { return stages(field, 0, 4); }
+
+  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+    const Tensor y = convs_[7]->forward(stages(latent, 4, 7));
+    return crop(y, each_axis([&](int axis) { return (y.shape().space()[axis] - field_size[axis]) / 2; }), field_size);
+  }
+
+ private:
+  Tensor stages(Tensor x, int first, int end) {
+    for (int i = first; i < end; ++i) {
+      x = norms_[i]->forward(convs_[i]->forward(x));
+      if (i == 4 || i == 6) x = upsample_linear(x, cube(2, 2), /*align_corners=*/true);
+      x = leaky_relu(x, 0.2F);
+    }
+    return x;
+  }
+
+  std::array<Conv*, 8> convs_{};
+  std::array<BatchNorm*, 7> norms_{};
+};
+
+void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+  architecture.stride = cube(2, 4);
+  architecture.latent_channels = latent_channels;
+}
+
+}  // namespace
+
+ModelKind ai4hpc() { return {.name = "ai4hpc", .dimensions = 2, .design = design, .create = create_model<Ai4hpc>}; }
+
+}  // namespace whorl::nn

@@ -1,0 +1,59 @@
+// CoE RAISE's autoencoder for volumes. It ends in tanh, so fields must be scaled to [-1, 1].
+#include <fmt/core.h>
+#include <whorl/nn/activation.h>
+#include <whorl/nn/conv.h>
+#include <whorl/nn/models/models.h>
+#include <whorl/nn/norm.h>
+
+namespace whorl::nn {
+namespace {
+
+constexpr Index latent_channels = 64;
+constexpr Extent twice = cube(3, 2);
+
+class Ai4hpc3d final : public Autoencoder {
+ public:
+  explicit Ai4hpc3d(const Architecture& architecture) : Autoencoder(architecture) {
+    const std::array<Index, 5> widths{architecture.channels, 32, latent_channels, 32, architecture.channels};
+    for (int i = 0; i < 4; ++i) {
+      // The encoder normalises after each convolution, and the decoder before.
+      const auto add_norm = [&](Index width) { norms_[i] = &add_part(fmt::format("norm.{}", i), BatchNorm(width)); };
+      if (i >= 2) add_norm(widths[i]);
+      convs_[i] = &add_part(fmt::format("conv.{}", i), Conv(widths[i], widths[i + 1], {.dimensions = 3}));
+      if (i < 2) add_norm(widths[i + 1]);
+    }
+  }
+
+  Tensor encode(const Tensor& field) override { return down(1, down(0, pad_to_stride(field))); }
+
+  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+    const Tensor x = leaky_relu(up(2, latent), 0.2F);
+    return crop(tanh(up(3, x)), {}, field_size);
+  }
+
+ private:
+  Tensor down(int i, const Tensor& input) {
+    const Tensor x = leaky_relu(convs_[i]->forward(input), 0.2F);
+    return max_pool(norms_[i]->forward(x), twice);
+  }
+
+  Tensor up(int i, const Tensor& x) {
+    return convs_[i]->forward(upsample_linear(norms_[i]->forward(x), twice, /*align_corners=*/true));
+  }
+
+  std::array<Conv*, 4> convs_{};
+  std::array<BatchNorm*, 4> norms_{};
+};
+
+void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+  architecture.stride = cube(3, 4);
+  architecture.latent_channels = latent_channels;
+}
+
+}  // namespace
+
+ModelKind ai4hpc_3d() {
+  return {.name = "ai4hpc-3d", .dimensions = 3, .design = design, .create = create_model<Ai4hpc3d>};
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <whorl/dist/communicator.h>
+#include <whorl/nn/parameters.h>
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace whorl::nn {
+
+/// A layer or a model. Its constructor declares variables and parts, best in the order of their use;
+/// `initialize` then puts them on a device.
+class Module {
+ public:
+  Module() = default;
+  Module(Module&&) = default;
+  virtual ~Module() = default;
+
+  virtual Tensor forward(const Tensor& x) = 0;
+  Tensor operator()(const Tensor& x) { return forward(x); }
+
+  /// The starting values depend only on the seed and the names, so all ranks and devices begin alike.
+  Parameters initialize(Device device, std::uint64_t seed = 0);
+
+  /// All variables, with PyTorch's dotted names.
+  std::vector<std::pair<std::string, Variable*>> variables() const;
+
+  /// Whether batch norm measures each batch, as at first, or uses its running statistics.
+  void set_training(bool training);
+
+  /// Makes batch norm measure the batch of all ranks, or this rank's if null.
+  void share_statistics(const std::shared_ptr<dist::Communicator>& communicator);
+
+ protected:
+  /// The references stay valid when the module is moved.
+  Variable& declare(std::string name, const Variable& variable);
+
+  template <std::derived_from<Module> Part>
+  Part& add_part(std::string name, Part part) {
+    auto owned = std::make_unique<Part>(std::move(part));
+    Part& reference = *owned;
+    parts_.emplace_back(std::move(name), std::move(owned));
+    return reference;
+  }
+
+  bool training() const { return training_; }
+  const std::shared_ptr<dist::Communicator>& statistics_communicator() const { return communicator_; }
+
+ private:
+  std::vector<std::pair<std::string, std::unique_ptr<Variable>>> variables_;
+  std::vector<std::pair<std::string, std::unique_ptr<Module>>> parts_;
+  bool training_ = true;
+  std::shared_ptr<dist::Communicator> communicator_;
+};
+
+/// Modules and functions of a tensor, one after another: `Sequential{Conv(...), nn::silu, Conv(...)}`.
+/// Its parts are named by position.
+class Sequential : public Module {
+ public:
+  template <class... Steps>
+  explicit Sequential(Steps... steps) {
+    (append(std::move(steps)), ...);
+  }
+
+  template <std::invocable<const Tensor&> Step>
+  void append(Step step) {
+    if constexpr (std::derived_from<Step, Module>) {
+      steps_.emplace_back(std::ref(add_part(std::to_string(steps_.size()), std::move(step))));
+    } else {
+      steps_.emplace_back(std::move(step));
+    }
+  }
+
+  Tensor forward(const Tensor& x) override;
+
+ private:
+  std::vector<std::function<Tensor(const Tensor&)>> steps_;
+};
+
+}  // namespace whorl::nn

@@ -1,0 +1,86 @@
+#include <whorl/kernels/pad/op.h>
+#include <whorl/kernels/pool/op.h>
+#include <whorl/kernels/upsample/op.h>
+#include <whorl/nn/operands.h>
+#include <whorl/nn/resize.h>
+
+#include <algorithm>
+
+namespace whorl::nn {
+
+using kernels::run;
+
+namespace {
+
+Tensor move_edges(const Tensor& x, const kernels::pad::Edges& edges, const Extent& size) {
+  if (edges.before == Extent{} && size == x.shape().space()) return x;
+  const Tensor y = x.sibling(x.shape().with_space(size));
+  run(kernels::pad::Forward{.edges = edges, .x = x, .y = y});
+  return record(y, {x}, [edges, dx = Gradient(x)](const Tensor& dy) {
+    run(kernels::pad::Backward{.edges = edges, .dy = dy, .dx = dx.output()});
+  });
+}
+
+Shape pooled(std::string_view op, const Shape& x, const Extent& window) {
+  require_positive(op, "window", window);
+  const Extent size = each_axis([&](int axis) { return x.space()[axis] / window[axis]; });
+  if (volume(size) == 0) fail<InputError>("{}: a window of {} does not fit the shape {}.", op, to_string(window), x);
+  return x.with_space(size);
+}
+
+Tensor upsample(const Tensor& x, const Extent& factor, kernels::upsample::Method method) {
+  require_positive("upsample", "factor", factor);
+  const Tensor y =
+      x.sibling(x.shape().with_space(each_axis([&](int axis) { return x.shape().space()[axis] * factor[axis]; })));
+  run(kernels::upsample::Forward{.method = method, .x = x, .y = y});
+  return record(y, {x}, [method, dx = Gradient(x)](const Tensor& dy) {
+    run(kernels::upsample::Backward{.method = method, .dy = dy, .dx = dx.output()});
+  });
+}
+
+}  // namespace
+
+Tensor pad(const Tensor& x, const Padding& padding, const Boundaries& boundaries) {
+  require(std::ranges::min(padding.before) >= 0 && std::ranges::min(padding.after) >= 0,
+          "pad: padding cannot be negative. Use crop.");
+  const Extent size =
+      each_axis([&](int axis) { return padding.before[axis] + x.shape().space()[axis] + padding.after[axis]; });
+  return move_edges(x, {.before = padding.before, .boundaries = boundaries}, size);
+}
+
+Tensor crop(const Tensor& x, const Extent& origin, const Extent& size) {
+  require_positive("crop", "size", size);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (origin[axis] >= 0 && origin[axis] + size[axis] <= x.shape().space()[axis]) continue;
+    fail<InputError>("crop: {} cells from {} on reach outside the shape {}.", to_string(size), to_string(origin),
+                     x.shape());
+  }
+  return move_edges(x, {.before = {-origin[0], -origin[1], -origin[2]}}, size);
+}
+
+Tensor max_pool(const Tensor& x, const Extent& window) {
+  const Tensor y = x.sibling(pooled("max_pool", x.shape(), window));
+  run(kernels::pool::Max{.window = window, .x = x, .y = y});
+  return record(y, {x}, [window, x, y](const Tensor& dy) {
+    run(kernels::pool::MaxBackward{.window = window, .x = x, .y = y, .dy = dy, .dx = Gradient(x).output()});
+  });
+}
+
+Tensor average_pool(const Tensor& x, const Extent& window) {
+  const Tensor y = x.sibling(pooled("average_pool", x.shape(), window));
+  run(kernels::pool::Average{.window = window, .x = x, .y = y});
+  return record(y, {x}, [window, dx = Gradient(x)](const Tensor& dy) {
+    run(kernels::pool::AverageBackward{.window = window, .dy = dy, .dx = dx.output()});
+  });
+}
+
+Tensor upsample_nearest(const Tensor& x, const Extent& factor) {
+  return upsample(x, factor, kernels::upsample::Method::nearest);
+}
+
+Tensor upsample_linear(const Tensor& x, const Extent& factor, bool align_corners) {
+  using kernels::upsample::Method;
+  return upsample(x, factor, align_corners ? Method::linear_corners : Method::linear);
+}
+
+}  // namespace whorl::nn
