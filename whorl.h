@@ -14,10 +14,12 @@
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/autoencoder.h>
 #include <whorl/nn/conv.h>
+#include <whorl/nn/evaluation.h>
 #include <whorl/nn/fit.h>
 #include <whorl/nn/layout.h>
 #include <whorl/nn/loss.h>
 #include <whorl/nn/norm.h>
 #include <whorl/nn/optimizer.h>
 #include <whorl/nn/resize.h>
+#include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>

@@ -1,1 +1,2 @@
 add_subdirectory(les)
+add_subdirectory(whorl)

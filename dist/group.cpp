@@ -34,6 +34,12 @@ void Group::agree(const std::function<void()>& work) const {
   if (outcome && outcome->failure) outcome->failure->raise();
 }
 
+void Group::on_root(const std::function<void()>& work) const {
+  agree([&] {
+    if (is_root()) work();
+  });
+}
+
 double Group::sum(double mine) const {
   const std::vector<double> all = all_gather(std::vector{mine});
   return std::accumulate(all.begin(), all.end(), 0.0);

@@ -33,6 +33,17 @@ class Group {
   /// Runs `work` on each rank. If it throws on any, all ranks throw that error, so none is left waiting.
   void agree(const std::function<void()>& work) const;
 
+  /// The same, returning this rank's result.
+  template <std::invocable Work>
+  auto agree_on(const Work& work) const {
+    std::unique_ptr<std::invoke_result_t<Work>> result;
+    agree([&] { result = std::make_unique<std::invoke_result_t<Work>>(work()); });
+    return std::move(*result);
+  }
+
+  /// The same, for work that only the root does.
+  void on_root(const std::function<void()>& work) const;
+
   /// Every rank's values, in rank order. All ranks give equally many.
   template <class T>
     requires std::is_trivially_copyable_v<T>

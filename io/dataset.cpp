@@ -3,6 +3,7 @@
 #include <whorl/io/dataset.h>
 #include <whorl/io/field_reader.h>
 #include <whorl/io/fields.h>
+#include <whorl/io/hash.h>
 #include <whorl/io/paths.h>
 
 #include <algorithm>
@@ -81,22 +82,6 @@ std::string common_axes(const std::vector<detail::FieldSet>& sets) {
   }
   return first.axes;
 }
-
-/// FNV-1a. It is stored with runs, so it must not depend on the platform as std::hash does.
-class Hash {
- public:
-  void add(std::uint64_t number) {
-    for (unsigned shift = 0; shift < 64; shift += 8) value_ = (value_ ^ ((number >> shift) & 0xffU)) * 0x100000001b3U;
-  }
-  void add(const std::string& text) {
-    add(text.size());
-    for (const char letter : text) add(static_cast<unsigned char>(letter));
-  }
-  std::uint64_t value() const { return value_; }
-
- private:
-  std::uint64_t value_ = 0xcbf29ce484222325U;
-};
 
 }  // namespace
 

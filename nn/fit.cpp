@@ -40,16 +40,8 @@ class Run {
  private:
   bool keeps_records() const { return !options_.folder.empty(); }
 
-  void on_root(const std::function<void()>& work) const {
-    group_.agree([&] {
-      if (group_.is_root()) work();
-    });
-  }
-
   io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
-    io::Batch batch;
-    group_.agree([&] { batch = source.batch(epoch, index); });
-    return batch;
+    return group_.agree_on([&] { return source.batch(epoch, index); });
   }
 
   io::Batch next_batch() const {
@@ -71,8 +63,8 @@ class Run {
       step_.rehearse(*first_batch_);
     }
 
-    on_root([&] {
-      if (options_.on_start) options_.on_start();
+    group_.on_root([&] {
+      if (options_.on_start) options_.on_start(progress_);
       if (!keeps_records()) return;
       std::filesystem::create_directories(options_.folder);
       if (options_.restart) std::ranges::for_each(checkpoints, [](const auto& path) { std::filesystem::remove(path); });
@@ -127,7 +119,7 @@ class Run {
   void log(const Tensor& loss) {
     progress_.loss = over_all_ranks(loss.item());
     read_clock();  // now that the device has caught up
-    on_root([&] {
+    group_.on_root([&] {
       if (metrics_) metrics_->log_step(progress_);
     });
   }
@@ -145,19 +137,22 @@ class Run {
     }
     const double loss = over_all_ranks(weighted / values);
     progress_.validation_loss = loss;
-    on_root([&] {
+    group_.on_root([&] {
       if (metrics_) metrics_->log_validation(progress_, loss);
     });
   }
 
   void report() const {
-    if (options_.on_progress) on_root([&] { options_.on_progress(progress_); });
+    if (options_.on_progress) group_.on_root([&] { options_.on_progress(progress_); });
   }
 
   void checkpoint() const {
     if (!keeps_records()) return;
     const RunPosition position{.step = progress_.step, .seconds = progress_.seconds};
-    on_root([&] { save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata); });
+    group_.on_root([&] {
+      save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata);
+      if (options_.on_checkpoint && progress_.step > 0) options_.on_checkpoint();
+    });
   }
 
   Module& model_;

@@ -38,9 +38,10 @@ struct FitOptions {
   Index checkpoint_every = 1000;
   std::map<std::string, std::string> checkpoint_metadata;
 
-  /// On the root: once the step is known to fit in memory, before the folder is touched; and at each logged step.
-  std::function<void()> on_start;
-  std::function<void(const Progress&)> on_progress;
+  // Called on the root.
+  std::function<void(const Progress&)> on_start;     ///< Once the step is known to fit, before the folder is touched.
+  std::function<void(const Progress&)> on_progress;  ///< At each logged or validated step.
+  std::function<void()> on_checkpoint;               ///< After each that holds trained weights.
 };
 
 /// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.

@@ -1,0 +1,139 @@
+#include <fmt/ranges.h>
+#include <whorl/apps/whorl/case_file.h>
+#include <whorl/apps/whorl/command_line.h>
+#include <whorl/core/check.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+namespace whorl::app {
+namespace {
+
+constexpr const char* case_file = "CASE.toml";
+
+void declare(CLI::App& app, const Flag& flag, const std::string& group) {
+  const std::string name = "--" + flag.name;
+  if (flag.takes == Flag::Takes::nothing) {
+    app.add_flag(name)->description(flag.help)->group(group);
+    return;
+  }
+  const std::string preset = to_string(flag.get());
+  CLI::Option* option =
+      app.add_option(name, CLI::callback_t(), flag.help + (preset.empty() ? "" : ". Default: " + preset));
+  option->group(group)->option_text(flag.placeholder)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  if (flag.takes == Flag::Takes::words) option->expected(1, -1)->allow_extra_args();
+}
+
+void declare(CLI::App& app, const Usage& usage) {
+  app.footer("Example:\n  " + usage.example);
+  app.get_formatter()->column_width(36);
+  app.allow_extras();
+  if (usage.takes_case_file) app.add_option(case_file, CLI::callback_t(), "Flags as TOML keys. It comes first");
+  for (const Flag& operand : usage.operands) app.add_option(operand.name, CLI::callback_t(), operand.help)->required();
+  for (const FlagGroup& group : usage.groups) {
+    for (const Flag& flag : group.flags) declare(app, flag, group.title);
+  }
+}
+
+void refuse_extras(const Words& extras, const Invocation& invocation, const Usage& usage) {
+  Words known;
+  for (const Flag* flag : usage.flags()) known.push_back(flag->name);
+  for (const std::string& word : extras) {
+    if (!word.starts_with('-') || word == "--") continue;
+    const std::string name = word.substr(0, word.find('='));
+    fail<InputError>("{} has no flag {}. The nearest is --{}; --help lists all.", invocation.command, name,
+                     nearest(name.substr(std::min(name.find_first_not_of('-'), name.size())), known));
+  }
+  for (const std::string& word : extras) {
+    require(word == "--", "{} does not expect '{}'. See --help.", invocation.command, word);
+  }
+}
+
+/// `prefix` goes before a flag's name in errors.
+void apply(const Given& given, const Usage& usage, const std::string& prefix) {
+  for (const Words& rivals : usage.alternatives) {
+    Words present;
+    std::ranges::copy_if(rivals, std::back_inserter(present), [&](const auto& name) { return given.contains(name); });
+    if (present.size() > 1) {
+      fail<InputError>("{}{} and {}{} exclude each other. Give one of them.", prefix, present[0],
+                       prefix == "--" ? prefix : "", present[1]);
+    }
+  }
+  for (const Flag* flag : usage.flags()) {
+    const auto found = given.find(flag->name);
+    if (found == given.end()) continue;
+    try {
+      flag->set(found->second);
+    } catch (const InputError& error) {
+      fail<InputError>("{}{} {}.", prefix, flag->name, error.what());
+    }
+  }
+}
+
+Given typed_flags(const CLI::App& app, const Usage& usage) {
+  Given typed;
+  for (const Flag* flag : usage.flags()) {
+    const Words& words = app.get_option("--" + flag->name)->results();
+    if (words.empty()) continue;
+    require(flag->takes == Flag::Takes::nothing || !words.back().starts_with("--"), "--{} needs a value: {}.",
+            flag->name, flag->placeholder);
+    typed[flag->name] = flag->takes == Flag::Takes::words ? words : Words{words.back()};
+  }
+  return typed;
+}
+
+void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
+  for (const auto& [name, words] : typed) {
+    stored.erase(name);
+    for (const Words& rivals : usage.alternatives) {
+      if (std::ranges::find(rivals, name) == rivals.end()) continue;
+      for (const std::string& rival : rivals) stored.erase(rival);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<const Flag*> Usage::flags() const {
+  std::vector<const Flag*> all;
+  for (const FlagGroup& group : groups) {
+    for (const Flag& flag : group.flags) all.push_back(&flag);
+  }
+  return all;
+}
+
+bool parse(const Invocation& invocation, const Usage& usage) {
+  CLI::App app(invocation.summary, invocation.command);
+  declare(app, usage);
+  try {
+    app.parse(Words(invocation.arguments.rbegin(), invocation.arguments.rend()));
+  } catch (const CLI::CallForHelp&) {
+    if (invocation.world.is_root()) fmt::print("{}", app.help());
+    return false;
+  } catch (const CLI::ParseError& error) {
+    fail<InputError>("{}. See {} --help.", error.what(), invocation.command);
+  }
+  refuse_extras(app.remaining(), invocation, usage);
+
+  const Given typed = typed_flags(app, usage);
+  Given stored;
+  if (usage.takes_case_file && app.count(case_file) > 0) {
+    const std::string file = app.get_option(case_file)->results().front();
+    invocation.world.agree([&] { stored = read_case_file(file, usage); });
+    drop_overridden(stored, typed, usage);
+    apply(stored, usage, file + ": ");
+  }
+  apply(typed, usage, "--");
+  for (const Flag& operand : usage.operands) {
+    const Words& words = app.get_option(operand.name)->results();
+    require(!words.front().empty(), "{} cannot be empty.", operand.name);
+    operand.set(words);
+  }
+  for (const std::string& name : usage.required) {
+    require(typed.contains(name) || stored.contains(name), "{} needs --{}. For example:\n  {}", invocation.command,
+            name, usage.example);
+  }
+  return true;
+}
+
+}  // namespace whorl::app

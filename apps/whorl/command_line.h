@@ -1,0 +1,35 @@
+#pragma once
+
+#include <whorl/apps/whorl/flag.h>
+#include <whorl/dist/world.h>
+
+#include <map>
+
+namespace whorl::app {
+
+/// One run of a subcommand.
+struct Invocation {
+  const dist::World& world;
+  std::string command;  ///< "whorl bench step"
+  std::string summary;
+  Words arguments;
+};
+
+struct Usage {
+  std::vector<Flag> operands;  ///< Known by position. All must be given.
+  std::vector<FlagGroup> groups;
+  Words required;
+  std::vector<Words> alternatives;  ///< Of each of these sets of flags, one at most may be given.
+  bool takes_case_file = false;     ///< A TOML file of flags, which the command line overrides.
+  std::string example;
+
+  std::vector<const Flag*> flags() const;
+};
+
+/// The words for each flag that one source gives.
+using Given = std::map<std::string, Words>;
+
+/// Sets the flags' targets. Returns false if there was only help to print.
+bool parse(const Invocation& invocation, const Usage& usage);
+
+}  // namespace whorl::app

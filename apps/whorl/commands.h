@@ -1,0 +1,16 @@
+// One file each.
+#pragma once
+
+#include <whorl/apps/whorl/command_line.h>
+
+namespace whorl::app {
+
+void inspect(const Invocation& invocation);
+void train(const Invocation& invocation);
+void eval(const Invocation& invocation);
+void encode(const Invocation& invocation);
+void decode(const Invocation& invocation);
+void bench_step(const Invocation& invocation);
+void doctor(const Invocation& invocation);
+
+}  // namespace whorl::app

@@ -1,0 +1,68 @@
+// A flag is data, so that one table serves the command line, --help, case files and config.toml.
+#pragma once
+
+#include <whorl/core/shape.h>
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace whorl::app {
+
+using Words = std::vector<std::string>;
+
+struct Flag {
+  enum class Takes : std::uint8_t { nothing, one_word, words };
+  /// The first alternative is a flag that is not set.
+  using Value = std::variant<std::monostate, bool, Index, double, std::string, Words, std::vector<Index>>;
+
+  std::string name;  ///< Without the dashes.
+  std::string placeholder;
+  std::string help;
+  Takes takes = Takes::one_word;
+  /// Throws an InputError that goes on from the flag's name: "must be ...".
+  std::function<void(const Words&)> set;
+  std::function<Value()> get;
+};
+
+struct FlagGroup {
+  std::string title;
+  std::vector<Flag> flags;
+};
+
+/// Both ends are allowed.
+template <class Number>
+struct Limits {
+  Number least = 0;
+  Number most = std::numeric_limits<Number>::max();
+};
+
+// Each of these keeps a reference to its target.
+
+Flag toggle(std::string name, bool& target, std::string help);
+Flag text(std::string name, std::string placeholder, std::string& target, std::string help);
+Flag choice(std::string name, std::string& target, const Words& choices, std::string help);
+
+/// The target is an Index or a double, or an optional one.
+template <class Target, class Number>
+Flag number(std::string name, std::string placeholder, Target& target, Limits<Number> limits, std::string help);
+
+/// Separated by commas or spaces.
+Flag names(std::string name, std::string placeholder, Words& target, std::string help);
+Flag sizes(std::string name, std::string placeholder, std::vector<Index>& target, std::string help);
+
+/// A leading "~/" is the home folder, even where no shell has seen it. They are recorded as absolute paths.
+Flag path(std::string name, std::string placeholder, std::string& target, std::string help);
+Flag paths(std::string name, Words& target, std::string help);
+
+/// As a user would type it after the flag.
+std::string to_string(const Flag::Value& value);
+
+/// The known word that is fewest edits away.
+std::string nearest(const std::string& word, const Words& known);
+
+}  // namespace whorl::app

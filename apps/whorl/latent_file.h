@@ -1,0 +1,25 @@
+// What `encode` tells `decode`, as attributes beside /latent.
+#pragma once
+
+#include <whorl/nn/trained_model.h>
+
+#include <map>
+
+namespace whorl::app {
+
+inline constexpr const char* latent_data_set = "latent";
+
+std::map<std::string, std::string> latent_attributes(const nn::TrainedModel& model, const Extent& field_size);
+
+struct LatentFile {
+  io::Dataset latents;
+  Extent field_size;
+};
+
+/// Refuses latents from another model.
+LatentFile open_latents(const std::string& file, const nn::TrainedModel& model);
+
+/// The attribute `channels` of files in physical units.
+std::map<std::string, std::string> channel_attributes(const nn::TrainedModel& model);
+
+}  // namespace whorl::app

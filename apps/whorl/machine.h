@@ -1,0 +1,26 @@
+#pragma once
+
+#include <whorl/apps/whorl/flag.h>
+#include <whorl/dist/world.h>
+
+namespace whorl::app {
+
+/// Where a command computes.
+struct Machine {
+  std::string device = "auto";
+  std::string precision = "fp32";
+  std::optional<Index> threads;
+
+  FlagGroup flags();
+
+  /// Sets the threads and chooses this rank's device. The fields then say what was chosen.
+  Device claim(const dist::World& world);
+
+  /// "3 ranks, each on the CPU with 2 threads"
+  std::string describe(const dist::World& world, Device chosen) const;
+};
+
+/// Adds what to do about it to an OutOfMemory from `work`.
+void with_memory_advice(const std::string& advice, const std::function<void()>& work);
+
+}  // namespace whorl::app

@@ -1,0 +1,63 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/core/check.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace whorl::app {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  void (*run)(const Invocation&);
+};
+
+constexpr std::array<Command, 7> commands{{
+    {"inspect", "Show how data is read, and each channel's statistics", inspect},
+    {"train", "Train an autoencoder, or continue a run", train},
+    {"eval", "Measure a trained model's error", eval},
+    {"encode", "Compress fields to latents", encode},
+    {"decode", "Restore fields from latents", decode},
+    {"bench step", "Time a training step on random data", bench_step},
+    {"doctor", "Show what this machine offers, and try it out", doctor},
+}};
+
+std::string overview() {
+  std::string text = "Trains convolutional autoencoders on flow fields.\nUsage: whorl COMMAND [FLAGS]\n\n";
+  for (const Command& command : commands) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  return text +
+         "\nEach command has --help. To use many ranks, start it with mpirun or srun.\n\n"
+         "Example:\n  whorl train --data flow.h5 --fields u,v,w --axes tzyx --ratio 16 --out run";
+}
+
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h" || word == "help"; }
+
+void dispatch(const dist::World& world, const Words& words) {
+  require(!words.empty(), "A command is missing.\n\n{}", overview());
+  const std::string first_two = words.size() > 1 ? words[0] + " " + words[1] : "";
+  Words known;
+  for (const Command& command : commands) {
+    known.emplace_back(command.name);
+    if (command.name != words[0] && command.name != first_two) continue;
+    command.run({.world = world,
+                 .command = fmt::format("whorl {}", command.name),
+                 .summary = std::string(command.summary),
+                 .arguments = Words(words.begin() + (command.name == words[0] ? 1 : 2), words.end())});
+    if (std::fflush(stdout) != 0) fail("Cannot write to standard output. Is the disk full?");
+    return;
+  }
+  const bool version = words[0] == "--version";
+  require(version || std::ranges::any_of(words, asks_for_help),
+          "There is no command '{}'. The nearest is '{}'; whorl --help lists all.", words[0], nearest(words[0], known));
+  if (world.is_root()) fmt::print("{}\n", version ? "whorl " WHORL_VERSION : overview());
+}
+
+}  // namespace
+}  // namespace whorl::app
+
+int main(int argc, char** argv) {
+  const whorl::dist::World world;
+  return world.run([&] { whorl::app::dispatch(world, {argv + 1, argv + argc}); });
+}

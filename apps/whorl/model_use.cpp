@@ -1,0 +1,73 @@
+#include <fmt/ranges.h>
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/model_use.h>
+#include <whorl/apps/whorl/run_folder.h>
+#include <whorl/core/check.h>
+#include <whorl/io/paths.h>
+
+#include <algorithm>
+
+namespace whorl::app {
+namespace {
+
+std::string model_file_of(const std::string& run) {
+  return std::filesystem::is_directory(run) ? RunFolder(run).model().string() : run;
+}
+
+io::Selection completed(io::Selection selection, const io::Selection& training) {
+  if (selection.fields.empty()) selection.fields = training.fields;
+  if (selection.axes.empty()) selection.axes = training.axes;
+  if (selection.slice.empty() && selection.axes == training.axes) selection.slice = training.slice;
+  return selection;
+}
+
+/// What `decode` wrote, which names its axes itself.
+std::optional<io::Dataset> open_decoded(io::Selection selection) {
+  if (selection.fields.empty()) selection.fields = {"/fields"};
+  try {
+    return io::Dataset(selection);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+io::Dataset open_like(const io::Selection& selection, const io::Selection& training) {
+  try {
+    return io::Dataset(completed(selection, training));
+  } catch (const InputError&) {
+    if (const auto decoded = open_decoded(selection)) return *decoded;
+    throw;
+  }
+}
+
+}  // namespace
+
+Flag run_operand(std::string& run) { return path("RUN", "", run, "The folder of a run, or its model.safetensors"); }
+
+Words files_read(const std::string& run, const io::Dataset& data) {
+  Words files = io::detail::find_files(data.selection().paths);
+  files.push_back(model_file_of(run));
+  return files;
+}
+
+nn::TrainedModel load_model(const std::string& run, Device device, const dist::Group& group) {
+  return group.agree_on([&] {
+    require(std::filesystem::exists(run), "There is no run at {}. Name the --out of whorl train.", run);
+    require(std::filesystem::exists(model_file_of(run)), "{} holds no model.safetensors. Has it been trained?", run);
+    return nn::TrainedModel::load(model_file_of(run), device);
+  });
+}
+
+io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group) {
+  io::Dataset data = group.agree_on([&] { return open_like(selection, model.reading); });
+  const nn::Architecture& architecture = model.network->architecture();
+  require(data.dimensions() == architecture.dimensions && data.channels().size() == model.channels.size(),
+          "{} gives {}, but the model takes {} space axes and the channels {}. Check --fields and --axes.",
+          data.file_of(0), describe(data), architecture.dimensions, fmt::join(model.channels, ", "));
+  require(data.channels() == model.channels || !std::ranges::is_permutation(data.channels(), model.channels),
+          "--fields gives the channels {}, but the model takes them in the order {}.", fmt::join(data.channels(), ", "),
+          fmt::join(model.channels, ", "));
+  return data;
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,42 @@
+#include <whorl/apps/whorl/output.h>
+#include <whorl/core/check.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+namespace whorl::app {
+
+Flag json_flag(bool& target) { return toggle("json", target, "Print one JSON object"); }
+
+std::string to_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+void say(const dist::Group& group, const std::string& line) {
+  if (group.is_root()) fmt::print(stderr, "{}\n", line);
+}
+
+std::string count_of(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::vector<Index> space_axes(const Extent& extent, int dimensions) {
+  return {extent.end() - dimensions, extent.end()};
+}
+
+Extent extent_from(std::span<const Index> space_axes) {
+  Extent extent{1, 1, 1};
+  std::ranges::copy_backward(space_axes, extent.end());
+  return extent;
+}
+
+void require_free(const std::string& path, bool overwrite, const Words& inputs) {
+  std::error_code ignored;  // writing says what is wrong with the path
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  for (const std::string& input : inputs) {
+    require(!std::filesystem::equivalent(path, input, ignored),
+            "{} is an input of this command. Write to another file.", path);
+  }
+  require(overwrite, "{} exists. Name another file, or replace it with --overwrite.", path);
+}
+
+}  // namespace whorl::app

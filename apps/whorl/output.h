@@ -1,0 +1,31 @@
+// What the commands print, and where they may write.
+#pragma once
+
+#include <whorl/apps/whorl/flag.h>
+#include <whorl/dist/group.h>
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace whorl::app {
+
+using Json = nlohmann::ordered_json;
+
+Flag json_flag(bool& target);
+
+/// Numbers that are not finite become null.
+std::string to_text(const Json& json);
+
+/// A line on standard error, from the root.
+void say(const dist::Group& group, const std::string& line);
+
+/// "1 sample", "2 samples"
+std::string count_of(Index count, std::string_view noun);
+
+/// The last `dimensions` axes.
+std::vector<Index> space_axes(const Extent& extent, int dimensions);
+Extent extent_from(std::span<const Index> space_axes);
+
+/// Refuses a file that exists, unless it may be overwritten, and in any case one of the command's own inputs.
+void require_free(const std::string& path, bool overwrite, const Words& inputs);
+
+}  // namespace whorl::app

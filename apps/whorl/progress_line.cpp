@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <whorl/apps/whorl/progress_line.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace whorl::app {
+namespace {
+
+/// A line that wraps cannot be rewritten.
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : std::string::npos;
+}
+
+}  // namespace
+
+ProgressLine::ProgressLine(Index total_steps) : total_steps_(total_steps), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+ProgressLine::~ProgressLine() {
+  if (on_terminal_ && first_) std::fputc('\n', stderr);
+}
+
+void ProgressLine::show(const nn::Progress& progress) {
+  if (first_ && progress.fraction < 1 && progress.seconds - shown_at_ < (on_terminal_ ? 0.2 : 5)) return;
+  shown_at_ = progress.seconds;
+  if (!first_) first_ = progress;
+
+  // By the pace of this invocation, since an earlier one may have had another machine.
+  const nn::Progress since = progress.fraction > first_->fraction ? *first_ : nn::Progress{};
+  const double pace = (progress.seconds - since.seconds) / (progress.fraction - since.fraction);
+  const std::string line =
+      fmt::format("step {}{}  loss {:.4g}{}  {:.{}f} samples/s  {} left", progress.step,
+                  total_steps_ > 0 ? fmt::format("/{}", total_steps_) : "", progress.loss,
+                  progress.validation_loss ? fmt::format("  validation {:.4g}", *progress.validation_loss) : "",
+                  progress.samples_per_second, progress.samples_per_second < 100 ? 2 : 0,
+                  format_duration(pace * std::max(0., 1 - progress.fraction)));
+  if (on_terminal_) {
+    fmt::print(stderr, "\r{}\033[K", line.substr(0, terminal_width()));
+  } else {
+    fmt::print(stderr, "{}\n", line);
+  }
+}
+
+std::string format_duration(double seconds) {
+  const Index whole = std::llround(seconds);
+  if (whole < 100) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <whorl/nn/fit.h>
+
+#include <optional>
+#include <string>
+
+namespace whorl::app {
+
+/// One line on standard error that is rewritten on a terminal, and a line every few seconds in a log.
+class ProgressLine {
+ public:
+  /// `total_steps` is 0 under a time budget.
+  explicit ProgressLine(Index total_steps);
+  ~ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  void show(const nn::Progress& progress);
+
+ private:
+  Index total_steps_;
+  bool on_terminal_;
+  std::optional<nn::Progress> first_;
+  double shown_at_ = 0;
+};
+
+/// "42 s", "5 min 03 s", "2 h 10 min"
+std::string format_duration(double seconds);
+
+}  // namespace whorl::app

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <whorl/core/shape.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace whorl::app {
+
+using Metadata = std::map<std::string, std::string>;
+
+/// The files that `whorl train` keeps beside those of `fit`.
+class RunFolder {
+ public:
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  std::filesystem::path model() const { return path_ / "model.safetensors"; }
+
+  /// The metadata of the latest checkpoint, if there is one. Refuses a folder with files that a new run would replace.
+  std::optional<Metadata> earlier_run() const;
+
+  /// A fresh run first removes the model of the one that it replaces.
+  void begin(const std::string& config, bool fresh) const;
+
+  /// "running", "finished" or "failed"
+  void write_status(const std::string& status, const std::string& reason, Index step) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace whorl::app

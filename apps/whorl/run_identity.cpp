@@ -1,0 +1,73 @@
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/run_identity.h>
+#include <whorl/core/check.h>
+#include <whorl/io/hash.h>
+#include <whorl/io/safetensors.h>
+
+#include <array>
+
+namespace whorl::app {
+namespace {
+
+constexpr std::array fixed_flags{"model", "ratio", "normalize", "optimizer", "seed"};
+constexpr std::array adjustable_flags{"steps",      "epochs", "time-budget", "batch",        "crop",
+                                      "no-shuffle", "lr",     "momentum",    "weight-decay", "clip",
+                                      "schedule",   "warmup", "loss",        "norm-stats"};
+
+std::string value_of(const Metadata& metadata, const std::string& key) {
+  const auto found = metadata.find(key);
+  return found != metadata.end() && !found->second.empty() ? found->second : "none";
+}
+
+std::string hash_of_weights(const std::string& file) {
+  io::Hash hash;
+  for (const auto& [name, tensor] : io::read_safetensors(file).tensors) hash.add(tensor.values);
+  return fmt::format("{:016x}", hash.value());
+}
+
+}  // namespace
+
+Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training) {
+  Metadata metadata{{"data", describe(training)},
+                    {"data_fingerprint", training.fingerprint()},
+                    {"latent", fmt::format("{} channels for each {} cells", architecture.latent_channels,
+                                           whorl::to_string(architecture.stride, architecture.dimensions))}};
+  // A run goes on without the file that it started from.
+  if (std::filesystem::exists(settings.init)) metadata["init_fingerprint"] = hash_of_weights(settings.init);
+  for (const FlagGroup& group : settings.recorded()) {
+    for (const Flag& flag : group.flags) {
+      const auto among = [&](const auto& names) { return std::ranges::find(names, flag.name) != names.end(); };
+      if (among(fixed_flags) || among(adjustable_flags)) metadata["--" + flag.name] = to_string(flag.get());
+    }
+  }
+  return metadata;
+}
+
+void require_same_run(const Metadata& earlier, const Metadata& now, const std::string& folder) {
+  const auto same = [&](const std::string& key) { return value_of(earlier, key) == value_of(now, key); };
+  const auto refuse = [&](const std::string& difference) {
+    fail<InputError>("{} holds a run {}. Choose another --out, or replace the run with --overwrite.", folder,
+                     difference);
+  };
+  if (!earlier.contains("normalization")) refuse("that whorl train did not start");
+  for (const std::string name : fixed_flags) {
+    const std::string key = "--" + name;
+    if (!same(key)) refuse(fmt::format("with {} {}, not {}", key, value_of(earlier, key), value_of(now, key)));
+  }
+  if (!same("data")) refuse(fmt::format("on other data: {}, not {}", value_of(earlier, "data"), value_of(now, "data")));
+  if (!same("data_fingerprint")) refuse("on other data of the same shape");
+  if (!same("latent")) refuse(fmt::format("of another model, with {}", value_of(earlier, "latent")));
+  if (now.contains("init_fingerprint") && !same("init_fingerprint")) refuse("that did not start from this --init");
+}
+
+Words changed_settings(const Metadata& earlier, const Metadata& now) {
+  Words changes;
+  for (const std::string name : adjustable_flags) {
+    const std::string key = "--" + name;
+    if (value_of(earlier, key) == value_of(now, key)) continue;
+    changes.push_back(fmt::format("{} {} (was {})", key, value_of(now, key), value_of(earlier, key)));
+  }
+  return changes;
+}
+
+}  // namespace whorl::app

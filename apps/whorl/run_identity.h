@@ -1,0 +1,18 @@
+// Whether a command continues the run in its folder. Checkpoints carry the metadata that decides it.
+#pragma once
+
+#include <whorl/apps/whorl/run_folder.h>
+#include <whorl/apps/whorl/train_settings.h>
+#include <whorl/nn/autoencoder.h>
+
+namespace whorl::app {
+
+Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training);
+
+/// Refuses another model, data, normalisation, optimiser, seed or starting point.
+void require_same_run(const Metadata& earlier, const Metadata& now, const std::string& folder);
+
+/// The other settings that shape the result and differ, each as "--lr 0.01 (was 0.002)".
+Words changed_settings(const Metadata& earlier, const Metadata& now);
+
+}  // namespace whorl::app

@@ -1,0 +1,137 @@
+#include <fmt/ranges.h>
+#include <whorl/apps/whorl/case_file.h>
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/progress_line.h>
+#include <whorl/apps/whorl/run_identity.h>
+#include <whorl/apps/whorl/training_recipe.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/trained_model.h>
+#include <whorl/nn/weights.h>
+
+namespace whorl::app {
+namespace {
+
+class Training {
+ public:
+  /// Checks all that can be checked. The folder is not touched yet.
+  Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device)
+      : world_(world),
+        settings_(settings),
+        device_(device),
+        folder_(settings.out),
+        data_(split_data(settings, all, world)) {
+    field_ = settings.crop.empty() ? all.common_extent() : all.smallest_extent();
+    const nn::Architecture architecture = nn::design_autoencoder(
+        settings.model, all.dimensions(), Shape::of(1, field_, std::ssize(all.channels())), settings.ratio.value_or(1));
+    model_ = {.network = nn::Autoencoder::create(architecture), .channels = all.channels(), .reading = all.selection()};
+    world.agree([&] {
+      metadata_ = identify_run(settings, architecture, data_.training);
+      if (!settings.overwrite) earlier_ = folder_.earlier_run();
+      if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
+      optimizer_ = make_optimizer(settings, model_.network->initialize(device, settings.seed));
+      if (!earlier_ && !settings.init.empty()) nn::load(settings.init, *model_.network);
+    });
+    model_.normalization = earlier_ ? nn::normalization_from_text(earlier_->at("normalization"))
+                                    : measure_normalization(settings, data_, world);
+    metadata_["normalization"] = nn::to_text(model_.normalization);
+    if (earlier_) metadata_.insert(earlier_->begin(), earlier_->end());
+  }
+
+  void run() {
+    try {
+      with_memory_advice("Lower --batch, or train on smaller boxes with --crop.", [&] { fit(); });
+    } catch (const std::exception& error) {
+      if (begun_) record_failure(error.what());
+      throw;
+    }
+    world_.on_root([&] {
+      model_.save(folder_.model());
+      folder_.write_status("finished",
+                           settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
+                           progress_.step);
+    });
+    say(world_, fmt::format("Finished after {} in {}. The model is {}.", count_of(progress_.step, "step"),
+                            format_duration(progress_.seconds), folder_.model().string()));
+  }
+
+ private:
+  void fit() {
+    io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_.shard());
+    io::Loader training = world_.agree_on([&] { return io::Loader(data_.training, device_, loading); });
+    std::optional<io::Loader> validation;
+    loading.shuffle = false;
+    if (data_.validation) world_.agree([&] { validation.emplace(*data_.validation, device_, loading); });
+
+    nn::FitOptions options = fit_options(settings_, data_.training.size());
+    ProgressLine line(options.steps);
+    options.validation = validation ? &*validation : nullptr;
+    options.checkpoint_metadata = metadata_;
+    options.on_start = [&](const nn::Progress& progress) { begin(progress); };
+    options.on_progress = [&](const nn::Progress& progress) { line.show(progress_ = progress); };
+    options.on_checkpoint = [&] { model_.save(folder_.model()); };
+    progress_ = nn::fit(*model_.network, *optimizer_, training, world_, options);
+  }
+
+  void begin(const nn::Progress& progress) {
+    progress_ = progress;
+    const Words changes = earlier_ ? changed_settings(*earlier_, metadata_) : Words();
+    if (earlier_ && progress.fraction >= 1) {
+      require(changes.empty(),
+              "{} has already taken {}, so {} would change nothing. Make the run longer, choose another --out, or "
+              "replace the run with --overwrite.",
+              settings_.out, count_of(progress.step, "step"), fmt::join(changes, ", "));
+      say(world_, fmt::format("{} has no steps left. Make the run longer to continue it.", settings_.out));
+      return;
+    }
+    folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
+    begun_ = true;
+    introduce();
+    if (earlier_)
+      say(world_, fmt::format("Continuing from step {}{}{}.", progress.step, changes.empty() ? "" : " with ",
+                              fmt::join(changes, ", ")));
+  }
+
+  void introduce() const {
+    say(world_, fmt::format("Data:    {}{}", describe(data_.training),
+                            data_.validation ? fmt::format(", and {} for validation", data_.validation->size()) : ""));
+    say(world_, fmt::format("Model:   {}, {:.3g}:1, {} parameters", settings_.model,
+                            model_.network->architecture().ratio(field_), optimizer_->parameters().count()));
+    say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
+                            std::min(settings_.batch.value_or(1), data_.training.size())));
+  }
+
+  void record_failure(const std::string& reason) const {
+    try {
+      folder_.write_status("failed", reason, progress_.step);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+    }
+  }
+
+  const dist::World& world_;
+  TrainSettings& settings_;
+  Device device_;
+  RunFolder folder_;
+  Split data_;
+  Extent field_{};
+  nn::TrainedModel model_;
+  std::unique_ptr<nn::Optimizer> optimizer_;
+  Metadata metadata_;
+  std::optional<Metadata> earlier_;
+  nn::Progress progress_;
+  bool begun_ = false;  ///< Only ever on the root.
+};
+
+}  // namespace
+
+void train(const Invocation& invocation) {
+  TrainSettings settings;
+  if (!parse(invocation, settings.usage())) return;
+  const Device device = settings.machine.claim(invocation.world);
+  const io::Dataset all = open(settings.data, invocation.world);
+  settings.resolve(all, invocation.world.size());
+  Training(invocation.world, settings, all, device).run();
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,151 @@
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/train_settings.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/autoencoder.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace whorl::app {
+namespace {
+
+constexpr Limits<Index> count{1, 1'000'000'000};
+constexpr Limits<Index> count_or_none{0, 1'000'000'000};
+constexpr Limits<double> factor{0, 1e6};
+
+/// A default batch holds about this many values.
+constexpr Index values_per_batch = Index{1} << 17;
+
+template <class T>
+void default_to(std::optional<T>& setting, std::type_identity_t<T> value) {
+  if (!setting) setting = value;
+}
+
+void default_to(std::string& setting, const char* value) {
+  if (setting.empty()) setting = value;
+}
+
+void resolve_data(TrainSettings& s, const io::Dataset& all) {
+  s.data = all.selection();
+  default_to(s.normalize, s.model == "ai4hpc-3d" ? "minmax" : "standard");
+  if (s.val_data.empty()) default_to(s.validation, all.size() >= 10 ? 0.1 : 0);
+  require(s.training_samples(all.size()) > 0, "--validation {} leaves none of {} to train on.",
+          s.validation.value_or(0), count_of(all.size(), "sample"));
+  if (s.crop.size() == 1) s.crop.assign(all.dimensions(), Index{s.crop[0]});
+  require(s.crop.empty() || std::ssize(s.crop) == all.dimensions(),
+          "--crop gives {} sizes, but the fields have {} space axes.", s.crop.size(), all.dimensions());
+}
+
+void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
+  if (s.batch_per_rank) s.batch = *s.batch_per_rank * ranks;
+  s.batch_per_rank.reset();
+  const Extent smallest = all.smallest_extent();
+  const Extent crop = s.crop_extent().value_or(smallest);
+  const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
+  const Index usual = std::clamp<Index>(values_per_batch / (cells * std::ssize(all.channels())), 1, 64);
+  default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_samples(all.size())));
+}
+
+void resolve_length(TrainSettings& s, Index samples) {
+  if (!s.steps && !s.epochs && !s.time_budget)
+    s.steps = std::max<Index>(2000, 10 * divide_up(samples, s.batch.value_or(1)));
+  const Index steps = s.total_steps(samples);
+  default_to(s.warmup, s.time_budget ? 20 : std::min<Index>(steps / 20, 100));
+  default_to(s.log_every, !s.time_budget && steps <= 100 ? 1 : 10);
+}
+
+void resolve_optimizer(TrainSettings& s) {
+  const bool sgd = s.optimizer == "sgd";
+  require(sgd || s.momentum.value_or(0) == 0, "--momentum is for --optimizer sgd, not {}.", s.optimizer);
+  if (sgd) default_to(s.momentum, 0.9);
+  const double adam_rate = s.model == "aeflow" ? 2e-4 : 2e-3;
+  default_to(s.lr, sgd ? 0.01 : adam_rate);
+  default_to(s.weight_decay, s.optimizer == "adamw" ? 0.01 : 0);
+  default_to(s.loss, s.model == "cae" ? "huber" : "mse");
+}
+
+}  // namespace
+
+std::vector<FlagGroup> TrainSettings::recorded() {
+  FlagGroup reading = data_flags(data);
+  reading.flags.insert(reading.flags.end(), {choice("normalize", normalize, {"standard", "minmax", "none"},
+                                                    "Default: standard, or minmax for ai4hpc-3d"),
+                                             number("validation", "FRACTION", validation, Limits<double>{0, 1},
+                                                    "Hold out the last samples. Default: 0.1, if there are 10"),
+                                             paths("val-data", val_data, "Validate on these files instead")});
+  FlagGroup computing = machine.flags();
+  computing.flags.push_back(
+      choice("reduce", reduce, {"auto", "ring", "library"}, "Whorl's ring, or MPI's or NCCL's all-reduce"));
+
+  return {
+      reading,
+      {"Model",
+       {choice("model", model, nn::autoencoder_names(), "The autoencoder"),
+        number("ratio", "R", ratio, Limits<double>{1, 1e6},
+               "Field values for each latent value, at least; for cae. Default: 16"),
+        path("init", "FILE", init, "Start from these safetensors weights"),
+        choice("norm-stats", norm_stats, {"global", "local"},
+               "Batch norm measures all ranks' samples, or each rank's")}},
+      {"Length",
+       {number("steps", "N", steps, count_or_none, "The run's total. Default: 2000, or 10 epochs if that is more"),
+        number("epochs", "N", epochs, count_or_none, "The same, in passes over the data"),
+        number("time-budget", "SECONDS", time_budget, Limits<double>{1e-3, 1e9},
+               "The same, in time; such a run cannot be repeated exactly")}},
+      {"Batch",
+       {number("batch", "N", batch, count, "Samples in a step, over all ranks. Default: by their size"),
+        number("batch-per-rank", "N", batch_per_rank, count, "The same, for each rank"),
+        sizes("crop", "64,64,64", crop, "Train on boxes of this size, placed at random"),
+        toggle("no-shuffle", no_shuffle, "Take the samples in their stored order"),
+        choice("augment", augment, {"none"}, "Changes made to samples"),
+        number("seed", "N", seed, Limits<Index>{}, "Decides the starting weights, the order and the crops")}},
+      {"Optimiser",
+       {choice("optimizer", optimizer, {"adam", "adamw", "sgd"}, "The update rule"),
+        number("lr", "RATE", lr, factor, "The highest learning rate. Default: 0.002; 0.0002 for aeflow; 0.01 for sgd"),
+        number("momentum", "M", momentum, Limits<double>{0, 1}, "For sgd. Default: 0.9"),
+        number("weight-decay", "D", weight_decay, factor, "Default: 0, or 0.01 for adamw"),
+        number("clip", "NORM", clip, factor, "The longest that the gradient may be; 0 for no limit"),
+        choice("schedule", schedule, {"constant", "cosine", "exponential"}, "How the rate falls over the run"),
+        number("warmup", "STEPS", warmup, count_or_none,
+               "In which the rate rises. Default: a twentieth of the run, up to 100"),
+        choice("loss", loss, {"mse", "huber"}, "Huber shrugs off outliers. Default: huber for cae, otherwise mse")}},
+      computing,
+      {"Records",
+       {path("out", "RUN", out, "The run's folder. A run that is there is continued"),
+        number("checkpoint-every", "STEPS", checkpoint_every, count, "And at the end"),
+        number("log-every", "STEPS", log_every, count, "Default: 10, or 1 in a run of up to 100 steps")}}};
+}
+
+Usage TrainSettings::usage() {
+  std::vector<FlagGroup> groups = recorded();
+  groups.back().flags.push_back(toggle("overwrite", overwrite, "Replace the run in --out instead of continuing it"));
+  return {.groups = groups,
+          .required = {"data", "out"},
+          .alternatives = {{"steps", "epochs", "time-budget"}, {"batch", "batch-per-rank"}, {"validation", "val-data"}},
+          .takes_case_file = true,
+          .example = "whorl train --data jet.h5 --fields u,v --axes tyx --ratio 16 --time-budget 60 --out run"};
+}
+
+void TrainSettings::resolve(const io::Dataset& all, int ranks) {
+  require(model == "cae" || !ratio, "--ratio is for --model cae. The ratio of {} is fixed.", model);
+  if (model == "cae") default_to(ratio, 16);
+  resolve_data(*this, all);
+  resolve_batch(*this, all, ranks);
+  resolve_length(*this, training_samples(all.size()));
+  resolve_optimizer(*this);
+}
+
+Index TrainSettings::training_samples(Index all_samples) const {
+  const double fraction = validation.value_or(0);
+  return all_samples - std::max<Index>(std::llround(fraction * static_cast<double>(all_samples)), fraction > 0 ? 1 : 0);
+}
+
+Index TrainSettings::total_steps(Index training_samples) const {
+  return epochs ? *epochs * divide_up(training_samples, batch.value_or(1)) : steps.value_or(0);
+}
+
+std::optional<Extent> TrainSettings::crop_extent() const {
+  return crop.empty() ? std::nullopt : std::optional(extent_from(crop));
+}
+
+}  // namespace whorl::app

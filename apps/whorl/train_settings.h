@@ -1,0 +1,63 @@
+#pragma once
+
+#include <whorl/apps/whorl/command_line.h>
+#include <whorl/apps/whorl/machine.h>
+#include <whorl/io/dataset.h>
+
+namespace whorl::app {
+
+/// The flags of `whorl train`. What is empty at first has a default that depends on the data or on other flags.
+struct TrainSettings {
+  io::Selection data;
+  std::string normalize;
+  std::optional<double> validation;
+  Words val_data;
+
+  std::string model = "cae";
+  std::optional<double> ratio;
+  std::string init;
+  std::string norm_stats = "global";
+
+  std::optional<Index> steps;
+  std::optional<Index> epochs;
+  std::optional<double> time_budget;
+
+  std::optional<Index> batch;
+  std::optional<Index> batch_per_rank;
+  std::vector<Index> crop;
+  bool no_shuffle = false;
+  std::string augment = "none";
+  Index seed = 0;
+
+  std::string optimizer = "adam";
+  std::optional<double> lr;
+  std::optional<double> momentum;
+  std::optional<double> weight_decay;
+  double clip = 1;
+  std::string schedule = "cosine";
+  std::optional<Index> warmup;
+  std::string loss;
+
+  Machine machine;
+  std::string reduce = "auto";
+
+  std::string out;
+  Index checkpoint_every = 1000;
+  std::optional<Index> log_every;
+
+  bool overwrite = false;
+
+  /// The flags that a run records, which are all but `overwrite`.
+  std::vector<FlagGroup> recorded();
+  Usage usage();
+
+  /// Fills in every default, and refuses flags that do not go together or with the data.
+  void resolve(const io::Dataset& all, int ranks);
+
+  // Once resolved:
+  Index training_samples(Index all_samples) const;
+  Index total_steps(Index training_samples) const;  ///< 0 under a time budget.
+  std::optional<Extent> crop_extent() const;
+};
+
+}  // namespace whorl::app

@@ -1,0 +1,73 @@
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/training_recipe.h>
+#include <whorl/core/check.h>
+
+namespace whorl::app {
+
+Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group) {
+  const Index kept = settings.training_samples(all.size());
+  Split split{.training = all.subset({.count = kept})};
+  if (kept < all.size()) split.validation = all.subset({.first = kept, .count = all.size() - kept});
+  if (settings.val_data.empty()) return split;
+
+  io::Selection selection = all.selection();
+  selection.paths = settings.val_data;
+  const io::Dataset other = open(selection, group);
+  require(other.channels().size() == all.channels().size(), "--val-data gives {}, but --data gives {}.",
+          describe(other), describe(all));
+  split.validation = other;
+  return split;
+}
+
+io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group) {
+  const std::vector<io::Moments> moments = measure_together(data.training, group);
+  if (data.validation) measure_together(*data.validation, group);
+  if (settings.normalize == "standard") return io::Normalization::standard(moments);
+  if (settings.normalize == "minmax") return io::Normalization::minmax(moments);
+  return {};
+}
+
+io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard) {
+  return {.batch = settings.batch.value_or(1),
+          .crop = settings.crop_extent(),
+          .shuffle = !settings.no_shuffle,
+          .seed = static_cast<std::uint64_t>(settings.seed),
+          .shard = shard,
+          .normalization = normalization};
+}
+
+std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters) {
+  const auto narrow = [](std::optional<double> value) { return static_cast<float>(value.value_or(0)); };
+  const float lr = narrow(settings.lr);
+  const float decay = narrow(settings.weight_decay);
+  const float clip = narrow(settings.clip);
+  if (settings.optimizer == "sgd") {
+    return std::make_unique<nn::Sgd>(
+        parameters,
+        nn::SgdOptions{.lr = lr, .momentum = narrow(settings.momentum), .weight_decay = decay, .clip = clip});
+  }
+  return std::make_unique<nn::Adam>(
+      parameters,
+      nn::AdamOptions{.lr = lr, .weight_decay = decay, .decoupled = settings.optimizer == "adamw", .clip = clip});
+}
+
+nn::FitOptions fit_options(const TrainSettings& settings, Index training_samples) {
+  nn::FitOptions options{.steps = settings.total_steps(training_samples),
+                         .time_budget = settings.time_budget,
+                         .schedule = {.warmup = settings.warmup.value_or(0)},
+                         .step = {.global_statistics = settings.norm_stats == "global"},
+                         .folder = settings.out,
+                         .restart = settings.overwrite,
+                         .log_every = settings.log_every.value_or(1),
+                         .checkpoint_every = settings.checkpoint_every};
+  if (settings.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
+  if (settings.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
+  if (settings.reduce == "ring") options.step.reduce = dist::Algorithm::ring;
+  if (settings.reduce == "library") options.step.reduce = dist::Algorithm::library;
+  if (settings.loss == "huber") {
+    options.step.loss = [](nn::Module& model, const io::Batch& batch) { return nn::huber(model(batch.input), batch); };
+  }
+  return options;
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,24 @@
+// From resolved settings to the library's objects.
+#pragma once
+
+#include <whorl/apps/whorl/train_settings.h>
+#include <whorl/io/loader.h>
+#include <whorl/nn/fit.h>
+
+namespace whorl::app {
+
+struct Split {
+  io::Dataset training;
+  std::optional<io::Dataset> validation;
+};
+
+Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group);
+
+/// Reads all the data once, so that a bad value stops the run now and not hours into it.
+io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group);
+
+io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard);
+std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters);
+nn::FitOptions fit_options(const TrainSettings& settings, Index training_samples);
+
+}  // namespace whorl::app

@@ -1,0 +1,66 @@
+#include <fmt/ranges.h>
+#include <whorl/io/xdmf.h>
+
+namespace whorl::io {
+namespace {
+
+std::string escaped(const std::string& text) {
+  std::string result;
+  for (const char letter : text) {
+    switch (letter) {
+      case '&': result += "&amp;"; break;
+      case '<': result += "&lt;"; break;
+      case '>': result += "&gt;"; break;
+      case '"': result += "&quot;"; break;
+      default: result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+    }
+  }
+  return result;
+}
+
+// Planes and lines are thin volumes here, since readers disagree on how a flat mesh lies.
+constexpr std::string_view grid_start = R"(   <Grid Name="sample {0}" GridType="Uniform">
+    <Time Value="{0}"/>
+    <Topology TopologyType="3DCoRectMesh" Dimensions="{1}"/>
+    <Geometry GeometryType="ORIGIN_DXDYDZ">
+     <DataItem Format="XML" Dimensions="3">0 0 0</DataItem>
+     <DataItem Format="XML" Dimensions="3">1 1 1</DataItem>
+    </Geometry>
+)";
+
+constexpr std::string_view attribute = R"(    <Attribute Name="{name}" AttributeType="Scalar" Center="Node">
+     <DataItem ItemType="HyperSlab" Dimensions="{grid}">
+      <DataItem Format="XML" Dimensions="3 {rank}">{sample} {channel} {zeros}  1 1 {ones}  1 1 {space}</DataItem>
+      <DataItem Format="HDF" NumberType="Float" Precision="4" Dimensions="{n} {c} {space}">{file}:/fields</DataItem>
+     </DataItem>
+    </Attribute>
+)";
+
+}  // namespace
+
+std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, int dimensions,
+                             const std::vector<std::string>& channels) {
+  using namespace fmt::literals;
+  const auto last_axes = [&](const Extent& extent) {
+    return fmt::to_string(fmt::join(extent.end() - dimensions, extent.end(), " "));
+  };
+  const std::string grid = fmt::to_string(fmt::join(shape.space(), " "));
+  std::string text = R"(<?xml version="1.0" encoding="UTF-8"?>
+<Xdmf Version="2.0">
+ <Domain>
+  <Grid Name="fields" GridType="Collection" CollectionType="Temporal">
+)";
+  for (Index sample = 0; sample < shape.n; ++sample) {
+    text += fmt::format(grid_start, sample, grid);
+    for (Index channel = 0; channel < shape.c; ++channel) {
+      text += fmt::format(attribute, "name"_a = escaped(channels[channel]), "grid"_a = grid, "rank"_a = 2 + dimensions,
+                          "sample"_a = sample, "channel"_a = channel, "zeros"_a = last_axes({0, 0, 0}),
+                          "ones"_a = last_axes({1, 1, 1}), "space"_a = last_axes(shape.space()), "n"_a = shape.n,
+                          "c"_a = shape.c, "file"_a = escaped(file.filename()));
+    }
+    text += "   </Grid>\n";
+  }
+  return text + "  </Grid>\n </Domain>\n</Xdmf>\n";
+}
+
+}  // namespace whorl::io

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <whorl/io/dataset.h>
+#include <whorl/nn/autoencoder.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace whorl::nn {
+
+/// An autoencoder with all that is needed to apply it to physical fields: what model.safetensors holds.
+struct TrainedModel {
+  std::unique_ptr<Autoencoder> network;
+  io::Normalization normalization;
+  std::vector<std::string> channels;
+  io::Selection reading;  ///< How its training data was read. The paths are not stored.
+
+  /// Ready for inference: batch norm uses its running statistics.
+  static TrainedModel load(const std::filesystem::path& file, Device device = {});
+  void save(const std::filesystem::path& file) const;
+
+  /// A short hash of all that decides what a latent means.
+  std::string fingerprint() const;
+};
+
+/// As JSON, with every digit.
+std::string to_text(const io::Normalization& normalization);
+io::Normalization normalization_from_text(const std::string& text);
+
+}  // namespace whorl::nn
