@@ -1,0 +1,224 @@
+#include <whorl/core/check.h>
+#include <whorl/kernels/optimizer/op.h>
+#include <whorl/kernels/sum/op.h>
+#include <whorl/kernels/table.h>
+#include <whorl/tests/kernels/cases.h>
+#include <whorl/whorl.h>
+
+namespace whorl::test {
+namespace {
+
+using namespace nn;
+using Cases = std::vector<Case>;
+
+constexpr Boundaries all_of(Boundary boundary) { return {boundary, boundary, boundary}; }
+constexpr Boundaries mixed{Boundary::periodic, Boundary::reflect, Boundary::replicate};
+
+/// Planes, volumes and lines with odd sizes; a batch with no samples; one that several threads and blocks share.
+const std::vector<Shape> fields{{2, 1, 7, 9, 1},  {3, 1, 5, 11, 3}, {2, 3, 5, 7, 17},  {2, 5, 4, 3, 16},
+                                {1, 1, 1, 13, 4}, {0, 3, 4, 5, 3},  {2, 1, 67, 45, 6}, {2, 1, 2, 3, 300}};
+
+void add(Cases& cases, const std::string& name, std::vector<Shape> inputs, std::function<Tensor(const Tensors&)> op,
+         bool differentiable = true) {
+  cases.push_back({fmt::format("{} of {}", name, inputs[0]), std::move(inputs), std::move(op), differentiable});
+}
+
+Tensor copy_of(const Tensor& x) { return scale(x, 1); }
+Tensor positive(const Tensor& x) { return sigmoid(x); }
+
+Tensor constant(const Tensor& like, float value) {
+  Tensor scalar = like.sibling({});
+  fill(scalar, value);
+  return scalar;
+}
+
+void add_pointwise(Cases& cases, const Shape& x) {
+  const Shape channels{.c = x.c};
+  add(cases, "relu", {x}, [](const Tensors& in) { return relu(in[0]); });
+  add(cases, "leaky_relu", {x}, [](const Tensors& in) { return leaky_relu(in[0], 0.2F); });
+  add(cases, "silu", {x}, [](const Tensors& in) { return silu(in[0]); });
+  add(cases, "tanh", {x}, [](const Tensors& in) { return nn::tanh(in[0]); });
+  add(cases, "sigmoid", {x}, [](const Tensors& in) { return sigmoid(in[0]); });
+  add(cases, "saturated", {x}, [](const Tensors& in) {
+    const Tensor large = scale(in[0], 100);
+    return nn::add(nn::add(silu(large), nn::tanh(large)), sigmoid(large));
+  });
+  add(cases, "add", {x, x}, [](const Tensors& in) { return nn::add(in[0], in[1]); });
+  add(cases, "multiply", {x, x}, [](const Tensors& in) { return multiply(in[0], in[1]); });
+  add(cases, "square", {x}, [](const Tensors& in) { return multiply(in[0], in[0]); });
+  add(cases, "scale", {x}, [](const Tensors& in) { return scale(in[0], -1.5F); });
+  add(cases, "add_bias", {x, channels}, [](const Tensors& in) { return add_bias(in[0], in[1]); });
+  add(cases, "channel_sums", {x}, [](const Tensors& in) { return channel_sums(in[0]); });
+  add(cases, "sum", {x}, [](const Tensors& in) { return sum(in[0]); });
+  add(cases, "concatenate", {x, x.with_channels(5)}, [](const Tensors& in) { return concatenate(in[0], in[1]); });
+  add(cases, "regroup_channels", {x},
+      [x](const Tensors& in) { return regroup_channels(in[0], std::max<Index>(x.n, 1)); });
+  add(cases, "matmul", {x, {.w = x.c, .c = 19}}, [](const Tensors& in) { return matmul(in[0], in[1]); });
+}
+
+void add_losses(Cases& cases, const Shape& x) {
+  add(cases, "mse", {x, x}, [](const Tensors& in) { return mse(in[0], in[1]); });
+  add(cases, "huber", {x, x}, [](const Tensors& in) { return huber(in[0], in[1], 0.7F); });
+  add(cases, "masked mse", {x, x}, [x](const Tensors& in) {
+    std::vector<float> thirds(x.size());
+    for (std::size_t i = 0; i < thirds.size(); ++i) thirds[i] = i % 3 == 0 ? 0 : 1;
+    const Tensor mask = in[0].sibling(x);
+    if (mask.dtype() == DType::float64) {
+      std::ranges::copy(thirds, mask.data<double>());
+    } else {
+      mask.assign(thirds);
+    }
+    return mse(in[0], io::Batch{.target = in[1], .mask = mask, .global_values = 100});
+  });
+}
+
+void add_norms(Cases& cases, const Shape& x) {
+  const Shape c{.c = x.c};
+  add(cases, "batch_norm", {x, c, c}, [](const Tensors& in) { return batch_norm(in[0], in[1], in[2]); });
+  add(cases, "batch_norm off centre", {x, c, c}, [](const Tensors& in) {
+    const Tensor offset = in[1].sibling(in[1].shape());
+    fill(offset, 4);
+    return batch_norm(add_bias(in[0], offset), in[1], in[2]);
+  });
+  add(cases, "batch_norm in inference", {x, c, c}, [](const Tensors& in) {
+    const BatchNormOptions options{.running_mean = in[1].sibling(in[1].shape()),
+                                   .running_variance = in[1].sibling(in[1].shape()),
+                                   .training = false};
+    fill(options.running_mean, 0.3F);
+    fill(options.running_variance, 1.7F);
+    return batch_norm(in[0], in[1], in[2], options);
+  });
+  add(
+      cases, "running statistics", {x, c, c},
+      [](const Tensors& in) {
+        const BatchNormOptions options{.running_mean = copy_of(in[1]), .running_variance = positive(in[2])};
+        batch_norm(in[0], in[1], in[2], options);
+        return concatenate(options.running_mean, options.running_variance);
+      },
+      false);
+  for (const Index groups : {Index{1}, x.c % 2 == 0 ? 2 : x.c}) {
+    add(cases, fmt::format("group_norm in {}", groups), {x, c, c},
+        [groups](const Tensors& in) { return group_norm(in[0], groups, in[1], in[2]); });
+  }
+}
+
+void add_resizing(Cases& cases, const Shape& x) {
+  const auto where_there_is_room = [&](Extent wanted) {
+    return each_axis([&](int axis) { return std::min(wanted[axis], x.space()[axis]); });
+  };
+  for (const Extent window : {where_there_is_room({2, 2, 2}), where_there_is_room({1, 3, 2})}) {
+    add(cases, "max_pool", {x}, [window](const Tensors& in) { return max_pool(in[0], window); });
+    add(cases, "average_pool", {x}, [window](const Tensors& in) { return average_pool(in[0], window); });
+    add(cases, "upsample_nearest", {x}, [window](const Tensors& in) { return upsample_nearest(in[0], window); });
+    add(cases, "upsample_linear", {x}, [window](const Tensors& in) { return upsample_linear(in[0], window); });
+    add(cases, "upsample_linear to corners", {x},
+        [window](const Tensors& in) { return upsample_linear(in[0], window, true); });
+  }
+  const Index deep = x.d > 1 ? 1 : 0;
+  const Padding padding{.before = {deep, 2, 4}, .after = {2 * deep, 0, 1}};
+  for (const Boundaries& boundaries : {all_of(Boundary::zero), all_of(Boundary::periodic), all_of(Boundary::reflect),
+                                       all_of(Boundary::replicate), mixed}) {
+    add(cases, "pad", {x}, [=](const Tensors& in) { return pad(in[0], padding, boundaries); });
+  }
+  add(cases, "crop", {x},
+      [x](const Tensors& in) { return crop(in[0], {x.d / 2, x.h / 3, 1}, {1, x.h - x.h / 3, x.w - 2}); });
+}
+
+void add_optimizers(Cases& cases, Index size) {
+  using namespace kernels::optimizer;
+  const Shape flat{.w = size};
+  for (const float max_norm : {0.5F, 1e4F}) {
+    add(
+        cases, "clip", {flat},
+        [max_norm](const Tensors& in) {
+          Tensor gradients = copy_of(in[0]);
+          const Tensor squared_norm = gradients.sibling({});
+          kernels::run(kernels::sum::Channels{.x = gradients, .squared = true, .sums = squared_norm});
+          kernels::run(Clip{.max_norm = max_norm, .squared_norm = squared_norm, .gradients = gradients});
+          return gradients;
+        },
+        false);
+  }
+  for (const float momentum : {0.F, 0.9F}) {
+    add(
+        cases, "sgd", {flat, flat, flat},
+        [momentum](const Tensors& in) {
+          const Tensor velocity = copy_of(in[1]);
+          const Tensor weights = copy_of(in[2]);
+          kernels::run(kernels::optimizer::Sgd{momentum, 0.1F, constant(weights, 0.3F), in[0], velocity, weights});
+          return concatenate(velocity, weights);
+        },
+        false);
+  }
+  for (const float step : {1.F, 7.F}) {
+    add(
+        cases, "adam", {flat, flat, flat, flat},
+        [step](const Tensors& in) {
+          const Tensor mean = copy_of(in[1]);
+          const Tensor mean_square = positive(in[2]);
+          const Tensor weights = copy_of(in[3]);
+          kernels::run(kernels::optimizer::Adam{0.9, 0.999, 1e-8F, 0.1F, 0.2F, constant(weights, 0.3F),
+                                                constant(weights, step), in[0], mean, mean_square, weights});
+          return concatenate(concatenate(mean, mean_square), weights);
+        },
+        false);
+  }
+}
+
+struct Convolution {
+  Shape x;
+  Index outputs;
+  Extent kernel;
+  ConvGeometry geometry;
+};
+
+constexpr Padding even(Extent cells) { return {.before = cells, .after = cells}; }
+
+const std::vector<Convolution> convolutions{
+    {{2, 1, 7, 9, 1}, 1, {1, 3, 3}, {.padding = even({0, 1, 1})}},
+    {{2, 1, 9, 31, 3}, 16, {1, 3, 3}, {.padding = even({0, 1, 1})}},
+    {{2, 1, 9, 29, 16}, 3, {1, 3, 3}, {.padding = even({0, 1, 1})}},
+    {{3, 1, 7, 11, 17}, 17, {1, 3, 3}, {.stride = {1, 2, 2}, .padding = even({0, 1, 1})}},
+    {{2, 1, 5, 6, 32}, 70, {1, 3, 3}, {.padding = even({0, 1, 1})}},
+    {{2, 1, 6, 7, 3}, 17, {1, 1, 1}, {}},
+    {{2, 1, 7, 8, 3}, 4, {1, 1, 2}, {.stride = {1, 3, 3}}},  // skips cells
+    {{2, 1, 16, 24, 2}, 7, {1, 8, 8}, {.stride = {1, 4, 4}, .padding = even({0, 2, 2})}},
+    {{2, 1, 4, 5, 3}, 2, {1, 2, 3}, {.padding = {.before = {0, 3, 0}, .after = {0, 0, 4}}}},  // wider than the kernel
+    {{2, 1, 1, 37, 3}, 5, {1, 1, 7}, {.padding = even({0, 0, 3})}},
+    {{2, 5, 4, 7, 3}, 17, {3, 3, 3}, {.padding = even({1, 1, 1})}},
+    {{2, 3, 5, 9, 4}, 4, {5, 5, 5}, {.padding = even({2, 2, 2})}},
+    {{2, 4, 3, 5, 4}, 1, {5, 5, 5}, {.padding = even({2, 2, 2})}},
+    {{2, 6, 5, 8, 4}, 8, {5, 5, 5}, {.stride = {2, 2, 2}, .padding = {.before = {1, 1, 1}, .after = {2, 2, 2}}}},
+    {{1, 5, 7, 6, 17}, 3, {2, 3, 4}, {.stride = {1, 2, 3}, .padding = {.before = {1, 0, 2}, .after = {0, 1, 1}}}},
+    {{2, 4, 5, 7, 3}, 5, {3, 3, 3}, {.padding = even({1, 1, 1}), .boundaries = mixed}},
+    {{2, 4, 5, 6, 1},
+     3,
+     {3, 3, 4},
+     {{2, 1, 2}, even({1, 1, 1}), {Boundary::periodic, Boundary::zero, Boundary::periodic}}},
+    {{0, 1, 5, 5, 3}, 4, {1, 3, 3}, {.padding = even({0, 1, 1})}},
+};
+
+void add_convolutions(Cases& cases, const Convolution& c) {
+  const std::string sizes = fmt::format(" by {} to {} channels", to_string(c.kernel), c.outputs);
+  add(cases, "conv" + sizes, {c.x, Shape::of(c.outputs, c.kernel, c.x.c)},
+      [c](const Tensors& in) { return conv(in[0], in[1], c.geometry); });
+  add(cases, "conv_transpose" + sizes, {c.x, Shape::of(c.x.c, c.kernel, c.outputs)},
+      [c](const Tensors& in) { return conv_transpose(in[0], in[1], c.geometry); });
+}
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  Cases cases;
+  for (const Shape& field : fields) {
+    add_pointwise(cases, field);
+    add_losses(cases, field);
+    add_norms(cases, field);
+    add_resizing(cases, field);
+  }
+  for (const Index size : {1, 3, 17, 64, 40001}) add_optimizers(cases, size);
+  for (const Convolution& convolution : convolutions) add_convolutions(cases, convolution);
+  return cases;
+}
+
+}  // namespace whorl::test

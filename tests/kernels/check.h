@@ -1,0 +1,41 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <whorl/tests/kernels/cases.h>
+
+#include <span>
+
+namespace whorl::test {
+
+using Values = std::vector<double>;
+
+/// Each value within `tolerance` of the largest expected one. NaN is close to nothing.
+testing::AssertionResult all_close(std::span<const double> actual, std::span<const double> expected, double tolerance);
+
+/// A case, with what the reference kernels and finite differences make of it.
+class Expectation {
+ public:
+  explicit Expectation(Case of);
+
+  const std::string& name() const { return case_.name; }
+
+  /// Runs the case with whichever variants are chosen now, on memory that starts as NaN.
+  testing::AssertionResult is_met(Device device, DType dtype = DType::float32) const;
+
+ private:
+  struct Outcome {
+    Values result;
+    std::vector<Values> gradients;
+    std::vector<Values> gradients_added_twice;
+  };
+
+  Outcome run(Device device, DType dtype) const;
+  double slope_along_direction(std::size_t input) const;
+
+  Case case_;
+  std::vector<Values> inputs_;
+  Outcome reference_;
+  Values slopes_;
+};
+
+}  // namespace whorl::test

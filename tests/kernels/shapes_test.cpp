@@ -1,0 +1,112 @@
+// Shapes that nobody thought of.
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/tests/kernels/check.h>
+#include <whorl/tests/kernels/variants.h>
+#include <whorl/tests/support/devices.h>
+#include <whorl/tests/support/expectations.h>
+#include <whorl/whorl.h>
+
+namespace whorl::test {
+namespace {
+
+using testing::HasSubstr;
+
+Index draw(Index least, Index most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+
+Extent draw_extent(int dimensions, Index least, Index most) {
+  return each_axis([&](int axis) { return axis < 3 - dimensions ? least : draw(least, most); });
+}
+
+Boundaries draw_boundaries() {
+  return each_axis([](int) { return draw(0, 1) == 0 ? Boundary::zero : static_cast<Boundary>(draw(0, 3)); });
+}
+
+Shape draw_field(int dimensions) {
+  return Shape::of(draw(1, 3), draw_extent(dimensions, 1, std::array{40, 13, 6}[dimensions - 1]), draw(1, 20));
+}
+
+void assert_on_every_variant(const Case& drawn) {
+  const Expectation expectation(drawn);
+  for (const Device device : devices()) {
+    with_each_variant(target_of(device), [&](const std::string& variant) {
+      const testing::AssertionResult met = expectation.is_met(device);
+      if (!met)
+        RC_FAIL(fmt::format("{} on {}, preferring {}: {}", drawn.name, to_string(device), variant, met.message()));
+    });
+  }
+}
+
+TEST(Shapes, AnyConvolutionAgreesWithTheReference) {
+  check_property(
+      [] {
+        const auto dimensions = static_cast<int>(draw(1, 3));
+        const Shape x = draw_field(dimensions);
+        const Extent kernel = draw_extent(dimensions, 1, dimensions == 3 ? 3 : 5);
+        const nn::ConvGeometry geometry{draw_extent(dimensions, 1, 3),
+                                        {draw_extent(dimensions, 0, 2), draw_extent(dimensions, 0, 2)},
+                                        draw_boundaries()};
+        const bool transposed = draw(0, 1) == 1;
+        for (int axis = 0; axis < 3; ++axis) {
+          const Index padding = geometry.padding.before[axis] + geometry.padding.after[axis];
+          const Index size = x.space()[axis];
+          const bool fits = (transposed ? (size - 1) * geometry.stride[axis] + kernel[axis] > padding
+                                        : size + padding >= kernel[axis]);
+          RC_PRE(fits);
+        }
+        const Index outputs = draw(1, 20);
+        const Shape w = transposed ? Shape::of(x.c, kernel, outputs) : Shape::of(outputs, kernel, x.c);
+        assert_on_every_variant(
+            {fmt::format("{} by {}, stride {}, padding {} and {}", x, w, geometry.stride, geometry.padding.before,
+                         geometry.padding.after),
+             {x, w},
+             [&](const Tensors& in) { return (transposed ? nn::conv_transpose : nn::conv)(in[0], in[1], geometry); }});
+      },
+      60);
+}
+
+TEST(Shapes, AnyResizingAgreesWithTheReference) {
+  check_property(
+      [] {
+        const auto dimensions = static_cast<int>(draw(1, 3));
+        const Shape x = draw_field(dimensions);
+        const nn::Padding padding{draw_extent(dimensions, 0, 3), draw_extent(dimensions, 0, 3)};
+        const Boundaries boundaries = draw_boundaries();
+        const Extent factor = draw_extent(dimensions, 1, dimensions == 3 ? 2 : 4);
+        const Extent window = each_axis([&](int axis) { return draw(1, factor[axis]); });
+        const bool corners = draw(0, 1) == 1;
+        assert_on_every_variant({fmt::format("{} by {}", x, factor), {x}, [&](const Tensors& in) {
+                                   const Tensor larger =
+                                       nn::upsample_linear(nn::pad(in[0], padding, boundaries), factor, corners);
+                                   return nn::average_pool(larger, window);
+                                 }});
+      },
+      30);
+}
+
+TEST(Shapes, ThatDoNotFitAreRefusedByName) {
+  const Tensor x = Tensor::zeros({2, 1, 4, 4, 3});
+  const Tensor other = Tensor::zeros({2, 1, 4, 5, 3});
+  const Tensor two = Tensor::zeros({.c = 2});
+  const Tensor three = Tensor::zeros({.c = 3});
+  EXPECT_THAT(error_of([&] { nn::add(x, other); }), HasSubstr("add: expected equal shapes"));
+  EXPECT_THAT(error_of([&] { nn::mse(x, other); }), HasSubstr("mse: expected equal shapes"));
+  EXPECT_THAT(error_of([&] { nn::concatenate(x, other); }), HasSubstr("may differ only in channels"));
+  EXPECT_THAT(error_of([&] { nn::conv(x, two); }), HasSubstr("conv: expected 2 channels"));
+  EXPECT_THAT(error_of([&] { nn::conv(x, other); }), HasSubstr("reach beyond"));
+  EXPECT_THAT(error_of([&] { nn::conv(x, three, {.stride = {1, 0, 1}}); }), HasSubstr("stride must be positive"));
+  EXPECT_THAT(error_of([&] { nn::batch_norm(x, two, two); }), HasSubstr("batch_norm: expected 2 channels"));
+  EXPECT_THAT(error_of([&] { nn::group_norm(x, 2, three, three); }), HasSubstr("do not form 2 equal groups"));
+  EXPECT_THAT(error_of([&] { nn::max_pool(x, {2, 2, 2}); }), HasSubstr("does not fit"));
+  EXPECT_THAT(error_of([&] { nn::crop(x, {0, 1, 1}, {1, 4, 1}); }), HasSubstr("reach outside"));
+  EXPECT_THAT(error_of([&] { nn::matmul(x, two); }), HasSubstr("3 columns"));
+  EXPECT_THAT(error_of([&] { nn::add_bias(x, Tensor()); }), HasSubstr("undefined"));
+  for (const Device device : devices()) {
+    if (device.is_cuda()) {
+      EXPECT_THAT(error_of([&] { nn::add(x, x.to(device)); }), HasSubstr("one tensor is on cpu and another on cuda:0"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace whorl::test

@@ -1,0 +1,78 @@
+// How a variant is chosen, and that the checks catch a wrong one.
+#include <whorl/kernels/table.h>
+#include <whorl/tests/kernels/check.h>
+#include <whorl/tests/support/devices.h>
+#include <whorl/tests/support/expectations.h>
+#include <whorl/whorl.h>
+
+#include <cmath>
+
+namespace whorl::test {
+namespace {
+
+using kernels::Table;
+using kernels::Target;
+using testing::HasSubstr;
+
+TEST(Table, RunsTheHighestPreferenceThatSupportsTheCall) {
+  Table table("toy");
+  std::string ran;
+  const auto add = [&](const char* name, Target target, int preference, bool supports) {
+    Table::Row& row = table.add(name, target, preference);
+    row.run = [&ran, name](const void*, const kernels::Context&) { ran = name; };
+    row.scratch_bytes = [](const void*) { return 0; };
+    row.supports = [supports](const void*) { return supports; };
+  };
+  const Tensor subject = Tensor::empty({});
+  const auto chosen = [&](const char* preferred) {
+    table.prefer(preferred);
+    table.run(nullptr, subject);
+    return ran;
+  };
+  add("on the GPU", Target::cuda, 9, true);
+  add("reference", Target::reference, 9, true);
+  EXPECT_THAT(error_of<Error>([&] { chosen(""); }), HasSubstr("toy has no kernel"));
+
+  add("plain", Target::cpu, 0, true);
+  add("fast", Target::cpu, 1, true);
+  add("picky", Target::cpu, 2, false);
+  EXPECT_EQ(chosen(""), "fast");
+  EXPECT_EQ(chosen("plain"), "plain");
+  EXPECT_EQ(chosen("picky"), "fast");
+}
+
+TEST(Checks, NanIsCloseToNothing) {
+  EXPECT_TRUE(all_close(Values{1, 2}, Values{1, 2}, 0));
+  EXPECT_FALSE(all_close(Values{1, NAN}, Values{1, 2}, 1e9));
+  EXPECT_FALSE(all_close(Values{1, 2}, Values{1, NAN}, 1e9));
+  EXPECT_FALSE(all_close(Values{NAN}, Values{NAN}, 1e9));
+}
+
+TEST(Checks, CatchAnOutputThatIsNotWritten) {
+  const Expectation lazy({"lazy",
+                          {{.c = 5}},
+                          [](const Tensors& in) {
+                            return in[0].dtype() == DType::float64 ? nn::scale(in[0], 0) : in[0].sibling(in[0].shape());
+                          },
+                          false});
+  for (const Device device : devices()) EXPECT_FALSE(lazy.is_met(device));
+}
+
+TEST(Checks, CatchAGradientThatIsWrongInTheReferenceToo) {
+  const Expectation wrong(
+      {"x * x", {{.c = 5}}, [](const Tensors& in) { return nn::multiply(in[0], in[0].detached()); }});
+  EXPECT_THAT(wrong.is_met(Device::cpu()).message(), HasSubstr("finite differences"));
+}
+
+TEST(Kernels, PassNanOnInsteadOfHidingIt) {
+  for (const Device device : devices()) {
+    const Tensor x = Tensor::from_values({.w = 2}, std::vector<float>{NAN, 1}, device);
+    for (const Tensor& y : {nn::relu(x), nn::leaky_relu(x), nn::silu(x), nn::tanh(x), nn::sigmoid(x),
+                            nn::max_pool(x, {1, 1, 2}), nn::huber(x, nn::scale(x, 0))}) {
+      EXPECT_TRUE(std::isnan(y.values()[0])) << to_string(device);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace whorl::test
