@@ -47,9 +47,7 @@ function(whorl_test name)
   set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endfunction()
 
-if(NOT WHORL_SANITIZE)
-  add_compile_options(-O1) # tests take longer to optimise than to run
-endif()
+add_compile_options(-O0) # tests take longer to optimise than to run
 
 add_subdirectory(support)
 add_subdirectory(structure)
@@ -58,6 +56,8 @@ add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(io)
 add_subdirectory(dist)
+add_subdirectory(nn)
+add_subdirectory(apps)
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
   add_subdirectory(emulator/tests)
 endif()

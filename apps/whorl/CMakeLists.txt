@@ -5,6 +5,4 @@ target_link_libraries(whorl_program PRIVATE whorl CLI11::CLI11 fmt::fmt nlohmann
                       tomlplusplus::tomlplusplus HDF5::HDF5 MPI::MPI_CXX)
 set_source_files_properties(doctor.cpp main.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_VERSION="${PROJECT_VERSION}")
 
-if(NOT WHORL_SANITIZE)
-  target_compile_options(whorl_program PRIVATE -O1) # the work is done in the library
-endif()
+target_compile_options(whorl_program PRIVATE -O0) # the work is done in the library

@@ -1,0 +1,119 @@
+#include <whorl/io/safetensors.h>
+#include <whorl/nn/checkpoint.h>
+#include <whorl/tests/apps/program.h>
+#include <whorl/tests/support/devices.h>
+
+namespace whorl::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using Train = Program;
+
+TEST_F(Train, LowersTheErrorOnUnseenDataOnEveryDevice) {
+  for (const Device device : devices()) {
+    const std::string flags =
+        std::string("--ratio 8 --batch 4 --lr 0.01 --overwrite --device ") + (device.is_cuda() ? "cuda" : "cpu");
+    ASSERT_TRUE(succeeds(train(flags + " --steps 0 --out untrained")));
+    ASSERT_TRUE(succeeds(train(flags + " --steps 100 --out trained")));
+    const double before = whorl("eval untrained --data unseen.h5 --json").json()["vrmse"];
+    const double after = whorl("eval trained --data unseen.h5 --json").json()["vrmse"];
+    EXPECT_LT(after, 0.2 * before) << to_string(device);
+  }
+}
+
+TEST_F(Train, KeepsItsRecords) {
+  const Outcome outcome = train(
+      "--epochs 2 --batch 4 --validation 0.2 --lr 0.01 --warmup 2 --schedule constant --checkpoint-every 2 --out run");
+  ASSERT_TRUE(succeeds(outcome));
+  EXPECT_THAT(outcome.log, testing::ContainsRegex("step 6/6  loss .* samples/s .* left\n"));
+  EXPECT_THAT(outcome.log, Not(HasSubstr("\r")));
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(logged("run", "step"), ElementsAre(1, 2, 3, 3, 4, 5, 6, 6));  // with validation after each epoch
+  EXPECT_THAT(logged("run", "epoch"), ElementsAre(1, 1, 1, 1, 2, 2, 2, 2));
+  EXPECT_THAT(logged("run", "lr"), ElementsAre(0.005F, 0.01F, 0.01F, 0.01F, 0.01F, 0.01F));
+  EXPECT_EQ(logged("run", "val_loss").size(), 2);
+  EXPECT_EQ(nn::list_checkpoints(folder / "run").size(), 2);
+  EXPECT_EQ(nlohmann::json::parse(text_of("run/status.json"))["status"], "finished");
+}
+
+TEST_F(Train, ValidatesOnOtherFilesWithoutLearningFromThem) {
+  ASSERT_TRUE(succeeds(train("--model ai4hpc --steps 2 --normalize none --val-data unseen.h5 --out with")));
+  ASSERT_TRUE(succeeds(train("--model ai4hpc --steps 2 --normalize none --validation 0 --out without")));
+  EXPECT_TRUE(text_of("with/model.safetensors") == text_of("without/model.safetensors"));
+  const double mse = whorl("eval with --data unseen.h5 --device cpu --json").json()["mse"];
+  EXPECT_NEAR(logged("with", "val_loss").back(), mse, 1e-5 * mse);
+}
+
+TEST_F(Train, StopsWhenItsTimeBudgetIsSpent) {
+  ASSERT_TRUE(succeeds(train("--time-budget 0.2 --out run")));
+  EXPECT_GE(logged("run", "seconds").back(), 0.2F);
+  EXPECT_THAT(train("--time-budget 0.2 --out run").log, HasSubstr("no steps left"));
+}
+
+TEST_F(Train, ContinuesAnInterruptedRunBitForBit) {
+  const std::string flags = "--model ai4hpc --steps 7 --batch 3 --crop 8 --checkpoint-every 5 --out run";
+  ASSERT_TRUE(succeeds(train(flags)));
+  const std::string model = text_of("run/model.safetensors");
+  const std::vector<float> losses = logged("run", "loss");
+
+  std::filesystem::remove(nn::list_checkpoints(folder / "run").back());
+  std::filesystem::remove(folder / "run/model.safetensors");
+  EXPECT_THAT(train(flags).log, HasSubstr("Continuing from step 5."));
+  EXPECT_TRUE(text_of("run/model.safetensors") == model);
+  EXPECT_EQ(logged("run", "loss"), losses);
+}
+
+TEST_F(Train, RefusesAnotherRunInItsFolderUnlessToldToOverwrite) {
+  ASSERT_TRUE(succeeds(train("--steps 2 --out run")));
+  const std::string model = text_of("run/model.safetensors");
+  const std::string config = text_of("run/config.toml");
+  write_waves("other.h5", 12, 10, 14, 1);
+  EXPECT_TRUE(fails(train("--steps 4 --out run --model ai4hpc"), "with --model cae, not ai4hpc"));
+  EXPECT_TRUE(fails(train("--steps 4 --out run --ratio 4"), "with --ratio 16, not 4"));
+  EXPECT_TRUE(fails(train("--steps 4 --out run --data unseen.h5"), "on other data"));
+  EXPECT_TRUE(fails(whorl("train --steps 4 --out run --data other.h5 --axes tyx"), "on other data of the same shape"));
+  EXPECT_TRUE(fails(train("--steps 4 --out run --init run/model.safetensors"), "did not start from this --init"));
+  EXPECT_TRUE(fails(train("--steps 2 --out run --lr 0.1"), "--lr 0.1 (was 0.002) would change nothing"));
+  EXPECT_TRUE(text_of("run/model.safetensors") == model);
+  EXPECT_EQ(text_of("run/config.toml"), config);
+
+  EXPECT_THAT(train("--steps 3 --out run").log, HasSubstr("Continuing from step 2 with --steps 3 (was 2)"));
+  EXPECT_TRUE(succeeds(train("--steps 1 --validation 0 --out run --model ai4hpc --overwrite")));
+  EXPECT_THAT(logged("run", "step"), ElementsAre(1));
+}
+
+TEST_F(Train, LeavesAUsersOwnFilesAlone) {
+  write_file(folder / "config.toml", "# mine\n");
+  EXPECT_TRUE(fails(train("--steps 1 --out ."), "holds a config.toml"));
+  EXPECT_EQ(text_of("config.toml"), "# mine\n");
+  EXPECT_TRUE(fails(train("--steps 1 --out unseen.h5"), "Cannot make the folder unseen.h5"));
+}
+
+TEST_F(Train, SaysThatItDivergedAndGoesOnAtALowerRate) {
+  const std::string flags = "--optimizer sgd --clip 0 --loss mse --normalize none --steps 30 --out run";
+  EXPECT_TRUE(fails(train(flags + " --lr 1000"), "Training diverged", 1));
+  EXPECT_EQ(nlohmann::json::parse(text_of("run/status.json"))["status"], "failed");
+  EXPECT_FALSE(exists("run/model.safetensors"));
+  EXPECT_TRUE(succeeds(train(flags + " --lr 1e-8")));
+}
+
+class RealFlows : public Program {
+ protected:
+  void expect_learning(const std::string& name, const std::string& flags, double highest_vrmse) const {
+    const std::string data = "--device cpu --data '" + (data_folder() / name).string();
+    ASSERT_TRUE(succeeds(whorl("train " + data + "/train.h5' --out run " + flags)));
+    EXPECT_LT(whorl("eval run --json " + data + "/test.h5'").json()["vrmse"], highest_vrmse);
+  }
+};
+
+// An untrained model scores about 1 on both.
+TEST_F(RealFlows, AreLearned) {
+  if (!std::filesystem::exists(data_folder() / "jet")) GTEST_SKIP() << "there is no " << data_folder();
+  expect_learning("jet", "--fields u,v --axes tyx --ratio 16 --crop 32 --batch 4 --lr 0.01 --steps 150", 0.3);
+  expect_learning("hit", "--fields u,v,w --axes tzyx --ratio 8 --crop 12 --batch 1 --steps 150 --overwrite", 0.7);
+}
+
+}  // namespace
+}  // namespace whorl::test

@@ -1,0 +1,123 @@
+#include <whorl/core/pool.h>
+#include <whorl/tests/support/devices.h>
+#include <whorl/tests/support/expectations.h>
+#include <whorl/tests/support/files.h>
+#include <whorl/whorl.h>
+
+#include <cmath>
+
+namespace whorl::nn {
+namespace {
+
+using test::error_of;
+using testing::HasSubstr;
+
+Index draw(Index least, Index most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+
+TEST(Models, HaveThePublishedParameterCounts) {
+  const auto count = [](const char* name, int dimensions) {
+    return Autoencoder::create(design_autoencoder(name, dimensions, {.c = 3}))->initialize(Device::cpu()).count();
+  };
+  EXPECT_EQ(count("ai4hpc", 2), 65856);
+  EXPECT_EQ(count("aeflow", 3), 321000);
+}
+
+TEST(Models, RestoreFieldsOfAnySize) {
+  test::check_property(
+      [] {
+        const std::string name = *rc::gen::elementOf(autoencoder_names());
+        const int dimensions = name == "cae" ? static_cast<int>(draw(1, 3)) : 2 + static_cast<int>(name != "ai4hpc");
+        const Extent size = each_axis(
+            [&](int axis) { return axis < 3 - dimensions ? 1 : draw(axis == 2 ? 2 : 1, dimensions == 3 ? 9 : 17); });
+        const Shape shape = Shape::of(draw(0, 2), size, draw(1, 3));
+        const Architecture architecture = design_autoencoder(name, dimensions, shape, 1);
+        const auto model = Autoencoder::create(architecture);
+        model->initialize(Device::cpu());
+        const Tensor latent = model->encode(Tensor::zeros(shape));
+        RC_ASSERT(latent.shape() == architecture.latent_shape(shape));
+        RC_ASSERT(model->decode(latent, size).shape() == shape);
+      },
+      24);
+}
+
+TEST(Models, CaeReachesTheRatioAndLittleMore) {
+  for (const Shape field : {Shape{1, 1, 60, 114, 2}, Shape{1, 17, 17, 17, 3}, Shape{1, 32, 32, 32, 1}}) {
+    for (const double ratio : {1, 4, 8, 16, 64, 200}) {
+      const double reached = design_autoencoder("cae", field.d > 1 ? 3 : 2, field, ratio).ratio(field.space());
+      EXPECT_GE(reached, ratio);
+      EXPECT_LE(reached, 1.2 * ratio) << to_string(field);
+    }
+  }
+  EXPECT_THAT(error_of([] { design_autoencoder("cae", 2, {1, 1, 4, 4, 1}, 17); }), HasSubstr("cae reaches 16"));
+  EXPECT_THAT(error_of([] { design_autoencoder("aeflow", 2, {}); }), HasSubstr("needs 3 space axes"));
+}
+
+TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothing) {
+  for (const Device device : test::devices()) {
+    const Shape shape{2, 1, 8, 12, 3};
+    const auto model = Autoencoder::create(design_autoencoder("ai4hpc", 2, shape));
+    Adam adam(model->initialize(device), {.clip = 1});
+    TrainingStep step(*model, adam, {});
+    const Tensor x = Tensor::empty(shape, device);
+    fill(x, 0.5F);
+    const io::Batch batch{.input = x, .target = x, .global_samples = 2, .global_values = x.size()};
+    const io::TensorFile before = export_weights(*model);
+
+    step.rehearse(batch);
+    EXPECT_TRUE(export_weights(*model) == before);
+    const std::size_t allocations = Pool::of(device).usage().system_allocations;
+    for (int i = 0; i < 3; ++i) step(batch);
+    EXPECT_EQ(Pool::of(device).usage().system_allocations, allocations);
+    EXPECT_FALSE(export_weights(*model) == before);
+  }
+}
+
+TEST(Schedule, WarmsUpAndDecays) {
+  const Schedule cosine{.decay = Schedule::Decay::cosine, .warmup = 4};
+  EXPECT_DOUBLE_EQ(cosine.factor(0, 0), 0.25);
+  EXPECT_DOUBLE_EQ(cosine.factor(50, 0.5), 0.5);
+  EXPECT_DOUBLE_EQ(Schedule{.decay = Schedule::Decay::exponential}.factor(50, 0.5), 0.1);
+  EXPECT_DOUBLE_EQ(Schedule{}.factor(0, 0.9), 1);
+}
+
+TEST(Errors, AreInPhysicalUnitsAndLeaveConstantFieldsOutOfVrmse) {
+  // Physically, the first channel is 8, 12 and comes back as 10, 12. The second is 5, 5 and comes back as 5, 8.
+  const std::vector<Errors> channels =
+      compare(std::vector<float>{-1, 0, 1, 0}, std::vector<float>{0, 0, 1, 3}, 2, {.offset = {10, 5}, .scale = {2, 1}});
+  Errors both = channels[0];
+  both.merge(channels[1]);
+  EXPECT_DOUBLE_EQ(both.mse(), (4 + 9) / 4.0);
+  EXPECT_DOUBLE_EQ(both.max_error, 3);
+  EXPECT_DOUBLE_EQ(both.vrmse(), std::sqrt(2 / 4.0));
+  EXPECT_DOUBLE_EQ(both.psnr(), 10 * std::log10(7 * 7 / 3.25));
+}
+
+TEST(TrainedModel, ComesBackFromItsFileAndRefusesWhatItCannotRead) {
+  const test::TemporaryFolder folder;
+  const std::string file = folder / "model.safetensors";
+  const TrainedModel model{.network = Autoencoder::create(design_autoencoder("cae", 2, {1, 1, 16, 16, 2}, 4)),
+                           .normalization = {.offset = {1e5 + 1.0 / 3, 0}, .scale = {0.1, 1}},
+                           .channels = {"p", "ü"},
+                           .reading = {.fields = {"p", "ü"}, .axes = "tyx", .slice = ":,2:"}};
+  model.network->initialize(Device::cpu(), 5);
+  model.save(file);
+  const TrainedModel loaded = TrainedModel::load(file);
+  EXPECT_EQ(loaded.network->architecture(), model.network->architecture());
+  EXPECT_EQ(loaded.normalization, model.normalization);
+  EXPECT_EQ(loaded.reading, model.reading);
+  EXPECT_EQ(loaded.fingerprint(), model.fingerprint());
+
+  const io::TensorFile stored = io::read_safetensors(file);
+  const auto error_with = [&](const std::string& key, const std::string& value) {
+    io::TensorFile changed = stored;
+    changed.metadata[key] = value;
+    io::write_safetensors(file, changed);
+    return error_of([&] { TrainedModel::load(file); });
+  };
+  EXPECT_THAT(error_with("whorl_format_version", "2"), HasSubstr("Use a newer Whorl"));
+  EXPECT_THAT(error_with("architecture", "{"), HasSubstr("metadata that this Whorl cannot use"));
+  EXPECT_THAT(error_with("normalization", R"({"offset": [0], "scale": [1]})"), HasSubstr("do not fit together"));
+}
+
+}  // namespace
+}  // namespace whorl::nn
