@@ -43,5 +43,8 @@ function(whorl_layer name)
   foreach(target IN LISTS targets)
     target_link_libraries(${target} PRIVATE whorl_headers fmt::fmt ${ARG_LIBRARIES})
     target_link_libraries(whorl PRIVATE ${target})
+    if(WHORL_SANITIZE AND NOT name MATCHES "core|kernels")
+      target_compile_options(${target} PRIVATE -O0) # optimising would take longer than the tests spend here
+    endif()
   endforeach()
 endfunction()

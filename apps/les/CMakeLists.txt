@@ -7,3 +7,4 @@ target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX PRIVATE
 
 add_executable(whorl-les main.cpp)
 target_link_libraries(whorl-les PRIVATE whorl_les CLI11::CLI11)
+target_compile_options(whorl-les PRIVATE -O0) # only flags and progress

@@ -31,13 +31,23 @@ struct Set {
   cpu::ChannelRows rows;
 };
 
-// Summing the distance from the first cell keeps float sums of squares accurate under a large mean.
+/// The mean of a few cells from all over. A single one might be a corner or an outlier.
+std::vector<float> rough_mean(const Set& set, const float* x) {
+  constexpr Index probes = 31;
+  return set.rows.repeat([&](Index channel) {
+    double sum = 0;
+    for (Index i = 0; i < probes; ++i) sum += x[(2 * i + 1) * set.cells / (2 * probes) * set.channels + channel];
+    return static_cast<float>(sum / probes);
+  });
+}
+
+// Summing distances from a rough mean keeps float sums of squares accurate under a large one.
 void moments(const norm::Moments& args) {
   auto* const sums = args.sums.as<double>();
   for (Index index = 0; index < args.layout.sets; ++index) {
     const Set set(args.layout, args.x, index);
     const float* x = args.x.as() + set.first;
-    const std::vector<float> origin = set.spread(x);
+    const std::vector<float> origin = rough_mean(set, x);
     const auto shifted = sum_by_channel<2>(set.rows, [x, origin = origin.data()](Index row, Chunk chunk) HWY_ATTR {
       const Vector distance = chunk.load(x + row) - chunk.load(origin);
       return std::array{distance, distance * distance};

@@ -59,7 +59,7 @@ io::TensorFile with_pattern_weights(io::TensorFile weights) {
     double factor = 0.1;
     double centre = name.ends_with("weight") || name.ends_with("running_var") ? 1 : 0;
     if (tensor.shape.size() > 1) {
-      double gain = tensor.shape.back() == 5 ? 5 : 1;
+      double gain = tensor.shape.back() == 5 ? 4.75 : 1;
       if (name.find("trunk") != std::string::npos) gain = 0.3;
       factor = gain * std::sqrt(3 * static_cast<double>(tensor.shape[0]) / static_cast<double>(size));
       centre = 0;

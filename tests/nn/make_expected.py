@@ -34,7 +34,7 @@ def floats_of(model):
 def set_weights(model):
     for stream, (name, value) in enumerate(floats_of(model).items(), 1):
         if value.dim() > 1:
-            gain = 0.3 if "trunk" in name else 5 if value.shape[-1] == 5 else 1  # keeps a signal alive in aeflow
+            gain = 0.3 if "trunk" in name else 4.75 if value.shape[-1] == 5 else 1  # keeps a signal alive in aeflow
             value.copy_(pattern(stream, value.shape) * (gain * (3 * len(value) / value.numel()) ** 0.5))
         else:
             value.copy_(pattern(stream, value.shape) * 0.1 + name.endswith(("weight", "running_var")))
@@ -45,10 +45,9 @@ def spread_of(values):
     return flat[[i * 7919 % len(flat) for i in range(min(KEPT, len(flat)))]]  # a prime stride meets every tap
 
 
-def train(model, sample_shape, make_optimizer, loss_of=nn.functional.mse_loss, clip=0):
+def train(model, data, make_optimizer, loss_of=nn.functional.mse_loss, clip=0):
     set_weights(model)
     before = {name: value.clone() for name, value in floats_of(model).items()}
-    data = pattern(0, (SAMPLES, *sample_shape)).float()
     optimizer = make_optimizer(model.parameters())
     losses = []
     for step in range(STEPS):
@@ -62,6 +61,18 @@ def train(model, sample_shape, make_optimizer, loss_of=nn.functional.mse_loss, c
         losses.append(loss.item())
     result = {f"update/{name}": spread_of(value - before[name]) for name, value in floats_of(model).items()}
     return {**result, "losses": torch.tensor(losses), "inference": spread_of(model.eval()(data[:2]))}
+
+
+def train_stably(model, sample_shape, *recipe):
+    """In fields this small, rounding that tips one value over a ReLU's kink shows. Refuses a case that is on the edge."""
+    shape = (SAMPLES, *sample_shape)
+    results = [
+        train(model.train(), (pattern(0, shape) * (1 + 1e-6 * trial / 8 * pattern(1000 + trial, shape))).float(), *recipe)
+        for trial in range(16)
+    ]
+    updates = [torch.cat([v for k, v in result.items() if "update" in k and "running" not in k]) for result in results]
+    assert all((update - updates[0]).norm() < 2e-4 * updates[0].norm() for update in updates), type(model)
+    return results[0]
 
 
 def medley():
@@ -82,14 +93,14 @@ def medley():
 
 def main():
     shapes = {"ai4hpc": (3, 13, 18), "ai4hpc-3d": (3, 4, 8, 4), "aeflow": (1, 8, 8, 8)}
-    cases = {name: train(PRESETS[name](), shape, lambda p: torch.optim.SGD(p, 0.01)) for name, shape in shapes.items()}
+    cases = {name: train_stably(PRESETS[name](), shape, lambda p: torch.optim.SGD(p, 0.01)) for name, shape in shapes.items()}
     optimizers = {
         "sgd": lambda p: torch.optim.SGD(p, 0.1, momentum=0.9, weight_decay=0.05),
         "adam": lambda p: torch.optim.Adam(p, 0.01, weight_decay=0.05),
         "adamw": lambda p: torch.optim.AdamW(p, 0.01, weight_decay=0.5),
     }
     for name, make in optimizers.items():
-        cases[name] = train(medley(), (3, 8, 12), make, nn.HuberLoss(delta=0.5), clip=0.05)
+        cases[name] = train_stably(medley(), (3, 8, 12), make, nn.HuberLoss(delta=0.5), 0.05)
 
     published = PRESETS["aeflow"]()
     published.load_state_dict(load_file(Path(sys.argv[1]) / "weights.safetensors"))
