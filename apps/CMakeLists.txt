@@ -1,2 +1,3 @@
 add_subdirectory(les)
 add_subdirectory(whorl)
+add_subdirectory(examples)

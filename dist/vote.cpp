@@ -66,7 +66,7 @@ std::optional<Outcome> vote(const Group& group, const std::optional<Failure>& mi
   Outcome outcome{.all_leaving = all_leaving != 0};
   if (first_failed < group.size()) {
     outcome.failure = broadcast(mine.value_or(Failure{}), first_failed, comm);
-    if (all_failed == 0) outcome.failure->message += fmt::format(" (Rank {}.)", first_failed);
+    if (all_failed == 0 && first_failed > 0) outcome.failure->message += fmt::format(" (Rank {}.)", first_failed);
   }
   return outcome;
 }

@@ -165,8 +165,10 @@ std::string Dataset::fingerprint() const {
     hash.add(std::min(block.samples.end(), range_.end()) - range_.first);
     for (const Index length : block.extent) hash.add(length);
   }
-  for (const Index sample : {Index{0}, size() - 1}) {
-    scan(sample, [&](std::span<const double> values) {
+  constexpr Index probed_values = Index{1} << 22;
+  const Index probes = std::clamp<Index>(probed_values / (volume(extent(0)) * std::ssize(channels())), 2, 512);
+  for (Index probe = 0; probe < std::min(probes, size()); ++probe) {
+    scan(size() <= probes ? probe : probe * (size() - 1) / (probes - 1), [&](std::span<const double> values) {
       for (const double value : values) hash.add(std::bit_cast<std::uint64_t>(value));
     });
   }

@@ -55,7 +55,7 @@ class Dataset {
   /// Some of the samples, at least one.
   Dataset subset(Range samples) const;
 
-  /// A short hash of the fields, axes, slice, shapes and first and last sample. Moving the files does not change it.
+  /// A short hash of the fields, axes, slice, shapes and a spread of samples. Moving the files does not change it.
   std::string fingerprint() const;
 
   /// Fills `volume(box.size) * channels().size()` floats. A value that is not finite in float32 is an InputError.

@@ -63,6 +63,7 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
   }
   file.metadata.insert(metadata.begin(), metadata.end());
   file.metadata["step"] = std::to_string(position.step);
+  file.metadata["epochs"] = fmt::format("{}", position.epochs);
   file.metadata["seconds"] = fmt::format("{}", position.seconds);
   io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
 
@@ -74,6 +75,7 @@ RunPosition load_checkpoint(const fs::path& path, Module& model, Optimizer& opti
   io::TensorFile file = io::read_safetensors(path);
   check_format_version(file, path);
   const RunPosition position{.step = read_number<Index>(file, "step", path),
+                             .epochs = read_number<double>(file, "epochs", path),
                              .seconds = read_number<double>(file, "seconds", path)};
   for_each_state(optimizer, [&](const std::string& name, const Variable& part) {
     assign_stored(part, file, name, path);
@@ -85,7 +87,10 @@ RunPosition load_checkpoint(const fs::path& path, Module& model, Optimizer& opti
 }
 
 void fail_diverged(Index step) {
-  fail("Training diverged: the loss or the weights are not finite at step {}. Lower --lr, or set --clip.", step);
+  fail(
+      "Training diverged: the loss or the weights are not finite at step {}. Lower --lr or set --clip, and start "
+      "afresh with --overwrite.",
+      step);
 }
 
 }  // namespace whorl::nn

@@ -1,5 +1,5 @@
 // Checkpoints: safetensors files of the weights and the optimiser's state, by name and without padding.
-// Sample order and crops follow from the step, so nothing else is needed to continue exactly.
+// Sample order and crops follow from the position, so nothing else is needed to continue exactly.
 #pragma once
 
 #include <whorl/io/safetensors.h>
@@ -13,6 +13,7 @@ namespace whorl::nn {
 
 struct RunPosition {
   Index step = 0;
+  double epochs = 0;  ///< Passes over the data. Unlike steps, they keep their meaning when the batch changes.
   double seconds = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <whorl/nn/module.h>
 #include <whorl/nn/resize.h>
 
+#include <numbers>
 #include <optional>
 
 namespace whorl::nn {
@@ -27,7 +28,7 @@ struct ConvOptions {
   std::optional<Padding> padding;  ///< If absent, (kernel - 1) / 2 before and kernel / 2 after.
   Boundaries boundaries{};
   bool bias = true;
-  float gain = 0.57735F;  ///< The starting weights scale a signal by about this much. PyTorch's is 1 / sqrt(3).
+  float gain = std::numbers::inv_sqrt3_v<float>;  ///< About what the starting weights scale a signal by.
 };
 
 class Conv : public Module {

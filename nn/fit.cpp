@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/core/rehearsal.h>
 #include <whorl/nn/checkpoint.h>
 #include <whorl/nn/fit.h>
 #include <whorl/nn/metrics_log.h>
@@ -30,9 +31,9 @@ class Run {
       const bool logs = last || progress_.step == 1 || progress_.step % options_.log_every == 0;
       const bool validates = options_.validation != nullptr && (last || validation_is_due());
       if (logs) log(loss);
+      if (last || progress_.step % options_.checkpoint_every == 0) checkpoint();
       if (validates) validate();
       if (logs || validates) report();
-      if (last || progress_.step % options_.checkpoint_every == 0) checkpoint();
     }
     return progress_;
   }
@@ -45,8 +46,10 @@ class Run {
   }
 
   io::Batch next_batch() const {
-    return batch_of(data_, progress_.step / data_.batches_per_epoch(), progress_.step % data_.batches_per_epoch());
+    return batch_of(data_, batches_ / data_.batches_per_epoch(), batches_ % data_.batches_per_epoch());
   }
+
+  double epochs() const { return static_cast<double>(batches_) / static_cast<double>(data_.batches_per_epoch()); }
 
   void start() {
     std::vector<std::filesystem::path> checkpoints;
@@ -57,10 +60,11 @@ class Run {
     });
     progress_.step = resumed_at_.step;
     progress_.seconds = resumed_at_.seconds;
+    batches_ = std::llround(resumed_at_.epochs * static_cast<double>(data_.batches_per_epoch()));
     update_fraction();
     if (progress_.fraction < 1) {
-      first_batch_ = next_batch();
-      step_.rehearse(*first_batch_);
+      step_.rehearse(first_batch_.emplace(next_batch()));
+      if (options_.validation != nullptr) rehearse_validation();
     }
 
     group_.on_root([&] {
@@ -75,12 +79,13 @@ class Run {
   }
 
   Tensor take_step() {
-    const io::Batch batch = first_batch_ ? *std::exchange(first_batch_, std::nullopt) : next_batch();
+    const io::Batch batch = first_batch_ ? *first_batch_ : next_batch();
+    first_batch_.reset();
     progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
     optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
     Tensor loss = step_(batch);
 
-    progress_.epoch = progress_.step / data_.batches_per_epoch() + 1;
+    progress_.epoch = batches_++ / data_.batches_per_epoch() + 1;
     ++progress_.step;
     samples_ += batch.global_samples;
     read_clock();
@@ -98,6 +103,8 @@ class Run {
     if (options_.time_budget) {
       // By one clock, or the ranks would differ on the learning rate and on when to stop.
       progress_.fraction = group_.broadcast(progress_.seconds) / *options_.time_budget;
+    } else if (options_.epochs) {
+      progress_.fraction = *options_.epochs > 0 ? epochs() / static_cast<double>(*options_.epochs) : 1;
     } else {
       progress_.fraction =
           options_.steps > 0 ? static_cast<double>(progress_.step) / static_cast<double>(options_.steps) : 1;
@@ -106,36 +113,49 @@ class Run {
 
   /// At the end of each epoch, or of every few where they are so short that validating would take over.
   bool validation_is_due() const {
-    const Index fewest_steps = options_.time_budget ? 100 : std::clamp<Index>(options_.steps / 20, 1, 100);
-    return progress_.step % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
-  }
-
-  double over_all_ranks(double share) const {
-    const double total = group_.sum(share);
-    if (!std::isfinite(total)) fail_diverged(progress_.step);
-    return total;
+    const Index steps = options_.epochs ? *options_.epochs * data_.batches_per_epoch() : options_.steps;
+    const Index fewest_steps = options_.time_budget ? 100 : std::clamp<Index>(steps / 20, 1, 100);
+    return batches_ % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
   }
 
   void log(const Tensor& loss) {
-    progress_.loss = over_all_ranks(loss.item());
+    progress_.loss = group_.sum(loss.item());
+    if (!std::isfinite(progress_.loss)) fail_diverged(progress_.step);
     read_clock();  // now that the device has caught up
     group_.on_root([&] {
       if (metrics_) metrics_->log_step(progress_);
     });
   }
 
-  void validate() {
+  Tensor validation_loss(const io::Batch& batch) const {
     const NoGradient no_gradient;
     model_.set_training(false);
+    return options_.step.loss(model_, batch);
+  }
+
+  void rehearse_validation() const {
+    const io::Batch batch = batch_of(*options_.validation, 0, 0);
+    group_.agree([&] {
+      const Rehearsal rehearsal;
+      validation_loss(batch);
+    });
+  }
+
+  void validate() {
     double weighted = 0;
     double values = 0;
     for (Index index = 0; index < options_.validation->batches_per_epoch(); ++index) {
       const io::Batch batch = batch_of(*options_.validation, 0, index);
-      group_.agree(
-          [&] { weighted += options_.step.loss(model_, batch).item() * static_cast<double>(batch.global_values); });
+      group_.agree([&] { weighted += validation_loss(batch).item() * static_cast<double>(batch.global_values); });
       values += static_cast<double>(batch.global_values);
     }
-    const double loss = over_all_ranks(weighted / values);
+    const double loss = group_.sum(weighted / values);
+    if (!std::isfinite(loss)) {
+      fail(
+          "The validation loss is not finite at step {}. Either training diverged, or the validation data is not in "
+          "the units of the training data.",
+          progress_.step);
+    }
     progress_.validation_loss = loss;
     group_.on_root([&] {
       if (metrics_) metrics_->log_validation(progress_, loss);
@@ -148,7 +168,7 @@ class Run {
 
   void checkpoint() const {
     if (!keeps_records()) return;
-    const RunPosition position{.step = progress_.step, .seconds = progress_.seconds};
+    const RunPosition position{.step = progress_.step, .epochs = epochs(), .seconds = progress_.seconds};
     group_.on_root([&] {
       save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata);
       if (options_.on_checkpoint && progress_.step > 0) options_.on_checkpoint();
@@ -165,6 +185,7 @@ class Run {
   Progress progress_;
   RunPosition resumed_at_;
   Clock::time_point started_;
+  Index batches_ = 0;  // of the present size, that would have led here
   Index samples_ = 0;
   std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
   std::optional<MetricsLog> metrics_;

@@ -22,8 +22,9 @@ struct Progress {
 };
 
 struct FitOptions {
-  /// The run's total length, which the schedule spans: a number of steps, unless there is a time budget.
+  /// The run's total length, which the schedule spans: a number of steps, unless one of the others is given.
   Index steps = 0;
+  std::optional<Index> epochs;
   std::optional<double> time_budget;
 
   Schedule schedule;

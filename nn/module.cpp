@@ -19,6 +19,7 @@ std::vector<std::pair<std::string, Variable*>> Module::variables() const {
   return all;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the variables that it owns
 Parameters Module::initialize(Device device, std::uint64_t seed) {
   auto learned = variables();
   std::erase_if(learned, [](const auto& named) { return !named.second->learned; });

@@ -31,9 +31,9 @@ class Optimizer {
   /// A new buffer of zeros in `state()`.
   Tensor keep(const std::string& name);
 
+ private:
   virtual void update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& step) = 0;
 
- private:
   Parameters parameters_;
   dist::FlatGradients gradients_;
   float base_rate_;

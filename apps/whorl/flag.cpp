@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <numeric>
+#include <utility>
 
 namespace whorl::app {
 namespace {
@@ -99,10 +100,11 @@ Flag choice(std::string name, std::string& target, const Words& choices, std::st
 }
 
 template <class Target, class Number>
-Flag number(std::string name, std::string placeholder, Target& target, Limits<Number> limits, std::string help) {
-  return {.name = std::move(name),
-          .placeholder = std::move(placeholder),
-          .help = std::move(help),
+Flag number(const std::string& name, const std::string& placeholder, Target& target, Limits<Number> limits,
+            const std::string& help) {
+  return {.name = name,
+          .placeholder = placeholder,
+          .help = help,
           .set = [&target, limits](const Words& words) { target = parse_number(words[0], limits); },
           .get =
               [&target] {
@@ -111,10 +113,11 @@ Flag number(std::string name, std::string placeholder, Target& target, Limits<Nu
               }};
 }
 
-template Flag number(std::string, std::string, Index&, Limits<Index>, std::string);
-template Flag number(std::string, std::string, double&, Limits<double>, std::string);
-template Flag number(std::string, std::string, std::optional<Index>&, Limits<Index>, std::string);
-template Flag number(std::string, std::string, std::optional<double>&, Limits<double>, std::string);
+template Flag number(const std::string&, const std::string&, Index&, Limits<Index>, const std::string&);
+template Flag number(const std::string&, const std::string&, double&, Limits<double>, const std::string&);
+template Flag number(const std::string&, const std::string&, std::optional<Index>&, Limits<Index>, const std::string&);
+template Flag number(const std::string&, const std::string&, std::optional<double>&, Limits<double>,
+                     const std::string&);
 
 Flag names(std::string name, std::string placeholder, Words& target, std::string help) {
   return {.name = std::move(name),

@@ -49,7 +49,8 @@ Flag choice(std::string name, std::string& target, const Words& choices, std::st
 
 /// The target is an Index or a double, or an optional one.
 template <class Target, class Number>
-Flag number(std::string name, std::string placeholder, Target& target, Limits<Number> limits, std::string help);
+Flag number(const std::string& name, const std::string& placeholder, Target& target, Limits<Number> limits,
+            const std::string& help);
 
 /// Separated by commas or spaces.
 Flag names(std::string name, std::string placeholder, Words& target, std::string help);

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/model_use.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
 #include <whorl/io/paths.h>
@@ -60,6 +61,10 @@ nn::TrainedModel load_model(const std::string& run, Device device, const dist::G
 
 io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group) {
   io::Dataset data = group.agree_on([&] { return open_like(selection, model.reading); });
+  if (selection.slice.empty() && !data.selection().slice.empty()) {
+    say(group,
+        fmt::format("Reading with the run's --slice {}. Give --slice : to read everything.", data.selection().slice));
+  }
   const nn::Architecture& architecture = model.network->architecture();
   require(data.dimensions() == architecture.dimensions && data.channels().size() == model.channels.size(),
           "{} gives {}, but the model takes {} space axes and the channels {}. Check --fields and --axes.",

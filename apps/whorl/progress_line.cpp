@@ -17,7 +17,7 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressLine::ProgressLine(Index total_steps) : total_steps_(total_steps), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressLine::ProgressLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressLine::~ProgressLine() {
   if (on_terminal_ && first_) std::fputc('\n', stderr);
@@ -32,8 +32,8 @@ void ProgressLine::show(const nn::Progress& progress) {
   const nn::Progress since = progress.fraction > first_->fraction ? *first_ : nn::Progress{};
   const double pace = (progress.seconds - since.seconds) / (progress.fraction - since.fraction);
   const std::string line =
-      fmt::format("step {}{}  loss {:.4g}{}  {:.{}f} samples/s  {} left", progress.step,
-                  total_steps_ > 0 ? fmt::format("/{}", total_steps_) : "", progress.loss,
+      fmt::format("{:3.0f}%  step {}  loss {:.4g}{}  {:.{}f} samples/s  {} left",
+                  std::min(100., std::floor(100 * progress.fraction)), progress.step, progress.loss,
                   progress.validation_loss ? fmt::format("  validation {:.4g}", *progress.validation_loss) : "",
                   progress.samples_per_second, progress.samples_per_second < 100 ? 2 : 0,
                   format_duration(pace * std::max(0., 1 - progress.fraction)));

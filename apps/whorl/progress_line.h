@@ -10,8 +10,7 @@ namespace whorl::app {
 /// One line on standard error that is rewritten on a terminal, and a line every few seconds in a log.
 class ProgressLine {
  public:
-  /// `total_steps` is 0 under a time budget.
-  explicit ProgressLine(Index total_steps);
+  ProgressLine();
   ~ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
@@ -19,7 +18,6 @@ class ProgressLine {
   void show(const nn::Progress& progress);
 
  private:
-  Index total_steps_;
   bool on_terminal_;
   std::optional<nn::Progress> first_;
   double shown_at_ = 0;

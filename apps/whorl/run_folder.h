@@ -2,8 +2,10 @@
 
 #include <whorl/core/shape.h>
 
+#include <cstdio>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -21,6 +23,12 @@ class RunFolder {
   /// The metadata of the latest checkpoint, if there is one. Refuses a folder with files that a new run would replace.
   std::optional<Metadata> earlier_run() const;
 
+  /// Refuses an input that a fresh run would remove.
+  void require_not_replaced(const std::string& input) const;
+
+  /// Makes the folder, and keeps other jobs out of it until this process ends.
+  void claim();
+
   /// A fresh run first removes the model of the one that it replaces.
   void begin(const std::string& config, bool fresh) const;
 
@@ -29,6 +37,7 @@ class RunFolder {
 
  private:
   std::filesystem::path path_;
+  std::shared_ptr<std::FILE> lock_;
 };
 
 }  // namespace whorl::app

@@ -27,13 +27,23 @@ std::string hash_of_weights(const std::string& file) {
 
 }  // namespace
 
+void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
+  for (const FlagGroup& group : settings.recorded()) {
+    for (const Flag& flag : group.flags) {
+      const auto stored = earlier.find("--" + flag.name);
+      const bool unset = std::holds_alternative<std::monostate>(flag.get());
+      if ((flag.name == "batch" || flag.name == "warmup") && unset && stored != earlier.end())
+        flag.set({stored->second});
+    }
+  }
+}
+
 Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training) {
   Metadata metadata{{"data", describe(training)},
                     {"data_fingerprint", training.fingerprint()},
                     {"latent", fmt::format("{} channels for each {} cells", architecture.latent_channels,
                                            whorl::to_string(architecture.stride, architecture.dimensions))}};
-  // A run goes on without the file that it started from.
-  if (std::filesystem::exists(settings.init)) metadata["init_fingerprint"] = hash_of_weights(settings.init);
+  if (!settings.init.empty()) metadata["init_fingerprint"] = hash_of_weights(settings.init);
   for (const FlagGroup& group : settings.recorded()) {
     for (const Flag& flag : group.flags) {
       const auto among = [&](const auto& names) { return std::ranges::find(names, flag.name) != names.end(); };

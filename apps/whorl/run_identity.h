@@ -7,6 +7,9 @@
 
 namespace whorl::app {
 
+/// Defaults that depend on the ranks or the length stay as the run first chose them.
+void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier);
+
 Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training);
 
 /// Refuses another model, data, normalisation, optimiser, seed or starting point.

@@ -16,19 +16,21 @@ namespace {
 class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet.
-  Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device)
+  Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device,
+           std::optional<Metadata> earlier)
       : world_(world),
         settings_(settings),
         device_(device),
         folder_(settings.out),
-        data_(split_data(settings, all, world)) {
+        data_(split_data(settings, all, world)),
+        earlier_(std::move(earlier)) {
     field_ = settings.crop.empty() ? all.common_extent() : all.smallest_extent();
     const nn::Architecture architecture = nn::design_autoencoder(
         settings.model, all.dimensions(), Shape::of(1, field_, std::ssize(all.channels())), settings.ratio.value_or(1));
     model_ = {.network = nn::Autoencoder::create(architecture), .channels = all.channels(), .reading = all.selection()};
     world.agree([&] {
       metadata_ = identify_run(settings, architecture, data_.training);
-      if (!settings.overwrite) earlier_ = folder_.earlier_run();
+      if (!earlier_) folder_.require_not_replaced(settings.init);
       if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
       optimizer_ = make_optimizer(settings, model_.network->initialize(device, settings.seed));
       if (!earlier_ && !settings.init.empty()) nn::load(settings.init, *model_.network);
@@ -41,7 +43,7 @@ class Training {
 
   void run() {
     try {
-      with_memory_advice("Lower --batch, or train on smaller boxes with --crop.", [&] { fit(); });
+      with_memory_advice("Train on smaller boxes with --crop, or on fewer with --batch.", [&] { fit(); });
     } catch (const std::exception& error) {
       if (begun_) record_failure(error.what());
       throw;
@@ -64,8 +66,8 @@ class Training {
     loading.shuffle = false;
     if (data_.validation) world_.agree([&] { validation.emplace(*data_.validation, device_, loading); });
 
-    nn::FitOptions options = fit_options(settings_, data_.training.size());
-    ProgressLine line(options.steps);
+    nn::FitOptions options = fit_options(settings_);
+    ProgressLine line;
     options.validation = validation ? &*validation : nullptr;
     options.checkpoint_metadata = metadata_;
     options.on_start = [&](const nn::Progress& progress) { begin(progress); };
@@ -75,6 +77,7 @@ class Training {
   }
 
   void begin(const nn::Progress& progress) {
+    folder_.claim();
     progress_ = progress;
     const Words changes = earlier_ ? changed_settings(*earlier_, metadata_) : Words();
     if (earlier_ && progress.fraction >= 1) {
@@ -130,8 +133,11 @@ void train(const Invocation& invocation) {
   if (!parse(invocation, settings.usage())) return;
   const Device device = settings.machine.claim(invocation.world);
   const io::Dataset all = open(settings.data, invocation.world);
+  std::optional<Metadata> earlier;
+  if (!settings.overwrite) invocation.world.agree([&] { earlier = RunFolder(settings.out).earlier_run(); });
+  if (earlier) keep_earlier_defaults(settings, *earlier);
   settings.resolve(all, invocation.world.size());
-  Training(invocation.world, settings, all, device).run();
+  Training(invocation.world, settings, all, device, earlier).run();
 }
 
 }  // namespace whorl::app

@@ -48,9 +48,9 @@ void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
 }
 
 void resolve_length(TrainSettings& s, Index samples) {
-  if (!s.steps && !s.epochs && !s.time_budget)
-    s.steps = std::max<Index>(2000, 10 * divide_up(samples, s.batch.value_or(1)));
-  const Index steps = s.total_steps(samples);
+  const Index per_epoch = divide_up(samples, s.batch.value_or(1));
+  if (!s.steps && !s.epochs && !s.time_budget) s.epochs = std::max<Index>(10, divide_up(2000, per_epoch));
+  const Index steps = s.epochs ? *s.epochs * per_epoch : s.steps.value_or(0);
   default_to(s.warmup, s.time_budget ? 20 : std::min<Index>(steps / 20, 100));
   default_to(s.log_every, !s.time_budget && steps <= 100 ? 1 : 10);
 }
@@ -88,8 +88,9 @@ std::vector<FlagGroup> TrainSettings::recorded() {
         choice("norm-stats", norm_stats, {"global", "local"},
                "Batch norm measures all ranks' samples, or each rank's")}},
       {"Length",
-       {number("steps", "N", steps, count_or_none, "The run's total. Default: 2000, or 10 epochs if that is more"),
-        number("epochs", "N", epochs, count_or_none, "The same, in passes over the data"),
+       {number("steps", "N", steps, count_or_none, "The run's total"),
+        number("epochs", "N", epochs, count_or_none,
+               "The same, in passes over the data. Default: 10, or enough for 2000 steps"),
         number("time-budget", "SECONDS", time_budget, Limits<double>{1e-3, 1e9},
                "The same, in time; such a run cannot be repeated exactly")}},
       {"Batch",
@@ -138,10 +139,6 @@ void TrainSettings::resolve(const io::Dataset& all, int ranks) {
 Index TrainSettings::training_samples(Index all_samples) const {
   const double fraction = validation.value_or(0);
   return all_samples - std::max<Index>(std::llround(fraction * static_cast<double>(all_samples)), fraction > 0 ? 1 : 0);
-}
-
-Index TrainSettings::total_steps(Index training_samples) const {
-  return epochs ? *epochs * divide_up(training_samples, batch.value_or(1)) : steps.value_or(0);
 }
 
 std::optional<Extent> TrainSettings::crop_extent() const {

@@ -56,7 +56,6 @@ struct TrainSettings {
 
   // Once resolved:
   Index training_samples(Index all_samples) const;
-  Index total_steps(Index training_samples) const;  ///< 0 under a time budget.
   std::optional<Extent> crop_extent() const;
 };
 

@@ -51,8 +51,9 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, con
       nn::AdamOptions{.lr = lr, .weight_decay = decay, .decoupled = settings.optimizer == "adamw", .clip = clip});
 }
 
-nn::FitOptions fit_options(const TrainSettings& settings, Index training_samples) {
-  nn::FitOptions options{.steps = settings.total_steps(training_samples),
+nn::FitOptions fit_options(const TrainSettings& settings) {
+  nn::FitOptions options{.steps = settings.steps.value_or(0),
+                         .epochs = settings.epochs,
                          .time_budget = settings.time_budget,
                          .schedule = {.warmup = settings.warmup.value_or(0)},
                          .step = {.global_statistics = settings.norm_stats == "global"},

@@ -19,6 +19,6 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
 
 io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard);
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters);
-nn::FitOptions fit_options(const TrainSettings& settings, Index training_samples);
+nn::FitOptions fit_options(const TrainSettings& settings);
 
 }  // namespace whorl::app

@@ -1,5 +1,8 @@
 // The command line, case files, and the commands that only report.
 #include <whorl/tests/apps/program.h>
+#include <whorl/tests/support/hdf5_files.h>
+
+#include <iterator>
 
 namespace whorl::test {
 namespace {
@@ -91,6 +94,18 @@ TEST_F(Program, DoctorAndBenchRunOnTheBestDevice) {
   const auto bench = whorl("bench step --shape 2,3,16,16 --steps 1 --json").json();
   EXPECT_GT(bench["step_ms"], 0);
   EXPECT_GT(bench["peak_bytes"], 2 * 3 * 16 * 16 * 4);
+}
+
+TEST_F(Program, TheCustomTrainerLearns) {
+  write_hdf5(folder / "still.h5", "velocity", {4, 8, 8, 8, 3}, std::vector<double>(4 * 512 * 3, 0.5),
+             {.axes = "tzyxc"});
+  const Outcome outcome = run("custom_trainer", "still.h5 weights.safetensors");
+  ASSERT_TRUE(succeeds(outcome));
+  std::istringstream lines(outcome.out);
+  const std::vector<double> losses(std::istream_iterator<double>(lines), {});
+  ASSERT_EQ(losses.size(), 20);
+  EXPECT_LT(losses.back(), 0.2 * losses.front());
+  EXPECT_TRUE(exists("weights.safetensors"));
 }
 
 }  // namespace

@@ -34,8 +34,12 @@ class Program : public testing::Test {
  protected:
   Program();
 
-  /// `arguments` are shell words. `environment` goes before the command.
-  Outcome whorl(const std::string& arguments, int ranks = 0, const std::string& environment = "") const;
+  /// `arguments` are shell words, and `environment` those that go before the command.
+  Outcome run(const std::string& name, const std::string& arguments, int ranks = 0,
+              const std::string& environment = "") const;
+  Outcome whorl(const std::string& arguments, int ranks = 0, const std::string& environment = "") const {
+    return run("whorl", arguments, ranks, environment);
+  }
 
   /// On flow.h5 and the CPU, unless the flags say otherwise.
   Outcome train(const std::string& flags, int ranks = 0) const;

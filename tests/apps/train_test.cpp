@@ -2,6 +2,7 @@
 #include <whorl/nn/checkpoint.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/devices.h>
+#include <whorl/tests/support/hdf5_files.h>
 
 namespace whorl::test {
 namespace {
@@ -27,7 +28,7 @@ TEST_F(Train, KeepsItsRecords) {
   const Outcome outcome = train(
       "--epochs 2 --batch 4 --validation 0.2 --lr 0.01 --warmup 2 --schedule constant --checkpoint-every 2 --out run");
   ASSERT_TRUE(succeeds(outcome));
-  EXPECT_THAT(outcome.log, testing::ContainsRegex("step 6/6  loss .* samples/s .* left\n"));
+  EXPECT_THAT(outcome.log, testing::ContainsRegex("100%  step 6  loss .* samples/s .* left\n"));
   EXPECT_THAT(outcome.log, Not(HasSubstr("\r")));
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(logged("run", "step"), ElementsAre(1, 2, 3, 3, 4, 5, 6, 6));  // with validation after each epoch
@@ -65,6 +66,27 @@ TEST_F(Train, ContinuesAnInterruptedRunBitForBit) {
   EXPECT_EQ(logged("run", "loss"), losses);
 }
 
+TEST_F(Train, KeepsItsPlaceInTheEpochsWhenTheBatchChanges) {
+  const std::string flags = "--epochs 3 --validation 0 --checkpoint-every 9 --out run --batch ";
+  ASSERT_TRUE(succeeds(train(flags + "2")));
+  std::filesystem::remove(nn::list_checkpoints(folder / "run").back());
+  ASSERT_TRUE(succeeds(train(flags + "6")));
+  EXPECT_THAT(logged("run", "epoch"), ElementsAre(1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3));
+  EXPECT_THAT(train("--epochs 3 --validation 0 --out run").log, HasSubstr("no steps left"));
+}
+
+TEST_F(Train, KeepsItsModelWhenValidationFails) {
+  for (const char* name : {"u", "v"}) write_hdf5(folder / "huge.h5", name, {1, 10, 14}, counting({1, 10, 14}, 1e30));
+  EXPECT_TRUE(fails(train("--steps 1 --loss mse --val-data huge.h5 --out run"), "validation loss is not finite", 1));
+  EXPECT_TRUE(exists("run/model.safetensors"));
+}
+
+TEST_F(Train, StaysOutOfAFolderThatAnotherJobHolds) {
+  std::filesystem::create_directory(folder / "run");
+  EXPECT_TRUE(fails(whorl("train --data flow.h5 --axes tyx --steps 1 --out run", 0, "flock run/.lock"), "Another job"));
+  EXPECT_TRUE(succeeds(train("--steps 1 --out run")));
+}
+
 TEST_F(Train, RefusesAnotherRunInItsFolderUnlessToldToOverwrite) {
   ASSERT_TRUE(succeeds(train("--steps 2 --out run")));
   const std::string model = text_of("run/model.safetensors");
@@ -75,6 +97,8 @@ TEST_F(Train, RefusesAnotherRunInItsFolderUnlessToldToOverwrite) {
   EXPECT_TRUE(fails(train("--steps 4 --out run --data unseen.h5"), "on other data"));
   EXPECT_TRUE(fails(whorl("train --steps 4 --out run --data other.h5 --axes tyx"), "on other data of the same shape"));
   EXPECT_TRUE(fails(train("--steps 4 --out run --init run/model.safetensors"), "did not start from this --init"));
+  EXPECT_TRUE(fails(train("--steps 4 --out run --init run/model.safetensors --overwrite"), "which this command reads"));
+  EXPECT_TRUE(fails(train("--steps 4 --out run --init typo.safetensors"), "typo.safetensors"));
   EXPECT_TRUE(fails(train("--steps 2 --out run --lr 0.1"), "--lr 0.1 (was 0.002) would change nothing"));
   EXPECT_TRUE(text_of("run/model.safetensors") == model);
   EXPECT_EQ(text_of("run/config.toml"), config);
@@ -86,6 +110,7 @@ TEST_F(Train, RefusesAnotherRunInItsFolderUnlessToldToOverwrite) {
 
 TEST_F(Train, LeavesAUsersOwnFilesAlone) {
   write_file(folder / "config.toml", "# mine\n");
+  write_file(folder / "status.json", "{}");
   EXPECT_TRUE(fails(train("--steps 1 --out ."), "holds a config.toml"));
   EXPECT_EQ(text_of("config.toml"), "# mine\n");
   EXPECT_TRUE(fails(train("--steps 1 --out unseen.h5"), "Cannot make the folder unseen.h5"));

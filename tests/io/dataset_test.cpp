@@ -192,13 +192,14 @@ TEST_F(DatasetTest, SubsetsSeeOnlyTheirSamples) {
 
 TEST_F(DatasetTest, FingerprintFollowsContentsNotPaths) {
   const auto fingerprint = [&](const std::string& name, const std::vector<double>& values, const std::string& axes) {
-    test::write_hdf5(folder / name, "u", {2, 2}, values);
+    test::write_hdf5(folder / name, "u", {4, 1}, values);
     return Dataset({{folder / name}, {"u"}, axes}).fingerprint();
   };
   const std::string original = fingerprint("a.h5", {1, 2, 3, 4}, "tx");
   EXPECT_EQ(fingerprint("moved/b.h5", {1, 2, 3, 4}, "tx"), original);
   EXPECT_NE(fingerprint("c.h5", {0, 2, 3, 4}, "tx"), original);
   EXPECT_NE(fingerprint("d.h5", {1, 2, 3, 5}, "tx"), original);
+  EXPECT_NE(fingerprint("middle.h5", {1, 2, 0, 4}, "tx"), original);
   EXPECT_NE(fingerprint("e.h5", {1, 2, 3, 4}, "yx"), original);
 }
 

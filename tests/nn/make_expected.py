@@ -64,10 +64,12 @@ def train(model, data, make_optimizer, loss_of=nn.functional.mse_loss, clip=0):
 
 
 def train_stably(model, sample_shape, *recipe):
-    """In fields this small, rounding that tips one value over a ReLU's kink shows. Refuses a case that is on the edge."""
+    """Refuses a case in which rounding can tip a value over a ReLU's kink: in fields this small, one would show."""
     shape = (SAMPLES, *sample_shape)
     results = [
-        train(model.train(), (pattern(0, shape) * (1 + 1e-6 * trial / 8 * pattern(1000 + trial, shape))).float(), *recipe)
+        train(
+            model.train(), (pattern(0, shape) * (1 + 1e-6 * trial / 8 * pattern(1000 + trial, shape))).float(), *recipe
+        )
         for trial in range(16)
     ]
     updates = [torch.cat([v for k, v in result.items() if "update" in k and "running" not in k]) for result in results]
@@ -93,7 +95,9 @@ def medley():
 
 def main():
     shapes = {"ai4hpc": (3, 13, 18), "ai4hpc-3d": (3, 4, 8, 4), "aeflow": (1, 8, 8, 8)}
-    cases = {name: train_stably(PRESETS[name](), shape, lambda p: torch.optim.SGD(p, 0.01)) for name, shape in shapes.items()}
+    cases = {
+        name: train_stably(PRESETS[name](), shape, lambda p: torch.optim.SGD(p, 0.01)) for name, shape in shapes.items()
+    }
     optimizers = {
         "sgd": lambda p: torch.optim.SGD(p, 0.1, momentum=0.9, weight_decay=0.05),
         "adam": lambda p: torch.optim.Adam(p, 0.01, weight_decay=0.05),
