@@ -151,6 +151,7 @@ class Run {
     }
     const double loss = group_.sum(weighted / values);
     if (!std::isfinite(loss)) {
+      if (progress_.validation_loss) fail_diverged(progress_.step);
       fail(
           "The validation loss is not finite at step {}. Either training diverged, or the validation data is not in "
           "the units of the training data.",
