@@ -13,9 +13,11 @@
 #include <whorl/nn/activation.h>
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/autoencoder.h>
+#include <whorl/nn/captured_step.h>
 #include <whorl/nn/conv.h>
 #include <whorl/nn/evaluation.h>
 #include <whorl/nn/fit.h>
+#include <whorl/nn/fused.h>
 #include <whorl/nn/layout.h>
 #include <whorl/nn/loss.h>
 #include <whorl/nn/norm.h>

@@ -50,10 +50,14 @@ def floats_of(model: torch.nn.Module) -> Weights:
     return {name: value.clone() for name, value in model.state_dict().items() if value.is_floating_point()}
 
 
-def train_in_pytorch(case: Case, model: torch.nn.Module, data: Path) -> Result:
+def samples_of(case: Case, data: Path) -> torch.Tensor:
     with h5py.File(data / case.file) as file:
         box = tuple(map(slice, case.box))
-        samples = torch.from_numpy(np.stack([file[name][box] for name in case.fields.split(",")], 1)).float()
+        return torch.from_numpy(np.stack([file[name][box] for name in case.fields.split(",")], 1)).float()
+
+
+def train_in_pytorch(case: Case, model: torch.nn.Module, data: Path) -> Result:
+    samples = samples_of(case, data)
     sgd = torch.optim.SGD(model.parameters(), case.lr)
     losses = []
     for step in range(STEPS):
@@ -66,14 +70,22 @@ def train_in_pytorch(case: Case, model: torch.nn.Module, data: Path) -> Result:
     return Result(torch.tensor(losses), floats_of(model))
 
 
-def train_in_whorl(case: Case, start: Weights, ranks: int, args: argparse.Namespace) -> Result:
+def train_in_whorl(case: Case, start: Weights, ranks: int, args: argparse.Namespace, more: str = "") -> Result:
     with tempfile.TemporaryDirectory() as folder:
         init, run = Path(folder, "init.safetensors"), Path(folder, "run")
         save_file(start, init)
         flags = f"--model {case.preset} --fields {case.fields} --axes {'tzyx' if len(case.box) == 4 else 'tyx'}"
         flags += f" --slice {','.join(f':{size}' for size in case.box)} --steps {STEPS} --batch {BATCH} --lr {case.lr}"
         command = ["mpirun", "-n", str(ranks)] * (ranks > 1) + [args.whorl, "train", "--device", args.device]
-        command += ["--data", args.data / case.file, "--init", init, "--out", run, *f"{flags} {PLAIN_FLAGS}".split()]
+        command += [
+            "--data",
+            args.data / case.file,
+            "--init",
+            init,
+            "--out",
+            run,
+            *f"{flags} {PLAIN_FLAGS} {more}".split(),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise SystemExit(done.stderr)
@@ -94,16 +106,34 @@ def differences(start: Weights, ours: Result, theirs: Result) -> tuple[float, fl
     )
 
 
+def bf16_errors(case: Case, model: torch.nn.Module, args: argparse.Namespace) -> list[float]:
+    """The distance of a bf16 gradient from float32 PyTorch's: autocast's, then Whorl's with each convolution."""
+    start, batch, gradients = floats_of(model), samples_of(case, args.data)[:BATCH], []
+    for enabled in (False, True):
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
+            torch.nn.functional.mse_loss(model(batch).float(), batch).backward()
+        gradients.append(torch.cat([parameter.grad.flatten() for parameter in model.parameters()]))
+    for variants in ("conv=cudnn", "conv=tensor_core,fused=tensor_core"):
+        after = train_in_whorl(case, start, 1, args, f"--steps 1 --lr 1 --precision bf16 --variant {variants}").weights
+        gradients.append(torch.cat([(start[name] - after[name]).flatten() for name, _ in model.named_parameters()]))
+    return [float((gradient - gradients[0]).norm() / gradients[0].norm()) for gradient in gradients[1:]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("whorl")
     parser.add_argument("--data", required=True, type=Path)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--ranks", default=[1], type=int, nargs="+")
+    parser.add_argument("--bf16", action="store_true", help="compare bf16 gradients with autocast's instead")
     args = parser.parse_args()
 
     agreed = True
-    print(f"{'preset':<10}{'ranks':>6}{'losses':>10}{'update':>10}{'worst tensor / its limit':>26}")
+    columns = (
+        ("autocast", "cudnn", "tensor_core") if args.bf16 else ("ranks", "losses", "update", "worst tensor / its limit")
+    )
+    print(f"{'preset':<10}", *(f"{name:>9}" for name in columns))
     for case in CASES:
         torch.manual_seed(0)
         if case.preset == "aeflow":
@@ -111,13 +141,18 @@ def main() -> None:
             model.load_state_dict(load_file(args.data / "aeflow/weights.safetensors"))
         else:
             model = PRESETS[case.preset](len(case.fields.split(",")))
+        if args.bf16:
+            errors = bf16_errors(case, model, args)
+            print(f"{case.preset:<10}", *(f"{error:>9.1e}" for error in errors), flush=True)
+            agreed &= all(error <= 2 * errors[0] for error in errors)
+            continue
         start = floats_of(model)
         theirs = train_in_pytorch(case, model, args.data)
         for ranks in args.ranks:
             ours = train_in_whorl(case, start, ranks, args)
             model.load_state_dict(ours.weights)
             losses, update, worst = differences(start, ours, theirs)
-            print(f"{case.preset:<10}{ranks:>6}{losses:>10.1e}{update:>10.1e}{worst:>26.3f}", flush=True)
+            print(f"{case.preset:<10} {ranks:>9} {losses:>9.1e} {update:>9.1e} {worst:>9.3f}", flush=True)
             agreed &= losses <= 1e-3 and update <= 1e-3 and worst <= 1
     if not agreed:
         raise SystemExit("Whorl and PyTorch disagree.")

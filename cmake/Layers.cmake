@@ -22,7 +22,7 @@ function(whorl_emulate_kernels)
   list(FILTER ARGN INCLUDE REGEX "\\.cu$")
   if(WHORL_CUDA_MODE STREQUAL "EMULATED")
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
-                                "-Wno-unknown-pragmas;-include;${PROJECT_SOURCE_DIR}/tests/emulator/device.h")
+                                "-Wno-unknown-pragmas;-fno-strict-aliasing;-include;${PROJECT_SOURCE_DIR}/tests/emulator/device.h")
   endif()
 endfunction()
 

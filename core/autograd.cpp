@@ -130,5 +130,6 @@ void backward(const Tensor& result, const Tensor& result_gradient) {
 
 NoGradient::NoGradient() { ++no_gradient_scopes; }
 NoGradient::~NoGradient() { --no_gradient_scopes; }
+bool NoGradient::active() { return no_gradient_scopes > 0; }
 
 }  // namespace whorl

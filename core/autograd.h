@@ -66,6 +66,8 @@ class NoGradient {
   ~NoGradient();
   NoGradient(const NoGradient&) = delete;
   NoGradient& operator=(const NoGradient&) = delete;
+
+  static bool active();
 };
 
 }  // namespace whorl

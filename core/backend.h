@@ -5,6 +5,7 @@
 #include <whorl/core/device.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 namespace whorl::detail {
@@ -30,10 +31,15 @@ class Backend {
   virtual std::shared_ptr<void> create_stream() = 0;
   virtual void synchronize_stream(void* stream) = 0;
 
-  virtual std::shared_ptr<void> create_event() = 0;
+  virtual std::shared_ptr<void> create_event(bool timed) = 0;
   virtual void record_event(void* event, void* stream) = 0;
   virtual void wait_for_event(void* stream, void* event) = 0;
   virtual void synchronize_event(void* event) = 0;
+  virtual double seconds_between(void* start, void* end) = 0;
+
+  /// Records what `enqueue` puts on the stream, without running it.
+  virtual std::shared_ptr<void> capture(void* stream, const std::function<void()>& enqueue) = 0;
+  virtual void launch_graph(void* graph, void* stream) = 0;
 };
 
 std::unique_ptr<Backend> make_cpu_backend();

@@ -2,6 +2,7 @@
 #include <whorl/core/backend.h>
 #include <whorl/core/host.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -11,7 +12,11 @@ namespace {
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
-/// Work runs as it is enqueued, so streams and events have nothing to do.
+using Clock = std::chrono::steady_clock;
+
+Clock::time_point& time_of(void* event) { return *static_cast<Clock::time_point*>(event); }
+
+/// Work runs as it is enqueued, so streams and events have little to do, and a graph is the function itself.
 class CpuBackend final : public Backend {
  public:
   void activate() override {}
@@ -35,10 +40,22 @@ class CpuBackend final : public Backend {
   std::shared_ptr<void> create_stream() override { return nullptr; }
   void synchronize_stream(void* /*stream*/) override {}
 
-  std::shared_ptr<void> create_event() override { return nullptr; }
-  void record_event(void* /*event*/, void* /*stream*/) override {}
+  std::shared_ptr<void> create_event(bool timed) override {
+    return timed ? std::make_shared<Clock::time_point>() : nullptr;
+  }
+  void record_event(void* event, void* /*stream*/) override {
+    if (event != nullptr) time_of(event) = Clock::now();
+  }
   void wait_for_event(void* /*stream*/, void* /*event*/) override {}
   void synchronize_event(void* /*event*/) override {}
+  double seconds_between(void* start, void* end) override {
+    return std::chrono::duration<double>(time_of(end) - time_of(start)).count();
+  }
+
+  std::shared_ptr<void> capture(void* /*stream*/, const std::function<void()>& enqueue) override {
+    return std::make_shared<std::function<void()>>(enqueue);
+  }
+  void launch_graph(void* graph, void* /*stream*/) override { (*static_cast<std::function<void()>*>(graph))(); }
 };
 
 }  // namespace

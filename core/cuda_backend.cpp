@@ -2,6 +2,7 @@
 #include <cudnn.h>
 #include <fmt/core.h>
 #include <nccl.h>
+#include <whorl/core/activity.h>
 #include <whorl/core/backend.h>
 #include <whorl/core/cuda_check.h>
 
@@ -64,13 +65,15 @@ class CudaBackend final : public Backend {
     return {stream, cudaStreamDestroy};
   }
   void synchronize_stream(void* stream) override {
+    ++activity().host_waits;
     check_cuda(cudaStreamSynchronize(as_stream(stream)), "running a stream's work");
   }
 
-  std::shared_ptr<void> create_event() override {
+  std::shared_ptr<void> create_event(bool timed) override {
     activate();
     cudaEvent_t event = nullptr;
-    check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+    check_cuda(cudaEventCreateWithFlags(&event, timed ? cudaEventDefault : cudaEventDisableTiming),
+               "creating an event");
     return {event, cudaEventDestroy};
   }
   void record_event(void* event, void* stream) override {
@@ -81,7 +84,40 @@ class CudaBackend final : public Backend {
   }
   void synchronize_event(void* event) override {
     activate();
+    ++activity().host_waits;
     check_cuda(cudaEventSynchronize(as_event(event)), "waiting for an event");
+  }
+
+  double seconds_between(void* start, void* end) override {
+    float milliseconds = 0;
+    check_cuda(cudaEventElapsedTime(&milliseconds, as_event(start), as_event(end)), "reading its clock");
+    return milliseconds / 1e3;
+  }
+
+  std::shared_ptr<void> capture(void* stream, const std::function<void()>& enqueue) override {
+    // Thread-local, since NCCL's own threads make calls that a global capture forbids.
+    check_cuda(cudaStreamBeginCapture(as_stream(stream), cudaStreamCaptureModeThreadLocal), "starting a capture");
+    std::exception_ptr failure;
+    try {
+      enqueue();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    cudaGraph_t graph = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(as_stream(stream), &graph);
+    const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(graph, cudaGraphDestroy);
+    static_cast<void>(cudaGetLastError());  // or the next launch would report it
+    if (failure) std::rethrow_exception(failure);
+    check_cuda(status, "capturing a graph");
+
+    cudaGraphExec_t executable = nullptr;
+    check_cuda(cudaGraphInstantiate(&executable, graph, 0), "preparing a graph");
+    return {executable, cudaGraphExecDestroy};
+  }
+
+  void launch_graph(void* graph, void* stream) override {
+    ++activity().launches;
+    check_cuda(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), as_stream(stream)), "launching a graph");
   }
 
  private:
@@ -106,8 +142,13 @@ std::unique_ptr<Backend> make_cuda_backend(int index) { return std::make_unique<
 
 GpuSurvey survey_gpus() {
   GpuSurvey survey;
-  survey.libraries = fmt::format("CUDA {}.{}, cuDNN {}.{}, NCCL {}.{}", CUDART_VERSION / 1000,
-                                 CUDART_VERSION % 1000 / 10, CUDNN_MAJOR, CUDNN_MINOR, NCCL_MAJOR, NCCL_MINOR);
+  // Those that were loaded, which need not be those of the build.
+  const std::size_t cudnn = cudnnGetVersion();
+  int nccl = 0;
+  static_cast<void>(ncclGetVersion(&nccl));
+  survey.libraries =
+      fmt::format("CUDA {}.{}, cuDNN {}.{}.{}, NCCL {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
+                  cudnn / 10000, cudnn / 100 % 100, cudnn % 100, nccl / 10000, nccl / 100 % 100);
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {

@@ -42,6 +42,10 @@ struct Gpu {
   std::size_t memory_bytes = 0;
   int compute_capability = 0;  ///< 90 for sm_90
   int multiprocessors = 0;
+
+  bool has_bfloat16() const { return compute_capability >= 80; }
+  /// Its clock says nothing about a GPU's.
+  bool is_emulated() const { return name.starts_with("Emulated"); }
 };
 
 struct GpuSurvey {
@@ -52,5 +56,7 @@ struct GpuSurvey {
 
 /// The GPUs that this process can see.
 const GpuSurvey& find_gpus();
+
+inline const Gpu& gpu_of(Device device) { return find_gpus().gpus.at(device.index()); }
 
 }  // namespace whorl

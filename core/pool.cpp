@@ -5,6 +5,7 @@
 #include <whorl/core/stream.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace whorl {
 
@@ -24,6 +25,7 @@ void* Pool::take(std::size_t bytes) {
   const auto match = idle_.lower_bound({bytes, nullptr});
   const bool reusable = match != idle_.end() && match->first == bytes;
   void* block = reusable ? idle_.extract(match).value().second : take_from_system(bytes);
+  if (taken_) taken_->emplace(bytes, block);
   usage_.in_use += bytes;
   usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
   if (checking_) backend_of(device_).set_bytes(block, 0xff, bytes, device_.stream().native());
@@ -71,6 +73,31 @@ void Pool::trim() {
 Pool::Usage Pool::usage() const {
   const std::scoped_lock lock(mutex_);
   return usage_;
+}
+
+void Pool::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  usage_.peak_in_use = usage_.in_use;
+}
+
+Pool::Blocks Pool::blocks_taken_by(const std::function<void()>& work) {
+  const auto swap_record = [this](std::optional<Blocks> record) {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(taken_, std::move(record)).value_or(Blocks());
+  };
+  swap_record(Blocks());
+  try {
+    work();
+  } catch (...) {
+    swap_record(std::nullopt);
+    throw;
+  }
+  return swap_record(std::nullopt);
+}
+
+bool Pool::are_idle(const Blocks& blocks) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::includes(idle_, blocks);
 }
 
 std::size_t Pool::limit() const {

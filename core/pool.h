@@ -3,8 +3,10 @@
 #include <whorl/core/device.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -23,6 +25,9 @@ class Pool {
     std::size_t system_allocations = 0;
   };
 
+  /// By size, then address, so that reuse repeats.
+  using Blocks = std::set<std::pair<std::size_t, void*>>;
+
   static Pool& of(Device device);
   explicit Pool(Device device);
   ~Pool();
@@ -34,6 +39,10 @@ class Pool {
   void trim();
 
   Usage usage() const;
+  void reset_peak();
+
+  Blocks blocks_taken_by(const std::function<void()>& work);
+  bool are_idle(const Blocks& blocks) const;
 
   /// At first, all that the device has free.
   std::size_t limit() const;
@@ -51,7 +60,8 @@ class Pool {
 
   Device device_;
   mutable std::mutex mutex_;
-  std::set<std::pair<std::size_t, void*>> idle_;  // by size, then address, so that reuse repeats
+  Blocks idle_;
+  std::optional<Blocks> taken_;
   Usage usage_;
   std::size_t limit_;
   bool checking_ = false;

@@ -12,6 +12,18 @@ class Rehearsal {
   Rehearsal& operator=(const Rehearsal&) = delete;
 
   static bool active();
+
+  /// While one lives, work is real again.
+  class Pause {
+   public:
+    Pause();
+    ~Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+
+   private:
+    int paused_;
+  };
 };
 
 }  // namespace whorl

@@ -32,12 +32,15 @@ class Stream {
 /// A point in a stream. One that was never recorded counts as reached.
 class Event {
  public:
-  explicit Event(Device device);
+  explicit Event(Device device, bool timed = false);
 
   void record(const Stream& stream);
 
   /// Blocks the host until the point is reached.
   void synchronize() const;
+
+  /// By the device's clock. Both events must be timed. Waits for this one.
+  double seconds_since(const Event& start) const;
 
  private:
   friend class Stream;

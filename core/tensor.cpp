@@ -1,4 +1,6 @@
+#include <whorl/core/activity.h>
 #include <whorl/core/backend.h>
+#include <whorl/core/bfloat16.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
 #include <whorl/core/pool.h>
@@ -50,7 +52,14 @@ Tensor Tensor::from_values(const Shape& shape, std::span<const float> values, De
 void Tensor::assign(std::span<const float> values) const {
   require(std::ssize(values) == size(), "A tensor of shape {} needs {} values, not {}.", shape(), size(),
           values.size());
-  copy_and_wait(view_, {.data = const_cast<float*>(values.data()), .shape = shape()});
+  const auto upload = [&]<class T>(std::vector<T> converted) {
+    copy_and_wait(view_, {.data = converted.data(), .shape = shape(), .dtype = dtype()});
+  };
+  switch (dtype()) {
+    case DType::bfloat16: upload(std::vector<Bfloat16>(values.begin(), values.end())); break;
+    case DType::float64: upload(std::vector<double>(values.begin(), values.end())); break;
+    case DType::float32: copy_and_wait(view_, {.data = const_cast<float*>(values.data()), .shape = shape()});
+  }
 }
 
 Tensor Tensor::pinned(const Shape& shape, Device device, DType dtype) {
@@ -79,6 +88,7 @@ Tensor Tensor::to(Device device) const {
 
 std::vector<float> Tensor::values() const {
   const Tensor host = device().is_cuda() ? to(Device::cpu()) : *this;
+  if (dtype() == DType::bfloat16) return {host.data<Bfloat16>(), host.data<Bfloat16>() + size()};
   if (dtype() == DType::float64) return {host.data<double>(), host.data<double>() + size()};
   return {host.data(), host.data() + size()};
 }
@@ -91,11 +101,13 @@ float Tensor::item() const {
 void copy(const View& to, const View& from, const Stream& stream) {
   require(to.bytes() == from.bytes(), "copy: {} bytes do not fit {}.", from.bytes(), to.bytes());
   if (to.size() == 0 || Rehearsal::active()) return;
+  ++detail::activity().launches;
   detail::backend_of(stream.device()).copy(to.data, from.data, to.bytes(), stream.native());
 }
 
 void zero(const View& view) {
   if (view.size() == 0 || Rehearsal::active()) return;
+  ++detail::activity().launches;
   detail::backend_of(view.device).set_bytes(view.data, 0, view.bytes(), view.device.stream().native());
 }
 

@@ -29,6 +29,9 @@ class Tensor {
   /// An uninitialised tensor of this device and type.
   Tensor sibling(const Shape& shape) const { return empty(shape, device(), dtype()); }
 
+  /// The same for sums and statistics, which are never bfloat16.
+  Tensor wide_sibling(const Shape& shape) const { return empty(shape, device(), widened(dtype())); }
+
   bool defined() const { return defined_; }
   const Shape& shape() const { return view_.shape; }
   Index size() const { return view_.size(); }
@@ -54,7 +57,7 @@ class Tensor {
   /// A copy on `device`, complete on return. No gradient flows back.
   Tensor to(Device device) const;
 
-  /// Overwrites the values of a float32 tensor, off the tape. Complete on return.
+  /// Overwrites the values, off the tape. Complete on return.
   void assign(std::span<const float> values) const;
 
   /// The values, or the only value, as float32. Both wait for the device.

@@ -8,10 +8,18 @@
 
 namespace whorl {
 
-/// Models run in float32. Sums that cross ranks are float64, and so is every tensor of the reference kernels.
-enum class DType : std::uint8_t { float32, float64 };
+/// Fields are float32, or bfloat16 on a GPU. A norm's sums are float64, and so is every tensor of the reference
+/// kernels.
+enum class DType : std::uint8_t { bfloat16, float32, float64 };
 
-constexpr std::size_t size_of(DType dtype) { return dtype == DType::float32 ? sizeof(float) : sizeof(double); }
+constexpr std::size_t size_of(DType dtype) { return std::size_t{2} << static_cast<unsigned>(dtype); }
+
+constexpr const char* name_of(DType dtype) {
+  return std::array{"bfloat16", "float32", "float64"}[static_cast<int>(dtype)];
+}
+
+/// The type of the parameters, statistics, targets and losses that go with fields of this type.
+constexpr DType widened(DType dtype) { return dtype == DType::bfloat16 ? DType::float32 : dtype; }
 
 /// Dense, channels-last memory that something else owns: what a kernel sees of a tensor.
 struct View {
@@ -24,6 +32,7 @@ struct View {
   constexpr T* as() const {
     return static_cast<T*>(data);
   }
+  constexpr bool present() const { return data != nullptr; }
   constexpr Index size() const { return shape.size(); }
   constexpr std::size_t bytes() const { return static_cast<std::size_t>(size()) * size_of(dtype); }
 

@@ -16,7 +16,7 @@ class Alone final : public Communicator {
 
 bool ranks_share_a_gpu(const Group& group, Device device) {
   std::array<char, 32> uuid{};
-  find_gpus().gpus[device.index()].uuid.copy(uuid.data(), uuid.size());
+  gpu_of(device).uuid.copy(uuid.data(), uuid.size());
   auto all = group.all_gather(std::vector{uuid});
   std::ranges::sort(all);
   return std::ranges::adjacent_find(all) != all.end();
@@ -24,11 +24,17 @@ bool ranks_share_a_gpu(const Group& group, Device device) {
 
 }  // namespace
 
+Route route_for(const Group& group, Device device) {
+  if (group.size() == 1) return Route::none;
+  if (!device.is_cuda()) return Route::mpi;
+  return ranks_share_a_gpu(group, device) ? Route::staged_mpi : Route::nccl;
+}
+
 std::shared_ptr<Communicator> Communicator::create(const Group& group, Device device, Algorithm algorithm) {
-  if (group.size() == 1) return std::make_shared<Alone>();
-  if (device.is_cuda() && !ranks_share_a_gpu(group, device))
-    return detail::make_nccl_communicator(group, device, algorithm);
-  return detail::make_mpi_communicator(group, device, algorithm);
+  const Route route = route_for(group, device);
+  if (route == Route::none) return std::make_shared<Alone>();
+  return (route == Route::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator)(group, device,
+                                                                                                 algorithm);
 }
 
 }  // namespace whorl::dist

@@ -22,6 +22,9 @@ enum class Route : std::uint8_t {
   staged_mpi,  ///< Through pinned host memory, because ranks share a GPU and NCCL refuses that.
 };
 
+/// All ranks must ask together.
+Route route_for(const Group& group, Device device);
+
 /// Sums tensors over the ranks of a group, in place. All ranks make the same calls in the same order.
 /// Sums that may be in flight at the same time need a communicator each.
 class Communicator {

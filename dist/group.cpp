@@ -45,6 +45,20 @@ double Group::sum(double mine) const {
   return std::accumulate(all.begin(), all.end(), 0.0);
 }
 
+int Group::max(int mine) const {
+  if (size() > 1) MPI_Allreduce(MPI_IN_PLACE, &mine, 1, MPI_INT, MPI_MAX, handles_->data.get());
+  return mine;
+}
+
+std::vector<std::string> Group::all_gather(const std::string& mine) const {
+  std::vector<char> padded(mine.begin(), mine.end());
+  padded.resize(max(static_cast<int>(mine.size())) + 1);
+  const std::vector<char> all = all_gather(padded);
+  std::vector<std::string> texts(size());
+  for (int from = 0; from < size(); ++from) texts[from] = &all[from * padded.size()];
+  return texts;
+}
+
 void Group::gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const {
   const std::vector<Index> lengths = all_gather(std::vector<Index>{std::ssize(mine)});
   if (!is_root()) {

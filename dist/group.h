@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -63,6 +64,11 @@ class Group {
 
   /// Added in rank order, so that all ranks get the same bits.
   double sum(double mine) const;
+
+  int max(int mine) const;
+
+  /// Every rank's text, in rank order.
+  std::vector<std::string> all_gather(const std::string& mine) const;
 
   /// On the root, calls `take(rank, values)` for each rank in turn. Lengths may differ. `take` must not throw.
   void gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const;

@@ -108,7 +108,7 @@ class NcclCommunicator final : public Communicator {
   View scratch_for(const View& values) {
     const Shape shape = ring_scratch_shape(values, transport_.shard().count);
     if (!scratch_.defined() || scratch_.view().bytes() < shape.size() * size_of(values.dtype)) {
-      finish();  // the pool may hand the old memory to the device's stream at once
+      outgrown_.push_back(scratch_);
       scratch_ = Tensor::empty(shape, device_, values.dtype);
     }
     return {.data = scratch_.data(), .shape = shape, .dtype = values.dtype, .device = device_};
@@ -119,6 +119,7 @@ class NcclCommunicator final : public Communicator {
   Event ready_;
   Event done_;
   Tensor scratch_;
+  std::vector<Tensor> outgrown_;  // which sums in flight, or a graph, may still use
   NcclTransport transport_;
 };
 

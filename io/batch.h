@@ -11,6 +11,7 @@ struct Batch {
   Tensor mask;               ///< Optional: 1 where a target value counts, 0 where it does not.
   Index global_samples = 0;  ///< Over all ranks.
   Index global_values = 0;   ///< The target values that count, over all ranks: what a mean loss divides by.
+  bool stable = false;  ///< Later batches of this shape come at the same addresses, so a graph needs no copy of them.
 };
 
 /// Anything that `fit` can train on. Every rank takes the same number of batches.

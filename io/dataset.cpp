@@ -175,7 +175,7 @@ std::string Dataset::fingerprint() const {
   return fmt::format("{:016x}", hash.value());
 }
 
-void Dataset::read(Index sample, const Box& box, const Normalization& normalization, float* channels_last) const {
+void Dataset::read(Index sample, const Box& box, const Normalization& normalization, float* values, Order order) const {
   const Block& block = block_of(sample);
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (box.origin[axis] >= 0 && box.size[axis] > 0 && box.size[axis] <= block.extent[axis] - box.origin[axis])
@@ -187,9 +187,10 @@ void Dataset::read(Index sample, const Box& box, const Normalization& normalizat
   require(normalization.scale.size() == normalized && (normalized == 0 || normalized == channels().size()),
           "The normalisation is for {} channels, but the data has {}: {}. Check --fields.", normalized,
           channels().size(), fmt::join(channels(), ", "));
+  const detail::Strides strides = order == Order::channels_last ? detail::Strides{.cell = std::ssize(channels())}
+                                                                : detail::Strides{.channel = volume(box.size)};
   for (const Field& field : block.fields) {
-    read_field(state_->reader, field, range_.first + sample - block.samples.first, box, normalization,
-               std::ssize(channels()), channels_last);
+    read_field(state_->reader, field, range_.first + sample - block.samples.first, box, normalization, strides, values);
   }
 }
 
@@ -210,7 +211,7 @@ void Dataset::scan(Index sample, const std::function<void(std::span<const double
         values.resize(volume(size) * channels().size());
         for (const Field& field : block.fields) {
           read_field(state_->reader, field, range_.first + sample - block.samples.first,
-                     {.origin = {z, y, x}, .size = size}, {}, std::ssize(channels()), values.data());
+                     {.origin = {z, y, x}, .size = size}, {}, {.cell = std::ssize(channels())}, values.data());
         }
         visit(values);
       }

@@ -28,6 +28,8 @@ struct Box {
   Extent size{};
 };
 
+enum class Order : std::uint8_t { channels_last, channels_first };
+
 /// Samples in HDF5 files, read when asked for. Cheap to copy, and safe to read from several threads.
 class Dataset {
  public:
@@ -59,7 +61,8 @@ class Dataset {
   std::string fingerprint() const;
 
   /// Fills `volume(box.size) * channels().size()` floats. A value that is not finite in float32 is an InputError.
-  void read(Index sample, const Box& box, const Normalization& normalization, float* channels_last) const;
+  void read(Index sample, const Box& box, const Normalization& normalization, float* values,
+            Order order = Order::channels_last) const;
 
   /// Passes a sample's physical values to `visit`, channels last and unrounded, a few megabytes at a time.
   void scan(Index sample, const std::function<void(std::span<const double>)>& visit) const;

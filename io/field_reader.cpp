@@ -59,7 +59,7 @@ bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<fl
 
 template <class Stored, class Value>
 void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Extent& size,
-             const Normalization& normalization, Index channels, Value* channels_last) {
+             const Normalization& normalization, Strides strides, Value* values) {
   const auto stored = std::make_unique_for_overwrite<Stored[]>(slab.size);
   reader.read(field.array, slab.axes, stored.get());
 
@@ -70,13 +70,13 @@ void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Ex
       const double offset = normalization.offset.empty() ? 0 : normalization.offset[channel];
       const double scale = normalization.scale.empty() ? 1 : normalization.scale[channel];
       const Index from = row / size[1] * plane_stride + row % size[1] * row_stride + component;
-      Value* to = channels_last + row * size[2] * channels + channel++;
+      Value* to = values + row * size[2] * strides.cell + channel++ * strides.channel;
       for (Index x = 0; x < size[2]; ++x) {
         const double physical = stored[from + x * cell_stride];
         const double value = (physical - offset) / scale;
         if (!fits_float(physical) || !fits_float(value))
           fail_on_value(field.array, slab, from + x * cell_stride, physical);
-        to[x * channels] = static_cast<Value>(value);
+        to[x * strides.cell] = static_cast<Value>(value);
       }
     }
   }
@@ -86,14 +86,14 @@ void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Ex
 
 template <class Value>
 void read_field(ArrayReader& reader, const Field& field, Index sample, const Box& box,
-                const Normalization& normalization, Index channels, Value* channels_last) {
+                const Normalization& normalization, Strides strides, Value* values) {
   const Slab slab = slab_of(field, sample, box);
   // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
   const auto read = field.array.wider_than_float ? read_as<double, Value> : read_as<float, Value>;
-  read(reader, field, slab, box.size, normalization, channels, channels_last);
+  read(reader, field, slab, box.size, normalization, strides, values);
 }
 
-template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Index, float*);
-template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Index, double*);
+template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Strides, float*);
+template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Strides, double*);
 
 }  // namespace whorl::io::detail

@@ -15,9 +15,15 @@ struct Field {
   Index first_channel = 0;
 };
 
-/// Reads a box of the field's own `sample` into cells of `channels` values. `Value` is float or double.
+/// How far apart neighbours are put.
+struct Strides {
+  Index cell = 1;
+  Index channel = 1;
+};
+
+/// Reads a box of the field's own `sample` into its channels of `values`. `Value` is float or double.
 template <class Value>
 void read_field(ArrayReader& reader, const Field& field, Index sample, const Box& box,
-                const Normalization& normalization, Index channels, Value* channels_last);
+                const Normalization& normalization, Strides strides, Value* values);
 
 }  // namespace whorl::io::detail

@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/core/random.h>
-#include <whorl/io/loader.h>
+#include <whorl/io/feed.h>
 
 #include <algorithm>
 #include <atomic>
@@ -41,43 +41,19 @@ Shape largest_batch(const Dataset& data, const LoaderOptions& options) {
                    std::ssize(data.channels()));
 }
 
-/// Room for one batch on its way to the device. On the CPU the two tensors are one, and events do nothing.
-struct Slot {
-  Slot(const Shape& shape, Device device)
-      : on_device(Tensor::empty(shape, device)),
-        on_host(device.is_cuda() ? Tensor::pinned(shape, device) : on_device),
-        uploaded(device),
-        released(device) {
-    released.record(device.stream());  // work on the block's last owner may still be queued
-  }
-
-  Tensor on_device;
-  Tensor on_host;
-  Event uploaded;  ///< From here on, `on_host` may be overwritten and `on_device` read.
-  Event released;  ///< From here on, `on_device` may be overwritten.
-};
-
 }  // namespace
 
-/// Two slots take turns: the caller has one while a thread reads into the other. That thread makes no CUDA call,
-/// so it cannot disturb the capture of a graph.
+/// Decides what each batch holds, and has a thread read the next while the caller works on this one.
 class Loader::Pipeline {
  public:
   Pipeline(Dataset data, Device device, LoaderOptions options)
       : data_(std::move(data)),
         options_(std::move(options)),
         shape_(largest_batch(data_, options_)),
-        uploads_(device),
-        in_use_(shape_, device),
-        filling_(shape_, device) {}
+        feed_(device.is_cuda() ? detail::make_gpu_feed(data_, shape_, device, options_)
+                               : detail::make_host_feed(data_, shape_, options_)) {}
 
-  ~Pipeline() {
-    abandon_prefetch();
-    try {
-      uploads_.synchronize();  // before the pinned memory goes
-    } catch (const Error&) {   // NOLINT(bugprone-empty-catch): a failed device reports itself to its next user
-    }
-  }
+  ~Pipeline() { abandon_prefetch(); }
 
   const Dataset& dataset() const { return data_; }
   const Shape& shape() const { return shape_; }
@@ -90,16 +66,14 @@ class Loader::Pipeline {
       prefetch_.get();
     } else {
       abandon_prefetch();
-      read(position, filling_.on_host.data());
+      read(position);
     }
-    const Index samples = places_of(position).count;
-    const Tensor input = upload(shape_.with_samples(options_.shard.part_of(samples).count));
+    Batch batch = feed_->deliver(draws_);
+    batch.global_samples = places_of(position).count;
+    batch.global_values = shape_.with_samples(batch.global_samples).size();
     prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
                                                       : Position{.epoch = position.epoch + 1});
-    return {.input = input,
-            .target = input,
-            .global_samples = samples,
-            .global_values = shape_.with_samples(samples).size()};
+    return batch;
   }
 
  private:
@@ -119,36 +93,23 @@ class Loader::Pipeline {
     return box;
   }
 
-  void read(Position position, float* values) const {
+  std::vector<detail::Draw> draws_at(Position position) const {
     const Random order = Random(options_.seed).fork("order").fork(position.epoch);
     const Range places = places_of(position);
     const Range mine = options_.shard.part_of(places.count);
-    for (Index i = 0; i < mine.count && !abandoned_; ++i) {
-      const Index place = places.first + mine.first + i;
+    std::vector<detail::Draw> draws;
+    for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
       const Index sample = options_.shuffle ? order.shuffled(place, data_.size()) : place;
-      data_.read(sample, box_of(position.epoch, sample), options_.normalization, values + shape_.offset(i, 0, 0, 0));
+      draws.push_back({.sample = sample, .box = box_of(position.epoch, sample)});
     }
+    return draws;
   }
 
-  /// Hands the filled slot to the caller, and takes back the one that the caller had.
-  Tensor upload(const Shape& shape) {
-    const Stream& compute = uploads_.device().stream();
-    in_use_.released.record(compute);
-    std::swap(in_use_, filling_);
-    Tensor input = in_use_.on_device.alias(shape);
-    if (input.device().is_cuda()) {
-      uploads_.wait(in_use_.released);
-      copy(input, in_use_.on_host.alias(shape), uploads_);
-      in_use_.uploaded.record(uploads_);
-      compute.wait(in_use_.uploaded);
-    }
-    filling_.uploaded.synchronize();
-    return input;
-  }
+  void read(Position position) { feed_->read(draws_ = draws_at(position), abandoned_); }
 
   void prefetch(Position position) {
     prefetched_ = position;
-    prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position, filling_.on_host.data());
+    prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position);
   }
 
   /// Also drops its error, which belongs to a batch that nobody asked for.
@@ -161,9 +122,8 @@ class Loader::Pipeline {
   Dataset data_;
   LoaderOptions options_;
   Shape shape_;
-  Stream uploads_;
-  Slot in_use_;
-  Slot filling_;
+  std::unique_ptr<detail::Feed> feed_;
+  std::vector<detail::Draw> draws_;  // of the batch that was read last
   Position prefetched_;
   std::atomic<bool> abandoned_ = false;
   std::future<void> prefetch_;

@@ -16,6 +16,11 @@ struct LoaderOptions {
   std::uint64_t seed = 0;
   Shard shard;
   Normalization normalization;
+
+  // On a GPU:
+  DType input_type = DType::float32;  ///< Targets are float32 either way.
+  std::optional<std::size_t>
+      resident_bytes;  ///< Data up to this size stays there once read. Default: an eighth of its memory.
 };
 
 /// This rank's part of each batch, on a device, with the input as its own target. The next batch is read while

@@ -1,8 +1,8 @@
 # An op is a folder: reference.cpp and cpu.cpp in every build, and its CUDA files where there is CUDA.
 file(GLOB portable CONFIGURE_DEPENDS cpu/*.cpp */reference.cpp */cpu*.cpp)
-file(GLOB cuda CONFIGURE_DEPENDS */*.cu */cudnn*.cpp */cublas.cpp)
+file(GLOB cuda CONFIGURE_DEPENDS */*.cu */cudnn*.cpp */cublas.cpp fused/*.cpp )
 
-whorl_layer(kernels SOURCES table.cpp ${portable} CUDA ${cuda} LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
+whorl_layer(kernels SOURCES table.cpp trace.cpp trial.cpp tuner.cpp ${portable} CUDA ${cuda} LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 
 # Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 target_compile_definitions(whorl_kernels PRIVATE

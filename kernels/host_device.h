@@ -10,8 +10,9 @@
 namespace whorl::kernels {
 
 /// Stores a value of an `Output`.
-WHORL_HOST_DEVICE inline void put(float& place, float value, bool accumulate) {
-  place = accumulate ? place + value : value;
+template <class T>
+WHORL_HOST_DEVICE void put(T& place, float value, bool accumulate) {
+  place = T(accumulate ? place + value : value);
 }
 
 }  // namespace whorl::kernels

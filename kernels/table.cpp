@@ -1,12 +1,15 @@
+#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/core/pool.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/core/tensor.h>
 #include <whorl/kernels/table.h>
+#include <whorl/kernels/trace.h>
+#include <whorl/kernels/tuner.h>
 
 #include <map>
 #include <mutex>
-#include <utility>
+#include <set>
 
 namespace whorl::kernels {
 namespace {
@@ -17,8 +20,13 @@ std::map<std::string, Table>& tables() {
 }
 
 bool serves(Target target, const View& subject) {
-  if (subject.dtype == DType::float64) return target == Target::reference && !subject.device.is_cuda();
-  return target == (subject.device.is_cuda() ? Target::cuda : Target::cpu);
+  if (subject.device.is_cuda()) return target == Target::cuda && subject.dtype != DType::float64;
+  return subject.dtype != DType::bfloat16 &&
+         target == (subject.dtype == DType::float64 ? Target::reference : Target::cpu);
+}
+
+bool takes(const Table::Row& row, const Call& call) {
+  return serves(row.target, call.subject) && row.supports(call.args);
 }
 
 }  // namespace
@@ -35,30 +43,65 @@ std::vector<Table*> Table::all() {
   return all;
 }
 
-Table::Row& Table::choose(const void* args, const View& subject) {
-  const auto standing = [&](const Row& row) { return std::pair(row.name == preferred_, row.preference); };
-  Row* best = nullptr;
+std::vector<Table::Row*> Table::candidates(const Call& call) {
+  std::vector<Row*> all;
   for (Row& row : rows_) {
-    if (!serves(row.target, subject) || (best != nullptr && standing(row) <= standing(*best))) continue;
-    if (row.supports(args)) best = &row;
+    if (takes(row, call)) all.push_back(&row);
+  }
+  return all;
+}
+
+Table::Row& Table::choose(const Call& call) {
+  const auto named = [&](std::string_view name) -> Row* {
+    for (Row& row : rows_) {
+      if (row.name == name && takes(row, call)) return &row;
+    }
+    return nullptr;
+  };
+  Row* best = named(preferred_);
+  if (best == nullptr && call.signature.settings != nullptr) best = named(Tuner::instance().choice_for(*this, call));
+  if (best != nullptr) return *best;
+
+  for (Row& row : rows_) {
+    if ((best == nullptr || row.preference > best->preference) && takes(row, call)) best = &row;
   }
   if (best == nullptr) {
-    fail("{} has no kernel for a float{} tensor of shape {} on {}.", name_, 8 * size_of(subject.dtype), subject.shape,
-         to_string(subject.device));
+    fail("{} has no kernel for a {} tensor of shape {} on {}.", name_, name_of(call.subject.dtype), call.subject.shape,
+         to_string(call.subject.device));
   }
   return *best;
 }
 
-void Table::run(const void* args, const View& subject) {
-  Row& row = choose(args, subject);
-  const std::shared_ptr<void> scratch = Pool::of(subject.device).allocate(row.scratch_bytes(args));
-  if (Rehearsal::active()) return;
-  row.run(args, {.stream = subject.device.stream(), .scratch = scratch.get()});
-  ++row.calls;
+void Table::run(Row& row, const Call& call) const {
+  const Device device = call.subject.device;
+  const std::shared_ptr<void> scratch = Pool::of(device).allocate(row.scratch_bytes(call.args));
+  const auto enqueue = [&] { row.run(call.args, {.stream = device.stream(), .scratch = scratch.get()}); };
+  if (row.role == Role::composite) {
+    enqueue();
+  } else if (!Rehearsal::active()) {
+    Trace::observe(name_, row.name, call, std::cref(enqueue));
+  }
+  if (!Rehearsal::active()) ++row.calls;
+}
+
+void prefer(const std::string& op, const std::string& variant) {
+  std::set<std::string> ops;
+  std::set<std::string_view> variants;
+  for (auto& [name, table] : tables()) {
+    ops.insert(name.substr(0, name.find('.')));
+    if (name != op && !name.starts_with(op + ".")) continue;
+    for (const Table::Row& row : table.rows()) {
+      if (row.target != Target::reference) variants.insert(row.name);
+      if (row.name == variant) table.prefer(variant);
+    }
+  }
+  require(!variants.empty(), "There is no op '{}'. Choose from {}.", op, fmt::join(ops, ", "));
+  require(variants.contains(variant), "{} has no variant '{}'. Choose from {}.", op, variant,
+          fmt::join(variants, ", "));
 }
 
 void write_empty_total(const Output& total) {
-  if (!total.accumulate) zero(total);
+  if (total.present() && !total.accumulate) zero(total);
 }
 
 }  // namespace whorl::kernels

@@ -6,11 +6,14 @@
 // An argument struct has
 //   - `name`, as in "conv.forward";
 //   - `subject()`, the operand that decides the device and type. If it is empty, no variant runs;
-//   - `total()`, if it sums over samples: the output, which is zeroed when there are none.
+//   - `operands()`, a tuple of references to all its views. One that is updated in place stands twice;
+//   - `total()`, if it sums over samples: the output, which is zeroed when there are none;
+//   - `settings()`, if its variants are to be timed against each other, and `flops()` if it multiplies matrices.
 #pragma once
 
 #include <whorl/core/stream.h>
 #include <whorl/core/view.h>
+#include <whorl/kernels/signature.h>
 
 #include <atomic>
 #include <cstddef>
@@ -23,13 +26,19 @@
 
 namespace whorl::kernels {
 
-/// `reference` is plain loops on float64 tensors in host memory. The others take float32.
+/// `reference` is plain loops on float64 tensors in host memory. `cpu` takes float32, and `cuda` bfloat16 too.
 enum class Target : std::uint8_t { reference, cpu, cuda };
 
 /// What a variant is lent for one call. It only enqueues: it neither allocates device memory nor waits.
 struct Context {
   const Stream& stream;
   void* scratch;  ///< As many bytes as the variant asked for, aligned to 64 bytes.
+};
+
+enum class Role : std::uint8_t {
+  ordinary,
+  yardstick,  ///< The simplest variant, against which the tuner checks the others.
+  composite,  ///< A yardstick that only runs other kernels, and may take temporaries from the pool.
 };
 
 template <class Args>
@@ -39,7 +48,8 @@ struct Variant {
   void (*run)(const Args&, const Context&) = nullptr;
   std::size_t (*scratch_bytes)(const Args&) = nullptr;  ///< Null for none.
   bool (*supports)(const Args&) = nullptr;              ///< Null for every shape.
-  int preference = 0;                                   ///< Of those that support a call, the highest runs.
+  int preference = 0;                                   ///< Unless the tuner knows better, the highest runs.
+  Role role = Role::ordinary;
 };
 
 /// The variants of one kernel, with the type of their arguments erased.
@@ -51,6 +61,7 @@ class Table {
     std::string_view name;
     Target target;
     int preference;
+    Role role = Role::ordinary;
     std::function<void(const void*, const Context&)> run;
     std::function<std::size_t(const void*)> scratch_bytes;
     std::function<bool(const void*)> supports;
@@ -72,10 +83,14 @@ class Table {
   void prefer(std::string_view variant) { preferred_ = variant; }
 
   /// Chooses a variant, lends it scratch memory and runs it on the device's stream.
-  void run(const void* args, const View& subject);
+  void run(const Call& call) { run(choose(call), call); }
+  void run(Row& row, const Call& call) const;
+
+  /// All that support the call.
+  std::vector<Row*> candidates(const Call& call);
 
  private:
-  Row& choose(const void* args, const View& subject);
+  Row& choose(const Call& call);
 
   std::string name_;
   std::deque<Row> rows_;
@@ -86,6 +101,7 @@ template <class Args>
 struct Register {
   explicit Register(const Variant<Args>& variant) noexcept {
     Table::Row& row = Table::named(Args::name).add(variant.name, variant.target, variant.preference);
+    row.role = variant.role;
     row.run = [run = variant.run](const void* args, const Context& context) { run(cast(args), context); };
     row.scratch_bytes = [bytes = variant.scratch_bytes](const void* args) { return bytes ? bytes(cast(args)) : 0; };
     row.supports = [supports = variant.supports](const void* args) { return !supports || supports(cast(args)); };
@@ -101,6 +117,9 @@ constexpr Variant<Args> reference(void (*run)(const Args&, const Context&)) noex
   return {.name = "reference", .target = Target::reference, .run = run};
 }
 
+/// Prefers a variant in each table whose name is `op` or starts with it and a dot. Refuses names that do not exist.
+void prefer(const std::string& op, const std::string& variant);
+
 /// Zeroes a sum that has no terms.
 void write_empty_total(const Output& total);
 
@@ -109,7 +128,7 @@ template <class Args>
 void run(const Args& args) {
   static Table& table = Table::named(Args::name);
   if (args.subject().size() > 0) {
-    table.run(&args, args.subject());
+    table.run({.args = &args, .subject = args.subject(), .signature = signature_of<Args>()});
   } else if constexpr (requires { args.total(); }) {
     write_empty_total(args.total());
   }

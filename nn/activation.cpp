@@ -1,14 +1,23 @@
-#include <whorl/kernels/activation/op.h>
+#include <whorl/core/autograd.h>
+#include <whorl/core/check.h>
 #include <whorl/nn/activation.h>
 #include <whorl/nn/operands.h>
 
 namespace whorl::nn {
-namespace {
 
 using namespace kernels::activation;
 using kernels::run;
 
-Tensor activate(const Tensor& x, Function function) {
+Function function_of(const Activation& activation) {
+  require(activation.slope >= 0, "leaky_relu: expected a slope of 0 or more, not {}.", activation.slope);
+  static_assert(static_cast<Kind>(Activation::Kind::sigmoid) == Kind::sigmoid);
+  return {.kind = static_cast<Kind>(activation.kind),
+          .slope = activation.kind == Activation::Kind::leaky_relu ? activation.slope : 0};
+}
+
+Tensor Activation::operator()(const Tensor& x) const {
+  if (*this == Activation()) return x;
+  const Function function = function_of(*this);
   const Tensor y = x.sibling(x.shape());
   run(Forward{.function = function, .x = x, .y = y});
   return record(y, {x}, [function, saved = function.needs_input() ? x : y, dx = Gradient(x)](const Tensor& dy) {
@@ -16,17 +25,10 @@ Tensor activate(const Tensor& x, Function function) {
   });
 }
 
-}  // namespace
-
-Tensor relu(const Tensor& x) { return activate(x, {.kind = Kind::relu}); }
-
-Tensor leaky_relu(const Tensor& x, float slope) {
-  require(slope >= 0, "leaky_relu: expected a slope of 0 or more, not {}.", slope);
-  return activate(x, {.kind = Kind::leaky_relu, .slope = slope});
-}
-
-Tensor silu(const Tensor& x) { return activate(x, {.kind = Kind::silu}); }
-Tensor tanh(const Tensor& x) { return activate(x, {.kind = Kind::tanh}); }
-Tensor sigmoid(const Tensor& x) { return activate(x, {.kind = Kind::sigmoid}); }
+Tensor relu(const Tensor& x) { return Activation{Activation::Kind::relu}(x); }
+Tensor leaky_relu(const Tensor& x, float slope) { return Activation{.slope = slope}(x); }
+Tensor silu(const Tensor& x) { return Activation{Activation::Kind::silu}(x); }
+Tensor tanh(const Tensor& x) { return Activation{Activation::Kind::tanh}(x); }
+Tensor sigmoid(const Tensor& x) { return Activation{Activation::Kind::sigmoid}(x); }
 
 }  // namespace whorl::nn

@@ -10,4 +10,15 @@ Tensor silu(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 
+/// One of those, as a value. The default changes nothing.
+struct Activation {
+  enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid };
+
+  Kind kind = Kind::leaky_relu;
+  float slope = 1;
+
+  Tensor operator()(const Tensor& x) const;
+  bool operator==(const Activation&) const = default;
+};
+
 }  // namespace whorl::nn

@@ -40,6 +40,15 @@ Tensor scale(const Tensor& x, float factor) {
   });
 }
 
+Tensor cast(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  require(x.device().is_cuda() && widened(x.dtype()) == widened(dtype), "cast: cannot turn {} into {} on {}.",
+          name_of(x.dtype()), name_of(dtype), to_string(x.device()));
+  const Tensor y = Tensor::empty(x.shape(), x.device(), dtype);
+  run(Cast{.x = x, .y = y});
+  return record(y, {x}, [dx = Gradient(x)](const Tensor& dy) { run(Cast{.x = dy, .y = dx.output()}); });
+}
+
 Tensor add_bias(const Tensor& x, const Tensor& bias) {
   require_per_channel("add_bias", x, bias);
   const Tensor y = x.sibling(x.shape());
@@ -51,7 +60,7 @@ Tensor add_bias(const Tensor& x, const Tensor& bias) {
 }
 
 Tensor channel_sums(const Tensor& x) {
-  const Tensor sums = x.sibling({.c = x.shape().c});
+  const Tensor sums = x.wide_sibling({.c = x.shape().c});
   run(kernels::sum::Channels{.x = x, .sums = sums});
   return record(sums, {x},
                 [dx = Gradient(x)](const Tensor& dsums) { run(kernels::bias::Add{.bias = dsums, .y = dx.output()}); });
@@ -60,7 +69,9 @@ Tensor channel_sums(const Tensor& x) {
 Tensor sum(const Tensor& x) { return channel_sums(reshape(x, {.w = x.size()})); }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  require_alike("matmul", a, b);
+  require_together("matmul", a, b);
+  if (a.dtype() == DType::bfloat16 || b.dtype() == DType::bfloat16)
+    return matmul(cast(a, DType::float32), cast(b, DType::float32));
   require(a.shape().c == b.shape().cells(), "matmul: the first matrix has {} columns, but the second has {} rows.",
           a.shape().c, b.shape().cells());
   const Tensor c = a.sibling(a.shape().with_channels(b.shape().c));

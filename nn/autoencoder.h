@@ -39,7 +39,7 @@ class Autoencoder : public Module {
 
   virtual Tensor encode(const Tensor& field) = 0;
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;
-  Tensor forward(const Tensor& field) final { return decode(encode(field), field.shape().space()); }
+  Tensor forward(const Tensor& field) override { return decode(encode(field), field.shape().space()); }
 
  protected:
   explicit Autoencoder(Architecture architecture) : architecture_(std::move(architecture)) {}

@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/checkpoint.h>
+#include <whorl/nn/kernel_choices.h>
 #include <whorl/nn/stored_variable.h>
 #include <whorl/nn/weights.h>
 
@@ -22,6 +23,7 @@ void for_each_state(const Optimizer& optimizer, const Visit& visit) {
     for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
       Variable part = entry.variable;
       part.value = buffer.alias(part.shape, entry.offset);
+      part.rounded = {};
       visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
     }
   }
@@ -62,6 +64,7 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
       fail_diverged(position.step);
   }
   file.metadata.insert(metadata.begin(), metadata.end());
+  file.metadata["kernels"] = kernel_choices();
   file.metadata["step"] = std::to_string(position.step);
   file.metadata["epochs"] = fmt::format("{}", position.epochs);
   file.metadata["seconds"] = fmt::format("{}", position.seconds);
@@ -83,6 +86,7 @@ RunPosition load_checkpoint(const fs::path& path, Module& model, Optimizer& opti
   });
   import_weights(model, file, path);
   optimizer.set_steps_taken(position.step);
+  pin_kernel_choices(file.metadata["kernels"]);
   return position;
 }
 

@@ -1,5 +1,5 @@
 // Checkpoints: safetensors files of the weights and the optimiser's state, by name and without padding.
-// Sample order and crops follow from the position, so nothing else is needed to continue exactly.
+// Sample order and crops follow from the position, and the tuner's choices are pinned, so a run continues exactly.
 #pragma once
 
 #include <whorl/io/safetensors.h>

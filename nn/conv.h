@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whorl/nn/fused.h>
 #include <whorl/nn/module.h>
 #include <whorl/nn/resize.h>
 
@@ -14,12 +15,27 @@ struct ConvGeometry {
   Boundaries boundaries{};
 };
 
+/// A convolution's weights. It computes in the type of its input.
+struct Filter {
+  // NOLINTNEXTLINE(google-explicit-constructor): any tensor will do
+  Filter(Tensor values, Tensor rounded = {}, bool tf32 = false)
+      : values(std::move(values)), rounded(std::move(rounded)), tf32(tf32) {}
+
+  Tensor values;
+  Tensor rounded;  ///< Optional: saves rounding them for a bfloat16 input.
+  bool tf32;
+};
+
 /// Cross-correlation with weights of shape (output channels, depth, height, width, input channels).
-Tensor conv(const Tensor& x, const Tensor& weight, const ConvGeometry& geometry = {});
+Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry = {});
 
 /// The transpose of `conv` with the same weights and geometry. Each axis grows to
 /// (size - 1) * stride + kernel - padding before - padding after.
-Tensor conv_transpose(const Tensor& x, const Tensor& weight, const ConvGeometry& geometry = {});
+Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry = {});
+
+/// finish(conv(prepare(x))), in one kernel where that is faster.
+Measured fused_conv(const Measured& x, const Before& before, const Filter& filter, const ConvGeometry& geometry,
+                    const Tensor& bias, const After& after);
 
 struct ConvOptions {
   int dimensions = 2;  ///< 2 for planes and 3 for volumes.
@@ -35,7 +51,10 @@ class Conv : public Module {
  public:
   Conv(Index inputs, Index outputs, const ConvOptions& options = {}) : Conv(inputs, outputs, options, false) {}
 
-  Tensor forward(const Tensor& x) override;
+  Tensor forward(const Tensor& x) override { return between({}, x, {}).values; }
+
+  /// With its neighbours: `conv.between({.norm = norm.step(), .slope = 0.2F}, x, {.residual = skip})`.
+  Measured between(const Before& before, const Measured& x, const After& after = {});
 
  protected:
   Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed);

@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
-#include <whorl/core/rehearsal.h>
 #include <whorl/nn/checkpoint.h>
 #include <whorl/nn/fit.h>
+#include <whorl/nn/kernel_choices.h>
 #include <whorl/nn/metrics_log.h>
 
 #include <algorithm>
@@ -39,6 +39,7 @@ class Run {
   }
 
  private:
+  bool is_on_gpu() const { return optimizer_.parameters().values().device().is_cuda(); }
   bool keeps_records() const { return !options_.folder.empty(); }
 
   io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
@@ -63,6 +64,8 @@ class Run {
     batches_ = std::llround(resumed_at_.epochs * static_cast<double>(data_.batches_per_epoch()));
     update_fraction();
     if (progress_.fraction < 1) {
+      // An epoch's short last batch is tuned now too, so that every checkpoint pins all choices.
+      if (is_on_gpu()) step_.rehearse(batch_of(data_, 0, data_.batches_per_epoch() - 1));
       step_.rehearse(first_batch_.emplace(next_batch()));
       if (options_.validation != nullptr) rehearse_validation();
     }
@@ -134,11 +137,11 @@ class Run {
   }
 
   void rehearse_validation() const {
-    const io::Batch batch = batch_of(*options_.validation, 0, 0);
-    group_.agree([&] {
-      const Rehearsal rehearsal;
-      validation_loss(batch);
-    });
+    for (const Index index : {options_.validation->batches_per_epoch() - 1, Index{0}}) {
+      if (index > 0 && !is_on_gpu()) continue;
+      const io::Batch batch = batch_of(*options_.validation, 0, index);
+      tune_together(group_, batch.input.device(), [&] { validation_loss(batch); });
+    }
   }
 
   void validate() {

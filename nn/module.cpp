@@ -1,3 +1,4 @@
+#include <whorl/core/check.h>
 #include <whorl/core/random.h>
 #include <whorl/nn/module.h>
 
@@ -19,22 +20,30 @@ std::vector<std::pair<std::string, Variable*>> Module::variables() const {
   return all;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the variables that it owns
-Parameters Module::initialize(Device device, std::uint64_t seed) {
+Parameters Module::initialize(Device device, const InitOptions& options) {
+  require(options.precision == Precision::fp32 || (device.is_cuda() && gpu_of(device).has_bfloat16()),
+          "tf32 and bf16 need a GPU from sm_80 on, and this runs on {}. Use --precision fp32.",
+          device.is_cuda() ? gpu_of(device).name : "the CPU");
+  set_precision(options.precision);
   auto learned = variables();
   std::erase_if(learned, [](const auto& named) { return !named.second->learned; });
-  Parameters parameters(learned, device);
+  Parameters parameters(learned, device, options.precision == Precision::bf16);
 
   for (const auto& [name, variable] : variables()) {
     if (!variable->learned) variable->value = Tensor::empty(variable->shape, device);
-    const Random random = Random(seed).fork("weights").fork(name);
+    const Random random = Random(options.seed).fork("weights").fork(name);
     std::vector<float> values(variable->shape.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = variable->centre + variable->spread * static_cast<float>(2 * random.uniform(i) - 1);
     }
-    variable->value.assign(values);
+    variable->assign(values);
   }
   return parameters;
+}
+
+void Module::set_precision(Precision precision) {
+  precision_ = precision;
+  for (const auto& [name, part] : parts_) part->set_precision(precision);
 }
 
 void Module::set_training(bool training) {

@@ -2,6 +2,7 @@
 
 #include <whorl/dist/communicator.h>
 #include <whorl/nn/parameters.h>
+#include <whorl/nn/precision.h>
 
 #include <concepts>
 #include <cstdint>
@@ -12,6 +13,11 @@
 #include <vector>
 
 namespace whorl::nn {
+
+struct InitOptions {
+  Precision precision = Precision::fp32;
+  std::uint64_t seed = 0;
+};
 
 /// A layer or a model. Its constructor declares variables and parts, best in the order of their use;
 /// `initialize` then puts them on a device.
@@ -25,7 +31,7 @@ class Module {
   Tensor operator()(const Tensor& x) { return forward(x); }
 
   /// The starting values depend only on the seed and the names, so all ranks and devices begin alike.
-  Parameters initialize(Device device, std::uint64_t seed = 0);
+  Parameters initialize(Device device, const InitOptions& options = {});
 
   /// All variables, with PyTorch's dotted names.
   std::vector<std::pair<std::string, Variable*>> variables() const;
@@ -48,12 +54,16 @@ class Module {
     return reference;
   }
 
+  Precision precision() const { return precision_; }
   bool training() const { return training_; }
   const std::shared_ptr<dist::Communicator>& statistics_communicator() const { return communicator_; }
 
  private:
+  void set_precision(Precision precision);
+
   std::vector<std::pair<std::string, std::unique_ptr<Variable>>> variables_;
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> parts_;
+  Precision precision_ = Precision::fp32;
   bool training_ = true;
   std::shared_ptr<dist::Communicator> communicator_;
 };

@@ -1,5 +1,4 @@
-#include <whorl/kernels/norm/op.h>
-#include <whorl/nn/norm.h>
+#include <whorl/nn/norm_steps.h>
 #include <whorl/nn/operands.h>
 
 namespace whorl::nn {
@@ -8,73 +7,33 @@ namespace {
 using namespace kernels::norm;
 using kernels::run;
 
-Tensor empty_sums(const Layout& layout, const Tensor& x) {
-  return Tensor::empty(layout.sums(), x.device(), DType::float64);
-}
-
-Tensor statistics_of(const Tensor& x, const Layout& layout, const BatchNormOptions& options) {
-  Tensor sums;
-  if (options.training) {
-    sums = empty_sums(layout, x);
-    run(Moments{.layout = layout, .x = x, .sums = sums});
-    if (options.communicator) options.communicator->sum(sums);
-  }
-  Tensor statistics = x.sibling(layout.pairs());
-  run(Statistics{.layout = layout,
-                 .epsilon = options.epsilon,
-                 .momentum = options.momentum,
-                 .sums = sums,
-                 .running_mean = options.running_mean,
-                 .running_variance = options.running_variance,
-                 .statistics = statistics});
-  return statistics;
-}
-
-Tensor normalize(const Tensor& x, const Tensor& weight, const Tensor& bias, const Layout& layout,
-                 const BatchNormOptions& options) {
-  const Tensor statistics = statistics_of(x, layout, options);
+Tensor normalize(const Tensor& x, const Layout& layout, const NormStep& norm) {
+  const Tensor statistics = statistics_of(x, {}, layout, norm.options);
   const Tensor y = x.sibling(x.shape());
-  run(Apply{.layout = layout, .x = x, .statistics = statistics, .weight = weight, .bias = bias, .y = y});
-
-  return record(y, {x, weight, bias},
-                [layout, options, x, statistics, weight, dbias = Gradient(bias)](const Tensor& dy) {
-                  const Tensor sums = empty_sums(layout, x);
-                  run(GradientMoments{.layout = layout, .x = x, .statistics = statistics, .dy = dy, .sums = sums});
-                  // From this rank's sums: like every parameter's gradient, they are added over the ranks later.
-                  if (dbias)
-                    run(ParameterGradient{.layout = layout, .row = 0, .sums = sums, .gradient = dbias.output()});
-                  if (const Gradient dw(weight); dw)
-                    run(ParameterGradient{.layout = layout, .row = 1, .sums = sums, .gradient = dw.output()});
-                  const Gradient dx(x);
-                  if (!dx) return;
-
-                  const Tensor means = x.sibling(layout.pairs());
-                  if (options.training) {
-                    if (options.communicator) options.communicator->sum(sums);
-                    run(GradientMeans{.layout = layout, .sums = sums, .weight = weight, .means = means});
-                  } else {
-                    zero(means);  // running statistics do not depend on x
-                  }
-                  run(ApplyBackward{.layout = layout,
-                                    .x = x,
-                                    .statistics = statistics,
-                                    .weight = weight,
-                                    .means = means,
-                                    .dy = dy,
-                                    .dx = dx.output()});
-                });
+  run(Apply{.layout = layout, .x = x, .statistics = statistics, .weight = norm.weight, .bias = norm.bias, .y = y});
+  return record(y, {x, norm.weight, norm.bias}, [layout, norm, x, statistics](const Tensor& dy) {
+    const Tensor sums = empty_sums(layout, x.device());
+    run(GradientMoments{.layout = layout, .x = x, .statistics = statistics, .dy = dy, .sums = sums});
+    pass_to_parameters(sums, layout, norm);
+    const Gradient dx(x);
+    if (!dx) return;
+    const Tensor means = gradient_means(sums, layout, norm);
+    run(ApplyBackward{.layout = layout,
+                      .x = x,
+                      .statistics = statistics,
+                      .weight = norm.weight,
+                      .means = means,
+                      .dy = dy,
+                      .dx = dx.output()});
+  });
 }
 
 }  // namespace
 
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const BatchNormOptions& options) {
-  require_per_channel("batch_norm", x, weight);
-  require_per_channel("batch_norm", x, bias);
-  if (!options.training || options.running_mean.defined() || options.running_variance.defined()) {
-    require_per_channel("batch_norm", x, options.running_mean);
-    require_per_channel("batch_norm", x, options.running_variance);
-  }
-  return normalize(x, weight, bias, {.sets = 1, .channels = x.shape().c, .groups = x.shape().c}, options);
+  const NormStep norm{weight, bias, options};
+  check_batch_norm(x, norm);
+  return normalize(x, batch_layout(x.shape().c), norm);
 }
 
 Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Tensor& bias, double epsilon) {
@@ -82,8 +41,8 @@ Tensor group_norm(const Tensor& x, Index groups, const Tensor& weight, const Ten
   require_per_channel("group_norm", x, bias);
   require(groups > 0 && x.shape().c % groups == 0, "group_norm: {} channels do not form {} equal groups.", x.shape().c,
           groups);
-  return normalize(x, weight, bias, {.sets = x.shape().n, .channels = x.shape().c, .groups = groups},
-                   {.epsilon = epsilon});
+  return normalize(x, {.sets = x.shape().n, .channels = x.shape().c, .groups = groups},
+                   {weight, bias, {.epsilon = epsilon}});
 }
 
 BatchNorm::BatchNorm(Index channels)
@@ -92,13 +51,16 @@ BatchNorm::BatchNorm(Index channels)
       running_mean_(declare("running_mean", {.shape = {.c = channels}, .learned = false})),
       running_variance_(declare("running_var", {.shape = {.c = channels}, .centre = 1, .learned = false})) {}
 
-Tensor BatchNorm::forward(const Tensor& x) {
-  return batch_norm(x, weight_.value, bias_.value,
-                    {.running_mean = running_mean_.value,
-                     .running_variance = running_variance_.value,
-                     .training = training(),
-                     .communicator = statistics_communicator()});
+NormStep BatchNorm::step() const {
+  return {weight_.value,
+          bias_.value,
+          {.running_mean = running_mean_.value,
+           .running_variance = running_variance_.value,
+           .training = training(),
+           .communicator = statistics_communicator()}};
 }
+
+Tensor BatchNorm::forward(const Tensor& x) { return batch_norm(x, weight_.value, bias_.value, step().options); }
 
 GroupNorm::GroupNorm(Index groups, Index channels)
     : groups_(groups),

@@ -13,6 +13,13 @@ struct BatchNormOptions {
   std::shared_ptr<dist::Communicator> communicator;  ///< Makes it the batch of all ranks.
 };
 
+/// A batch norm, as a value.
+struct NormStep {
+  Tensor weight;
+  Tensor bias;
+  BatchNormOptions options;
+};
+
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const BatchNormOptions& options = {});
 
 /// Normalises each sample's groups of neighbouring channels.
@@ -22,6 +29,9 @@ class BatchNorm : public Module {
  public:
   explicit BatchNorm(Index channels);
   Tensor forward(const Tensor& x) override;
+
+  /// For a fused op to carry out.
+  NormStep step() const;
 
  private:
   Variable& weight_;

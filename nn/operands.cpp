@@ -5,12 +5,19 @@
 
 namespace whorl::nn {
 
-void require_alike(std::string_view op, const Tensor& a, const Tensor& b) {
+void require_together(std::string_view op, const Tensor& a, const Tensor& b) {
   require(a.defined() && b.defined(), "{}: a tensor is undefined. Has the model been initialised?", op);
   if (a.device() != b.device()) {
     fail<InputError>("{}: one tensor is on {} and another on {}.", op, to_string(a.device()), to_string(b.device()));
   }
-  require(a.dtype() == b.dtype(), "{}: the tensors differ in type.", op);
+  require(widened(a.dtype()) == widened(b.dtype()), "{}: one tensor is {} and another {}.", op, name_of(a.dtype()),
+          name_of(b.dtype()));
+}
+
+void require_alike(std::string_view op, const Tensor& a, const Tensor& b) {
+  require_together(op, a, b);
+  require(a.dtype() == b.dtype(), "{}: one tensor is {} and another {}. Use cast.", op, name_of(a.dtype()),
+          name_of(b.dtype()));
 }
 
 void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b) {
@@ -19,7 +26,8 @@ void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b) {
 }
 
 void require_per_channel(std::string_view op, const Tensor& x, const Tensor& values) {
-  require_alike(op, x, values);
+  require_together(op, x, values);
+  require(values.dtype() != DType::bfloat16, "{}: numbers for each channel cannot be bfloat16.", op);
   require(values.size() == x.shape().c, "{}: expected {} channels, but the input has the shape {}.", op, values.size(),
           x.shape());
 }

@@ -3,12 +3,16 @@
 
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
+#include <whorl/kernels/activation/op.h>
+#include <whorl/nn/activation.h>
 
 #include <string_view>
 
 namespace whorl::nn {
 
-/// Refuses operands that differ in device or type: nothing is ever moved silently.
+/// Refuses operands on different devices: nothing is ever moved silently. Of two types, one may be bfloat16.
+void require_together(std::string_view op, const Tensor& a, const Tensor& b);
+/// Refuses any difference in type, too.
 void require_alike(std::string_view op, const Tensor& a, const Tensor& b);
 
 void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b);
@@ -17,6 +21,8 @@ void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b);
 void require_per_channel(std::string_view op, const Tensor& x, const Tensor& values);
 
 void require_positive(std::string_view op, std::string_view what, const Extent& extent);
+
+kernels::activation::Function function_of(const Activation& activation);
 
 /// Adds `contribution` to a gradient, without a copy if it can.
 void pass_gradient(const Gradient& to, const Tensor& contribution);

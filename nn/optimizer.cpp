@@ -51,7 +51,8 @@ void Sgd::update(const Tensor& gradients, const Tensor& learning_rate, const Ten
                               .learning_rate = learning_rate,
                               .gradients = gradients,
                               .velocity = velocity_,
-                              .weights = parameters().values()});
+                              .weights = parameters().values(),
+                              .rounded = parameters().rounded()});
 }
 
 Adam::Adam(const Parameters& parameters, const AdamOptions& options)
@@ -71,7 +72,8 @@ void Adam::update(const Tensor& gradients, const Tensor& learning_rate, const Te
                                .gradients = gradients,
                                .mean = mean_,
                                .mean_square = mean_square_,
-                               .weights = parameters().values()});
+                               .weights = parameters().values(),
+                               .rounded = parameters().rounded()});
 }
 
 }  // namespace whorl::nn

@@ -15,7 +15,10 @@ struct Variable {
   float centre = 0;     ///< It starts uniformly random within `spread` of `centre`.
   float spread = 0;
   bool learned = true;
-  Tensor value;  ///< Undefined until the model is initialised.
+  Tensor value;    ///< Undefined until the model is initialised.
+  Tensor rounded;  ///< The same in bfloat16, if the model computes in that. The optimiser keeps it up.
+
+  void assign(std::span<const float> values) const;
 };
 
 /// A model's learned values and their gradients, as two flat buffers. Copies share them.
@@ -28,9 +31,10 @@ class Parameters {
   };
 
   /// Makes room for these variables, with the value zero.
-  Parameters(const std::vector<std::pair<std::string, Variable*>>& variables, Device device);
+  Parameters(const std::vector<std::pair<std::string, Variable*>>& variables, Device device, bool with_rounded = false);
 
   const Tensor& values() const { return values_; }
+  const Tensor& rounded() const { return rounded_; }
   dist::FlatGradients gradients() const;
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -40,6 +44,7 @@ class Parameters {
  private:
   std::vector<Entry> entries_;
   Tensor values_;
+  Tensor rounded_;
   Tensor gradients_;
 };
 

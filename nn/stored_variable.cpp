@@ -50,7 +50,7 @@ void assign_stored(const Variable& variable, const io::TensorFile& file, const s
 
   std::vector<float> values(stored.values.size());
   for (Index i = 0; i < std::ssize(values); ++i) values[i] = stored.values[stored_index(variable.shape, i)];
-  variable.value.assign(values);
+  variable.assign(values);
 }
 
 void check_format_version(const io::TensorFile& file, const std::string& source) {
@@ -60,6 +60,6 @@ void check_format_version(const io::TensorFile& file, const std::string& source)
                    found->second, format_version);
 }
 
-void stamp_format_version(io::TensorFile& file) { file.metadata[version_key] = format_version; }
+void stamp_format_version(io::TensorFile& file) { file.metadata[version_key] = std::string(format_version); }
 
 }  // namespace whorl::nn

@@ -61,11 +61,11 @@ io::Normalization normalization_from_text(const std::string& text) {
   return normalization;
 }
 
-TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device) {
+TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device, Precision precision) {
   const io::TensorFile stored = io::read_safetensors(file);
   check_format_version(stored, file);
   TrainedModel model = described_by(stored.metadata, file);
-  model.network->initialize(device);
+  model.network->initialize(device, {.precision = precision});
   import_weights(*model.network, stored, file);
   model.network->set_training(false);
   return model;

@@ -18,7 +18,8 @@ struct TrainedModel {
   io::Selection reading;  ///< How its training data was read. The paths are not stored.
 
   /// Ready for inference: batch norm uses its running statistics.
-  static TrainedModel load(const std::filesystem::path& file, Device device = {});
+  static TrainedModel load(const std::filesystem::path& file, Device device = {},
+                           Precision precision = Precision::fp32);
   void save(const std::filesystem::path& file) const;
 
   /// A short hash of all that decides what a latent means.

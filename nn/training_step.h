@@ -2,6 +2,7 @@
 
 #include <whorl/dist/reducer.h>
 #include <whorl/io/batch.h>
+#include <whorl/nn/captured_step.h>
 #include <whorl/nn/loss.h>
 #include <whorl/nn/module.h>
 #include <whorl/nn/optimizer.h>
@@ -17,6 +18,7 @@ struct StepOptions {
   LossFunction loss = [](Module& model, const io::Batch& batch) { return mse(model(batch.input), batch); };
   dist::Algorithm reduce = dist::Algorithm::automatic;
   bool global_statistics = true;  ///< Batch norm measures all ranks' samples together.
+  bool capture = true;  ///< As a CUDA graph. Turn it off for a loss that depends on the host, as on a step count.
 };
 
 /// Forward, backward, the sum over ranks and the update. On a GPU it only enqueues work.
@@ -27,18 +29,20 @@ class TrainingStep {
   TrainingStep(const TrainingStep&) = delete;
   TrainingStep& operator=(const TrainingStep&) = delete;
 
-  /// Returns this rank's share of the loss.
-  Tensor operator()(const io::Batch& batch);
+  /// Returns this rank's share of the loss, which is valid until the next step.
+  Tensor operator()(const io::Batch& batch) { return captured_(batch); }
 
-  /// Takes a step's memory and chooses its kernels, but changes nothing. If one rank fails, all do.
-  void rehearse(const io::Batch& batch);
+  void rehearse(const io::Batch& batch) { captured_.rehearse(batch); }
+  Index replays() const { return captured_.replays(); }
 
  private:
+  Tensor enqueue(const io::Batch& batch);
   Module& model_;
   Optimizer& optimizer_;
-  dist::Group group_;
   LossFunction loss_;
   dist::Reducer reducer_;
+  std::shared_ptr<dist::Communicator> statistics_;
+  CapturedStep captured_;  // last, since NCCL cannot end while a graph holds its operations
 };
 
 }  // namespace whorl::nn

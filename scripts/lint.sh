@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The linters. All of them run, so that one pass shows every finding.
 
-# Outside the checkout, so that fresh clones share it.
-readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/whorl
-
 # The files that match the patterns, committed or not, apart from those that git ignores.
 sources() {
   local file
@@ -12,25 +9,12 @@ sources() {
   done
 }
 
-# Prints the folder of an environment with the pinned Python linters.
-python_linters() {
-  local folder
-  folder=$cache/linters-$({ python3 --version && cat scripts/requirements.txt; } | sha256sum | cut -c 1-12)
-  if [[ ! -f $folder/complete ]]; then
-    say "Installing into $folder: $(xargs <scripts/requirements.txt)"
-    python3 -m venv --clear "$folder" >&2 || return
-    "$folder/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt >&2 || return
-    touch "$folder/complete"
-  fi
-  echo "$folder"
-}
-
 run_lint() {
   need build test lint
   # clang-tidy cannot read GCC's omp.h.
   if is_installed clang-tidy-22 && ! is_installed libomp-22-dev && can_install; then install_packages libomp-22-dev; fi
   local linters cpp shell python typed failed=() trees=(build/lint-cpu) coverage=()
-  linters=$(python_linters)
+  linters=$(python_tools scripts/requirements.txt)
   mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu')
   mapfile -t shell < <(sources run .ci/run '*.sh')
   mapfile -t python < <(sources '*.py')
@@ -57,7 +41,7 @@ run_lint() {
   lint "ruff format" "$linters/bin/ruff" format --quiet --diff "${python[@]}"
   lint mypy "$linters/bin/mypy" "${typed[@]}"
   lint clang-tidy python3 scripts/tidy.py --clang-tidy "$(llvm_tool clang-tidy)" --jobs "$(job_count)" \
-    --cache "$cache/tidy" --trees "${trees[@]}" "${coverage[@]}"
+    --cache "${cache:?}/tidy" --trees "${trees[@]}" "${coverage[@]}"
 
   ((${#failed[@]} == 0)) || die "These linters have findings: ${failed[*]}."
   say "All linters are clean."

@@ -153,3 +153,19 @@ need() {
   if ! has ccache; then packages+=(ccache); fi
   install_packages "${packages[@]}"
 }
+
+# Outside the checkout, so that fresh clones share it.
+readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/whorl
+
+# Prints the folder of a Python environment with the packages that a file pins.
+python_tools() {
+  local folder
+  folder=$cache/tools-$({ python3 --version && cat "$1"; } | sha256sum | cut -c 1-12)
+  if [[ ! -f $folder/complete ]]; then
+    say "Installing into $folder: $(xargs <"$1")"
+    python3 -m venv --clear "$folder" >&2 || return
+    "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$1" >&2 || return
+    touch "$folder/complete"
+  fi
+  echo "$folder"
+}

@@ -6,7 +6,7 @@ set(WHORL_TEST_ENVIRONMENT
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive
     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
-    UBSAN_OPTIONS=print_stacktrace=1)
+    UBSAN_OPTIONS=print_stacktrace=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-results/cache)
 
 # Open MPI's own leaks can be told from ours only with the slow unwinder, since it keeps no frame pointers.
 set(WHORL_MPI_LEAKS
@@ -49,15 +49,15 @@ endfunction()
 
 add_compile_options(-O0) # tests take longer to optimise than to run
 
-add_subdirectory(support)
-add_subdirectory(structure)
-add_subdirectory(les)
-add_subdirectory(core)
-add_subdirectory(kernels)
-add_subdirectory(io)
-add_subdirectory(dist)
-add_subdirectory(nn)
-add_subdirectory(apps)
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
   add_subdirectory(emulator/tests)
 endif()
+
+# The sanitizers are there for the code under test. Without them, all trees share the other tests' objects.
+get_directory_property(options COMPILE_OPTIONS)
+list(REMOVE_ITEM options ${WHORL_SANITIZER_FLAGS} "")
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
+
+foreach(folder support structure les core kernels io dist nn apps)
+  add_subdirectory(${folder})
+endforeach()

@@ -22,14 +22,17 @@ int main(int argc, char** argv) {
     nn::Adam adam(parameters, {.lr = 1e-2F});
     dist::Reducer reducer(parameters.gradients(), world);
 
+    nn::CapturedStep step(device, world, [&](const io::Batch& batch) {
+      Tensor loss = nn::mse(model(batch.input), batch);
+      backward(loss);
+      reducer.finish();
+      adam.step();
+      return loss;
+    });
+
     for (int epoch = 0; epoch < 20; ++epoch) {
       Tensor loss;
-      for (const io::Batch& batch : data.epoch(epoch)) {
-        loss = nn::mse(model(batch.input), batch);
-        backward(loss);
-        reducer.finish();
-        adam.step();
-      }
+      for (const io::Batch& batch : data.epoch(epoch)) loss = step(batch);
       const double mean = world.sum(loss.item());
       if (world.is_root()) std::cout << mean << '\n';
     }

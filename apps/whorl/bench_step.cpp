@@ -1,8 +1,8 @@
+#include <fmt/core.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/synthetic_step.h>
-#include <whorl/core/check.h>
 #include <whorl/core/host.h>
 #include <whorl/core/pool.h>
 
@@ -13,15 +13,6 @@
 
 namespace whorl::app {
 namespace {
-
-Shape batch_shape(std::span<const Index> sizes) {
-  require(sizes.size() >= 3 && sizes.size() <= 5,
-          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
-  double values = 1;
-  for (const Index size : sizes) values *= static_cast<double>(size);
-  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
-  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
-}
 
 /// Short steps are timed in runs of about 100 ms, so that a GPU's queue stays full.
 double median_step_ms(SyntheticStep& step, Index timings, Device device, const dist::Group& group) {
@@ -44,31 +35,25 @@ double median_step_ms(SyntheticStep& step, Index timings, Device device, const d
 
 void bench_step(const Invocation& invocation) {
   const dist::World& world = invocation.world;
-  std::string model = "cae";
-  std::optional<double> ratio;
-  std::vector<Index> shape;
+  Workload workload;
   Index timings = 7;
-  Machine machine;
+  Machine machine{.precision = "auto"};
   bool json = false;
   const Usage usage{
-      .groups = {{"Step",
-                  {choice("model", model, nn::autoencoder_names(), "The autoencoder"),
-                   number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
-                   sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks"),
-                   number("steps", "N", timings, Limits<Index>{1, 1'000'000}, "How many timings the median is of")}},
+      .groups = {workload.flags(),
                  machine.flags(),
-                 {"Output", {json_flag(json)}}},
+                 {"Output",
+                  {number("steps", "N", timings, Limits<Index>{1, 1'000'000}, "How many timings the median is of"),
+                   json_flag(json)}}},
       .required = {"shape"},
       .example = "whorl bench step --model ai4hpc --shape 16,3,248,192"};
   if (!parse(invocation, usage)) return;
-  require(model == "cae" || !ratio, "--ratio is for --model cae. The ratio of {} is fixed.", model);
 
-  const Shape batch = batch_shape(shape);
   const Device device = machine.claim(world);
   double step_ms = 0;
   with_memory_advice("Choose a smaller --shape.", [&] {
-    const int dimensions = static_cast<int>(shape.size()) - 2;
-    SyntheticStep step(nn::design_autoencoder(model, dimensions, batch, ratio.value_or(16)), batch, device, world);
+    SyntheticStep step(workload, device, machine.chosen_precision(), world);
+    step.fill_with_noise();
     step_ms = median_step_ms(step, timings, device, world);
   });
   const std::size_t peak = device.is_cuda() ? Pool::of(device).usage().peak_in_use : host::peak_resident_memory();
@@ -77,9 +62,10 @@ void bench_step(const Invocation& invocation) {
   if (json) {
     fmt::print("{}", to_text({{"step_ms", step_ms},
                               {"peak_bytes", peak},
-                              {"model", model},
-                              {"shape", shape},
+                              {"model", workload.model},
+                              {"shape", workload.shape},
                               {"device", machine.device},
+                              {"precision", machine.precision},
                               {"threads", host::threads()},
                               {"ranks", world.size()}}));
   } else {

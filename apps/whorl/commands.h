@@ -11,6 +11,7 @@ void eval(const Invocation& invocation);
 void encode(const Invocation& invocation);
 void decode(const Invocation& invocation);
 void bench_step(const Invocation& invocation);
+void bench_kernels(const Invocation& invocation);
 void doctor(const Invocation& invocation);
 
 }  // namespace whorl::app

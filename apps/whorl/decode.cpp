@@ -53,7 +53,7 @@ void decode(const Invocation& invocation) {
   if (!parse(invocation, usage)) return;
 
   const Device device = machine.claim(world);
-  const nn::TrainedModel model = load_model(run, device, world);
+  const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
   const nn::Architecture& architecture = model.network->architecture();
   const LatentFile file = world.agree_on([&] { return open_latents(latent_path, model); });
   const io::Dataset latents = file.latents.subset(choose_samples(samples, file.latents.size()));

@@ -33,8 +33,10 @@ std::string hdf5_version() {
 Json survey(const dist::World& world) {
   Json gpus = Json::array();
   for (const Gpu& gpu : find_gpus().gpus) {
-    gpus.push_back(
-        {{"name", gpu.name}, {"memory_bytes", gpu.memory_bytes}, {"compute_capability", gpu.compute_capability}});
+    gpus.push_back({{"name", gpu.name},
+                    {"memory_bytes", gpu.memory_bytes},
+                    {"compute_capability", gpu.compute_capability},
+                    {"emulated", gpu.is_emulated()}});
   }
   return {{"version", WHORL_VERSION},
           {"ranks", world.size()},
@@ -63,23 +65,14 @@ void print_survey(const Json& json) {
 
 /// The loss after a few steps of a small model, which depends on forward, backward and the sums between ranks.
 double trial_loss(Device device, const dist::Group& group) {
-  const Shape batch{.n = 4, .h = 16, .w = 16, .c = 3};
-  SyntheticStep step(nn::design_autoencoder("ai4hpc", 2, batch), batch, device, group);
+  SyntheticStep step({.model = "ai4hpc", .shape = {4, 3, 16, 16}}, device, nn::Precision::fp32, group);
+  step.fill_with_noise();
   step();
   step();
   return group.sum(step().item());
 }
 
-}  // namespace
-
-void doctor(const Invocation& invocation) {
-  const dist::World& world = invocation.world;
-  bool json = false;
-  if (!parse(invocation, {.groups = {{"Output", {json_flag(json)}}}, .example = "srun whorl doctor"})) return;
-
-  Json report = survey(world);
-  if (world.is_root() && !json) print_survey(report);
-
+std::string try_out(const dist::World& world) {
   const Device device = world.choose_device();
   const double alone = trial_loss(Device::cpu(), {});
   const double together = trial_loss(device, world);
@@ -88,8 +81,29 @@ void doctor(const Invocation& invocation) {
   if (!(std::abs(together - alone) <= 1e-3 * alone)) {
     fail("A trial run with {} gave a loss of {}, but one CPU gives {}. Please report this.", where, together, alone);
   }
-  report["trial"] = "passed with " + where;
-  if (world.is_root()) fmt::print("{}", json ? to_text(report) : fmt::format("Trial run  passed with {}\n", where));
+  return "passed with " + where;
+}
+
+}  // namespace
+
+void doctor(const Invocation& invocation) {
+  const dist::World& world = invocation.world;
+  bool json = false;
+  bool no_trial = false;
+  if (!parse(invocation, {.groups = {{"Output", {json_flag(json), toggle("no-trial", no_trial, "Only look")}}},
+                          .example = "srun whorl doctor"}))
+    return;
+
+  Json report = survey(world);
+  if (world.is_root() && !json) print_survey(report);
+
+  if (!no_trial) report["trial"] = try_out(world);
+  if (!world.is_root()) return;
+  if (json) {
+    fmt::print("{}", to_text(report));
+  } else if (!no_trial) {
+    fmt::print("Trial run  {}\n", report["trial"].get<std::string>());
+  }
 }
 
 }  // namespace whorl::app

@@ -27,7 +27,7 @@ void encode(const Invocation& invocation) {
   if (!parse(invocation, usage)) return;
 
   const Device device = machine.claim(world);
-  const nn::TrainedModel model = load_model(run, device, world);
+  const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
   const nn::Architecture& architecture = model.network->architecture();
   const io::Dataset data = open_for(model, selection, world);
   require(has_one_extent(data),

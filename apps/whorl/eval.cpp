@@ -84,7 +84,7 @@ void eval(const Invocation& invocation) {
   if (!parse(invocation, usage)) return;
 
   const Device device = machine.claim(world);
-  const nn::TrainedModel model = load_model(run, device, world);
+  const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
   const io::Dataset data = open_for(model, selection, world);
   world.on_root([&] { require_free(picture, overwrite, files_read(run, data)); });
 

@@ -2,14 +2,17 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
+#include <whorl/kernels/table.h>
 
 namespace whorl::app {
 
 FlagGroup Machine::flags() {
   return {"Machine",
           {choice("device", device, {"auto", "cpu", "cuda"}, "auto takes GPUs if every rank sees one"),
-           choice("precision", precision, {"fp32"}, "Of the arithmetic"),
-           number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores")}};
+           choice("precision", precision, {"auto", "fp32", "tf32", "bf16"},
+                  "auto is bf16 on a GPU from sm_80 on, and otherwise fp32"),
+           number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores"),
+           names("variant", "OP=NAME...", variants, "Force a kernel wherever it applies, as in conv=cudnn")}};
 }
 
 Device Machine::claim(const dist::World& world) {
@@ -19,12 +22,25 @@ Device Machine::claim(const dist::World& world) {
   if (device != "auto") kind = device == "cuda" ? DeviceKind::cuda : DeviceKind::cpu;
   const Device chosen = world.choose_device(kind);
   device = chosen.is_cuda() ? "cuda" : "cpu";
+  const bool is_older = !chosen.is_cuda() || !gpu_of(chosen).has_bfloat16();
+  if (precision == "auto") precision = world.max(is_older ? 1 : 0) == 0 ? "bf16" : "fp32";
+
+  for (const std::string& variant : variants) {
+    const std::size_t equals = variant.find('=');
+    require(equals != std::string::npos, "--variant must be like conv=cudnn, not '{}'.", variant);
+    kernels::prefer(variant.substr(0, equals), variant.substr(equals + 1));
+  }
   return chosen;
+}
+
+nn::Precision Machine::chosen_precision() const {
+  if (precision == "bf16") return nn::Precision::bf16;
+  return precision == "tf32" ? nn::Precision::tf32 : nn::Precision::fp32;
 }
 
 std::string Machine::describe(const dist::World& world, Device chosen) const {
   const std::string one =
-      chosen.is_cuda() ? find_gpus().gpus[chosen.index()].name : "CPU, " + count_of(threads.value_or(1), "thread");
+      chosen.is_cuda() ? gpu_of(chosen).name + ", " + precision : "CPU, " + count_of(threads.value_or(1), "thread");
   return world.size() > 1 ? fmt::format("{} ranks ({} each)", world.size(), one) : one;
 }
 

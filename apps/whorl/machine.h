@@ -2,19 +2,22 @@
 
 #include <whorl/apps/whorl/flag.h>
 #include <whorl/dist/world.h>
+#include <whorl/nn/precision.h>
 
 namespace whorl::app {
 
 /// Where a command computes.
 struct Machine {
   std::string device = "auto";
-  std::string precision = "fp32";
+  std::string precision = "fp32";  ///< "auto" is the fastest that the device has.
   std::optional<Index> threads;
+  Words variants;
 
   FlagGroup flags();
 
   /// Sets the threads and chooses this rank's device. The fields then say what was chosen.
   Device claim(const dist::World& world);
+  nn::Precision chosen_precision() const;
 
   /// "3 ranks, each on the CPU with 2 threads"
   std::string describe(const dist::World& world, Device chosen) const;

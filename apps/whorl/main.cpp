@@ -14,19 +14,20 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-constexpr std::array<Command, 7> commands{{
+constexpr std::array<Command, 8> commands{{
     {"inspect", "Show how data is read, and each channel's statistics", inspect},
     {"train", "Train an autoencoder, or continue a run", train},
     {"eval", "Measure a trained model's error", eval},
     {"encode", "Compress fields to latents", encode},
     {"decode", "Restore fields from latents", decode},
     {"bench step", "Time a training step on random data", bench_step},
+    {"bench kernels", "List a step's kernels with their bytes, arithmetic and time", bench_kernels},
     {"doctor", "Show what this machine offers, and try it out", doctor},
 }};
 
 std::string overview() {
   std::string text = "Trains convolutional autoencoders on flow fields.\nUsage: whorl COMMAND [FLAGS]\n\n";
-  for (const Command& command : commands) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:<15}{}\n", command.name, command.summary);
   return text +
          "\nEach command has --help. To use many ranks, start it with mpirun or srun.\n\n"
          "Example:\n  whorl train --data flow.h5 --fields u,v,w --axes tzyx --ratio 16 --out run";

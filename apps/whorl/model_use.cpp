@@ -51,11 +51,11 @@ Words files_read(const std::string& run, const io::Dataset& data) {
   return files;
 }
 
-nn::TrainedModel load_model(const std::string& run, Device device, const dist::Group& group) {
+nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision, const dist::Group& group) {
   return group.agree_on([&] {
     require(std::filesystem::exists(run), "There is no run at {}. Name the --out of whorl train.", run);
     require(std::filesystem::exists(model_file_of(run)), "{} holds no model.safetensors. Has it been trained?", run);
-    return nn::TrainedModel::load(model_file_of(run), device);
+    return nn::TrainedModel::load(model_file_of(run), device, precision);
   });
 }
 

@@ -12,7 +12,7 @@ inline constexpr const char* whole_field_advice = "Each field is taken whole: --
 Flag run_operand(std::string& run);
 
 /// `run` is a run's folder, or its model file.
-nn::TrainedModel load_model(const std::string& run, Device device, const dist::Group& group);
+nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision, const dist::Group& group);
 
 /// Reads as the model's training data was read, where the selection is silent. Refuses data that does not fit.
 io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group);

@@ -10,9 +10,9 @@ namespace whorl::app {
 namespace {
 
 constexpr std::array fixed_flags{"model", "ratio", "normalize", "optimizer", "seed"};
-constexpr std::array adjustable_flags{"steps",      "epochs", "time-budget", "batch",        "crop",
-                                      "no-shuffle", "lr",     "momentum",    "weight-decay", "clip",
-                                      "schedule",   "warmup", "loss",        "norm-stats"};
+constexpr std::array adjustable_flags{"steps",      "epochs",   "time-budget", "batch",    "crop",
+                                      "no-shuffle", "augment",  "lr",          "momentum", "weight-decay",
+                                      "clip",       "schedule", "warmup",      "loss",     "norm-stats"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);

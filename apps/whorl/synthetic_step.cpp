@@ -1,24 +1,58 @@
+#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/synthetic_step.h>
+#include <whorl/core/check.h>
 #include <whorl/core/random.h>
 
 namespace whorl::app {
+namespace {
 
-SyntheticStep::SyntheticStep(const nn::Architecture& architecture, const Shape& batch, Device device,
-                             const dist::Group& group)
-    : model_(nn::Autoencoder::create(architecture)),
-      adam_(group.agree_on([&] { return model_->initialize(device); }), {.lr = 1e-4F}),
-      step_(*model_, adam_, group) {
-  const Range mine = group.shard().part_of(batch.n);
-  const Tensor input = group.agree_on([&] { return Tensor::empty(batch.with_samples(mine.count), device); });
-  batch_ = {.input = input, .target = input, .global_samples = batch.n, .global_values = batch.size()};
+Shape batch_shape(std::span<const Index> sizes) {
+  require(sizes.size() >= 3 && sizes.size() <= 5,
+          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
+  double values = 1;
+  for (const Index size : sizes) values *= static_cast<double>(size);
+  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
+  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
+}
+
+nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
+  require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
+          workload.model);
+  return nn::design_autoencoder(workload.model, static_cast<int>(workload.shape.size()) - 2, batch,
+                                workload.ratio.value_or(16));
+}
+
+}  // namespace
+
+FlagGroup Workload::flags() {
+  return {"Step",
+          {choice("model", model, nn::autoencoder_names(), "The autoencoder"),
+           number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
+           sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
+}
+
+SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
+                             bool capture)
+    : shape_(batch_shape(workload.shape)),
+      mine_(group.shard().part_of(shape_.n)),
+      model_(nn::Autoencoder::create(architecture_of(workload, shape_))),
+      adam_(group.agree_on([&] { return model_->initialize(device, {.precision = precision}); }), {.lr = 1e-4F}),
+      step_(*model_, adam_, group, {.capture = capture}),
+      batch_{.global_samples = shape_.n, .global_values = shape_.size(), .stable = true} {
+  group.agree([&] {
+    batch_.input = batch_.target = Tensor::empty(shape_.with_samples(mine_.count), device);
+    if (precision == nn::Precision::bf16) batch_.input = Tensor::empty(batch_.target.shape(), device, DType::bfloat16);
+  });
   step_.rehearse(batch_);
+}
 
-  const Shape one = batch.with_samples(1);
+void SyntheticStep::fill_with_noise() const {
+  const Shape one = shape_.with_samples(1);
   std::vector<float> values(one.size());
-  for (Index sample = 0; sample < mine.count; ++sample) {
-    const Random random = Random(0).fork(mine.first + sample);
+  for (Index sample = 0; sample < mine_.count; ++sample) {
+    const Random random = Random(0).fork(mine_.first + sample);
     for (Index i = 0; i < one.size(); ++i) values[i] = static_cast<float>(random.normal(i));
-    input.alias(one, sample * one.size()).assign(values);
+    for (const Tensor& fields : {batch_.input, batch_.target}) fields.alias(one, sample * one.size()).assign(values);
   }
 }
 

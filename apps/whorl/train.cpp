@@ -32,7 +32,9 @@ class Training {
       metadata_ = identify_run(settings, architecture, data_.training);
       if (!earlier_) folder_.require_not_replaced(settings.init);
       if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
-      optimizer_ = make_optimizer(settings, model_.network->initialize(device, settings.seed));
+      optimizer_ = make_optimizer(
+          settings, model_.network->initialize(
+                        device, {settings.machine.chosen_precision(), static_cast<std::uint64_t>(settings.seed)}));
       if (!earlier_ && !settings.init.empty()) nn::load(settings.init, *model_.network);
     });
     model_.normalization = earlier_ ? nn::normalization_from_text(earlier_->at("normalization"))
@@ -61,9 +63,13 @@ class Training {
  private:
   void fit() {
     io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_.shard());
+    if (!loading.crop && settings_.augment == "shift")
+      loading.crop = shifting_box(field_, model_.network->architecture().stride);
     io::Loader training = world_.agree_on([&] { return io::Loader(data_.training, device_, loading); });
     std::optional<io::Loader> validation;
+    loading.crop = settings_.crop_extent();
     loading.shuffle = false;
+    loading.resident_bytes = 0;
     if (data_.validation) world_.agree([&] { validation.emplace(*data_.validation, device_, loading); });
 
     nn::FitOptions options = fit_options(settings_);

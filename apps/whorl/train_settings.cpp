@@ -32,6 +32,7 @@ void resolve_data(TrainSettings& s, const io::Dataset& all) {
   if (s.val_data.empty()) default_to(s.validation, all.size() >= 10 ? 0.1 : 0);
   require(s.training_samples(all.size()) > 0, "--validation {} leaves none of {} to train on.",
           s.validation.value_or(0), count_of(all.size(), "sample"));
+  default_to(s.augment, s.model == "cae" && s.crop.empty() ? "shift" : "none");
   if (s.crop.size() == 1) s.crop.assign(all.dimensions(), Index{s.crop[0]});
   require(s.crop.empty() || std::ssize(s.crop) == all.dimensions(),
           "--crop gives {} sizes, but the fields have {} space axes.", s.crop.size(), all.dimensions());
@@ -77,6 +78,8 @@ std::vector<FlagGroup> TrainSettings::recorded() {
   FlagGroup computing = machine.flags();
   computing.flags.push_back(
       choice("reduce", reduce, {"auto", "ring", "library"}, "Whorl's ring, or MPI's or NCCL's all-reduce"));
+  computing.flags.push_back(number("keep-on-gpu", "GIB", keep_on_gpu, factor,
+                                   "Data up to this size stays there once read. Default: an eighth of its memory"));
 
   return {
       reading,
@@ -98,7 +101,8 @@ std::vector<FlagGroup> TrainSettings::recorded() {
         number("batch-per-rank", "N", batch_per_rank, count, "The same, for each rank"),
         sizes("crop", "64,64,64", crop, "Train on boxes of this size, placed at random"),
         toggle("no-shuffle", no_shuffle, "Take the samples in their stored order"),
-        choice("augment", augment, {"none"}, "Changes made to samples"),
+        choice("augment", augment, {"none", "shift"},
+               "shift moves samples against the model's patches. Default: shift for cae without --crop"),
         number("seed", "N", seed, Limits<Index>{}, "Decides the starting weights, the order and the crops")}},
       {"Optimiser",
        {choice("optimizer", optimizer, {"adam", "adamw", "sgd"}, "The update rule"),

@@ -26,7 +26,7 @@ struct TrainSettings {
   std::optional<Index> batch_per_rank;
   std::vector<Index> crop;
   bool no_shuffle = false;
-  std::string augment = "none";
+  std::string augment;
   Index seed = 0;
 
   std::string optimizer = "adam";
@@ -38,8 +38,9 @@ struct TrainSettings {
   std::optional<Index> warmup;
   std::string loss;
 
-  Machine machine;
+  Machine machine{.precision = "auto"};
   std::string reduce = "auto";
+  std::optional<double> keep_on_gpu;
 
   std::string out;
   Index checkpoint_every = 1000;

@@ -28,12 +28,20 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
 }
 
 io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard) {
-  return {.batch = settings.batch.value_or(1),
-          .crop = settings.crop_extent(),
-          .shuffle = !settings.no_shuffle,
-          .seed = static_cast<std::uint64_t>(settings.seed),
-          .shard = shard,
-          .normalization = normalization};
+  io::LoaderOptions options{.batch = settings.batch.value_or(1),
+                            .crop = settings.crop_extent(),
+                            .shuffle = !settings.no_shuffle,
+                            .seed = static_cast<std::uint64_t>(settings.seed),
+                            .shard = shard,
+                            .normalization = normalization,
+                            .input_type = field_type(settings.machine.chosen_precision())};
+  if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
+  return options;
+}
+
+Extent shifting_box(const Extent& field, const Extent& stride) {
+  return each_axis(
+      [&](int axis) { return field[axis] - (stride[axis] > 1 && field[axis] >= 3 * stride[axis] ? stride[axis] : 0); });
 }
 
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters) {

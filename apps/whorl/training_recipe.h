@@ -18,6 +18,10 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
 io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group);
 
 io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard);
+/// A box one stride smaller than the field, along axes that can spare that. Placed at random, it meets the model's
+/// patches at every offset, without which a few large samples are learned by heart.
+Extent shifting_box(const Extent& field, const Extent& stride);
+
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters);
 nn::FitOptions fit_options(const TrainSettings& settings);
 

@@ -21,6 +21,7 @@ struct Forward {
   View x;
   View y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -31,6 +32,7 @@ struct Backward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(saved, dy, dx); }
   constexpr const View& subject() const { return dy; }
 };
 

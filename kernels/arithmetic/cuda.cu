@@ -6,25 +6,50 @@ namespace {
 
 using namespace cuda;
 
-__global__ void combine_kernel(Combine args) {
-  for (const Index i : each_index(args.y.size())) {
-    const float a = args.a.as()[i];
-    const float b = args.b.as()[i];
-    put(args.y.as()[i], args.operation == Operation::add ? a + b : a * b, args.y.accumulate);
+struct Combining {
+  using Args = Combine;
+
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    const auto a = A::load(args.a, i);
+    const auto b = A::load(args.b, i);
+    A::put(args.y, i, A::each([&](int k) { return args.operation == Operation::add ? a[k] + b[k] : a[k] * b[k]; }));
   }
-}
+};
 
-__global__ void scale_kernel(Scale args) {
-  for (const Index i : each_index(args.y.size())) put(args.y.as()[i], args.factor * args.x.as()[i], args.y.accumulate);
-}
+struct Scaling {
+  using Args = Scale;
 
-__global__ void fill_kernel(Fill args) {
-  for (const Index i : each_index(args.y.size())) put(args.y.as()[i], args.value, args.y.accumulate);
-}
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    const auto x = A::load(args.x, i);
+    A::put(args.y, i, A::each([&](int k) { return args.factor * x[k]; }));
+  }
+};
 
-const Register combine_row(elementwise<Combine, combine_kernel>());
-const Register scale_row(elementwise<Scale, scale_kernel>());
-const Register fill_row(elementwise<Fill, fill_kernel>());
+struct Casting {
+  using Args = Cast;
+
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    using Other = Access<std::conditional_t<A::is_narrow, float, Bfloat16>, A::width>;
+    A::put(args.y, i, Other::load(args.x, i));
+  }
+};
+
+struct Filling {
+  using Args = Fill;
+
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    A::put(args.y, i, A::each([&](int) { return args.value; }));
+  }
+};
+
+const Elementwise<Combining> combine_rows;
+const Elementwise<Scaling> scale_rows;
+const Elementwise<Casting> cast_rows;
+const Elementwise<Filling> fill_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::arithmetic

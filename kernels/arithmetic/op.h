@@ -14,6 +14,7 @@ struct Combine {
   View b;
   Output y;
 
+  auto operands() { return std::tie(a, b, y); }
   constexpr const View& subject() const { return y; }
 };
 
@@ -24,6 +25,17 @@ struct Scale {
   float factor = 1;
   Output y;
 
+  auto operands() { return std::tie(x, y); }
+  constexpr const View& subject() const { return y; }
+};
+
+/// Between float32 and bfloat16, on a GPU.
+struct Cast {
+  static constexpr std::string_view name = "arithmetic.cast";
+  View x;
+  Output y;
+
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return y; }
 };
 
@@ -33,6 +45,7 @@ struct Fill {
   float value = 0;
   Output y;
 
+  auto operands() { return std::tie(y); }
   constexpr const View& subject() const { return y; }
 };
 

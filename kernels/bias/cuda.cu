@@ -1,19 +1,31 @@
 #include <whorl/kernels/bias/op.h>
-#include <whorl/kernels/cuda/elementwise.cuh>
+#include <whorl/kernels/cuda/by_channel.cuh>
 
 namespace whorl::kernels::bias {
 namespace {
 
 using namespace cuda;
 
-__global__ void add_kernel(Add args) {
-  for (const Index i : each_index(args.y.size())) {
-    const float x = args.x.data != nullptr ? args.x.as()[i] : 0;
-    put(args.y.as()[i], x + args.bias.as()[i % args.y.shape.c], args.y.accumulate);
-  }
-}
+struct Adding {
+  using Args = Add;
+  static constexpr int terms = 0;
+  static Walk walk(const Args& args) { return {args.y.shape}; }
 
-const Register row(elementwise<Add, add_kernel>());
+  template <class A>
+  struct Thread {
+    __device__ Thread(const Args& args, Index /*set*/, Index channel) : bias(A::Wide::load(args.bias, channel)) {}
+
+    __device__ void visit(const Args& args, Index /*cell*/, Index i, Sums<A, terms>& /*sums*/) const {
+      auto y = bias;
+      if (args.x.present()) A::add(y, A::load(args.x, i));
+      A::put(args.y, i, y);
+    }
+
+    A::Values bias;
+  };
+};
+
+const ByChannel<Adding> rows;
 
 }  // namespace
 }  // namespace whorl::kernels::bias

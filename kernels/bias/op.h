@@ -12,6 +12,7 @@ struct Add {
   View bias;
   Output y;
 
+  auto operands() { return std::tie(x, bias, y); }
   constexpr const View& subject() const { return y; }
 };
 

@@ -49,7 +49,8 @@ struct Plan {
 };
 
 Plan plan_for(const Forward& args) {
-  const auto& [stride, padding] = args.window;
+  const Extent& stride = args.window.stride;
+  const Extent& padding = args.window.padding;
   const Gather gather{.input = args.x.shape,
                       .taps = args.w.shape.space(),
                       .stride = stride,
@@ -60,7 +61,8 @@ Plan plan_for(const Forward& args) {
 
 /// Adds the pass for the input cells of `span` phases from `phase` on, unless there are none.
 void add_phase(const BackwardData& args, const Extent& phase, const Extent& span, std::vector<Pass>& passes) {
-  const auto& [stride, padding] = args.window;
+  const Extent& stride = args.window.stride;
+  const Extent& padding = args.window.padding;
   Gather gather{.input = args.dy.shape, .stride = {1, 1, 1}};
   Extent first_tap{};
   Extent first_result{};

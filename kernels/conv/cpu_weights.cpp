@@ -14,7 +14,8 @@ using cpu::Panel;
 constexpr Index tile_cells = 192;  // so that a block of dy stays in the L1 cache
 
 Gather gather_for(const BackwardWeights& args) {
-  const auto& [stride, padding] = args.window;
+  const Extent& stride = args.window.stride;
+  const Extent& padding = args.window.padding;
   return {.input = args.x.shape,
           .taps = args.dw.shape.space(),
           .stride = stride,

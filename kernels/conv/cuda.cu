@@ -1,6 +1,7 @@
-// Direct convolution for any shape. It serves where cuDNN has no engine.
+// Direct convolution for any shape. It serves where cuDNN has no engine, and the tuner checks the others against it.
 //
 // A thread keeps a few channels in registers, so that each value it reads feeds several products.
+#include <whorl/core/bfloat16.h>
 #include <whorl/kernels/conv/op.h>
 #include <whorl/kernels/cuda/indexing.cuh>
 
@@ -21,8 +22,9 @@ __device__ Index channel_of(Index block, int lane, Index channels) {
   return channel < channels ? channel : channels - 1;
 }
 
+template <class T>
 __device__ void store(const Sums& sums, const Position& at, const Output& out) {
-  float* cell = out.as() + out.shape.offset(at.n, at.z, at.y, at.x);
+  T* cell = out.as<T>() + out.shape.offset(at.n, at.z, at.y, at.x);
   for (int lane = 0; lane < channel_block; ++lane) {
     const Index channel = at.c * channel_block + lane;
     if (channel < out.shape.c) put(cell[channel], sums[lane], out.accumulate);
@@ -56,7 +58,7 @@ __device__ Taps taps_of_input(const Window& window, int axis, Index input, const
 }
 
 /// Forward reads a filter along its channels; backward-data reads one channel across the filters.
-template <bool Transposed>
+template <class T, bool Transposed>
 __global__ void gather_kernel(Window window, View in, View w, Output out) {
   const Index filter_size = w.size() / w.shape.n;
   const Index in_step = Transposed ? filter_size : 1;
@@ -76,10 +78,10 @@ __global__ void gather_kernel(Window window, View in, View w, Output out) {
     for (Index a = 0; a < z.count; ++a) {
       for (Index b = 0; b < y.count; ++b) {
         for (Index c = 0; c < x.count; ++c) {
-          const float* cell = in.as() + in.shape.offset(at.n, z.cell + a * z.cell_step, y.cell + b * y.cell_step,
-                                                        x.cell + c * x.cell_step);
-          const float* tap =
-              w.as() + w.shape.offset(0, z.tap + a * z.tap_step, y.tap + b * y.tap_step, x.tap + c * x.tap_step);
+          const T* cell = in.as<T>() + in.shape.offset(at.n, z.cell + a * z.cell_step, y.cell + b * y.cell_step,
+                                                       x.cell + c * x.cell_step);
+          const T* tap =
+              w.as<T>() + w.shape.offset(0, z.tap + a * z.tap_step, y.tap + b * y.tap_step, x.tap + c * x.tap_step);
           for (Index channel = 0; channel < in.shape.c; ++channel) {
             for (int lane = 0; lane < channel_block; ++lane) {
               sums[lane] += cell[channel] * tap[channel * in_step + channel_of(at.c, lane, out.shape.c) * out_step];
@@ -88,7 +90,7 @@ __global__ void gather_kernel(Window window, View in, View w, Output out) {
         }
       }
     }
-    store(sums, at, out);
+    store<T>(sums, at, out);
   }
 }
 
@@ -100,6 +102,7 @@ Index slices_for(const BackwardWeights& args) {
 }
 
 /// A thread sums one value of the window, for a block of filters, over one slice.
+template <class T>
 __global__ void weight_slices_kernel(BackwardWeights args, Index slices, float* partials) {
   const Shape x = args.x.shape;
   const Shape y = args.dy.shape;
@@ -115,12 +118,12 @@ __global__ void weight_slices_kernel(BackwardWeights args, Index slices, float* 
       const Index in_z = row / y.h % y.d * stride[0] - padding[0] + tap.z;
       const Index in_y = row % y.h * stride[1] - padding[1] + tap.y;
       if (in_z < 0 || in_z >= x.d || in_y < 0 || in_y >= x.h) continue;
-      const float* inputs = args.x.as() + x.offset(row / (y.d * y.h), in_z, in_y, 0) + tap.c;
+      const T* inputs = args.x.as<T>() + x.offset(row / (y.d * y.h), in_z, in_y, 0) + tap.c;
       Sums of_row{};  // short sums round less
       for (Index column = 0; column < y.w; ++column) {
         const Index in_x = column * stride[2] - padding[2] + tap.x;
         if (in_x < 0 || in_x >= x.w) continue;
-        const float* dy = args.dy.as() + (row * y.w + column) * y.c;
+        const T* dy = args.dy.as<T>() + (row * y.w + column) * y.c;
         for (int lane = 0; lane < channel_block; ++lane)
           of_row[lane] += inputs[in_x * x.c] * dy[channel_of(tap.n, lane, y.c)];
       }
@@ -143,29 +146,34 @@ __global__ void add_slices_kernel(const float* partials, Index slices, Output dw
 }
 
 void forward(const Forward& args, const Context& context) {
-  launch_over(in_blocks(args.y.shape).size(), gather_kernel<false>, context.stream, args.window, args.x, args.w,
-              args.y);
+  const auto kernel = args.x.dtype == DType::bfloat16 ? gather_kernel<Bfloat16, false> : gather_kernel<float, false>;
+  launch_over(in_blocks(args.y.shape).size(), kernel, context.stream, args.window, args.x, args.w, args.y);
 }
 
 void backward_data(const BackwardData& args, const Context& context) {
-  launch_over(in_blocks(args.dx.shape).size(), gather_kernel<true>, context.stream, args.window, args.dy, args.w,
-              args.dx);
+  const auto kernel = args.dy.dtype == DType::bfloat16 ? gather_kernel<Bfloat16, true> : gather_kernel<float, true>;
+  launch_over(in_blocks(args.dx.shape).size(), kernel, context.stream, args.window, args.dy, args.w, args.dx);
 }
 
 void backward_weights(const BackwardWeights& args, const Context& context) {
   const Index slices = slices_for(args);
   auto* partials = static_cast<float*>(context.scratch);
-  launch_over(divide_up(slices * args.dw.size(), channel_block), weight_slices_kernel, context.stream, args, slices,
-              partials);
+  const auto kernel = args.x.dtype == DType::bfloat16 ? weight_slices_kernel<Bfloat16> : weight_slices_kernel<float>;
+  launch_over(divide_up(slices * args.dw.size(), channel_block), kernel, context.stream, args, slices, partials);
   launch_over(args.dw.size(), add_slices_kernel, context.stream, partials, slices, args.dw);
 }
 
 std::size_t slices_bytes(const BackwardWeights& args) { return slices_for(args) * args.dw.bytes(); }
 
-const Register<Forward> forward_row({.name = "direct", .target = Target::cuda, .run = forward});
-const Register<BackwardData> backward_data_row({.name = "direct", .target = Target::cuda, .run = backward_data});
-const Register<BackwardWeights> backward_weights_row(
-    {.name = "direct", .target = Target::cuda, .run = backward_weights, .scratch_bytes = slices_bytes});
+const Register<Forward> forward_row(
+    {.name = "direct", .target = Target::cuda, .run = forward, .role = Role::yardstick});
+const Register<BackwardData> backward_data_row(
+    {.name = "direct", .target = Target::cuda, .run = backward_data, .role = Role::yardstick});
+const Register<BackwardWeights> backward_weights_row({.name = "direct",
+                                                      .target = Target::cuda,
+                                                      .run = backward_weights,
+                                                      .scratch_bytes = slices_bytes,
+                                                      .role = Role::yardstick});
 
 }  // namespace
 }  // namespace whorl::kernels::conv

@@ -1,10 +1,10 @@
-// Convolution by cuDNN, wherever it has a suitable engine.
+// Convolution by cuDNN, wherever it has a suitable engine. "cudnn" is the first that its heuristics offer, and
+// "cudnn#2" and so on are the next, for the tuner to try.
+#include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/conv/cudnn_plan.h>
-#include <whorl/kernels/conv/op.h>
 
 #include <map>
 #include <mutex>
-#include <tuple>
 
 namespace whorl::kernels::conv {
 namespace {
@@ -12,30 +12,39 @@ namespace {
 using cudnn::Direction;
 
 /// The arguments of any direction, named as in the forward one.
-struct Call {
+struct Operands {
   Direction direction;
   Window window;
   View x;
   View w;
   View y;
   bool accumulate;
+
+  /// cuDNN writes the type that it reads, so a bfloat16 weight gradient waits in scratch memory to be widened.
+  std::size_t detour_bytes() const { return w.dtype != x.dtype ? round_up(w.size() * size_of(x.dtype), 256) : 0; }
+
+  cudnn::Problem problem() const {
+    return {direction, window, x.shape, w.shape, y.shape, accumulate && detour_bytes() == 0, x.dtype};
+  }
 };
 
-Call as_call(const Forward& args) {
+Operands operands_of(const Forward& args) {
   return {Direction::forward, args.window, args.x, args.w, args.y, args.y.accumulate};
 }
-Call as_call(const BackwardData& args) {
+Operands operands_of(const BackwardData& args) {
   return {Direction::backward_data, args.window, args.dx, args.w, args.dy, args.dx.accumulate};
 }
-Call as_call(const BackwardWeights& args) {
+Operands operands_of(const BackwardWeights& args) {
   return {Direction::backward_weights, args.window, args.x, args.dw, args.dy, args.dw.accumulate};
 }
 
-auto key_of(const Call& call) {
+auto key_of(const cudnn::Problem& problem) {
   const auto sizes = [](const Shape& shape) { return std::array{shape.n, shape.d, shape.h, shape.w, shape.c}; };
-  return std::tuple(call.direction, call.accumulate, call.window.stride, call.window.padding, sizes(call.x.shape),
-                    sizes(call.w.shape), sizes(call.y.shape));
+  return std::tuple(problem.direction, problem.accumulate, problem.dtype, problem.window.settings().numbers,
+                    sizes(problem.x), sizes(problem.w), sizes(problem.y));
 }
+
+constexpr std::array names{"cudnn", "cudnn#2", "cudnn#3", "cudnn#4", "cudnn#5", "cudnn#6"};
 
 /// A GPU's handle and plans, for one thread at a time.
 class Library {
@@ -45,28 +54,34 @@ class Library {
     if (state_.handle == nullptr) cudnn::check(cudnnCreate(&state_.handle), "cudnnCreate");
   }
 
-  /// Null if there is no engine. Either answer is worked out once.
-  const cudnn::Plan* plan_for(const Call& call) {
-    const auto key = key_of(call);
-    auto entry = state_.plans.find(key);
-    if (entry == state_.plans.end()) {
-      const cudnn::Problem problem{call.direction, call.window,  call.x.shape,
-                                   call.w.shape,   call.y.shape, call.accumulate};
-      entry = state_.plans.emplace(key, cudnn::make_plan(state_.handle, problem)).first;
+  /// Null if there are not that many engines. Plans can take seconds to make, so the later ones are made on demand.
+  const cudnn::Plan* plan_for(const cudnn::Problem& problem, std::size_t engine) {
+    Plans& plans = state_.plans[key_of(problem)];
+    if (engine >= plans.sought) {
+      const std::size_t count = engine == 0 ? 1 : names.size();
+      std::vector<cudnn::Plan> all = cudnn::make_plans(state_.handle, problem, count);
+      // Graphs may still refer to those that were made before.
+      for (std::size_t i = plans.found.size(); i < all.size(); ++i) plans.found.push_back(all[i]);
+      plans.sought = count;
     }
-    const std::optional<cudnn::Plan>& plan = entry->second;
-    return plan ? &*plan : nullptr;
+    return engine < plans.found.size() ? &plans.found[engine] : nullptr;
   }
 
-  void run(const Call& call, const Context& context) {
-    cudnn::check(cudnnSetStream(state_.handle, static_cast<cudaStream_t>(context.stream.native())), "cudnnSetStream");
-    cudnn::execute(state_.handle, *plan_for(call), call.x.data, call.w.data, call.y.data, context.scratch);
+  void run(const Operands& operands, std::size_t engine, void* w, void* workspace, const Stream& stream) {
+    cudnn::check(cudnnSetStream(state_.handle, static_cast<cudaStream_t>(stream.native())), "cudnnSetStream");
+    cudnn::execute(state_.handle, *plan_for(operands.problem(), engine), operands.x.data, w, operands.y.data,
+                   workspace);
   }
 
  private:
+  struct Plans {
+    std::vector<cudnn::Plan> found;
+    std::size_t sought = 0;
+  };
+
   struct State {
     cudnnHandle_t handle = nullptr;
-    std::map<decltype(key_of({})), std::optional<cudnn::Plan>> plans;
+    std::map<decltype(key_of({})), Plans> plans;
   };
 
   static std::mutex& mutex() {
@@ -84,37 +99,41 @@ class Library {
   State& state_;
 };
 
-template <class Args>
-bool supports(const Args& args) {
-  const Call call = as_call(args);
-  for (const View& operand : {call.x, call.w, call.y}) {
-    if (operand.size() == 0 || reinterpret_cast<std::uintptr_t>(operand.data) % cudnn::alignment != 0) return false;
+bool supports(const Operands& operands, std::size_t engine) {
+  for (const View& view : {operands.x, operands.w, operands.y}) {
+    if (view.size() == 0 || reinterpret_cast<std::uintptr_t>(view.data) % cudnn::alignment != 0) return false;
   }
-  return Library(args.subject().device).plan_for(call) != nullptr;
+  return Library(operands.x.device).plan_for(operands.problem(), engine) != nullptr;
 }
 
-template <class Args>
-std::size_t scratch_bytes(const Args& args) {
-  const cudnn::Plan* plan = Library(args.subject().device).plan_for(as_call(args));
-  return plan != nullptr ? plan->workspace_bytes : 0;
+std::size_t scratch_bytes(const Operands& operands, std::size_t engine) {
+  const cudnn::Plan* plan = Library(operands.x.device).plan_for(operands.problem(), engine);
+  return plan != nullptr ? operands.detour_bytes() + plan->workspace_bytes : 0;
 }
 
-template <class Args>
-void convolve(const Args& args, const Context& context) {
-  Library(args.subject().device).run(as_call(args), context);
+void convolve(const Operands& operands, std::size_t engine, const Context& context) {
+  const bool detour = operands.detour_bytes() > 0;
+  const View w = detour ? View{context.scratch, operands.w.shape, operands.x.dtype, operands.x.device} : operands.w;
+  Library(w.device).run(operands, engine, w.data, static_cast<std::byte*>(context.scratch) + operands.detour_bytes(),
+                        context.stream);
+  if (detour) run(arithmetic::Cast{.x = w, .y = {operands.w, operands.accumulate}});
 }
 
-template <class Args>
-constexpr Variant<Args> variant{.name = "cudnn",
-                                .target = Target::cuda,
-                                .run = convolve<Args>,
-                                .scratch_bytes = scratch_bytes<Args>,
-                                .supports = supports<Args>,
-                                .preference = 1};
+template <class Args, std::size_t... Engine>
+std::array<Register<Args>, sizeof...(Engine)> rows(std::index_sequence<Engine...>) {
+  return {Register<Args>(
+      {.name = names[Engine],
+       .target = Target::cuda,
+       .run = [](const Args& args, const Context& context) { convolve(operands_of(args), Engine, context); },
+       .scratch_bytes = [](const Args& args) { return scratch_bytes(operands_of(args), Engine); },
+       .supports = [](const Args& args) { return supports(operands_of(args), Engine); },
+       .preference = Engine == 0 ? 3 : 2})...};
+}
 
-const Register<Forward> forward(variant<Forward>);
-const Register<BackwardData> backward_data(variant<BackwardData>);
-const Register<BackwardWeights> backward_weights(variant<BackwardWeights>);
+constexpr std::make_index_sequence<names.size()> engines;
+const auto forward_rows = rows<Forward>(engines);
+const auto backward_data_rows = rows<BackwardData>(engines);
+const auto backward_weights_rows = rows<BackwardWeights>(engines);
 
 }  // namespace
 }  // namespace whorl::kernels::conv

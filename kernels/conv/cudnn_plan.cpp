@@ -1,7 +1,9 @@
+#include <whorl/core/activity.h>
 #include <whorl/kernels/conv/cudnn_plan.h>
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 namespace whorl::kernels::cudnn {
@@ -41,12 +43,9 @@ constexpr std::array<OperationNames, 3> names_by_direction{{
      .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 }};
 
-/// With fp32 operands, tensor cores mean TF32. Winograd's and Fourier transforms also round more than a plain sum.
-constexpr std::array excluded_notes{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
-                                    CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
-                                    CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
-                                    CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
-                                    CUDNN_NUMERICAL_NOTE_WINOGRAD,
+/// Winograd's and Fourier transforms round more than a plain sum.
+constexpr std::array excluded_notes{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
+                                    CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION, CUDNN_NUMERICAL_NOTE_WINOGRAD,
                                     CUDNN_NUMERICAL_NOTE_FFT};
 
 /// cuDNN derives the size of y from the padding, rounding down, so up to `stride` paddings give the same y. Even
@@ -72,7 +71,7 @@ int space_axes(const Problem& problem) {
 std::vector<Index> last(int axes, const Extent& extent) { return {extent.end() - axes, extent.end()}; }
 
 /// Dimensions go in N, C, D, H, W order; the strides say that channels are last.
-Descriptor describe_tensor(const Shape& shape, int axes, std::int64_t id) {
+Descriptor describe_tensor(const Shape& shape, DType dtype, int axes, std::int64_t id) {
   std::vector<Index> dimensions{shape.n, shape.c, shape.d, shape.h, shape.w};
   std::vector<Index> strides{shape.offset(1, 0, 0, 0), 1, shape.offset(0, 1, 0, 0), shape.offset(0, 0, 1, 0), shape.c};
   if (axes == 2) {
@@ -80,7 +79,7 @@ Descriptor describe_tensor(const Shape& shape, int axes, std::int64_t id) {
     strides.erase(strides.begin() + 2);
   }
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, dtype == DType::bfloat16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dimensions)
       .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
@@ -104,9 +103,9 @@ Descriptor describe_operation(const Problem& problem, const Extent& after) {
   const OperationNames& names = names_by_direction[static_cast<int>(problem.direction)];
   const int axes = space_axes(problem);
   return Descriptor(names.type)
-      .set(names.x, describe_tensor(problem.x, axes, x_id))
-      .set(names.w, describe_tensor(problem.w, axes, w_id))
-      .set(names.y, describe_tensor(problem.y, axes, y_id))
+      .set(names.x, describe_tensor(problem.x, problem.dtype, axes, x_id))
+      .set(names.w, describe_tensor(problem.w, problem.dtype, axes, w_id))
+      .set(names.y, describe_tensor(problem.y, problem.dtype, axes, y_id))
       .set(names.convolution, describe_window(problem.window, after, axes))
       .set(names.alpha, 1.0F)
       .set(names.beta, problem.accumulate ? 1.0F : 0.0F)
@@ -122,11 +121,14 @@ std::vector<Descriptor> suggestions(const Descriptor& graph, cudnnBackendHeurMod
                                     heuristics.count_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS));
 }
 
-bool is_strict(const Descriptor& configuration) {
+bool is_exact_enough(const Descriptor& configuration, const Problem& problem) {
   const Descriptor engine =
       configuration.get_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
   const auto notes =
       engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  // With float32 operands, tensor cores mean TF32.
+  const bool strict = problem.dtype == DType::float32 && !problem.window.tf32;
+  if (strict && std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0) return false;
   return std::ranges::find_first_of(notes, excluded_notes) == notes.end();
 }
 
@@ -134,30 +136,34 @@ bool is_strict(const Descriptor& configuration) {
 /// that every run chooses the same engine.
 std::size_t workspace_limit(const Problem& problem) {
   constexpr std::size_t allowance = std::size_t{256} << 20;
-  return allowance + 4 * sizeof(float) * (problem.x.size() + problem.w.size() + problem.y.size());
+  return allowance + 4 * size_of(problem.dtype) * (problem.x.size() + problem.w.size() + problem.y.size());
 }
 
 }  // namespace
 
-std::optional<Plan> make_plan(cudnnHandle_t handle, const Problem& problem) {
+std::vector<Plan> make_plans(cudnnHandle_t handle, const Problem& problem, std::size_t count) {
+  // Earlier versions are reported to get such convolutions wrong without a word.
+  if (problem.dtype == DType::bfloat16 && space_axes(problem) == 3 && cudnnGetVersion() < 91500) return {};
   const std::optional<Extent> after = padding_after(problem);
-  if (!after) return std::nullopt;
+  if (!after) return {};
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operation(problem, *after))
       .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, handle);
-  if (!graph.try_to_finalize()) return std::nullopt;
+  if (!graph.try_to_finalize()) return {};
 
+  std::vector<Plan> plans;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggestions(graph, mode)) {
-      if (!is_strict(configuration)) continue;
+      if (!is_exact_enough(configuration, problem)) continue;
       Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration).set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle);
       if (!plan.try_to_finalize()) continue;
       const std::size_t workspace_bytes = plan.get<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 1).at(0);
-      if (workspace_bytes <= workspace_limit(problem)) return Plan{plan, workspace_bytes};
+      if (workspace_bytes <= workspace_limit(problem)) plans.push_back({plan, workspace_bytes});
+      if (plans.size() == count) return plans;
     }
   }
-  return std::nullopt;
+  return plans;
 }
 
 void execute(cudnnHandle_t handle, const Plan& plan, void* x, void* w, void* y, void* workspace) {
@@ -168,6 +174,7 @@ void execute(cudnnHandle_t handle, const Plan& plan, void* x, void* w, void* y, 
       .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
       .finalize();
+  ++detail::activity().launches;
   check(cudnnBackendExecute(handle, plan.descriptor.native(), operands.native()), "cudnnBackendExecute");
 }
 

@@ -6,7 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 namespace whorl::kernels::cudnn {
 
@@ -23,6 +23,7 @@ struct Problem {
   Shape w;
   Shape y;
   bool accumulate = false;
+  DType dtype = DType::float32;
 };
 
 struct Plan {
@@ -30,8 +31,9 @@ struct Plan {
   std::size_t workspace_bytes = 0;
 };
 
-/// Takes the first deterministic, strictly fp32 engine that cuDNN's heuristics offer, if there is one.
-std::optional<Plan> make_plan(cudnnHandle_t handle, const Problem& problem);
+/// From the engines that cuDNN's heuristics offer, in their order: those that are deterministic and round no more
+/// than the problem allows. At most `count`.
+std::vector<Plan> make_plans(cudnnHandle_t handle, const Problem& problem, std::size_t count);
 
 /// Enqueues a plan on the handle's stream.
 void execute(cudnnHandle_t handle, const Plan& plan, void* x, void* w, void* y, void* workspace);

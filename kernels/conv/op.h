@@ -4,7 +4,7 @@
 //
 // The weights have the shape (output channels, depth, height, width, input channels). Cells outside x are
 // zero; the padding after an axis is whatever the size of y implies. Other boundaries come from the pad op.
-// A transposed convolution is BackwardData.
+// A transposed convolution is BackwardData. With bfloat16 fields w is bfloat16 too, but dw is float32.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -13,8 +13,18 @@ namespace whorl::kernels::conv {
 
 struct Window {
   Extent stride{1, 1, 1};
-  Extent padding{};  ///< Before each axis; never negative.
+  Extent padding{};   ///< Before each axis; never negative.
+  bool tf32 = false;  ///< Lets a GPU round float32 operands to ten bits, for its tensor cores.
+
+  Settings settings() const {
+    return {{stride[0], stride[1], stride[2], padding[0], padding[1], padding[2], tf32 ? 1 : 0}, tf32};
+  }
 };
+
+/// A multiplication and an addition for each weight at each cell of y.
+inline double flops_of(const View& w, const View& y) {
+  return 2 * static_cast<double>(w.size()) * static_cast<double>(y.shape.cells());
+}
 
 struct Forward {
   static constexpr std::string_view name = "conv.forward";
@@ -23,6 +33,9 @@ struct Forward {
   View w;
   Output y;
 
+  auto operands() { return std::tie(x, w, y); }
+  Settings settings() const { return window.settings(); }
+  double flops() const { return flops_of(w, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -33,6 +46,9 @@ struct BackwardData {
   View w;
   Output dx;
 
+  auto operands() { return std::tie(dy, w, dx); }
+  Settings settings() const { return window.settings(); }
+  double flops() const { return flops_of(w, dy); }
   constexpr const View& subject() const { return dy; }
 };
 
@@ -43,6 +59,9 @@ struct BackwardWeights {
   View dy;
   Output dw;
 
+  auto operands() { return std::tie(x, dy, dw); }
+  Settings settings() const { return window.settings(); }
+  double flops() const { return flops_of(dw, dy); }
   constexpr const View& subject() const { return x; }
   constexpr const Output& total() const { return dw; }
 };

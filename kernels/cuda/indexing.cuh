@@ -3,6 +3,8 @@
 #include <whorl/kernels/host_device.h>
 #include <whorl/kernels/cuda/launch.cuh>
 
+#include <bit>
+
 namespace whorl::kernels::cuda {
 
 /// Where a value lies in a tensor.
@@ -15,6 +17,71 @@ __device__ inline Position locate(Index index, const Shape& shape) {
   const Index row = cell / shape.w;
   const Index plane = row / shape.h;
   return {.n = plane / shape.d, .z = plane % shape.d, .y = row % shape.h, .x = cell % shape.w, .c = index % shape.c};
+}
+
+/// Divides numbers from 0 to 2^31 - 1 by multiplying (Granlund and Montgomery, 1994). A GPU has no integer division.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(Index value)
+      : value_(static_cast<int>(value)),
+        shift_(std::bit_width(static_cast<std::uint64_t>(value - 1))),
+        multiplier_((((std::uint64_t{1} << shift_) - value) << 32U) / value + 1) {}
+
+  constexpr int value() const { return value_; }
+
+  constexpr int quotient(int n) const {
+    const auto high = static_cast<std::uint32_t>(std::uint64_t{multiplier_} * static_cast<std::uint32_t>(n) >> 32U);
+    return static_cast<int>((high + n) >> shift_);
+  }
+
+  /// Leaves the quotient in `n`, and returns the remainder.
+  constexpr int peel(int& n) const {
+    const int whole = n;
+    n = quotient(whole);
+    return whole - n * value_;
+  }
+
+ private:
+  int value_ = 1;
+  std::uint32_t shift_ = 0;
+  std::uint32_t multiplier_ = 1;
+};
+
+/// Depth, height and width, where 32 bits do.
+using Ints = std::array<int, 3>;
+
+struct Cell {
+  int n;
+  Ints at;
+};
+
+/// Finds the cells of a box by their numbers.
+struct Grid {
+  Grid() = default;
+  explicit Grid(const Extent& size) : sizes{Divisor(size[0]), Divisor(size[1]), Divisor(size[2])} {}
+
+  constexpr Cell cell(int number) const {
+    const int x = sizes[2].peel(number);
+    const int y = sizes[1].peel(number);
+    const int z = sizes[0].peel(number);
+    return {.n = number, .at = {z, y, x}};
+  }
+
+  std::array<Divisor, 3> sizes;
+};
+
+/// For tensors of fewer than 2^31 cells.
+constexpr Index offset_of(const Cell& cell, const Shape& shape) {
+  const auto [z, y, x] = cell.at;
+  return Index{((cell.n * static_cast<int>(shape.d) + z) * static_cast<int>(shape.h) + y) * static_cast<int>(shape.w) +
+               x} *
+         static_cast<int>(shape.c);
+}
+
+constexpr bool is_inside(const Ints& at, const Shape& shape) {
+  const auto within = [](int place, Index size) { return static_cast<unsigned>(place) < static_cast<unsigned>(size); };
+  return within(at[0], shape.d) && within(at[1], shape.h) && within(at[2], shape.w);
 }
 
 }  // namespace whorl::kernels::cuda

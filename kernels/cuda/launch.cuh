@@ -1,7 +1,8 @@
-// The one header that knows whether kernels run on a GPU or in the emulator.
+// Launching. Only this header and ptx.cuh know whether kernels run on a GPU or in the emulator.
 #pragma once
 
 #include <cuda_runtime.h>
+#include <whorl/core/activity.h>
 #include <whorl/core/cuda_check.h>
 #include <whorl/core/shape.h>
 #include <whorl/core/stream.h>
@@ -12,15 +13,32 @@ namespace whorl::kernels::cuda {
 
 constexpr int warp_size = 32;
 constexpr int block_size = 256;
+constexpr int warps_per_block = block_size / warp_size;
+/// Dynamic shared memory. With a few static kilobytes, it fits every GPU from sm_80 on.
+constexpr int most_shared_bytes = 88 << 10;
 
-/// Enqueues `kernel<<<grid, block>>>(args...)`.
+struct LaunchShape {
+  dim3 grid;
+  dim3 block = block_size;
+  std::size_t shared_bytes = 0;
+};
+
+/// Enqueues `kernel<<<grid, block, shared_bytes>>>(args...)`.
 template <class... Parameters, class... Args>
-void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, const Stream& stream, const Args&... args) {
+void launch(void (*kernel)(Parameters...), const LaunchShape& shape, const Stream& stream, const Args&... args) {
+  const auto [grid, block, shared_bytes] = shape;
   auto* native = static_cast<cudaStream_t>(stream.native());
+  const auto* address = reinterpret_cast<const void*>(kernel);
+  if (shared_bytes > 0) {
+    // Always the most, since a graph may hold an earlier launch of this kernel with more.
+    detail::check_cuda(cudaFuncSetAttribute(address, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes),
+                       "reserving shared memory");
+  }
+  ++detail::activity().launches;
 #ifdef WHORL_EMULATED
-  emulator::launch(grid, block, native, [=] { kernel(args...); });
+  emulator::launch(grid, block, native, [=] { kernel(args...); }, address, shared_bytes);
 #else
-  kernel<<<grid, block, 0, native>>>(args...);
+  kernel<<<grid, block, shared_bytes, native>>>(args...);
 #endif
   detail::check_cuda(cudaGetLastError(), "launching a kernel");
 }
@@ -28,14 +46,14 @@ void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, const Stream& 
 /// Enough blocks to fill the device, and no more than `wanted`.
 inline unsigned grid_size(Index wanted, Device device) {
   constexpr Index blocks_per_multiprocessor = 8;
-  const Index resident = blocks_per_multiprocessor * find_gpus().gpus[device.index()].multiprocessors;
+  const Index resident = blocks_per_multiprocessor * gpu_of(device).multiprocessors;
   return static_cast<unsigned>(std::clamp<Index>(wanted, 1, resident));
 }
 
 /// Launches a kernel that loops over `each_index(count)`.
 template <class... Parameters, class... Args>
 void launch_over(Index count, void (*kernel)(Parameters...), const Stream& stream, const Args&... args) {
-  launch(kernel, grid_size(divide_up(count, block_size), stream.device()), block_size, stream, args...);
+  launch(kernel, {grid_size(divide_up(count, block_size), stream.device())}, stream, args...);
 }
 
 /// This thread's share of [0, count), as a range: neighbouring threads take neighbouring indices.

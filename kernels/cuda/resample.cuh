@@ -1,31 +1,55 @@
-// The CUDA side of separable.h: a thread gathers one output value.
+// The CUDA side of separable.h: a thread gathers a value, or a pack of one cell's channels.
 #pragma once
 
-#include <whorl/core/view.h>
 #include <whorl/kernels/separable.h>
-#include <whorl/kernels/cuda/indexing.cuh>
+#include <whorl/kernels/cuda/elementwise.cuh>
 
 namespace whorl::kernels::cuda {
 
+/// A map from `in` to `out`.
 template <class Axis>
-__global__ void gather_kernel(Axes<Axis> axes, View in, Output out) {
-  for (const Index i : each_index(out.size())) {
-    const Position at = locate(i, out.shape);
-    float sum = 0;
-    axes[0].sources(at.z, [&](Index z, float weight_z) {
-      axes[1].sources(at.y, [&](Index y, float weight_y) {
-        const float* row = in.as() + in.shape.offset(at.n, z, y, 0) + at.c;
-        axes[2].sources(at.x,
-                        [&](Index x, float weight_x) { sum += weight_z * weight_y * weight_x * row[x * in.shape.c]; });
+struct Resampling {
+  Axes<Axis> axes;
+  View in;
+  Output out;
+};
+
+template <class Axis, class A>
+__global__ void gather_kernel(const __grid_constant__ Resampling<Axis> map) {
+  for (const Index pack : each_index(map.out.size() / A::width)) {
+    const Position at = locate(pack * A::width, map.out.shape);
+    typename A::Values sums{};
+    map.axes[0].sources(at.z, [&](Index z, float weight_z) {
+      map.axes[1].sources(at.y, [&](Index y, float weight_y) {
+        map.axes[2].sources(at.x, [&](Index x, float weight_x) {
+          const auto values = A::load(map.in, map.in.shape.offset(at.n, z, y, x) + at.c);
+          for (int k = 0; k < A::width; ++k) sums[k] += weight_z * weight_y * weight_x * values[k];
+        });
       });
     });
-    put(out.as()[i], sum, out.accumulate);
+    A::put(map.out, pack * A::width, sums);
   }
 }
 
-template <class Axis>
-void resample(const Axes<Axis>& axes, const View& in, const Output& out, const Stream& stream) {
-  launch_over(out.size(), gather_kernel<Axis>, stream, axes, in, out);
-}
+/// Enters the scalar and the packed variant of the kernel that `Describe` turns into a Resampling.
+template <class Args, auto Describe>
+struct Gathering {
+  template <bool Packed>
+  static void run(const Args& args, const Context& context) {
+    const auto map = Describe(args);
+    using Axis = decltype(map.axes)::value_type;
+    auto* kernel = gather_kernel<Axis, AccessFor<float, Packed>>;
+    if (map.in.dtype == DType::bfloat16) kernel = gather_kernel<Axis, AccessFor<Bfloat16, Packed>>;
+    launch_over(map.out.size() / (Packed ? packed_width(map.in.dtype) : 1), kernel, context.stream, map);
+  }
+
+  static bool can_pack(const Args& args) {
+    return args.subject().shape.c % packed_width(args.subject().dtype) == 0 && operands_are_aligned(args);
+  }
+
+  Register<Args> one_value{{.name = "scalar", .target = Target::cuda, .run = run<false>}};
+  Register<Args> sixteen_bytes{
+      {.name = "packed", .target = Target::cuda, .run = run<true>, .supports = can_pack, .preference = 1}};
+};
 
 }  // namespace whorl::kernels::cuda

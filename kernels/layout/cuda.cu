@@ -1,30 +1,42 @@
 #include <whorl/kernels/layout/op.h>
 #include <whorl/kernels/cuda/elementwise.cuh>
 
+#include <numeric>
+
 namespace whorl::kernels::layout {
 namespace {
 
 using namespace cuda;
 
-__global__ void copy_channels_kernel(CopyChannels args) {
-  for (const Index i : each_index(args.from.shape.cells() * args.count)) {
+struct Copying {
+  using Args = CopyChannels;
+  static Index count(const Args& args) { return args.from.shape.cells() * args.count; }
+  static Index run_length(const Args& args) {
+    const Index starts = std::gcd(args.from_channel, args.to_channel);
+    return std::gcd(std::gcd(args.count, starts), std::gcd(args.from.shape.c, args.to.shape.c));
+  }
+
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
     const Index cell = i / args.count;
     const Index channel = i % args.count;
-    put(args.to.as()[cell * args.to.shape.c + args.to_channel + channel],
-        args.from.as()[cell * args.from.shape.c + args.from_channel + channel], args.to.accumulate);
+    A::put(args.to, cell * args.to.shape.c + args.to_channel + channel,
+           A::load(args.from, cell * args.from.shape.c + args.from_channel + channel));
   }
-}
+};
 
-__global__ void transpose_kernel(Transpose args) {
-  for (const Index i : each_index(args.y.size())) {
+struct Transposing {
+  using Args = Transpose;
+
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
     const Index within = i % (args.rows * args.columns);
-    put(args.y.as()[i], args.x.as()[i - within + within % args.rows * args.columns + within / args.rows],
-        args.y.accumulate);
+    A::put(args.y, i, A::load(args.x, i - within + within % args.rows * args.columns + within / args.rows));
   }
-}
+};
 
-const Register copy_channels_row(elementwise<CopyChannels, copy_channels_kernel>());
-const Register transpose_row(elementwise<Transpose, transpose_kernel>());
+const Elementwise<Copying> copy_channels_rows;
+const Register transpose_row(scalar<Transposing>());
 
 }  // namespace
 }  // namespace whorl::kernels::layout

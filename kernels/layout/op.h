@@ -14,6 +14,7 @@ struct CopyChannels {
   Output to;
   Index to_channel = 0;
 
+  auto operands() { return std::tie(from, to); }
   constexpr const View& subject() const { return from; }
 };
 
@@ -25,6 +26,7 @@ struct Transpose {
   View x;
   Output y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
 };
 

@@ -1,5 +1,5 @@
 #include <whorl/kernels/loss/op.h>
-#include <whorl/kernels/cuda/channel_sums.cuh>
+#include <whorl/kernels/cuda/by_channel.cuh>
 #include <whorl/kernels/cuda/elementwise.cuh>
 
 namespace whorl::kernels::loss {
@@ -7,9 +7,13 @@ namespace {
 
 using namespace cuda;
 
-__device__ float error(const Problem& problem, Index i) {
-  if (problem.mask.data != nullptr && problem.mask.as()[i] == 0) return 0;
-  return problem.prediction.as()[i] - problem.target.as()[i];
+template <class A>
+__device__ A::Values errors(const Problem& problem, Index i) {
+  const auto prediction = A::load(problem.prediction, i);
+  const auto target = A::Wide::load(problem.target, i);
+  if (!problem.mask.present()) return A::each([&](int k) { return prediction[k] - target[k]; });
+  const auto mask = A::Wide::load(problem.mask, i);
+  return A::each([&](int k) { return mask[k] == 0 ? 0 : prediction[k] - target[k]; });
 }
 
 /// The penalty's derivative.
@@ -18,32 +22,43 @@ __device__ float slope(const Problem& problem, float e) {
   return fabsf(e) > problem.delta ? copysignf(problem.delta, e) : e;
 }
 
-struct Penalty {
-  Problem problem;
+template <class ForwardArgs>
+struct Penalising {
+  using Args = ForwardArgs;
+  static constexpr int terms = 1;
+  static Walk walk(const Args& args) { return {.shape = args.subject().shape, .ignores_channels = true}; }
+  static StoreScaled store(const Args& args) { return {.output = args.loss, .scale = args.problem.scale}; }
 
-  __device__ std::array<double, 1> operator()(Index i, Index /*set*/, Index /*channel*/) const {
-    const float e = error(problem, i);
-    const float s = slope(problem, e);
-    return {problem.kind == Kind::squared ? e * e : s * (e - s / 2)};
+  template <class A>
+  using Thread = Forgetful<Penalising, A>;
+
+  template <class A>
+  static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
+    const Problem& problem = args.problem;
+    const auto e = errors<A>(problem, i);
+    const auto s = A::each([&](int k) { return slope(problem, e[k]); });
+    for (int k = 0; k < A::width; ++k)
+      sums[0][k] += problem.kind == Kind::squared ? e[k] * e[k] : s[k] * (e[k] - s[k] / 2);
+    if constexpr (std::is_same_v<Args, WithGradient>) {
+      A::store(args.dprediction, i, A::each([&](int k) { return static_cast<float>(problem.scale) * s[k]; }));
+    }
   }
 };
 
-SumLayout layout(const Forward& args) { return SumLayout::of(args.subject(), 1, 1, 1); }
+struct PassBack {
+  using Args = Backward;
 
-void forward(const Forward& args, const Context& context) {
-  sum_by_channel<1>(layout(args), Penalty{args.problem}, StoreScaled{.output = args.loss, .scale = args.problem.scale},
-                    context);
-}
-
-__global__ void backward_kernel(Backward args) {
-  const auto factor = static_cast<float>(*args.dloss.as() * args.problem.scale);
-  for (const Index i : each_index(args.dprediction.size())) {
-    put(args.dprediction.as()[i], factor * slope(args.problem, error(args.problem, i)), args.dprediction.accumulate);
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    const auto factor = static_cast<float>(*args.dloss.as() * args.problem.scale);
+    const auto e = errors<A>(args.problem, i);
+    A::put(args.dprediction, i, A::each([&](int k) { return factor * slope(args.problem, e[k]); }));
   }
-}
+};
 
-const Register forward_row(two_stage<Forward, forward, layout>());
-const Register backward_row(elementwise<Backward, backward_kernel>());
+const ByChannel<Penalising<Forward>> forward_rows;
+const ByChannel<Penalising<WithGradient>> with_gradient_rows;
+const Elementwise<PassBack> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::loss

@@ -15,8 +15,8 @@ struct Problem {
   float delta = 1;
   double scale = 1;
   View prediction;
-  View target;
-  View mask;  ///< Optional. Where it is 0 the value does not count, even if it is NaN.
+  View target;  ///< This and the mask are float32 beside a bfloat16 prediction.
+  View mask;    ///< Optional. Where it is 0 the value does not count, even if it is NaN.
 };
 
 struct Forward {
@@ -24,6 +24,19 @@ struct Forward {
   Problem problem;
   Output loss;
 
+  auto operands() { return std::tie(problem.prediction, problem.target, problem.mask, loss); }
+  constexpr const View& subject() const { return problem.prediction; }
+  constexpr const Output& total() const { return loss; }
+};
+
+/// Both in one pass, on a GPU, for a loss whose own gradient will be 1.
+struct WithGradient {
+  static constexpr std::string_view name = "loss.with_gradient";
+  Problem problem;
+  Output loss;
+  View dprediction;
+
+  auto operands() { return std::tie(problem.prediction, problem.target, problem.mask, loss, dprediction); }
   constexpr const View& subject() const { return problem.prediction; }
   constexpr const Output& total() const { return loss; }
 };
@@ -34,6 +47,7 @@ struct Backward {
   View dloss;
   Output dprediction;
 
+  auto operands() { return std::tie(problem.prediction, problem.target, problem.mask, dloss, dprediction); }
   constexpr const View& subject() const { return problem.prediction; }
 };
 

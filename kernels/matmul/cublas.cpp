@@ -1,4 +1,5 @@
 #include <cublas_v2.h>
+#include <whorl/core/activity.h>
 #include <whorl/core/check.h>
 #include <whorl/kernels/matmul/op.h>
 
@@ -27,6 +28,7 @@ void multiply(const Product& args, const Context& context) {
   check(cublasSetStream(handle, stream), "cublasSetStream");
 
   // Column-major cuBLAS sees each matrix transposed, so it is asked for c' = b' a'. Its default math is fp32, not TF32.
+  ++detail::activity().launches;
   const float alpha = 1;
   const float beta = args.c.accumulate ? 1 : 0;
   check(cublasSgemm_64(handle, operation(args.transpose_b), operation(args.transpose_a), args.columns(), args.rows(),

@@ -17,6 +17,8 @@ struct Product {
   Index columns() const { return c.shape.c; }
   Index depth() const { return transpose_a ? a.shape.cells() : a.shape.c; }
 
+  double flops() const { return 2 * static_cast<double>(c.size()) * static_cast<double>(depth()); }
+  auto operands() { return std::tie(a, b, c); }
   constexpr const View& subject() const { return a; }
   constexpr const Output& total() const { return c; }
 };

@@ -1,94 +1,106 @@
 #include <whorl/kernels/norm/small_steps.h>
-#include <whorl/kernels/cuda/channel_sums.cuh>
-#include <whorl/kernels/cuda/elementwise.cuh>
+#include <whorl/kernels/norm/channels.cuh>
 
 namespace whorl::kernels::norm {
 namespace {
 
 using namespace cuda;
 
-__device__ float normalise(const Layout& layout, const View& statistics, float x, Index set, Index channel) {
-  return (x - statistics.as()[layout.at(set, 0, channel)]) * statistics.as()[layout.at(set, 1, channel)];
-}
-
-struct Powers {
-  const float* x;
-
-  __device__ std::array<double, 2> operator()(Index i, Index /*set*/, Index /*channel*/) const {
-    const double value = x[i];
-    return {value, value * value};
+struct Walking {
+  template <class Args>
+  static Walk walk(const Args& args) {
+    return {.shape = args.x.shape, .sets = args.layout.sets};
   }
 };
 
-struct GradientTerms {
-  GradientMoments args;
+struct Measuring : Walking {
+  using Args = Moments;
+  static constexpr int terms = 2;
+  static StoreSums store(const Args& args) { return {args.sums, args.x.shape, args.layout.sets}; }
 
-  __device__ std::array<double, 2> operator()(Index i, Index set, Index channel) const {
-    const float dy = args.dy.as()[i];
-    return {dy, dy * normalise(args.layout, args.statistics, args.x.as()[i], set, channel)};
+  template <class A>
+  using Thread = Forgetful<Measuring, A>;
+
+  template <class A>
+  static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
+    add_powers<A>(sums, A::load(args.x, i));
   }
 };
 
-struct StoreSums {
-  double* sums;
-  SumLayout layout;
+struct Applying : Walking {
+  using Args = Apply;
+  static constexpr int terms = 0;
 
-  __device__ void operator()(Index result, double sum) const {
-    sums[result] = sum;
-    if (result == 0) sums[layout.results()] = static_cast<double>(layout.cells);
-  }
+  template <class A>
+  struct Thread {
+    __device__ Thread(const Args& args, Index set, Index channel)
+        : mean(row_of<A>(args.statistics, set, 0, channel)),
+          gain(row_of<A>(args.statistics, set, 1, channel)),
+          bias(A::Wide::load(args.bias, channel)) {
+      for (int k = 0; k < A::width; ++k) gain[k] *= args.weight.as()[channel + k];
+    }
+
+    __device__ void visit(const Args& args, Index /*cell*/, Index i, Sums<A, terms>& /*sums*/) const {
+      const auto x = A::load(args.x, i);
+      A::store(args.y, i, A::each([&](int k) { return (x[k] - mean[k]) * gain[k] + bias[k]; }));
+    }
+
+    A::Values mean, gain, bias;
+  };
 };
 
-template <class Args>
-SumLayout sum_layout(const Args& args) {
-  return SumLayout::of(args.x, args.layout.sets, args.layout.channels, 2);
-}
+struct MeasuringGradient : Walking {
+  using Args = GradientMoments;
+  static constexpr int terms = 2;
+  static StoreSums store(const Args& args) { return {args.sums, args.x.shape, args.layout.sets, args.statistics}; }
 
-void moments(const Moments& args, const Context& context) {
-  const SumLayout layout = sum_layout(args);
-  sum_by_channel<2>(layout, Powers{args.x.as()}, StoreSums{.sums = args.sums.as<double>(), .layout = layout}, context);
-}
+  template <class A>
+  struct Thread {
+    __device__ Thread(const Args& args, Index set, Index channel) : mean(row_of<A>(args.statistics, set, 0, channel)) {}
 
-void gradient_moments(const GradientMoments& args, const Context& context) {
-  const SumLayout layout = sum_layout(args);
-  sum_by_channel<2>(layout, GradientTerms{args}, StoreSums{.sums = args.sums.as<double>(), .layout = layout}, context);
-}
+    __device__ void visit(const Args& args, Index /*cell*/, Index i, Sums<A, terms>& sums) const {
+      add_gradient_terms<A>(sums, A::load(args.dy, i), A::load(args.x, i), mean);
+    }
 
-__global__ void apply_kernel(Apply args) {
-  const Index set_size = args.x.size() / args.layout.sets;
-  for (const Index i : each_index(args.x.size())) {
-    const Index channel = i % args.layout.channels;
-    const float normalised = normalise(args.layout, args.statistics, args.x.as()[i], i / set_size, channel);
-    args.y.as()[i] = normalised * args.weight.as()[channel] + args.bias.as()[channel];
-  }
-}
+    A::Values mean;
+  };
+};
 
-__global__ void apply_backward_kernel(ApplyBackward args) {
-  const Index set_size = args.x.size() / args.layout.sets;
-  for (const Index i : each_index(args.x.size())) {
-    const Index set = i / set_size;
-    const Index channel = i % args.layout.channels;
-    const Index first = args.layout.at(set, 0, channel);
-    const Index second = args.layout.at(set, 1, channel);
-    const float normalised = normalise(args.layout, args.statistics, args.x.as()[i], set, channel);
-    const float centred =
-        args.dy.as()[i] * args.weight.as()[channel] - args.means.as()[first] - normalised * args.means.as()[second];
-    put(args.dx.as()[i], centred * args.statistics.as()[second], args.dx.accumulate);
-  }
-}
+struct PassingBack : Walking {
+  using Args = ApplyBackward;
+  static constexpr int terms = 0;
+
+  template <class A>
+  struct Thread {
+    __device__ Thread(const Args& args, Index set, Index channel)
+        : factors(args.statistics, args.weight, args.means, set, channel) {}
+
+    __device__ void visit(const Args& args, Index /*cell*/, Index i, Sums<A, terms>& /*sums*/) const {
+      A::put(args.dx, i, factors.dx(A::load(args.x, i), A::load(args.dy, i)));
+    }
+
+    BackwardFactors<A> factors;
+  };
+};
 
 template <class Args>
 __global__ void small_step_kernel(Args args) {
   for (const Index i : each_index(args.subject().size())) compute(args, i);
 }
 
-const Register moments_row(two_stage<Moments, moments, sum_layout>());
-const Register gradient_moments_row(two_stage<GradientMoments, gradient_moments, sum_layout>());
-const Register apply_row(elementwise<Apply, apply_kernel>());
-const Register apply_backward_row(elementwise<ApplyBackward, apply_backward_kernel>());
-const Register statistics_row(elementwise<Statistics, small_step_kernel<Statistics>>());
-const Register parameter_gradient_row(elementwise<ParameterGradient, small_step_kernel<ParameterGradient>>());
-const Register gradient_means_row(elementwise<GradientMeans, small_step_kernel<GradientMeans>>());
+template <class Args>
+constexpr Variant<Args> small_step{
+    .name = "scalar", .target = Target::cuda, .run = [](const Args& args, const Context& context) {
+      launch_over(args.subject().size(), small_step_kernel<Args>, context.stream, args);
+    }};
+
+const ByChannel<Measuring> moments_rows;
+const ByChannel<Applying> apply_rows;
+const ByChannel<MeasuringGradient> gradient_moments_rows;
+const ByChannel<PassingBack> apply_backward_rows;
+const Register statistics_row(small_step<Statistics>);
+const Register parameter_gradient_row(small_step<ParameterGradient>);
+const Register gradient_means_row(small_step<GradientMeans>);
 
 }  // namespace
 }  // namespace whorl::kernels::norm

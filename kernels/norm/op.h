@@ -31,6 +31,7 @@ struct Moments {
   View x;
   Output sums;  ///< Always overwritten.
 
+  auto operands() { return std::tie(x, sums); }
   constexpr const View& subject() const { return x; }
   constexpr const Output& total() const { return sums; }
 };
@@ -47,6 +48,7 @@ struct Statistics {
   View running_variance;
   View statistics;
 
+  auto operands() { return std::tie(sums, running_mean, running_variance, statistics); }
   constexpr const View& subject() const { return statistics; }
 };
 
@@ -60,6 +62,7 @@ struct Apply {
   View bias;
   View y;
 
+  auto operands() { return std::tie(x, statistics, weight, bias, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -72,6 +75,7 @@ struct GradientMoments {
   View dy;
   Output sums;  ///< Always overwritten.
 
+  auto operands() { return std::tie(x, statistics, dy, sums); }
   constexpr const View& subject() const { return x; }
   constexpr const Output& total() const { return sums; }
 };
@@ -84,6 +88,7 @@ struct ParameterGradient {
   View sums;
   Output gradient;
 
+  auto operands() { return std::tie(sums, gradient); }
   constexpr const View& subject() const { return gradient; }
 };
 
@@ -95,6 +100,7 @@ struct GradientMeans {
   View weight;
   View means;
 
+  auto operands() { return std::tie(sums, weight, means); }
   constexpr const View& subject() const { return means; }
 };
 
@@ -109,6 +115,7 @@ struct ApplyBackward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(x, statistics, weight, means, dy, dx); }
   constexpr const View& subject() const { return x; }
 };
 

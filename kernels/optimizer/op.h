@@ -13,6 +13,7 @@ struct Clip {
   View squared_norm;
   View gradients;
 
+  auto operands() { return std::tie(squared_norm, gradients, gradients); }
   constexpr const View& subject() const { return gradients; }
 };
 
@@ -24,7 +25,9 @@ struct Sgd {
   View gradients;
   View velocity;
   View weights;
+  View rounded;  ///< Optional, on a GPU: gets the new weights in bfloat16.
 
+  auto operands() { return std::tie(learning_rate, gradients, velocity, weights, rounded, velocity, weights); }
   constexpr const View& subject() const { return weights; }
 };
 
@@ -41,7 +44,11 @@ struct Adam {
   View mean;
   View mean_square;
   View weights;
+  View rounded;  ///< Optional, on a GPU: gets the new weights in bfloat16.
 
+  auto operands() {
+    return std::tie(learning_rate, step, gradients, mean, mean_square, weights, rounded, mean, mean_square, weights);
+  }
   constexpr const View& subject() const { return weights; }
 };
 

@@ -29,13 +29,14 @@ struct Axis {
 
   template <class Visit>
   WHORL_HOST_DEVICE void targets(Index input, const Visit& visit) const {
-    if (input + before >= 0 && input + before < outputs) visit(input + before, 1.F);
-    if (boundary == Boundary::zero) return;
-    for (Index output = 0; output < before && output < outputs; ++output) {
-      if (source(output) == input) visit(output, 1.F);
-    }
-    for (Index output = outputs - 1; output >= before + inputs && output >= 0; --output) {
-      if (source(output) == input) visit(output, 1.F);
+    // Its own place, then the padding before and after. One call of `visit` keeps three nested axes small.
+    const bool copies = boundary != Boundary::zero;
+    const Index leading = copies && before > 0 ? before : 0;
+    const Index trailing = copies && outputs > before + inputs ? outputs - before - inputs : 0;
+    for (Index k = -1; k < leading + trailing; ++k) {
+      const Index in_padding = k < leading ? k : before + inputs + k - leading;
+      const Index output = k < 0 ? input + before : in_padding;
+      if (output >= 0 && output < outputs && source(output) == input) visit(output, 1.F);
     }
   }
 };

@@ -18,6 +18,7 @@ struct Forward {
   View x;
   Output y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -27,6 +28,7 @@ struct Backward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(dy, dx); }
   constexpr const View& subject() const { return dy; }
 };
 

@@ -11,6 +11,7 @@ struct Average {
   View x;
   Output y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -20,6 +21,7 @@ struct AverageBackward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(dy, dx); }
   constexpr const View& subject() const { return dy; }
 };
 
@@ -30,6 +32,7 @@ struct Max {
   View x;
   View y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return y; }
 };
 
@@ -42,6 +45,7 @@ struct MaxBackward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(x, y, dy, dx); }
   constexpr const View& subject() const { return dy; }
 };
 

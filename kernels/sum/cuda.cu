@@ -1,28 +1,28 @@
 #include <whorl/kernels/sum/op.h>
-#include <whorl/kernels/cuda/channel_sums.cuh>
+#include <whorl/kernels/cuda/by_channel.cuh>
 
 namespace whorl::kernels::sum {
 namespace {
 
 using namespace cuda;
 
-struct Summand {
-  const float* x;
-  bool squared;
+struct Summing {
+  using Args = Channels;
+  static constexpr int terms = 1;
+  static Walk walk(const Args& args) { return {.shape = args.x.shape, .ignores_channels = args.x.shape.c == 1}; }
+  static StoreScaled store(const Args& args) { return {args.sums}; }
 
-  __device__ std::array<double, 1> operator()(Index i, Index /*set*/, Index /*channel*/) const {
-    const double value = x[i];
-    return {squared ? value * value : value};
+  template <class A>
+  using Thread = Forgetful<Summing, A>;
+
+  template <class A>
+  static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
+    const auto x = A::load(args.x, i);
+    for (int k = 0; k < A::width; ++k) sums[0][k] += args.squared ? typename A::Sum{x[k]} * x[k] : x[k];
   }
 };
 
-SumLayout layout(const Channels& args) { return SumLayout::of(args.x, 1, args.x.shape.c, 1); }
-
-void channels(const Channels& args, const Context& context) {
-  sum_by_channel<1>(layout(args), Summand{.x = args.x.as(), .squared = args.squared}, StoreScaled{args.sums}, context);
-}
-
-const Register row(two_stage<Channels, channels, layout>());
+const ByChannel<Summing> rows;
 
 }  // namespace
 }  // namespace whorl::kernels::sum

@@ -11,6 +11,7 @@ struct Channels {
   bool squared = false;  ///< Sums the squares instead.
   Output sums;
 
+  auto operands() { return std::tie(x, sums); }
   constexpr const View& subject() const { return x; }
   constexpr const Output& total() const { return sums; }
 };

@@ -4,16 +4,16 @@
 namespace whorl::kernels::upsample {
 namespace {
 
-void forward(const Forward& args, const Context& context) {
-  cuda::resample(axes(args.method, args.x, args.y), args.x, args.y, context.stream);
+using namespace cuda;
+
+Resampling<Axis> forward(const Forward& args) { return {axes(args.method, args.x, args.y), args.x, args.y}; }
+
+Resampling<Transposed<Axis>> backward(const Backward& args) {
+  return {transposed(axes(args.method, args.dx, args.dy)), args.dy, args.dx};
 }
 
-void backward(const Backward& args, const Context& context) {
-  cuda::resample(transposed(axes(args.method, args.dx, args.dy)), args.dy, args.dx, context.stream);
-}
-
-const Register<Forward> forward_row({.name = "gather", .target = Target::cuda, .run = forward});
-const Register<Backward> backward_row({.name = "gather", .target = Target::cuda, .run = backward});
+const Gathering<Forward, forward> forward_rows;
+const Gathering<Backward, backward> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::upsample

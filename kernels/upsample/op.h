@@ -17,6 +17,7 @@ struct Forward {
   View x;
   Output y;
 
+  auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
 };
 
@@ -26,6 +27,7 @@ struct Backward {
   View dy;
   Output dx;
 
+  auto operands() { return std::tie(dy, dx); }
   constexpr const View& subject() const { return dy; }
 };
 

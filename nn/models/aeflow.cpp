@@ -1,7 +1,5 @@
 // AEflow (Glaws, King and Sprague, 2020): 64:1 on volumes. Each channel of a field is a sample of its own.
 #include <fmt/core.h>
-#include <whorl/nn/activation.h>
-#include <whorl/nn/arithmetic.h>
 #include <whorl/nn/conv.h>
 #include <whorl/nn/layout.h>
 #include <whorl/nn/models/models.h>
@@ -35,8 +33,9 @@ class ResidualTrunk final : public Module {
 
   Tensor forward(const Tensor& start) override {
     Tensor x = start;
-    for (int i = 0; i < 24; i += 2) x = add(x, convs_[i + 1]->forward(relu(convs_[i]->forward(x))));
-    return add(start, convs_[24]->forward(x));
+    for (int i = 0; i < 24; i += 2)
+      x = convs_[i + 1]->between({.slope = 0}, convs_[i]->forward(x), {.residual = x}).values;
+    return convs_[24]->between({}, x, {.residual = start}).values;
   }
 
  private:
@@ -47,21 +46,21 @@ class Aeflow final : public Autoencoder {
  public:
   explicit Aeflow(const Architecture& architecture) : Autoencoder(architecture) {
     constexpr std::array<Index, 4> widths{4, 8, 16, 16};
-    add_stage(encoder_, "stem", Conv(1, 4, same(before_leaky)), true);
-    add_stage(encoder_, "encoder_trunk", ResidualTrunk(), false);
+    add_leaky_stage(encoder_, "stem", Conv(1, 4, same(before_leaky)));
+    add_stage(encoder_, "encoder_trunk", ResidualTrunk());
     for (int i = 0; i < 3; ++i) {
-      add_stage(encoder_, fmt::format("down.{}", i), Conv(widths[i], widths[i], strided()), true);
-      add_stage(encoder_, fmt::format("widen.{}", i), Conv(widths[i], widths[i + 1], same(before_leaky)), true);
+      add_leaky_stage(encoder_, fmt::format("down.{}", i), Conv(widths[i], widths[i], strided()));
+      add_leaky_stage(encoder_, fmt::format("widen.{}", i), Conv(widths[i], widths[i + 1], same(before_leaky)));
     }
-    add_stage(encoder_, "to_latent", Conv(16, latent_per_channel, same(1)), false);
+    add_stage(encoder_, "to_latent", Conv(16, latent_per_channel, same(1)));
 
-    add_stage(decoder_, "from_latent", Conv(latent_per_channel, 16, same(1)), false);
+    add_stage(decoder_, "from_latent", Conv(latent_per_channel, 16, same(1)));
     for (int i = 0; i < 3; ++i) {
-      add_stage(decoder_, fmt::format("narrow.{}", i), Conv(widths[3 - i], widths[2 - i], same(before_leaky)), true);
-      add_stage(decoder_, fmt::format("up.{}", i), ConvTranspose(widths[2 - i], widths[2 - i], strided()), true);
+      add_leaky_stage(decoder_, fmt::format("narrow.{}", i), Conv(widths[3 - i], widths[2 - i], same(before_leaky)));
+      add_leaky_stage(decoder_, fmt::format("up.{}", i), ConvTranspose(widths[2 - i], widths[2 - i], strided()));
     }
-    add_stage(decoder_, "decoder_trunk", ResidualTrunk(), false);
-    add_stage(decoder_, "head", Conv(4, 1, same(1)), false);
+    add_stage(decoder_, "decoder_trunk", ResidualTrunk());
+    add_stage(decoder_, "head", Conv(4, 1, same(1)));
   }
 
   Tensor encode(const Tensor& field) override {
@@ -75,18 +74,22 @@ class Aeflow final : public Autoencoder {
   }
 
  private:
-  struct Stage {
-    Module* layer;
-    bool leaky;
-  };
+  using Stage = std::function<Tensor(const Tensor&)>;
 
   template <class Layer>
-  void add_stage(std::vector<Stage>& stages, std::string name, Layer layer, bool leaky) {
-    stages.push_back({.layer = &add_part(std::move(name), std::move(layer)), .leaky = leaky});
+  void add_stage(std::vector<Stage>& stages, std::string name, Layer layer) {
+    stages.emplace_back(std::ref(add_part(std::move(name), std::move(layer))));
+  }
+
+  template <std::derived_from<Conv> Layer>
+  void add_leaky_stage(std::vector<Stage>& stages, std::string name, Layer layer) {
+    stages.emplace_back([&conv = add_part(std::move(name), std::move(layer))](const Tensor& x) {
+      return conv.between({}, x, {.activation = {.slope = 0.2F}}).values;
+    });
   }
 
   static Tensor run_stages(const std::vector<Stage>& stages, Tensor x) {
-    for (const auto& [layer, leaky] : stages) x = leaky ? leaky_relu(layer->forward(x), 0.2F) : layer->forward(x);
+    for (const Stage& stage : stages) x = stage(x);
     return x;
   }
 

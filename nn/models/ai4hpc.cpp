@@ -1,7 +1,6 @@
 // CoE RAISE's autoencoder for planes of a boundary layer. Its strided layers round sizes up by themselves,
 // so it never pads its input, and it crops its output about the centre.
 #include <fmt/core.h>
-#include <whorl/nn/activation.h>
 #include <whorl/nn/conv.h>
 #include <whorl/nn/models/models.h>
 #include <whorl/nn/norm.h>
@@ -23,21 +22,31 @@ class Ai4hpc final : public Autoencoder {
     }
   }
 
-  Tensor encode(const Tensor& field) override { return stages(field, 0, 4); }
+  Tensor forward(const Tensor& field) override { return centre_of(layers(field, 0, 8).values, field.shape().space()); }
+
+  Tensor encode(const Tensor& field) override { return prepare(layers(field, 0, 4), following(3)); }
 
   Tensor decode(const Tensor& latent, const Extent& field_size) override {
-    const Tensor y = convs_[7]->forward(stages(latent, 4, 7));
-    return crop(y, each_axis([&](int axis) { return (y.shape().space()[axis] - field_size[axis]) / 2; }), field_size);
+    return centre_of(layers(latent, 4, 8).values, field_size);
   }
 
  private:
-  Tensor stages(Tensor x, int first, int end) {
-    for (int i = first; i < end; ++i) {
-      x = norms_[i]->forward(convs_[i]->forward(x));
-      if (i == 4 || i == 6) x = upsample_linear(x, cube(2, 2), /*align_corners=*/true);
-      x = leaky_relu(x, 0.2F);
-    }
+  /// What follows convolution `i`. The next one does it, so only the convolutions' outputs are kept for backward.
+  Before following(int i) const {
+    return {.norm = norms_[i]->step(),
+            .resize = i == 4 || i == 6 ? Resize::upsample_to_corners : Resize::none,
+            .factor = cube(2, 2),
+            .slope = 0.2F};
+  }
+
+  Measured layers(Measured x, int first, int end) {
+    for (int i = first; i < end; ++i)
+      x = convs_[i]->between(i > first ? following(i - 1) : Before(), x, {.measure = i < 7});
     return x;
+  }
+
+  static Tensor centre_of(const Tensor& y, const Extent& size) {
+    return crop(y, each_axis([&](int axis) { return (y.shape().space()[axis] - size[axis]) / 2; }), size);
   }
 
   std::array<Conv*, 8> convs_{};

@@ -10,6 +10,7 @@ namespace {
 
 constexpr Index latent_channels = 64;
 constexpr Extent twice = cube(3, 2);
+constexpr Activation leaky{.slope = 0.2F};
 
 class Ai4hpc3d final : public Autoencoder {
  public:
@@ -27,18 +28,19 @@ class Ai4hpc3d final : public Autoencoder {
   Tensor encode(const Tensor& field) override { return down(1, down(0, pad_to_stride(field))); }
 
   Tensor decode(const Tensor& latent, const Extent& field_size) override {
-    const Tensor x = leaky_relu(up(2, latent), 0.2F);
-    return crop(tanh(up(3, x)), {}, field_size);
+    const Measured x = up(2, latent, {.activation = leaky, .measure = true});
+    return crop(up(3, x, {.activation = {Activation::Kind::tanh}}).values, {}, field_size);
   }
 
  private:
   Tensor down(int i, const Tensor& input) {
-    const Tensor x = leaky_relu(convs_[i]->forward(input), 0.2F);
-    return max_pool(norms_[i]->forward(x), twice);
+    const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
+    return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
   }
 
-  Tensor up(int i, const Tensor& x) {
-    return convs_[i]->forward(upsample_linear(norms_[i]->forward(x), twice, /*align_corners=*/true));
+  Measured up(int i, const Measured& x, const After& after) {
+    return convs_[i]->between({.norm = norms_[i]->step(), .resize = Resize::upsample_to_corners, .factor = twice}, x,
+                              after);
   }
 
   std::array<Conv*, 4> convs_{};

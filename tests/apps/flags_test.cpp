@@ -19,7 +19,8 @@ class Flags : public Program {
 };
 
 TEST_F(Flags, EveryCommandHasHelpWithAnExample) {
-  for (const std::string command : {"", "inspect", "train", "eval", "encode", "decode", "bench step", "doctor"}) {
+  for (const std::string command :
+       {"", "inspect", "train", "eval", "encode", "decode", "bench step", "bench kernels", "doctor"}) {
     const Outcome help = whorl(command + " --help");
     EXPECT_TRUE(succeeds(help));
     EXPECT_THAT(help.out, HasSubstr("Example:")) << command;
@@ -40,6 +41,8 @@ TEST_F(Flags, MistakesAreNamed) {
            {"--steps 1 --epochs 1", "--steps and --epochs exclude each other"},
            {"--model ai4hpc --ratio 8", "--ratio is for --model cae"},
            {"--momentum 0.5", "--momentum is for --optimizer sgd"},
+           {"--precision bf16", "need a GPU"},
+           {"--variant conv=fastest", "conv has no variant 'fastest'. Choose from blocked"},
            {"--crop 4,4,4", "the fields have 2 space axes"},
            {"--crop 4,40", "is larger than the samples"},
            {"--validation 0.99", "leaves none of 12 samples"},
@@ -92,6 +95,7 @@ TEST_F(Program, InspectSaysHowDataIsRead) {
 TEST_F(Program, DoctorAndBenchRunOnTheBestDevice) {
   EXPECT_THAT(whorl("doctor --json").json()["trial"].get<std::string>(), HasSubstr("passed"));
   const auto bench = whorl("bench step --shape 2,3,16,16 --steps 1 --json").json();
+  EXPECT_GT(whorl("bench kernels --shape 2,3,16,16 --json").json()["flops"], 0);
   EXPECT_GT(bench["step_ms"], 0);
   EXPECT_GT(bench["peak_bytes"], 2 * 3 * 16 * 16 * 4);
 }

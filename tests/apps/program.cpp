@@ -30,7 +30,10 @@ Program::Program() {
 Outcome Program::run(const std::string& name, const std::string& arguments, int ranks,
                      const std::string& environment) const {
   const std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
-  const std::string launcher = ranks > 0 ? fmt::format("env {} '{}' -n {}", WHORL_MPI_LEAKS, WHORL_MPIEXEC, ranks) : "";
+  const std::string launcher =
+      ranks > 0 ? fmt::format("env {} '{}' -n {}", WHORL_MPI_LEAKS,
+                              std::filesystem::exists(WHORL_MPIEXEC) ? WHORL_MPIEXEC : "mpiexec", ranks)
+                : "";
   const std::string command =
       fmt::format("cd '{}' && {} timeout 120 {} '{}' {} >'{}' 2>'{}' </dev/null", folder.path().string(), environment,
                   launcher, program, arguments, logs_ / "out", logs_ / "log");

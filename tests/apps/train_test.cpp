@@ -21,7 +21,19 @@ TEST_F(Train, LowersTheErrorOnUnseenDataOnEveryDevice) {
     const double before = whorl("eval untrained --data unseen.h5 --json").json()["vrmse"];
     const double after = whorl("eval trained --data unseen.h5 --json").json()["vrmse"];
     EXPECT_LT(after, 0.2 * before) << to_string(device);
+    const bool rounds = device.is_cuda() && gpu_of(device).has_bfloat16();
+    EXPECT_THAT(text_of("trained/config.toml"), HasSubstr(rounds ? "\"bf16\"" : "\"fp32\""));
   }
+}
+
+// One sample, and weights that stand still: only a shift can change the loss.
+TEST_F(Train, ShiftsSamplesAgainstThePatchesUnlessToldNotTo) {
+  write_waves("one.h5", 1, 16, 16);
+  const std::string flags = "train --data one.h5 --axes tyx --device cpu --ratio 1 --lr 0 --steps 6 --out ";
+  ASSERT_TRUE(succeeds(whorl(flags + "shifted")));
+  ASSERT_TRUE(succeeds(whorl(flags + "still --augment none")));
+  EXPECT_THAT(logged("shifted", "loss"), Not(testing::Each(logged("shifted", "loss")[0])));
+  EXPECT_THAT(logged("still", "loss"), testing::Each(logged("still", "loss")[0]));
 }
 
 TEST_F(Train, KeepsItsRecords) {

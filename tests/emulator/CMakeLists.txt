@@ -2,7 +2,7 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
 add_library(whorl_emulator SHARED
-  control.cpp fiber.cpp memory.cpp runtime.cpp shared_memory.cpp streams.cpp threads.cpp
+  control.cpp fiber.cpp graphs.cpp instructions.cpp memory.cpp runtime.cpp shared_memory.cpp streams.cpp threads.cpp
   exchange.cpp nccl.cpp nccl_setup.cpp
   convolution.cpp cublas.cpp cudnn.cpp cudnn_engines.cpp)
 target_include_directories(whorl_emulator SYSTEM
@@ -12,4 +12,4 @@ target_link_libraries(whorl_emulator PRIVATE whorl_headers Boost::context MPI::M
 
 set_source_files_properties(cudnn.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_CUDNN_LIBRARY="${CUDNN_LIBRARY}")
 # Most of an emulated step is spent here, on operands whose bounds have already been checked.
-set_source_files_properties(convolution.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+set_source_files_properties(convolution.cpp threads.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")

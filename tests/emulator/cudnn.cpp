@@ -147,6 +147,8 @@ struct Query {
 // Parameters are named in this project's style, not as in cuDNN's header.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
+std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
+
 const char* cudnnGetErrorString(cudnnStatus_t status) { return REAL(cudnnGetErrorString)(status); }
 
 void cudnnGetLastErrorString(char* message, std::size_t size) { REAL(cudnnGetLastErrorString)(message, size); }

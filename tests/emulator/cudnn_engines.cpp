@@ -1,3 +1,4 @@
+#include <whorl/core/bfloat16.h>
 #include <whorl/tests/emulator/control.h>
 #include <whorl/tests/emulator/convolution.h>
 #include <whorl/tests/emulator/cudnn_engines.h>
@@ -76,13 +77,15 @@ Convolution read_convolution(const Record& operation, const Attributes& names) {
           .beta = operation.value(names.beta, 0.0F)};
 }
 
-/// An ungrouped fp32 cross-correlation of planes or volumes.
+cudnnDataType_t type_of(const Record& tensor) { return tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE); }
+
+/// An ungrouped cross-correlation of planes or volumes, all in float32 or all in bfloat16.
 bool is_emulated(const Record& operation) {
   const Attributes* names = attributes_of(operation);
   if (names == nullptr) return false;
-  for (const Record::Attribute tensor : {names->x, names->w, names->y}) {
-    if (operation.part(tensor).value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) != CUDNN_DATA_FLOAT) return false;
-  }
+  const cudnnDataType_t type = type_of(operation.part(names->x));
+  if (type != CUDNN_DATA_FLOAT && type != CUDNN_DATA_BFLOAT16) return false;
+  if (type != type_of(operation.part(names->w)) || type != type_of(operation.part(names->y))) return false;
   const Record& window = operation.part(names->window);
   const Convolution convolution = read_convolution(operation, *names);
   return window.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT &&
@@ -94,6 +97,37 @@ bool is_usable(const void* data, std::int64_t bytes, std::int64_t alignment, int
   return is_on_gpu(gpu, data, bytes) && reinterpret_cast<std::uintptr_t>(data) % alignment == 0;
 }
 
+std::int64_t span_of(const Operand& operand) {
+  std::int64_t span = 1;
+  for (int axis = 0; axis < 5; ++axis) span += (operand.size[axis] - 1) * operand.stride[axis];
+  return span;
+}
+
+/// Computes on copies: widened from bfloat16, or with the inputs cut to TF32's ten bits.
+void compute_rounded(Convolution convolution, bool is_bfloat16) {
+  const std::array operands{&convolution.y, &convolution.x, &convolution.w};
+  Operand& result = *operands[static_cast<int>(convolution.result)];
+  void* const destination = result.data;
+  std::array<std::vector<float>, 3> copies;
+  for (std::size_t i = 0; i < 3; ++i) {
+    Operand& operand = *operands[i];
+    const auto* narrow = reinterpret_cast<const Bfloat16*>(operand.data);
+    if (is_bfloat16) {
+      copies[i].assign(narrow, narrow + span_of(operand));
+    } else if (&operand != &result) {
+      copies[i].assign(operand.data, operand.data + span_of(operand));
+      for (float& value : copies[i]) value = std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0xffffe000U);
+    } else {
+      continue;
+    }
+    operand.data = copies[i].data();
+  }
+  compute(convolution);
+  if (!is_bfloat16) return;
+  std::transform(result.data, result.data + span_of(result), static_cast<Bfloat16*>(destination),
+                 [](float value) { return Bfloat16(value); });
+}
+
 /// Gives the operand the address that the pack holds for the tensor's id, and says whether that can be used.
 bool bind(Operand& operand, const Record& tensor, const Record& pack, int gpu) {
   const auto ids = pack.list<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
@@ -102,10 +136,8 @@ bool bind(Operand& operand, const Record& tensor, const Record& pack, int gpu) {
       std::ranges::find(ids, tensor.value<std::int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID)) - ids.begin();
   if (position == ids.size() || ids.size() != pointers.size()) return false;
   operand.data = pointers[position];
-  std::int64_t span = 1;
-  for (int axis = 0; axis < 5; ++axis) span += (operand.size[axis] - 1) * operand.stride[axis];
-  return is_usable(operand.data, span * sizeof(float), tensor.value<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1),
-                   gpu);
+  return is_usable(operand.data, span_of(operand) * (type_of(tensor) == CUDNN_DATA_FLOAT ? 4 : 2),
+                   tensor.value<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1), gpu);
 }
 
 }  // namespace
@@ -114,7 +146,6 @@ std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t 
   const Engines offered = settings().engines;
   if (offered == Engines::none || !is_emulated(operation)) return {};
   std::vector<Engine> engines{
-      {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Flaw::wrong_results},
       {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, Flaw::wrong_results},
       {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, Flaw::wrong_results},
       {{CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}, Flaw::wrong_results},
@@ -123,7 +154,8 @@ std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t 
       {{}, Flaw::never_finalizes},
       {{}, Flaw::huge_workspace}};
   if (offered == Engines::all || mode == CUDNN_HEUR_MODE_FALLBACK) {
-    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::none});
+    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Flaw::none});
+    engines.insert(engines.end(), 2, {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::none});
   }
   return engines;
 }
@@ -154,9 +186,12 @@ cudnnStatus_t execute(const Record& configuration, const Record& pack, int gpu, 
     return CUDNN_STATUS_BAD_PARAM;
   }
   if (configuration.engine.flaw == Flaw::wrong_results) convolution.alpha = std::numeric_limits<float>::quiet_NaN();
+  const bool is_bfloat16 = type_of(operation.part(names.x)) == CUDNN_DATA_BFLOAT16;
+  const bool rounds =
+      is_bfloat16 || std::ranges::count(configuration.engine.notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
   enqueue(stream, [=] {
     std::memset(workspace, 0xff, bytes);
-    compute(convolution);
+    rounds ? compute_rounded(convolution, is_bfloat16) : compute(convolution);
   });
   return CUDNN_STATUS_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #define WHORL_EMULATED
 
 #include <cuda_runtime.h>
+#include <whorl/tests/emulator/instructions.h>
 
 #include <cmath>
 #include <cstdint>
@@ -14,7 +15,8 @@
 namespace whorl::emulator {
 
 /// Enqueues `body` once for each thread. A bad configuration is left for `cudaGetLastError`.
-void launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body);
+void launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body, const void* kernel = nullptr,
+            std::size_t shared_bytes = 0);
 
 void wait_for_block(int source_line);
 
@@ -44,6 +46,8 @@ T shuffle(unsigned mask, T value, int source) {
 #define __shared__ static __attribute__((used, abi_tag("emulated_shared")))
 #undef __launch_bounds__
 #define __launch_bounds__(...)
+#undef __grid_constant__
+#define __grid_constant__
 
 extern uint3 threadIdx;
 extern uint3 blockIdx;

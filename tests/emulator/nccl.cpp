@@ -1,6 +1,7 @@
 // NCCL over MPI. A group becomes three steps of its stream: stage and send, meet the other ranks, store the results.
 #include <nccl.h>
 #include <whorl/tests/emulator/exchange.h>
+#include <whorl/tests/emulator/graphs.h>
 #include <whorl/tests/emulator/memory.h>
 #include <whorl/tests/emulator/nccl_setup.h>
 #include <whorl/tests/emulator/report.h>
@@ -69,32 +70,34 @@ void add_up(const Call& call) {
 
 class Batch {
  public:
-  Batch(std::shared_ptr<Link> link, std::vector<Call> calls)
-      : link_(std::move(link)), calls_(std::move(calls)), exchange_(link_->mpi, link_->rank) {}
+  Batch(std::shared_ptr<Link> link, std::vector<Call> calls) : link_(std::move(link)), calls_(std::move(calls)) {}
 
+  /// Again at each launch, if it is part of a graph.
   void start() {
+    exchange_ = std::make_unique<Exchange>(link_->mpi, link_->rank);
     if (link_->aborted) return;
     for (Call& call : calls_) {
+      call.received.clear();
       const bool with_all = call.action == Action::all_reduce;
       const int kind = with_all ? 1 + call.type : 0;
       for (int peer = 0; peer < link_->size; ++peer) {
         if (!with_all && peer != call.peer) continue;
-        if (call.action != Action::receive) exchange_.send(peer, kind, call.source, call.bytes());
-        if (call.action != Action::send) call.received.push_back(&exchange_.receive(peer, kind, call.bytes()));
+        if (call.action != Action::receive) exchange_->send(peer, kind, call.source, call.bytes());
+        if (call.action != Action::send) call.received.push_back(&exchange_->receive(peer, kind, call.bytes()));
       }
     }
   }
 
   bool poll() {
-    if (!link_->aborted) return exchange_.poll();
-    exchange_.abandon();
+    if (!link_->aborted) return exchange_->poll();
+    exchange_->abandon();
     return true;
   }
 
   void finish() {
     if (link_->aborted) return;
-    if (!exchange_.mismatch().empty()) {
-      explain(exchange_.mismatch());
+    if (!exchange_->mismatch().empty()) {
+      explain(exchange_->mismatch());
       link_->error = ncclInvalidUsage;
     }
     for (const Call& call : calls_) {
@@ -107,7 +110,7 @@ class Batch {
  private:
   std::shared_ptr<Link> link_;
   std::vector<Call> calls_;
-  Exchange exchange_;
+  std::unique_ptr<Exchange> exchange_;
 };
 
 thread_local int group_depth = 0;
@@ -124,11 +127,11 @@ void flush_group() {
     const auto batch = std::make_shared<Batch>(communicator->link, std::vector(calls.begin(), others.begin()));
     calls.erase(calls.begin(), others.begin());
 
-    enqueue_wait(stream, communicator->latest);
+    if (!is_captured(stream)) enqueue_wait(stream, communicator->latest);
     enqueue(stream, [batch] { batch->start(); });
     enqueue_rendezvous(stream, [batch] { return batch->poll(); });
     enqueue(stream, [batch] { batch->finish(); });
-    communicator->latest = end_of(stream);
+    if (!is_captured(stream)) communicator->latest = end_of(stream);
   }
 }
 
@@ -181,6 +184,11 @@ const char* ncclGetErrorString(ncclResult_t result) {
     case ncclInvalidUsage: return "invalid usage";
     default: return "unknown result code";
   }
+}
+
+ncclResult_t ncclGetVersion(int* version) {
+  *version = NCCL_VERSION_CODE;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {

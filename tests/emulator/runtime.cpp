@@ -2,12 +2,16 @@
 #include <cuda_runtime_api.h>
 #include <whorl/tests/emulator/control.h>
 #include <whorl/tests/emulator/device.h>
+#include <whorl/tests/emulator/graphs.h>
 #include <whorl/tests/emulator/memory.h>
 #include <whorl/tests/emulator/report.h>
+#include <whorl/tests/emulator/shared_memory.h>
 #include <whorl/tests/emulator/streams.h>
 #include <whorl/tests/emulator/threads.h>
 
+#include <chrono>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -24,6 +28,8 @@ struct CUevent_st {
   int gpu = 0;
   std::mutex mutex;
   Point recorded;
+  Mark captured;
+  std::shared_ptr<std::chrono::steady_clock::time_point> reached;  ///< Null unless it is timed.
 };
 
 namespace {
@@ -40,20 +46,36 @@ cudaError_t check_gpu(int gpu) {
   return gpu >= 0 && gpu < gpu_count() ? cudaSuccess : refuse(cudaErrorInvalidDevice);
 }
 
+cudaError_t refuse_in_capture(const std::string& call) {
+  return refuse(cudaErrorStreamCaptureUnsupported, call + " is not allowed during a capture.");
+}
+
+/// What each kernel has asked for beyond the usual 48 KiB.
+std::size_t& shared_limit(const void* kernel) {
+  thread_local std::map<const void*, std::size_t> limits;
+  return limits.try_emplace(kernel, 48 << 10).first->second;
+}
+
 bool within(dim3 size, dim3 limit) {
   return size.x > 0 && size.y > 0 && size.z > 0 && size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
 }
 
 }  // namespace
 
-void whorl::emulator::launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body) {
+void whorl::emulator::launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body, const void* kernel,
+                             std::size_t shared_bytes) {
   if (!within(grid, {0x7fffffff, 65535, 65535}) || !within(block, {1024, 1024, 64}) ||
       block.x * block.y * block.z > 1024) {
     refuse(cudaErrorInvalidConfiguration);
+  } else if (shared_bytes > shared_limit(kernel)) {
+    refuse(cudaErrorInvalidValue, "A kernel was given more shared memory than it had asked for.");
   } else if (gpu_of(stream) != current_gpu()) {
     refuse(cudaErrorInvalidResourceHandle, "A kernel was launched on a stream of a GPU that is not the current one.");
   } else {
-    enqueue(stream, [grid, block, body = std::move(body)] { run_grid(grid, block, body); });
+    enqueue(stream, [=, body = std::move(body)] {
+      size_dynamic_shared_memory(shared_bytes);
+      run_grid(grid, block, body);
+    });
   }
 }
 
@@ -73,6 +95,9 @@ const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorInvalidResourceHandle: return "invalid resource handle";
     case cudaErrorNotReady: return "device not ready";
     case cudaErrorNotSupported: return "operation not supported";
+    case cudaErrorStreamCaptureUnsupported: return "operation not permitted when stream is capturing";
+    case cudaErrorStreamCaptureUnjoined: return "capturing stream has unjoined work";
+    case cudaErrorStreamCaptureIsolation: return "dependency created on uncaptured work in another stream";
     default: return "unrecognized error code";
   }
 }
@@ -100,23 +125,27 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
 }
 
 cudaError_t cudaDeviceSynchronize() {
+  if (thread_is_capturing()) return refuse_in_capture("cudaDeviceSynchronize");
   finish_all_streams(current_gpu());
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  if (thread_is_capturing()) return refuse_in_capture("cudaMalloc");
   if (const cudaError_t status = check_gpu(current_gpu()); status != cudaSuccess) return status;
   *memory = bytes == 0 ? nullptr : allocate_on_gpu(current_gpu(), bytes);
   return bytes == 0 || *memory != nullptr ? cudaSuccess : refuse(cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  if (thread_is_capturing()) return refuse_in_capture("cudaMallocHost");
   if (const cudaError_t status = check_gpu(current_gpu()); status != cudaSuccess) return status;
   *memory = bytes == 0 ? nullptr : allocate_pinned(bytes);
   return bytes == 0 || *memory != nullptr ? cudaSuccess : refuse(cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaFree(void* memory) {
+  if (thread_is_capturing()) return refuse_in_capture("cudaFree");
   if (memory == nullptr) return cudaSuccess;
   if (const Location location = locate(memory, 0); location.space == Space::device) {
     finish_all_streams(location.gpu);
@@ -147,6 +176,9 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   const Location target = locate(to, bytes);
   if (to == nullptr || from == nullptr || !source.fits || !target.fits) {
     return refuse(cudaErrorInvalidValue, "A copy of " + std::to_string(bytes) + " bytes overruns an allocation.");
+  }
+  if (is_captured(stream) && (source.space == Space::pageable || target.space == Space::pageable)) {
+    return refuse_in_capture("A copy of pageable memory");
   }
   if (source.space == Space::pageable && target.space == Space::device) {
     // The source is staged before the call returns, but arrives in stream order.
@@ -182,6 +214,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (thread_is_capturing()) return refuse_in_capture("cudaStreamSynchronize");
   reach(end_of(stream));
   return cudaSuccess;
 }
@@ -191,12 +224,15 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (is_captured(stream) || event->captured.capture != 0) return capture_wait(stream, event->captured);
   enqueue_wait(stream, event->point());
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   *event = new CUevent_st{.gpu = current_gpu()};
+  if ((flags & cudaEventDisableTiming) == 0)
+    (*event)->reached = std::make_shared<std::chrono::steady_clock::time_point>();
   return cudaSuccess;
 }
 
@@ -209,6 +245,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   if (gpu_of(stream) != event->gpu) {
     return refuse(cudaErrorInvalidResourceHandle, "An event was recorded on a stream of another GPU.");
   }
+  event->captured = is_captured(stream) ? capture_mark(stream) : Mark();
+  if (is_captured(stream)) return cudaSuccess;
+  if (event->reached) enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
   Point point = end_of(stream);
   const std::scoped_lock lock(event->mutex);
   event->recorded = std::move(point);
@@ -216,10 +255,33 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  if (thread_is_capturing()) return refuse_in_capture("cudaEventSynchronize");
   reach(event->point());
   return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) { return try_to_reach(event->point()) ? cudaSuccess : cudaErrorNotReady; }
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  if (!start->reached || !end->reached) return refuse(cudaErrorInvalidResourceHandle, "An event is not timed.");
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  if (mode != cudaStreamCaptureModeThreadLocal)
+    return refuse(cudaErrorNotSupported, "Only thread-local captures are emulated.");
+  return begin_capture(stream);
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) { return end_capture(stream, graph); }
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  constexpr int least_of_any_gpu = 99 << 10;  // sm_86 and sm_89
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || value > least_of_any_gpu)
+    return refuse(cudaErrorInvalidValue);
+  shared_limit(kernel) = value;
+  return cudaSuccess;
+}
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

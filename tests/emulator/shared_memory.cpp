@@ -2,6 +2,7 @@
 // A section of their own would be simpler, but GCC before 14 ignores that attribute in templates.
 #include <elf.h>
 #include <link.h>
+#include <whorl/tests/emulator/instructions.h>
 #include <whorl/tests/emulator/shared_memory.h>
 
 #include <cstdint>
@@ -60,9 +61,19 @@ __attribute__((no_sanitize("address", "undefined"))) void fill_with_nan(unsigned
   for (; done < bytes; ++done) *static_cast<volatile unsigned char*>(first + done) = 0xff;
 }
 
+std::vector<unsigned char>& dynamic_part() {
+  static auto* const bytes = new std::vector<unsigned char>;
+  return *bytes;
+}
+
 }  // namespace
 
+void size_dynamic_shared_memory(std::size_t bytes) { dynamic_part() = std::vector<unsigned char>(bytes); }
+
+void* dynamic_shared_memory() { return dynamic_part().data(); }
+
 void poison_shared_memory() {
+  fill_with_nan(dynamic_part().data(), dynamic_part().size());
   static const auto* const variables = new Variables(find_variables());
   for (const auto variable : *variables) fill_with_nan(variable.data(), variable.size());
 }

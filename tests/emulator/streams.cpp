@@ -1,4 +1,5 @@
 #include <whorl/tests/emulator/control.h>
+#include <whorl/tests/emulator/graphs.h>
 #include <whorl/tests/emulator/memory.h>
 #include <whorl/tests/emulator/report.h>
 #include <whorl/tests/emulator/streams.h>
@@ -125,6 +126,14 @@ class Runner {
   std::optional<DeviceAccess> access_;
 };
 
+void push_or_capture(cudaStream_t stream, Queue::Step step) {
+  if (is_captured(stream)) {
+    capture_call(stream, [step = std::move(step)](cudaStream_t on) { Runner().push(on, step); });
+  } else {
+    Runner().push(stream, std::move(step));
+  }
+}
+
 }  // namespace
 
 int& current_gpu() {
@@ -138,12 +147,12 @@ void destroy_stream(cudaStream_t stream) { Runner().find(stream)->destroyed = tr
 
 int gpu_of(cudaStream_t stream) { return Runner().find(stream)->gpu; }
 
-void enqueue(cudaStream_t stream, std::function<void()> work) { Runner().push(stream, {.work = std::move(work)}); }
+void enqueue(cudaStream_t stream, std::function<void()> work) { push_or_capture(stream, {.work = std::move(work)}); }
 
 void enqueue_wait(cudaStream_t stream, const Point& point) { Runner().push(stream, {.awaited = point}); }
 
 void enqueue_rendezvous(cudaStream_t stream, std::function<bool()> arrived) {
-  Runner().push(stream, {.arrived = std::move(arrived)});
+  push_or_capture(stream, {.arrived = std::move(arrived)});
 }
 
 Point end_of(cudaStream_t stream) {

@@ -41,6 +41,7 @@ TEST_F(LoaderTest, ShardsJoinToTheWholeBatchWithEachSampleOnce) {
     std::vector<Loader> ranks;
     options.shard.count = static_cast<int>(pick(1, 5));
     for (; options.shard.index < options.shard.count; ++options.shard.index) {
+      options.resident_bytes = pick(0, 1) << 20;
       ranks.emplace_back(data, devices[pick(0, std::ssize(devices) - 1)], options);
     }
 
@@ -88,7 +89,7 @@ TEST_F(LoaderTest, BatchesSurviveAHostThatRunsAhead) {
   for (const Device device : test::devices()) {
     const Tensor gathered = Tensor::zeros({.n = 13, .h = 4, .w = 5}, device);
     {
-      Loader loader(planes(13), device, {.batch = 2, .shuffle = false});
+      Loader loader(planes(13), device, {.batch = 2, .shuffle = false, .resident_bytes = 0});
       const Pool::Usage before = Pool::of(device).usage();
       for (const Index index : {0, 1, 2, 5, 6, 3, 3, 4}) {
         const Tensor input = loader.batch(0, index).input;
@@ -116,6 +117,38 @@ TEST_F(LoaderTest, WaitsForTheLastOwnerOfItsMemory) {
     loader.batch(0, 0);
     loader.batch(1, 0);
     EXPECT_THAT(saved.values(), testing::Each(7));
+  }
+}
+
+// Sizes that can and cannot be packed; more samples than one launch places; a mean that float32 would swamp.
+TEST_F(LoaderTest, AGpuNormalisesInterleavesAndRoundsAsTheHostWould) {
+  const std::vector<Index> shape{100, 3, 2, 4};
+  std::vector<double> pressure = test::counting(shape);
+  for (double& value : pressure) value = 1e5 + 1e-7 * value;
+  test::write_hdf5(folder / "two.h5", "p", shape, pressure, {.type = test::StoredType::float64});
+  test::write_counting(folder / "two.h5", "u", shape);
+  const Dataset data({{folder / "two.h5"}, {"p", "u"}, "tzyx"});
+  for (const Device gpu : test::gpus()) {
+    for (const auto& [crop, resident_bytes] :
+         {std::pair{Extent{2, 2, 3}, 0}, {{3, 2, 4}, 1 << 20}, {{1, 1, 3}, 1 << 20}}) {
+      LoaderOptions options{.batch = 99, .crop = crop, .normalization = {{1e5, 1200}, {1e-4, 700}}};
+      const Floats expected = Loader(data, Device::cpu(), options).batch(0, 0).input.values();
+      options.input_type = DType::bfloat16;
+      options.resident_bytes = resident_bytes;
+      Loader loader(data, gpu, options);
+      const Batch batch = loader.batch(0, 0);
+      EXPECT_THAT(batch.target.values(), testing::Pointwise(testing::FloatNear(1e-6), expected));
+      EXPECT_THAT(batch.input.values(), testing::Pointwise(testing::FloatNear(0x1p-7), expected));
+    }
+  }
+}
+
+TEST_F(LoaderTest, DataThatFitsIsReadOnce) {
+  for (const Device gpu : test::gpus()) {
+    Loader loader(planes(13), gpu, {.batch = 4, .shuffle = false});
+    const Floats first = epoch_values(loader, 0);
+    std::filesystem::resize_file(file, 0);
+    EXPECT_EQ(epoch_values(loader, 1), first);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <whorl/tests/kernels/cases.h>
 #include <whorl/whorl.h>
 
+#include <numeric>
+
 namespace whorl::test {
 namespace {
 
@@ -14,13 +16,22 @@ using Cases = std::vector<Case>;
 constexpr Boundaries all_of(Boundary boundary) { return {boundary, boundary, boundary}; }
 constexpr Boundaries mixed{Boundary::periodic, Boundary::reflect, Boundary::replicate};
 
-/// Planes, volumes and lines with odd sizes; a batch with no samples; one that several threads and blocks share.
-const std::vector<Shape> fields{{2, 1, 7, 9, 1},  {3, 1, 5, 11, 3}, {2, 3, 5, 7, 17},  {2, 5, 4, 3, 16},
-                                {1, 1, 1, 13, 4}, {0, 3, 4, 5, 3},  {2, 1, 67, 45, 6}, {2, 1, 2, 3, 300}};
+/// Planes, volumes and lines with odd sizes, channels that can and cannot be packed, and a batch with no samples.
+const std::vector<Shape> fields{{2, 1, 7, 9, 1},  {3, 1, 5, 11, 3}, {2, 3, 5, 7, 17}, {2, 5, 4, 3, 16},
+                                {1, 1, 1, 13, 4}, {0, 3, 4, 5, 3},  {1, 2, 2, 4, 24}, {2, 1, 1, 3, 264}};
+
+/// Several threads and blocks share it.
+constexpr Shape large{2, 1, 37, 31, 8};
 
 void add(Cases& cases, const std::string& name, std::vector<Shape> inputs, std::function<Tensor(const Tensors&)> op,
          bool differentiable = true) {
-  cases.push_back({fmt::format("{} of {}", name, inputs[0]), std::move(inputs), std::move(op), differentiable});
+  // Fields come first, and have the cells of the first.
+  const auto fields =
+      std::ranges::find_if(inputs,
+                           [&](const Shape& input) { return input.with_channels(1) != inputs[0].with_channels(1); }) -
+      inputs.begin();
+  cases.push_back({fmt::format("{} of {}", name, inputs[0]), std::move(inputs), std::move(op), differentiable,
+                   static_cast<std::size_t>(fields)});
 }
 
 Tensor copy_of(const Tensor& x) { return scale(x, 1); }
@@ -40,8 +51,8 @@ void add_pointwise(Cases& cases, const Shape& x) {
   add(cases, "tanh", {x}, [](const Tensors& in) { return nn::tanh(in[0]); });
   add(cases, "sigmoid", {x}, [](const Tensors& in) { return sigmoid(in[0]); });
   add(cases, "saturated", {x}, [](const Tensors& in) {
-    const Tensor large = scale(in[0], 100);
-    return nn::add(nn::add(silu(large), nn::tanh(large)), sigmoid(large));
+    const Tensor huge = scale(in[0], 128);
+    return nn::add(nn::add(silu(huge), nn::tanh(huge)), sigmoid(huge));
   });
   add(cases, "add", {x, x}, [](const Tensors& in) { return nn::add(in[0], in[1]); });
   add(cases, "multiply", {x, x}, [](const Tensors& in) { return multiply(in[0], in[1]); });
@@ -58,16 +69,19 @@ void add_pointwise(Cases& cases, const Shape& x) {
 
 void add_losses(Cases& cases, const Shape& x) {
   add(cases, "mse", {x, x}, [](const Tensors& in) { return mse(in[0], in[1]); });
+  add(cases, "mse alone", {x, x}, [](const Tensors& in) { return mse(in[0], in[1]); }, false);
+  add(cases, "scaled mse", {x, x}, [](const Tensors& in) { return scale(mse(in[0], in[1]), 3); });
+  add(cases, "huber against data", {x}, [x](const Tensors& in) {
+    const Tensor target = in[0].wide_sibling(x);
+    fill(target, 0.3F);
+    return huber(in[0], target, 0.7F);
+  });
   add(cases, "huber", {x, x}, [](const Tensors& in) { return huber(in[0], in[1], 0.7F); });
   add(cases, "masked mse", {x, x}, [x](const Tensors& in) {
     std::vector<float> thirds(x.size());
     for (std::size_t i = 0; i < thirds.size(); ++i) thirds[i] = i % 3 == 0 ? 0 : 1;
-    const Tensor mask = in[0].sibling(x);
-    if (mask.dtype() == DType::float64) {
-      std::ranges::copy(thirds, mask.data<double>());
-    } else {
-      mask.assign(thirds);
-    }
+    const Tensor mask = in[0].wide_sibling(x);
+    mask.assign(thirds);
     return mse(in[0], io::Batch{.target = in[1], .mask = mask, .global_values = 100});
   });
 }
@@ -80,6 +94,7 @@ void add_norms(Cases& cases, const Shape& x) {
     fill(offset, 4);
     return batch_norm(add_bias(in[0], offset), in[1], in[2]);
   });
+  cases.back().fields = 0;
   add(cases, "batch_norm in inference", {x, c, c}, [](const Tensors& in) {
     const BatchNormOptions options{.running_mean = in[1].sibling(in[1].shape()),
                                    .running_variance = in[1].sibling(in[1].shape()),
@@ -124,6 +139,34 @@ void add_resizing(Cases& cases, const Shape& x) {
       [x](const Tensors& in) { return crop(in[0], {x.d / 2, x.h / 3, 1}, {1, x.h - x.h / 3, x.w - 2}); });
 }
 
+NormStep norm_of(const Tensors& in, std::size_t first) { return {in[first], in[first + 1]}; }
+
+void add_fused(Cases& cases, const Shape& x) {
+  const Shape c{.c = x.c};
+  const Extent twice = each_axis([&](int axis) { return x.space()[axis] > 1 ? Index{2} : 1; });
+  const Extent dividing =
+      each_axis([&](int axis) { return x.space()[axis] % 2 == 0 ? 2 : std::gcd<Index>(x.space()[axis], 3); });
+  for (const auto& [resize, factor] : {std::pair{Resize::none, twice},
+                                       {Resize::upsample_to_corners, twice},
+                                       {Resize::upsample_linear, {1, 1, 3}},
+                                       {Resize::upsample_nearest, {1, 2, 1}},
+                                       {Resize::max_pool, dividing}}) {
+    add(cases, fmt::format("prepare with resize {}", static_cast<int>(resize)), {x, c, c},
+        [resize, factor](const Tensors& in) {
+          return prepare(in[0], {.norm = norm_of(in, 1), .resize = resize, .factor = factor, .slope = 0.2F});
+        });
+  }
+  add(cases, "prepare without a norm", {x},
+      [=](const Tensors& in) { return prepare(in[0], {.resize = Resize::max_pool, .factor = dividing, .slope = 0}); });
+  add(cases, "finish with a residual", {x, x}, [](const Tensors& in) {
+    return finish(in[0], {}, {.residual = in[1], .activation = {Activation::Kind::tanh}}).values;
+  });
+  add(cases, "finish, then a norm", {x, c, c, c}, [](const Tensors& in) {
+    const Measured y = finish(in[0], in[1], {.activation = {.slope = 0.5F}, .measure = true});
+    return nn::add(y.values, prepare(y, {.norm = norm_of(in, 2)}));
+  });
+}
+
 void add_optimizers(Cases& cases, Index size) {
   using namespace kernels::optimizer;
   const Shape flat{.w = size};
@@ -163,6 +206,7 @@ void add_optimizers(Cases& cases, Index size) {
         },
         false);
   }
+  std::for_each(cases.end() - 6, cases.end(), [](Case& added) { added.fields = 0; });
 }
 
 struct Convolution {
@@ -195,6 +239,8 @@ const std::vector<Convolution> convolutions{
      3,
      {3, 3, 4},
      {{2, 1, 2}, even({1, 1, 1}), {Boundary::periodic, Boundary::zero, Boundary::periodic}}},
+    {{18, 1, 3, 3, 8}, 8, {1, 2, 2}, {}},    // more tiles than the emulator has blocks
+    {{1, 1, 19, 37, 8}, 16, {1, 1, 2}, {}},  // several tiles in a sample
     {{0, 1, 5, 5, 3}, 4, {1, 3, 3}, {.padding = even({0, 1, 1})}},
 };
 
@@ -204,7 +250,40 @@ void add_convolutions(Cases& cases, const Convolution& c) {
       [c](const Tensors& in) { return conv(in[0], in[1], c.geometry); });
   add(cases, "conv_transpose" + sizes, {c.x, Shape::of(c.x.c, c.kernel, c.outputs)},
       [c](const Tensors& in) { return conv_transpose(in[0], in[1], c.geometry); });
+  cases.back().fields = cases.end()[-2].fields = 1;
 }
+
+// In bfloat16, rounding moves values across a kink that follows a convolution, so those kinks are slight.
+void add_fused_convolutions(Cases& cases, const Convolution& c, Resize resize) {
+  const std::string sizes = fmt::format(" by {} to {} channels", to_string(c.kernel), c.outputs);
+  const Shape w = Shape::of(c.outputs, c.kernel, c.x.c);
+  const Shape inputs{.c = c.x.c};
+  const Shape outputs{.c = c.outputs};
+  add(cases, "conv between norms" + sizes, {c.x, w, inputs, inputs, outputs, outputs}, [c, resize](const Tensors& in) {
+    const Before before{.norm = norm_of(in, 2), .resize = resize, .factor = {c.x.d > 1 ? 2 : 1, 2, 2}, .slope = 0.2F};
+    return prepare(fused_conv(in[0], before, in[1], c.geometry, {}, {.measure = true}), {.norm = norm_of(in, 4)});
+  });
+  cases.back().fields = 1;
+  add(cases, "conv in a residual block" + sizes, {c.x, w, outputs}, [c](const Tensors& in) {
+    const After after{.residual = scale(conv(in[0], in[1], c.geometry), 0.5F), .activation = {.slope = 0.9F}};
+    return fused_conv(in[0], {.slope = 0}, in[1], c.geometry, in[2], after).values;
+  });
+  cases.back().fields = 1;
+}
+
+constexpr ConvGeometry same_planes{.padding = even({0, 1, 1})};
+
+const std::vector<std::pair<Convolution, Resize>> fused_convolutions{
+    {{{2, 1, 9, 19, 16}, 32, {1, 3, 3}, {.stride = {1, 2, 2}, .padding = even({0, 1, 1})}}, Resize::none},
+    {{{2, 1, 3, 5, 64}, 16, {1, 3, 3}, same_planes}, Resize::none},
+    {{{1, 1, 4, 5, 8}, 64, {1, 1, 3}, {}}, Resize::upsample_to_corners},
+    {{{3, 1, 5, 6, 16}, 3, {1, 3, 3}, same_planes}, Resize::upsample_linear},
+    {{{2, 1, 5, 7, 3}, 17, {1, 3, 3}, same_planes}, Resize::upsample_nearest},
+    {{{2, 3, 4, 5, 4}, 4, {3, 3, 3}, {.padding = even({1, 1, 1})}}, Resize::none},
+    {{{2, 2, 3, 2, 4}, 12, {3, 1, 2}, {.padding = even({1, 0, 1})}}, Resize::upsample_to_corners},
+    {{{2, 1, 4, 6, 5}, 20, {1, 3, 3}, same_planes}, Resize::max_pool},
+    {{{0, 1, 4, 4, 8}, 8, {1, 3, 3}, same_planes}, Resize::none},
+};
 
 }  // namespace
 
@@ -215,8 +294,16 @@ std::vector<Case> all_cases() {
     add_losses(cases, field);
     add_norms(cases, field);
     add_resizing(cases, field);
+    add_fused(cases, field);
   }
-  for (const Index size : {1, 3, 17, 64, 40001}) add_optimizers(cases, size);
+  add_pointwise(cases, large);
+  add_losses(cases, large);
+  add_norms(cases, large);
+  add(cases, "upsample_linear", {large}, [](const Tensors& in) { return upsample_linear(in[0], {1, 1, 2}); });
+  add(cases, "prepare", {large, {.c = large.c}, {.c = large.c}},
+      [](const Tensors& in) { return prepare(in[0], {.norm = norm_of(in, 1), .slope = 0.2F}); });
+  for (const auto& [convolution, resize] : fused_convolutions) add_fused_convolutions(cases, convolution, resize);
+  for (const Index size : {1, 3, 8, 17, 64, 200, 20004}) add_optimizers(cases, size);
   for (const Convolution& convolution : convolutions) add_convolutions(cases, convolution);
   return cases;
 }

@@ -1,6 +1,8 @@
 #include <whorl/core/autograd.h>
+#include <whorl/core/bfloat16.h>
 #include <whorl/core/pool.h>
 #include <whorl/core/random.h>
+#include <whorl/nn/loss.h>
 #include <whorl/tests/kernels/check.h>
 
 #include <algorithm>
@@ -10,7 +12,7 @@
 namespace whorl::test {
 namespace {
 
-constexpr double float_tolerance = 2e-5;
+double tolerance_of(DType dtype) { return dtype == DType::bfloat16 ? 2e-2 : 2e-5; }
 
 /// From -2 to 2, and exact in float32.
 Values noise(const Random& random, Index count) {
@@ -19,16 +21,23 @@ Values noise(const Random& random, Index count) {
   return values;
 }
 
-Values result_gradient(Index count) { return noise(Random(2), count); }
+Values rounded(Values values) {
+  for (double& value : values) value = Bfloat16(static_cast<float>(value));
+  return values;
+}
+
+Values result_gradient(Index count) { return count == 1 ? Values{1} : rounded(noise(Random(2), count)); }
 Values direction(Index count) { return noise(Random(3), count); }
 
 double dot(const Values& a, const Values& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
 
 Tensor tensor_of(const Shape& shape, const Values& values, Device device, DType dtype) {
-  if (dtype == DType::float32)
-    return Tensor::from_values(shape, std::vector<float>(values.begin(), values.end()), device);
   Tensor tensor = Tensor::empty(shape, device, dtype);
-  std::ranges::copy(values, tensor.data<double>());
+  if (dtype == DType::float64) {
+    std::ranges::copy(values, tensor.data<double>());
+  } else {
+    tensor.assign(std::vector<float>(values.begin(), values.end()));
+  }
   return tensor;
 }
 
@@ -53,9 +62,11 @@ testing::AssertionResult all_close(std::span<const double> actual, std::span<con
   return testing::AssertionSuccess();
 }
 
-Expectation::Expectation(Case of) : case_(std::move(of)) {
+Expectation::Expectation(Case of, DType dtype) : case_(std::move(of)), dtype_(dtype) {
   for (const Shape& shape : case_.inputs) inputs_.push_back(noise(Random(1).fork(inputs_.size()), shape.size()));
+  if (dtype == DType::bfloat16) std::ranges::transform(inputs_, inputs_.begin(), rounded);
   reference_ = run(Device::cpu(), DType::float64);
+  if (dtype == DType::bfloat16) return;
   for (std::size_t i = 0; i < reference_.gradients.size(); ++i) slopes_.push_back(slope_along_direction(i));
 }
 
@@ -63,7 +74,7 @@ Expectation::Outcome Expectation::run(Device device, DType dtype) const {
   Pool::of(device).set_checking(true);
   Tensors inputs;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const Tensor input = tensor_of(case_.inputs[i], inputs_[i], device, dtype);
+    const Tensor input = tensor_of(case_.inputs[i], inputs_[i], device, i < case_.fields ? dtype : widened(dtype));
     inputs.push_back(case_.differentiable ? track(input) : input);
   }
   Outcome outcome;
@@ -72,7 +83,11 @@ Expectation::Outcome Expectation::run(Device device, DType dtype) const {
     const Tensor result = case_.op(inputs);
     outcome.result = values_of(result);
     if (!case_.differentiable) break;
-    backward(result, tensor_of(result.shape(), result_gradient(result.size()), device, dtype));
+    if (result.size() == 1) {
+      backward(result);
+    } else {
+      backward(result, tensor_of(result.shape(), result_gradient(result.size()), device, result.dtype()));
+    }
     for (const Tensor& input : inputs) gradients->push_back(values_of(Gradient(input).value()));
   }
   return outcome;
@@ -97,18 +112,19 @@ double Expectation::slope_along_direction(std::size_t input) const {
 
 testing::AssertionResult Expectation::is_met(Device device, DType dtype) const {
   const Outcome outcome = run(device, dtype);
-  if (auto close = all_close(outcome.result, reference_.result, float_tolerance); !close)
+  if (auto close = all_close(outcome.result, reference_.result, tolerance_of(dtype)); !close)
     return close << " in the result";
   for (std::size_t i = 0; i < outcome.gradients.size(); ++i) {
     const Values& gradient = outcome.gradients[i];
     Values doubled = reference_.gradients[i];
     for (double& value : doubled) value *= 2;
-    if (auto close = all_close(gradient, reference_.gradients[i], float_tolerance); !close) {
+    if (auto close = all_close(gradient, reference_.gradients[i], tolerance_of(dtype)); !close) {
       return close << " in gradient " << i;
     }
-    if (auto close = all_close(outcome.gradients_added_twice[i], doubled, float_tolerance); !close) {
+    if (auto close = all_close(outcome.gradients_added_twice[i], doubled, tolerance_of(dtype)); !close) {
       return close << " after adding to gradient " << i;
     }
+    if (slopes_.empty()) continue;
     const double slope = dot(gradient, direction(std::ssize(gradient)));
     if (!(std::abs(slope - slopes_[i]) <= 1e-4 * std::max(std::sqrt(dot(gradient, gradient)), 0.1))) {
       return testing::AssertionFailure() << "gradient " << i << " has the slope " << slope

@@ -15,12 +15,14 @@ testing::AssertionResult all_close(std::span<const double> actual, std::span<con
 /// A case, with what the reference kernels and finite differences make of it.
 class Expectation {
  public:
-  explicit Expectation(Case of);
+  /// For tensors of this type. In bfloat16 the inputs are rounded first, and tie too often for finite differences.
+  explicit Expectation(Case of, DType dtype = DType::float32);
 
   const std::string& name() const { return case_.name; }
 
   /// Runs the case with whichever variants are chosen now, on memory that starts as NaN.
-  testing::AssertionResult is_met(Device device, DType dtype = DType::float32) const;
+  testing::AssertionResult is_met(Device device) const { return is_met(device, dtype_); }
+  testing::AssertionResult is_met(Device device, DType dtype) const;
 
  private:
   struct Outcome {
@@ -33,6 +35,7 @@ class Expectation {
   double slope_along_direction(std::size_t input) const;
 
   Case case_;
+  DType dtype_;
   std::vector<Values> inputs_;
   Outcome reference_;
   Values slopes_;

@@ -27,13 +27,18 @@ Shape draw_field(int dimensions) {
 }
 
 void assert_on_every_variant(const Case& drawn) {
-  const Expectation expectation(drawn);
-  for (const Device device : devices()) {
+  std::vector<std::pair<Device, DType>> settings{{Device::cpu(), DType::float32}};
+  for (const Device gpu : gpus()) settings.insert(settings.end(), {{gpu, DType::float32}, {gpu, DType::bfloat16}});
+  for (const auto& [device, dtype] : settings) {
+    const Expectation expectation(drawn, dtype);
+    std::string failure;
     with_each_variant(target_of(device), [&](const std::string& variant) {
       const testing::AssertionResult met = expectation.is_met(device);
       if (!met)
-        RC_FAIL(fmt::format("{} on {}, preferring {}: {}", drawn.name, to_string(device), variant, met.message()));
+        failure = fmt::format("{} in {} on {}, preferring '{}': {}", drawn.name, name_of(dtype), to_string(device),
+                              variant, met.message());
     });
+    if (!failure.empty()) RC_FAIL(failure);
   }
 }
 

@@ -26,7 +26,7 @@ TEST(Table, RunsTheHighestPreferenceThatSupportsTheCall) {
   const Tensor subject = Tensor::empty({});
   const auto chosen = [&](const char* preferred) {
     table.prefer(preferred);
-    table.run(nullptr, subject);
+    table.run({.args = nullptr, .subject = subject});
     return ran;
   };
   add("on the GPU", Target::cuda, 9, true);

@@ -11,20 +11,37 @@ inline kernels::Target target_of(Device device) {
   return device.is_cuda() ? kernels::Target::cuda : kernels::Target::cpu;
 }
 
-/// Calls `body(name)` for each name of a variant for this target, with that variant preferred in every table.
+inline void prefer_everywhere(const std::string& variant) {
+  for (kernels::Table* table : kernels::Table::all()) table->prefer(variant);
+}
+
+/// Calls `body("")`, and then `body(name)` for each other variant of the kernels that this ran, with it preferred.
 template <class Body>
 void with_each_variant(kernels::Target target, const Body& body) {
-  std::set<std::string> names;
-  for (const kernels::Table* table : kernels::Table::all()) {
-    for (const auto& row : table->rows()) {
-      if (row.target == target) names.emplace(row.name);
-    }
+  const std::vector<kernels::Table*> tables = kernels::Table::all();
+  std::vector<Index> calls;
+  for (const kernels::Table* table : tables) {
+    for (const auto& row : table->rows()) calls.push_back(row.calls);
   }
-  for (const std::string& name : names) {
-    for (kernels::Table* table : kernels::Table::all()) table->prefer(name);
+  body(std::string());
+
+  std::set<std::string> others;
+  auto before = calls.begin();
+  for (const kernels::Table* table : tables) {
+    std::set<std::string> idle;
+    bool used = false;
+    for (const auto& row : table->rows()) {
+      const bool ran = row.calls != *before++;
+      used |= ran;
+      if (!ran && row.target == target) idle.emplace(row.name);
+    }
+    if (used) others.merge(idle);
+  }
+  for (const std::string& name : others) {
+    prefer_everywhere(name);
     body(name);
   }
-  for (kernels::Table* table : kernels::Table::all()) table->prefer("");
+  prefer_everywhere("");
 }
 
 }  // namespace whorl::test

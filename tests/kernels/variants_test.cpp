@@ -1,9 +1,13 @@
 // Every variant of every kernel, on the table of cases.
+#include <fmt/core.h>
 #include <hwy/targets.h>
 #include <whorl/core/host.h>
+#include <whorl/kernels/tuner.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/kernels/variants.h>
 #include <whorl/tests/support/devices.h>
+
+#include <map>
 
 namespace whorl::test {
 namespace {
@@ -13,81 +17,107 @@ using kernels::Target;
 
 constexpr int fewest_cases = 7;
 
-const std::vector<Expectation>& expectations() {
-  static const std::vector<Expectation> all = [] {
-    const std::vector<Case> cases = all_cases();
-    return std::vector<Expectation>(cases.begin(), cases.end());
-  }();
+std::vector<Expectation> expectations_in(DType dtype) {
+  std::vector<Expectation> all;
+  for (const Case& row : all_cases()) {
+    if (dtype != DType::bfloat16 || row.fields > 0) all.emplace_back(row, dtype);
+  }
   return all;
 }
 
-/// Counts the cases in which each row of a target ran.
+const std::vector<Expectation>& float_expectations() {
+  static const std::vector<Expectation> all = expectations_in(DType::float32);
+  return all;
+}
+
+/// Counts the cases in which each variant of a target ran. "cudnn#2" is the code of "cudnn" with another engine.
 class Coverage {
  public:
   explicit Coverage(Target target) {
     for (const Table* table : Table::all()) {
-      const std::size_t before = counts_.size();
+      if (table->name() == "batch.assemble") continue;  // it is no op: the loader's tests run its variants
+      std::set<Target> targets;
       for (const Table::Row& row : table->rows()) {
-        if (row.target == target) counts_.push_back({table, &row, row.calls});
+        targets.insert(row.target);
+        if (row.target == target)
+          calls_.push_back(
+              {&row, fmt::format("{} {}", table->name(), row.name.substr(0, row.name.find('#'))), row.calls});
       }
-      EXPECT_GT(counts_.size(), before) << table->name() << " has no variant for this target";
+      EXPECT_TRUE(targets.contains(target) || targets == std::set{Target::cuda}) << table->name() << " lacks a variant";
     }
   }
 
-  void after_case() {
-    for (Count& count : counts_)
-      count.cases += std::exchange(count.calls, count.row->calls) != count.row->calls ? 1 : 0;
+  void after_case(bool passed) {
+    std::set<std::string> ran;
+    for (Calls& calls : calls_) {
+      if (std::exchange(calls.count, calls.row->calls) != calls.row->calls) ran.insert(calls.name);
+    }
+    for (const std::string& name : ran) ++(passed ? passed_ : failed_)[name];
   }
 
-  void expect_enough() const {
-    for (const Count& count : counts_) {
-      EXPECT_GE(count.cases, fewest_cases) << count.table->name() << " " << count.row->name << " ran too few cases";
+  /// Also leaves the counts in the report, for `./run gpu-check`.
+  void expect_enough() {
+    for (const Calls& calls : calls_) {
+      EXPECT_GE(passed_[calls.name] + failed_[calls.name], fewest_cases) << calls.name << " ran too few cases";
+      testing::Test::RecordProperty(calls.name, fmt::format("{} {}", passed_[calls.name], failed_[calls.name]));
     }
   }
 
  private:
-  struct Count {
-    const Table* table;
+  struct Calls {
     const Table::Row* row;
-    Index calls;
-    int cases = 0;
+    std::string name;
+    Index count;
   };
-  std::vector<Count> counts_;
+  std::vector<Calls> calls_;
+  std::map<std::string, int> passed_;
+  std::map<std::string, int> failed_;
 };
 
-void check_variants(Target target, Device device) {
-  const std::vector<Expectation>& all = expectations();
-  Coverage coverage(target);
-  with_each_variant(target, [&](const std::string& variant) {
-    for (const Expectation& expectation : all) {
-      EXPECT_TRUE(expectation.is_met(device, target == Target::reference ? DType::float64 : DType::float32))
-          << expectation.name() << ", preferring " << variant;
-      coverage.after_case();
-    }
-  });
-  coverage.expect_enough();
-}
-
-TEST(Variants, TheReferenceHasTheSlopesOfFiniteDifferences) { check_variants(Target::reference, Device::cpu()); }
-
-TEST(Variants, AgreeWithTheReferenceOnEveryDevice) {
-  for (const Device device : devices()) {
-    SCOPED_TRACE(to_string(device));
-    check_variants(target_of(device), device);
+void check(const std::vector<Expectation>& all, Device device, DType dtype, Coverage& coverage) {
+  for (const Expectation& expectation : all) {
+    bool passed = true;
+    with_each_variant(dtype == DType::float64 ? Target::reference : target_of(device), [&](const std::string& variant) {
+      const testing::AssertionResult met = expectation.is_met(device, dtype);
+      EXPECT_TRUE(met) << expectation.name() << " in " << name_of(dtype) << ", preferring '" << variant << "'";
+      passed &= static_cast<bool>(met);
+    });
+    coverage.after_case(passed);
   }
 }
 
-TEST(Variants, AgreeWithTheReferenceOnEveryInstructionSetAndThreadCount) {
+TEST(CpuVariants, TheReferenceHasTheSlopesOfFiniteDifferences) {
+  Coverage coverage(Target::reference);
+  check(float_expectations(), Device::cpu(), DType::float64, coverage);
+  coverage.expect_enough();
+}
+
+TEST(CpuVariants, AgreeWithTheReferenceOnEveryInstructionSetAndThreadCount) {
   const int usual_threads = host::threads();
   int threads = 0;
   for (const auto instruction_set : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(instruction_set));
     hwy::SetSupportedTargetsForTest(instruction_set);
     host::set_threads(threads++ % 2 == 0 ? 3 : 1);
-    check_variants(Target::cpu, Device::cpu());
+    Coverage coverage(Target::cpu);
+    check(float_expectations(), Device::cpu(), DType::float32, coverage);
+    coverage.expect_enough();
   }
   hwy::SetSupportedTargetsForTest(0);
   host::set_threads(usual_threads);
+}
+
+// A machine without a GPU has nothing to run here, and no test.
+class GpuVariants : public testing::TestWithParam<Device> {};
+INSTANTIATE_TEST_SUITE_P(, GpuVariants, testing::ValuesIn(gpus()));
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(GpuVariants);
+
+TEST_P(GpuVariants, AgreeWithTheReference) {
+  kernels::Tuner::instance().set_enabled(false);
+  Coverage coverage(Target::cuda);
+  check(float_expectations(), GetParam(), DType::float32, coverage);
+  check(expectations_in(DType::bfloat16), GetParam(), DType::bfloat16, coverage);
+  coverage.expect_enough();
 }
 
 }  // namespace

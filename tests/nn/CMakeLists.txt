@@ -1,5 +1,12 @@
 add_library(whorl_test_expected STATIC expected.cpp)
 target_link_libraries(whorl_test_expected PUBLIC whorl_test_support)
 
-whorl_test(nn SOURCES models_test.cpp)
-whorl_test(pytorch SOURCES pytorch_test.cpp LIBRARIES whorl_test_expected whorl_test_ranks RANKS 1 2 3)
+whorl_test(nn SOURCES models_test.cpp precision_test.cpp LIBRARIES whorl_test_expected)
+
+# Under the sanitizers, three ranks take a minute and run no line that two do not.
+set(ranks 1 2 3)
+if(WHORL_SANITIZE)
+  set(ranks 2)
+endif()
+whorl_test(training SOURCES capture_test.cpp pytorch_test.cpp LIBRARIES whorl_test_expected whorl_test_ranks
+           RANKS ${ranks})

@@ -95,6 +95,8 @@ void expect_pytorchs_training(const std::string& name, std::span<const float> lo
   }
 }
 
+float expected_number(const std::string& name) { return expected().at(name).values.at(0); }
+
 void expect_pytorchs_inference(const std::string& name, std::span<const float> output) {
   const Distance found = distance(output, expected().at(name + "/inference").values);
   EXPECT_LE(std::sqrt(found.error / found.length), 1e-3);

@@ -23,6 +23,8 @@ io::TensorFile with_pattern_weights(io::TensorFile weights);
 void expect_pytorchs_training(const std::string& name, std::span<const float> losses, const io::TensorFile& before,
                               const io::TensorFile& after);
 
+float expected_number(const std::string& name);
+
 /// `output` is in PyTorch's order.
 void expect_pytorchs_inference(const std::string& name, std::span<const float> output);
 

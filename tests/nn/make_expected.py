@@ -77,6 +77,19 @@ def train_stably(model, sample_shape, *recipe):
     return results[0]
 
 
+def autocast_error(model, sample_shape):
+    """The relative L2 distance from the float32 gradient to that under bfloat16 autocast."""
+    set_weights(model)
+    batch = pattern(0, (SAMPLES, *sample_shape)).float()[:2]
+    gradients = []
+    for enabled in (False, True):
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
+            nn.functional.mse_loss(model(batch).float(), batch).backward()
+        gradients.append(torch.cat([p.grad.flatten() for p in model.parameters()]))
+    return (gradients[1] - gradients[0]).norm() / gradients[0].norm()
+
+
 def medley():
     """The layers that no preset has."""
     return nn.Sequential(
@@ -105,6 +118,9 @@ def main():
     }
     for name, make in optimizers.items():
         cases[name] = train_stably(medley(), (3, 8, 12), make, nn.HuberLoss(delta=0.5), 0.05)
+
+    for name, shape in {"ai4hpc": (3, 24, 32), "ai4hpc-3d": (3, 8, 8, 8), "aeflow": (1, 8, 8, 8)}.items():
+        cases[name]["autocast_error"] = autocast_error(PRESETS[name](), shape)
 
     published = PRESETS["aeflow"]()
     published.load_state_dict(load_file(Path(sys.argv[1]) / "weights.safetensors"))

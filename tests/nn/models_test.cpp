@@ -57,7 +57,7 @@ TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothi
     const Shape shape{2, 1, 8, 12, 3};
     const auto model = Autoencoder::create(design_autoencoder("ai4hpc", 2, shape));
     Adam adam(model->initialize(device), {.clip = 1});
-    TrainingStep step(*model, adam, {});
+    TrainingStep step(*model, adam, {}, {.capture = false});
     const Tensor x = Tensor::empty(shape, device);
     fill(x, 0.5F);
     const io::Batch batch{.input = x, .target = x, .global_samples = 2, .global_values = x.size()};
@@ -99,7 +99,7 @@ TEST(TrainedModel, ComesBackFromItsFileAndRefusesWhatItCannotRead) {
                            .normalization = {.offset = {1e5 + 1.0 / 3, 0}, .scale = {0.1, 1}},
                            .channels = {"p", "ü"},
                            .reading = {.fields = {"p", "ü"}, .axes = "tyx", .slice = ":,2:"}};
-  model.network->initialize(Device::cpu(), 5);
+  model.network->initialize(Device::cpu(), {.seed = 5});
   model.save(file);
   const TrainedModel loaded = TrainedModel::load(file);
   EXPECT_EQ(loaded.network->architecture(), model.network->architecture());

@@ -7,4 +7,10 @@ std::vector<Device> devices() {
   return {Device::cpu(), Device::cuda(0)};
 }
 
+std::vector<Device> gpus() {
+  std::vector<Device> all = devices();
+  all.erase(all.begin());
+  return all;
+}
+
 }  // namespace whorl::test

@@ -9,4 +9,7 @@ namespace whorl::test {
 /// The CPU, and the first GPU where there is one, real or emulated.
 std::vector<Device> devices();
 
+/// That GPU alone, or none.
+std::vector<Device> gpus();
+
 }  // namespace whorl::test

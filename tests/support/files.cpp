@@ -9,7 +9,10 @@ namespace whorl::test {
 
 namespace fs = std::filesystem;
 
-fs::path source_folder() { return WHORL_SOURCE_DIR; }
+fs::path source_folder() {
+  const char* named = std::getenv("WHORL_TEST_SOURCE");
+  return named != nullptr ? named : WHORL_SOURCE_DIR;
+}
 
 fs::path data_folder() {
   const char* named = std::getenv("WHORL_TEST_DATA");

@@ -5,7 +5,7 @@
 
 namespace whorl::test {
 
-/// The root of the checkout.
+/// The root of the checkout: $WHORL_TEST_SOURCE, or where the tests were built.
 std::filesystem::path source_folder();
 
 /// Real flow data: $WHORL_TEST_DATA, or ../shared/data. Tests skip themselves where it does not exist.

@@ -4,9 +4,11 @@
 #include <whorl/tests/emulator/sanitizer.h>
 #include <whorl/tests/support/expectations.h>
 
+#include <climits>
 #include <numeric>
 #include <vector>
-#include <whorl/kernels/cuda/launch.cuh>
+#include <whorl/kernels/cuda/indexing.cuh>
+#include <whorl/kernels/cuda/ptx.cuh>
 
 namespace whorl::emulator {
 namespace {
@@ -24,7 +26,7 @@ constexpr int threads = 128;
 template <class... Parameters, class... Args>
 std::vector<float> result_of(void (*kernel)(Parameters...), dim3 grid, dim3 block, Index count, const Args&... args) {
   const Tensor out = Tensor::empty({.c = count}, Device::cuda());
-  cuda::launch(kernel, grid, block, out.device().stream(), out.data(), args...);
+  cuda::launch(kernel, {grid, block}, out.device().stream(), out.data(), args...);
   return out.values();
 }
 
@@ -42,6 +44,33 @@ __global__ void number_threads(float* out) {
 
 TEST(Launch, RunsEveryThreadOfEveryAxis) {
   EXPECT_EQ(result_of(number_threads, {2, 3, 2}, {5, 3, 3}, 540), counting(540));
+}
+
+__global__ void copy_through_shared(float* out, const float* in, bool waits) {
+  auto* shared = reinterpret_cast<float*>(cuda::dynamic_shared_memory());
+  cuda::start_copy<4>(shared + threadIdx.x, in + threadIdx.x, threadIdx.x > 0);
+  if (waits) cuda::finish_copies();
+  out[threadIdx.x] = shared[threadIdx.x];
+  cuda::finish_copies();
+}
+
+TEST(AsynchronousCopy, IsNanUntilItIsWaitedFor) {
+  const Tensor in = Tensor::from_values({.c = 3}, std::vector{5.F, 6.F, 7.F}, Device::cuda());
+  const Tensor out = in.sibling(in.shape());
+  const auto copied = [&](bool waits) {
+    cuda::launch(copy_through_shared, {1, 3, 12}, in.device().stream(), out.data(), in.data(), waits);
+    return out.values();
+  };
+  EXPECT_THAT(copied(true), testing::ElementsAre(0, 6, 7));
+  EXPECT_THAT(copied(false), Each(IsNan()));
+}
+
+TEST(Divisor, IsExactUpToTheLargestInt) {
+  for (const int divisor : {1, 2, 3, 7, 192, 641, 65535, 65537, (1 << 30) - 1}) {
+    for (const int n : {0, divisor - 1, divisor, INT_MAX / divisor * divisor - 1, INT_MAX}) {
+      EXPECT_EQ(cuda::Divisor(divisor).quotient(n), n / divisor) << n << " / " << divisor;
+    }
+  }
 }
 
 TEST(Launch, EnforcesTheLimits) {

@@ -143,13 +143,12 @@ class CudnnPlan : public testing::Test {
 
 TEST_F(CudnnPlan, IsCheckedByTheRealLibrary) {
   problem.y.c = 5;
-  EXPECT_THAT(test::error_of<Error>([&] { cudnn::make_plan(handle.get(), problem); }),
+  EXPECT_THAT(test::error_of<Error>([&] { cudnn::make_plans(handle.get(), problem, 1); }),
               testing::AllOf(HasSubstr("cudnnBackendFinalize"), HasSubstr("CUDNN_STATUS_BAD_PARAM")));
 }
 
 TEST_F(CudnnPlan, NeedsItsWorkspaceAndDeviceMemory) {
-  const cudnn::Plan plan =
-      cudnn::make_plan(handle.get(), problem).value();  // NOLINT(bugprone-unchecked-optional-access)
+  const cudnn::Plan plan = cudnn::make_plans(handle.get(), problem, 1).at(0);
   const Tensor workspace = x.sibling({.c = static_cast<Index>(plan.workspace_bytes / sizeof(float))});
   const auto run = [&](const Tensor& input, float* scratch) {
     cudnn::execute(handle.get(), plan, input.data(), w.data(), y.data(), scratch);

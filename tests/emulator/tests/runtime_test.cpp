@@ -1,6 +1,7 @@
 #include <cuda_runtime_api.h>
 #include <nccl.h>
 #include <sys/mman.h>
+#include <whorl/core/graph.h>
 #include <whorl/core/tensor.h>
 #include <whorl/tests/emulator/control.h>
 #include <whorl/tests/support/expectations.h>
@@ -146,6 +147,39 @@ TEST(Copies, OfPageableMemoryAreDoneWithItOnReturn) {
   *source.data() = 7;
   copy(target, tensor, tensor.device().stream());
   EXPECT_EQ(peek(target), 0);
+}
+
+TEST(Graphs, RunNothingWhenCapturedAndKeepTheirAddresses) {
+  Tensor from = filled(1);
+  const Tensor original = from;
+  const Tensor to = filled(0);
+  const Graph graph(Device::cuda(), [&] { copy(to, from, Device::cuda().stream()); });
+  EXPECT_THAT(to.values(), Each(0));
+  from = filled(2);
+  original.assign(std::vector(shape.size(), 3.F));
+  graph.launch();
+  EXPECT_THAT(to.values(), Each(3));
+}
+
+TEST(Graphs, RefuseWhatARealCaptureDoes) {
+  const Stream& stream = Device::cuda().stream();
+  const Stream side(Device::cuda());
+  const Tensor a = filled(1);
+  const Tensor b = filled(2);
+  Event event(Device::cuda());
+  const auto refusal = [](const std::function<void()>& work) {
+    return test::error_of<Error>([&] { const Graph graph(Device::cuda(), work); });
+  };
+  EXPECT_THAT(refusal([&] { stream.synchronize(); }), HasSubstr("not permitted when stream is capturing"));
+  EXPECT_THAT(refusal([&] { Tensor::empty({.c = 77777}, Device::cuda()); }), HasSubstr("not permitted"));
+  event.record(side);
+  EXPECT_THAT(refusal([&] { stream.wait(event); }), HasSubstr("uncaptured work"));
+  EXPECT_THAT(refusal([&] {
+                event.record(stream);
+                side.wait(event);
+                copy(a, b, side);
+              }),
+              HasSubstr("unjoined"));
 }
 
 TEST(Runtime, ServesSeveralHostThreads) {

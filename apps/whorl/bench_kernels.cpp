@@ -1,0 +1,133 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/synthetic_step.h>
+#include <whorl/core/check.h>
+#include <whorl/core/graph.h>
+#include <whorl/core/host.h>
+#include <whorl/kernels/trace.h>
+#include <whorl/nn/fusion.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace whorl::app {
+namespace {
+
+using kernels::Trace;
+using Entries = std::vector<Trace::Entry>;
+
+/// A capture records each launch without running it, so even an emulated GPU gets through a full-sized step.
+Entries count(SyntheticStep& step, Device device) {
+  const Trace trace;
+  const Graph never_launched(device, [&] { step(); });
+  return trace.entries();
+}
+
+/// Each kernel's best time in a few steps.
+Entries measure(SyntheticStep& step) {
+  step.fill_with_noise();
+  Entries best;
+  for (int round = 0; round < 5; ++round) {
+    const Trace trace(/*timed=*/true);
+    step();
+    const Entries entries = trace.entries();
+    if (best.empty()) best = entries;
+    for (std::size_t i = 0; i < best.size(); ++i) best[i].seconds = std::min(best[i].seconds, entries[i].seconds);
+  }
+  return best;
+}
+
+/// Read and written, in bytes a second.
+double copy_bandwidth(Device device) {
+  const Tensor from = Tensor::zeros({.c = Index{1} << 27}, device);
+  const Tensor to = from.sibling(from.shape());
+  Event start(device, true);
+  Event end(device, true);
+  double best = 0;
+  for (int round = 0; round < 4; ++round) {
+    start.record(device.stream());
+    copy(to, from, device.stream());
+    end.record(device.stream());
+    best = std::max(best, 2 * static_cast<double>(from.view().bytes()) / end.seconds_since(start));
+  }
+  return best;
+}
+
+Trace::Entry total_of(const Entries& entries) {
+  Trace::Entry total{.kernel = "total"};
+  for (const Trace::Entry& entry : entries) {
+    total.launches += entry.launches;
+    total.bytes += entry.bytes;
+    total.flops += entry.flops;
+    total.seconds += entry.seconds;
+  }
+  return total;
+}
+
+Json to_json(const Trace::Entry& entry, bool timed) {
+  Json json{{"launches", entry.launches}, {"bytes", entry.bytes}, {"flops", entry.flops}};
+  if (timed) json["seconds"] = entry.seconds;
+  return json;
+}
+
+void print_row(const Trace::Entry& entry, const std::string& shape, bool timed) {
+  fmt::print("{:<30}{:<13}{:<26}{:>9}{:>10.1f}{:>9.2f}", entry.kernel, entry.variant, shape, entry.launches,
+             entry.bytes / 1e6, entry.flops / 1e9);
+  if (timed) fmt::print("{:>10.3f}{:>8.0f}", entry.seconds * 1e3, entry.bytes / entry.seconds / 1e9);
+  fmt::print("\n");
+}
+
+}  // namespace
+
+void bench_kernels(const Invocation& invocation) {
+  Workload workload;
+  Machine machine{.precision = "auto"};
+  bool unfused = false;
+  bool count_only = false;
+  bool json = false;
+  const Usage usage{
+      .groups = {workload.flags(),
+                 machine.flags(),
+                 {"Output",
+                  {toggle("unfused", unfused, "Run each op on its own"),
+                   toggle("count-only", count_only, "Record a GPU's launches without running them"), json_flag(json)}}},
+      .required = {"shape"},
+      .example = "whorl bench kernels --model ai4hpc --shape 89,3,248,192"};
+  if (!parse(invocation, usage)) return;
+  require(invocation.world.size() == 1, "whorl bench kernels runs on one rank.");
+  const Device device = machine.claim(invocation.world);
+  require(device.is_cuda() || !count_only, "--count-only needs a GPU, real or emulated.");
+  const bool timed = !count_only && (!device.is_cuda() || !gpu_of(device).is_emulated());
+
+  std::optional<nn::Unfused> apart;
+  if (unfused) apart.emplace();
+  Entries entries;
+  std::size_t peak = 0;
+  with_memory_advice("Choose a smaller --shape.", [&] {
+    SyntheticStep step(workload, device, machine.chosen_precision(), {}, /*capture=*/false);
+    entries = timed ? measure(step) : count(step, device);
+    peak = Pool::of(device).usage().peak_in_use;
+  });
+  const double bandwidth = timed ? copy_bandwidth(device) : 0;
+
+  if (json) {
+    Json report = to_json(total_of(entries), timed);
+    report["peak_tensor_bytes"] = peak;
+    if (timed) report["copy_bytes_per_second"] = bandwidth;
+    for (const Trace::Entry& entry : entries) {
+      Json row{{"kernel", entry.kernel}, {"variant", entry.variant}, {"shape", whorl::to_string(entry.shape)}};
+      row.update(to_json(entry, timed));
+      report["kernels"].push_back(row);
+    }
+    fmt::print("{}", to_text(report));
+    return;
+  }
+  fmt::print("{:<30}{:<13}{:<26}{:>9}{:>10}{:>9}{}\n", "kernel", "variant", "N, D, H, W, C", "launches", "MB", "GFLOP",
+             timed ? "        ms    GB/s" : "");
+  for (const Trace::Entry& entry : entries) print_row(entry, whorl::to_string(entry.shape), timed);
+  print_row(total_of(entries), "", timed);
+  fmt::print("\nTensors take {} at the peak. {}\n", host::format_bytes(peak),
+             timed ? fmt::format("A plain copy moves {:.0f} GB/s.", bandwidth / 1e9) : "Nothing was run or timed.");
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace whorl {
+
+/// The upper half of a float32: its range, with 8 significant bits.
+struct Bfloat16 {
+  Bfloat16() = default;
+
+  /// Rounds to the nearest, and ties to even.
+  constexpr explicit Bfloat16(float value) {
+    const auto wide = std::bit_cast<std::uint32_t>(value);
+    const bool is_nan = (wide & 0x7fffffffU) > 0x7f800000U;
+    bits = is_nan ? 0x7fffU : (wide + 0x7fffU + (wide >> 16U & 1U)) >> 16U;
+  }
+
+  // NOLINTNEXTLINE(google-explicit-constructor): widening loses nothing
+  constexpr operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+
+  std::uint16_t bits;
+};
+
+}  // namespace whorl

@@ -1,0 +1,34 @@
+// How a loader's samples reach its device.
+#pragma once
+
+#include <whorl/io/loader.h>
+
+#include <atomic>
+#include <span>
+
+namespace whorl::io::detail {
+
+/// One sample of a batch.
+struct Draw {
+  Index sample;
+  Box box;
+};
+
+/// Calls alternate, and never overlap: a batch is read, perhaps on another thread, and then delivered.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  /// Makes no CUDA call, so it cannot disturb the capture of a graph. Leaves the last delivery alone.
+  virtual void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) = 0;
+
+  /// The tensors of the batch that was just read, ready for work on the device's own stream.
+  virtual Batch deliver(std::span<const Draw> draws) = 0;
+};
+
+/// Both take all the memory that batches up to `shape` will need.
+std::unique_ptr<Feed> make_host_feed(const Dataset& data, const Shape& shape, const LoaderOptions& options);
+std::unique_ptr<Feed> make_gpu_feed(const Dataset& data, const Shape& shape, Device device,
+                                    const LoaderOptions& options);
+
+}  // namespace whorl::io::detail

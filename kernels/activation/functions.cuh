@@ -1,0 +1,39 @@
+#pragma once
+
+#include <whorl/kernels/activation/op.h>
+#include <whorl/kernels/cuda/access.cuh>
+
+namespace whorl::kernels::activation {
+
+__device__ inline float logistic(float x) { return 1 / (1 + expf(-x)); }
+
+__device__ inline float leaky(float x, float slope) { return x < 0 ? slope * x : x; }
+__device__ inline float leaky_derivative(float x, float slope) { return x > 0 ? 1 : slope; }
+
+template <class A>
+__device__ A::Values activate(Function function, const typename A::Values& x) {
+  switch (function.kind) {
+    case Kind::relu: return A::each([&](int k) { return x[k] < 0 ? 0 : x[k]; });
+    case Kind::leaky_relu: return A::each([&](int k) { return leaky(x[k], function.slope); });
+    case Kind::silu: return A::each([&](int k) { return x[k] * logistic(x[k]); });
+    case Kind::tanh: return A::each([&](int k) { return tanhf(x[k]); });
+    case Kind::sigmoid: break;
+  }
+  return A::each([&](int k) { return logistic(x[k]); });
+}
+
+/// dy times the derivative, from the input or the output as the function needs.
+template <class A>
+__device__ A::Values pass_back(Function function, const typename A::Values& saved, const typename A::Values& dy) {
+  switch (function.kind) {
+    case Kind::relu: return A::each([&](int k) { return dy[k] * leaky_derivative(saved[k], 0); });
+    case Kind::leaky_relu: return A::each([&](int k) { return dy[k] * leaky_derivative(saved[k], function.slope); });
+    case Kind::silu:
+      return A::each([&](int k) { return dy[k] * logistic(saved[k]) * (1 + saved[k] * (1 - logistic(saved[k]))); });
+    case Kind::tanh: return A::each([&](int k) { return dy[k] * (1 - saved[k] * saved[k]); });
+    case Kind::sigmoid: break;
+  }
+  return A::each([&](int k) { return dy[k] * saved[k] * (1 - saved[k]); });
+}
+
+}  // namespace whorl::kernels::activation

@@ -1,0 +1,93 @@
+// How a thread reads and writes a tensor: one value at a time, or 16 bytes. A kernel is a template on its Access and
+// computes in float32, so one text serves float32 and bfloat16, and both its "scalar" and its "packed" variant.
+#pragma once
+
+#include <whorl/core/view.h>
+#include <whorl/kernels/cuda/ptx.cuh>
+
+#include <bit>
+#include <type_traits>
+
+namespace whorl::kernels::cuda {
+
+/// Becomes one instruction, or two for 32 bytes.
+template <class Word, int Count>
+struct alignas(sizeof(Word) * Count < 16 ? sizeof(Word) * Count : 16) Words {
+  Word at[Count];
+};
+
+template <class T, int Width>
+struct Access {
+  static constexpr int width = Width;
+  static constexpr bool is_narrow = std::is_same_v<T, Bfloat16>;
+  using Values = std::array<float, Width>;
+  /// For parameters, statistics and targets.
+  using Wide = Access<float, Width>;
+  /// A thread's running sum: as precise as the values deserve.
+  using Sum = std::conditional_t<is_narrow, float, double>;
+
+  static __device__ Values load(const T* from) {
+    Values values;
+    if constexpr (is_narrow && Width > 1) {
+      const auto pairs = *reinterpret_cast<const Words<std::uint32_t, Width / 2>*>(from);
+      for (int k = 0; k < Width / 2; ++k) {
+        values[2 * k] = std::bit_cast<float>(pairs.at[k] << 16U);
+        values[2 * k + 1] = std::bit_cast<float>(pairs.at[k] & 0xffff0000U);
+      }
+    } else {
+      const auto words = *reinterpret_cast<const Words<T, Width>*>(from);
+      for (int k = 0; k < Width; ++k) values[k] = words.at[k];
+    }
+    return values;
+  }
+
+  static __device__ void store(T* to, const Values& values) {
+    if constexpr (is_narrow && Width > 1) {
+      Words<std::uint32_t, Width / 2> pairs;
+      for (int k = 0; k < Width / 2; ++k) pairs.at[k] = round_to_bfloat16_pair(values[2 * k], values[2 * k + 1]);
+      *reinterpret_cast<decltype(pairs)*>(to) = pairs;
+    } else if constexpr (is_narrow) {
+      to->bits = static_cast<std::uint16_t>(round_to_bfloat16_pair(values[0], 0));
+    } else {
+      Words<T, Width> words;
+      for (int k = 0; k < Width; ++k) words.at[k] = values[k];
+      *reinterpret_cast<decltype(words)*>(to) = words;
+    }
+  }
+
+  static __device__ Values load(const View& view, Index first) { return load(view.as<T>() + first); }
+  static __device__ void store(const View& view, Index first, const Values& values) {
+    store(view.as<T>() + first, values);
+  }
+
+  static __device__ void put(const Output& output, Index first, Values values) {
+    if (output.accumulate) add(values, load(output, first));
+    store(output, first, values);
+  }
+
+  static __device__ void add(Values& values, const Values& more) {
+    for (int k = 0; k < Width; ++k) values[k] += more[k];
+  }
+
+  /// The values that `value(k)` gives.
+  template <class Value>
+  static __device__ Values each(const Value& value) {
+    Values values;
+#pragma unroll
+    for (int k = 0; k < Width; ++k) values[k] = value(k);
+    return values;
+  }
+
+  /// As they will be once stored.
+  static __device__ Values rounded(const Values& values) {
+    if constexpr (!is_narrow) return values;
+    return each([&](int k) { return std::bit_cast<float>(round_to_bfloat16_pair(0, values[k])); });
+  }
+};
+
+constexpr int packed_width(DType dtype) { return 16 / static_cast<int>(size_of(dtype)); }
+
+template <class T, bool Packed>
+using AccessFor = Access<T, Packed ? 16 / sizeof(T) : 1>;
+
+}  // namespace whorl::kernels::cuda

@@ -1,0 +1,104 @@
+// The instructions that C++ cannot express. All but the conversion do nothing unless `has_sm80_code`.
+#pragma once
+
+#include <whorl/core/bfloat16.h>
+#include <whorl/kernels/cuda/launch.cuh>
+
+#include <array>
+#include <cstdint>
+
+namespace whorl::kernels::cuda {
+
+/// Four 8 x 8 matrices of bfloat16, spread over a warp: lane 4 g + t has values 2 t and 2 t + 1 of each one's row g.
+using Fragment = std::array<std::uint32_t, 4>;
+
+/// A build for older GPUs alone also runs on newer ones, but without these instructions.
+inline bool has_sm80_code(const Gpu& gpu) {
+#ifdef __CUDA_ARCH_LIST__
+  for (const int built_for : {__CUDA_ARCH_LIST__}) {
+    if (built_for >= 800 && built_for <= 10 * gpu.compute_capability) return true;
+  }
+#endif
+  return gpu.is_emulated();
+}
+
+__device__ inline uint4* dynamic_shared_memory() {
+#ifdef WHORL_EMULATED
+  return static_cast<uint4*>(emulator::dynamic_shared_memory());
+#else
+  extern __shared__ uint4 memory[];
+  return memory;
+#endif
+}
+
+__device__ inline std::uint32_t round_to_bfloat16_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return Bfloat16(low).bits | std::uint32_t{Bfloat16(high).bits} << 16U;
+#endif
+}
+
+/// Lanes 8 i to 8 i + 7 each name a row of matrix i, in shared memory.
+template <bool Transposed>
+__device__ Fragment load_matrices(const uint4* row) {
+  Fragment m{};
+#ifdef WHORL_EMULATED
+  m = emulator::ldmatrix(row, Transposed);
+#elif __CUDA_ARCH__ >= 800
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(row));
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                 : "r"(address)
+                 : "memory");
+  }
+#endif
+  return m;
+}
+
+/// sums (16 x 8) += a (16 x 16) b (16 x 8). The matrices of `a` are its top left, bottom left, top right and bottom
+/// right; those of b are its top and bottom, transposed. Lane 4 g + t gets columns 2 t and 2 t + 1 of rows g and g + 8.
+__device__ inline void multiply_add(std::array<float, 4>& sums, const Fragment& a, std::uint32_t b_top,
+                                    std::uint32_t b_bottom) {
+#ifdef WHORL_EMULATED
+  emulator::mma(sums, a, b_top, b_bottom);
+#elif __CUDA_ARCH__ >= 800
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_top), "r"(b_bottom));
+#endif
+}
+
+/// Starts a copy from global to shared memory, or of zeros unless `inside`. `from` must be valid either way.
+template <int Bytes>
+__device__ void start_copy(void* to, const void* from, bool inside) {
+#ifdef WHORL_EMULATED
+  emulator::cp_async(to, inside ? from : nullptr, Bytes);
+#elif __CUDA_ARCH__ >= 800
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(__cvta_generic_to_global(from)),
+               "n"(Bytes), "r"(inside ? Bytes : 0)
+               : "memory");
+#endif
+}
+
+/// Waits for this thread's copies. Other threads see them after a barrier.
+__device__ inline void finish_copies() {
+#ifdef WHORL_EMULATED
+  emulator::cp_async_wait_all();
+#elif __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+}  // namespace whorl::kernels::cuda

@@ -1,0 +1,79 @@
+// What the tuner and the trace need to know of a kernel's arguments, whatever their type.
+#pragma once
+
+#include <whorl/core/view.h>
+
+#include <memory>
+#include <span>
+#include <tuple>
+#include <vector>
+
+namespace whorl::kernels {
+
+struct Operand : Output {
+  bool is_output = false;
+};
+
+/// What, beside its operands' shapes, tells one call of a tuned kernel from another.
+struct Settings {
+  std::vector<Index> numbers;
+  bool rounds = false;  ///< Its variants may round float32 inputs.
+};
+
+struct Signature {
+  std::vector<Operand> (*operands)(const void* args) = nullptr;
+  double (*flops)(const void* args) = nullptr;
+  // Only for tuned kernels:
+  Settings (*settings)(const void* args) = nullptr;
+  /// A copy of the arguments, with one new address for each operand.
+  std::shared_ptr<void> (*moved_to)(const void* args, std::span<void* const> addresses) = nullptr;
+};
+
+template <class Args, class Visit>
+void for_each_operand(Args& args, const Visit& visit) {
+  std::apply([&](auto&... operands) { (visit(operands), ...); }, args.operands());
+}
+
+/// Whether every operand can be read 16 bytes at a time.
+template <class Args>
+bool operands_are_aligned(Args args) {
+  bool aligned = true;
+  for_each_operand(args, [&](const View& view) { aligned &= reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0; });
+  return aligned;
+}
+
+inline Operand as_operand(const View& view) { return {{view}, false}; }
+inline Operand as_operand(const Output& output) { return {output, true}; }
+
+template <class Args>
+constexpr Signature signature_of() {
+  Signature signature;
+  signature.operands = [](const void* args) {
+    std::vector<Operand> all;
+    Args copy = *static_cast<const Args*>(args);
+    for_each_operand(copy, [&](const auto& operand) { all.push_back(as_operand(operand)); });
+    return all;
+  };
+  if constexpr (requires(Args args) { args.flops(); }) {
+    signature.flops = [](const void* args) { return static_cast<const Args*>(args)->flops(); };
+  }
+  if constexpr (requires(Args args) { args.settings(); }) {
+    signature.settings = [](const void* args) { return static_cast<const Args*>(args)->settings(); };
+    signature.moved_to = [](const void* args, std::span<void* const> addresses) -> std::shared_ptr<void> {
+      auto moved = std::make_shared<Args>(*static_cast<const Args*>(args));
+      auto next = addresses.begin();
+      for_each_operand(*moved, [&](View& operand) { operand.data = *next++; });
+      return moved;
+    };
+  }
+  return signature;
+}
+
+/// One call of a kernel.
+struct Call {
+  const void* args;
+  View subject;
+  Signature signature;
+};
+
+}  // namespace whorl::kernels

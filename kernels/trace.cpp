@@ -1,0 +1,55 @@
+#include <whorl/core/activity.h>
+#include <whorl/kernels/trace.h>
+
+#include <utility>
+
+namespace whorl::kernels {
+namespace {
+
+thread_local Trace* current = nullptr;
+
+double bytes_moved(const Call& call) {
+  double bytes = 0;
+  for (const Operand& operand : call.signature.operands(call.args)) {
+    if (operand.present()) bytes += static_cast<double>(operand.bytes()) * (operand.accumulate ? 2 : 1);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Trace::Trace(bool timed) : timed_(timed), outer_(std::exchange(current, this)) {}
+
+Trace::~Trace() { current = outer_; }
+
+void Trace::observe(std::string_view kernel, std::string_view variant, const Call& call,
+                    const std::function<void()>& enqueue) {
+  if (current == nullptr || current->inside_) {
+    enqueue();
+    return;
+  }
+  Trace& trace = *current;
+  const Device device = call.subject.device;
+  const Index launches = detail::activity().launches;
+  if (trace.timed_) trace.spans_.emplace_back(Event(device, true), Event(device, true)).first.record(device.stream());
+  trace.inside_ = true;
+  enqueue();
+  trace.inside_ = false;
+  if (trace.timed_) trace.spans_.back().second.record(device.stream());
+  trace.entries_.push_back({.kernel = std::string(kernel),
+                            .variant = std::string(variant),
+                            .shape = call.subject.shape,
+                            .launches = detail::activity().launches - launches,
+                            .bytes = bytes_moved(call),
+                            .flops = call.signature.flops != nullptr ? call.signature.flops(call.args) : 0});
+}
+
+std::vector<Trace::Entry> Trace::entries() const {
+  std::vector<Entry> entries = entries_;
+  for (std::size_t i = 0; timed_ && i < entries.size(); ++i) {
+    entries[i].seconds = spans_[i].second.seconds_since(spans_[i].first);
+  }
+  return entries;
+}
+
+}  // namespace whorl::kernels

@@ -1,0 +1,110 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/core/pool.h>
+#include <whorl/core/rehearsal.h>
+#include <whorl/kernels/trial.h>
+#include <whorl/kernels/tuner.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace whorl::kernels {
+namespace {
+
+/// Raise it when a variant changes enough that earlier checks and timings no longer speak for it.
+constexpr int kernel_revision = 1;
+
+std::string describe(const Table& table, const Call& call) {
+  std::string text =
+      fmt::format("{}, {}, revision {}: {} {}", gpu_of(call.subject.device).name, find_gpus().libraries,
+                  kernel_revision, table.name(), fmt::join(call.signature.settings(call.args).numbers, ","));
+  for (const Operand& operand : call.signature.operands(call.args)) {
+    text += operand.present()
+                ? fmt::format(" {}{}{}", operand.accumulate ? "+" : "", name_of(operand.dtype), operand.shape)
+                : " -";
+  }
+  return text;
+}
+
+std::string_view fastest_that_agrees(Table& table, const Call& call) {
+  const std::vector<Table::Row*> rows = table.candidates(call);
+  const auto yardstick = std::ranges::find_if(rows, [](const Table::Row* row) { return row->role != Role::ordinary; });
+  if (yardstick == rows.end()) return {};
+  table.run(**yardstick, call);  // still a rehearsal, in which a composite's own kernels are tuned
+  if (rows.size() == 1) return (*yardstick)->name;
+
+  const Rehearsal::Pause pause;
+  const Trial trial(table, call, **yardstick);
+  std::pair best{std::numeric_limits<double>::infinity(), (*yardstick)->name};
+  for (Table::Row* row : rows) {
+    try {
+      const std::string fault = row == *yardstick ? "" : trial.fault_of(*row);
+      if (fault.empty()) {
+        best = std::min(best, {trial.seconds_of(*row, best.first), row->name});
+      } else {
+        fmt::print(stderr, "Warning: the variant {} is not used, since {}. Please report this. The call was {}\n",
+                   row->name, fault, describe(table, call));
+      }
+    } catch (const OutOfMemory&) {
+      continue;  // its workspace does not fit
+    }
+  }
+  return best.second;
+}
+
+}  // namespace
+
+Tuner& Tuner::instance() {
+  static Tuner tuner;
+  return tuner;
+}
+
+Tuner::Tuner() {
+  const char* variable = std::getenv("WHORL_TUNE");
+  const std::string setting = variable != nullptr ? variable : "";
+  require(setting.empty() || setting == "on" || setting == "off", "WHORL_TUNE must be on or off, not '{}'.", setting);
+  if (!setting.empty()) enabled_ = setting == "on";
+}
+
+bool Tuner::is_enabled_for(Device device) const {
+  return device.is_cuda() && enabled_.value_or(!gpu_of(device).is_emulated());
+}
+
+std::string Tuner::choice_for(Table& table, const Call& call) {
+  if (!is_enabled_for(call.subject.device)) return {};
+  const std::scoped_lock lock(mutex_);
+  const std::string key = describe(table, call);
+  if (const auto found = known_.find(key); found != known_.end()) return in_use_[key] = found->second;
+  if (!Rehearsal::active()) return {};
+  ++trials_;
+  std::string choice;
+  try {
+    choice = fastest_that_agrees(table, call);
+  } catch (const OutOfMemory&) {
+    fmt::print(stderr, "Warning: there is no room to try out {} on {}, so its usual variant runs unchecked.\n",
+               table.name(), call.subject.shape);
+  }
+  Pool::of(call.subject.device).trim();  // cuDNN allocates for itself, and cannot ask the pool to let go
+  return in_use_[key] = known_[key] = choice;
+}
+
+Tuner::Choices Tuner::choices_in_use() const {
+  const std::scoped_lock lock(mutex_);
+  return in_use_;
+}
+
+void Tuner::learn(const Choices& choices, bool replace) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, variant] : choices) {
+    if (replace || !known_.contains(key)) known_[key] = variant;
+    if (replace) in_use_[key] = variant;
+  }
+}
+
+void Tuner::forget() {
+  const std::scoped_lock lock(mutex_);
+  known_.clear();
+  in_use_.clear();
+}
+
+}  // namespace whorl::kernels

@@ -1,0 +1,53 @@
+#include <whorl/nn/arithmetic.h>
+#include <whorl/nn/fused_steps.h>
+#include <whorl/nn/fusion.h>
+#include <whorl/nn/operands.h>
+#include <whorl/nn/resize.h>
+
+namespace whorl::nn {
+namespace {
+
+Tensor resized(const Tensor& x, Resize resize, const Extent& factor) {
+  switch (resize) {
+    case Resize::upsample_nearest: return upsample_nearest(x, factor);
+    case Resize::upsample_linear: return upsample_linear(x, factor);
+    case Resize::upsample_to_corners: return upsample_linear(x, factor, /*align_corners=*/true);
+    case Resize::max_pool: return max_pool(x, factor);
+    case Resize::none: break;
+  }
+  return x;
+}
+
+}  // namespace
+
+Tensor prepare(const Measured& x, const Before& before) {
+  const bool does_nothing = !before.norm && before.resize == Resize::none && before.slope == 1;
+  if (does_nothing || !OpenStage::is_possible(x.values, before)) {
+    Tensor y = x.values;
+    if (before.norm) y = batch_norm(y, before.norm->weight, before.norm->bias, before.norm->options);
+    y = resized(y, before.resize, before.factor);
+    return before.slope == 0 ? relu(y) : leaky_relu(y, before.slope);
+  }
+  const OpenStage open(x, before);
+  const Tensor y = x.values.sibling(open.stage().shape());
+  kernels::run(kernels::fused::Prepare{.stage = open.stage(), .y = y});
+  return record(y, {open.x(), open.norm().weight, open.norm().bias}, [open](const Tensor& dy) { open.backward(dy); });
+}
+
+Measured finish(const Tensor& x, const Tensor& bias, const After& after) {
+  const bool does_nothing = !bias.defined() && !after.residual.defined() && after.activation == Activation();
+  if (does_nothing || !fuses(x) || !OpenEnding::is_possible(after)) {
+    Tensor y = bias.defined() ? add_bias(x, bias) : x;
+    if (after.residual.defined()) y = add(y, after.residual);
+    return after.activation(y);
+  }
+  const Tensor y = x.sibling(x.shape());
+  const OpenEnding open(y, bias, after);
+  kernels::run(kernels::fused::Finish{.x = x, .ending = open.ending(), .y = y, .sums = open.sums()});
+  const auto backward = [open, dx = Gradient(x)](const Tensor& dy) {
+    open.backward(dy, [&](const Tensor& gradient) { pass_gradient(dx, gradient); });
+  };
+  return {record(y, {x, bias, after.residual}, backward), open.sums()};
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,43 @@
+// What stands before and after a convolution, described so that a GPU can do it on the way. Each of these gives what
+// its separate ops would, and on the CPU runs them.
+#pragma once
+
+#include <whorl/nn/activation.h>
+#include <whorl/nn/norm.h>
+
+#include <optional>
+
+namespace whorl::nn {
+
+enum class Resize : std::uint8_t { none, upsample_nearest, upsample_linear, upsample_to_corners, max_pool };
+
+/// leaky_relu(resize(norm(x))), of which backward keeps only x.
+struct Before {
+  std::optional<NormStep> norm;
+  Resize resize = Resize::none;
+  Extent factor{1, 1, 1};
+  float slope = 1;  ///< 0 for ReLU, and 1 for no activation.
+};
+
+/// activation(x + residual)
+struct After {
+  Tensor residual;
+  Activation activation;
+  bool measure = false;  ///< A batch norm comes next.
+};
+
+/// A field, and its sums for a batch norm if they came for free.
+struct Measured {
+  Measured(Tensor values, Tensor sums = {})  // NOLINT(google-explicit-constructor): any tensor will do
+      : values(std::move(values)), sums(std::move(sums)) {}
+
+  Tensor values;
+  Tensor sums;
+};
+
+Tensor prepare(const Measured& x, const Before& before);
+
+/// `bias` is optional, and is added first.
+Measured finish(const Tensor& x, const Tensor& bias, const After& after);
+
+}  // namespace whorl::nn

@@ -1,0 +1,106 @@
+#include <whorl/core/check.h>
+#include <whorl/kernels/sum/op.h>
+#include <whorl/nn/fused_steps.h>
+#include <whorl/nn/fusion.h>
+#include <whorl/nn/norm_steps.h>
+#include <whorl/nn/operands.h>
+
+namespace whorl::nn {
+
+namespace fused = kernels::fused;
+using kernels::run;
+
+bool OpenStage::is_possible(const Tensor& x, const Before& before) {
+  if (before.resize == Resize::none) return fuses(x);
+  require_positive("prepare", "factor", before.factor);
+  if (before.resize != Resize::max_pool) return fuses(x, before.factor);
+  return fuses(x) && each_axis([&](int axis) { return x.shape().space()[axis] % before.factor[axis]; }) == Extent{};
+}
+
+OpenStage::OpenStage(const Measured& x, const Before& before)
+    : x_(x.values), settings_{.slope = function_of({.slope = before.slope}).slope} {
+  using kernels::upsample::Method;
+  if (before.resize != Resize::none) {
+    settings_.resize = before.resize == Resize::max_pool ? fused::Resize::max_pool : fused::Resize::upsample;
+    settings_.factor = before.factor;
+  }
+  if (before.resize == Resize::upsample_linear) settings_.method = Method::linear;
+  if (before.resize == Resize::upsample_to_corners) settings_.method = Method::linear_corners;
+  if (!before.norm) return;
+  norm_ = *before.norm;
+  check_batch_norm(x_, norm_);
+  statistics_ = statistics_of(x_, x.sums, batch_layout(x_.shape().c), norm_.options);
+}
+
+fused::Stage OpenStage::stage() const {
+  fused::Stage stage = settings_;
+  stage.x = x_;
+  stage.statistics = statistics_;
+  stage.weight = norm_.weight;
+  stage.bias = norm_.bias;
+  return stage;
+}
+
+void OpenStage::backward(const Tensor& dy) const {
+  // After up-sampling dz is small, and dear to compute twice. Otherwise that is cheaper than storing it.
+  if (!statistics_.defined() || settings_.resize == fused::Resize::upsample) {
+    backward_from([&](const Output& dz, const Output& sums) {
+      run(fused::PrepareGradient{.stage = stage(), .dy = dy, .dz = dz, .sums = sums});
+    });
+    return;
+  }
+  const kernels::norm::Layout layout = batch_layout(x_.shape().c);
+  const Tensor sums = empty_sums(layout, x_.device());
+  run(fused::PrepareGradient{.stage = stage(), .dy = dy, .sums = sums});
+  pass_to_parameters(sums, layout, norm_);
+  if (!x_.requires_gradient()) return;
+  const Tensor means = gradient_means(sums, layout, norm_);
+  run(fused::PrepareBackward{.stage = stage(), .means = means, .dy = dy, .dx = Gradient(x_).output()});
+}
+
+void OpenStage::backward_from(const std::function<void(const Output&, const Output&)>& write_dz) const {
+  const Gradient dx(x_);
+  if (!statistics_.defined()) {
+    write_dz(dx.output(), {});
+    return;
+  }
+  const kernels::norm::Layout layout = batch_layout(x_.shape().c);
+  const Tensor sums = empty_sums(layout, x_.device());
+  const Tensor dz = x_.sibling(x_.shape());
+  write_dz(dz, sums);
+  pass_to_parameters(sums, layout, norm_);
+  if (!dx) return;
+  const Tensor means = gradient_means(sums, layout, norm_);
+  run(kernels::norm::ApplyBackward{.layout = layout,
+                                   .x = x_,
+                                   .statistics = statistics_,
+                                   .weight = norm_.weight,
+                                   .means = means,
+                                   .dy = dz,
+                                   .dx = dz});
+  pass_gradient(dx, dz);
+}
+
+OpenEnding::OpenEnding(const Tensor& y, const Tensor& bias, const After& after)
+    : ending_{.bias = bias, .residual = after.residual, .function = function_of(after.activation)},
+      dbias_(bias),
+      dresidual_(after.residual) {
+  if (bias.defined()) require_per_channel("finish", y, bias);
+  if (after.residual.defined()) require_same_shape("finish", y, after.residual);
+  if (ending_.activates()) y_ = y;
+  if (after.measure) sums_ = empty_sums(batch_layout(y.shape().c), y.device());
+}
+
+void OpenEnding::backward(const Tensor& dy, const std::function<void(const Tensor&)>& pass_on) const {
+  const Output dbias = dbias_ ? dbias_.output() : Output();
+  const Tensor dx = ending_.activates() ? dy.sibling(dy.shape()) : dy;
+  if (ending_.activates()) {
+    run(fused::FinishBackward{.function = ending_.function, .y = y_, .dy = dy, .dx = dx, .dbias = dbias});
+  } else if (dbias_) {
+    run(kernels::sum::Channels{.x = dy, .sums = dbias});
+  }
+  pass_on(dx);
+  pass_gradient(dresidual_, dx);
+}
+
+}  // namespace whorl::nn
