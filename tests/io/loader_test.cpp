@@ -122,6 +122,7 @@ TEST_F(LoaderTest, WaitsForTheLastOwnerOfItsMemory) {
 
 // Sizes that can and cannot be packed; more samples than one launch places; a mean that float32 would swamp.
 TEST_F(LoaderTest, AGpuNormalisesInterleavesAndRoundsAsTheHostWould) {
+  if (test::gpus().empty()) GTEST_SKIP() << "there is no GPU, real or emulated";
   const std::vector<Index> shape{100, 3, 2, 4};
   std::vector<double> pressure = test::counting(shape);
   for (double& value : pressure) value = 1e5 + 1e-7 * value;
@@ -144,6 +145,7 @@ TEST_F(LoaderTest, AGpuNormalisesInterleavesAndRoundsAsTheHostWould) {
 }
 
 TEST_F(LoaderTest, DataThatFitsIsReadOnce) {
+  if (test::gpus().empty()) GTEST_SKIP() << "there is no GPU, real or emulated";
   for (const Device gpu : test::gpus()) {
     Loader loader(planes(13), gpu, {.batch = 4, .shuffle = false});
     const Floats first = epoch_values(loader, 0);
