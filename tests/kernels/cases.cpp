@@ -241,6 +241,7 @@ const std::vector<Convolution> convolutions{
      {{2, 1, 2}, even({1, 1, 1}), {Boundary::periodic, Boundary::zero, Boundary::periodic}}},
     {{18, 1, 3, 3, 8}, 8, {1, 2, 2}, {}},    // more tiles than the emulator has blocks
     {{1, 1, 19, 37, 8}, 16, {1, 1, 2}, {}},  // several tiles in a sample
+    {{2, 1, 3, 5, 3}, 35, {1, 1, 2}, {}},    // the widest tile, stored one value at a time
     {{0, 1, 5, 5, 3}, 4, {1, 3, 3}, {.padding = even({0, 1, 1})}},
 };
 
