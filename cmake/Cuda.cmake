@@ -64,4 +64,5 @@ if(WHORL_TESTS)
   # A kernel that spills registers, for any architecture, fails the build.
   target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warning-as-error>)
 endif()
-target_link_libraries(whorl_cuda INTERFACE CUDA::cudart CUDA::cublas ${CUDNN_LIBRARY} ${NCCL_LIBRARY})
+# cuBLAS is loaded when first used, from beside the runtime.
+target_link_libraries(whorl_cuda INTERFACE CUDA::cudart ${CUDNN_LIBRARY} ${NCCL_LIBRARY} ${CMAKE_DL_LIBS})
