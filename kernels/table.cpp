@@ -29,6 +29,12 @@ bool takes(const Table::Row& row, const Call& call) {
   return serves(row.target, call.subject) && row.supports(call.args);
 }
 
+/// A variant without a fused form runs between the separate steps.
+void prefer_when_fused(const std::string& conv_kernel, const std::string& variant) {
+  Table& fused = Table::named(conv_kernel == "conv.forward" ? "fused.conv" : "fused.conv_" + conv_kernel.substr(5));
+  fused.prefer(variant, "composed");
+}
+
 }  // namespace
 
 Table& Table::named(std::string_view name) {
@@ -59,11 +65,14 @@ Table::Row& Table::choose(const Call& call) {
     return nullptr;
   };
   Row* best = named(preferred_);
+  if (best == nullptr) best = named(second_best_);
   if (best == nullptr && call.signature.settings != nullptr) best = named(Tuner::instance().choice_for(*this, call));
   if (best != nullptr) return *best;
 
   for (Row& row : rows_) {
-    if ((best == nullptr || row.preference > best->preference) && takes(row, call)) best = &row;
+    if ((best == nullptr || row.preference > best->preference) && takes(row, call) &&
+        (!row.pays || row.pays(call.args)))
+      best = &row;
   }
   if (best == nullptr) {
     fail("{} has no kernel for a {} tensor of shape {} on {}.", name_, name_of(call.subject.dtype), call.subject.shape,
@@ -94,6 +103,7 @@ void prefer(const std::string& op, const std::string& variant) {
       if (row.target != Target::reference) variants.insert(row.name);
       if (row.name == variant) table.prefer(variant);
     }
+    if (name.starts_with("conv.")) prefer_when_fused(name, variant);
   }
   require(!variants.empty(), "There is no op '{}'. Choose from {}.", op, fmt::join(ops, ", "));
   require(variants.contains(variant), "{} has no variant '{}'. Choose from {}.", op, variant,

@@ -49,6 +49,7 @@ struct Variant {
   std::size_t (*scratch_bytes)(const Args&) = nullptr;  ///< Null for none.
   bool (*supports)(const Args&) = nullptr;              ///< Null for every shape.
   int preference = 0;                                   ///< Unless the tuner knows better, the highest runs.
+  bool (*pays)(const Args&) = nullptr;                  ///< Where it does not, it runs only if asked for by name.
   Role role = Role::ordinary;
 };
 
@@ -65,6 +66,7 @@ class Table {
     std::function<void(const void*, const Context&)> run;
     std::function<std::size_t(const void*)> scratch_bytes;
     std::function<bool(const void*)> supports;
+    std::function<bool(const void*)> pays;
     std::atomic<Index> calls = 0;
   };
 
@@ -80,7 +82,10 @@ class Table {
   }
 
   /// Runs the variant of this name wherever it supports a call. An empty name restores the usual choice.
-  void prefer(std::string_view variant) { preferred_ = variant; }
+  void prefer(std::string_view variant, std::string_view otherwise = {}) {
+    preferred_ = variant;
+    second_best_ = otherwise;
+  }
 
   /// Chooses a variant, lends it scratch memory and runs it on the device's stream.
   void run(const Call& call) { run(choose(call), call); }
@@ -95,6 +100,7 @@ class Table {
   std::string name_;
   std::deque<Row> rows_;
   std::string preferred_;
+  std::string second_best_;
 };
 
 template <class Args>
@@ -105,6 +111,7 @@ struct Register {
     row.run = [run = variant.run](const void* args, const Context& context) { run(cast(args), context); };
     row.scratch_bytes = [bytes = variant.scratch_bytes](const void* args) { return bytes ? bytes(cast(args)) : 0; };
     row.supports = [supports = variant.supports](const void* args) { return !supports || supports(cast(args)); };
+    if (variant.pays) row.pays = [pays = variant.pays](const void* args) { return pays(cast(args)); };
   }
 
  private:
@@ -117,7 +124,8 @@ constexpr Variant<Args> reference(void (*run)(const Args&, const Context&)) noex
   return {.name = "reference", .target = Target::reference, .run = run};
 }
 
-/// Prefers a variant in each table whose name is `op` or starts with it and a dot. Refuses names that do not exist.
+/// Prefers a variant in each table whose name is `op` or starts with it and a dot, and sees to it that fused
+/// convolutions follow a choice for conv. Refuses names that do not exist.
 void prefer(const std::string& op, const std::string& variant);
 
 /// Zeroes a sum that has no terms.

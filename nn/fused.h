@@ -1,5 +1,5 @@
-// What stands before and after a convolution, described so that a GPU can do it on the way. Each of these gives what
-// its separate ops would, and on the CPU runs them.
+// What stands before and after a convolution, described so that its kernel can do it on the way. Each of these gives
+// what its separate ops would, and in float64 runs them.
 #pragma once
 
 #include <whorl/nn/activation.h>

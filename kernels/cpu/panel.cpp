@@ -12,34 +12,56 @@ namespace {
 
 using cpu::Panel;
 
+/// Rows past `count` repeat the last one, and are not stored.
 template <int Rows, int Vectors>
-void multiply(const Panel::Rows& a, const cpu::Runs& runs, const float* b, const Panel::Results& c, bool accumulate) {
+HWY_INLINE void multiply_rows(const cpu::Walk& walk, const Index* rows, Index count, const float* a, const float* b,
+                              float* c) {
+  std::array<const float*, Rows> starts;
   std::array<std::array<Vector, Vectors>, Rows> sums;
-  for (auto& row : sums) row.fill(hn::Zero(floats));
+  WHORL_UNROLLED
+  for (int r = 0; r < Rows; ++r) {
+    starts[r] = a + rows[std::min<Index>(r, count - 1)];
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(floats);
+  }
 
-  const Index step = runs.step;
-  for (const Index start : runs.starts) {
-    const Index end = start + runs.length * step;
-    for (Index k = start; k != end; k += step, b += Vectors * lanes) {
-      std::array<Vector, Vectors> column;
-      for (int v = 0; v < Vectors; ++v) column[v] = hn::LoadU(floats, b + v * lanes);
+  for (const cpu::Run& run : walk.runs) {
+    const float* line = b + run.b;
+    const Index end = run.a + walk.length * walk.a_step;
+    for (Index k = run.a; k != end; k += walk.a_step, line += walk.b_step) {
+      std::array<Vector, Vectors> factors;
+      for (int v = 0; v < Vectors; ++v) factors[v] = hn::LoadU(floats, line + v * lanes);
+      WHORL_UNROLLED
       for (int r = 0; r < Rows; ++r) {
-        const Vector element = splat(a[r][k]);
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, column[v], sums[r][v]);
+        const Vector element = splat(starts[r][k]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, factors[v], sums[r][v]);
       }
     }
   }
 
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-    for (int v = 0; v < Vectors; ++v) Chunk{.first = 0, .end = lanes}.store(sums[r][v], c[r] + v * lanes, accumulate);
+  WHORL_UNROLLED
+  for (int r = 0; r < Rows; ++r, c += walk.c_step) {
+    if (r == count) return;
+    for (int v = 0; v < Vectors; ++v) Chunk{.first = 0, .end = lanes}.store(sums[r][v], c + v * lanes, walk.accumulate);
   }
 }
 
+template <int Rows, int Vectors>
+void multiply(const cpu::Walk& given, const float* a, const float* b, float* c) {
+  const cpu::Walk walk = given;  // which no store can alias
+  const Index count = std::ssize(walk.rows);
+  for (Index first = 0; first < count; first += Rows) {
+    multiply_rows<Rows, Vectors>(walk, &walk.rows[first], count - first, a, b, c + first * walk.c_step);
+  }
+}
+
+template <int Rows, int Vectors>
+constexpr Panel panel{
+    .rows = Rows, .vectors = Vectors, .columns = Vectors * lanes, .multiply = multiply<Rows, Vectors>};
+
 // Eight sums hide the latency of two multiply-add units, and twelve still leave AVX2 room for the operands.
-Panel choose_panel(Index columns) {
-  if (divide_up(columns, lanes) % 2 == 0) return {.rows = 6, .columns = 2 * lanes, .multiply = multiply<6, 2>};
-  return {.rows = 8, .columns = lanes, .multiply = multiply<8, 1>};
+std::span<const Panel> all_panels() {
+  static constexpr std::array all{panel<8, 1>, panel<6, 2>, panel<4, 3>};
+  return all;
 }
 
 }  // namespace
@@ -49,9 +71,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace whorl::kernels {
 
-HWY_EXPORT(choose_panel);
+HWY_EXPORT(all_panels);
 
-cpu::Panel cpu::panel_for(Index columns) { return HWY_DYNAMIC_DISPATCH(choose_panel)(columns); }
+std::span<const cpu::Panel> cpu::panels() { return HWY_DYNAMIC_DISPATCH(all_panels)(); }
+
+cpu::Panel cpu::panel_for(Index columns) {
+  const Index vectors = divide_up(columns, panels().front().columns);
+  if (vectors % 2 == 0) return panels()[1];
+  return panels()[vectors % 3 == 0 ? 2 : 0];
+}
 
 }  // namespace whorl::kernels
 #endif

@@ -20,12 +20,17 @@ inline int workers_for(Index items, Index values_each) {
 /// Calls `body(range, worker)` for equal runs of the items. The split depends on nothing but the
 /// arguments and the thread count, so sums kept by worker repeat bit for bit.
 template <class Body>
-void parallel_ranges(Index items, Index values_each, const Body& body) {
-  const int workers = workers_for(items, values_each);
+void parallel_parts(Index items, int workers, const Body& body) {
 #pragma omp parallel for schedule(static, 1) if (workers > 1)
   for (int worker = 0; worker < workers; ++worker) {
     body(Shard{.index = worker, .count = workers}.part_of(items), worker);
   }
+}
+
+/// The same, on as many workers as the items are worth.
+template <class Body>
+void parallel_ranges(Index items, Index values_each, const Body& body) {
+  parallel_parts(items, workers_for(items, values_each), body);
 }
 
 /// Calls `body(task, worker)` on whichever worker is free, for independent tasks of uneven cost.

@@ -34,11 +34,16 @@ class AxisTaps {
   std::vector<std::size_t> ends_{0};
 };
 
+template <class Axis>
+Axes<AxisTaps> taps_of(const Axes<Axis>& axes, const Shape& out) {
+  return each_axis([&](int axis) { return AxisTaps(axes[axis], out.space()[axis]); });
+}
+
 void apply_taps(const Axes<AxisTaps>& taps, const View& in, const Output& out);
 
 template <class Axis>
 void resample(const Axes<Axis>& axes, const View& in, const Output& out) {
-  apply_taps(each_axis([&](int axis) { return AxisTaps(axes[axis], out.shape.space()[axis]); }), in, out);
+  apply_taps(taps_of(axes, out.shape), in, out);
 }
 
 }  // namespace whorl::kernels::cpu

@@ -16,6 +16,9 @@
 #include <array>
 #include <vector>
 
+/// For a loop over an array of vectors, which stays in registers only if every index is a constant.
+#define WHORL_UNROLLED _Pragma("GCC unroll 8")
+
 /// Enters `function` in the table of `Args`, as the variant "simd".
 #define WHORL_REGISTER_SIMD(Args, function)                                                                      \
   HWY_EXPORT(function);                                                                                          \

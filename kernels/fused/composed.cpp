@@ -1,4 +1,5 @@
-// The fused convolutions as the kernels that they stand for. This is how cuDNN competes for them.
+// The fused convolutions as the kernels that they stand for. This is how cuDNN competes for them, and how any
+// variant of conv can run inside a model.
 #include <whorl/core/tensor.h>
 #include <whorl/kernels/fused/op.h>
 #include <whorl/kernels/norm/op.h>
@@ -43,13 +44,18 @@ void backward_weights(const ConvBackwardWeights& args, const Context& /*context*
 }
 
 template <class Args>
-constexpr Variant<Args> composed(void (*run)(const Args&, const Context&)) noexcept {
-  return {.name = "composed", .target = Target::cuda, .run = run, .preference = 2, .role = Role::composite};
-}
+struct Composed {
+  explicit Composed(void (*run)(const Args&, const Context&)) noexcept
+      : on_cpu({.name = "composed", .run = run, .preference = -1, .role = Role::composite}),
+        on_gpu({.name = "composed", .target = Target::cuda, .run = run, .preference = 2, .role = Role::composite}) {}
 
-const Register forward_row(composed(forward));
-const Register backward_data_row(composed(backward_data));
-const Register backward_weights_row(composed(backward_weights));
+  Register<Args> on_cpu;
+  Register<Args> on_gpu;
+};
+
+const Composed forward_rows(forward);
+const Composed backward_data_rows(backward_data);
+const Composed backward_weights_rows(backward_weights);
 
 }  // namespace
 }  // namespace whorl::kernels::fused

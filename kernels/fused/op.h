@@ -2,7 +2,7 @@
 //
 //   y = ending(conv(stage(x)))
 //
-// These kernels run on a GPU only. Their reference is the ops that they replace, which is also what the CPU runs.
+// Their reference is the ops that they replace, which is what float64 runs.
 // Tensors have fewer than 2^31 cells, and an axis that is up-sampled has at most 2^15. `sums` are those of norm/op.h
 // for one set, always optional and always overwritten.
 #pragma once

@@ -23,15 +23,20 @@ HWY_INLINE Vector slope(const loss::Problem& problem, Vector e) {
   return hn::IfThenElse(hn::Abs(e) > delta, hn::CopySign(delta, e), e);
 }
 
-void forward(const loss::Forward& args) {
-  const cpu::ChannelRows rows(args.subject().size(), 1);
-  const std::vector<double> sum = sum_by_channel<1>(rows, [problem = args.problem](Index row, Chunk chunk) HWY_ATTR {
+/// Also writes the gradient, if there is a place for it.
+void add_up(const loss::Problem& problem, const Output& loss, float* gradient) {
+  const cpu::ChannelRows rows(problem.prediction.size(), 1);
+  const std::vector<double> sum = sum_by_channel<1>(rows, [problem, gradient](Index row, Chunk chunk) HWY_ATTR {
     const Vector e = error(problem, row, chunk);
     const Vector s = slope(problem, e);
+    if (gradient != nullptr) chunk.store(splat(static_cast<float>(problem.scale)) * s, gradient + row);
     return std::array{problem.kind == loss::Kind::squared ? e * e : s * hn::NegMulAdd(splat(0.5F), s, e)};
   });
-  put(*args.loss.as(), static_cast<float>(sum[0] * args.problem.scale), args.loss.accumulate);
+  put(*loss.as(), static_cast<float>(sum[0] * problem.scale), loss.accumulate);
 }
+
+void forward(const loss::Forward& args) { add_up(args.problem, args.loss, nullptr); }
+void with_gradient(const loss::WithGradient& args) { add_up(args.problem, args.loss, args.dprediction.as()); }
 
 void backward(const loss::Backward& args) {
   const auto factor = static_cast<float>(*args.dloss.as() * args.problem.scale);
@@ -50,6 +55,7 @@ namespace whorl::kernels {
 namespace {
 
 WHORL_REGISTER_SIMD(loss::Forward, forward);
+WHORL_REGISTER_SIMD(loss::WithGradient, with_gradient);
 WHORL_REGISTER_SIMD(loss::Backward, backward);
 
 }  // namespace

@@ -29,7 +29,7 @@ struct Forward {
   constexpr const Output& total() const { return loss; }
 };
 
-/// Both in one pass, on a GPU, for a loss whose own gradient will be 1.
+/// Both in one pass, for a loss whose own gradient will be 1.
 struct WithGradient {
   static constexpr std::string_view name = "loss.with_gradient";
   Problem problem;

@@ -20,23 +20,23 @@ void pack_columns(const Product& args, Index first, Index width, float* packed) 
 }
 
 void compute_block(const Product& args, const Panel& panel, Index first_row, Index first_column, const float* b) {
-  const std::array<Index, 1> start{};
-  const cpu::Runs runs{.starts = start, .length = args.depth(), .step = args.transpose_a ? args.rows() : 1};
   const Index rows = std::min(panel.rows, args.rows() - first_row);
-
-  std::array<std::array<float, Panel::max_columns>, Panel::max_rows> block;
-  Panel::Rows a;
-  Panel::Results places;
-  for (Index r = 0; r < panel.rows; ++r) {
-    a[r] = args.a.as() + (first_row + std::min(r, rows - 1)) * (args.transpose_a ? 1 : args.depth());
-    places[r] = block[r].data();
-  }
-  panel.multiply(a, runs, b, places, false);
+  std::array<Index, Panel::max_rows> starts{};
+  for (Index r = 0; r < rows; ++r) starts[r] = (first_row + r) * (args.transpose_a ? 1 : args.depth());
+  const cpu::Run run;
+  std::array<float, Panel::max_rows * Panel::max_columns> block;
+  panel.multiply({.rows = std::span(starts).first(rows),
+                  .runs = {&run, 1},
+                  .length = args.depth(),
+                  .a_step = args.transpose_a ? args.rows() : 1,
+                  .b_step = panel.columns,
+                  .c_step = panel.columns},
+                 args.a.as(), b, block.data());
 
   const Index columns = std::min(panel.columns, args.columns() - first_column);
   for (Index r = 0; r < rows; ++r) {
     float* c = args.c.as() + (first_row + r) * args.columns() + first_column;
-    for (Index j = 0; j < columns; ++j) put(c[j], block[r][j], args.c.accumulate);
+    for (Index j = 0; j < columns; ++j) put(c[j], block[r * panel.columns + j], args.c.accumulate);
   }
 }
 

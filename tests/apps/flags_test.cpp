@@ -42,7 +42,7 @@ TEST_F(Flags, MistakesAreNamed) {
            {"--model ai4hpc --ratio 8", "--ratio is for --model cae"},
            {"--momentum 0.5", "--momentum is for --optimizer sgd"},
            {"--precision bf16", "need a GPU"},
-           {"--variant conv=fastest", "conv has no variant 'fastest'. Choose from blocked"},
+           {"--variant conv=fastest", "conv has no variant 'fastest'. Choose from"},
            {"--crop 4,4,4", "the fields have 2 space axes"},
            {"--crop 4,40", "is larger than the samples"},
            {"--validation 0.99", "leaves none of 12 samples"},

@@ -1,4 +1,4 @@
-whorl_test(kernels SOURCES cases.cpp check.cpp shapes_test.cpp table_test.cpp tuner_test.cpp variants_test.cpp
+whorl_test(kernels SOURCES bricks_test.cpp cases.cpp check.cpp shapes_test.cpp table_test.cpp tuner_test.cpp variants_test.cpp
            LIBRARIES hwy::hwy)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 

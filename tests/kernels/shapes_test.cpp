@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/tests/kernels/check.h>
+#include <whorl/tests/kernels/draw.h>
 #include <whorl/tests/kernels/variants.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
@@ -11,12 +12,6 @@ namespace whorl::test {
 namespace {
 
 using testing::HasSubstr;
-
-Index draw(Index least, Index most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
-
-Extent draw_extent(int dimensions, Index least, Index most) {
-  return each_axis([&](int axis) { return axis < 3 - dimensions ? least : draw(least, most); });
-}
 
 Boundaries draw_boundaries() {
   return each_axis([](int) { return draw(0, 1) == 0 ? Boundary::zero : static_cast<Boundary>(draw(0, 3)); });

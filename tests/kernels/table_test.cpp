@@ -17,11 +17,12 @@ using testing::HasSubstr;
 TEST(Table, RunsTheHighestPreferenceThatSupportsTheCall) {
   Table table("toy");
   std::string ran;
-  const auto add = [&](const char* name, Target target, int preference, bool supports) {
+  const auto add = [&](const char* name, Target target, int preference, bool supports) -> Table::Row& {
     Table::Row& row = table.add(name, target, preference);
     row.run = [&ran, name](const void*, const kernels::Context&) { ran = name; };
     row.scratch_bytes = [](const void*) { return 0; };
     row.supports = [supports](const void*) { return supports; };
+    return row;
   };
   const Tensor subject = Tensor::empty({});
   const auto chosen = [&](const char* preferred) {
@@ -39,6 +40,10 @@ TEST(Table, RunsTheHighestPreferenceThatSupportsTheCall) {
   EXPECT_EQ(chosen(""), "fast");
   EXPECT_EQ(chosen("plain"), "plain");
   EXPECT_EQ(chosen("picky"), "fast");
+
+  add("not worth it", Target::cpu, 3, true).pays = [](const void*) { return false; };
+  EXPECT_EQ(chosen(""), "fast");
+  EXPECT_EQ(chosen("not worth it"), "not worth it");
 }
 
 TEST(Checks, NanIsCloseToNothing) {

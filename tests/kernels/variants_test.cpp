@@ -43,7 +43,10 @@ class Coverage {
           calls_.push_back(
               {&row, fmt::format("{} {}", table->name(), row.name.substr(0, row.name.find('#'))), row.calls});
       }
-      EXPECT_TRUE(targets.contains(target) || targets == std::set{Target::cuda}) << table->name() << " lacks a variant";
+      // The reference of a fused kernel is the ops that it replaces.
+      const bool is_fused = table->name().starts_with("fused.") || table->name() == "loss.with_gradient";
+      EXPECT_TRUE(targets.contains(target) || (is_fused && target == Target::reference))
+          << table->name() << " lacks a variant";
     }
   }
 

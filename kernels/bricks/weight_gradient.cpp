@@ -1,0 +1,110 @@
+#include <whorl/kernels/bricks/weight_gradient.h>
+#include <whorl/kernels/cpu/parallel.h>
+
+namespace whorl::kernels::bricks {
+
+WeightGradient::WeightGradient(const Plan& plan)
+    : plan_(plan),
+      weights_(plan),
+      space_(plan),
+      sums_(space_.reserve(weights_.size())),
+      spare_(space_.reserve(weights_.strip_size())),
+      workers_(cpu::workers_for(plan.bricks(), work_per_brick())) {}
+
+void WeightGradient::run(const cpu::Source& input, const cpu::Source& result_gradient, const Output& dw,
+                         float* scratch) const {
+  const Gather& gather = plan_.gather;
+  const std::vector<Index> window = window_values();
+  const std::vector<cpu::Run> runs = output_rows();
+  const cpu::Walk walk{.rows = window,
+                       .runs = runs,
+                       .length = volume(plan_.tiles) / std::ssize(runs),
+                       .a_step = gather.stride[2] * gather.input.c,
+                       .b_step = gather.columns(),
+                       .c_step = plan_.panel.columns,
+                       .accumulate = true};
+  const auto in_cells = [&](const Extent& outputs) {
+    return Extent{outputs[0], outputs[1], outputs[2] * gather.abreast};
+  };
+  const Shape cells = Shape::of(1, in_cells(plan_.brick()), gather.result.c);
+
+  cpu::parallel_ranges(plan_.bricks(), work_per_brick(), [&](Range bricks, int worker) {
+    float* const memory = scratch + worker * space_.size();
+    std::fill_n(memory + sums_, weights_.size(), 0.F);
+    for (Index index = bricks.first; index < bricks.end(); ++index) {
+      const Brick brick = brick_at(plan_, index);
+      space_.fill_patch(input, brick, memory, worker);
+      fill(result_gradient, gather.result, brick.sample, in_cells(brick.first), cells, memory + space_.brick(), worker);
+      correlate(walk, memory, 0, {}, memory + space_.patch(), memory + space_.brick());
+    }
+  });
+  collect(scratch, dw);
+}
+
+std::vector<Index> WeightGradient::window_values() const {
+  const Blocks leaf = plan_.blocks(3);
+  std::vector<Index> places;
+  for (Index z = 0; z < leaf.taps[0]; ++z) {
+    for (Index y = 0; y < leaf.taps[1]; ++y) {
+      for (Index i = 0; i < leaf.taps[2] * leaf.input.c; ++i) places.push_back(leaf.input.offset(0, z, y, 0) + i);
+    }
+  }
+  return places;
+}
+
+std::vector<cpu::Run> WeightGradient::output_rows() const {
+  const std::vector<Index> starts = window_starts(plan_);
+  const Index count = std::ssize(starts);
+  // Once x is split the rows have no halo, so one may follow on from the last.
+  const bool is_one_run =
+      starts.back() == (count - 1) * plan_.gather.stride[2] * plan_.gather.input.c && plan_.schemes[2] != nullptr;
+  std::vector<cpu::Run> runs;
+  for (Index first = 0; first < count; first += is_one_run ? count : plan_.tiles[2]) {
+    runs.push_back({.a = starts[first], .b = first * plan_.gather.columns()});
+  }
+  return runs;
+}
+
+void WeightGradient::correlate(const cpu::Walk& walk, float* memory, int axis, Extent point, const float* input,
+                               const float* output) const {
+  while (axis < 3 && plan_.schemes[axis] == nullptr) ++axis;
+  if (axis == 3) {
+    for (Index strip = 0; strip < plan_.strips(); ++strip) {
+      plan_.panel.multiply(walk, input, output + strip * plan_.panel.columns,
+                           memory + sums_ + weights_.offset(strip, point));
+    }
+    return;
+  }
+  const Scheme& scheme = *plan_.schemes[axis];
+  const Workspace::Split& split = space_.split(axis);
+  float* const inputs = memory + split.inputs;
+  float* const outputs = memory + split.outputs;
+  scheme.split_input(split.input, input, inputs);
+  scheme.split_output(split.output, output, outputs);
+  for (Index& i = point[axis]; i < scheme.points(); ++i) {
+    correlate(walk, memory, axis + 1, point, inputs + i * split.input.slab_step, outputs + i * split.output.slab_step);
+  }
+}
+
+void WeightGradient::collect(float* scratch, const Output& dw) const {
+  float* const sums = scratch + sums_;
+  cpu::parallel_ranges(weights_.size(), workers_ - 1, [&](Range part, int /*worker*/) {
+    for (int other = 1; other < workers_; ++other) {
+      const float* theirs = sums + other * space_.size();
+      for (Index i = part.first; i < part.end(); ++i) sums[i] += theirs[i];
+    }
+  });
+  // Only the workers that took part have a spare strip.
+  const int mergers = std::min(workers_, cpu::workers_for(plan_.strips(), weights_.strip_size()));
+  cpu::parallel_parts(plan_.strips(), mergers, [&](Range strips, int worker) {
+    for (Index strip = strips.first; strip < strips.end(); ++strip)
+      weights_.merge(strip, sums, scratch + worker * space_.size() + spare_);
+  });
+  if (!dw.accumulate) std::fill_n(dw.as(), dw.size(), 0.F);
+  const Index channels = plan_.gather.result.c;
+  cpu::parallel_ranges(channels, dw.size() / channels, [&](Range part, int /*worker*/) {
+    for (Index channel = part.first; channel < part.end(); ++channel) weights_.unpack(channel, sums, dw.as());
+  });
+}
+
+}  // namespace whorl::kernels::bricks

@@ -1,0 +1,35 @@
+// A plan's weights, and their gradient, as the register block has them: by strip, leaf, window value and column.
+#pragma once
+
+#include <whorl/kernels/bricks/plan.h>
+
+namespace whorl::kernels::bricks {
+
+class PackedWeights {
+ public:
+  explicit PackedWeights(const Plan& plan)
+      : plan_(plan), leaf_size_(volume(plan.blocks(3).taps) * plan.gather.input.c * plan.panel.columns) {}
+
+  Index strip_size() const { return plan_.leaves() * leaf_size_; }
+  Index size() const { return plan_.strips() * strip_size(); }
+  Index offset(Index strip, const Extent& point) const {
+    // Each split puts its points outermost.
+    return strip * strip_size() + ((point[2] * plan_.points(1) + point[1]) * plan_.points(0) + point[0]) * leaf_size_;
+  }
+
+  /// `spare` is as large as the strip.
+  void pack(Index strip, const float* w, float* packed, float* spare) const;
+
+  /// The first half of the way back: takes a strip of the gradient from points to taps, in place.
+  void merge(Index strip, float* packed, float* spare) const;
+  /// The second half: adds to `dw` all the columns of one of the result's channels.
+  void unpack(Index channel, const float* packed, float* dw) const;
+
+ private:
+  Lines lines_along(int axis) const;
+
+  const Plan& plan_;
+  Index leaf_size_;
+};
+
+}  // namespace whorl::kernels::bricks

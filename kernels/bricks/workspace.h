@@ -1,0 +1,54 @@
+// What the convolution and its weight gradient share: where the bricks lie, and one worker's buffers.
+#pragma once
+
+#include <whorl/kernels/bricks/plan.h>
+#include <whorl/kernels/cpu/rows.h>
+
+namespace whorl::kernels::bricks {
+
+struct Brick {
+  Index sample;
+  Extent first;  ///< Output.
+};
+
+Brick brick_at(const Plan& plan, Index index);
+
+/// Fills a block with the cells of a field from `corner` on, and with zeros where that lies outside.
+void fill(const cpu::Source& source, const Shape& field, Index sample, const Extent& corner, const Shape& block,
+          float* values, int worker);
+
+/// Where the window of each of a leaf's outputs starts.
+std::vector<Index> window_starts(const Plan& plan);
+
+/// Places in a worker's memory, in floats.
+class Workspace {
+ public:
+  /// The slabs that one axis is split into.
+  struct Split {
+    Lines input;
+    Lines output;
+    Index inputs;
+    Index outputs;
+  };
+
+  explicit Workspace(const Plan& plan);
+
+  /// Adds a buffer, and returns its place.
+  Index reserve(Index floats);
+  Index size() const { return size_; }
+
+  Index patch() const { return patch_; }
+  Index brick() const { return brick_; }
+  const Split& split(int axis) const { return splits_[axis]; }
+
+  void fill_patch(const cpu::Source& input, const Brick& brick, float* memory, int worker) const;
+
+ private:
+  const Plan& plan_;
+  Index size_ = 0;
+  Index patch_;
+  Index brick_;
+  std::array<Split, 3> splits_{};
+};
+
+}  // namespace whorl::kernels::bricks

@@ -1,0 +1,134 @@
+// The fused steps that have no convolution to ride on.
+#include <whorl/kernels/fused/cpu_rows.h>
+#include <whorl/kernels/pool/window.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "whorl/kernels/fused/cpu.cpp"
+#include <hwy/foreach_target.h>
+
+#include <whorl/kernels/fused/pooling-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace whorl::kernels::HWY_NAMESPACE {
+namespace {
+
+using fused::Resize;
+
+void prepare(const fused::Prepare& args) {
+  if (args.stage.resize != Resize::max_pool) {
+    cpu::pour(args.y.shape, *fused::result_of(args.stage), *fused::into({args.y}));
+    return;
+  }
+  const PoolingWindows windows(args.stage);
+  windows.for_each_row([&](Index row, int /*worker*/) HWY_ATTR {
+    windows.for_each_winner(row, [y = args.y.as(), slope = args.stage.slope](Index cell, Index /*window*/, Chunk chunk,
+                                                                             const Winner& winner)
+                                     HWY_ATTR { chunk.store(leaky(winner.z, slope), y + cell); });
+  });
+}
+
+void pooling_gradient(const fused::PrepareGradient& args) {
+  const PoolingWindows windows(args.stage);
+  NormSums sums(args.stage.x.shape, args.sums);
+  const Index length = args.dy.shape.w * args.dy.shape.c;
+  std::vector<float> buffers(cpu::max_workers() * 2 * length);
+  windows.for_each_row([&](Index row, int worker) HWY_ATTR {
+    float* const gradients = &buffers[worker * length * 2];
+    float* const winners = gradients + length;
+    windows.for_each_winner(row, [&](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
+      const Vector gradient = chunk.load(args.dy.as() + cell) * leaky_derivative(winner.z, args.stage.slope);
+      chunk.store(gradient, gradients + (cell - row * length));
+      chunk.store(winner.x, winners + (cell - row * length));
+      if (!args.dz.present()) return;
+      windows.share_out(winner, gradient, [&](Index tap, Vector dz) HWY_ATTR {
+        chunk.store(dz, args.dz.as() + window + tap, args.dz.accumulate);
+      });
+    });
+    sums.add(gradients, winners, length, worker);
+  });
+  sums.write(args.stage.statistics);
+}
+
+void prepare_gradient(const fused::PrepareGradient& args) {
+  const fused::Stage& stage = args.stage;
+  if (stage.resize == Resize::max_pool) {
+    pooling_gradient(args);
+  } else if (stage.resize == Resize::none) {
+    cpu::pour(stage.x.shape, *fused::values_of(args.dy), *fused::back_into(stage, args.dz, args.sums));
+  } else {
+    const fused::Stage norm_alone{
+        .x = stage.x, .statistics = stage.statistics, .weight = stage.weight, .bias = stage.bias};
+    cpu::pour(stage.x.shape, *fused::upsampling_gradient(stage, args.dy),
+              *fused::back_into(norm_alone, args.dz, args.sums));
+  }
+}
+
+void prepare_backward(const fused::PrepareBackward& args) {
+  const fused::Stage& stage = args.stage;
+  const StageNorm norm(stage);
+  const Index channels = stage.x.shape.c;
+  const float* reciprocal = stage.statistics.as() + channels;
+  const auto tilts =
+      norm.rows().repeat([&](Index c) { return reciprocal[c] * reciprocal[c] * args.means.as()[channels + c]; });
+  const auto levels = norm.rows().repeat([&](Index c) { return reciprocal[c] * args.means.as()[c]; });
+  // dx = dz * gain - (x - mean) * tilt - level
+  const auto store = [x = stage.x.as(), dx = args.dx, affine = norm.affine(), tilt = tilts.data(),
+                      level = levels.data()](Index place, Chunk chunk, Vector dz) HWY_ATTR {
+    const Vector centred = chunk.load(x + place) - chunk.load(affine.mean);
+    const Vector direct = hn::MulSub(dz, chunk.load(affine.gain), chunk.load(level));
+    chunk.store(hn::NegMulAdd(centred, chunk.load(tilt), direct), dx.as() + place, dx.accumulate);
+  };
+  const float* dy = args.dy.as();
+  const float slope = stage.slope;
+
+  if (stage.resize == Resize::none) {
+    parallel_rows(norm.rows(), [=, x = stage.x.as(), z = norm.affine()](Index row, Chunk chunk) HWY_ATTR {
+      store(row, chunk, chunk.load(dy + row) * leaky_derivative(z(chunk.load(x + row), chunk), slope));
+    });
+    return;
+  }
+  const PoolingWindows windows(stage);
+  windows.for_each_row([&](Index row, int /*worker*/) HWY_ATTR {
+    windows.for_each_winner(row, [=, &windows](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
+      windows.share_out(winner, chunk.load(dy + cell) * leaky_derivative(winner.z, slope),
+                        [&](Index tap, Vector dz) HWY_ATTR { store(window + tap, chunk, dz); });
+    });
+  });
+}
+
+void finish(const fused::Finish& args) {
+  cpu::pour(args.x.shape, *fused::values_of(args.x), *fused::into_ending(args.ending, {args.y}, args.sums));
+}
+
+void finish_backward(const fused::FinishBackward& args) {
+  const cpu::ChannelRows rows(args.dy.shape.cells(), args.dy.shape.c);
+  with_derivative(args.function, [&](const auto& derivative) HWY_ATTR {
+    const std::vector<double> sums = sum_by_channel<1>(
+        rows, [derivative, y = args.y.as(), dy = args.dy.as(), dx = args.dx.as()](Index row, Chunk chunk) HWY_ATTR {
+          const Vector gradient = chunk.load(dy + row) * derivative(chunk.load(y + row));
+          chunk.store(gradient, dx + row);
+          return std::array{gradient};
+        });
+    for (Index c = 0; args.dbias.present() && c < args.dy.shape.c; ++c) {
+      put(args.dbias.as()[c], static_cast<float>(sums[c]), args.dbias.accumulate);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace whorl::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace whorl::kernels {
+namespace {
+
+WHORL_REGISTER_SIMD(fused::Prepare, prepare);
+WHORL_REGISTER_SIMD(fused::PrepareGradient, prepare_gradient);
+WHORL_REGISTER_SIMD(fused::PrepareBackward, prepare_backward);
+WHORL_REGISTER_SIMD(fused::Finish, finish);
+WHORL_REGISTER_SIMD(fused::FinishBackward, finish_backward);
+
+}  // namespace
+}  // namespace whorl::kernels
+#endif

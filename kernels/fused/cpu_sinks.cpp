@@ -1,0 +1,107 @@
+#include <whorl/kernels/fused/cpu_rows.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "whorl/kernels/fused/cpu_sinks.cpp"
+#include <hwy/foreach_target.h>
+
+#include <whorl/kernels/fused/stage-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace whorl::kernels::HWY_NAMESPACE {
+namespace {
+
+using cpu::Row;
+
+class IntoEnding final : public cpu::Sink {
+ public:
+  IntoEnding(const fused::Ending& ending, const Output& y, const Output& sums)
+      : ending_(ending),
+        y_(y),
+        rows_(y.shape.cells(), y.shape.c),
+        bias_(rows_.repeat([&](Index c) { return ending.bias.present() ? ending.bias.as()[c] : 0; })),
+        moments_(y.shape, sums) {}
+
+  void write(const Row& row, float* values, int worker) override {
+    const Index count = row.cells.count * y_.shape.c;
+    float* const y = y_.as() + row.offset_in(y_.shape);
+    if (ending_.does_nothing()) {
+      for_chunks({.count = count},
+                 [=, add = y_.accumulate](Chunk chunk) HWY_ATTR { chunk.store(chunk.load(values), y, add); });
+    } else {
+      const float* residual = ending_.residual.present() ? ending_.residual.as() + row.offset_in(y_.shape) : nullptr;
+      with_function(ending_.function, [&](const auto& function) HWY_ATTR {
+        for_pieces(rows_.length(), count, [=, bias = bias_.data()](Index piece, Chunk chunk) HWY_ATTR {
+          const Vector x = chunk.load(values + piece) + chunk.load(bias);
+          chunk.store(function(residual != nullptr ? x + chunk.load(residual + piece) : x), y + piece);
+        });
+      });
+    }
+    moments_.add(y, y, count, worker);
+  }
+
+  void close() override { moments_.write(); }
+
+ private:
+  fused::Ending ending_;
+  Output y_;
+  cpu::ChannelRows rows_;
+  std::vector<float> bias_;
+  NormSums moments_;
+};
+
+class BackInto final : public cpu::Sink {
+ public:
+  BackInto(const fused::Stage& stage, const Output& dz, const Output& sums)
+      : stage_(stage), dz_(dz), norm_(stage), sums_(stage.x.shape, sums) {}
+
+  void write(const Row& row, float* values, int worker) override {
+    const Index count = row.cells.count * stage_.x.shape.c;
+    const float* x = stage_.x.as() + row.offset_in(stage_.x.shape);
+    float* const dz = dz_.present() ? dz_.as() + row.offset_in(dz_.shape) : nullptr;
+    for_pieces(norm_.rows().length(), count,
+               [=, z = norm_.affine(), slope = stage_.slope, add = dz_.accumulate](Index piece, Chunk chunk) HWY_ATTR {
+                 const Vector gradient =
+                     chunk.load(values + piece) * leaky_derivative(z(chunk.load(x + piece), chunk), slope);
+                 chunk.store(gradient, values + piece);
+                 if (dz != nullptr) chunk.store(gradient, dz + piece, add);
+               });
+    sums_.add(values, x, count, worker);
+  }
+
+  void close() override { sums_.write(stage_.statistics); }
+
+ private:
+  fused::Stage stage_;
+  Output dz_;
+  StageNorm norm_;
+  NormSums sums_;
+};
+
+std::unique_ptr<cpu::Sink> make_ending(const fused::Ending& ending, const Output& y, const Output& sums) {
+  return std::make_unique<IntoEnding>(ending, y, sums);
+}
+
+std::unique_ptr<cpu::Sink> make_gradient(const fused::Stage& stage, const Output& dz, const Output& sums) {
+  return std::make_unique<BackInto>(stage, dz, sums);
+}
+
+}  // namespace
+}  // namespace whorl::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace whorl::kernels {
+
+HWY_EXPORT(make_ending);
+HWY_EXPORT(make_gradient);
+
+std::unique_ptr<cpu::Sink> fused::into_ending(const Ending& ending, const Output& y, const Output& sums) {
+  return HWY_DYNAMIC_DISPATCH(make_ending)(ending, y, sums);
+}
+
+std::unique_ptr<cpu::Sink> fused::back_into(const Stage& stage, const Output& dz, const Output& sums) {
+  return HWY_DYNAMIC_DISPATCH(make_gradient)(stage, dz, sums);
+}
+
+}  // namespace whorl::kernels
+#endif

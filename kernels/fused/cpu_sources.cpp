@@ -1,0 +1,193 @@
+#include <whorl/kernels/cpu/resample.h>
+#include <whorl/kernels/fused/cpu_rows.h>
+#include <whorl/kernels/upsample/axis.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "whorl/kernels/fused/cpu_sources.cpp"
+#include <hwy/foreach_target.h>
+
+#include <whorl/kernels/fused/stage-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace whorl::kernels::HWY_NAMESPACE {
+namespace {
+
+using cpu::AxisTaps;
+using cpu::Row;
+using fused::Stage;
+
+class SameSize final : public cpu::Source {
+ public:
+  explicit SameSize(const Stage& stage) : stage_(stage), norm_(stage) {}
+
+  void read(const Row& row, float* values, int /*worker*/) const override {
+    const float* x = stage_.x.as() + row.offset_in(stage_.x.shape);
+    const Index count = row.cells.count * stage_.x.shape.c;
+    if (!stage_.changes_values()) {
+      std::copy_n(x, count, values);
+      return;
+    }
+    for_pieces(norm_.rows().length(), count,
+               [=, z = norm_.affine(), slope = stage_.slope](Index piece, Chunk chunk)
+                   HWY_ATTR { chunk.store(leaky(z(chunk.load(x + piece), chunk), slope), values + piece); });
+  }
+
+ private:
+  Stage stage_;
+  StageNorm norm_;
+};
+
+/// The cells that some cells of an axis read.
+Range reach_of(const AxisTaps& taps, Range cells) {
+  const Index first = taps[cells.first].front().input;
+  return {.first = first, .count = taps[cells.end() - 1].back().input + 1 - first};
+}
+
+/// A row's worth of floats for each worker.
+class RowBuffers {
+ public:
+  explicit RowBuffers(const Shape& field)
+      : step_(field.w * field.c + cpu::slack), values_(cpu::max_workers() * step_) {}
+  float* of(int worker) const { return &values_[worker * step_]; }
+
+ private:
+  Index step_;
+  mutable std::vector<float> values_;
+};
+
+/// Blends the rows above and below, applies the norm to that shorter row, and then interpolates along it.
+class Upsampled final : public cpu::Source {
+ public:
+  explicit Upsampled(const Stage& stage)
+      : stage_(stage),
+        norm_(stage),
+        taps_(cpu::taps_of(upsample::axes(stage.method, stage.x, {.shape = stage.shape()}), stage.shape())),
+        blends_(stage.x.shape) {}
+
+  void read(const Row& row, float* values, int worker) const override {
+    const Index channels = stage_.x.shape.c;
+    const Range reach = reach_of(taps_[2], row.cells);
+    float* const blended = blends_.of(worker);
+    blend({.sample = row.sample, .z = row.z, .y = row.y, .cells = reach}, blended);
+
+    const float slope = stage_.slope;
+    for (Index x = row.cells.first; x < row.cells.end(); ++x, values += channels) {
+      const auto taps = taps_[2][x];
+      const float* left = blended + (taps.front().input - reach.first) * channels;
+      const float* right = blended + (taps.back().input - reach.first) * channels;
+      const Vector past = splat(taps.back().weight);
+      for (Index c = 0; c < channels; c += lanes) {
+        const Vector start = hn::LoadU(floats, left + c);
+        hn::StoreU(leaky(hn::MulAdd(past, hn::LoadU(floats, right + c) - start, start), slope), floats, values + c);
+      }
+    }
+  }
+
+ private:
+  /// The row's z and y are the result's, and its cells those of x.
+  void blend(const Row& row, float* blended) const {
+    const auto deep = taps_[0][row.z];
+    const auto high = taps_[1][row.y];
+    const auto start = [&](const AxisTaps::Tap& z, const AxisTaps::Tap& y) {
+      return stage_.x.as() + stage_.x.shape.offset(row.sample, z.input, y.input, row.cells.first);
+    };
+    const std::array rows{start(deep.front(), high.front()), start(deep.front(), high.back()),
+                          start(deep.back(), high.front()), start(deep.back(), high.back())};
+    for_pieces(norm_.rows().length(), row.cells.count * stage_.x.shape.c,
+               [=, z = norm_.affine(), down = high.back().weight, back = deep.back().weight](Index piece, Chunk chunk)
+                   HWY_ATTR {
+                     const auto between = [](Vector a, Vector b, float past)
+                                              HWY_ATTR { return hn::MulAdd(splat(past), b - a, a); };
+                     const auto in_plane = [&](int first) HWY_ATTR {
+                       return between(chunk.load(rows[first] + piece), chunk.load(rows[first + 1] + piece), down);
+                     };
+                     chunk.store(z(deep.size() > 1 ? between(in_plane(0), in_plane(2), back) : in_plane(0), chunk),
+                                 blended + piece);
+                   });
+  }
+
+  Stage stage_;
+  StageNorm norm_;
+  Axes<AxisTaps> taps_;
+  RowBuffers blends_;
+};
+
+/// The transpose of that. It computes the stage's result again, for the side of the kink that each value fell on.
+class UpsamplingGradient final : public cpu::Source {
+ public:
+  UpsamplingGradient(const Stage& stage, const View& dy)
+      : slope_(stage.slope),
+        dy_(dy),
+        forward_(stage),
+        taps_(cpu::taps_of(transposed(upsample::axes(stage.method, stage.x, dy)), stage.x.shape)),
+        results_(dy.shape),
+        sums_(dy.shape) {}
+
+  void read(const Row& row, float* values, int worker) const override {
+    const Index channels = dy_.shape.c;
+    const Range reach = reach_of(taps_[2], row.cells);
+    float* const sums = sums_.of(worker);
+    std::fill_n(sums, reach.count * channels, 0.F);
+    for (const auto& z : taps_[0][row.z]) {
+      for (const auto& y : taps_[1][row.y]) {
+        add_row({.sample = row.sample, .z = z.input, .y = y.input, .cells = reach}, z.weight * y.weight, worker);
+      }
+    }
+    for (Index x = row.cells.first; x < row.cells.end(); ++x, values += channels) {
+      for (Index c = 0; c < channels; c += lanes) {
+        Vector sum = hn::Zero(floats);
+        for (const auto& tap : taps_[2][x]) {
+          sum = hn::MulAdd(splat(tap.weight), hn::LoadU(floats, sums + (tap.input - reach.first) * channels + c), sum);
+        }
+        hn::StoreU(sum, floats, values + c);
+      }
+    }
+  }
+
+ private:
+  void add_row(const Row& row, float weight, int worker) const {
+    const float* dy = dy_.as() + row.offset_in(dy_.shape);
+    float* const result = results_.of(worker);
+    if (slope_ != 1) forward_.read(row, result, worker);
+    for_chunks(
+        {.count = row.cells.count * dy_.shape.c}, [=, slope = slope_, sums = sums_.of(worker)](Chunk chunk) HWY_ATTR {
+          const Vector dz = slope != 1 ? chunk.load(dy) * leaky_derivative(chunk.load(result), slope) : chunk.load(dy);
+          chunk.store(hn::MulAdd(splat(weight), dz, chunk.load(sums)), sums);
+        });
+  }
+
+  float slope_;
+  View dy_;
+  Upsampled forward_;
+  Axes<AxisTaps> taps_;
+  RowBuffers results_;
+  RowBuffers sums_;
+};
+
+std::unique_ptr<cpu::Source> make_result(const Stage& stage) {
+  if (stage.resize == fused::Resize::upsample) return std::make_unique<Upsampled>(stage);
+  return std::make_unique<SameSize>(stage);
+}
+
+std::unique_ptr<cpu::Source> make_gradient(const Stage& stage, const View& dy) {
+  return std::make_unique<UpsamplingGradient>(stage, dy);
+}
+
+}  // namespace
+}  // namespace whorl::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace whorl::kernels {
+
+HWY_EXPORT(make_result);
+HWY_EXPORT(make_gradient);
+
+std::unique_ptr<cpu::Source> fused::result_of(const Stage& stage) { return HWY_DYNAMIC_DISPATCH(make_result)(stage); }
+
+std::unique_ptr<cpu::Source> fused::upsampling_gradient(const Stage& stage, const View& dy) {
+  return HWY_DYNAMIC_DISPATCH(make_gradient)(stage, dy);
+}
+
+}  // namespace whorl::kernels
+#endif

@@ -1,0 +1,120 @@
+// A Stage's norm, and sums for a norm, on the CPU's vectors. See cpu/simd-inl.h for the guard.
+
+#if defined(WHORL_KERNELS_FUSED_STAGE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WHORL_KERNELS_FUSED_STAGE_INL_H
+#undef WHORL_KERNELS_FUSED_STAGE_INL_H
+#else
+#define WHORL_KERNELS_FUSED_STAGE_INL_H
+#endif
+
+#include <whorl/kernels/activation/functions-inl.h>
+#include <whorl/kernels/fused/op.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace whorl::kernels::HWY_NAMESPACE {
+
+/// Calls `body(piece, chunk)` along whole cells. The chunk indexes both the values plus `piece` and `rows.repeat(...)`.
+template <class Body>
+HWY_INLINE void for_pieces(Index length, Index count, const Body body) {
+  for (Index piece = 0; piece < count; piece += length) {
+    for_chunks({.count = std::min(length, count - piece)}, [&](Chunk chunk) HWY_ATTR { body(piece, chunk); });
+  }
+}
+
+/// Every kernel computes z by this one formula, so that all put a value on the same side of the kink.
+struct Affine {
+  const float* mean;
+  const float* gain;
+  const float* bias;
+
+  HWY_INLINE Vector operator()(Vector x, Chunk chunk) const {
+    return mean == nullptr ? x : hn::MulAdd(x - chunk.load(mean), chunk.load(gain), chunk.load(bias));
+  }
+};
+
+/// Holds what an Affine points to, repeated along a piece.
+class StageNorm {
+ public:
+  explicit StageNorm(const fused::Stage& stage) : rows_(stage.x.shape.cells(), stage.x.shape.c) {
+    if (!stage.statistics.present()) return;
+    const float* statistics = stage.statistics.as();
+    mean_ = rows_.repeat([&](Index c) { return statistics[c]; });
+    gain_ = rows_.repeat([&](Index c) { return statistics[stage.x.shape.c + c] * stage.weight.as()[c]; });
+    bias_ = rows_.repeat([&](Index c) { return stage.bias.as()[c]; });
+  }
+
+  const cpu::ChannelRows& rows() const { return rows_; }
+  Affine affine() const {
+    return {.mean = mean_.empty() ? nullptr : mean_.data(), .gain = gain_.data(), .bias = bias_.data()};
+  }
+
+ private:
+  cpu::ChannelRows rows_;
+  std::vector<float> mean_;
+  std::vector<float> gain_;
+  std::vector<float> bias_;
+};
+
+/// Sums a and a * b by channel. In doubles, they stay accurate under a large mean.
+class NormSums {
+ public:
+  NormSums(const Shape& field, const Output& sums)
+      : field_(field),
+        sums_(sums),
+        period_(std::lcm(field.c, lanes)),
+        by_worker_(sums.present() ? cpu::max_workers() * worker_size() : 0) {}
+
+  void add(const float* a, const float* b, Index count, int worker) {
+    if (!sums_.present()) return;
+    constexpr hn::ScalableTag<double> doubles;
+    constexpr hn::Rebind<float, hn::ScalableTag<double>> narrow;
+    constexpr Index width = hn::MaxLanes(doubles);
+    double* const plain = &by_worker_[worker * worker_size()];
+    double* const products = plain + period_;
+    const Index whole = count / lanes * lanes;
+    const Index period = period_;
+    for (Index place = 0; place < std::min(period, whole); place += width) {
+      auto sum = hn::LoadU(doubles, plain + place);
+      auto product = hn::LoadU(doubles, products + place);
+      for (Index i = place; i < whole; i += period) {
+        const auto term = hn::PromoteTo(doubles, hn::LoadU(narrow, a + i));
+        sum += term;
+        product = hn::MulAdd(term, hn::PromoteTo(doubles, hn::LoadU(narrow, b + i)), product);
+      }
+      hn::StoreU(sum, doubles, plain + place);
+      hn::StoreU(product, doubles, products + place);
+    }
+    for (Index i = whole; i < count; ++i) {
+      plain[i % period] += a[i];
+      products[i % period] += static_cast<double>(a[i]) * b[i];
+    }
+  }
+
+  /// With `statistics`, b counts as normalised by them.
+  void write(const View& statistics = {}) const {
+    if (!sums_.present()) return;
+    auto* const sums = sums_.as<double>();
+    const Index channels = field_.c;
+    std::fill_n(sums, 2 * channels, 0.0);
+    for (Index first = 0; first < std::ssize(by_worker_); first += worker_size()) {
+      for (Index i = 0; i < 2 * period_; ++i) sums[i / period_ * channels + i % channels] += by_worker_[first + i];
+    }
+    for (Index c = 0; statistics.present() && c < channels; ++c) {
+      sums[channels + c] = (sums[channels + c] - statistics.as()[c] * sums[c]) * statistics.as()[channels + c];
+    }
+    sums[2 * channels] = static_cast<double>(field_.cells());
+  }
+
+ private:
+  Index worker_size() const { return 2 * period_ + 32; }  // no two workers share a cache line
+
+  Shape field_;
+  Output sums_;
+  Index period_;
+  std::vector<double> by_worker_;
+};
+
+}  // namespace whorl::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
