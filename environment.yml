@@ -22,6 +22,7 @@ dependencies:
   - tomlplusplus
   - zlib
   # Testing
+  - benchmark
   - gmock
   - gtest
   - libboost-devel

@@ -1,5 +1,6 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
+#include <whorl/core/profile.h>
 
 #include <algorithm>
 #include <atomic>
@@ -19,6 +20,7 @@ struct detail::Node {
   std::uint64_t position = 0;  // on the tape; 0 for a tracked tensor
   std::vector<std::shared_ptr<Node>> inputs;
   BackwardFunction backward;
+  std::string layer;
 
   int pending_uses = 0;
   std::function<void()> on_final;
@@ -47,7 +49,10 @@ void run_entry(Node& node) {
   require(node.backward != nullptr, "backward: these ops have been run backward already. Run them forward again.");
   const Tensor gradient = std::exchange(node.gradient, {});
   const BackwardFunction backward = std::exchange(node.backward, nullptr);
-  if (std::exchange(node.has_gradient, false)) backward(gradient);
+  if (std::exchange(node.has_gradient, false)) {
+    const InLayer in_layer(node.layer, /*backward=*/true);
+    backward(gradient);
+  }
   for (const auto& input : std::exchange(node.inputs, {})) {
     if (--input->pending_uses == 0 && input->on_final) input->on_final();
   }
@@ -105,6 +110,7 @@ Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, Backwa
   auto node = std::make_shared<Node>();
   node->position = ++tape_length;
   node->backward = std::move(backward);
+  node->layer = InLayer::current_name();
   for (const Tensor& input : inputs) {
     if (input.requires_gradient()) node->inputs.push_back(Gradient(input).node_);
   }

@@ -46,6 +46,10 @@ std::unique_ptr<Backend> make_cpu_backend();
 std::unique_ptr<Backend> make_cuda_backend(int index);
 GpuSurvey survey_gpus();
 
+/// NVTX ranges, which cost next to nothing until a tool such as Nsight Systems listens.
+void push_range(const char* name);
+void pop_range();
+
 Backend& backend_of(Device device);
 
 }  // namespace whorl::detail

@@ -7,4 +7,7 @@ std::unique_ptr<Backend> make_cuda_backend(int /*index*/) { throw Error("This Wh
 
 GpuSurvey survey_gpus() { return {.why_none = "this Whorl was built without CUDA"}; }
 
+void push_range(const char* /*name*/) {}
+void pop_range() {}
+
 }  // namespace whorl::detail

@@ -2,6 +2,7 @@
 #include <cudnn.h>
 #include <fmt/core.h>
 #include <nccl.h>
+#include <nvtx3/nvToolsExt.h>
 #include <whorl/core/activity.h>
 #include <whorl/core/backend.h>
 #include <whorl/core/cuda_check.h>
@@ -160,5 +161,8 @@ GpuSurvey survey_gpus() {
   }
   return survey;
 }
+
+void push_range(const char* name) { nvtxRangePushA(name); }
+void pop_range() { nvtxRangePop(); }
 
 }  // namespace whorl::detail

@@ -1,3 +1,4 @@
+#include <whorl/core/profile.h>
 #include <whorl/dist/group.h>
 #include <whorl/dist/mpi_handles.h>
 #include <whorl/dist/vote.h>
@@ -30,7 +31,10 @@ Group Group::split(int colour) const {
 }
 
 void Group::agree(const std::function<void()>& work) const {
-  const auto outcome = detail::vote(*this, detail::Failure::of(work), false);
+  const auto failure = detail::Failure::of(work);
+  std::optional<Span> span;
+  if (size() > 1) span.emplace(Work::rank_wait, "agree");
+  const auto outcome = detail::vote(*this, failure, false);
   if (outcome && outcome->failure) outcome->failure->raise();
 }
 
@@ -59,19 +63,20 @@ std::vector<std::string> Group::all_gather(const std::string& mine) const {
   return texts;
 }
 
-void Group::gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const {
+void Group::gather_bytes(std::span<const std::byte> mine,
+                         const std::function<void(int, std::span<const std::byte>)>& take) const {
   const std::vector<Index> lengths = all_gather(std::vector<Index>{std::ssize(mine)});
   if (!is_root()) {
     in_pieces(std::ssize(mine),
-              [&](Index first, int count) { MPI_Send(&mine[first], count, MPI_FLOAT, 0, 0, handles_->data.get()); });
+              [&](Index first, int count) { MPI_Send(&mine[first], count, MPI_BYTE, 0, 0, handles_->data.get()); });
     return;
   }
   take(0, mine);
-  std::vector<float> theirs;
+  std::vector<std::byte> theirs;
   for (int from = 1; from < size(); ++from) {
     theirs.resize(lengths[from]);
     in_pieces(lengths[from], [&](Index first, int count) {
-      MPI_Recv(&theirs[first], count, MPI_FLOAT, from, 0, handles_->data.get(), MPI_STATUS_IGNORE);
+      MPI_Recv(&theirs[first], count, MPI_BYTE, from, 0, handles_->data.get(), MPI_STATUS_IGNORE);
     });
     take(from, theirs);
   }

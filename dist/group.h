@@ -71,7 +71,13 @@ class Group {
   std::vector<std::string> all_gather(const std::string& mine) const;
 
   /// On the root, calls `take(rank, values)` for each rank in turn. Lengths may differ. `take` must not throw.
-  void gather(std::span<const float> mine, const std::function<void(int, std::span<const float>)>& take) const;
+  template <std::ranges::contiguous_range Values, class Take>
+  void gather(const Values& mine, const Take& take) const {
+    using T = std::ranges::range_value_t<Values>;
+    gather_bytes(std::as_bytes(std::span(mine)), [&](int rank, std::span<const std::byte> bytes) {
+      take(rank, std::span(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)));
+    });
+  }
 
   const detail::GroupHandles& handles() const { return *handles_; }
 
@@ -81,6 +87,8 @@ class Group {
  private:
   friend class World;
   void all_gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const;
+  void gather_bytes(std::span<const std::byte> mine,
+                    const std::function<void(int, std::span<const std::byte>)>& take) const;
   void broadcast_bytes(std::span<std::byte> bytes) const;
 
   Shard shard_;

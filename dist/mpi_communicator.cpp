@@ -1,4 +1,5 @@
 // MPI moves nothing unless a thread calls into it, so a worker drives the sums that overlap with backward.
+#include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/dist/mpi_transport.h>
 #include <whorl/dist/routes.h>
@@ -35,7 +36,10 @@ class MpiCommunicator final : public Communicator {
   void finish() override {
     transport_.set_patient(false);
     const std::size_t finished = std::exchange(in_flight_, 0);
-    worker_.drain();
+    if (finished > 0) {
+      const Span span(Work::rank_wait, "wait for sums");
+      worker_.drain();
+    }
     for (std::size_t i = 0; i < finished && device_.is_cuda(); ++i)
       copy(slots_[i].values, slots_[i].on_host, device_.stream());
   }
@@ -57,8 +61,12 @@ class MpiCommunicator final : public Communicator {
     if (Rehearsal::active()) return;
     transport_.set_patient(in_background);
     if (in_background) {
-      worker_.push([this, &slot] { reduce(slot); });
+      worker_.push([this, &slot] {
+        const Span span(Work::sum, "all-reduce");
+        reduce(slot);
+      });
     } else {
+      const Span span(Work::rank_wait, "all-reduce");
       reduce(slot);
     }
   }

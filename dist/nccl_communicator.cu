@@ -1,4 +1,5 @@
 #include <nccl.h>
+#include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/dist/ring.h>
 #include <whorl/dist/routes.h>
@@ -95,12 +96,14 @@ class NcclCommunicator final : public Communicator {
     if (Rehearsal::active()) return;
     ready_.record(device_.stream());
     transport_.stream().wait(ready_);
+    const Span span(Work::sum, "all-reduce", &transport_.stream());
     all_reduce(transport_, algorithm_, values, scratch);
   }
 
   void finish() override {
     transport_.check_health();
     done_.record(transport_.stream());
+    const Span span(Work::rank_wait, "wait for sums", &device_.stream());
     device_.stream().wait(done_);
   }
 

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/core/profile.h>
 #include <whorl/core/random.h>
 #include <whorl/io/feed.h>
 
@@ -105,7 +106,10 @@ class Loader::Pipeline {
     return draws;
   }
 
-  void read(Position position) { feed_->read(draws_ = draws_at(position), abandoned_); }
+  void read(Position position) {
+    const Span span(Work::reading, "read a batch");
+    feed_->read(draws_ = draws_at(position), abandoned_);
+  }
 
   void prefetch(Position position) {
     prefetched_ = position;

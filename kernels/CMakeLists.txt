@@ -2,7 +2,8 @@
 file(GLOB portable CONFIGURE_DEPENDS bricks/*.cpp cpu/*.cpp fused/composed.cpp */reference.cpp */cpu*.cpp)
 file(GLOB cuda CONFIGURE_DEPENDS */*.cu */cudnn*.cpp */cublas.cpp)
 
-whorl_layer(kernels SOURCES table.cpp trace.cpp trial.cpp tuner.cpp ${portable} CUDA ${cuda} LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
+whorl_layer(kernels SOURCES ceilings.cpp specimen.cpp table.cpp trace.cpp trial.cpp tuner.cpp ${portable} CUDA ${cuda}
+            LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 
 # Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 # SSSE3 and AVX3_DL would add compile time for processors that the neighbouring targets already serve.

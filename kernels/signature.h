@@ -23,8 +23,7 @@ struct Settings {
 struct Signature {
   std::vector<Operand> (*operands)(const void* args) = nullptr;
   double (*flops)(const void* args) = nullptr;
-  // Only for tuned kernels:
-  Settings (*settings)(const void* args) = nullptr;
+  Settings (*settings)(const void* args) = nullptr;  ///< Only for tuned kernels.
   /// A copy of the arguments, with one new address for each operand.
   std::shared_ptr<void> (*moved_to)(const void* args, std::span<void* const> addresses) = nullptr;
 };
@@ -54,17 +53,17 @@ constexpr Signature signature_of() {
     for_each_operand(copy, [&](const auto& operand) { all.push_back(as_operand(operand)); });
     return all;
   };
+  signature.moved_to = [](const void* args, std::span<void* const> addresses) -> std::shared_ptr<void> {
+    auto moved = std::make_shared<Args>(*static_cast<const Args*>(args));
+    auto next = addresses.begin();
+    for_each_operand(*moved, [&](View& operand) { operand.data = *next++; });
+    return moved;
+  };
   if constexpr (requires(Args args) { args.flops(); }) {
     signature.flops = [](const void* args) { return static_cast<const Args*>(args)->flops(); };
   }
   if constexpr (requires(Args args) { args.settings(); }) {
     signature.settings = [](const void* args) { return static_cast<const Args*>(args)->settings(); };
-    signature.moved_to = [](const void* args, std::span<void* const> addresses) -> std::shared_ptr<void> {
-      auto moved = std::make_shared<Args>(*static_cast<const Args*>(args));
-      auto next = addresses.begin();
-      for_each_operand(*moved, [&](View& operand) { operand.data = *next++; });
-      return moved;
-    };
   }
   return signature;
 }
@@ -74,6 +73,18 @@ struct Call {
   const void* args;
   View subject;
   Signature signature;
+
+  /// Each operand once, or twice if it is added to. Halos and scratch memory do not count.
+  double bytes() const {
+    double bytes = 0;
+    for (const Operand& operand : signature.operands(args)) {
+      if (operand.present()) bytes += static_cast<double>(operand.bytes()) * (operand.accumulate ? 2 : 1);
+    }
+    return bytes;
+  }
+
+  /// Of matrix products only, as if they were done directly.
+  double flops() const { return signature.flops != nullptr ? signature.flops(args) : 0; }
 };
 
 }  // namespace whorl::kernels

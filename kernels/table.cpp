@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/core/pool.h>
+#include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/core/tensor.h>
 #include <whorl/kernels/table.h>
@@ -18,6 +19,8 @@ std::map<std::string, Table>& tables() {
   static std::map<std::string, Table> tables;
   return tables;
 }
+
+thread_local const Table::Watcher* watcher = nullptr;
 
 bool serves(Target target, const View& subject) {
   if (subject.device.is_cuda()) return target == Target::cuda && subject.dtype != DType::float64;
@@ -81,6 +84,17 @@ Table::Row& Table::choose(const Call& call) {
   return *best;
 }
 
+void Table::watch(const Watcher& see, const std::function<void()>& work) {
+  const auto restore = [](const Watcher** place) { *place = nullptr; };
+  const std::unique_ptr<const Watcher*, decltype(restore)> watching(&(watcher = &see));
+  work();
+}
+
+void Table::run(const Call& call) {
+  if (watcher != nullptr) (*watcher)(*this, call);
+  run(choose(call), call);
+}
+
 void Table::run(Row& row, const Call& call) const {
   const Device device = call.subject.device;
   const std::shared_ptr<void> scratch = Pool::of(device).allocate(row.scratch_bytes(call.args));
@@ -88,6 +102,7 @@ void Table::run(Row& row, const Call& call) const {
   if (row.role == Role::composite) {
     enqueue();
   } else if (!Rehearsal::active()) {
+    const Span span(Work::kernel, name_.c_str(), &device.stream(), row.name);
     Trace::observe(name_, row.name, call, std::cref(enqueue));
   }
   if (!Rehearsal::active()) ++row.calls;

@@ -88,15 +88,20 @@ class Table {
   }
 
   /// Chooses a variant, lends it scratch memory and runs it on the device's stream.
-  void run(const Call& call) { run(choose(call), call); }
+  void run(const Call& call);
   void run(Row& row, const Call& call) const;
 
   /// All that support the call.
   std::vector<Row*> candidates(const Call& call);
 
- private:
+  /// The one that would run.
   Row& choose(const Call& call);
 
+  /// Shows `see` each call that this thread makes during `work`, rehearsed ones too.
+  using Watcher = std::function<void(Table&, const Call&)>;
+  static void watch(const Watcher& see, const std::function<void()>& work);
+
+ private:
   std::string name_;
   std::deque<Row> rows_;
   std::string preferred_;

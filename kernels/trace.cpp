@@ -8,14 +8,6 @@ namespace {
 
 thread_local Trace* current = nullptr;
 
-double bytes_moved(const Call& call) {
-  double bytes = 0;
-  for (const Operand& operand : call.signature.operands(call.args)) {
-    if (operand.present()) bytes += static_cast<double>(operand.bytes()) * (operand.accumulate ? 2 : 1);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Trace::Trace(bool timed) : timed_(timed), outer_(std::exchange(current, this)) {}
@@ -40,8 +32,8 @@ void Trace::observe(std::string_view kernel, std::string_view variant, const Cal
                             .variant = std::string(variant),
                             .shape = call.subject.shape,
                             .launches = detail::activity().launches - launches,
-                            .bytes = bytes_moved(call),
-                            .flops = call.signature.flops != nullptr ? call.signature.flops(call.args) : 0});
+                            .bytes = call.bytes(),
+                            .flops = call.flops()});
 }
 
 std::vector<Trace::Entry> Trace::entries() const {

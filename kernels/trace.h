@@ -17,8 +17,8 @@ class Trace {
     std::string variant;
     Shape shape;  ///< Of the subject.
     Index launches = 0;
-    double bytes = 0;  ///< Each operand once, or twice if it is added to. Halos and scratch memory do not count.
-    double flops = 0;  ///< Of matrix products only.
+    double bytes = 0;  ///< This and `flops` are the Call's.
+    double flops = 0;
     double seconds = 0;
   };
 

@@ -1,5 +1,4 @@
 #include <whorl/core/check.h>
-#include <whorl/core/random.h>
 #include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/pool/op.h>
 #include <whorl/kernels/sum/op.h>
@@ -10,17 +9,6 @@
 
 namespace whorl::kernels {
 namespace {
-
-/// One short run from the host, doubled on the device. Its length is prime, so rows of no shape repeat.
-void fill_with_noise(const Tensor& tensor, std::uint64_t seed) {
-  std::vector<float> noise(std::min<Index>(tensor.size(), 8191));
-  for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = static_cast<float>(2 * Random(seed).uniform(i) - 1);
-  tensor.alias({.c = std::ssize(noise)}).assign(noise);
-  for (Index done = std::ssize(noise); done < tensor.size(); done *= 2) {
-    const Shape piece{.c = std::min(done, tensor.size() - done)};
-    copy(tensor.alias(piece, done), tensor.alias(piece), tensor.device().stream());
-  }
-}
 
 /// Sums of squares for each channel and each place along x, so that a fault at one edge is not lost in the whole.
 std::vector<float> energies(const Tensor& tensor) {
@@ -79,26 +67,16 @@ double tolerance_for(const Call& call) {
 }  // namespace
 
 Trial::Trial(const Table& table, const Call& call, Table::Row& yardstick)
-    : table_(table), call_(call), tolerance_(tolerance_for(call)) {
-  std::vector<void*> addresses;
-  for (const Operand& operand : call.signature.operands(call.args)) {
-    addresses.push_back(nullptr);
-    if (!operand.present()) continue;
-    const Tensor& tensor = memory_.emplace_back(Tensor::empty(operand.shape, operand.device, operand.dtype));
-    addresses.back() = tensor.data();
-    fill_with_noise(tensor, addresses.size());
-    if (operand.is_output) results_.push_back({.actual = tensor, .expected = tensor.sibling(operand.shape)});
-  }
-  args_ = call.signature.moved_to(call.args, addresses);
-  call_.args = args_.get();
-
+    : table_(table), specimen_(call), tolerance_(tolerance_for(call)) {
+  for (const Tensor& output : specimen_.outputs())
+    results_.push_back({.actual = output, .expected = output.sibling(output.shape())});
   run_afresh(yardstick);
   for (const auto& [actual, expected] : results_) copy(expected, actual, actual.device().stream());
 }
 
 void Trial::run_afresh(Table::Row& row) const {
   for (const Result& result : results_) fill_with_noise(result.actual, 0);
-  table_.run(row, call_);
+  table_.run(row, specimen_.call());
 }
 
 std::string Trial::fault_of(Table::Row& row) const {
@@ -117,14 +95,14 @@ std::string Trial::fault_of(Table::Row& row) const {
 }
 
 double Trial::seconds_of(Table::Row& row, double to_beat) const {
-  const Device device = call_.subject.device;
+  const Device device = specimen_.call().subject.device;
   Event start(device, true);
   Event end(device, true);
   double best = std::numeric_limits<double>::infinity();
   for (int round = 0; round < 3 && (round == 0 || best < 2 * to_beat); ++round) {
-    table_.run(row, call_);  // keeps the device busy while the timed run is enqueued
+    table_.run(row, specimen_.call());  // keeps the device busy while the timed run is enqueued
     start.record(device.stream());
-    table_.run(row, call_);
+    table_.run(row, specimen_.call());
     end.record(device.stream());
     best = std::min(best, end.seconds_since(start));
   }

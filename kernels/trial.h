@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/core/tensor.h>
+#include <whorl/kernels/specimen.h>
 #include <whorl/kernels/table.h>
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace whorl::kernels {
 
-/// A call with operands of its own, filled with noise, so that trying variants leaves the caller's tensors alone.
+/// Checks and times the variants of a call, on a specimen of it.
 class Trial {
  public:
   Trial(const Table& table, const Call& call, Table::Row& yardstick);
@@ -28,10 +28,8 @@ class Trial {
   void run_afresh(Table::Row& row) const;
 
   const Table& table_;
-  std::vector<Tensor> memory_;
+  Specimen specimen_;
   std::vector<Result> results_;
-  std::shared_ptr<void> args_;
-  Call call_;
   double tolerance_;
 };
 

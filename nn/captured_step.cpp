@@ -1,5 +1,6 @@
 #include <whorl/core/activity.h>
 #include <whorl/core/graph.h>
+#include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/dist/communicator.h>
 #include <whorl/nn/captured_step.h>
@@ -53,6 +54,7 @@ class CapturedStep::State {
     const io::Batch batch = at_stable_addresses(given);
     Need need = agreed(need_for(batch));
     if (need == Need::rehearse) rehearse(batch);
+    if (Profile::active()) return step_(batch);  // a graph's kernels cannot be timed one by one
     if (need == Need::capture) need = capture(batch);
     if (need != Need::replay) return run_eagerly(batch);
     Entry& entry = entries_.at(graph_key(batch));

@@ -12,7 +12,8 @@ namespace whorl::nn {
 /// kernels, and run as usual; the next is captured; later ones are replayed. All ranks must call it alike.
 ///
 /// A replay repeats the same kernels with the same arguments, so whatever changes from step to step must live on the
-/// device. The step is simply called on the CPU, where ranks share a GPU, and if it waits for the device.
+/// device. The step is simply called on the CPU, where ranks share a GPU, under a Profile, and if it waits for
+/// the device.
 class CapturedStep {
  public:
   using Step = std::function<Tensor(const io::Batch&)>;

@@ -1,3 +1,4 @@
+#include <whorl/core/profile.h>
 #include <whorl/kernels/conv/op.h>
 #include <whorl/kernels/pad/op.h>
 #include <whorl/nn/arithmetic.h>
@@ -171,6 +172,7 @@ Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transpo
 }
 
 Measured Conv::between(const Before& before, const Measured& x, const After& after) {
+  const InLayer in_layer(name());
   const auto rounded = [&](const Tensor& field) {
     return field.defined() && precision() == Precision::bf16 ? cast(field, DType::bfloat16) : field;
   };

@@ -3,6 +3,7 @@
 #include <whorl/nn/fit.h>
 #include <whorl/nn/kernel_choices.h>
 #include <whorl/nn/metrics_log.h>
+#include <whorl/nn/profile_report.h>
 
 #include <algorithm>
 #include <chrono>
@@ -34,16 +35,21 @@ class Run {
       if (last || progress_.step % options_.checkpoint_every == 0) checkpoint();
       if (validates) validate();
       if (logs || validates) report();
+      if (profile_ && (last || progress_.step == resumed_at_.step + options_.profile_steps)) end_profile();
     }
     return progress_;
   }
 
  private:
-  bool is_on_gpu() const { return optimizer_.parameters().values().device().is_cuda(); }
+  Device device() const { return optimizer_.parameters().values().device(); }
+  bool is_on_gpu() const { return device().is_cuda(); }
   bool keeps_records() const { return !options_.folder.empty(); }
 
   io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
-    return group_.agree_on([&] { return source.batch(epoch, index); });
+    return group_.agree_on([&] {
+      const Span span(Work::data_wait, "wait for a batch");
+      return source.batch(epoch, index);
+    });
   }
 
   io::Batch next_batch() const {
@@ -78,10 +84,20 @@ class Run {
       metrics_.emplace(options_.folder, progress_.step);
     });
     if (progress_.step == 0) checkpoint();
+    if (options_.profile_steps > 0 && progress_.fraction < 1)
+      profile_.emplace(device());  // as the ranks leave a vote together
     started_ = Clock::now();
   }
 
+  void end_profile() {
+    const std::vector<Profile::Entry> entries = profile_->entries();
+    profile_.reset();
+    write_profile(options_.folder, entries, group_);
+  }
+
   Tensor take_step() {
+    if (profile_) profile_->set_step(progress_.step + 1);
+    const Span span(Work::step, "step", &device().stream());
     const io::Batch batch = first_batch_ ? *first_batch_ : next_batch();
     first_batch_.reset();
     progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
@@ -93,6 +109,7 @@ class Run {
     samples_ += batch.global_samples;
     read_clock();
     update_fraction();
+    if (profile_) profile_->set_step(0);
     return loss;
   }
 
@@ -122,6 +139,7 @@ class Run {
   }
 
   void log(const Tensor& loss) {
+    const Span span(Work::records, "log", &device().stream());
     progress_.loss = group_.sum(loss.item());
     if (!std::isfinite(progress_.loss)) fail_diverged(progress_.step);
     read_clock();  // now that the device has caught up
@@ -145,6 +163,7 @@ class Run {
   }
 
   void validate() {
+    const Span span(Work::records, "validation", &device().stream());
     double weighted = 0;
     double values = 0;
     for (Index index = 0; index < options_.validation->batches_per_epoch(); ++index) {
@@ -172,6 +191,7 @@ class Run {
 
   void checkpoint() const {
     if (!keeps_records()) return;
+    const Span span(Work::records, "checkpoint", &device().stream());
     const RunPosition position{.step = progress_.step, .epochs = epochs(), .seconds = progress_.seconds};
     group_.on_root([&] {
       save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata);
@@ -193,6 +213,7 @@ class Run {
   Index samples_ = 0;
   std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
   std::optional<MetricsLog> metrics_;
+  std::optional<Profile> profile_;
 };
 
 }  // namespace
@@ -202,6 +223,7 @@ Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const d
   require(data.batches_per_epoch() > 0, "fit: the data has no batches.");
   require(options.log_every > 0 && options.checkpoint_every > 0 && options.time_budget.value_or(1) > 0,
           "fit: log_every, checkpoint_every and a time budget must be positive.");
+  require(options.profile_steps <= 0 || !options.folder.empty(), "fit: a profile needs a folder.");
   return Run(model, optimizer, data, group, options).train();
 }
 

@@ -37,6 +37,7 @@ struct FitOptions {
   bool restart = false;
   Index log_every = 10;
   Index checkpoint_every = 1000;
+  Index profile_steps = 0;  ///< Times so many steps from the start, for profile.txt and trace.json in the folder.
   std::map<std::string, std::string> checkpoint_metadata;
 
   // Called on the root.

@@ -1,10 +1,16 @@
 #include <whorl/core/check.h>
+#include <whorl/core/profile.h>
 #include <whorl/core/random.h>
 #include <whorl/nn/module.h>
 
 #include <algorithm>
 
 namespace whorl::nn {
+
+Tensor Module::operator()(const Tensor& x) {
+  const InLayer in_layer(name_);
+  return forward(x);
+}
 
 Variable& Module::declare(std::string name, const Variable& variable) {
   return *variables_.emplace_back(std::move(name), std::make_unique<Variable>(variable)).second;
@@ -24,7 +30,7 @@ Parameters Module::initialize(Device device, const InitOptions& options) {
   require(options.precision == Precision::fp32 || (device.is_cuda() && gpu_of(device).has_bfloat16()),
           "tf32 and bf16 need a GPU from sm_80 on, and this runs on {}. Use --precision fp32.",
           device.is_cuda() ? gpu_of(device).name : "the CPU");
-  set_precision(options.precision);
+  settle({}, options.precision);
   auto learned = variables();
   std::erase_if(learned, [](const auto& named) { return !named.second->learned; });
   Parameters parameters(learned, device, options.precision == Precision::bf16);
@@ -41,9 +47,10 @@ Parameters Module::initialize(Device device, const InitOptions& options) {
   return parameters;
 }
 
-void Module::set_precision(Precision precision) {
+void Module::settle(const std::string& name, Precision precision) {
+  name_ = name.empty() ? "model" : name;
   precision_ = precision;
-  for (const auto& [name, part] : parts_) part->set_precision(precision);
+  for (const auto& [suffix, part] : parts_) part->settle(name.empty() ? suffix : name + "." += suffix, precision);
 }
 
 void Module::set_training(bool training) {

@@ -28,7 +28,7 @@ class Module {
   virtual ~Module() = default;
 
   virtual Tensor forward(const Tensor& x) = 0;
-  Tensor operator()(const Tensor& x) { return forward(x); }
+  Tensor operator()(const Tensor& x);
 
   /// The starting values depend only on the seed and the names, so all ranks and devices begin alike.
   Parameters initialize(Device device, const InitOptions& options = {});
@@ -54,15 +54,18 @@ class Module {
     return reference;
   }
 
+  /// Its dotted name in the model, once that is initialised.
+  const std::string& name() const { return name_; }
   Precision precision() const { return precision_; }
   bool training() const { return training_; }
   const std::shared_ptr<dist::Communicator>& statistics_communicator() const { return communicator_; }
 
  private:
-  void set_precision(Precision precision);
+  void settle(const std::string& name, Precision precision);
 
   std::vector<std::pair<std::string, std::unique_ptr<Variable>>> variables_;
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> parts_;
+  std::string name_;
   Precision precision_ = Precision::fp32;
   bool training_ = true;
   std::shared_ptr<dist::Communicator> communicator_;

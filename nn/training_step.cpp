@@ -1,3 +1,4 @@
+#include <whorl/core/profile.h>
 #include <whorl/nn/training_step.h>
 
 namespace whorl::nn {
@@ -23,9 +24,12 @@ TrainingStep::~TrainingStep() { model_.share_statistics(nullptr); }
 
 Tensor TrainingStep::enqueue(const io::Batch& batch) {
   model_.set_training(true);
+  std::optional<InLayer> in_layer(std::in_place, "loss");
   const Tensor loss = loss_(model_, batch);
+  in_layer.reset();
   backward(loss);
   reducer_.finish();
+  in_layer.emplace("optimizer");
   optimizer_.step();
   return loss.detached();
 }

@@ -8,6 +8,7 @@ build cmake cmake
 build ninja-build ninja
 test python3 python3
 test openmpi-bin mpiexec
+bench python3-venv python3:ensurepip
 lint git git
 lint shellcheck shellcheck
 lint python3-venv python3:ensurepip
@@ -24,6 +25,8 @@ build libopenmpi-dev MPI
 build libpng-dev PNG
 build libtomlplusplus-dev tomlplusplus
 build nlohmann-json3-dev nlohmann_json
+bench libbenchmark-dev benchmark
+test libbenchmark-dev benchmark
 test libgmock-dev GTest
 test librapidcheck-dev rapidcheck
 emulator libboost-context-dev Boost"

@@ -4,6 +4,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/graph.h>
 #include <whorl/core/host.h>
+#include <whorl/kernels/ceilings.h>
 #include <whorl/kernels/trace.h>
 #include <whorl/nn/fusion.h>
 
@@ -33,22 +34,6 @@ Entries measure(SyntheticStep& step) {
     const Entries entries = trace.entries();
     if (best.empty()) best = entries;
     for (std::size_t i = 0; i < best.size(); ++i) best[i].seconds = std::min(best[i].seconds, entries[i].seconds);
-  }
-  return best;
-}
-
-/// Read and written, in bytes a second.
-double copy_bandwidth(Device device) {
-  const Tensor from = Tensor::zeros({.c = Index{1} << 27}, device);
-  const Tensor to = from.sibling(from.shape());
-  Event start(device, true);
-  Event end(device, true);
-  double best = 0;
-  for (int round = 0; round < 4; ++round) {
-    start.record(device.stream());
-    copy(to, from, device.stream());
-    end.record(device.stream());
-    best = std::max(best, 2 * static_cast<double>(from.view().bytes()) / end.seconds_since(start));
   }
   return best;
 }
@@ -108,7 +93,7 @@ void bench_kernels(const Invocation& invocation) {
     entries = timed ? measure(step) : count(step, device);
     peak = Pool::of(device).usage().peak_in_use;
   });
-  const double bandwidth = timed ? copy_bandwidth(device) : 0;
+  const double bandwidth = timed ? kernels::memory_ceiling(device) : 0;
 
   if (json) {
     Json report = to_json(total_of(entries), timed);

@@ -51,8 +51,10 @@ void bench_step(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   double step_ms = 0;
+  nn::Architecture architecture;
   with_memory_advice("Choose a smaller --shape.", [&] {
     SyntheticStep step(workload, device, machine.chosen_precision(), world);
+    architecture = step.architecture();
     step.fill_with_noise();
     step_ms = median_step_ms(step, timings, device, world);
   });
@@ -64,6 +66,8 @@ void bench_step(const Invocation& invocation) {
                               {"peak_bytes", peak},
                               {"model", workload.model},
                               {"shape", workload.shape},
+                              {"stride", space_axes(architecture.stride, architecture.dimensions)},
+                              {"latent_channels", architecture.latent_channels},
                               {"device", machine.device},
                               {"precision", machine.precision},
                               {"threads", host::threads()},

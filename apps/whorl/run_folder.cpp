@@ -62,7 +62,9 @@ void RunFolder::claim() {
 
 void RunFolder::begin(const std::string& config, bool fresh) const {
   write_status("running", "It has started, and has not ended unless it was killed.", 0);
-  if (fresh) fs::remove(model());
+  for (const fs::path& file : {model(), profile(), trace()}) {
+    if (fresh) fs::remove(file);
+  }
   io::write_atomically(path_ / "config.toml", config);
 }
 

@@ -19,6 +19,8 @@ class RunFolder {
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
+  std::filesystem::path profile() const { return path_ / "profile.txt"; }
+  std::filesystem::path trace() const { return path_ / "trace.json"; }
 
   /// The metadata of the latest checkpoint, if there is one. Refuses a folder with files that a new run would replace.
   std::optional<Metadata> earlier_run() const;
@@ -29,7 +31,7 @@ class RunFolder {
   /// Makes the folder, and keeps other jobs out of it until this process ends.
   void claim();
 
-  /// A fresh run first removes the model of the one that it replaces.
+  /// A fresh run first removes the model and the profile of the one that it replaces.
   void begin(const std::string& config, bool fresh) const;
 
   /// "running", "finished" or "failed"

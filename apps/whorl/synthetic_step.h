@@ -22,6 +22,8 @@ class SyntheticStep {
   SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
                 bool capture = true);
 
+  const nn::Architecture& architecture() const { return model_->architecture(); }
+
   /// Until then the fields are unwritten.
   void fill_with_noise() const;
 

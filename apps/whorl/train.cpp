@@ -7,6 +7,7 @@
 #include <whorl/apps/whorl/run_identity.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
+#include <whorl/io/atomic_file.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>
 
@@ -56,6 +57,10 @@ class Training {
                            settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
                            progress_.step);
     });
+    if (settings_.profile && begun_ && progress_.step > 0) {
+      say(world_, fmt::format("\n{}\nOpen {} in ui.perfetto.dev to see each step.", io::read_text(folder_.profile()),
+                              folder_.trace().string()));
+    }
     say(world_, fmt::format("Finished after {} in {}. The model is {}.", count_of(progress_.step, "step"),
                             format_duration(progress_.seconds), folder_.model().string()));
   }

@@ -47,8 +47,9 @@ struct TrainSettings {
   std::optional<Index> log_every;
 
   bool overwrite = false;
+  bool profile = false;
 
-  /// The flags that a run records, which are all but `overwrite`.
+  /// The flags that a run records, which are all but `overwrite` and `profile`.
   std::vector<FlagGroup> recorded();
   Usage usage();
 

@@ -68,7 +68,8 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
                          .folder = settings.out,
                          .restart = settings.overwrite,
                          .log_every = settings.log_every.value_or(1),
-                         .checkpoint_every = settings.checkpoint_every};
+                         .checkpoint_every = settings.checkpoint_every,
+                         .profile_steps = settings.profile ? 20 : 0};
   if (settings.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (settings.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
   if (settings.reduce == "ring") options.step.reduce = dist::Algorithm::ring;

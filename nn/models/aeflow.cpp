@@ -33,8 +33,7 @@ class ResidualTrunk final : public Module {
 
   Tensor forward(const Tensor& start) override {
     Tensor x = start;
-    for (int i = 0; i < 24; i += 2)
-      x = convs_[i + 1]->between({.slope = 0}, convs_[i]->forward(x), {.residual = x}).values;
+    for (int i = 0; i < 24; i += 2) x = convs_[i + 1]->between({.slope = 0}, (*convs_[i])(x), {.residual = x}).values;
     return convs_[24]->between({}, x, {.residual = start}).values;
   }
 

@@ -1,0 +1,88 @@
+#include <fmt/ranges.h>
+#include <whorl/bench/calls.h>
+#include <whorl/core/check.h>
+#include <whorl/core/pool.h>
+#include <whorl/core/rehearsal.h>
+#include <whorl/nn/fusion.h>
+#include <whorl/whorl.h>
+
+#include <set>
+
+namespace whorl::bench {
+namespace {
+
+struct Preset {
+  const char* name;
+  int dimensions;
+  Shape on_cpu;
+  Shape on_gpu;
+};
+
+constexpr std::array<Preset, 4> presets{{{"ai4hpc", 2, {16, 1, 248, 192, 3}, {89, 1, 248, 192, 3}},
+                                         {"ai4hpc-3d", 3, {2, 48, 48, 48, 3}, {8, 96, 96, 96, 3}},
+                                         {"aeflow", 3, {1, 32, 32, 32, 3}, {1, 128, 128, 128, 3}},
+                                         {"cae", 3, {4, 48, 48, 48, 3}, {8, 128, 128, 128, 3}}}};
+
+void train(const Preset& preset, const Shape& shape, Device device, DType dtype) {
+  const auto model = nn::Autoencoder::create(nn::design_autoencoder(preset.name, preset.dimensions, shape));
+  const nn::Precision precision = dtype == DType::bfloat16 ? nn::Precision::bf16 : nn::Precision::fp32;
+  nn::Adam adam(model->initialize(device, {.precision = precision}));
+  const Rehearsal rehearsal;
+  backward(nn::mse((*model)(Tensor::empty(shape, device, dtype)), Tensor::empty(shape, device)));
+  adam.step();
+}
+
+void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
+  nn::Conv layer(shape.c, shape.c);
+  nn::Sgd sgd(layer.initialize(device), {.momentum = 0.9F, .clip = 1});
+  const Rehearsal rehearsal;
+  const Tensor x = track(Tensor::empty(shape, device, dtype));
+  const Tensor padded = nn::pad(x, {.before = {0, 2, 2}}, {Boundary::zero, Boundary::periodic, Boundary::reflect});
+  const Tensor pooled = nn::average_pool(nn::concatenate(padded, nn::scale(padded, 2)), {1, 2, 2});
+  const Tensor matrix = track(Tensor::empty({.w = 2 * shape.c, .c = 2 * shape.c}, device));
+  backward(nn::sum(nn::matmul(nn::cast(pooled, DType::float32), matrix)));
+  nn::cast(Tensor::empty(shape, device), device.is_cuda() ? DType::bfloat16 : DType::float32);
+  sgd.step();
+}
+
+/// What tells one call of a kernel from another.
+std::string key_of(const kernels::Table& table, const kernels::Call& call) {
+  std::string key = table.name();
+  if (call.signature.settings != nullptr) key += fmt::format("{}", call.signature.settings(call.args).numbers);
+  for (const kernels::Operand& operand : call.signature.operands(call.args)) {
+    key += operand.present() ? fmt::format("{}{}", operand.shape, operand.accumulate) : "-";
+  }
+  return key;
+}
+
+}  // namespace
+
+std::vector<RecordedCall> record_calls(Device device, DType dtype, bool tiny) {
+  std::vector<RecordedCall> calls;
+  std::set<std::string> seen;
+  const auto record = [&](const std::string& workload, const std::function<void()>& work) {
+    const auto keep = [&](kernels::Table& table, const kernels::Call& call) {
+      if (!seen.insert(key_of(table, call)).second) return;
+      std::vector<void*> addresses;
+      for (const kernels::Operand& operand : call.signature.operands(call.args)) addresses.push_back(operand.data);
+      RecordedCall& kept = calls.emplace_back(workload, &table, call, call.signature.moved_to(call.args, addresses));
+      kept.call.args = kept.args.get();
+    };
+    kernels::Table::watch(keep, work);
+    Pool::of(device).trim();
+  };
+
+  const auto shape_of = [&](const Preset& preset) {
+    if (tiny) return Shape::of(1, cube(preset.dimensions, 8), 3);
+    return device.is_cuda() ? preset.on_gpu : preset.on_cpu;
+  };
+  for (const Preset& preset : presets) {
+    record(preset.name, [&] { train(preset, shape_of(preset), device, dtype); });
+    const nn::Unfused unfused;
+    record(fmt::format("{}-unfused", preset.name), [&] { train(preset, shape_of(preset), device, dtype); });
+  }
+  record("other", [&] { use_the_other_ops(shape_of(presets[0]).with_channels(16), device, dtype); });
+  return calls;
+}
+
+}  // namespace whorl::bench

@@ -1,0 +1,92 @@
+"""Times Whorl and PyTorch in turn, and Whorl's kernels. Writes results.json, results.md, steps.svg and roofline.svg.
+
+    ./run bench                     # everything: about a quarter of an hour on two cores
+    ./run bench presets --rounds 1
+
+Parts: presets and shapes (a step beside PyTorch's), threads (all against one), train (`whorl train` on a file against
+`whorl bench step`), kernels (Google Benchmark). Each figure is the median of its rounds.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import Any
+
+from measurements import Machine, beside_pytorch, kernels, on_a_file, with_one_thread
+from tables import as_markdown
+
+PARTS = ["presets", "shapes", "threads", "train", "kernels"]
+PRESETS = {
+    "cpu": [("ai4hpc", "16,3,248,192"), ("ai4hpc-3d", "2,3,48,48,48"), ("aeflow", "1,3,32,32,32")],
+    "cuda": [("ai4hpc", "89,3,248,192"), ("ai4hpc-3d", "8,3,96,96,96"), ("aeflow", "1,3,128,128,128")],
+}
+# Nothing was tuned for these: one sample, odd sizes, other channel counts, and the default model.
+SHAPES = [
+    ("ai4hpc", "1,3,248,192"),
+    ("ai4hpc", "5,2,61,115"),
+    ("ai4hpc", "4,7,130,70"),
+    ("ai4hpc-3d", "1,5,20,36,28"),
+    ("aeflow", "1,1,24,40,16"),
+    ("cae", "16,2,60,114"),
+    ("cae", "4,3,48,48,48"),
+]
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="cuda times bf16, and torch.compile too")
+    parser.add_argument("--rounds", default=3, type=int)
+    parser.add_argument("--threads", default=len(os.sched_getaffinity(0)), type=int, help="for both sides")
+    parser.add_argument("--programs", default=Path("build/release/bin"), type=Path, metavar="FOLDER")
+    parser.add_argument("--out", default=Path("build/bench"), type=Path, metavar="FOLDER")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(sorted(unknown))}. Choose from {', '.join(PARTS)}.")
+    if min(args.rounds, args.threads) < 1:
+        parser.error("--rounds and --threads must be 1 or more.")
+    return args
+
+
+def main() -> None:
+    args = parse()
+    from charts import draw_roofline, draw_steps  # so that --help needs no matplotlib
+
+    machine = Machine(args.programs, args.device, args.threads, args.rounds)
+    presets = PRESETS[args.device]
+    measure = {
+        "presets": lambda: [beside_pytorch(machine, *step) for step in presets],
+        "shapes": lambda: [beside_pytorch(machine, *step) for step in SHAPES],
+        "threads": lambda: [with_one_thread(machine, *step) for step in presets if args.device == "cpu"],
+        "train": lambda: on_a_file(machine),
+        "kernels": lambda: kernels(machine),
+    }
+    results: dict[str, Any] = {"format_version": 1, "processor": processor(), "device": args.device}
+    results |= {"threads_used": args.threads, "rounds": args.rounds}
+    args.out.mkdir(parents=True, exist_ok=True)
+    for part in args.parts or PARTS:
+        print(f"==> Measuring {part}", file=sys.stderr, flush=True)
+        results[part] = measure[part]()
+        (args.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+        (args.out / "results.md").write_text(as_markdown(results))
+
+    if steps := results.get("presets", []) + results.get("shapes", []):
+        draw_steps(steps, args.out / "steps.svg")
+    if "kernels" in results:
+        draw_roofline(results["kernels"], args.out / "roofline.svg")
+    print(as_markdown(results))
+    print(f"==> The figures and charts are in {args.out}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

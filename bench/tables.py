@@ -1,0 +1,56 @@
+"""compare.py's results as Markdown."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def table(title: str, columns: list[str], rows: list[list[str]]) -> str:
+    lines = [columns, ["---", "---"] + ["--:"] * (len(columns) - 2), *rows]
+    return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines) if rows else ""
+
+
+def ms(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def step_row(step: Json) -> list[str]:
+    sides = step["whorl"], step["pytorch"]
+    times = [*(ms(side["step_ms"]) for side in sides), f"{step['speed_ratio']:.1f}x"]
+    memory = [*(f"{side['peak_bytes'] / 1e6:,.0f}" for side in sides), f"{step['memory_ratio']:.2f}"]
+    return [f"`{step['model']}`", step["shape"], *times, *memory]
+
+
+def pair_row(pair: Json, first: str, second: str) -> list[str]:
+    return [f"`{pair['model']}`", pair["shape"], ms(pair[first]), ms(pair[second]), f"{pair['ratio']:.2f}"]
+
+
+def as_markdown(results: Json) -> str:
+    steps = results.get("presets", []) + results.get("shapes", [])
+    about = f"{results['processor']}, {results['threads_used']} threads, on {results['device']}. Medians of {results['rounds']} rounds."
+    if steps:
+        about += f" PyTorch {steps[0]['pytorch']['version']}."
+    if "kernels" in results:
+        context = results["kernels"]["context"]
+        about += f"\nCeilings of {context['device']}: {context['ceiling GFLOP/s']} GFLOP/s and {context['ceiling GB/s']} GB/s."
+    sections = [
+        about + "\n",
+        table(
+            "A step beside PyTorch's",
+            ["Model", "Shape", "Whorl (ms)", "PyTorch (ms)", "As fast", "Whorl (MB)", "PyTorch (MB)", "Memory"],
+            [step_row(step) for step in steps],
+        ),
+        table(
+            "Threads",
+            ["Model", "Shape", "One (ms)", "All (ms)", "Ratio"],
+            [pair_row(pair, "one_ms", "all_ms") for pair in results.get("threads", [])],
+        ),
+        table(
+            "Training on a file",
+            ["Model", "Shape", "`train` (ms)", "`bench step` (ms)", "Ratio"],
+            [pair_row(pair, "train_ms", "bench_ms") for pair in results.get("train", [])],
+        ),
+    ]
+    return "\n".join(section for section in sections if section)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <whorl/core/profile.h>
+#include <whorl/dist/group.h>
+
+#include <filesystem>
+
+namespace whorl::nn {
+
+/// Has the root write all ranks' entries into the folder: as tables in profile.txt, and as a Chrome trace in
+/// trace.json.
+void write_profile(const std::filesystem::path& folder, const std::vector<Profile::Entry>& mine,
+                   const dist::Group& group);
+
+}  // namespace whorl::nn
