@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 Json = dict[str, Any]
 
 # Text stays text, and the same figures give the same file.
-matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "whorl", "axes.spines.top": False, "axes.spines.right": False})
+matplotlib.rcParams.update(
+    {"svg.fonttype": "none", "svg.hashsalt": "whorl", "axes.spines.top": False, "axes.spines.right": False}
+)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -45,7 +47,14 @@ def draw_roofline(report: Json, path: Path) -> None:
     figure = Figure((11, 4.5), layout="constrained")
     products, movers = figure.subplots(1, 2)
     for index, (variant, results) in enumerate(by_variant.items()):
-        style = {"label": variant, "color": f"C{index}", "marker": "os^Dv"[index % 5], "s": 14, "alpha": 0.7, "linewidths": 0}
+        style = {
+            "label": variant,
+            "color": f"C{index}",
+            "marker": "os^Dv"[index % 5],
+            "s": 14,
+            "alpha": 0.7,
+            "linewidths": 0,
+        }
         if points := [(r["GFLOP/s"] / r["GB/s"], r["GFLOP/s"]) for r in results if r["GFLOP/s"] > 0]:
             products.scatter(*zip(*points), **style)
         sizes = [(r["GB/s"] * r["real_time"] / 1e3, r["GB/s"]) for r in results if r["GFLOP/s"] == 0]
@@ -55,7 +64,9 @@ def draw_roofline(report: Json, path: Path) -> None:
     ridge = top / bandwidth
     right = max(products.get_xlim()[1], 2 * ridge)
     products.plot([ridge / 4, ridge, right], [top / 4, top, top], "k", linewidth=1, label=f"ceiling: {top:g} GFLOP/s")
-    products.set(title="Convolutions and matrix products", xlabel="FLOP for each byte", ylabel="GFLOP/s, counted as if direct")
+    products.set(
+        title="Convolutions and matrix products", xlabel="FLOP for each byte", ylabel="GFLOP/s, counted as if direct"
+    )
     movers.axhline(bandwidth, color="black", linewidth=1, label=f"main memory: {bandwidth:g} GB/s")
     movers.set(title="Other kernels", xlabel="MB read and written", ylabel="GB/s")
     for axes in (products, movers):

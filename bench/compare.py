@@ -4,7 +4,8 @@
     ./run bench presets --rounds 1
 
 Parts: presets and shapes (a step beside PyTorch's), threads (all against one), train (`whorl train` on a file against
-`whorl bench step`), kernels (Google Benchmark). Each figure is the median of its rounds.
+`whorl bench step`), kernels (Google Benchmark). Each figure is the median of its rounds, of which threads and train
+take three times as many.
 """
 
 from __future__ import annotations
@@ -43,10 +44,14 @@ def processor() -> str:
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        prog="./run bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="cuda times bf16, and torch.compile too")
-    parser.add_argument("--rounds", default=3, type=int)
+    parser.add_argument(
+        "--device", default="cpu", choices=["cpu", "cuda"], help="cuda times bf16, and torch.compile too"
+    )
+    parser.add_argument("--rounds", default=3, type=int, help="default: 3")
     parser.add_argument("--threads", default=len(os.sched_getaffinity(0)), type=int, help="for both sides")
     parser.add_argument("--programs", default=Path("build/release/bin"), type=Path, metavar="FOLDER")
     parser.add_argument("--out", default=Path("build/bench"), type=Path, metavar="FOLDER")

@@ -30,7 +30,16 @@ class Machine(NamedTuple):
 
     def whorl(self, *arguments: object) -> str:
         precision = "bf16" if self.device == "cuda" else "fp32"
-        return self.run(self.programs / "whorl", *arguments, "--device", self.device, "--precision", precision, "--threads", self.threads)
+        return self.run(
+            self.programs / "whorl",
+            *arguments,
+            "--device",
+            self.device,
+            "--precision",
+            precision,
+            "--threads",
+            self.threads,
+        )
 
     def whorl_step(self, model: str, shape: str) -> Json:
         step: Json = json.loads(self.whorl("bench", "step", "--model", model, "--shape", shape, "--json"))
@@ -67,7 +76,9 @@ def beside_pytorch(machine: Machine, model: str, shape: str) -> Json:
 
 def with_one_thread(machine: Machine, model: str, shape: str) -> Json:
     alone = machine._replace(threads=1)
-    rounds = [[side.whorl_step(model, shape)["step_ms"] for side in (alone, machine)] for _ in range(machine.rounds)]
+    rounds = [
+        [side.whorl_step(model, shape)["step_ms"] for side in (alone, machine)] for _ in range(3 * machine.rounds)
+    ]
     one, every = map(median, zip(*rounds))
     return {"model": model, "shape": shape, "one_ms": one, "all_ms": every, "rounds_ms": rounds, "ratio": one / every}
 
@@ -90,10 +101,19 @@ def on_a_file(machine: Machine) -> list[Json]:
             shape = f"{batch},3,{edge},{edge},{edge}"
             rounds = [
                 [training_ms(machine, file, model, batch, edge, steps), machine.whorl_step(model, shape)["step_ms"]]
-                for _ in range(machine.rounds)
+                for _ in range(3 * machine.rounds)
             ]
             train, bench = map(median, zip(*rounds))
-            results.append({"model": model, "shape": shape, "train_ms": train, "bench_ms": bench, "rounds_ms": rounds, "ratio": train / bench})
+            results.append(
+                {
+                    "model": model,
+                    "shape": shape,
+                    "train_ms": train,
+                    "bench_ms": bench,
+                    "rounds_ms": rounds,
+                    "ratio": train / bench,
+                }
+            )
     return results
 
 

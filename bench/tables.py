@@ -29,7 +29,7 @@ def pair_row(pair: Json, first: str, second: str) -> list[str]:
 
 def as_markdown(results: Json) -> str:
     steps = results.get("presets", []) + results.get("shapes", [])
-    about = f"{results['processor']}, {results['threads_used']} threads, on {results['device']}. Medians of {results['rounds']} rounds."
+    about = f"{results['processor']}, {results['threads_used']} threads, on {results['device']}. Rounds: {results['rounds']}."
     if steps:
         about += f" PyTorch {steps[0]['pytorch']['version']}."
     if "kernels" in results:

@@ -128,7 +128,7 @@ Span::~Span() {
 }
 
 InLayer::InLayer(const std::string& name, bool backward) : name_(name), backward_(backward), outer_(innermost) {
-  if (name.empty() || name == current_name()) return;
+  if (name.empty() || (outer_ != nullptr && outer_->name_ == name && outer_->backward_ == backward)) return;
   innermost = this;
   span_.emplace(Work::layer, name_.c_str());
 }

@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/field_reader.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <memory>
@@ -57,6 +58,25 @@ bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<fl
       array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "");
 }
 
+/// False if a value may not fit a float. Without branches, so that the compiler makes vectors of it.
+template <class Stored, class Value>
+bool normalize_row(const Stored* from, Index from_step, Index count, double offset, double scale, Value* to,
+                   Index to_step) {
+  // One more than an exponent of all ones, which infinity and NaN have, carries into the top bit.
+  const auto carry = [](double value) {
+    return (std::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7f800000U) + 0x00800000U;
+  };
+  const double gain = 1 / scale;
+  std::uint32_t carries = 0;
+  for (Index x = 0; x < count; ++x) {
+    const double physical = from[x * from_step];
+    const double value = (physical - offset) * gain;
+    carries |= carry(physical) | carry(value);
+    to[x * to_step] = static_cast<Value>(value);
+  }
+  return carries >> 31U == 0;
+}
+
 template <class Stored, class Value>
 void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Extent& size,
              const Normalization& normalization, Strides strides, Value* values) {
@@ -71,12 +91,11 @@ void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Ex
       const double scale = normalization.scale.empty() ? 1 : normalization.scale[channel];
       const Index from = row / size[1] * plane_stride + row % size[1] * row_stride + component;
       Value* to = values + row * size[2] * strides.cell + channel++ * strides.channel;
+      if (normalize_row(&stored[from], cell_stride, size[2], offset, scale, to, strides.cell)) continue;
       for (Index x = 0; x < size[2]; ++x) {
         const double physical = stored[from + x * cell_stride];
-        const double value = (physical - offset) / scale;
-        if (!fits_float(physical) || !fits_float(value))
+        if (!fits_float(physical) || !fits_float((physical - offset) / scale))
           fail_on_value(field.array, slab, from + x * cell_stride, physical);
-        to[x * strides.cell] = static_cast<Value>(value);
       }
     }
   }

@@ -7,5 +7,8 @@ whorl_layer(kernels SOURCES ceilings.cpp specimen.cpp table.cpp trace.cpp trial.
 
 # Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 # SSSE3 and AVX3_DL would add compile time for processors that the neighbouring targets already serve.
-target_compile_definitions(whorl_kernels PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(left_out "HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(WHORL_SANITIZE)
+  string(APPEND left_out "|HWY_SSE4|HWY_AVX3") # the same source, which the other trees test at those widths
+endif()
+target_compile_definitions(whorl_kernels PRIVATE "HWY_DISABLED_TARGETS=(${left_out})")

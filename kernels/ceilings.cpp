@@ -31,7 +31,7 @@ double register_block_rate(Index repeats) {
   const cpu::Walk walk{.rows = rows, .runs = runs, .length = depth, .b_step = panel.columns};
   const Tensor zeros = Tensor::zeros({.c = depth * panel.columns});
   const double seconds = best_seconds(Device::cpu(), 20, [&] {
-    cpu::parallel_parts(cpu::max_workers() * repeats, cpu::max_workers(), [&](Range mine, int /*worker*/) {
+    cpu::parallel_ranges(cpu::max_workers() * repeats, cpu::values_per_thread, [&](Range mine, int /*worker*/) {
       std::array<float, cpu::Panel::max_columns> sums{};
       for (Index i = 0; i < mine.count; ++i)
         panel.multiply(walk, zeros.data<float>(), zeros.data<float>(), sums.data());

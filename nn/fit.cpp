@@ -101,7 +101,7 @@ class Run {
     const io::Batch batch = first_batch_ ? *first_batch_ : next_batch();
     first_batch_.reset();
     progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
-    optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
+    set_learning_rate();
     Tensor loss = step_(batch);
 
     progress_.epoch = batches_++ / data_.batches_per_epoch() + 1;
@@ -111,6 +111,11 @@ class Run {
     update_fraction();
     if (profile_) profile_->set_step(0);
     return loss;
+  }
+
+  void set_learning_rate() {
+    const InLayer in_layer("optimizer");
+    optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
   }
 
   void read_clock() {

@@ -1,3 +1,4 @@
+#include <whorl/core/profile.h>
 #include <whorl/kernels/loss/op.h>
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/fusion.h>
@@ -18,7 +19,10 @@ thread_local const void* unit_seed = nullptr;
 void backward(const Tensor& loss) {
   require(loss.size() == 1, "backward: expected a single value, not the shape {}.", loss.shape());
   const Tensor one = loss.sibling(loss.shape());
-  nn::fill(one, 1);
+  {
+    const InLayer in_layer("loss", /*backward=*/true);
+    nn::fill(one, 1);
+  }
   unit_seed = one.data();
   const std::unique_ptr<const void*, void (*)(const void**)> forget(&unit_seed,
                                                                     [](const void** seed) { *seed = nullptr; });

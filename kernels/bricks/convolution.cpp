@@ -34,14 +34,16 @@ void Convolution::run(const cpu::Source& input, const float* w, cpu::Sink& resul
 
   const std::vector<Index> windows = window_starts(plan_);
   const std::vector<Strip> all_strips = strips();
-  cpu::parallel_ranges(plan_.bricks(), volume(plan_.tiles) * weights_.size(), [&](Range bricks, int worker) {
+  const cpu::Shares shares{.items = plan_.bricks(),
+                           .workers = cpu::workers_for(plan_.bricks(), volume(plan_.tiles) * weights_.size())};
+  shares.deal([&](Range bricks, int share, int worker) {
     float* const memory = scratch + worker * worker_size_;
     for (Index index = bricks.first; index < bricks.end(); ++index) {
       const Brick brick = brick_at(plan_, index);
       space_.fill_patch(input, brick, memory, worker);
       convolve({.windows = windows, .strips = all_strips, .weights = packed, .memory = memory}, 0, {},
                memory + space_.patch(), memory + space_.brick());
-      deliver(brick, memory, result, worker);
+      deliver(brick, memory, result, share);
     }
   });
   result.close();
@@ -93,7 +95,7 @@ void Convolution::multiply(const Worker& worker, const Extent& point, const floa
   }
 }
 
-void Convolution::deliver(const Brick& brick, float* memory, cpu::Sink& result, int worker) const {
+void Convolution::deliver(const Brick& brick, float* memory, cpu::Sink& result, int share) const {
   const Gather& gather = plan_.gather;
   const Shape outputs = plan_.blocks(0).output;
   const Extent corner =
@@ -119,7 +121,7 @@ void Convolution::deliver(const Brick& brick, float* memory, cpu::Sink& result, 
                     .z = corner[0] + z,
                     .y = corner[1] + y,
                     .cells = {corner[2] + wide.first, wide.count}},
-                   values + wide.first * gather.result.c, worker);
+                   values + wide.first * gather.result.c, share);
     }
   }
 }

@@ -69,7 +69,9 @@ class Pricer {
     const double brick = 500 + moving + waiting + real(plan.leaves()) * multiplying(plan);
     const double packing =
         weights_ * (for_weights_ ? 0.5 : 0.25) + real(plan.gather.weights.size() * plan.gather.abreast) * 2;
-    return real(divide_up(plan.bricks(), cpu::max_workers())) * brick + packing;
+    // Workers end about a quarter of a brick apart.
+    const double straggling = cpu::max_workers() > 1 ? 0.25 : 0;
+    return (real(divide_up(plan.bricks(), cpu::max_workers())) + straggling) * brick + packing;
   }
 
  private:

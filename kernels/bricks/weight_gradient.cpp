@@ -1,15 +1,28 @@
 #include <whorl/kernels/bricks/weight_gradient.h>
-#include <whorl/kernels/cpu/parallel.h>
 
 namespace whorl::kernels::bricks {
+namespace {
+
+/// Each round has more sums to clear and add up, which must stay small beside the work, and beside memory.
+cpu::Shares shares_of(const Plan& plan, Index weights) {
+  constexpr Index outputs_a_share = 512;
+  constexpr Index floats_a_worker = Index{1} << 20;
+  const int workers = cpu::workers_for(plan.bricks(), volume(plan.tiles) * weights);
+  const Index rounds =
+      std::min(plan.bricks() * volume(plan.tiles) / workers / outputs_a_share, floats_a_worker / weights);
+  return {.items = plan.bricks(),
+          .workers = workers,
+          .rounds = static_cast<int>(std::clamp<Index>(rounds, 1, cpu::Shares::most_rounds))};
+}
+
+}  // namespace
 
 WeightGradient::WeightGradient(const Plan& plan)
     : plan_(plan),
       weights_(plan),
       space_(plan),
-      sums_(space_.reserve(weights_.size())),
       spare_(space_.reserve(weights_.strip_size())),
-      workers_(cpu::workers_for(plan.bricks(), work_per_brick())) {}
+      shares_(shares_of(plan, weights_.size())) {}
 
 void WeightGradient::run(const cpu::Source& input, const cpu::Source& result_gradient, const Output& dw,
                          float* scratch) const {
@@ -28,17 +41,20 @@ void WeightGradient::run(const cpu::Source& input, const cpu::Source& result_gra
   };
   const Shape cells = Shape::of(1, in_cells(plan_.brick()), gather.result.c);
 
-  cpu::parallel_ranges(plan_.bricks(), work_per_brick(), [&](Range bricks, int worker) {
+  float* const all_sums = scratch + cpu::max_workers() * space_.size();
+  shares_.deal([&](Range bricks, int share, int worker) {
     float* const memory = scratch + worker * space_.size();
-    std::fill_n(memory + sums_, weights_.size(), 0.F);
+    float* const sums = all_sums + share * weights_.size();
+    std::fill_n(sums, weights_.size(), 0.F);
     for (Index index = bricks.first; index < bricks.end(); ++index) {
       const Brick brick = brick_at(plan_, index);
       space_.fill_patch(input, brick, memory, worker);
       fill(result_gradient, gather.result, brick.sample, in_cells(brick.first), cells, memory + space_.brick(), worker);
-      correlate(walk, memory, 0, {}, memory + space_.patch(), memory + space_.brick());
+      correlate({.walk = walk, .memory = memory, .sums = sums}, 0, {}, memory + space_.patch(),
+                memory + space_.brick());
     }
   });
-  collect(scratch, dw);
+  collect(scratch, all_sums, dw);
 }
 
 std::vector<Index> WeightGradient::window_values() const {
@@ -65,40 +81,37 @@ std::vector<cpu::Run> WeightGradient::output_rows() const {
   return runs;
 }
 
-void WeightGradient::correlate(const cpu::Walk& walk, float* memory, int axis, Extent point, const float* input,
+void WeightGradient::correlate(const Worker& worker, int axis, Extent point, const float* input,
                                const float* output) const {
   while (axis < 3 && plan_.schemes[axis] == nullptr) ++axis;
   if (axis == 3) {
     for (Index strip = 0; strip < plan_.strips(); ++strip) {
-      plan_.panel.multiply(walk, input, output + strip * plan_.panel.columns,
-                           memory + sums_ + weights_.offset(strip, point));
+      plan_.panel.multiply(worker.walk, input, output + strip * plan_.panel.columns,
+                           worker.sums + weights_.offset(strip, point));
     }
     return;
   }
   const Scheme& scheme = *plan_.schemes[axis];
   const Workspace::Split& split = space_.split(axis);
-  float* const inputs = memory + split.inputs;
-  float* const outputs = memory + split.outputs;
+  float* const inputs = worker.memory + split.inputs;
+  float* const outputs = worker.memory + split.outputs;
   scheme.split_input(split.input, input, inputs);
   scheme.split_output(split.output, output, outputs);
   for (Index& i = point[axis]; i < scheme.points(); ++i) {
-    correlate(walk, memory, axis + 1, point, inputs + i * split.input.slab_step, outputs + i * split.output.slab_step);
+    correlate(worker, axis + 1, point, inputs + i * split.input.slab_step, outputs + i * split.output.slab_step);
   }
 }
 
-void WeightGradient::collect(float* scratch, const Output& dw) const {
-  float* const sums = scratch + sums_;
-  cpu::parallel_ranges(weights_.size(), workers_ - 1, [&](Range part, int /*worker*/) {
-    for (int other = 1; other < workers_; ++other) {
-      const float* theirs = sums + other * space_.size();
-      for (Index i = part.first; i < part.end(); ++i) sums[i] += theirs[i];
-    }
-  });
-  // Only the workers that took part have a spare strip.
-  const int mergers = std::min(workers_, cpu::workers_for(plan_.strips(), weights_.strip_size()));
-  cpu::parallel_parts(plan_.strips(), mergers, [&](Range strips, int worker) {
-    for (Index strip = strips.first; strip < strips.end(); ++strip)
+void WeightGradient::collect(float* scratch, float* sums, const Output& dw) const {
+  const Index size = weights_.strip_size();
+  cpu::parallel_ranges(plan_.strips(), shares_.count() * size, [&](Range strips, int worker) {
+    for (Index strip = strips.first; strip < strips.end(); ++strip) {
+      float* const total = sums + strip * size;
+      for (int share = 1; share < shares_.count(); ++share) {
+        std::transform(total, total + size, total + share * weights_.size(), total, std::plus());
+      }
       weights_.merge(strip, sums, scratch + worker * space_.size() + spare_);
+    }
   });
   if (!dw.accumulate) std::fill_n(dw.as(), dw.size(), 0.F);
   const Index channels = plan_.gather.result.c;

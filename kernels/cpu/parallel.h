@@ -20,18 +20,44 @@ inline int workers_for(Index items, Index values_each) {
 /// Calls `body(range, worker)` for equal runs of the items. The split depends on nothing but the
 /// arguments and the thread count, so sums kept by worker repeat bit for bit.
 template <class Body>
-void parallel_parts(Index items, int workers, const Body& body) {
+void parallel_ranges(Index items, Index values_each, const Body& body) {
+  const int workers = workers_for(items, values_each);
 #pragma omp parallel for schedule(static, 1) if (workers > 1)
   for (int worker = 0; worker < workers; ++worker) {
     body(Shard{.index = worker, .count = workers}.part_of(items), worker);
   }
 }
 
-/// The same, on as many workers as the items are worth.
-template <class Body>
-void parallel_ranges(Index items, Index values_each, const Body& body) {
-  parallel_parts(items, workers_for(items, values_each), body);
-}
+/// Equal runs leave a fast core waiting for a slow one, or for one that also reads the data. Shares go to whichever
+/// worker is free, in rounds that each halve what is left. Their bounds are fixed, so sums kept by share repeat bit for
+/// bit.
+struct Shares {
+  static constexpr int most_rounds = 5;
+
+  Index items;
+  int workers;
+  int rounds = most_rounds;
+
+  static int most() { return most_rounds * max_workers(); }
+  int count() const { return workers > 1 ? rounds * workers : 1; }
+
+  Range operator[](int share) const {
+    const int round = share / workers;
+    const auto start_of = [&](int later) {
+      return later * workers < count() ? std::min(items, round_up(items - (items >> later), workers)) : items;
+    };
+    const Range part = Shard{.index = share % workers, .count = workers}.part_of(start_of(round + 1) - start_of(round));
+    return {.first = start_of(round) + part.first, .count = part.count};
+  }
+
+  /// Calls `body(range, share, worker)`.
+  template <class Body>
+  void deal(const Body& body) const {
+    const int shares = count();
+#pragma omp parallel for schedule(dynamic) if (workers > 1)
+    for (int share = 0; share < shares; ++share) body((*this)[share], share, omp_get_thread_num());
+  }
+};
 
 /// Calls `body(task, worker)` on whichever worker is free, for independent tasks of uneven cost.
 template <class Body>

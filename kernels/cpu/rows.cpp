@@ -10,7 +10,8 @@ void pour(const Shape& field, const Source& source, Sink& sink) {
   const Index pieces = std::min(field.w, divide_up(field.w * field.c, floats_at_once));
   const Index cells = divide_up(field.w, pieces);
   const Index across = divide_up(field.w, cells);
-  parallel_ranges(field.n * field.d * field.h * across, cells * field.c, [&](Range range, int worker) {
+  const Index count = field.n * field.d * field.h * across;
+  Shares{.items = count, .workers = workers_for(count, cells * field.c)}.deal([&](Range range, int share, int worker) {
     std::vector<float> values(cells * field.c + slack);
     for (Index index = range.first; index < range.end(); ++index) {
       const Index line = index / across;
@@ -20,7 +21,7 @@ void pour(const Shape& field, const Source& source, Sink& sink) {
                     .y = line % field.h,
                     .cells = {x, std::min(cells, field.w - x)}};
       source.read(row, values.data(), worker);
-      sink.write(row, values.data(), worker);
+      sink.write(row, values.data(), share);
     }
   });
   sink.close();

@@ -30,8 +30,8 @@ class Source {
 class Sink {
  public:
   virtual ~Sink() = default;
-  /// May change the values, but nothing after them.
-  virtual void write(const Row& row, float* values, int worker) = 0;
+  /// May change the values, but nothing after them. Sums are kept by share: see parallel.h.
+  virtual void write(const Row& row, float* values, int share) = 0;
   /// After the last row.
   virtual void close() {}
 };

@@ -20,7 +20,7 @@ void prepare(const fused::Prepare& args) {
     return;
   }
   const PoolingWindows windows(args.stage);
-  windows.for_each_row([&](Index row, int /*worker*/) HWY_ATTR {
+  windows.for_each_row([&](Index row, int /*share*/) HWY_ATTR {
     windows.for_each_winner(row, [y = args.y.as(), slope = args.stage.slope](Index cell, Index /*window*/, Chunk chunk,
                                                                              const Winner& winner)
                                      HWY_ATTR { chunk.store(leaky(winner.z, slope), y + cell); });
@@ -31,9 +31,9 @@ void pooling_gradient(const fused::PrepareGradient& args) {
   const PoolingWindows windows(args.stage);
   NormSums sums(args.stage.x.shape, args.sums);
   const Index length = args.dy.shape.w * args.dy.shape.c;
-  std::vector<float> buffers(cpu::max_workers() * 2 * length);
-  windows.for_each_row([&](Index row, int worker) HWY_ATTR {
-    float* const gradients = &buffers[worker * length * 2];
+  std::vector<float> buffers(cpu::Shares::most() * 2 * length);
+  windows.for_each_row([&](Index row, int share) HWY_ATTR {
+    float* const gradients = &buffers[share * length * 2];
     float* const winners = gradients + length;
     windows.for_each_winner(row, [&](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
       const Vector gradient = chunk.load(args.dy.as() + cell) * leaky_derivative(winner.z, args.stage.slope);
@@ -44,7 +44,7 @@ void pooling_gradient(const fused::PrepareGradient& args) {
         chunk.store(dz, args.dz.as() + window + tap, args.dz.accumulate);
       });
     });
-    sums.add(gradients, winners, length, worker);
+    sums.add(gradients, winners, length, share);
   });
   sums.write(args.stage.statistics);
 }
@@ -88,7 +88,7 @@ void prepare_backward(const fused::PrepareBackward& args) {
     return;
   }
   const PoolingWindows windows(stage);
-  windows.for_each_row([&](Index row, int /*worker*/) HWY_ATTR {
+  windows.for_each_row([&](Index row, int /*share*/) HWY_ATTR {
     windows.for_each_winner(row, [=, &windows](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
       windows.share_out(winner, chunk.load(dy + cell) * leaky_derivative(winner.z, slope),
                         [&](Index tap, Vector dz) HWY_ATTR { store(window + tap, chunk, dz); });

@@ -21,7 +21,7 @@ class IntoEnding final : public cpu::Sink {
         bias_(rows_.repeat([&](Index c) { return ending.bias.present() ? ending.bias.as()[c] : 0; })),
         moments_(y.shape, sums) {}
 
-  void write(const Row& row, float* values, int worker) override {
+  void write(const Row& row, float* values, int share) override {
     const Index count = row.cells.count * y_.shape.c;
     float* const y = y_.as() + row.offset_in(y_.shape);
     if (ending_.does_nothing()) {
@@ -36,7 +36,7 @@ class IntoEnding final : public cpu::Sink {
         });
       });
     }
-    moments_.add(y, y, count, worker);
+    moments_.add(y, y, count, share);
   }
 
   void close() override { moments_.write(); }
@@ -54,7 +54,7 @@ class BackInto final : public cpu::Sink {
   BackInto(const fused::Stage& stage, const Output& dz, const Output& sums)
       : stage_(stage), dz_(dz), norm_(stage), sums_(stage.x.shape, sums) {}
 
-  void write(const Row& row, float* values, int worker) override {
+  void write(const Row& row, float* values, int share) override {
     const Index count = row.cells.count * stage_.x.shape.c;
     const float* x = stage_.x.as() + row.offset_in(stage_.x.shape);
     float* const dz = dz_.present() ? dz_.as() + row.offset_in(dz_.shape) : nullptr;
@@ -65,7 +65,7 @@ class BackInto final : public cpu::Sink {
                  chunk.store(gradient, values + piece);
                  if (dz != nullptr) chunk.store(gradient, dz + piece, add);
                });
-    sums_.add(values, x, count, worker);
+    sums_.add(values, x, count, share);
   }
 
   void close() override { sums_.write(stage_.statistics); }

@@ -17,12 +17,14 @@ class PoolingWindows {
     pool::for_each_tap(stage.factor, stage.x.shape, [&](Index offset) { taps_.push_back(offset); });
   }
 
-  /// Calls `body(row, worker)` for each row of the result, on all threads.
+  /// Calls `body(row, share)` for each row of the result, on all threads.
   template <class Body>
   void for_each_row(const Body& body) const {
     const Index length = result_.w * result_.c;
-    cpu::parallel_ranges(result_.size() / length, length * std::ssize(taps_), [&](Range rows, int worker) HWY_ATTR {
-      for (Index row = rows.first; row < rows.end(); ++row) body(row, worker);
+    const Index count = result_.size() / length;
+    const cpu::Shares shares{.items = count, .workers = cpu::workers_for(count, length * std::ssize(taps_))};
+    shares.deal([&](Range rows, int share, int /*worker*/) HWY_ATTR {
+      for (Index row = rows.first; row < rows.end(); ++row) body(row, share);
     });
   }
 

@@ -62,14 +62,14 @@ class NormSums {
       : field_(field),
         sums_(sums),
         period_(std::lcm(field.c, lanes)),
-        by_worker_(sums.present() ? cpu::max_workers() * worker_size() : 0) {}
+        by_share_(sums.present() ? cpu::Shares::most() * share_size() : 0) {}
 
-  void add(const float* a, const float* b, Index count, int worker) {
+  void add(const float* a, const float* b, Index count, int share) {
     if (!sums_.present()) return;
     constexpr hn::ScalableTag<double> doubles;
     constexpr hn::Rebind<float, hn::ScalableTag<double>> narrow;
     constexpr Index width = hn::MaxLanes(doubles);
-    double* const plain = &by_worker_[worker * worker_size()];
+    double* const plain = &by_share_[share * share_size()];
     double* const products = plain + period_;
     const Index whole = count / lanes * lanes;
     const Index period = period_;
@@ -96,8 +96,8 @@ class NormSums {
     auto* const sums = sums_.as<double>();
     const Index channels = field_.c;
     std::fill_n(sums, 2 * channels, 0.0);
-    for (Index first = 0; first < std::ssize(by_worker_); first += worker_size()) {
-      for (Index i = 0; i < 2 * period_; ++i) sums[i / period_ * channels + i % channels] += by_worker_[first + i];
+    for (Index first = 0; first < std::ssize(by_share_); first += share_size()) {
+      for (Index i = 0; i < 2 * period_; ++i) sums[i / period_ * channels + i % channels] += by_share_[first + i];
     }
     for (Index c = 0; statistics.present() && c < channels; ++c) {
       sums[channels + c] = (sums[channels + c] - statistics.as()[c] * sums[c]) * statistics.as()[channels + c];
@@ -106,12 +106,12 @@ class NormSums {
   }
 
  private:
-  Index worker_size() const { return 2 * period_ + 32; }  // no two workers share a cache line
+  Index share_size() const { return 2 * period_ + 32; }  // no cache line holds two
 
   Shape field_;
   Output sums_;
   Index period_;
-  std::vector<double> by_worker_;
+  std::vector<double> by_share_;
 };
 
 }  // namespace whorl::kernels::HWY_NAMESPACE

@@ -1,5 +1,5 @@
 whorl_test(kernels SOURCES bricks_test.cpp cases.cpp check.cpp shapes_test.cpp table_test.cpp tuner_test.cpp variants_test.cpp
-           LIBRARIES hwy::hwy)
+           LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # The run above shuffles the emulator's threads.

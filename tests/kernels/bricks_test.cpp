@@ -107,6 +107,20 @@ TEST(Bricks, AnyPlanAgreesWithTheReference) {
       300);
 }
 
+TEST(Bricks, SharesFollowOneAnotherAndCoverTheItems) {
+  check_property([] {
+    const cpu::Shares shares{
+        .items = draw(1, 200), .workers = static_cast<int>(draw(1, 9)), .rounds = static_cast<int>(draw(1, 5))};
+    Index next = 0;
+    for (int share = 0; share < shares.count(); ++share) {
+      RC_ASSERT(shares[share].first == next);
+      RC_ASSERT(shares[share].count >= 0);
+      next = shares[share].end();
+    }
+    RC_ASSERT(next == shares.items);
+  });
+}
+
 Case long_rows(Index channels, nn::Resize resize) {
   const Shape inputs{.c = channels};
   const Shape outputs{.c = 5};
