@@ -15,6 +15,7 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def main() -> None:
 
     machine = Machine(args.programs, args.device, args.threads, args.rounds)
     presets = PRESETS[args.device]
-    measure = {
+    measure: dict[str, Callable[[], object]] = {
         "presets": lambda: [beside_pytorch(machine, *step) for step in presets],
         "shapes": lambda: [beside_pytorch(machine, *step) for step in SHAPES],
         "threads": lambda: [with_one_thread(machine, *step) for step in presets if args.device == "cpu"],
@@ -79,6 +80,11 @@ def main() -> None:
     results: dict[str, Any] = {"format_version": 1, "processor": processor(), "device": args.device}
     results |= {"threads_used": args.threads, "rounds": args.rounds}
     args.out.mkdir(parents=True, exist_ok=True)
+    if args.parts and (args.out / "results.json").exists():
+        earlier = json.loads((args.out / "results.json").read_text())
+        if any(earlier.get(key) != value for key, value in results.items()):
+            raise SystemExit(f"{args.out} holds figures of another machine or setting. Choose another --out.")
+        results = earlier
     for part in args.parts or PARTS:
         print(f"==> Measuring {part}", file=sys.stderr, flush=True)
         results[part] = measure[part]()

@@ -101,7 +101,6 @@ void run_all(const Bench& bench) {
         }
         Pool::of(bench.device).trim();
       };
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it
       auto* added = benchmark::RegisterBenchmark(fmt::format("{}/{}", name, row->name).c_str(), time);
       added->UseManualTime()->Unit(benchmark::kMicrosecond);
       if (bench.tiny) added->Iterations(1);

@@ -29,12 +29,12 @@ def pair_row(pair: Json, first: str, second: str) -> list[str]:
 
 def as_markdown(results: Json) -> str:
     steps = results.get("presets", []) + results.get("shapes", [])
-    about = f"{results['processor']}, {results['threads_used']} threads, on {results['device']}. Rounds: {results['rounds']}."
+    about = "{processor}, {threads_used} threads, on {device}. Rounds: {rounds}.".format_map(results)
     if steps:
         about += f" PyTorch {steps[0]['pytorch']['version']}."
     if "kernels" in results:
-        context = results["kernels"]["context"]
-        about += f"\nCeilings of {context['device']}: {context['ceiling GFLOP/s']} GFLOP/s and {context['ceiling GB/s']} GB/s."
+        ceilings = "\nCeilings of {device}: {ceiling GFLOP/s} GFLOP/s and {ceiling GB/s} GB/s."
+        about += ceilings.format_map(results["kernels"]["context"])
     sections = [
         about + "\n",
         table(

@@ -107,7 +107,8 @@ Span::Span(Work work, const char* name, const Stream* stream, std::string_view d
   if (stream != nullptr && stream->device().is_cuda()) {
     entry.track =
         fmt::format("GPU stream {}", state->streams.try_emplace(stream->native(), state->streams.size()).first->second);
-    timing_->record.events.emplace(Event(stream->device(), true), Event(stream->device(), true)).first.record(*stream);
+    auto& [start, end] = timing_->record.events.emplace(Event(stream->device(), true), Event(stream->device(), true));
+    start.record(*stream);
   } else if (std::this_thread::get_id() != state->owner) {
     entry.track = work == Work::sum ? "sums" : "reader";
   }

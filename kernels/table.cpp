@@ -8,6 +8,7 @@
 #include <whorl/kernels/trace.h>
 #include <whorl/kernels/tuner.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
@@ -68,7 +69,8 @@ Table::Row& Table::choose(const Call& call) {
     return nullptr;
   };
   Row* best = named(preferred_);
-  if (best == nullptr) best = named(second_best_);
+  const auto is_preferred = [&](const Row& row) { return row.name == preferred_ && serves(row.target, call.subject); };
+  if (std::ranges::none_of(rows_, is_preferred)) best = named(second_best_);
   if (best == nullptr && call.signature.settings != nullptr) best = named(Tuner::instance().choice_for(*this, call));
   if (best != nullptr) return *best;
 
@@ -85,9 +87,14 @@ Table::Row& Table::choose(const Call& call) {
 }
 
 void Table::watch(const Watcher& see, const std::function<void()>& work) {
-  const auto restore = [](const Watcher** place) { *place = nullptr; };
-  const std::unique_ptr<const Watcher*, decltype(restore)> watching(&(watcher = &see));
-  work();
+  watcher = &see;
+  try {
+    work();
+  } catch (...) {
+    watcher = nullptr;
+    throw;
+  }
+  watcher = nullptr;
 }
 
 void Table::run(const Call& call) {

@@ -82,6 +82,7 @@ class Table {
   }
 
   /// Runs the variant of this name wherever it supports a call. An empty name restores the usual choice.
+  /// `otherwise` runs on a device that has no variant of that name.
   void prefer(std::string_view variant, std::string_view otherwise = {}) {
     preferred_ = variant;
     second_best_ = otherwise;

@@ -85,14 +85,14 @@ class Run {
     });
     if (progress_.step == 0) checkpoint();
     if (options_.profile_steps > 0 && progress_.fraction < 1)
-      profile_.emplace(device());  // as the ranks leave a vote together
+      profile_ = std::make_unique<Profile>(device());  // as the ranks leave a vote together
     started_ = Clock::now();
   }
 
   void end_profile() {
-    const std::vector<Profile::Entry> entries = profile_->entries();
-    profile_.reset();
-    write_profile(options_.folder, entries, group_);
+    const std::vector<Profile::Entry> entries = std::exchange(profile_, nullptr)->entries();
+    const std::string tables = write_profile(options_.folder, entries, group_);
+    if (options_.on_profile) group_.on_root([&] { options_.on_profile(tables); });
   }
 
   Tensor take_step() {
@@ -218,7 +218,7 @@ class Run {
   Index samples_ = 0;
   std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
   std::optional<MetricsLog> metrics_;
-  std::optional<Profile> profile_;
+  std::unique_ptr<Profile> profile_;
 };
 
 }  // namespace

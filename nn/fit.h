@@ -37,13 +37,15 @@ struct FitOptions {
   bool restart = false;
   Index log_every = 10;
   Index checkpoint_every = 1000;
-  Index profile_steps = 0;  ///< Times so many steps from the start, for profile.txt and trace.json in the folder.
+  Index profile_steps =
+      0;  ///< Times so many steps from the start, for profile.txt and profile.trace.json in the folder.
   std::map<std::string, std::string> checkpoint_metadata;
 
   // Called on the root.
-  std::function<void(const Progress&)> on_start;     ///< Once the step is known to fit, before the folder is touched.
-  std::function<void(const Progress&)> on_progress;  ///< At each logged or validated step.
-  std::function<void()> on_checkpoint;               ///< After each that holds trained weights.
+  std::function<void(const Progress&)> on_start;       ///< Once the step is known to fit, before the folder is touched.
+  std::function<void(const Progress&)> on_progress;    ///< At each logged or validated step.
+  std::function<void(const std::string&)> on_profile;  ///< With the tables, once they are written.
+  std::function<void()> on_checkpoint;                 ///< After each that holds trained weights.
 };
 
 /// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.

@@ -50,7 +50,8 @@ Parameters Module::initialize(Device device, const InitOptions& options) {
 void Module::settle(const std::string& name, Precision precision) {
   name_ = name.empty() ? "model" : name;
   precision_ = precision;
-  for (const auto& [suffix, part] : parts_) part->settle(name.empty() ? suffix : name + "." += suffix, precision);
+  for (const auto& [suffix, part] : parts_)
+    part->settle(name.empty() ? suffix : fmt::format("{}.{}", name, suffix), precision);
 }
 
 void Module::set_training(bool training) {

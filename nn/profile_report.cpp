@@ -18,6 +18,20 @@ using nlohmann::json;
 /// Layers have whatever names their users gave them.
 std::string text_of(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
+const char* category_of(Work work) {
+  switch (work) {
+    case Work::step: return "step";
+    case Work::layer: return "layer";
+    case Work::kernel: return "kernel";
+    case Work::data_wait: return "data wait";
+    case Work::rank_wait: return "rank wait";
+    case Work::reading: return "reading";
+    case Work::sum: return "sum";
+    case Work::records: break;
+  }
+  return "records";
+}
+
 /// A process for each rank, and in it a thread for each track.
 class ChromeTrace {
  public:
@@ -38,7 +52,7 @@ class ChromeTrace {
       if (entry.work == Work::kernel) args.update({{"variant", entry.detail}, {"layer", entry.layer}});
       add({{"ph", "X"},
            {"name", entry.work == Work::layer && entry.backward ? entry.name + " backward" : entry.name},
-           {"cat", categories.at(static_cast<std::size_t>(entry.work))},
+           {"cat", category_of(entry.work)},
            {"pid", rank + 1},
            {"tid", thread->second},
            {"ts", entry.start * 1e6},
@@ -52,10 +66,10 @@ class ChromeTrace {
   }
 
  private:
-  static constexpr std::array categories{"step",      "layer",   "kernel", "data wait",
-                                         "rank wait", "reading", "sum",    "records"};
-
-  void add(const json& event) { (events_ += events_.empty() ? "\n" : ",\n") += text_of(event); }
+  void add(const json& event) {
+    events_ += events_.empty() ? "\n" : ",\n";
+    events_ += text_of(event);
+  }
 
   std::string events_;
   int next_thread_ = 1'000'000;  // Perfetto takes a thread with its process's number for the main one
@@ -63,8 +77,8 @@ class ChromeTrace {
 
 }  // namespace
 
-void write_profile(const std::filesystem::path& folder, const std::vector<Profile::Entry>& mine,
-                   const dist::Group& group) {
+std::string write_profile(const std::filesystem::path& folder, const std::vector<Profile::Entry>& mine,
+                          const dist::Group& group) {
   ProfileTables tables;
   ChromeTrace trace;
   group.gather(text_of(mine), [&](int rank, std::span<const char> theirs) {
@@ -74,8 +88,9 @@ void write_profile(const std::filesystem::path& folder, const std::vector<Profil
   });
   group.on_root([&] {
     io::write_atomically(folder / "profile.txt", tables.text());
-    io::write_atomically(folder / "trace.json", trace.text());
+    io::write_atomically(folder / "profile.trace.json", trace.text());
   });
+  return group.is_root() ? tables.text() : "";
 }
 
 }  // namespace whorl::nn

@@ -17,7 +17,8 @@ void ProfileTables::add_rank(const std::vector<Profile::Entry>& entries) {
   const double share = 1 / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
   std::map<Work, double> means;
   for (const Profile::Entry& entry : entries) {
-    if (!steps.contains(entry.step) && entry.work != Work::records) continue;
+    if (entry.work == Work::records) records_ += entry.seconds;
+    if (!steps.contains(entry.step)) continue;
     means[entry.work] += entry.seconds * share;
     if (entry.work == Work::kernel) add_kernel(entry, share);
   }
@@ -54,14 +55,15 @@ std::string ProfileTables::text() const {
                                     {Work::data_wait, "  waiting for data"},
                                     {Work::rank_wait, "  waiting for sums and other ranks"},
                                     {Work::reading, "Beside it: reading ahead"},
-                                    {Work::sum, "Beside it: sums in flight"},
-                                    {Work::records, "Between steps: log, validation, checkpoints"}}) {
+                                    {Work::sum, "Beside it: sums in flight"}}) {
     const Activity activity = activity_of(work);
     text += fmt::format("{:<46}{}", label, with_share(activity.sum));
     text += ranks_ > 1 && activity.sum > 0
                 ? fmt::format("{:>12.3f} on {}\n", 1e3 * activity.most, activity.slowest_rank)
                 : "\n";
   }
+
+  text += fmt::format("Between the steps, logging, validation and checkpoints took {:.3f} ms in all.\n", ms(records_));
 
   text += fmt::format("\n{:<24}{:>11}{:>11}{:>11}{:>8}\n", "Layer", "forward", "backward", "ms", "share");
   for (const Layer& layer : layers_) {

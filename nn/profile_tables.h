@@ -35,6 +35,7 @@ class ProfileTables {
   std::map<Work, Activity> activities_;
   std::vector<Layer> layers_;  // in the order of their first use
   std::map<std::pair<std::string, std::string>, Op> ops_;
+  double records_ = 0;  // not a mean over the steps
   int ranks_ = 0;
   Index first_step_ = 0;
   Index last_step_ = 0;

@@ -4,6 +4,8 @@
 #include <whorl/core/host.h>
 #include <whorl/kernels/table.h>
 
+#include <algorithm>
+
 namespace whorl::app {
 
 FlagGroup Machine::flags() {
@@ -25,7 +27,10 @@ Device Machine::claim(const dist::World& world) {
   const bool is_older = !chosen.is_cuda() || !gpu_of(chosen).has_bfloat16();
   if (precision == "auto") precision = world.max(is_older ? 1 : 0) == 0 ? "bf16" : "fp32";
 
-  for (const std::string& variant : variants) {
+  // A choice for conv reaches the fused convolutions too, unless they have one of their own.
+  Words ordered = variants;
+  std::ranges::stable_partition(ordered, [](const std::string& variant) { return !variant.starts_with("fused"); });
+  for (const std::string& variant : ordered) {
     const std::size_t equals = variant.find('=');
     require(equals != std::string::npos, "--variant must be like conv=cudnn, not '{}'.", variant);
     kernels::prefer(variant.substr(0, equals), variant.substr(equals + 1));

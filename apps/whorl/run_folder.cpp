@@ -62,8 +62,9 @@ void RunFolder::claim() {
 
 void RunFolder::begin(const std::string& config, bool fresh) const {
   write_status("running", "It has started, and has not ended unless it was killed.", 0);
-  for (const fs::path& file : {model(), profile(), trace()}) {
-    if (fresh) fs::remove(file);
+  if (fresh && fs::remove(model())) {
+    fs::remove(profile());
+    fs::remove(trace());
   }
   io::write_atomically(path_ / "config.toml", config);
 }

@@ -20,7 +20,7 @@ class RunFolder {
 
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
-  std::filesystem::path trace() const { return path_ / "trace.json"; }
+  std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 
   /// The metadata of the latest checkpoint, if there is one. Refuses a folder with files that a new run would replace.
   std::optional<Metadata> earlier_run() const;

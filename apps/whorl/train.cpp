@@ -7,7 +7,6 @@
 #include <whorl/apps/whorl/run_identity.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
-#include <whorl/io/atomic_file.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>
 
@@ -57,10 +56,6 @@ class Training {
                            settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
                            progress_.step);
     });
-    if (settings_.profile && begun_ && progress_.step > 0) {
-      say(world_, fmt::format("\n{}\nOpen {} in ui.perfetto.dev to see each step.", io::read_text(folder_.profile()),
-                              folder_.trace().string()));
-    }
     say(world_, fmt::format("Finished after {} in {}. The model is {}.", count_of(progress_.step, "step"),
                             format_duration(progress_.seconds), folder_.model().string()));
   }
@@ -83,6 +78,10 @@ class Training {
     options.checkpoint_metadata = metadata_;
     options.on_start = [&](const nn::Progress& progress) { begin(progress); };
     options.on_progress = [&](const nn::Progress& progress) { line.show(progress_ = progress); };
+    options.on_profile = [&](const std::string& tables) {
+      say(world_,
+          fmt::format("\n{}\nOpen {} in ui.perfetto.dev to see each step.\n", tables, folder_.trace().string()));
+    };
     options.on_checkpoint = [&] { model_.save(folder_.model()); };
     progress_ = nn::fit(*model_.network, *optimizer_, training, world_, options);
   }

@@ -124,7 +124,7 @@ std::vector<FlagGroup> TrainSettings::recorded() {
 Usage TrainSettings::usage() {
   std::vector<FlagGroup> groups = recorded();
   groups.back().flags.push_back(
-      toggle("profile", profile, "Time the first 20 steps by layer and op, and write trace.json"));
+      toggle("profile", profile, "Time the first 20 steps by layer and op, and write profile.trace.json"));
   groups.back().flags.push_back(toggle("overwrite", overwrite, "Replace the run in --out instead of continuing it"));
   return {.groups = groups,
           .required = {"data", "out"},

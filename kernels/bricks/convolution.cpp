@@ -21,15 +21,15 @@ Convolution::Convolution(const Plan& plan)
       weights_(plan),
       space_(plan),
       row_(space_.reserve(plan.brick()[2] * plan.gather.cells()[2] * plan.gather.result.c)),
-      worker_size_(std::max(space_.size(), round_up(weights_.strip_size(), 16))) {}
+      packed_(round_up(std::max(cpu::max_workers() * space_.size(), weights_.spare_size()), 16)) {}
 
-Index Convolution::scratch_floats() const { return cpu::max_workers() * worker_size_ + weights_.size(); }
+Index Convolution::scratch_floats() const { return packed_ + weights_.size(); }
 
 void Convolution::run(const cpu::Source& input, const float* w, cpu::Sink& result, float* scratch) const {
-  float* const packed = scratch + cpu::max_workers() * worker_size_;
+  float* const packed = scratch + packed_;
   cpu::parallel_ranges(plan_.strips(), weights_.strip_size(), [&](Range strips, int worker) {
     for (Index strip = strips.first; strip < strips.end(); ++strip)
-      weights_.pack(strip, w, packed, scratch + worker * worker_size_);
+      weights_.pack(strip, w, packed, scratch + worker * weights_.strip_size());
   });
 
   const std::vector<Index> windows = window_starts(plan_);
@@ -37,7 +37,7 @@ void Convolution::run(const cpu::Source& input, const float* w, cpu::Sink& resul
   const cpu::Shares shares{.items = plan_.bricks(),
                            .workers = cpu::workers_for(plan_.bricks(), volume(plan_.tiles) * weights_.size())};
   shares.deal([&](Range bricks, int share, int worker) {
-    float* const memory = scratch + worker * worker_size_;
+    float* const memory = scratch + worker * space_.size();
     for (Index index = bricks.first; index < bricks.end(); ++index) {
       const Brick brick = brick_at(plan_, index);
       space_.fill_patch(input, brick, memory, worker);
@@ -78,7 +78,8 @@ void Convolution::convolve(const Worker& worker, int axis, Extent point, const f
   float* const inputs = worker.memory + split.inputs;
   float* const outputs = worker.memory + split.outputs;
   scheme.split_input(split.input, input, inputs);
-  for (Index& i = point[axis]; i < scheme.points(); ++i) {
+  for (Index i = 0; i < scheme.points(); ++i) {
+    point[axis] = i;
     convolve(worker, axis + 1, point, inputs + i * split.input.slab_step, outputs + i * split.output.slab_step);
   }
   scheme.merge_output(split.output, outputs, output);

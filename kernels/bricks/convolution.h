@@ -36,7 +36,7 @@ class Convolution {
   PackedWeights weights_;
   Workspace space_;
   Index row_;
-  Index worker_size_;
+  Index packed_;  // after the workers' memory
 };
 
 }  // namespace whorl::kernels::bricks

@@ -1,4 +1,5 @@
 // Prices plans in cycles of a core with two multiply-add units, two loads and one store a cycle, and searches them.
+// The small constants are rough counts of the instructions round each loop. They need only rank plans, not time them.
 #include <whorl/kernels/bricks/plan.h>
 #include <whorl/kernels/cpu/parallel.h>
 

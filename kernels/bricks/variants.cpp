@@ -26,7 +26,7 @@ ConvBackwardWeights as_fused(const conv::BackwardWeights& args) {
 }
 
 template <class Args>
-const Args& as_fused(const Args& args) {
+Args as_fused(const Args& args) {
   return args;
 }
 
@@ -68,25 +68,35 @@ void carry_out(const Plan& plan, const ConvBackwardWeights& args, float* scratch
 }
 
 template <class Args, Method By>
+std::optional<PricedPlan> priced(const Args& args) {
+  return plan_for(as_fused(args), By);
+}
+
+template <class Args, Method By>
+std::size_t scratch_bytes(const Args& args) {
+  using Kernel =
+      std::conditional_t<std::is_same_v<decltype(as_fused(args)), ConvBackwardWeights>, WeightGradient, Convolution>;
+  const Plan plan = priced<Args, By>(args).value().plan;
+  const std::size_t bytes = Kernel(plan).scratch_floats() * sizeof(float);
+  return bytes < std::size_t{1} << 25U ? std::bit_ceil(bytes) : bytes;  // so that layers share the pool's blocks
+}
+
+template <class Args, Method By>
+void run(const Args& args, const Context& context) {
+  carry_out(priced<Args, By>(args).value().plan, as_fused(args), static_cast<float*>(context.scratch));
+}
+
+template <class Args, Method By>
 Variant<Args> variant(std::string_view name) noexcept {
-  static constexpr auto priced = [](const Args& args, Method method = By) { return plan_for(as_fused(args), method); };
-  return {
-      .name = name,
-      .run =
-          [](const Args& args, const Context& context) {
-            carry_out(priced(args).value().plan, as_fused(args), static_cast<float*>(context.scratch));
-          },
-      .scratch_bytes =
-          [](const Args& args) {
-            const Plan plan = priced(args).value().plan;
-            const Index floats = Args::name.ends_with("weights") ? WeightGradient(plan).scratch_floats()
-                                                                 : Convolution(plan).scratch_floats();
-            return std::bit_ceil(floats * sizeof(float));  // so that layers share the pool's blocks
-          },
-      .supports = [](const Args& args) { return priced(args).has_value(); },
-      .preference = By == Method::winograd ? 1 : 0,
-      .pays =
-          [](const Args& args) { return priced(args).value().cycles <= priced(args, Method::direct).value().cycles; }};
+  return {.name = name,
+          .run = run<Args, By>,
+          .scratch_bytes = scratch_bytes<Args, By>,
+          .supports = [](const Args& args) { return priced<Args, By>(args).has_value(); },
+          .preference = By == Method::winograd ? 1 : 0,
+          .pays =
+              [](const Args& args) {
+                return priced<Args, By>(args).value().cycles <= priced<Args, Method::direct>(args).value().cycles;
+              }};
 }
 
 template <class Args>

@@ -7,7 +7,9 @@ namespace {
 cpu::Shares shares_of(const Plan& plan, Index weights) {
   constexpr Index outputs_a_share = 512;
   constexpr Index floats_a_worker = Index{1} << 20;
-  const int workers = cpu::workers_for(plan.bricks(), volume(plan.tiles) * weights);
+  constexpr Index floats_in_all = Index{1} << 25;
+  const auto workers = static_cast<int>(
+      std::clamp<Index>(floats_in_all / weights, 1, cpu::workers_for(plan.bricks(), volume(plan.tiles) * weights)));
   const Index rounds =
       std::min(plan.bricks() * volume(plan.tiles) / workers / outputs_a_share, floats_a_worker / weights);
   return {.items = plan.bricks(),
@@ -21,7 +23,7 @@ WeightGradient::WeightGradient(const Plan& plan)
     : plan_(plan),
       weights_(plan),
       space_(plan),
-      spare_(space_.reserve(weights_.strip_size())),
+      sums_(round_up(std::max(cpu::max_workers() * space_.size(), weights_.spare_size()), 16)),
       shares_(shares_of(plan, weights_.size())) {}
 
 void WeightGradient::run(const cpu::Source& input, const cpu::Source& result_gradient, const Output& dw,
@@ -41,16 +43,22 @@ void WeightGradient::run(const cpu::Source& input, const cpu::Source& result_gra
   };
   const Shape cells = Shape::of(1, in_cells(plan_.brick()), gather.result.c);
 
-  float* const all_sums = scratch + cpu::max_workers() * space_.size();
-  shares_.deal([&](Range bricks, int share, int worker) {
+  float* const all_sums = scratch + sums_;
+  const int ways = divide_up(
+      cpu::workers_for(plan_.bricks() * plan_.strips(), volume(plan_.tiles) * weights_.strip_size()), shares_.workers);
+  cpu::parallel_tasks(shares_.count() * ways, [&](Index task, int worker) {
+    const auto share = static_cast<int>(task / ways);
+    const Range bricks = shares_[share];
+    const Range strips = Shard{.index = static_cast<int>(task % ways), .count = ways}.part_of(plan_.strips());
+    if (strips.count == 0) return;
     float* const memory = scratch + worker * space_.size();
     float* const sums = all_sums + share * weights_.size();
-    std::fill_n(sums, weights_.size(), 0.F);
+    std::fill_n(sums + strips.first * weights_.strip_size(), strips.count * weights_.strip_size(), 0.F);
     for (Index index = bricks.first; index < bricks.end(); ++index) {
       const Brick brick = brick_at(plan_, index);
       space_.fill_patch(input, brick, memory, worker);
       fill(result_gradient, gather.result, brick.sample, in_cells(brick.first), cells, memory + space_.brick(), worker);
-      correlate({.walk = walk, .memory = memory, .sums = sums}, 0, {}, memory + space_.patch(),
+      correlate({.walk = walk, .memory = memory, .sums = sums, .strips = strips}, 0, {}, memory + space_.patch(),
                 memory + space_.brick());
     }
   });
@@ -85,7 +93,7 @@ void WeightGradient::correlate(const Worker& worker, int axis, Extent point, con
                                const float* output) const {
   while (axis < 3 && plan_.schemes[axis] == nullptr) ++axis;
   if (axis == 3) {
-    for (Index strip = 0; strip < plan_.strips(); ++strip) {
+    for (Index strip = worker.strips.first; strip < worker.strips.end(); ++strip) {
       plan_.panel.multiply(worker.walk, input, output + strip * plan_.panel.columns,
                            worker.sums + weights_.offset(strip, point));
     }
@@ -97,7 +105,8 @@ void WeightGradient::correlate(const Worker& worker, int axis, Extent point, con
   float* const outputs = worker.memory + split.outputs;
   scheme.split_input(split.input, input, inputs);
   scheme.split_output(split.output, output, outputs);
-  for (Index& i = point[axis]; i < scheme.points(); ++i) {
+  for (Index i = 0; i < scheme.points(); ++i) {
+    point[axis] = i;
     correlate(worker, axis + 1, point, inputs + i * split.input.slab_step, outputs + i * split.output.slab_step);
   }
 }
@@ -110,7 +119,7 @@ void WeightGradient::collect(float* scratch, float* sums, const Output& dw) cons
       for (int share = 1; share < shares_.count(); ++share) {
         std::transform(total, total + size, total + share * weights_.size(), total, std::plus());
       }
-      weights_.merge(strip, sums, scratch + worker * space_.size() + spare_);
+      weights_.merge(strip, sums, scratch + worker * size);
     }
   });
   if (!dw.accumulate) std::fill_n(dw.as(), dw.size(), 0.F);

@@ -8,12 +8,12 @@ namespace whorl::kernels::bricks {
 
 /// The gradient of the weights of a plan with one phase. The register block holds a few values of the window by a
 /// strip of columns, and walks a leaf's outputs. Each share of the bricks has its own sums, which are then added in
-/// order.
+/// order. Where that leaves workers over, they divide the strips.
 class WeightGradient {
  public:
   explicit WeightGradient(const Plan& plan);
 
-  Index scratch_floats() const { return cpu::max_workers() * space_.size() + shares_.count() * weights_.size(); }
+  Index scratch_floats() const { return sums_ + shares_.count() * weights_.size(); }
   void run(const cpu::Source& input, const cpu::Source& result_gradient, const Output& dw, float* scratch) const;
 
  private:
@@ -21,6 +21,7 @@ class WeightGradient {
     const cpu::Walk& walk;
     float* memory;
     float* sums;
+    Range strips;
   };
   std::vector<Index> window_values() const;
   std::vector<cpu::Run> output_rows() const;
@@ -30,7 +31,7 @@ class WeightGradient {
   const Plan& plan_;
   PackedWeights weights_;
   Workspace space_;
-  Index spare_;
+  Index sums_;  // after the workers' memory
   cpu::Shares shares_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/kernels/bricks/plan.h>
+#include <whorl/kernels/cpu/parallel.h>
 
 namespace whorl::kernels::bricks {
 
@@ -17,7 +18,8 @@ class PackedWeights {
     return strip * strip_size() + ((point[2] * plan_.points(1) + point[1]) * plan_.points(0) + point[0]) * leaf_size_;
   }
 
-  /// `spare` is as large as the strip.
+  /// What the workers that pack or merge strips need between them: a spare strip each.
+  Index spare_size() const { return std::min<Index>(plan_.strips(), cpu::max_workers()) * strip_size(); }
   void pack(Index strip, const float* w, float* packed, float* spare) const;
 
   /// The first half of the way back: takes a strip of the gradient from points to taps, in place.

@@ -15,8 +15,8 @@ struct Run {
 
 /// How to walk the operands. This is what lets a convolution read its windows in place, with no im2col:
 ///
-///   c[r * c_step + j] = sum over runs, and over k < length, of a[rows[r] + run.a + k * a_step] * b[run.b + k * b_step
-///   + j]
+///   c[r * c_step + j] = the sum, over runs and over k < length, of
+///       a[rows[r] + run.a + k * a_step] * b[run.b + k * b_step + j]
 struct Walk {
   std::span<const Index> rows;
   std::span<const Run> runs;

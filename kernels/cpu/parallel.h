@@ -28,9 +28,17 @@ void parallel_ranges(Index items, Index values_each, const Body& body) {
   }
 }
 
+/// Calls `body(task, worker)` on whichever worker is free, for independent tasks of uneven cost.
+template <class Body>
+void parallel_tasks(Index tasks, const Body& body) {
+#pragma omp parallel for schedule(dynamic) if (tasks > 1)
+  for (Index task = 0; task < tasks; ++task) body(task, omp_get_thread_num());
+}
+
 /// Equal runs leave a fast core waiting for a slow one, or for one that also reads the data. Shares go to whichever
 /// worker is free, in rounds that each halve what is left. Their bounds are fixed, so sums kept by share repeat bit for
 /// bit.
+/// Two workers get 64 items as 16, 16, 8, 8, 4, 4, 2, 2, 2, 2.
 struct Shares {
   static constexpr int most_rounds = 5;
 
@@ -53,17 +61,10 @@ struct Shares {
   /// Calls `body(range, share, worker)`.
   template <class Body>
   void deal(const Body& body) const {
-    const int shares = count();
-#pragma omp parallel for schedule(dynamic) if (workers > 1)
-    for (int share = 0; share < shares; ++share) body((*this)[share], share, omp_get_thread_num());
+    parallel_tasks(count(), [&](Index share, int worker) {
+      body((*this)[static_cast<int>(share)], static_cast<int>(share), worker);
+    });
   }
 };
-
-/// Calls `body(task, worker)` on whichever worker is free, for independent tasks of uneven cost.
-template <class Body>
-void parallel_tasks(Index tasks, const Body& body) {
-#pragma omp parallel for schedule(guided) if (tasks > 1)
-  for (Index task = 0; task < tasks; ++task) body(task, omp_get_thread_num());
-}
 
 }  // namespace whorl::kernels::cpu

@@ -31,9 +31,9 @@ void pooling_gradient(const fused::PrepareGradient& args) {
   const PoolingWindows windows(args.stage);
   NormSums sums(args.stage.x.shape, args.sums);
   const Index length = args.dy.shape.w * args.dy.shape.c;
-  std::vector<float> buffers(cpu::Shares::most() * 2 * length);
   windows.for_each_row([&](Index row, int share) HWY_ATTR {
-    float* const gradients = &buffers[share * length * 2];
+    std::vector<float> buffer(2 * length);
+    float* const gradients = buffer.data();
     float* const winners = gradients + length;
     windows.for_each_winner(row, [&](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
       const Vector gradient = chunk.load(args.dy.as() + cell) * leaky_derivative(winner.z, args.stage.slope);

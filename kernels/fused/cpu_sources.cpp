@@ -43,16 +43,17 @@ Range reach_of(const AxisTaps& taps, Range cells) {
   return {.first = first, .count = taps[cells.end() - 1].back().input + 1 - first};
 }
 
-/// A row's worth of floats for each worker.
+/// One for each worker, as long as the longest piece of a row that it has read.
 class RowBuffers {
  public:
-  explicit RowBuffers(const Shape& field)
-      : step_(field.w * field.c + cpu::slack), values_(cpu::max_workers() * step_) {}
-  float* of(int worker) const { return &values_[worker * step_]; }
+  float* of(int worker, Index floats) const {
+    std::vector<float>& buffer = buffers_[worker];
+    if (std::ssize(buffer) < floats + cpu::slack) buffer.resize(floats + cpu::slack);
+    return buffer.data();
+  }
 
  private:
-  Index step_;
-  mutable std::vector<float> values_;
+  mutable std::vector<std::vector<float>> buffers_ = std::vector<std::vector<float>>(cpu::max_workers());
 };
 
 /// Blends the rows above and below, applies the norm to that shorter row, and then interpolates along it.
@@ -61,13 +62,12 @@ class Upsampled final : public cpu::Source {
   explicit Upsampled(const Stage& stage)
       : stage_(stage),
         norm_(stage),
-        taps_(cpu::taps_of(upsample::axes(stage.method, stage.x, {.shape = stage.shape()}), stage.shape())),
-        blends_(stage.x.shape) {}
+        taps_(cpu::taps_of(upsample::axes(stage.method, stage.x, {.shape = stage.shape()}), stage.shape())) {}
 
   void read(const Row& row, float* values, int worker) const override {
     const Index channels = stage_.x.shape.c;
     const Range reach = reach_of(taps_[2], row.cells);
-    float* const blended = blends_.of(worker);
+    float* const blended = blends_.of(worker, reach.count * channels);
     blend({.sample = row.sample, .z = row.z, .y = row.y, .cells = reach}, blended);
 
     const float slope = stage_.slope;
@@ -119,18 +119,16 @@ class UpsamplingGradient final : public cpu::Source {
       : slope_(stage.slope),
         dy_(dy),
         forward_(stage),
-        taps_(cpu::taps_of(transposed(upsample::axes(stage.method, stage.x, dy)), stage.x.shape)),
-        results_(dy.shape),
-        sums_(dy.shape) {}
+        taps_(cpu::taps_of(transposed(upsample::axes(stage.method, stage.x, dy)), stage.x.shape)) {}
 
   void read(const Row& row, float* values, int worker) const override {
     const Index channels = dy_.shape.c;
     const Range reach = reach_of(taps_[2], row.cells);
-    float* const sums = sums_.of(worker);
+    float* const sums = sums_.of(worker, reach.count * channels);
     std::fill_n(sums, reach.count * channels, 0.F);
     for (const auto& z : taps_[0][row.z]) {
       for (const auto& y : taps_[1][row.y]) {
-        add_row({.sample = row.sample, .z = z.input, .y = y.input, .cells = reach}, z.weight * y.weight, worker);
+        add_row({.sample = row.sample, .z = z.input, .y = y.input, .cells = reach}, z.weight * y.weight, sums, worker);
       }
     }
     for (Index x = row.cells.first; x < row.cells.end(); ++x, values += channels) {
@@ -145,15 +143,14 @@ class UpsamplingGradient final : public cpu::Source {
   }
 
  private:
-  void add_row(const Row& row, float weight, int worker) const {
+  void add_row(const Row& row, float weight, float* sums, int worker) const {
     const float* dy = dy_.as() + row.offset_in(dy_.shape);
-    float* const result = results_.of(worker);
+    float* const result = results_.of(worker, row.cells.count * dy_.shape.c);
     if (slope_ != 1) forward_.read(row, result, worker);
-    for_chunks(
-        {.count = row.cells.count * dy_.shape.c}, [=, slope = slope_, sums = sums_.of(worker)](Chunk chunk) HWY_ATTR {
-          const Vector dz = slope != 1 ? chunk.load(dy) * leaky_derivative(chunk.load(result), slope) : chunk.load(dy);
-          chunk.store(hn::MulAdd(splat(weight), dz, chunk.load(sums)), sums);
-        });
+    for_chunks({.count = row.cells.count * dy_.shape.c}, [=, slope = slope_](Chunk chunk) HWY_ATTR {
+      const Vector dz = slope != 1 ? chunk.load(dy) * leaky_derivative(chunk.load(result), slope) : chunk.load(dy);
+      chunk.store(hn::MulAdd(splat(weight), dz, chunk.load(sums)), sums);
+    });
   }
 
   float slope_;

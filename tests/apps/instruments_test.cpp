@@ -51,7 +51,7 @@ TEST_F(Instruments, AProfileHasEachRankStreamLayerAndWaitAndChangesNoWeight) {
     EXPECT_THAT(outcome.log, HasSubstr(text_of("run/profile.txt")));
     EXPECT_THAT(outcome.log, AllOf(HasSubstr("steps 2 to 3"), HasSubstr("\nconv.7 "), HasSubstr("\noptimizer.sgd ")));
 
-    const auto tracks = tracks_of(json::parse(text_of("run/trace.json")));
+    const auto tracks = tracks_of(json::parse(text_of("run/profile.trace.json")));
     for (int rank = 0; rank < ranks; ++rank) {
       const auto track = [&](const char* on_cpu, const char* on_gpu) {
         return tracks.at("rank " + std::to_string(rank) + "/" + (device.is_cuda() ? on_gpu : on_cpu));
@@ -69,7 +69,7 @@ TEST_F(Instruments, AProfileHasEachRankStreamLayerAndWaitAndChangesNoWeight) {
     const std::string profiled = text_of("run/model.safetensors");
     ASSERT_TRUE(succeeds(whorl(flags + " --out run", ranks, "WHORL_EMULATOR_GPUS=2")));
     EXPECT_TRUE(text_of("run/model.safetensors") == profiled);
-    EXPECT_FALSE(exists("run/trace.json"));
+    EXPECT_FALSE(exists("run/profile.trace.json"));
   }
 }
 
@@ -80,8 +80,10 @@ TEST_F(Instruments, AForcedConvolutionRunsInsideAProfileOfTwentySteps) {
     return text_of("run/profile.txt");
   };
   EXPECT_THAT(profile_with("conv=direct"), AllOf(HasSubstr("steps 2 to 20"), Not(HasSubstr("winograd"))));
-  EXPECT_THAT(profile_with("conv=winograd"), testing::ContainsRegex("\nfused.conv +winograd +6 "));
-  EXPECT_THAT(profile_with("fused=composed"), AllOf(HasSubstr("\nconv.forward "), Not(HasSubstr("\nfused.conv "))));
+  EXPECT_THAT(profile_with("conv=winograd"), AllOf(testing::ContainsRegex("\nfused.conv +winograd +6 "),
+                                                   testing::ContainsRegex("\nfused.conv +direct +2 ")));
+  EXPECT_THAT(profile_with("fused=composed conv=direct"),
+              AllOf(HasSubstr("\nconv.forward "), Not(HasSubstr("\nfused.conv "))));
 }
 
 TEST_F(Instruments, TheKernelBenchmarksReachEveryVariant) {
@@ -99,8 +101,8 @@ TEST_F(Instruments, TheKernelBenchmarksReachEveryVariant) {
       }
     }
 
-    const std::string filter = device.is_cuda() ? "'^(other|cae)/'" : ".";
-    const Outcome timed = run("whorl-kernel-bench", flags + " --benchmark_format=json --benchmark_filter=" + filter);
+    const std::string some = device.is_cuda() ? " --benchmark_filter='^(other|cae)/'" : "";
+    const Outcome timed = run("whorl-kernel-bench", "--benchmark_format=json " + (flags + some));
     ASSERT_TRUE(succeeds(timed));
     const json report = timed.json();
     EXPECT_TRUE(report["context"].contains("ceiling GFLOP/s"));

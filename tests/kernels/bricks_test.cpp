@@ -76,8 +76,10 @@ void correlate(const Gather& gather, const Twins& input, const Twins& result, co
 }
 
 TEST(Bricks, AnyPlanAgreesWithTheReference) {
+  const int usual_threads = host::threads();
   check_property(
       [] {
+        host::set_threads(static_cast<int>(draw(1, 4)));
         const auto dimensions = static_cast<int>(draw(1, 3));
         const Extent kernel = draw_extent(dimensions, 1, 6);
         const conv::Window window{.stride = draw_extent(dimensions, 1, draw(1, 3)),
@@ -105,6 +107,7 @@ TEST(Bricks, AnyPlanAgreesWithTheReference) {
         if (window.stride == Extent{1, 1, 1}) correlate(backward, y, x, new_w);
       },
       300);
+  host::set_threads(usual_threads);
 }
 
 TEST(Bricks, SharesFollowOneAnotherAndCoverTheItems) {
@@ -165,6 +168,18 @@ TEST(Bricks, StepsRepeatBitForBitAtEachThreadCount) {
           << preset << " on " << threads;
     }
   }
+  host::set_threads(usual_threads);
+}
+
+TEST(Bricks, ScratchForWideLayersDoesNotGrowWithTheThreads) {
+  const int usual_threads = host::threads();
+  host::set_threads(64);
+  const Shape field{4, 16, 16, 16, 512};
+  const Shape weights{512, 3, 3, 3, 512};
+  const Gather gather = Gather::forward({.padding = {1, 1, 1}}, field, weights, field);
+  const Plan plan = bricks::best_plan(gather, bricks::Job::weight_gradient, bricks::Method::winograd).value().plan;
+  EXPECT_LT(bricks::WeightGradient(plan).scratch_floats(), 32 * weights.size());
+  EXPECT_LT(bricks::Convolution(plan).scratch_floats(), 32 * weights.size());
   host::set_threads(usual_threads);
 }
 
