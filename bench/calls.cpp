@@ -37,6 +37,7 @@ void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   nn::Sgd sgd(layer.initialize(device), {.momentum = 0.9F, .clip = 1});
   const Rehearsal rehearsal;
   const Tensor x = track(Tensor::empty(shape, device, dtype));
+  nn::fill(x, 0);
   const Tensor padded = nn::pad(x, {.before = {0, 2, 2}}, {Boundary::zero, Boundary::periodic, Boundary::reflect});
   const Tensor pooled = nn::average_pool(nn::concatenate(padded, nn::scale(padded, 2)), {1, 2, 2});
   const Tensor matrix = track(Tensor::empty({.w = 2 * shape.c, .c = 2 * shape.c}, device));

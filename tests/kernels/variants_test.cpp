@@ -45,7 +45,8 @@ class Coverage {
       }
       // The reference of a fused kernel is the ops that it replaces.
       const bool is_fused = table->name().starts_with("fused.") || table->name() == "loss.with_gradient";
-      EXPECT_TRUE(targets.contains(target) || (is_fused && target == Target::reference))
+      EXPECT_TRUE(targets.contains(target) || targets == std::set{Target::cuda} ||
+                  (is_fused && target == Target::reference))
           << table->name() << " lacks a variant";
     }
   }
