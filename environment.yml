@@ -15,7 +15,9 @@ dependencies:
   - fftw
   - fmt
   - hdf5
+  - libdeflate
   - libhwy
+  - liblzf
   - libpng
   - nlohmann_json
   - openmpi
@@ -25,6 +27,8 @@ dependencies:
   - benchmark
   - gmock
   - gtest
+  - h5py >=3.11
   - libboost-devel
+  - pytest
   - python >=3.9
   - rapidcheck

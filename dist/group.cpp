@@ -54,12 +54,19 @@ int Group::max(int mine) const {
   return mine;
 }
 
+std::string Group::broadcast(std::string text) const {
+  text.resize(broadcast(text.size()));
+  broadcast_bytes(std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
 std::vector<std::string> Group::all_gather(const std::string& mine) const {
+  const std::vector<std::size_t> lengths = all_gather(std::vector{mine.size()});
   std::vector<char> padded(mine.begin(), mine.end());
-  padded.resize(max(static_cast<int>(mine.size())) + 1);
+  padded.resize(std::ranges::max(lengths) + 1);
   const std::vector<char> all = all_gather(padded);
   std::vector<std::string> texts(size());
-  for (int from = 0; from < size(); ++from) texts[from] = &all[from * padded.size()];
+  for (int from = 0; from < size(); ++from) texts[from].assign(&all[from * padded.size()], lengths[from]);
   return texts;
 }
 

@@ -61,6 +61,7 @@ class Group {
     broadcast_bytes(std::as_writable_bytes(std::span(&value, 1)));
     return value;
   }
+  std::string broadcast(std::string text) const;
 
   /// Added in rank order, so that all ranks get the same bits.
   double sum(double mine) const;

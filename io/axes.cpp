@@ -1,8 +1,12 @@
+#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/axes.h>
+#include <whorl/io/limits.h>
 
 #include <algorithm>
 #include <charconv>
+#include <map>
+#include <numeric>
 #include <optional>
 #include <string_view>
 
@@ -10,11 +14,6 @@ namespace whorl::io::detail {
 namespace {
 
 constexpr std::string_view all_letters = "tnczyx";
-
-Role role_of(char letter) {
-  if (letter == 'c') return Role::channel;
-  return letter == 't' || letter == 'n' ? Role::sample : Role::space;
-}
 
 /// Empty if nothing is wrong.
 std::string fault_in(const std::string& letters) {
@@ -27,18 +26,18 @@ std::string fault_in(const std::string& letters) {
   return letters.find_first_of("zyx") == std::string::npos ? "has no space axis" : "";
 }
 
-std::string describe_reading(const Array& array, const std::string& letters) {
-  const std::vector<Axis> axes = select_axes(array, letters, "");
-  const auto dimensions = static_cast<int>(std::ranges::count(axes, Role::space, &Axis::role));
-  const Index samples = count_of(axes, Role::sample);
-  const Index components = count_of(axes, Role::channel);
-  return fmt::format("\n  --axes {} for {} sample{} of {}{}", letters, samples, samples == 1 ? "" : "s",
-                     to_string(extent_of(axes), dimensions),
+std::string describe_reading(const Array& array, const std::string& letters, const std::string& flags) {
+  std::map<Role, Indices> sizes;
+  for (std::size_t axis = 0; axis < letters.size(); ++axis) sizes[role_of(letters[axis])].push_back(array.shape[axis]);
+  const Index samples = product(sizes[Role::sample]);
+  const Index components = product(sizes[Role::channel]);
+  return fmt::format("\n  {}--axes {} for {} sample{} of {}{}", flags, letters, samples, samples == 1 ? "" : "s",
+                     fmt::join(sizes[Role::space], " x "),
                      components == 1 ? "" : fmt::format(" with {} components", components));
 }
 
 /// The usual layouts of this rank: sample axes first, and components next to the space axes if they are few.
-std::string list_readings(const Array& array) {
+std::string list_readings(const Array& array, const std::string& flags) {
   constexpr Index most_components = 9;
   const std::size_t rank = array.shape.size();
   std::string readings;
@@ -47,7 +46,8 @@ std::string list_readings(const Array& array) {
     std::string letters = std::string(rank - tail.size(), 'n') + tail;
     if (tail.size() < rank) letters[rank - tail.size() - 1] = 't';
     const std::size_t c = letters.find('c');
-    if (c == std::string::npos || array.shape[c] <= most_components) readings += describe_reading(array, letters);
+    if (c == std::string::npos || array.shape[c] <= most_components)
+      readings += describe_reading(array, letters, flags);
   };
   for (const std::string space : {"zyx", "yx", "x"}) {
     if (space == "x" && rank > 3) break;
@@ -58,30 +58,81 @@ std::string list_readings(const Array& array) {
   return readings;
 }
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
+/// Where each letter of `part` stands in `all`. Empty unless all do, in order.
+std::vector<int> places_in(const std::string& all, const std::string& part) {
+  std::vector<int> places;
+  for (const char letter : part) {
+    const std::size_t place = all.find(letter, places.empty() ? 0 : places.back() + 1);
+    if (place == std::string::npos) return {};
+    places.push_back(static_cast<int>(place));
+  }
+  return places;
+}
+
+}  // namespace
+
+Role role_of(char letter) {
+  if (letter == 'c') return Role::channel;
+  return letter == 't' || letter == 'n' ? Role::sample : Role::space;
+}
+
+bool describes_itself(const Array& array) {
+  return array.axes.size() == array.shape.size() && fault_in(array.axes).empty();
+}
+
+std::string merge_axes(const std::string& a, const std::string& b) {
+  std::string merged = a;
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < b.size(); ++i) {
+    // Components before the space axes are not those after them.
+    const std::size_t place = merged.find(b[i], next);
+    const bool skips_one_to_come =
+        b[i] == 'c' && place != std::string::npos &&
+        merged.substr(next, place - next).find_first_of(b.substr(i + 1)) != std::string::npos;
+    if (place == std::string::npos || skips_one_to_come) {
+      merged.insert(next++, 1, b[i]);
     } else {
-      parts.back() += letter;
+      next = place + 1;
     }
   }
-  for (std::string& part : parts) {
-    part.erase(0, part.find_first_not_of(' '));
-    part.erase(part.find_last_not_of(' ') + 1);
+  return fault_in(merged).empty() ? merged : "";
+}
+
+void ask_for_axes(const Array& array, const std::string& flags) {
+  fail<InputError>("{} has the shape {} and does not say what its axes are. Name them, for example:{}", array.title(),
+                   format_shape(array.shape), list_readings(array, flags));
+}
+
+void refuse_axes(const Array& array, const std::string& letters) {
+  fail<InputError>("--axes {} names {} axes, but {} has the shape {}. Check --fields, or try:{}", letters,
+                   letters.size(), array.title(), format_shape(array.shape), list_readings(array, ""));
+}
+
+void check_axes(const std::string& letters) {
+  require(std::ssize(letters) <= limits::axes, "--axes has more than {} letters, which is the limit.", limits::axes);
+  const std::string fault = fault_in(letters);
+  require(fault.empty(),
+          "--axes {} {}. Give one letter for each stored axis: t time, n sample, c component, z y x space.", letters,
+          fault);
+}
+
+std::vector<int> assign_letters(const Array& array, const std::string& letters, const std::string& described) {
+  if (described.size() == letters.size()) return places_in(described, array.axes);
+  std::vector<int> places(letters.size());
+  std::iota(places.begin(), places.end(), 0);
+  for (auto place = std::ssize(letters); place-- > 0 && places.size() > array.shape.size();) {
+    if (letters[place] == 'c') places.erase(places.begin() + place);
   }
-  return parts;
+  // Letters without a sample axis describe one snapshot, which some writers store as a series of length 1.
+  for (std::size_t axis = 0; places.size() < array.shape.size() && array.shape[axis] == 1; ++axis) {
+    if (letters.find_first_of("tn") != std::string::npos) break;
+    places.insert(places.begin(), no_letter);
+  }
+  if (places.size() != array.shape.size()) refuse_axes(array, letters);
+  return places;
 }
 
-/// Letters without a sample axis describe one snapshot, which some writers store as a series of length 1.
-bool fits_shape(const std::string& letters, const std::vector<Index>& shape) {
-  if (letters.size() >= shape.size()) return letters.size() == shape.size();
-  return letters.find_first_of("tn") == std::string::npos &&
-         std::all_of(shape.begin(), shape.end() - std::ssize(letters), [](Index size) { return size == 1; });
-}
-
-/// One range for each letter, with `...` and the ranges left out at the end written as `:`.
+// `...` and the ranges left out at the end become `:`.
 std::vector<std::string> ranges_of(const std::string& slice, const std::string& letters) {
   std::vector<std::string> ranges = split(slice.empty() ? "..." : slice, ',');
   auto gap = std::ranges::find(ranges, "...");
@@ -92,8 +143,7 @@ std::vector<std::string> ranges_of(const std::string& slice, const std::string& 
   return ranges;
 }
 
-/// `count` is 0 if the range takes nothing.
-Axis parse_range(const std::string& range, Index size, const std::string& slice) {
+Steps parse_range(const std::string& range, Index size, const std::string& slice) {
   const auto expect = [&](bool well_formed) {
     require(well_formed,
             "--slice {}: cannot read '{}'. Write START:STOP:STEP or an index for each axis, as in :,0:89,::2.", slice,
@@ -121,50 +171,20 @@ Axis parse_range(const std::string& range, Index size, const std::string& slice)
   return {.first = first, .count = count, .step = count > 1 ? step : 1};
 }
 
-}  // namespace
-
-std::string default_axes(const Array& array) {
-  if (array.axes.size() == array.shape.size() && fault_in(array.axes).empty()) return array.axes;
-  fail<InputError>("{} has the shape {} and does not say what its axes are. Name them, for example:{}", array.title(),
-                   format_shape(array.shape), list_readings(array));
-}
-
-std::vector<Axis> select_axes(const Array& array, const std::string& letters, const std::string& slice) {
-  const std::string fault = fault_in(letters);
-  require(fault.empty(),
-          "--axes {} {}. Give one letter for each stored axis: t time, n sample, c component, z y x space.", letters,
-          fault);
-  require(std::ranges::count(array.shape, 0) == 0, "{} is empty: its shape is {}.", array.title(),
-          format_shape(array.shape));
-  if (!fits_shape(letters, array.shape)) {
-    fail<InputError>("--axes {} names {} axes, but {} has the shape {}. Check --fields, or try:{}", letters,
-                     letters.size(), array.title(), format_shape(array.shape), list_readings(array));
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
   }
-  const std::vector<std::string> ranges = ranges_of(slice, letters);
-  std::vector<Axis> axes(array.shape.size() - letters.size(), {.role = Role::sample, .count = 1});
-  for (std::size_t i = 0; i < letters.size(); ++i) {
-    const Index size = array.shape[axes.size()];
-    Axis axis = parse_range(ranges[i], size, slice);
-    require(axis.count > 0, "--slice {}: '{}' selects nothing from the axis {} of {}, whose length is {}.", slice,
-            ranges[i], letters[i], array.title(), size);
-    axis.role = role_of(letters[i]);
-    axes.push_back(axis);
+  for (std::string& part : parts) {
+    part.erase(0, part.find_first_not_of(' '));
+    part.erase(part.find_last_not_of(' ') + 1);
   }
-  return axes;
-}
-
-Index count_of(const std::vector<Axis>& axes, Role role) {
-  Index count = 1;
-  for (const Axis& axis : axes) count *= axis.role == role ? axis.count : 1;
-  return count;
-}
-
-Extent extent_of(const std::vector<Axis>& axes) {
-  Extent extent{1, 1, 1};
-  for (const Axis& axis : axes) {
-    if (axis.role == Role::space) extent = {extent[1], extent[2], axis.count};
-  }
-  return extent;
+  return parts;
 }
 
 }  // namespace whorl::io::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/io/catalog.h>
+#include <whorl/io/slab.h>
 
 #include <cstdint>
 #include <string>
@@ -11,24 +12,33 @@ namespace whorl::io::detail {
 
 enum class Role : std::uint8_t { sample, channel, space };
 
-/// The indices `first`, `first + step`, ... of one stored axis.
-struct Axis {
-  Role role = Role::sample;
-  Index first = 0;
-  Index count = 0;
-  Index step = 1;
-};
+Role role_of(char letter);
 
-/// The array's own `axes` attribute, or an error that lists the possible readings.
-std::string default_axes(const Array& array);
+/// Whether its `axes` are whole and make sense.
+bool describes_itself(const Array& array);
 
-/// One entry for each stored axis. None is empty, and one to three are space axes.
-std::vector<Axis> select_axes(const Array& array, const std::string& letters, const std::string& slice);
+/// The shortest letters that hold both, in order: "ntxyc" for "ntxy" and "nxyc". Empty if they contradict each other.
+std::string merge_axes(const std::string& a, const std::string& b);
 
-/// The product of the counts of the axes with this role.
-Index count_of(const std::vector<Axis>& axes, Role role);
+/// Throws the error that lists the possible readings, with `flags` before each.
+[[noreturn]] void ask_for_axes(const Array& array, const std::string& flags);
+[[noreturn]] void refuse_axes(const Array& array, const std::string& letters);
 
-/// The counts of the space axes, after leading 1s.
-Extent extent_of(const std::vector<Axis>& axes);
+void check_axes(const std::string& letters);
+
+constexpr int no_letter = -1;
+
+/// Which of the letters each stored axis is. An array that has fewer axes either says which it lacks, as a part of
+/// `described`, or lacks components. One that has more starts with axes of length 1, which have no letter.
+std::vector<int> assign_letters(const Array& array, const std::string& letters, const std::string& described);
+
+/// One for each letter.
+std::vector<std::string> ranges_of(const std::string& slice, const std::string& letters);
+
+/// `count` is 0 if the range takes nothing.
+Steps parse_range(const std::string& range, Index size, const std::string& slice);
+
+/// The pieces between separators, without the spaces round them.
+std::vector<std::string> split(const std::string& text, char separator);
 
 }  // namespace whorl::io::detail

@@ -1,33 +1,94 @@
-// What an HDF5 file holds.
+// What a file holds.
 #pragma once
 
 #include <whorl/core/shape.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace whorl::io::detail {
 
-/// An HDF5 data set of numbers.
+/// Tells a file from an earlier or later state of itself.
+struct Stamp {
+  Index bytes = 0;
+  Index modified = 0;  ///< In nanoseconds.
+
+  bool operator==(const Stamp&) const = default;
+};
+
+struct NumberType {
+  /// `foreign` is any that only the HDF5 library can convert, such as a long double.
+  enum class Kind : std::uint8_t { foreign, floating, signed_integer, unsigned_integer };
+
+  Kind kind = Kind::foreign;
+  Index bytes = 0;
+  bool big_endian = false;
+
+  bool fits_float() const { return kind != Kind::foreign && bytes <= (kind == Kind::floating ? 4 : 2); }
+  /// "float32", "big-endian int16"
+  std::string name() const;
+};
+
+enum class Storage : std::uint8_t {
+  hdf5,
+  c_order,  ///< One run of bytes in the file, which needs no library to read.
+  fortran_order,
+  flexi,  ///< Computed from a FLEXI state.
+};
+
+/// Numbers with axes: an HDF5 data set, a .npy file, or what is computed from either.
 struct Array {
   std::string file;
   std::string path;  ///< From the root: "/run1/u".
   std::vector<Index> shape;
-  std::string axes;    ///< Its `axes` attribute, if it has one.
   std::string defect;  ///< Why it cannot be read, where that is known beforehand.
-  bool wider_than_float = false;
-  bool compressed = false;
   bool soft_link = false;
   bool lost = false;  ///< A link into a missing file, or a damaged object. It may have been a group.
 
+  // What the file says of it.
+  std::string axes;                     ///< A letter for each, or empty.
+  std::string series;                   ///< What it is a numbered part of: "Velocity" for /Velocity_0001.
+  std::vector<std::string> components;  ///< Their names, or empty.
+  bool ancillary = false;               ///< Coordinates and the like, which are read only if asked for.
+  std::vector<double> fill_values;      ///< Stored values that stand for none.
+  double scale = 1;                     ///< physical = stored * scale + offset
+  double offset = 0;
+
+  // How it is stored.
+  Stamp stamp;
+  Storage storage = Storage::hdf5;
+  NumberType type;
+  Index first_byte = 0;
+  std::vector<Index> chunk;  ///< Only if it is filtered, so that a chunk must be read whole.
+  std::string filters;       ///< "shuffle, gzip"
+  bool lacks_source = false;
+  int nesting = 0;  ///< How many virtual data sets it was reached through.
+
   std::string name() const { return path.substr(path.rfind('/') + 1); }
   std::string group() const { return path.substr(0, path.rfind('/')); }
+  /// What `--fields` would call it.
+  std::string field() const { return series.empty() ? name() : series; }
   /// "/run1/u in flow.h5"
   std::string title() const { return path + " in " + file; }
+  bool is_packed() const { return scale != 1 || offset != 0; }
 };
 
-/// In natural order of their paths. A link that leads nowhere is listed too, with a defect.
-std::vector<Array> list_arrays(const std::string& file);
+struct Listing {
+  std::string file;
+  Stamp stamp;
+  std::vector<Array> arrays;       ///< In natural order of their paths. A link that leads nowhere has a defect.
+  std::vector<std::string> parts;  ///< The files that its arrays are made of: sources of virtual data sets, or a mesh.
+  bool is_npy = false;
+};
+
+Stamp stamp_of(const std::string& file);
+
+/// Says what the file is, and what to do, if it is of no kind that can be read.
+Listing list_file(const std::string& file);
+
+/// The array as its file has it now.
+Array find_array(const std::string& file, const std::string& path);
 
 /// "(300, 60, 114)"
 std::string format_shape(const std::vector<Index>& shape);

@@ -4,26 +4,23 @@
 #include <whorl/io/field_reader.h>
 #include <whorl/io/fields.h>
 #include <whorl/io/hash.h>
+#include <whorl/io/limits.h>
 #include <whorl/io/paths.h>
+#include <whorl/io/shell_word.h>
+#include <whorl/io/storage/virtual_array.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstdint>
+#include <utility>
 
 namespace whorl::io {
 
-using detail::Axis;
+using detail::Block;
 using detail::Field;
-using detail::Role;
-
-/// Consecutive samples that come from the same data sets.
-struct Dataset::Block {
-  std::vector<Field> fields;
-  Range samples;
-  Extent extent;
-};
 
 struct Dataset::State {
+  explicit State(const Selection& selection)
+      : selection(selection), reader(selection.mask_invalid, selection.cache_mib << 20) {}
+
   Selection selection;
   std::vector<std::string> channels;
   std::vector<Block> blocks;
@@ -32,95 +29,76 @@ struct Dataset::State {
 
 namespace {
 
-std::vector<std::string> channel_names(const std::string& field, const std::vector<Axis>& axes) {
-  std::vector<std::string> names{field};
-  for (const Axis& axis : axes) {
-    if (axis.role != Role::channel) continue;
-    std::vector<std::string> longer;
-    for (const std::string& name : names) {
-      for (Index i = 0; i < axis.count; ++i) longer.push_back(fmt::format("{}[{}]", name, axis.first + i * axis.step));
-    }
-    names = std::move(longer);
-  }
-  return names;
+std::vector<detail::Listing> list_all(const std::vector<std::string>& paths) {
+  std::vector<detail::Listing> files;
+  for (const std::string& file : detail::find_files(paths)) files.push_back(detail::list_file(file));
+  return files;
 }
 
-/// Fields that hold the same samples may differ only in how many components they have.
-void require_same_grid(const Field& a, const Field& b) {
-  const auto agree = [](const Axis& x, const Axis& y) { return x.role == Role::channel || x.count == y.count; };
-  require(std::ranges::equal(a.axes, b.axes, agree),
-          "{} has the shape {}, but {} has {}. Choose --fields of one shape, or cut them to one with --slice.",
-          a.array.title(), detail::format_shape(a.array.shape), b.array.title(), detail::format_shape(b.array.shape));
-}
-
-void require_same_components(const Field& a, const Field& b) {
-  const Index in_a = count_of(a.axes, Role::channel);
-  const Index in_b = count_of(b.axes, Role::channel);
-  require(in_a == in_b, "{} has {} components, but {} has {}. Check --axes, or choose components with --slice.",
-          a.array.title(), in_a, b.array.title(), in_b);
-}
-
-std::vector<Field> select_fields(const detail::FieldSet& arrays, const Selection& selection) {
-  std::vector<Field> fields;
-  Index channel = 0;
-  for (const detail::Array& array : arrays) {
-    fields.push_back(
-        {.array = array, .axes = select_axes(array, selection.axes, selection.slice), .first_channel = channel});
-    require_same_grid(fields.front(), fields.back());
-    channel += count_of(fields.back().axes, Role::channel);
-  }
-  return fields;
-}
-
-std::string common_axes(const std::vector<detail::FieldSet>& sets) {
+/// The axes that the arrays say they have, all told. Empty if any does not, unless that is to be refused.
+std::string described_axes(const std::vector<detail::FieldSet>& sets, const Selection& given) {
   const detail::Array& first = sets.front().front();
+  std::string letters = first.axes;
   for (const detail::FieldSet& arrays : sets) {
     for (const detail::Array& array : arrays) {
-      require(default_axes(array) == first.axes, "{} has the axes {}, but {} has {}. Check --data and --fields.",
-              first.title(), first.axes, array.title(), array.axes);
+      if (array.axes != letters) letters = detail::merge_axes(letters, array.axes);
+      if (!letters.empty() && !array.axes.empty()) continue;
+      if (!given.axes.empty()) return {};
+      if (array.axes.empty())
+        ask_for_axes(array, fmt::format("--fields {} ", shell_word(fmt::to_string(fmt::join(given.fields, ",")))));
+      fail<InputError>("{} has the axes {}, but {} has {}. Check --data and --fields.", first.title(), first.axes,
+                       array.title(), array.axes);
     }
   }
-  return first.axes;
+  return letters;
 }
 
 }  // namespace
 
-Dataset::Dataset(const Selection& selection) : state_(std::make_shared<State>()) {
-  Selection& resolved = state_->selection = selection;
-  const std::vector<std::string> files = detail::find_files(selection.paths);
-  if (resolved.fields.empty()) resolved.fields = detail::default_fields(files.front(), selection.axes.size());
-  const std::vector<detail::FieldSet> sets = detail::match_fields(files, resolved.fields);
-  if (resolved.axes.empty()) resolved.axes = common_axes(sets);
+Dataset::Dataset(const Selection& selection) : Dataset(selection, list_all(selection.paths)) {}
+
+Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
+    : state_(std::make_shared<State>(selection)) {
+  Selection& resolved = state_->selection;
+  if (!resolved.axes.empty()) detail::check_axes(resolved.axes);
+  files = without_parts(std::move(files));
+  if (resolved.fields.empty()) resolved.fields = default_fields(files, selection.axes.size());
+  std::vector<detail::FieldSet> sets = match_fields(std::exchange(files, {}), resolved.fields);
+  const std::string described = described_axes(sets, resolved);
+  if (resolved.axes.empty()) resolved.axes = described;
 
   std::vector<Block>& blocks = state_->blocks;
-  for (const detail::FieldSet& arrays : sets) {
-    Block& block = blocks.emplace_back(Block{.fields = select_fields(arrays, resolved)});
-    for (std::size_t i = 0; i < arrays.size(); ++i) require_same_components(blocks.front().fields[i], block.fields[i]);
-    block.samples = {.first = range_.count, .count = count_of(block.fields.front().axes, Role::sample)};
-    block.extent = extent_of(block.fields.front().axes);
+  for (detail::FieldSet& arrays : sets) {
+    Block& block = blocks.emplace_back(std::move(arrays), resolved, described);
+    block.require_like(blocks.front());
+    block.samples.first = range_.count;
     range_.count = block.samples.end();
+    require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check --axes.",
+            limits::samples);
+    for (const Field& field : block.fields) {
+      if (field.array.lacks_source) require_sources(field.array, field.selected(), state_->reader);
+    }
   }
   for (std::size_t i = 0; i < resolved.fields.size(); ++i) {
-    std::ranges::move(channel_names(resolved.fields[i], blocks.front().fields[i].axes),
-                      std::back_inserter(state_->channels));
+    std::ranges::move(blocks.front().fields[i].channel_names(resolved.fields[i]), std::back_inserter(state_->channels));
   }
 }
 
 const Selection& Dataset::selection() const { return state_->selection; }
 
 int Dataset::dimensions() const {
-  return static_cast<int>(std::ranges::count(state_->blocks.front().fields.front().axes, Role::space, &Axis::role));
+  return static_cast<int>(std::ranges::count(selection().axes, detail::Role::space, detail::role_of));
 }
 
 const std::vector<std::string>& Dataset::channels() const { return state_->channels; }
 
-const Dataset::Block& Dataset::block_of(Index sample) const {
+const Block& Dataset::block_of(Index sample) const {
   require(sample >= 0 && sample < size(), "There is no sample {}: the data has {}.", sample, size());
   return *std::ranges::partition_point(
       state_->blocks, [&](const Block& block) { return block.samples.end() <= range_.first + sample; });
 }
 
-std::span<const Dataset::Block> Dataset::blocks() const { return {&block_of(0), &block_of(size() - 1) + 1}; }
+std::span<const Block> Dataset::blocks() const { return {&block_of(0), &block_of(size() - 1) + 1}; }
 
 const std::string& Dataset::file_of(Index sample) const { return block_of(sample).fields.front().array.file; }
 
@@ -132,6 +110,10 @@ Extent Dataset::smallest_extent() const {
     for (std::size_t axis = 0; axis < 3; ++axis) smallest[axis] = std::min(smallest[axis], block.extent[axis]);
   }
   return smallest;
+}
+
+bool Dataset::has_one_extent() const {
+  return std::ranges::all_of(blocks(), [first = extent(0)](const Block& block) { return block.extent == first; });
 }
 
 Extent Dataset::common_extent() const {
@@ -167,10 +149,13 @@ std::string Dataset::fingerprint() const {
   }
   constexpr Index probed_values = Index{1} << 22;
   const Index probes = std::clamp<Index>(probed_values / (volume(extent(0)) * std::ssize(channels())), 2, 512);
+  std::vector<float> values;
   for (Index probe = 0; probe < std::min(probes, size()); ++probe) {
-    scan(size() <= probes ? probe : probe * (size() - 1) / (probes - 1), [&](std::span<const double> values) {
-      for (const double value : values) hash.add(std::bit_cast<std::uint64_t>(value));
-    });
+    const Index sample = size() <= probes ? probe : probe * (size() - 1) / (probes - 1);
+    const Box corner = detail::first_piece({.size = extent(sample)}, probed_values / std::ssize(channels()));
+    values.resize(volume(corner.size) * channels().size());
+    read(sample, corner, {}, values.data(), Order::channels_first);
+    hash.add(values);
   }
   return fmt::format("{:016x}", hash.value());
 }
@@ -187,36 +172,17 @@ void Dataset::read(Index sample, const Box& box, const Normalization& normalizat
   require(normalization.scale.size() == normalized && (normalized == 0 || normalized == channels().size()),
           "The normalisation is for {} channels, but the data has {}: {}. Check --fields.", normalized,
           channels().size(), fmt::join(channels(), ", "));
-  const detail::Strides strides = order == Order::channels_last ? detail::Strides{.cell = std::ssize(channels())}
-                                                                : detail::Strides{.channel = volume(box.size)};
-  for (const Field& field : block.fields) {
-    read_field(state_->reader, field, range_.first + sample - block.samples.first, box, normalization, strides, values);
-  }
+  read_sample(state_->reader, block, range_.first + sample - block.samples.first, box, normalization, order, values);
 }
 
 void Dataset::scan(Index sample, const std::function<void(std::span<const double>)>& visit) const {
-  constexpr Index most_values = Index{1} << 21;
   const Block& block = block_of(sample);
-  const Extent& whole = block.extent;
-  Extent piece{};  // whole rows, then whole planes, as far as they fit
-  Index room = most_values / std::ssize(channels());
-  for (std::size_t axis = 3; axis-- > 0; room /= whole[axis]) piece[axis] = std::clamp<Index>(room, 1, whole[axis]);
-
   std::vector<double> values;
-  for (Index z = 0; z < whole[0]; z += piece[0]) {
-    for (Index y = 0; y < whole[1]; y += piece[1]) {
-      for (Index x = 0; x < whole[2]; x += piece[2]) {
-        const Extent size{std::min(piece[0], whole[0] - z), std::min(piece[1], whole[1] - y),
-                          std::min(piece[2], whole[2] - x)};
-        values.resize(volume(size) * channels().size());
-        for (const Field& field : block.fields) {
-          read_field(state_->reader, field, range_.first + sample - block.samples.first,
-                     {.origin = {z, y, x}, .size = size}, {}, {.cell = std::ssize(channels())}, values.data());
-        }
-        visit(values);
-      }
-    }
-  }
+  detail::for_each_piece({.size = block.extent}, (Index{1} << 21) / block.channels, [&](const Box& piece) {
+    values.resize(volume(piece.size) * block.channels);
+    read_exactly(state_->reader, block, range_.first + sample - block.samples.first, piece, values.data());
+    visit(values);
+  });
 }
 
 }  // namespace whorl::io

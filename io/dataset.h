@@ -12,12 +12,20 @@
 
 namespace whorl::io {
 
-/// The flags `--data`, `--fields`, `--axes` and `--slice`, which docs/data.md describes.
+namespace detail {
+struct Block;
+struct Listing;
+}  // namespace detail
+
+/// The flags `--data`, `--fields`, `--axes`, `--slice`, `--mask-invalid` and `--cache`, which docs/data.md describes.
 struct Selection {
   std::vector<std::string> paths;
-  std::vector<std::string> fields;  ///< If empty, those that the first file plainly offers.
-  std::string axes;                 ///< If empty, the data sets' `axes` attribute.
+  std::vector<std::string> fields;  ///< If empty, those that the files plainly offer.
+  std::string axes;                 ///< If empty, what the files say.
   std::string slice;                ///< If empty, everything.
+  bool mask_invalid =
+      false;  ///< Reads NaN for NaN, infinity, fill values and what was never written, instead of refusing them.
+  Index cache_mib = 128;  ///< Of decoded chunks.
 
   bool operator==(const Selection&) const = default;
 };
@@ -30,11 +38,13 @@ struct Box {
 
 enum class Order : std::uint8_t { channels_last, channels_first };
 
-/// Samples in HDF5 files, read when asked for. Cheap to copy, and safe to read from several threads.
+/// Samples in HDF5 or .npy files, read when asked for. Cheap to copy, and safe to read from several threads.
 class Dataset {
  public:
   /// Reads no values, only names and shapes.
   explicit Dataset(const Selection& selection);
+  /// From what the files were found to hold, by other ranks or an earlier run.
+  Dataset(const Selection& selection, std::vector<detail::Listing> files);
 
   /// With the fields and axes filled in.
   const Selection& selection() const;
@@ -51,6 +61,7 @@ class Dataset {
   Extent extent(Index sample) const;
   /// The largest box that fits in every sample.
   Extent smallest_extent() const;
+  bool has_one_extent() const;
   /// The extent of all samples, or an InputError if they differ.
   Extent common_extent() const;
 
@@ -60,19 +71,21 @@ class Dataset {
   /// A short hash of the fields, axes, slice, shapes and a spread of samples. Moving the files does not change it.
   std::string fingerprint() const;
 
-  /// Fills `volume(box.size) * channels().size()` floats. A value that is not finite in float32 is an InputError.
+  /// Fills `volume(box.size) * channels().size()` floats. A value that is invalid is an InputError, or NaN if masked.
   void read(Index sample, const Box& box, const Normalization& normalization, float* values,
             Order order = Order::channels_last) const;
 
   /// Passes a sample's physical values to `visit`, channels last and unrounded, a few megabytes at a time.
   void scan(Index sample, const std::function<void(std::span<const double>)>& visit) const;
 
+  /// For Whorl's own use: the runs of samples that come from the same arrays, and where this subset lies among theirs.
+  std::span<const detail::Block> blocks() const;
+  Range range() const { return range_; }
+
  private:
-  struct Block;
   struct State;
 
-  const Block& block_of(Index sample) const;
-  std::span<const Block> blocks() const;
+  const detail::Block& block_of(Index sample) const;
 
   std::shared_ptr<State> state_;
   Range range_;

@@ -22,12 +22,14 @@ class Feed {
   /// Makes no CUDA call, so it cannot disturb the capture of a graph. Leaves the last delivery alone.
   virtual void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) = 0;
 
-  /// The tensors of the batch that was just read, ready for work on the device's own stream.
+  /// The tensors of the batch that was just read, ready for work on the device's own stream. With a mask, its
+  /// `global_values` are only this rank's.
   virtual Batch deliver(std::span<const Draw> draws) = 0;
 };
 
 /// Both take all the memory that batches up to `shape` will need.
-std::unique_ptr<Feed> make_host_feed(const Dataset& data, const Shape& shape, const LoaderOptions& options);
+std::unique_ptr<Feed> make_host_feed(const Dataset& data, const Shape& shape, Device device,
+                                     const LoaderOptions& options);
 std::unique_ptr<Feed> make_gpu_feed(const Dataset& data, const Shape& shape, Device device,
                                     const LoaderOptions& options);
 

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/axes.h>
 #include <whorl/io/field_file.h>
 #include <whorl/io/hdf5_access.h>
 
@@ -7,6 +8,7 @@
 namespace whorl::io {
 namespace {
 
+using detail::Role;
 using hdf5::Handle;
 using Attributes = std::map<std::string, std::string>;
 
@@ -27,18 +29,18 @@ class Skeleton {
   }
 
   /// Returns where the values start.
-  std::size_t add_data_set(const std::string& name, const Shape& shape, int dimensions) const {
-    const Extent extent = shape.space();
-    std::vector<hsize_t> sizes{static_cast<hsize_t>(shape.n), static_cast<hsize_t>(shape.c)};
-    sizes.insert(sizes.end(), extent.end() - dimensions, extent.end());
-    const Handle space(H5Screate_simple(2 + dimensions, sizes.data(), nullptr));
+  std::size_t add_data_set(const FieldPart& part) const {
+    const std::vector<hsize_t> sizes(part.shape.begin(), part.shape.end());
+    const Handle space(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
+    const Handle link(H5Pcreate(H5P_LINK_CREATE));
+    H5Pset_create_intermediate_group(*link, 1);
     const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
     H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
     H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
     const Handle data_set(
-        checked(H5Dcreate2(*file_, name.c_str(), H5T_NATIVE_FLOAT, *space, H5P_DEFAULT, *properties, H5P_DEFAULT)));
-    set_text(*data_set, "axes", "nc" + std::string("zyx").substr(3 - dimensions));
+        checked(H5Dcreate2(*file_, part.path.c_str(), H5T_NATIVE_FLOAT, *space, *link, *properties, H5P_DEFAULT)));
+    set_text(*data_set, "axes", part.axes);
     return checked(static_cast<Index>(H5Dget_offset(*data_set)));
   }
 
@@ -72,44 +74,119 @@ class Skeleton {
 };
 
 /// Meets a full disk or a limit on file size before HDF5 does: after failing to close a file, it crashes at exit.
-void try_out_room(AtomicFile& file, const Shape& shape, const Attributes& text_attributes) {
+void try_out_room(AtomicFile& file, const Shape& shape, const std::vector<FieldPart>& parts,
+                  const Attributes& text_attributes) {
   std::size_t skeleton_bytes = std::size_t{1} << 14U;
+  for (const FieldPart& part : parts) skeleton_bytes += 1024 * (1 + std::ranges::count(part.path, '/'));
   for (const auto& [name, text] : text_attributes) skeleton_bytes += 2 * (name.size() + text.size()) + 256;
   file.write_at(shape.size() * sizeof(float), std::vector<std::byte>(skeleton_bytes));
 }
 
+Index count_of(const FieldPart& part, Role role) {
+  Index count = 1;
+  for (std::size_t axis = 0; axis < part.axes.size(); ++axis)
+    count *= detail::role_of(part.axes[axis]) == role ? part.shape[axis] : 1;
+  return count;
+}
+
+/// Parts may come from a file.
+bool fits(const FieldPart& part, const Shape& shape) {
+  if (!detail::describes_itself({.shape = part.shape, .axes = part.axes})) return false;
+  Extent extent{1, 1, 1};
+  double values = 1;
+  for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {
+    if (detail::role_of(part.axes[axis]) == Role::space) extent = {extent[1], extent[2], part.shape[axis]};
+    values *= static_cast<double>(part.shape[axis]);
+  }
+  return std::ranges::min(part.shape) > 0 && values <= static_cast<double>(shape.size()) && extent == shape.space() &&
+         part.first_sample >= 0 && part.first_sample <= shape.n - count_of(part, Role::sample) &&
+         part.first_channel >= 0 && part.first_channel <= shape.c - count_of(part, Role::channel);
+}
+
 }  // namespace
 
-FieldWriter::FieldWriter(const std::filesystem::path& path, const std::string& dataset_name, const Shape& shape,
-                         int dimensions, const Attributes& text_attributes)
-    : file_(path), shape_(shape) {
-  const bool positive = std::min({shape.n, shape.d, shape.h, shape.w, shape.c}) > 0;
-  const bool planar = dimensions == 2 && shape.d == 1;
-  const bool linear = dimensions == 1 && shape.d == 1 && shape.h == 1;
-  require(positive && (dimensions == 3 || planar || linear), "Cannot write {}: {} is no shape with {} space axes.",
-          path.string(), shape, dimensions);
+FieldPart FieldPart::of_all(const std::string& name, const Shape& shape, int dimensions) {
+  const Extent extent = shape.space();
+  require(dimensions >= 1 && dimensions <= 3 &&
+              std::all_of(extent.begin(), extent.end() - dimensions, [](Index n) { return n == 1; }),
+          "Cannot write /{}: {} is no shape with {} space axes.", name, shape, dimensions);
+  FieldPart part{.path = name, .axes = "nc" + std::string("zyx").substr(3 - dimensions), .shape = {shape.n, shape.c}};
+  part.shape.insert(part.shape.end(), extent.end() - dimensions, extent.end());
+  return part;
+}
+
+FieldWriter::FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
+                         const Attributes& text)
+    : file_(path), shape_(shape), parts_(std::move(parts)) {
+  Index values = 0;
+  for (const FieldPart& part : parts_) {
+    require(fits(part, shape), "Cannot write {}: {} of {} does not fit samples of {}.", path.string(), part.path,
+            detail::format_shape(part.shape), shape);
+    values += detail::product(part.shape);
+  }
+  require(values == shape.size(), "Cannot write {}: its data sets do not add up to samples of {}.", path.string(),
+          shape);
+  try_out_room(file_, shape, parts_, text);
   written_.resize(shape.n);
-  try_out_room(file_, shape, text_attributes);
 
   const auto lock = hdf5::lock();
   Skeleton skeleton(file_);
-  skeleton.describe(text_attributes);
-  data_start_ = skeleton.add_data_set(dataset_name, shape, dimensions);
+  skeleton.describe(text);
+  for (const FieldPart& part : parts_) starts_.push_back(skeleton.add_data_set(part));
   skeleton.close();
 }
 
-// The values bypass HDF5, so that writing them holds up no reader and failures keep their cause.
-void FieldWriter::write(Index sample, std::span<const float> channels_last) {
-  const Index cells = volume(shape_.space());
-  require(sample >= 0 && sample < shape_.n && std::ssize(channels_last) == cells * shape_.c,
+void FieldWriter::write(Index sample, const Box& box, std::span<const float> channels_last) {
+  require(sample >= 0 && sample < shape_.n && std::ssize(channels_last) == volume(box.size) * shape_.c,
           "Cannot write {} values as sample {} of {}, whose shape is {}.", channels_last.size(), sample,
           file_.target().string(), shape_);
-  std::vector<float> channel(cells);
-  for (Index c = 0; c < shape_.c; ++c) {
-    for (Index cell = 0; cell < cells; ++cell) channel[cell] = channels_last[cell * shape_.c + c];
-    file_.write_at(data_start_ + (sample * shape_.c + c) * cells * sizeof(float), std::as_bytes(std::span(channel)));
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    const Index own = sample - parts_[i].first_sample;
+    if (own >= 0 && own < count_of(parts_[i], Role::sample)) write_part(i, own, box, channels_last.data());
   }
   written_[sample] = true;
+}
+
+// The values bypass HDF5, so that writing them holds up no reader and failures keep their cause.
+void FieldWriter::write_part(std::size_t index, Index sample, const Box& box, const float* values) {
+  const FieldPart& part = parts_[index];
+  detail::Slab slab = detail::whole(part.shape);
+  detail::Indices strides(slab.size());  // of the values that were given
+  Index channel_stride = 1;
+  Index space_stride = shape_.c;
+  for (std::size_t axis = slab.size(), space = 3; axis-- > 0;) {
+    const Role role = detail::role_of(part.axes[axis]);
+    if (role == Role::sample) {
+      slab[axis] = {.first = sample % part.shape[axis], .count = 1};
+      sample /= part.shape[axis];
+      continue;
+    }
+    if (role == Role::space) {
+      --space;
+      slab[axis] = {.first = box.origin[space], .count = box.size[space]};
+    }
+    Index& stride = role == Role::space ? space_stride : channel_stride;
+    strides[axis] = std::exchange(stride, stride * slab[axis].count);
+  }
+
+  // Runs that follow one another in the file leave together.
+  std::vector<float> pending;
+  Index start = 0;
+  const auto flush = [&] {
+    file_.write_at(starts_[index] + start * sizeof(float), std::as_bytes(std::span(pending)));
+    pending.clear();
+  };
+  for_each_run(slab, detail::strides_of(part.shape), detail::whole(counts_of(slab)), strides,
+               [&](const detail::Run& run) {
+                 for (Index i = 0; i < run.count; ++i) {
+                   const Index place = run.from + i * run.from_step;
+                   if (!pending.empty() && (place != start + std::ssize(pending) || pending.size() == 1U << 18U))
+                     flush();
+                   if (pending.empty()) start = place;
+                   pending.push_back(values[part.first_channel + run.to + i * run.to_step]);
+                 }
+               });
+  flush();
 }
 
 void FieldWriter::commit() {

@@ -3,6 +3,7 @@
 
 #include <whorl/core/shape.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/dataset.h>
 
 #include <cstddef>
 #include <filesystem>
@@ -13,23 +14,46 @@
 
 namespace whorl::io {
 
-/// Writes one float32 data set (N, C, space...) with an `axes` attribute, so that `Dataset` reads it with no flags.
+/// A float32 data set that holds some channels of some samples. Its sample axes count through those samples, and its
+/// component axes through those channels.
+struct FieldPart {
+  std::string path;
+  std::string axes;  ///< Also its attribute, so that `Dataset` reads it with no flags.
+  std::vector<Index> shape;
+  Index first_sample = 0;
+  Index first_channel = 0;
+
+  /// One data set (N, C, space...) for all of them.
+  static FieldPart of_all(const std::string& name, const Shape& shape, int dimensions);
+};
+
 class FieldWriter {
  public:
-  /// `shape.n` counts all samples. The text, in UTF-8, becomes attributes of the root beside `whorl_format_version`.
-  FieldWriter(const std::filesystem::path& path, const std::string& dataset_name, const Shape& shape, int dimensions,
-              const std::map<std::string, std::string>& text_attributes = {});
+  using Attributes = std::map<std::string, std::string>;
 
-  /// Samples may come in any order.
-  void write(Index sample, std::span<const float> channels_last);
+  /// `shape.n` counts all samples. The text, in UTF-8, becomes attributes of the root beside `whorl_format_version`.
+  FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
+              const Attributes& text = {});
+  FieldWriter(const std::filesystem::path& path, const std::string& name, const Shape& shape, int dimensions,
+              const Attributes& text = {})
+      : FieldWriter(path, shape, {FieldPart::of_all(name, shape, dimensions)}, text) {}
+
+  /// Samples, and their boxes, may come in any order.
+  void write(Index sample, std::span<const float> channels_last) {
+    write(sample, {.size = shape_.space()}, channels_last);
+  }
+  void write(Index sample, const Box& box, std::span<const float> channels_last);
 
   /// Puts the file at its path, once every sample has been written.
   void commit();
 
  private:
+  void write_part(std::size_t index, Index sample, const Box& box, const float* values);
+
   AtomicFile file_;
   Shape shape_;
-  std::size_t data_start_ = 0;
+  std::vector<FieldPart> parts_;
+  std::vector<std::size_t> starts_;  // of each part's values in the file
   std::vector<bool> written_;
 };
 

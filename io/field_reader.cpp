@@ -1,118 +1,165 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/field_reader.h>
+#include <whorl/io/rows.h>
+#include <whorl/io/workers.h>
 
-#include <bit>
+#include <algorithm>
 #include <cmath>
 #include <limits>
-#include <memory>
 
 namespace whorl::io::detail {
 namespace {
 
-/// A hyperslab, and how far apart neighbours along its axes lie when it is read in stored order.
-struct Slab {
-  std::vector<Axis> axes;
+/// A field's slab for one box, and how far apart neighbours lie once it is read: 0 along an axis that it lacks.
+struct Cut {
+  Slab slab;
   Index size = 1;
   Extent space_strides{};
-  std::vector<Index> component_offsets{0};
+  Indices component_offsets{0};
 };
 
-Slab slab_of(const Field& field, Index sample, const Box& box) {
-  Slab slab{.axes = field.axes};
-  std::size_t space = 3;
-  for (auto axis = slab.axes.rbegin(); axis != slab.axes.rend(); ++axis) {
-    if (axis->role == Role::sample) {
-      axis->first += sample % axis->count * axis->step;
-      sample /= axis->count;
-      axis->count = 1;
-    } else if (axis->role == Role::space) {
-      --space;
-      axis->first += box.origin[space] * axis->step;
-      axis->count = box.size[space];
-      slab.space_strides[space] = slab.size;
-    } else {
-      std::vector<Index>& offsets = slab.component_offsets;
-      const Index inner = std::ssize(offsets);
-      for (Index i = inner; i < inner * axis->count; ++i) offsets.push_back(offsets[i - inner] + slab.size);
-    }
-    slab.size *= axis->count;
+Cut cut_of(const Block& block, const Field& field, Index sample, const Box& box) {
+  // For each letter: the sample's index along it, or which of the box's axes it is.
+  Indices meaning(block.letters.size());
+  for (std::size_t letter = meaning.size(), space = 3; letter-- > 0;) {
+    const Role role = role_of(block.letters[letter]);
+    if (role == Role::sample)
+      meaning[letter] = std::exchange(sample, sample / block.counts[letter]) % block.counts[letter];
+    if (role == Role::space) meaning[letter] = static_cast<Index>(--space);
   }
-  return slab;
+
+  Cut cut{.slab = field.selected()};
+  for (std::size_t axis = cut.slab.size(); axis-- > 0;) {
+    const auto& [role, letter, selected] = field.axes[axis];
+    Steps& steps = cut.slab[axis];
+    if (letter == no_letter) continue;
+    if (role == Role::sample) {
+      steps = {.first = selected.first + meaning[letter] * selected.step, .count = 1};
+    } else if (role == Role::space) {
+      steps.first += box.origin[meaning[letter]] * steps.step;
+      steps.count = box.size[meaning[letter]];
+      cut.space_strides[meaning[letter]] = cut.size;
+    } else {
+      Indices& offsets = cut.component_offsets;
+      const Index inner = std::ssize(offsets);
+      for (Index i = inner; i < inner * steps.count; ++i) offsets.push_back(offsets[i - inner] + cut.size);
+    }
+    cut.size *= steps.count;
+  }
+  return cut;
 }
 
 /// False for NaN too.
 bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
-[[noreturn]] void fail_on_value(const Array& array, const Slab& slab, Index position, double value) {
-  std::vector<Index> index(slab.axes.size());
-  for (std::size_t i = index.size(); i-- > 0;) {
-    index[i] = slab.axes[i].first + position % slab.axes[i].count * slab.axes[i].step;
-    position /= slab.axes[i].count;
-  }
-  require(std::isfinite(value), "{} holds {} at index [{}]. Repair the data, or leave that part out with --slice.",
-          array.title(), std::isnan(value) ? "NaN" : "infinity", fmt::join(index, ", "));
+[[noreturn]] void fail_on_value(const Array& array, const Indices& index, double value) {
+  if (!std::isfinite(value)) ArrayReader::fail_at(array, index, std::isnan(value) ? "NaN" : "infinity");
   fail<InputError>(
-      "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out "
-      "with --slice.",
+      "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out with --slice.",
       array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "");
 }
 
-/// False if a value may not fit a float. Without branches, so that the compiler makes vectors of it.
-template <class Stored, class Value>
-bool normalize_row(const Stored* from, Index from_step, Index count, double offset, double scale, Value* to,
-                   Index to_step) {
-  // One more than an exponent of all ones, which infinity and NaN have, carries into the top bit.
-  const auto carry = [](double value) {
-    return (std::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7f800000U) + 0x00800000U;
-  };
-  const double gain = 1 / scale;
-  std::uint32_t carries = 0;
-  for (Index x = 0; x < count; ++x) {
-    const double physical = from[x * from_step];
-    const double value = (physical - offset) * gain;
-    carries |= carry(physical) | carry(value);
-    to[x * to_step] = static_cast<Value>(value);
-  }
-  return carries >> 31U == 0;
-}
+/// How far apart neighbours are put.
+struct Strides {
+  Index cell;
+  Index channel;
+};
 
 template <class Stored, class Value>
-void read_as(ArrayReader& reader, const Field& field, const Slab& slab, const Extent& size,
-             const Normalization& normalization, Strides strides, Value* values) {
-  const auto stored = std::make_unique_for_overwrite<Stored[]>(slab.size);
-  reader.read(field.array, slab.axes, stored.get());
+void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const Extent& size,
+                const Normalization& normalization, Strides strides, Value* values) {
+  const Bytes buffer(cut.size * sizeof(Stored));
+  Stored* const stored = buffer.as<Stored>();
+  reader.read(field.array, cut.slab, stored);
 
-  const auto [plane_stride, row_stride, cell_stride] = slab.space_strides;
-  for (Index row = 0; row < size[0] * size[1]; ++row) {
+  // Where the rows follow on from one another, all of them are one.
+  const auto [plane_stride, row_stride, cell_stride] = cut.space_strides;
+  const bool is_one_row = (size[1] == 1 || row_stride == size[2] * cell_stride) &&
+                          (size[0] == 1 || plane_stride == size[1] * size[2] * cell_stride);
+  const Index length = is_one_row ? volume(size) : size[2];
+  for (Index row = 0; row < volume(size) / length; ++row) {
     Index channel = field.first_channel;
-    for (const Index component : slab.component_offsets) {
+    for (const Index component : cut.component_offsets) {
       const double offset = normalization.offset.empty() ? 0 : normalization.offset[channel];
-      const double scale = normalization.scale.empty() ? 1 : normalization.scale[channel];
+      const double gain = normalization.scale.empty() ? 1 : 1 / normalization.scale[channel];
       const Index from = row / size[1] * plane_stride + row % size[1] * row_stride + component;
-      Value* to = values + row * size[2] * strides.cell + channel++ * strides.channel;
-      if (normalize_row(&stored[from], cell_stride, size[2], offset, scale, to, strides.cell)) continue;
-      for (Index x = 0; x < size[2]; ++x) {
+      Value* to = values + row * length * strides.cell + channel++ * strides.channel;
+      if constexpr (std::is_same_v<Value, float>) {
+        if (normalize_row(&stored[from], cell_stride, length, offset, gain, to)) continue;
+      }
+      for (Index x = 0; x < length; ++x) {
         const double physical = stored[from + x * cell_stride];
-        if (!fits_float(physical) || !fits_float((physical - offset) / scale))
-          fail_on_value(field.array, slab, from + x * cell_stride, physical);
+        const double value = (physical - offset) * gain;
+        const bool fits = fits_float(physical) && fits_float(value);
+        if (!fits && (std::isfinite(physical) || !reader.masks()))
+          fail_on_value(field.array, index_at(cut.slab, from + x * cell_stride), physical);
+        to[x * strides.cell] = fits ? static_cast<Value>(value) : std::numeric_limits<Value>::quiet_NaN();
       }
     }
   }
 }
 
-}  // namespace
-
 template <class Value>
-void read_field(ArrayReader& reader, const Field& field, Index sample, const Box& box,
-                const Normalization& normalization, Strides strides, Value* values) {
-  const Slab slab = slab_of(field, sample, box);
-  // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
-  const auto read = field.array.wider_than_float ? read_as<double, Value> : read_as<float, Value>;
-  read(reader, field, slab, box.size, normalization, strides, values);
+void read_fields(ArrayReader& reader, const Block& block, Index sample, const Box& box,
+                 const Normalization& normalization, Strides strides, Value* values) {
+  for (const Field& field : block.fields) {
+    // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
+    const auto read = field.array.type.fits_float() && !field.array.is_packed() ? read_field<float, Value>
+                                                                                : read_field<double, Value>;
+    read(reader, field, cut_of(block, field, sample, box), box.size, normalization, strides, values);
+  }
 }
 
-template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Strides, float*);
-template void read_field(ArrayReader&, const Field&, Index, const Box&, const Normalization&, Strides, double*);
+}  // namespace
+
+void read_sample(ArrayReader& reader, const Block& block, Index sample, const Box& box,
+                 const Normalization& normalization, Order order, float* values) {
+  // Pieces that stay in the processor's cache. Other storage has its own units of work, which pieces would only cut.
+  const bool is_plain =
+      std::ranges::all_of(block.fields, [](const Field& field) { return field.array.storage == Storage::c_order; });
+  std::vector<Box> pieces;
+  for_each_piece(box, (Index{1} << (is_plain ? 16 : 26)) / block.channels,
+                 [&](const Box& piece) { pieces.push_back(piece); });
+
+  share_out(std::ssize(pieces), [&](Index i) {
+    const Box& piece = pieces[i];
+    const auto from_origin = [&](int axis) { return piece.origin[axis] - box.origin[axis]; };
+    const Index first = Shape::of(1, box.size, 1).offset(0, from_origin(0), from_origin(1), from_origin(2));
+    if (order == Order::channels_first || block.channels == 1) {
+      read_fields(reader, block, sample, piece, normalization, {.cell = 1, .channel = volume(box.size)},
+                  values + first);
+      return;
+    }
+    const Index cells = volume(piece.size);
+    const Bytes planes(cells * block.channels * sizeof(float));
+    read_fields(reader, block, sample, piece, normalization, {.cell = 1, .channel = cells}, planes.as<float>());
+    interleave(planes.as<float>(), cells, block.channels, values + first * block.channels);
+  });
+}
+
+void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values) {
+  read_fields(reader, block, sample, box, {}, {.cell = block.channels, .channel = 1}, values);
+}
+
+Box first_piece(const Box& box, Index most_cells) {
+  Box piece{.origin = box.origin};
+  for (std::size_t axis = 3; axis-- > 0; most_cells /= box.size[axis])
+    piece.size[axis] = std::clamp<Index>(most_cells, 1, box.size[axis]);
+  return piece;
+}
+
+void for_each_piece(const Box& box, Index most_cells, const std::function<void(const Box&)>& visit) {
+  const Extent step = first_piece(box, most_cells).size;
+  for (Index z = 0; z < box.size[0]; z += step[0]) {
+    for (Index y = 0; y < box.size[1]; y += step[1]) {
+      for (Index x = 0; x < box.size[2]; x += step[2]) {
+        const Extent at{z, y, x};
+        visit({.origin = each_axis([&](int axis) { return box.origin[axis] + at[axis]; }),
+               .size = each_axis([&](int axis) { return std::min(step[axis], box.size[axis] - at[axis]); })});
+      }
+    }
+  }
+}
 
 }  // namespace whorl::io::detail

@@ -1,29 +1,20 @@
-// From one stored field to its channels of a sample.
+// From a block's arrays to a sample's channels.
 #pragma once
 
-#include <whorl/io/array_reader.h>
-#include <whorl/io/dataset.h>
-
-#include <vector>
+#include <whorl/io/block.h>
+#include <whorl/io/storage/array_reader.h>
 
 namespace whorl::io::detail {
 
-/// The selected part of a data set, and where it goes among a sample's channels.
-struct Field {
-  Array array;
-  std::vector<Axis> axes;
-  Index first_channel = 0;
-};
+/// `sample` counts from the block's first.
+void read_sample(ArrayReader& reader, const Block& block, Index sample, const Box& box,
+                 const Normalization& normalization, Order order, float* values);
 
-/// How far apart neighbours are put.
-struct Strides {
-  Index cell = 1;
-  Index channel = 1;
-};
+/// Physical, unrounded and channels last.
+void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values);
 
-/// Reads a box of the field's own `sample` into its channels of `values`. `Value` is float or double.
-template <class Value>
-void read_field(ArrayReader& reader, const Field& field, Index sample, const Box& box,
-                const Normalization& normalization, Strides strides, Value* values);
+/// Whole rows, then whole planes, as far as they fit. So each piece's cells follow one another in the box.
+Box first_piece(const Box& box, Index most_cells);
+void for_each_piece(const Box& box, Index most_cells, const std::function<void(const Box&)>& visit);
 
 }  // namespace whorl::io::detail

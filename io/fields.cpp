@@ -1,9 +1,12 @@
 #include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <whorl/core/check.h>
+#include <whorl/io/axes.h>
 #include <whorl/io/fields.h>
+#include <whorl/io/limits.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -15,9 +18,10 @@ namespace {
 using Arrays = std::vector<Array>;
 using Names = std::vector<std::string>;
 
+constexpr std::size_t most_shown = 12;
+
 std::string join_some(const Names& items, std::string_view separator) {
-  constexpr std::ptrdiff_t most = 12;
-  const std::ptrdiff_t shown = std::min(most, std::ssize(items));
+  const auto shown = static_cast<std::ptrdiff_t>(std::min(most_shown, items.size()));
   const std::string text = fmt::format("{}", fmt::join(items.begin(), items.begin() + shown, separator));
   return shown == std::ssize(items) ? text : fmt::format("{} and {} more", text, std::ssize(items) - shown);
 }
@@ -42,9 +46,13 @@ bool matches(const std::string& field, const std::string& path) {
   return false;
 }
 
+bool matches(const std::string& field, const Array& array) {
+  return field == array.series || matches(field, array.path);
+}
+
 Arrays find_matches(const std::string& field, const Arrays& arrays) {
   Arrays found;
-  std::ranges::copy_if(arrays, std::back_inserter(found), [&](const Array& a) { return matches(field, a.path); });
+  std::ranges::copy_if(arrays, std::back_inserter(found), [&](const Array& a) { return matches(field, a); });
   // A soft link beside what it points to would give the same samples twice.
   if (!std::ranges::all_of(found, &Array::soft_link)) std::erase_if(found, std::mem_fn(&Array::soft_link));
   for (const Array& array : found) require(array.defect.empty(), "Cannot read {}: {}.", array.title(), array.defect);
@@ -73,6 +81,25 @@ void require_same_places(const Arrays& a, const Arrays& b, const std::string& fi
   }
 }
 
+/// The last number in a file's name, without leading zeros.
+std::string number_of(const Array& array) {
+  const std::string stem = std::filesystem::path(array.file).stem();
+  const std::size_t end = stem.find_last_of("0123456789") + 1;
+  if (end == 0) return {};
+  const std::size_t start = stem.find_last_not_of("0123456789", end - 1) + 1;
+  const std::size_t first = std::min(stem.find_first_not_of('0', start), end - 1);
+  return stem.substr(first, end - first);
+}
+
+/// Files with a variable each are paired by their order. If the first pair shares a number, so must all.
+void require_same_numbers(const Arrays& a, const Arrays& b) {
+  const auto agree = [](const Array& x, const Array& y) { return x.file == y.file || number_of(x) == number_of(y); };
+  const auto [first, second] = std::ranges::mismatch(a, b, agree);
+  if (first == a.end() || first == a.begin()) return;
+  fail<InputError>("{} would be joined with {}, whose number differs. A file is missing; restore it, or narrow --data.",
+                   first->file, second->file);
+}
+
 void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a, const std::string& field_b) {
   require_same_places(a, b, field_a, field_b, [](const Array& array) { return array.file; });
   require_same_places(a, b, field_a, field_b,
@@ -80,6 +107,7 @@ void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a,
   require(a.size() == b.size(),
           "The field {} matches {} data sets but {} matches {}. Every sample needs all of --fields; check --data.",
           field_a, a.size(), field_b, b.size());
+  require_same_numbers(a, b);
 }
 
 double count_values(const Array& array) {
@@ -92,7 +120,7 @@ bool contains(const Names& names, const std::string& name) { return std::ranges:
 Names names_with_shape(const Arrays& arrays, const std::vector<Index>& shape) {
   Names names;
   for (const Array& array : arrays) {
-    if (array.shape == shape && !contains(names, array.name())) names.push_back(array.name());
+    if (array.shape == shape && !contains(names, array.field())) names.push_back(array.field());
   }
   return names;
 }
@@ -128,44 +156,100 @@ Names list_choices(const Arrays& arrays, const Array& largest) {
   for (const Array& array : arrays) {
     // Coordinates have fewer axes and fewer values than the fields.
     const bool rival = array.shape.size() >= largest.shape.size() || count_values(array) == count_values(largest);
-    if (rival && !contains(chosen, array.name()) && offered.insert(array.shape).second) offer(array);
+    if (rival && !contains(chosen, array.field()) && offered.insert(array.shape).second) offer(array);
   }
   return choices;
 }
 
-}  // namespace
+/// Each array by its grid, which is its shape without the components, if it says which those are. Where some say so,
+/// those on a lesser grid are left out: a constant forcing, a slice, an integral.
+Arrays on_their_grids(Arrays arrays) {
+  for (Array& array : arrays) {
+    for (std::size_t axis = array.axes.size(); axis-- > 0;) {
+      if (array.axes[axis] == 'c') array.shape.erase(array.shape.begin() + static_cast<Index>(axis));
+    }
+  }
+  const auto long_axes = [](const Array& array) {
+    return std::pair(array.shape.size(), std::ranges::count_if(array.shape, [](Index size) { return size > 1; }));
+  };
+  const auto fullest = long_axes(*std::ranges::max_element(arrays, {}, long_axes));
+  std::erase_if(arrays, [&](const Array& array) { return !array.axes.empty() && long_axes(array) < fullest; });
+  return arrays;
+}
 
-Names default_fields(const std::string& file, std::size_t rank) {
-  const Arrays all = list_arrays(file);
-  Arrays arrays = all;
+Names fields_of(const Listing& file, std::size_t rank) {
+  Arrays arrays = file.arrays;
   std::erase_if(arrays, [](const Array& array) { return array.shape.empty() || array.soft_link; });
-  require(!arrays.empty(), "{} holds no array of numbers.", file);
-  const auto other_rank = [&](const Array& array) { return array.shape.size() != rank; };
-  if (!std::ranges::all_of(arrays, other_rank)) std::erase_if(arrays, other_rank);
+  require(!arrays.empty(), "{} holds no array of real numbers.", file.file);
+  const auto leave_out = [&](const auto& unwanted) {
+    if (!std::ranges::all_of(arrays, unwanted)) std::erase_if(arrays, unwanted);
+  };
+  leave_out([](const Array& array) { return array.ancillary; });
+  leave_out([&](const Array& array) { return rank > 0 && array.axes.empty() && array.shape.size() != rank; });
+  arrays = on_their_grids(arrays);
 
   const Array& largest = *std::ranges::max_element(arrays, {}, count_values);
   const Names choices = list_choices(arrays, largest);
-  require(choices.size() == 1, "{} can be read in several ways. Choose one:\n  {}", file, join_some(choices, "\n  "));
+  require(choices.size() == 1, "{} can be read in several ways. Choose one:\n  {}", file.file,
+          join_some(choices, "\n  "));
 
   Names fields = names_with_shape(arrays, largest.shape);
   for (std::string& field : fields) {
     // The bare name would take in a namesake of another kind, such as /mean/u beside /u.
-    Arrays namesakes = find_matches(field, all);
-    const auto removed =
-        std::erase_if(namesakes, [&](const Array& a) { return a.shape.size() != largest.shape.size(); });
+    Arrays namesakes = find_matches(field, file.arrays);
+    const auto removed = std::erase_if(namesakes, [&](const Array& namesake) {
+      const auto chosen = std::ranges::find(arrays, namesake.path, &Array::path);
+      return chosen == arrays.end() || chosen->shape.size() != largest.shape.size();
+    });
     if (removed > 0 && namesakes.size() == 1) field = namesakes.front().path;
   }
   return fields;
 }
 
-std::vector<FieldSet> match_fields(const Names& files, const Names& fields) {
+}  // namespace
+
+std::vector<Listing> without_parts(std::vector<Listing> files) {
+  const auto place_of = [](const std::string& file) { return std::filesystem::absolute(file).lexically_normal(); };
+  std::set<std::filesystem::path> parts;
+  for (const Listing& file : files) {
+    for (const std::string& part : file.parts) {
+      if (place_of(part) != place_of(file.file)) parts.insert(place_of(part));
+    }
+  }
+  const auto is_part = [&](const Listing& file) { return parts.contains(place_of(file.file)); };
+  if (!parts.empty() && !std::ranges::all_of(files, is_part)) std::erase_if(files, is_part);
+  return files;
+}
+
+Names default_fields(const std::vector<Listing>& files, std::size_t rank) {
+  Names fields;
+  for (const Listing& file : files) {
+    const auto is_known = [&](const Array& array) {
+      return std::ranges::any_of(fields, [&](const std::string& field) { return matches(field, array); });
+    };
+    if (std::ranges::any_of(file.arrays, is_known)) continue;
+    std::ranges::copy(fields_of(file, rank), std::back_inserter(fields));
+    require(std::ssize(fields) <= limits::channels,
+            "The files hold more than {} fields, which is the limit. Choose some with --fields.", limits::channels);
+    if (file.is_npy && fields.size() > most_shown) break;
+  }
+  // A .npy file has only its name to go by, which may be a variable's or a run's.
+  require(!files.front().is_npy || fields.size() == 1,
+          "The .npy files can be read in two ways. Choose one:\n  --fields {} for a variable in each\n  --fields '*' "
+          "for further samples in each",
+          join_some(fields, ","));
+  return fields;
+}
+
+std::vector<FieldSet> match_fields(const std::vector<Listing>& files, const Names& fields) {
   for (const std::string& field : fields) {
     require(!field.empty(), "--fields has an empty name. Write it as in --fields u,v,w.");
     require(std::ranges::count(fields, field) == 1, "--fields names {} twice.", field);
   }
   std::vector<Arrays> found(fields.size());
-  for (const std::string& file : files) {
-    const Arrays arrays = list_arrays(file);
+  for (const Listing& listing : files) {
+    const std::string& file = listing.file;
+    const Arrays& arrays = listing.arrays;
     bool used = false;
     for (std::size_t i = 0; i < fields.size(); ++i) {
       for (Array& array : find_matches(fields[i], arrays)) {
@@ -173,14 +257,15 @@ std::vector<FieldSet> match_fields(const Names& files, const Names& fields) {
         used = true;
       }
     }
-    require(used, "{} has no field {}. Its numeric data sets are: {}. Check --fields{}.", file,
-            fmt::join(fields, " or "), list_contents(arrays),
-            files.size() > 1 ? ", or leave the file out of --data" : "");
+    if (used) continue;
+    fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields{}.", file,
+                     fmt::join(fields, " or "), list_contents(arrays),
+                     files.size() > 1 ? ", or leave the file out of --data" : "");
   }
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (found[i].empty()) {
-      fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields.", files.front(), fields[i],
-                       list_contents(list_arrays(files.front())));
+      fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields.", files.front().file,
+                       fields[i], list_contents(files.front().arrays));
     }
     for (std::size_t j = 0; j < i; ++j) require_pairs(found[j], found[i], fields[j], fields[i]);
   }

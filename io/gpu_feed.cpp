@@ -6,6 +6,7 @@
 #include <whorl/core/error.h>
 #include <whorl/core/pool.h>
 #include <whorl/io/feed.h>
+#include <whorl/io/workers.h>
 #include <whorl/kernels/batch/op.h>
 
 #include <algorithm>
@@ -67,12 +68,12 @@ class GpuFeed final : public Feed {
   GpuFeed& operator=(const GpuFeed&) = delete;
 
   void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) override {
-    float* next = filling_.pinned.data();
-    for (const Draw& draw : draws) {
-      if (abandoned || is_stored(draw)) continue;
-      data_.read(draw.sample, stored_box(draw), normalization_.on_host, next, Order::channels_first);
-      next += stored_values(draw);
-    }
+    std::vector<float*> places{filling_.pinned.data()};
+    for (const Draw& draw : draws) places.push_back(places.back() + (is_stored(draw) ? 0 : stored_values(draw)));
+    share_out(std::ssize(draws), [&](Index i) {
+      if (abandoned || is_stored(draws[i])) return;
+      data_.read(draws[i].sample, stored_box(draws[i]), normalization_.on_host, places[i], Order::channels_first);
+    });
   }
 
   Batch deliver(std::span<const Draw> draws) override {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <hdf5.h>
+#include <whorl/core/shape.h>
 
 #include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace whorl::io::hdf5 {
 
@@ -45,5 +47,31 @@ Handle open_file(const std::string& path);
 
 /// Nothing if the attribute is absent or is not one string.
 std::optional<std::string> text_attribute(hid_t object, const std::string& name);
+
+/// Empty if it is absent or of another kind. Booleans count as numbers.
+std::vector<std::string> texts_attribute(hid_t object, const std::string& name);
+std::vector<double> numbers_attribute(hid_t object, const std::string& name);
+
+/// From a call that first says how long the text is.
+template <class Get>
+std::string text_from(const Get& get) {
+  std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
+  get(text.data(), text.size() + 1);
+  return text;
+}
+
+std::string file_holding(hid_t object);
+std::vector<Index> shape_of(hid_t space);
+
+struct FilterUse {
+  H5Z_filter_t id;
+  std::string name;
+  Index first_setting;
+};
+
+// Of a data set's creation properties:
+std::vector<FilterUse> filters_of(hid_t properties);
+/// Empty unless it is chunked.
+std::vector<Index> chunk_of(hid_t properties);
 
 }  // namespace whorl::io::hdf5

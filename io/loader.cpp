@@ -2,6 +2,7 @@
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
 #include <whorl/io/feed.h>
+#include <whorl/io/sample_order.h>
 
 #include <algorithm>
 #include <atomic>
@@ -51,8 +52,12 @@ class Loader::Pipeline {
       : data_(std::move(data)),
         options_(std::move(options)),
         shape_(largest_batch(data_, options_)),
-        feed_(device.is_cuda() ? detail::make_gpu_feed(data_, shape_, device, options_)
-                               : detail::make_host_feed(data_, shape_, options_)) {}
+        order_(data_, options_.batch, options_.seed),
+        feed_(device.is_cuda() && !is_masked() ? detail::make_gpu_feed(data_, shape_, device, options_)
+                                               : detail::make_host_feed(data_, shape_, device, options_)) {
+    require(!is_masked() || options_.shard.count == 1 || options_.sum_over_ranks,
+            "Loader: masked data on several ranks needs sum_over_ranks.");
+  }
 
   ~Pipeline() { abandon_prefetch(); }
 
@@ -63,21 +68,35 @@ class Loader::Pipeline {
   Batch take(Position position) {
     require(position.epoch >= 0 && position.index >= 0 && position.index < batches_per_epoch(),
             "There is no batch {} in epoch {}: an epoch has {}.", position.index, position.epoch, batches_per_epoch());
-    if (prefetch_.valid() && prefetched_ == position) {
-      prefetch_.get();
-    } else {
-      abandon_prefetch();
-      read(position);
+    Batch batch;
+    try {
+      batch = fetch(position);
+    } catch (const std::exception&) {
+      if (is_masked()) sum_over_ranks(0);  // or the others would wait for this rank
+      throw;
     }
-    Batch batch = feed_->deliver(draws_);
     batch.global_samples = places_of(position).count;
-    batch.global_values = shape_.with_samples(batch.global_samples).size();
+    batch.global_values =
+        is_masked() ? sum_over_ranks(batch.global_values) : shape_.with_samples(batch.global_samples).size();
     prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
                                                       : Position{.epoch = position.epoch + 1});
     return batch;
   }
 
  private:
+  bool is_masked() const { return data_.selection().mask_invalid; }
+  Index sum_over_ranks(Index mine) const { return options_.sum_over_ranks ? options_.sum_over_ranks(mine) : mine; }
+
+  Batch fetch(Position position) {
+    if (prefetch_.valid() && prefetched_ == position) {
+      prefetch_.get();
+    } else {
+      abandon_prefetch();
+      read(position);
+    }
+    return feed_->deliver(draws_);
+  }
+
   /// The global batch's places in its epoch's order.
   Range places_of(Position position) const {
     const Index first = position.index * options_.batch;
@@ -94,13 +113,12 @@ class Loader::Pipeline {
     return box;
   }
 
-  std::vector<detail::Draw> draws_at(Position position) const {
-    const Random order = Random(options_.seed).fork("order").fork(position.epoch);
+  std::vector<detail::Draw> draws_at(Position position) {
     const Range places = places_of(position);
     const Range mine = options_.shard.part_of(places.count);
     std::vector<detail::Draw> draws;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
-      const Index sample = options_.shuffle ? order.shuffled(place, data_.size()) : place;
+      const Index sample = options_.shuffle ? order_.at(position.epoch, place) : place;
       draws.push_back({.sample = sample, .box = box_of(position.epoch, sample)});
     }
     return draws;
@@ -126,6 +144,7 @@ class Loader::Pipeline {
   Dataset data_;
   LoaderOptions options_;
   Shape shape_;
+  detail::SampleOrder order_;
   std::unique_ptr<detail::Feed> feed_;
   std::vector<detail::Draw> draws_;  // of the batch that was read last
   Position prefetched_;

@@ -16,6 +16,8 @@ struct LoaderOptions {
   std::uint64_t seed = 0;
   Shard shard;
   Normalization normalization;
+  /// Adds a count up over the ranks. Masked data needs that on more than one, for `Batch::global_values`.
+  std::function<Index(Index)> sum_over_ranks;
 
   // On a GPU:
   DType input_type = DType::float32;  ///< Targets are float32 either way.
@@ -24,7 +26,8 @@ struct LoaderOptions {
 };
 
 /// This rank's part of each batch, on a device, with the input as its own target. The next batch is read while
-/// this one is in use. Order and crops depend on the seed, the epoch and the sample, not on the number of ranks.
+/// this one is in use. Order and crops do not depend on the number of ranks. Masked values are 0, and the batch has a
+/// mask.
 class Loader : public BatchSource {
  public:
   class Epoch;

@@ -1,6 +1,7 @@
 #include <glob.h>
 #include <whorl/core/check.h>
-#include <whorl/io/input_file.h>
+#include <whorl/io/layouts/file_kinds.h>
+#include <whorl/io/limits.h>
 #include <whorl/io/paths.h>
 
 #include <algorithm>
@@ -32,27 +33,36 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   return {matches.gl_pathv, matches.gl_pathv + matches.gl_pathc};
 }
 
-/// Adds the HDF5 files at or below `path`. The extension counts too, so that a file cut short before its
-/// signature is reported instead of being passed over.
-void collect(const fs::path& path, std::vector<std::string>& files) {
-  if (fs::is_directory(path)) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-      if (!entry.path().filename().string().starts_with('.')) collect(entry.path(), files);
+/// The extension counts too, so that a file that is cut short or of an older format is reported, not passed over.
+bool looks_like_data(const fs::directory_entry& entry) {
+  constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat", ".npy"};
+  if (std::ranges::count(extensions, entry.path().extension().string()) > 0) return true;
+  if (!entry.is_regular_file()) return false;
+  const InputFile file(entry.path());
+  return is_npy(file) || is_hdf5(file);
+}
+
+/// Adds the data files at or below an entry.
+void collect(const fs::directory_entry& entry, std::vector<std::string>& files) {
+  if (entry.is_directory()) {
+    for (const fs::directory_entry& inner : fs::directory_iterator(entry)) {
+      if (!inner.path().filename().string().starts_with('.')) collect(inner, files);
     }
-  } else if (path.extension() == ".h5" || path.extension() == ".hdf5" ||
-             (fs::is_regular_file(path) && has_hdf5_signature(path))) {
-    files.push_back(path);
+  } else if (looks_like_data(entry)) {
+    files.push_back(entry.path());
+    require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
+            limits::files);
   }
 }
 
 std::vector<std::string> files_of(const std::string& path) {
   std::vector<std::string> files;
   if (fs::is_directory(path)) {
-    collect(path, files);
-    require(!files.empty(), "The folder {} holds no HDF5 file.", path);
+    collect(fs::directory_entry(path), files);
+    require(!files.empty(), "The folder {} holds no HDF5 file or .npy file.", path);
   } else if (!fs::exists(path) && path.find_first_of("*?[") != std::string::npos) {
-    for (const std::string& match : expand_glob(path)) collect(match, files);
-    require(!files.empty(), "Nothing that matches {} is an HDF5 file.", path);
+    for (const std::string& match : expand_glob(path)) collect(fs::directory_entry(match), files);
+    require(!files.empty(), "Nothing that matches {} is an HDF5 or .npy file.", path);
   } else {
     files.push_back(path);
   }
@@ -78,16 +88,6 @@ bool natural_less(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? less_as_text : a.empty();
 }
 
-bool has_hdf5_signature(const fs::path& file) {
-  constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
-  InputFile input(file);
-  // It follows the user block, whose size is 0, 512, 1024, 2048, ...
-  for (std::size_t at = 0; at + signature.size() <= input.size(); at = std::max<std::size_t>(512, 2 * at)) {
-    if (input.read(at, signature.size()) == signature) return true;
-  }
-  return false;
-}
-
 std::vector<std::string> find_files(const std::vector<std::string>& paths) {
   require(!paths.empty(), "No data was named. Give --data with files, folders or globs.");
   std::vector<std::string> files;
@@ -103,6 +103,8 @@ std::vector<std::string> find_files(const std::vector<std::string>& paths) {
                        error.code().message());
     }
   }
+  require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
+          limits::files);
   std::ranges::sort(files, natural_less);
   return files;
 }

@@ -11,9 +11,7 @@ namespace whorl::io::detail {
 /// Runs of digits compare as numbers, so that "t2" comes before "t10".
 bool natural_less(std::string_view a, std::string_view b);
 
-bool has_hdf5_signature(const std::filesystem::path& file);
-
-/// The files named, and the HDF5 files in the folders and globs: each once, in natural order, at least one.
+/// The files named, and the data files in the folders and globs: each once, in natural order, at least one.
 std::vector<std::string> find_files(const std::vector<std::string>& paths);
 
 }  // namespace whorl::io::detail

@@ -14,6 +14,7 @@ Errors compare_channel(std::span<const float> field, std::span<const float> reco
   Errors errors;
   double sum = 0;
   for (Index i = channel; i < std::ssize(field); i += channels) {
+    if (std::isnan(field[i])) continue;
     const double error = (static_cast<double>(reconstruction[i]) - field[i]) * scale;
     errors.values += 1;
     errors.squared += error * error;
@@ -22,16 +23,26 @@ Errors compare_channel(std::span<const float> field, std::span<const float> reco
     errors.highest = std::max(errors.highest, field[i] * scale + offset);
     sum += field[i];
   }
-  if (errors.highest == errors.lowest) return errors;
+  if (errors.highest <= errors.lowest) return errors;
 
   double spread = 0;
   for (Index i = channel; i < std::ssize(field); i += channels) {
+    if (std::isnan(field[i])) continue;
     const double distance = (field[i] - sum / errors.values) * scale;
     spread += distance * distance;
   }
   errors.varying_fields = 1;
   errors.vrmse_sum = std::sqrt(errors.squared / spread);
   return errors;
+}
+
+/// With NaN where the mask leaves a value out.
+std::vector<float> marked_values(const io::Batch& batch) {
+  std::vector<float> values = batch.input.values();
+  if (!batch.mask.defined()) return values;
+  std::ranges::transform(values, batch.mask.values(), values.begin(),
+                         [](float value, float counts) { return counts != 0 ? value : NAN; });
+  return values;
 }
 
 double ratio_over(const io::Dataset& data, const Architecture& architecture) {
@@ -75,17 +86,19 @@ Evaluation evaluate(const TrainedModel& model, const io::Dataset& data, Device d
   const Index channels = architecture.channels;
   std::vector<Errors> mine(channels);
   model.network->set_training(false);
-  for_each_batch(
-      {.data = data, .normalization = model.normalization, .device = device, .group = group}, [&](const Tensor& input) {
-        const std::vector<float> fields = input.values();
-        const std::vector<float> restored = model.network->forward(input).values();
-        const Index size = input.shape().with_samples(1).size();
-        for (Index first = 0; first < input.size(); first += size) {
-          const auto sample = compare(std::span(fields).subspan(first, size), std::span(restored).subspan(first, size),
-                                      channels, model.normalization);
-          for (Index c = 0; c < channels; ++c) mine[c].merge(sample[c]);
-        }
-      });
+  for_each_batch({.data = data, .normalization = model.normalization, .device = device, .group = group},
+                 [&](const io::Batch& batch) {
+                   const Tensor& input = batch.input;
+                   const std::vector<float> fields = marked_values(batch);
+                   const std::vector<float> restored = model.network->forward(input).values();
+                   const Index size = input.shape().with_samples(1).size();
+                   for (Index first = 0; first < input.size(); first += size) {
+                     const auto sample =
+                         compare(std::span(fields).subspan(first, size), std::span(restored).subspan(first, size),
+                                 channels, model.normalization);
+                     for (Index c = 0; c < channels; ++c) mine[c].merge(sample[c]);
+                   }
+                 });
 
   Evaluation result{
       .samples = data.size(), .ratio = ratio_over(data, architecture), .channels = std::vector<Errors>(channels)};

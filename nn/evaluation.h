@@ -27,7 +27,7 @@ struct Errors {
   double psnr() const;
 };
 
-/// For each channel of one sample, given normalised and channels last.
+/// For each channel of one sample, given normalised and channels last. Where the field is NaN, nothing counts.
 std::vector<Errors> compare(std::span<const float> field, std::span<const float> reconstruction, Index channels,
                             const io::Normalization& normalization);
 

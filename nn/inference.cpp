@@ -22,12 +22,14 @@ Range run_of_equal_extents(const io::Dataset& data, Index first) {
 io::Loader loader_for(const Pass& pass, Range samples) {
   const Index values =
       std::max(pass.values_per_sample, volume(pass.data.extent(samples.first)) * std::ssize(pass.data.channels()));
+  // No loss is taken, so the ranks need not add up their valid values.
   return {pass.data.subset(samples),
           pass.device,
           {.batch = divide_up(values_per_batch, values) * pass.group.size(),
            .shuffle = false,
            .shard = pass.group.shard(),
-           .normalization = pass.normalization}};
+           .normalization = pass.normalization,
+           .sum_over_ranks = [](Index mine) { return mine; }}};
 }
 
 /// Writes the samples that one rank made.
@@ -44,7 +46,7 @@ void write_samples(io::FieldWriter& writer, const io::Dataset& data, Range sampl
 
 }  // namespace
 
-void for_each_batch(const Pass& pass, const std::function<void(const Tensor&)>& work,
+void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together) {
   const NoGradient no_gradient;
   for (Index next = 0; next < pass.data.size();) {
@@ -57,7 +59,7 @@ void for_each_batch(const Pass& pass, const std::function<void(const Tensor&)>& 
       pass.group.agree([&] {
         const io::Batch batch = loader->batch(0, index);
         samples.count = batch.global_samples;
-        work(batch.input);
+        work(batch);
       });
       if (together) together(samples);
       next = samples.end();
@@ -83,7 +85,7 @@ void write_mapped(const Pass& pass, const std::function<std::vector<float>(const
       if (failure) std::rethrow_exception(failure);
     });
   };
-  for_each_batch(pass, [&](const Tensor& input) { mine = map(input); }, write_batch);
+  for_each_batch(pass, [&](const io::Batch& batch) { mine = map(batch.input); }, write_batch);
   pass.group.on_root([&] { writer->commit(); });
 }
 

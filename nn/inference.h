@@ -3,6 +3,7 @@
 
 #include <whorl/core/tensor.h>
 #include <whorl/dist/group.h>
+#include <whorl/io/batch.h>
 #include <whorl/io/dataset.h>
 #include <whorl/io/field_file.h>
 
@@ -21,7 +22,7 @@ struct Pass {
 
 /// Gives `work` this rank's part of each batch of whole samples, in order, with no gradients recorded.
 /// Then calls `together`, in which the ranks may talk, with the range of the whole batch.
-void for_each_batch(const Pass& pass, const std::function<void(const Tensor&)>& work,
+void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together = nullptr);
 
 /// Writes `map` of each sample. Only the root has a writer, and commits it.

@@ -36,7 +36,10 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
     const json data = json::parse(metadata.at("data"));
     TrainedModel model{.normalization = normalization_from_text(metadata.at("normalization")),
                        .channels = data.at("channels"),
-                       .reading = {.fields = data.at("fields"), .axes = data.at("axes"), .slice = data.at("slice")}};
+                       .reading = {.fields = data.at("fields"),
+                                   .axes = data.at("axes"),
+                                   .slice = data.at("slice"),
+                                   .mask_invalid = data.value("mask_invalid", false)}};
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
                 (scaled == 0 || scaled == architecture.channels),
@@ -75,8 +78,11 @@ void TrainedModel::save(const std::filesystem::path& file) const {
   io::TensorFile stored = export_weights(*network);
   stored.metadata["architecture"] = dump(network->architecture());
   stored.metadata["normalization"] = to_text(normalization);
-  stored.metadata["data"] =
-      dump({{"channels", channels}, {"fields", reading.fields}, {"axes", reading.axes}, {"slice", reading.slice}});
+  stored.metadata["data"] = dump({{"channels", channels},
+                                  {"fields", reading.fields},
+                                  {"axes", reading.axes},
+                                  {"slice", reading.slice},
+                                  {"mask_invalid", reading.mask_invalid}});
   io::write_safetensors(file, stored);
 }
 

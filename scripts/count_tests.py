@@ -12,18 +12,18 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree as ET
 
-REPORT_FLAG = "--gtest_output=xml:"
+REPORT_FLAGS = ("--gtest_output=xml:", "--junitxml=")
 
 
 def outcome(case: ET.Element) -> str:
-    """Of a JUnit test case, as GoogleTest or CTest writes it."""
-    if case.find("failure") is not None:
+    """Of a JUnit test case, as GoogleTest, pytest or CTest writes it."""
+    if case.find("failure") is not None or case.find("error") is not None:
         return "failed"
-    return "skipped" if case.find("skipped") is not None or case.get("status") != "run" else "passed"
+    return "skipped" if case.find("skipped") is not None or case.get("status", "run") != "run" else "passed"
 
 
 def count_program(program: ET.Element, command: list[str]) -> Counter[str]:
-    reports = [word.removeprefix(REPORT_FLAG) for word in command if word.startswith(REPORT_FLAG)]
+    reports = [word.removeprefix(flag) for word in command for flag in REPORT_FLAGS if word.startswith(flag)]
     if not reports:  # a plain check, or a program that CTest could not find
         return Counter([outcome(program) if command else "failed"])
     try:

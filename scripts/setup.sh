@@ -7,6 +7,7 @@ build g++ ${CXX:-c++}
 build cmake cmake
 build ninja-build ninja
 test python3 python3
+test python3-venv python3:ensurepip
 test openmpi-bin mpiexec
 bench python3-venv python3:ensurepip
 lint git git
@@ -17,10 +18,12 @@ lint clang-tidy-22 llvm:clang-tidy"
 
 readonly libraries="
 build libcli11-dev CLI11
+build libdeflate-dev Deflate
 build libfftw3-dev FFTW
 build libfmt-dev fmt
 build libhdf5-dev HDF5
 build libhwy-dev hwy
+build liblzf-dev LZF
 build libopenmpi-dev MPI
 build libpng-dev PNG
 build libtomlplusplus-dev tomlplusplus
@@ -171,4 +174,15 @@ python_tools() {
     touch "$folder/complete"
   fi
   echo "$folder"
+}
+
+# python_with MODULES REQUIREMENTS: prints python3 if it has the modules, and otherwise that of such an environment.
+python_with() {
+  local folder
+  if python3 -c "import $1" 2>/dev/null; then
+    command -v python3
+  else
+    folder=$(python_tools "$2") || return
+    echo "$folder/bin/python"
+  fi
 }

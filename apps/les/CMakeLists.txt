@@ -1,5 +1,4 @@
 # FFTW is under the GPL, so it is linked here and never into libwhorl.
-list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR})
 find_package(FFTW REQUIRED)
 
 add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp solver.cpp)

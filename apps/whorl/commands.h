@@ -6,12 +6,14 @@
 namespace whorl::app {
 
 void inspect(const Invocation& invocation);
+void convert(const Invocation& invocation);
 void train(const Invocation& invocation);
 void eval(const Invocation& invocation);
 void encode(const Invocation& invocation);
 void decode(const Invocation& invocation);
 void bench_step(const Invocation& invocation);
 void bench_kernels(const Invocation& invocation);
+void bench_read(const Invocation& invocation);
 void doctor(const Invocation& invocation);
 
 }  // namespace whorl::app

@@ -1,43 +1,107 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/io/statistics.h>
+#include <whorl/core/check.h>
+#include <whorl/io/block.h>
+#include <whorl/io/index.h>
+#include <whorl/io/paths.h>
+#include <whorl/io/sample_order.h>
+
+#include <algorithm>
+#include <set>
 
 namespace whorl::app {
+namespace {
+
+Words find_together(const Words& paths, const dist::Group& group) {
+  std::string names;
+  group.on_root([&] {
+    for (const std::string& file : io::detail::find_files(paths)) names += file + '\0';
+  });
+  names = group.broadcast(names);
+  Words files;
+  for (std::size_t start = 0; start < names.size(); start += files.back().size() + 1) files.emplace_back(&names[start]);
+  return files;
+}
+
+}  // namespace
 
 FlagGroup data_flags(io::Selection& selection) {
   return {
       "Data",
-      {paths("data", selection.paths, "HDF5 files, folders or globs"),
+      {paths("data", selection.paths, "HDF5 or .npy files, folders or globs"),
        names("fields", "u,v,w", selection.fields, "The data sets that become channels"),
        text("axes", "tzyx", selection.axes, "A letter for each stored axis: t or n samples, c components, z y x space"),
-       text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes")}};
+       text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes"),
+       toggle("mask-invalid", selection.mask_invalid,
+              "Leave out NaN, infinity, fill values and unwritten cells, instead of refusing them"),
+       number("cache", "MIB", selection.cache_mib, Limits<Index>{1, 1 << 24},
+              "For decompressed chunks, on each rank")}};
+}
+
+Flag stats_samples_flag(std::optional<Index>& samples) {
+  return number("stats-samples", "N", samples, Limits<Index>{1},
+                "Measure so many samples, spread at random. Default: all, up to about 1 GiB");
+}
+
+Listings list_together(const Words& paths, const dist::Group& group, const std::filesystem::path& index) {
+  const Words files = find_together(paths, group);
+  Listings mine = group.agree_on([&] {
+    const Range part = group.shard().part_of(std::ssize(files));
+    return io::detail::list_files(std::span(files).subspan(part.first, part.count),
+                                  index.empty() ? Listings() : io::detail::read_index(index));
+  });
+  if (group.size() == 1) return mine;
+  Listings all;
+  for (const std::string& part : group.all_gather(io::detail::to_index(std::exchange(mine, {})))) {
+    std::ranges::move(io::detail::from_index(part), std::back_inserter(all));
+  }
+  return all;
 }
 
 io::Dataset open(const io::Selection& selection, const dist::Group& group) {
-  return group.agree_on([&] { return io::Dataset(selection); });
+  Listings files = list_together(selection.paths, group);
+  return group.agree_on([&] { return io::Dataset(selection, std::move(files)); });
 }
 
-std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group) {
-  const auto parts = group.all_gather(group.agree_on([&] { return io::measure(data, group.shard()); }));
+std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::Survey survey) {
+  survey.shard = group.shard();
+  const auto parts = group.all_gather(group.agree_on([&] { return io::measure(data, survey); }));
   std::vector<io::Moments> channels(data.channels().size());
   for (std::size_t i = 0; i < parts.size(); ++i) channels[i % channels.size()].merge(parts[i]);
   return channels;
 }
 
-bool has_one_extent(const io::Dataset& data) {
-  const Extent smallest = data.smallest_extent();
-  for (Index sample = 0; sample < data.size(); ++sample) {
-    if (data.extent(sample) != smallest) return false;
-  }
-  return true;
-}
-
 std::string describe(const io::Dataset& data) {
   return fmt::format("{} of {}{} with {} ({})", count_of(data.size(), "sample"),
-                     has_one_extent(data) ? "" : "at least ",
+                     data.has_one_extent() ? "" : "at least ",
                      whorl::to_string(data.smallest_extent(), data.dimensions()),
                      count_of(std::ssize(data.channels()), "channel"), fmt::join(data.channels(), ", "));
+}
+
+std::optional<std::string> storage_warning(const io::Dataset& data, Index batch) {
+  const io::detail::SampleOrder order(data, batch, 0);
+  if (!order.outgrows_cache()) return std::nullopt;
+  return fmt::format(
+      "Up to {} samples are stored together, and they do not fit the cache, so training reads them many times over. "
+      "Raise --cache, or train on the output of whorl convert.",
+      order.largest_group());
+}
+
+std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop) {
+  if (crop.empty()) return std::nullopt;
+  if (crop.size() == 1) crop.assign(data.dimensions(), Index{crop[0]});
+  require(std::ssize(crop) == data.dimensions(), "--crop gives {} sizes, but the fields have {} space axes.",
+          crop.size(), data.dimensions());
+  return extent_from(crop);
+}
+
+Words files_of(const io::Dataset& data) {
+  std::set<std::string> files;
+  for (const io::detail::Block& block : data.blocks()) {
+    for (const io::detail::Field& field : block.fields) files.insert(field.array.file);
+  }
+  return {files.begin(), files.end()};
 }
 
 }  // namespace whorl::app

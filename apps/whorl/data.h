@@ -3,21 +3,37 @@
 
 #include <whorl/apps/whorl/flag.h>
 #include <whorl/dist/group.h>
-#include <whorl/io/dataset.h>
+#include <whorl/io/catalog.h>
+#include <whorl/io/statistics.h>
+
+#include <filesystem>
 
 namespace whorl::app {
 
+using Listings = std::vector<io::detail::Listing>;
+
 FlagGroup data_flags(io::Selection& selection);
+Flag stats_samples_flag(std::optional<Index>& samples);
+
+/// The root finds the files, and the ranks share out the listing of those that the `index` does not have as they are.
+Listings list_together(const Words& paths, const dist::Group& group, const std::filesystem::path& index = {});
 
 /// If one rank cannot open it, all fail.
 io::Dataset open(const io::Selection& selection, const dist::Group& group);
 
-/// Reads each sample on one rank, and gives all ranks the same moments.
-std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group);
+/// Reads each chosen sample on one rank, and gives all ranks the same moments.
+std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::Survey survey);
 
 /// "300 samples of 60 x 114 with 2 channels (u, v)"
 std::string describe(const io::Dataset& data);
 
-bool has_one_extent(const io::Dataset& data);
+/// Advice, if the way in which the data is stored makes training on it slow.
+std::optional<std::string> storage_warning(const io::Dataset& data, Index batch);
+
+/// One size stands for all space axes.
+std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop);
+
+/// Each once.
+Words files_of(const io::Dataset& data);
 
 }  // namespace whorl::app

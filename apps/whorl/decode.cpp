@@ -2,9 +2,11 @@
 #include <whorl/apps/whorl/latent_file.h>
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/model_use.h>
+#include <whorl/apps/whorl/out_folder.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/paths.h>
 #include <whorl/io/xdmf.h>
 #include <whorl/nn/inference.h>
 
@@ -31,6 +33,50 @@ Range choose_samples(const std::string& text, Index total) {
   return {.first = first, .count = end - first};
 }
 
+struct Decoder {
+  const nn::TrainedModel& model;
+  Device device;
+
+  Shape shape_of(const LatentFile& file) const {
+    return Shape::of(file.latents.size(), file.field_size, std::ssize(model.channels));
+  }
+
+  /// Into the file's own layout, or else into /fields.
+  void write(LatentFile file, const dist::Group& group, const std::filesystem::path& out,
+             io::FieldWriter::Attributes attributes) const {
+    const Shape fields = shape_of(file);
+    if (file.layout.empty())
+      file.layout = {io::FieldPart::of_all("fields", fields, model.network->architecture().dimensions)};
+    attributes.merge(channel_attributes(model.channels));
+    std::unique_ptr<io::FieldWriter> writer;
+    group.on_root([&] { writer = std::make_unique<io::FieldWriter>(out, fields, file.layout, attributes); });
+    const auto restore = [&](const Tensor& latent) {
+      std::vector<float> values = model.network->decode(latent, file.field_size).values();
+      model.normalization.restore(values);
+      return values;
+    };
+    with_memory_advice("Each field is restored whole, so it needs a device with more memory.", [&] {
+      nn::write_mapped(
+          {.data = file.latents, .device = device, .group = group, .values_per_sample = fields.with_samples(1).size()},
+          restore, writer.get());
+    });
+  }
+
+  std::vector<FileJob> jobs_for(const std::string& latents) const {
+    const Words files = io::detail::find_files({latents});
+    const std::vector<std::filesystem::path> names = relative_names(files, {latents});
+    std::vector<FileJob> jobs;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      jobs.push_back({.name = names[i],
+                      .inputs = {files[i]},
+                      .write = [this, input = files[i]](const auto& out, const auto& attributes) {
+                        write(open_latents(input, model), {}, out, attributes);
+                      }});
+    }
+    return jobs;
+  }
+};
+
 }  // namespace
 
 void decode(const Invocation& invocation) {
@@ -42,9 +88,11 @@ void decode(const Invocation& invocation) {
   std::string samples = ":";
   bool overwrite = false;
   const Usage usage{
-      .operands = {run_operand(run), path("LATENT.h5", "", latent_path, "From whorl encode")},
+      .operands = {run_operand(run), path("LATENTS", "", latent_path, "A file or a folder from whorl encode")},
       .groups = {{"Output",
-                  {path("out", "FILE.h5", out, "Gets /fields, of shape (N, C, space...), and an .xdmf beside it"),
+                  {path("out", "FILE.h5|FOLDER/", out,
+                        "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the original "
+                        "files' names and axes"),
                    text("samples", "A:B", samples, "From sample A up to, but not including, B"),
                    toggle("overwrite", overwrite, "Replace the files if they exist")}},
                  machine.flags()},
@@ -54,32 +102,29 @@ void decode(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
-  const nn::Architecture& architecture = model.network->architecture();
-  const LatentFile file = world.agree_on([&] { return open_latents(latent_path, model); });
-  const io::Dataset latents = file.latents.subset(choose_samples(samples, file.latents.size()));
-  const Shape fields = Shape::of(latents.size(), file.field_size, architecture.channels);
+  const Decoder decoder{.model = model, .device = device};
+  if (world.broadcast(names_a_folder(out))) {
+    require(samples == ":", "--samples is for one file. Give --out a name such as restored.h5.");
+    OutFolder{.path = out, .overwrite = overwrite, .input_paths = {latent_path}, .recipe = model.fingerprint()}.fill(
+        world.agree_on([&] { return decoder.jobs_for(latent_path); }), world);
+    return;
+  }
+
+  require(!std::filesystem::is_directory(latent_path), "{} is a folder, so --out must be one too.", latent_path);
+  LatentFile file = world.agree_on([&] { return open_latents(latent_path, model); });
+  file.latents = file.latents.subset(choose_samples(samples, file.latents.size()));
+  file.layout.clear();
   const std::string xdmf = std::filesystem::path(out).replace_extension(".xdmf");
   require(xdmf != out, "--out names the HDF5 file, such as restored.h5. The .xdmf is written beside it.");
-
-  std::unique_ptr<io::FieldWriter> writer;
   world.on_root([&] {
-    for (const std::string& output : {out, xdmf}) require_free(output, overwrite, files_read(run, latents));
-    writer =
-        std::make_unique<io::FieldWriter>(out, "fields", fields, architecture.dimensions, channel_attributes(model));
+    for (const std::string& output : {out, xdmf}) require_free(output, overwrite, files_read(run, file.latents));
   });
-  const auto restore = [&](const Tensor& latent) {
-    std::vector<float> values = model.network->decode(latent, file.field_size).values();
-    model.normalization.restore(values);
-    return values;
-  };
-  with_memory_advice("Each field is restored whole, so it needs a device with more memory.", [&] {
-    nn::write_mapped(
-        {.data = latents, .device = device, .group = world, .values_per_sample = fields.with_samples(1).size()},
-        restore, writer.get());
+  decoder.write(file, world, out, {});
+  world.on_root([&] {
+    io::write_atomically(xdmf, io::describe_in_xdmf(out, decoder.shape_of(file),
+                                                    model.network->architecture().dimensions, model.channels));
   });
-  world.on_root(
-      [&] { io::write_atomically(xdmf, io::describe_in_xdmf(out, fields, architecture.dimensions, model.channels)); });
-  say(world, fmt::format("Decoded {} into {}.", count_of(fields.n, "sample"), out));
+  say(world, fmt::format("Decoded {} into {}.", count_of(file.latents.size(), "sample"), out));
 }
 
 }  // namespace whorl::app

@@ -8,6 +8,8 @@
 #include <whorl/io/picture.h>
 #include <whorl/nn/evaluation.h>
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace whorl::app {
@@ -45,6 +47,10 @@ void draw(const std::string& file, const nn::TrainedModel& model, const io::Data
   const Tensor sample = Tensor::empty(shape);
   data.read(0, {.size = shape.space()}, model.normalization, sample.data());
   std::vector<float> input = sample.values();
+  // Masked cells are drawn at the mean, with no error.
+  const std::vector<float> marked = input;
+  std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, 0);
+  sample.assign(input);
   std::vector<float> restored = model.network->forward(sample.to(device)).values();
   model.normalization.restore(input);
   model.normalization.restore(restored);
@@ -55,7 +61,7 @@ void draw(const std::string& file, const nn::TrainedModel& model, const io::Data
     for (Index cell = 0; cell < shape.h * shape.w; ++cell) {
       const Index at = shape.offset(0, shape.d / 2, 0, cell) + c;
       channel.input.push_back(input[at]);
-      channel.reconstruction.push_back(restored[at]);
+      channel.reconstruction.push_back(std::isnan(marked[at]) ? input[at] : restored[at]);
     }
   }
   io::write_comparison_picture(file, channels);

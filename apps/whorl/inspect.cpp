@@ -1,58 +1,109 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/findings.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/io/fields.h>
+#include <whorl/io/shell_word.h>
 
 #include <nlohmann/json.hpp>
 
 namespace whorl::app {
 namespace {
 
-Json to_json(const io::Dataset& data, std::span<const io::Moments> moments) {
-  Json channels = Json::array();
-  for (std::size_t c = 0; c < moments.size(); ++c) {
-    channels.push_back({{"name", data.channels()[c]},
-                        {"mean", moments[c].mean},
-                        {"std", moments[c].std()},
-                        {"min", moments[c].min},
-                        {"max", moments[c].max}});
-  }
-  return {{"samples", data.size()},
-          {"shape", space_axes(data.smallest_extent(), data.dimensions())},
-          {"sizes_differ", !has_one_extent(data)},
-          {"fields", data.selection().fields},
-          {"axes", data.selection().axes},
-          {"channels", channels}};
+using io::detail::Array;
+using io::detail::format_shape;
+using io::detail::Listing;
+
+constexpr std::size_t most_shown = 40;
+
+/// "float32, axes tyx, gzip in chunks of (10, 60, 114)"
+std::string remarks_on(const Array& array) {
+  if (!array.defect.empty()) return "cannot be read: " + array.defect;
+  std::string text = array.type.name();
+  if (!array.axes.empty()) text += ", axes " + array.axes;
+  if (!array.filters.empty()) text += fmt::format(", {} in chunks of {}", array.filters, format_shape(array.chunk));
+  if (array.is_packed()) text += fmt::format(", times {:g} plus {:g}", array.scale, array.offset);
+  if (!array.fill_values.empty()) text += fmt::format(", fill value {:g}", array.fill_values.front());
+  if (array.storage == io::detail::Storage::flexi) text += ", interpolated";
+  return array.soft_link ? text + ", a link" : text;
 }
 
-void print_table(const io::Dataset& data, std::span<const io::Moments> moments) {
-  fmt::print("{}\nRead with --fields {} --axes {}\n\n", describe(data), fmt::join(data.selection().fields, ","),
-             data.selection().axes);
-  fmt::print("{:<16}{:>14}{:>14}{:>14}{:>14}\n", "channel", "mean", "std", "min", "max");
-  for (std::size_t c = 0; c < moments.size(); ++c) {
-    fmt::print("{:<16}{:>14.6g}{:>14.6g}{:>14.6g}{:>14.6g}\n", data.channels()[c], moments[c].mean, moments[c].std(),
-               moments[c].min, moments[c].max);
+void print_tree(const Listing& file, std::size_t files) {
+  fmt::print("{}{}\n", file.file, files > 1 ? fmt::format(", the first of {} files", files) : "");
+  for (const Array& array : std::span(file.arrays).first(std::min(file.arrays.size(), most_shown))) {
+    fmt::print("  {:<30} {:<24} {}\n", array.path, array.shape.empty() ? "" : format_shape(array.shape),
+               remarks_on(array));
   }
+  if (file.arrays.size() > most_shown)
+    fmt::print("  and {} more, which --json lists\n", file.arrays.size() - most_shown);
+  fmt::print("\n");
+  std::fflush(stdout);  // before an error about it
+}
+
+Json to_json(const Listing& file, const io::Dataset& data, const Findings& findings) {
+  Json json{{"samples", data.size()},
+            {"shape", space_axes(data.smallest_extent(), data.dimensions())},
+            {"sizes_differ", !data.has_one_extent()},
+            {"fields", data.selection().fields},
+            {"axes", data.selection().axes},
+            {"files", files_of(data).size()},
+            {"measured_samples", findings.samples}};
+  for (std::size_t c = 0; c < findings.channels.size(); ++c) {
+    const io::Moments& moments = findings.channels[c];
+    json["channels"].push_back({{"name", data.channels()[c]},
+                                {"mean", moments.mean},
+                                {"std", moments.std()},
+                                {"min", moments.min},
+                                {"max", moments.max},
+                                {"masked", findings.masked_share(c)}});
+  }
+  json["warnings"] = findings.warnings;
+  for (const Array& array : file.arrays)
+    json["tree"].push_back({{"path", array.path}, {"shape", array.shape}, {"remarks", remarks_on(array)}});
+  return json;
+}
+
+void print_reading(const io::Dataset& data) {
+  const io::Selection& selection = data.selection();
+  fmt::print("{}\nRead with --fields {} --axes {}\n\n", describe(data), io::shell_word(to_string(selection.fields)),
+             selection.axes);
+  std::fflush(stdout);
+}
+
+void print_findings(const io::Dataset& data, const Findings& findings) {
+  fmt::print("{:<16}{:>14}{:>14}{:>14}{:>14}\n", "channel", "mean", "std", "min", "max");
+  for (std::size_t c = 0; c < findings.channels.size(); ++c) {
+    const io::Moments& moments = findings.channels[c];
+    fmt::print("{:<16}{:>14.6g}{:>14.6g}{:>14.6g}{:>14.6g}\n", data.channels()[c], moments.mean, moments.std(),
+               moments.min, moments.max);
+  }
+  if (findings.samples < data.size())
+    fmt::print("Measured on {} of the samples. --stats-samples sets how many.\n", findings.samples);
+  if (!findings.warnings.empty()) fmt::print("\nWarning: {}\n", fmt::join(findings.warnings, "\nWarning: "));
 }
 
 }  // namespace
 
 void inspect(const Invocation& invocation) {
+  const dist::World& world = invocation.world;
   io::Selection selection;
+  std::optional<Index> samples;
   bool json = false;
-  const Usage usage{.groups = {data_flags(selection), {"Output", {json_flag(json)}}},
+  const Usage usage{.groups = {data_flags(selection), {"Output", {stats_samples_flag(samples), json_flag(json)}}},
                     .required = {"data"},
                     .example = "whorl inspect --data jet.h5 --fields u,v --axes tyx"};
   if (!parse(invocation, usage)) return;
+  const bool prints = world.is_root() && !json;
 
-  const io::Dataset data = open(selection, invocation.world);
-  const std::vector<io::Moments> moments = measure_together(data, invocation.world);
-  if (!invocation.world.is_root()) return;
-  if (json) {
-    fmt::print("{}", to_text(to_json(data, moments)));
-  } else {
-    print_table(data, moments);
-  }
+  Listings files = io::detail::without_parts(list_together(selection.paths, world));
+  const Listing first = files.front();
+  if (prints) print_tree(first, files.size());
+  const io::Dataset data = world.agree_on([&] { return io::Dataset(selection, std::move(files)); });
+  if (prints) print_reading(data);
+  const Findings findings = examine(data, samples.value_or(io::samples_worth_measuring(data)), world);
+  if (prints) print_findings(data, findings);
+  if (world.is_root() && json) fmt::print("{}", to_text(to_json(first, data, findings)));
 }
 
 }  // namespace whorl::app

@@ -2,12 +2,22 @@
 #include <whorl/apps/whorl/latent_file.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
-#include <whorl/io/field_file.h>
+
+#include <nlohmann/json.hpp>
+
+namespace whorl::io {
+// NOLINTNEXTLINE(misc-use-internal-linkage): found by its argument's namespace
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldPart, path, axes, shape, first_sample, first_channel)
+}  // namespace whorl::io
 
 namespace whorl::app {
 
-std::map<std::string, std::string> channel_attributes(const nn::TrainedModel& model) {
-  return {{"channels", fmt::to_string(fmt::join(model.channels, ","))}};
+std::map<std::string, std::string> layout_attributes(const std::vector<io::FieldPart>& layout) {
+  return {{"layout", nlohmann::json(layout).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}};
+}
+
+std::map<std::string, std::string> channel_attributes(const std::vector<std::string>& channels) {
+  return {{"channels", fmt::to_string(fmt::join(channels, ","))}};
 }
 
 std::map<std::string, std::string> latent_attributes(const nn::TrainedModel& model, const Extent& field_size) {
@@ -39,7 +49,13 @@ LatentFile open_latents(const std::string& file, const nn::TrainedModel& model) 
   require(Shape::of(1, latents.common_extent(), std::ssize(latents.channels())) == expected,
           "{}: the shape of /latent does not fit this model, which makes {} channels of {} from fields of {}.", file,
           expected.c, whorl::to_string(expected.space(), architecture.dimensions), attributes["field_shape"]);
-  return {.latents = latents, .field_size = field_size};
+  try {
+    return {.latents = latents,
+            .field_size = field_size,
+            .layout = nlohmann::json::parse(attributes.try_emplace("layout", "[]").first->second)};
+  } catch (const nlohmann::json::exception&) {
+    fail<InputError>("{} is damaged: its attribute 'layout' cannot be read.", file);
+  }
 }
 
 }  // namespace whorl::app

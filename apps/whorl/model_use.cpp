@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
+#include <whorl/io/field_file.h>
 #include <whorl/io/paths.h>
 
 #include <algorithm>
@@ -22,23 +23,23 @@ io::Selection completed(io::Selection selection, const io::Selection& training) 
   return selection;
 }
 
-/// What `decode` wrote, which names its axes itself.
-std::optional<io::Dataset> open_decoded(io::Selection selection) {
-  if (selection.fields.empty()) selection.fields = {"/fields"};
-  try {
-    return io::Dataset(selection);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
+/// Files that `convert` or `decode` wrote have been sliced already, and name their own axes.
+bool is_whorls_own(const io::detail::Listing& file) {
+  return !file.is_npy && io::read_text_attributes(file.file).contains("channels");
 }
 
-io::Dataset open_like(const io::Selection& selection, const io::Selection& training) {
-  try {
-    return io::Dataset(completed(selection, training));
-  } catch (const InputError&) {
-    if (const auto decoded = open_decoded(selection)) return *decoded;
-    throw;
+io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
+  selection.mask_invalid |= model.reading.mask_invalid;
+  if (is_whorls_own(files.front()) && selection.axes.empty()) {
+    const bool has_fields = std::ranges::count(files.front().arrays, "/fields", &io::detail::Array::path) > 0;
+    if (selection.fields.empty() && !has_fields) selection.fields = model.reading.fields;
+    // Unless the run was trained on such a file, and sliced that.
+    if (has_fields && model.reading.fields == Words{"fields"}) selection = completed(selection, model.reading);
+    return {selection, files};
   }
+  // A .npy file's field is only its name: test.npy is read as train.npy was.
+  if (files.front().is_npy && selection.fields.empty() && model.reading.fields.size() == 1) selection.fields = {"*"};
+  return {completed(selection, model.reading), files};
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision
 }
 
 io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group) {
-  io::Dataset data = group.agree_on([&] { return open_like(selection, model.reading); });
+  const Listings files = list_together(selection.paths, group);
+  io::Dataset data = group.agree_on([&] { return open_like(selection, model, files); });
   if (selection.slice.empty() && !data.selection().slice.empty()) {
     say(group,
         fmt::format("Reading with the run's --slice {}. Give --slice : to read everything.", data.selection().slice));

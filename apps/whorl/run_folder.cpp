@@ -69,6 +69,8 @@ void RunFolder::begin(const std::string& config, bool fresh) const {
   io::write_atomically(path_ / "config.toml", config);
 }
 
+void RunFolder::write_index(const std::string& bytes) const { io::write_atomically(index(), bytes); }
+
 void RunFolder::write_status(const std::string& status, const std::string& reason, Index step) const {
   Json json{{"format_version", 1}, {"status", status}, {"reason", reason}};
   if (status != "running") json["step"] = step;

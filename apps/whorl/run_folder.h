@@ -19,6 +19,7 @@ class RunFolder {
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
+  std::filesystem::path index() const { return path_ / "data.index"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
   std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 
@@ -33,6 +34,8 @@ class RunFolder {
 
   /// A fresh run first removes the model and the profile of the one that it replaces.
   void begin(const std::string& config, bool fresh) const;
+
+  void write_index(const std::string& bytes) const;
 
   /// "running", "finished" or "failed"
   void write_status(const std::string& status, const std::string& reason, Index step) const;

@@ -10,9 +10,9 @@ namespace whorl::app {
 namespace {
 
 constexpr std::array fixed_flags{"model", "ratio", "normalize", "optimizer", "seed"};
-constexpr std::array adjustable_flags{"steps",      "epochs",   "time-budget", "batch",    "crop",
-                                      "no-shuffle", "augment",  "lr",          "momentum", "weight-decay",
-                                      "clip",       "schedule", "warmup",      "loss",     "norm-stats"};
+constexpr std::array adjustable_flags{"steps",   "epochs", "time-budget", "batch",        "crop", "no-shuffle",
+                                      "augment", "lr",     "momentum",    "weight-decay", "clip", "schedule",
+                                      "warmup",  "loss",   "norm-stats",  "mask-invalid", "cache"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
@@ -38,9 +38,10 @@ void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
   }
 }
 
-Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training) {
+Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
+                      const std::string& fingerprint) {
   Metadata metadata{{"data", describe(training)},
-                    {"data_fingerprint", training.fingerprint()},
+                    {"data_fingerprint", fingerprint},
                     {"latent", fmt::format("{} channels for each {} cells", architecture.latent_channels,
                                            whorl::to_string(architecture.stride, architecture.dimensions))}};
   if (!settings.init.empty()) metadata["init_fingerprint"] = hash_of_weights(settings.init);

@@ -10,7 +10,8 @@ namespace whorl::app {
 /// Defaults that depend on the ranks or the length stay as the run first chose them.
 void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier);
 
-Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training);
+Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
+                      const std::string& fingerprint);
 
 /// Refuses another model, data, normalisation, optimiser, seed or starting point.
 void require_same_run(const Metadata& earlier, const Metadata& now, const std::string& folder);

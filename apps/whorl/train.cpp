@@ -7,6 +7,7 @@
 #include <whorl/apps/whorl/run_identity.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
+#include <whorl/io/index.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>
 
@@ -17,19 +18,23 @@ class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet.
   Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device,
-           std::optional<Metadata> earlier)
+           std::optional<Metadata> earlier, std::string index)
       : world_(world),
         settings_(settings),
         device_(device),
         folder_(settings.out),
         data_(split_data(settings, all, world)),
-        earlier_(std::move(earlier)) {
+        earlier_(std::move(earlier)),
+        index_(std::move(index)) {
     field_ = settings.crop.empty() ? all.common_extent() : all.smallest_extent();
     const nn::Architecture architecture = nn::design_autoencoder(
         settings.model, all.dimensions(), Shape::of(1, field_, std::ssize(all.channels())), settings.ratio.value_or(1));
     model_ = {.network = nn::Autoencoder::create(architecture), .channels = all.channels(), .reading = all.selection()};
+    std::string fingerprint;
+    world.on_root([&] { fingerprint = data_.training.fingerprint(); });
+    fingerprint = world.broadcast(fingerprint);
     world.agree([&] {
-      metadata_ = identify_run(settings, architecture, data_.training);
+      metadata_ = identify_run(settings, architecture, data_.training, fingerprint);
       if (!earlier_) folder_.require_not_replaced(settings.init);
       if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
       optimizer_ = make_optimizer(
@@ -40,6 +45,7 @@ class Training {
     model_.normalization = earlier_ ? nn::normalization_from_text(earlier_->at("normalization"))
                                     : measure_normalization(settings, data_, world);
     metadata_["normalization"] = nn::to_text(model_.normalization);
+    if (!earlier_) metadata_["measured_samples"] = std::to_string(measured_samples(settings, data_.training));
     if (earlier_) metadata_.insert(earlier_->begin(), earlier_->end());
   }
 
@@ -62,7 +68,7 @@ class Training {
 
  private:
   void fit() {
-    io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_.shard());
+    io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_);
     if (!loading.crop && settings_.augment == "shift")
       loading.crop = shifting_box(field_, model_.network->architecture().stride);
     io::Loader training = world_.agree_on([&] { return io::Loader(data_.training, device_, loading); });
@@ -99,6 +105,7 @@ class Training {
       return;
     }
     folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
+    folder_.write_index(std::exchange(index_, {}));
     begun_ = true;
     introduce();
     if (earlier_)
@@ -109,6 +116,14 @@ class Training {
   void introduce() const {
     say(world_, fmt::format("Data:    {}{}", describe(data_.training),
                             data_.validation ? fmt::format(", and {} for validation", data_.validation->size()) : ""));
+    if (const Index measured = measured_samples(settings_, data_.training);
+        !earlier_ && measured < data_.training.size()) {
+      say(world_,
+          fmt::format("         Its statistics are those of {} of them. --stats-samples sets how many.", measured));
+    }
+    if (const auto advice = storage_warning(data_.training, settings_.batch.value_or(1));
+        advice && !settings_.no_shuffle)
+      say(world_, "Warning: " + *advice);
     say(world_, fmt::format("Model:   {}, {:.3g}:1, {} parameters", settings_.model,
                             model_.network->architecture().ratio(field_), optimizer_->parameters().count()));
     say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
@@ -132,6 +147,7 @@ class Training {
   std::unique_ptr<nn::Optimizer> optimizer_;
   Metadata metadata_;
   std::optional<Metadata> earlier_;
+  std::string index_;  ///< Of the data, until the root has written it.
   nn::Progress progress_;
   bool begun_ = false;  ///< Only ever on the root.
 };
@@ -142,12 +158,14 @@ void train(const Invocation& invocation) {
   TrainSettings settings;
   if (!parse(invocation, settings.usage())) return;
   const Device device = settings.machine.claim(invocation.world);
-  const io::Dataset all = open(settings.data, invocation.world);
+  Listings files = list_together(settings.data.paths, invocation.world, RunFolder(settings.out).index());
+  std::string index = invocation.world.is_root() ? io::detail::to_index(files) : "";
+  const io::Dataset all = invocation.world.agree_on([&] { return io::Dataset(settings.data, std::move(files)); });
   std::optional<Metadata> earlier;
   if (!settings.overwrite) invocation.world.agree([&] { earlier = RunFolder(settings.out).earlier_run(); });
   if (earlier) keep_earlier_defaults(settings, *earlier);
   settings.resolve(all, invocation.world.size());
-  Training(invocation.world, settings, all, device, earlier).run();
+  Training(invocation.world, settings, all, device, earlier, std::move(index)).run();
 }
 
 }  // namespace whorl::app

@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/core/check.h>
+#include <whorl/io/block.h>
 #include <whorl/nn/autoencoder.h>
 
 #include <algorithm>
@@ -26,16 +27,30 @@ void default_to(std::string& setting, const char* value) {
   if (setting.empty()) setting = value;
 }
 
+/// The sample nearest to `wanted` with which a new file or folder starts.
+Index nearest_boundary(const io::Dataset& all, Index wanted, const std::string& unit) {
+  const auto unit_of = [&](Index sample) {
+    const std::filesystem::path file = all.file_of(sample);
+    return unit == "file" ? file : file.parent_path();
+  };
+  Index best = 0;
+  for (const io::detail::Block& block : all.blocks().subspan(1)) {
+    const Index first = block.samples.first;
+    if (unit_of(first) != unit_of(first - 1) && (best == 0 || std::abs(first - wanted) < std::abs(best - wanted)))
+      best = first;
+  }
+  require(best > 0, "--validation-by {0} needs data in more than one {0}.", unit);
+  return best;
+}
+
 void resolve_data(TrainSettings& s, const io::Dataset& all) {
   s.data = all.selection();
   default_to(s.normalize, s.model == "ai4hpc-3d" ? "minmax" : "standard");
   if (s.val_data.empty()) default_to(s.validation, all.size() >= 10 ? 0.1 : 0);
-  require(s.training_samples(all.size()) > 0, "--validation {} leaves none of {} to train on.",
-          s.validation.value_or(0), count_of(all.size(), "sample"));
+  require(s.training_samples(all) > 0, "--validation {} leaves none of {} to train on.", s.validation.value_or(0),
+          count_of(all.size(), "sample"));
   default_to(s.augment, s.model == "cae" && s.crop.empty() ? "shift" : "none");
-  if (s.crop.size() == 1) s.crop.assign(all.dimensions(), Index{s.crop[0]});
-  require(s.crop.empty() || std::ssize(s.crop) == all.dimensions(),
-          "--crop gives {} sizes, but the fields have {} space axes.", s.crop.size(), all.dimensions());
+  crop_for(all, s.crop);
 }
 
 void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
@@ -45,7 +60,7 @@ void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
   const Extent crop = s.crop_extent().value_or(smallest);
   const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
   const Index usual = std::clamp<Index>(values_per_batch / (cells * std::ssize(all.channels())), 1, 64);
-  default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_samples(all.size())));
+  default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_samples(all)));
 }
 
 void resolve_length(TrainSettings& s, Index samples) {
@@ -70,11 +85,15 @@ void resolve_optimizer(TrainSettings& s) {
 
 std::vector<FlagGroup> TrainSettings::recorded() {
   FlagGroup reading = data_flags(data);
-  reading.flags.insert(reading.flags.end(), {choice("normalize", normalize, {"standard", "minmax", "none"},
-                                                    "Default: standard, or minmax for ai4hpc-3d"),
-                                             number("validation", "FRACTION", validation, Limits<double>{0, 1},
-                                                    "Hold out the last samples. Default: 0.1, if there are 10"),
-                                             paths("val-data", val_data, "Validate on these files instead")});
+  reading.flags.insert(
+      reading.flags.end(),
+      {choice("normalize", normalize, {"standard", "minmax", "none"}, "Default: standard, or minmax for ai4hpc-3d"),
+       stats_samples_flag(stats_samples),
+       number("validation", "FRACTION", validation, Limits<double>{0, 1},
+              "Hold out the last samples. Default: 0.1, if there are 10"),
+       choice("validation-by", validation_by, {"sample", "file", "folder"},
+              "Hold out whole files or folders, as near to that fraction as may be"),
+       paths("val-data", val_data, "Validate on these files instead")});
   FlagGroup computing = machine.flags();
   computing.flags.push_back(
       choice("reduce", reduce, {"auto", "ring", "library"}, "Whorl's ring, or MPI's or NCCL's all-reduce"));
@@ -138,13 +157,15 @@ void TrainSettings::resolve(const io::Dataset& all, int ranks) {
   if (model == "cae") default_to(ratio, 16);
   resolve_data(*this, all);
   resolve_batch(*this, all, ranks);
-  resolve_length(*this, training_samples(all.size()));
+  resolve_length(*this, training_samples(all));
   resolve_optimizer(*this);
 }
 
-Index TrainSettings::training_samples(Index all_samples) const {
+Index TrainSettings::training_samples(const io::Dataset& all) const {
   const double fraction = validation.value_or(0);
-  return all_samples - std::max<Index>(std::llround(fraction * static_cast<double>(all_samples)), fraction > 0 ? 1 : 0);
+  const Index kept =
+      all.size() - std::max<Index>(std::llround(fraction * static_cast<double>(all.size())), fraction > 0 ? 1 : 0);
+  return fraction == 0 || validation_by == "sample" ? kept : nearest_boundary(all, kept, validation_by);
 }
 
 std::optional<Extent> TrainSettings::crop_extent() const {

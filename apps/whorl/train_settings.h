@@ -10,7 +10,9 @@ namespace whorl::app {
 struct TrainSettings {
   io::Selection data;
   std::string normalize;
+  std::optional<Index> stats_samples;
   std::optional<double> validation;
+  std::string validation_by = "sample";
   Words val_data;
 
   std::string model = "cae";
@@ -57,7 +59,7 @@ struct TrainSettings {
   void resolve(const io::Dataset& all, int ranks);
 
   // Once resolved:
-  Index training_samples(Index all_samples) const;
+  Index training_samples(const io::Dataset& all) const;
   std::optional<Extent> crop_extent() const;
 };
 

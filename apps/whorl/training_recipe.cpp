@@ -5,7 +5,7 @@
 namespace whorl::app {
 
 Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group) {
-  const Index kept = settings.training_samples(all.size());
+  const Index kept = settings.training_samples(all);
   Split split{.training = all.subset({.count = kept})};
   if (kept < all.size()) split.validation = all.subset({.first = kept, .count = all.size() - kept});
   if (settings.val_data.empty()) return split;
@@ -19,22 +19,36 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
   return split;
 }
 
+Index measured_samples(const TrainSettings& settings, const io::Dataset& data) {
+  return std::min(data.size(), settings.stats_samples.value_or(io::samples_worth_measuring(data)));
+}
+
 io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group) {
-  const std::vector<io::Moments> moments = measure_together(data.training, group);
-  if (data.validation) measure_together(*data.validation, group);
+  const auto measure = [&](const io::Dataset& samples) {
+    return measure_together(samples, group, {.most_samples = measured_samples(settings, samples)});
+  };
+  const std::vector<io::Moments> moments = measure(data.training);
+  if (data.validation) measure(*data.validation);
+  for (std::size_t c = 0; c < moments.size(); ++c) {
+    require(moments[c].count > 0, "All of {} is masked in the samples that were measured. Leave it out of --fields.",
+            data.training.channels()[c]);
+  }
   if (settings.normalize == "standard") return io::Normalization::standard(moments);
   if (settings.normalize == "minmax") return io::Normalization::minmax(moments);
   return {};
 }
 
-io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization, Shard shard) {
-  io::LoaderOptions options{.batch = settings.batch.value_or(1),
-                            .crop = settings.crop_extent(),
-                            .shuffle = !settings.no_shuffle,
-                            .seed = static_cast<std::uint64_t>(settings.seed),
-                            .shard = shard,
-                            .normalization = normalization,
-                            .input_type = field_type(settings.machine.chosen_precision())};
+io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization,
+                                 const dist::Group& group) {
+  io::LoaderOptions options{
+      .batch = settings.batch.value_or(1),
+      .crop = settings.crop_extent(),
+      .shuffle = !settings.no_shuffle,
+      .seed = static_cast<std::uint64_t>(settings.seed),
+      .shard = group.shard(),
+      .normalization = normalization,
+      .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
+      .input_type = field_type(settings.machine.chosen_precision())};
   if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
   return options;
 }

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(probe LANGUAGES C CXX)
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/../../apps/les)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/../../cmake)
 set(Boost_arguments CONFIG COMPONENTS context)
 set(HDF5_arguments COMPONENTS C)
 set(MPI_arguments COMPONENTS CXX)

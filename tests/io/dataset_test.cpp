@@ -220,7 +220,7 @@ TEST_F(DatasetTest, ShardedMomentsMergeToTheWhole) {
   const Dataset data({{file}, {"u"}, "tx"});
   for (const int count : {1, 2, 5}) {
     Moments all;
-    for (int index = count - 1; index >= 0; --index) all.merge(measure(data, {index, count}).at(0));
+    for (int index = count - 1; index >= 0; --index) all.merge(measure(data, {.shard = {index, count}}).at(0));
     EXPECT_THAT((std::vector{all.count, all.min, all.max}), ElementsAre(21, 1e9, 1e9 + 20));
     EXPECT_DOUBLE_EQ(all.mean, 1e9 + 10);
     EXPECT_NEAR(all.std(), std::sqrt((21 * 21 - 1) / 12.0), 1e-6);

@@ -1,0 +1,127 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/core/check.h>
+#include <whorl/core/host.h>
+#include <whorl/io/bytes.h>
+#include <whorl/io/input_file.h>
+#include <whorl/io/loader.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+namespace whorl::app {
+namespace {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+void evict(const Words& files) {
+  for (const std::string& file : files) io::detail::InputFile(file).evict();
+}
+
+/// Bytes a second, as `cat` would read them: one thread, from front to back, into one buffer.
+double plain_read_rate(const Words& files, double seconds) {
+  constexpr std::size_t at_once = 1U << 20U;
+  const io::detail::Bytes buffer(at_once);
+  double bytes = 0;
+  const Stopwatch clock;
+  for (std::size_t i = 0; i < files.size() && clock.seconds() < seconds; ++i) {
+    const io::detail::InputFile file(files[i]);
+    for (std::size_t at = 0; at < file.size() && clock.seconds() < seconds; at += at_once) {
+      const std::span piece = buffer.span().first(std::min(at_once, file.size() - at));
+      file.read(at, piece);
+      bytes += static_cast<double>(piece.size());
+    }
+  }
+  return bytes / clock.seconds();
+}
+
+}  // namespace
+
+void bench_read(const Invocation& invocation) {
+  const dist::World& world = invocation.world;
+  io::Selection selection;
+  std::optional<Index> batch;
+  std::vector<Index> crop;
+  bool no_shuffle = false;
+  std::optional<Index> threads;
+  Index epochs = 1;
+  double seconds = 5;
+  bool cold = false;
+  bool json = false;
+  const Usage usage{.groups = {data_flags(selection),
+                               {"Batch",
+                                {number("batch", "N", batch, Limits<Index>{1},
+                                        "Samples in a batch, over all ranks. Default: 16 a rank, or about 64 MiB"),
+                                 sizes("crop", "64,64,64", crop, "Read boxes of this size, placed at random"),
+                                 toggle("no-shuffle", no_shuffle, "Take the samples in their stored order"),
+                                 number("threads", "N", threads, Limits<Index>{1, 1024},
+                                        "For each rank. Default: its share of the cores")}},
+                               {"Output",
+                                {number("epochs", "N", epochs, Limits<Index>{1, 1'000'000}, "Passes over the data"),
+                                 number("seconds", "S", seconds, Limits<double>{1e-3, 1e6},
+                                        "Stop after this long, if they are not over"),
+                                 toggle("cold", cold, "First drop the files from the system's cache, to time the disk"),
+                                 json_flag(json)}}},
+                    .required = {"data"},
+                    .example = "whorl bench read --data flow.h5 --crop 64"};
+  if (!parse(invocation, usage)) return;
+  if (threads) host::set_threads(static_cast<int>(*threads));
+
+  const io::Dataset data = open(selection, world);
+  const std::optional<Extent> box = crop_for(data, crop);
+  const auto channels = data.channels().size();
+  const Index sample_bytes =
+      volume(box.value_or(data.smallest_extent())) * static_cast<Index>(channels * sizeof(float));
+  io::Loader loader = world.agree_on([&] {
+    return io::Loader(data, Device::cpu(),
+                      {.batch = batch.value_or(world.size() * std::clamp<Index>((64 << 20) / sample_bytes, 1, 16)),
+                       .crop = box,
+                       .shuffle = !no_shuffle,
+                       .shard = world.shard(),
+                       .normalization = {.offset = std::vector(channels, 0.5), .scale = std::vector(channels, 2.0)},
+                       .sum_over_ranks = [](Index mine) { return mine; }});
+  });
+
+  const Words files = files_of(data);
+  double samples = 0;
+  double taken = 0;
+  world.agree([&] { evict(cold ? files : Words()); });
+  world.agree([&] {
+    const Stopwatch clock;
+    const Index batches = loader.batches_per_epoch();
+    for (Index i = 0; i < epochs * batches && clock.seconds() < seconds; ++i) {
+      samples += static_cast<double>(loader.batch(i / batches, i % batches).input.shape().n);
+    }
+    taken = clock.seconds();
+    const io::Loader finished = std::move(loader);  // so that it reads no further ahead
+  });
+  const double rate = world.sum(samples / taken);
+  const double bytes_rate = rate * static_cast<double>(sample_bytes);
+  samples = world.sum(samples);
+
+  world.on_root([&] {
+    evict(cold ? files : Words());
+    const double plain_rate = plain_read_rate(files, seconds);
+    if (json) {
+      fmt::print("{}", to_text({{"samples_per_second", rate},
+                                {"bytes_per_second", bytes_rate},
+                                {"plain_read_bytes_per_second", plain_rate},
+                                {"samples", static_cast<Index>(samples)},
+                                {"threads", host::threads()},
+                                {"ranks", world.size()}}));
+    } else {
+      fmt::print(
+          "{:.1f} samples/s, or {:.0f} MB/s of normalised float32. One plain read of the files runs at {:.0f} MB/s.\n",
+          rate, bytes_rate / 1e6, plain_rate / 1e6);
+    }
+  });
+}
+
+}  // namespace whorl::app

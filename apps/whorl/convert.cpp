@@ -1,0 +1,70 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/latent_file.h>
+#include <whorl/apps/whorl/out_folder.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/core/check.h>
+#include <whorl/io/field_reader.h>
+#include <whorl/io/paths.h>
+
+#include <future>
+
+namespace whorl::app {
+namespace {
+
+/// A few megabytes at a time, however large a sample is, and each piece is written while the next is read.
+void write_fields(const io::Dataset& data, const std::filesystem::path& file, io::FieldWriter::Attributes attributes) {
+  const Shape shape = Shape::of(data.size(), data.extent(0), std::ssize(data.channels()));
+  attributes.merge(channel_attributes(data.channels()));
+  io::FieldWriter writer(file, "fields", shape, data.dimensions(), attributes);
+  constexpr Index values_at_once = Index{1} << 24;
+  constexpr Index worth_a_thread = Index{1} << 16;
+  std::future<void> writing;
+  for (Index sample = 0; sample < shape.n; ++sample) {
+    io::detail::for_each_piece({.size = shape.space()}, values_at_once / shape.c, [&](const io::Box& box) {
+      std::vector<float> values(volume(box.size) * shape.c);
+      data.read(sample, box, {}, values.data());
+      if (writing.valid()) writing.get();
+      const std::launch when = std::ssize(values) >= worth_a_thread ? std::launch::async : std::launch::deferred;
+      writing =
+          std::async(when, [&writer, sample, box, values = std::move(values)] { writer.write(sample, box, values); });
+    });
+  }
+  writing.get();
+  writer.commit();
+}
+
+}  // namespace
+
+void convert(const Invocation& invocation) {
+  const dist::World& world = invocation.world;
+  io::Selection selection;
+  std::string out;
+  bool overwrite = false;
+  const Usage usage{
+      .groups = {data_flags(selection),
+                 {"Output", {out_flag(out, "/fields"), toggle("overwrite", overwrite, "Replace files that exist")}}},
+      .required = {"data", "out"},
+      .example = "whorl convert --data jet.h5 --fields u,v --axes tyx --out fields.h5"};
+  if (!parse(invocation, usage)) return;
+
+  const io::Dataset data = open(selection, world);
+  if (world.broadcast(names_a_folder(out))) {
+    std::vector<FileJob> jobs;
+    for (const FilePart& part : world.agree_on([&] { return split_by_file(data); })) {
+      jobs.push_back(
+          {.name = part.name, .inputs = files_of(part.data), .write = std::bind_front(write_fields, part.data)});
+    }
+    OutFolder{
+        .path = out, .overwrite = overwrite, .input_paths = selection.paths, .recipe = recipe_of(data.selection())}
+        .fill(jobs, world);
+    return;
+  }
+  require(data.has_one_extent(), "The samples differ in size, and one file holds one size. Give --out a folder.");
+  world.on_root([&] {
+    require_free(out, overwrite, io::detail::find_files(selection.paths));
+    write_fields(data, out, {});
+  });
+  say(world, fmt::format("Wrote {} into {}.", describe(data), out));
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,19 @@
+// Telling files apart by their contents, whatever their names.
+#pragma once
+
+#include <whorl/io/input_file.h>
+
+namespace whorl::io::detail {
+
+bool is_hdf5(const InputFile& file);
+bool is_npy(const InputFile& file);
+
+/// For a file that is neither: says what it is, and what to do.
+[[noreturn]] void refuse_kind(const InputFile& file);
+
+Array describe_npy(const InputFile& file);
+
+/// Fills in the arrays and the parts.
+void list_hdf5(Listing& listing);
+
+}  // namespace whorl::io::detail

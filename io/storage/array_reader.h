@@ -1,0 +1,53 @@
+#pragma once
+
+#include <whorl/io/storage/chunk_cache.h>
+#include <whorl/io/storage/values.h>
+
+namespace whorl::io::detail {
+
+class ArrayReader;
+
+/// An array in an open file. Any number of threads may read it at once.
+class OpenArray {
+ public:
+  virtual ~OpenArray() = default;
+  virtual void read(const Slab& slab, const Values& values) const = 0;
+};
+
+/// Reads slabs from any thread, keeping the most recently used arrays open.
+class ArrayReader {
+ public:
+  ArrayReader(bool masks, Index cache_bytes) : masks_(masks), cache_(cache_bytes) {}
+
+  /// Gives physical values. One that is missing is an InputError, or NaN if this reader masks.
+  void read(const Array& array, const Slab& slab, const Values& values);
+
+  bool masks() const { return masks_; }
+
+  /// Throws the error for an invalid value: "... holds NaN at index ...".
+  [[noreturn]] static void fail_at(const Array& array, const Indices& index, const std::string& what);
+
+  // For the open arrays:
+  /// Without fill values found or packing undone.
+  void read_stored(const Array& array, const Slab& slab, const Values& values) { open(array)->read(slab, values); }
+  /// For a `part` of the slab that has no values.
+  void leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
+                 const std::string& cause) const;
+  ChunkCache& cache() { return cache_; }
+
+ private:
+  std::shared_ptr<const OpenArray> open(const Array& array);
+  std::unique_ptr<OpenArray> open_afresh(const Array& listed);
+
+  bool masks_;
+  ChunkCache cache_;
+  std::mutex mutex_;
+  std::list<std::pair<std::string, std::shared_ptr<const OpenArray>>> open_;  // by title, latest first
+};
+
+/// One for each Storage.
+std::unique_ptr<OpenArray> open_plain(const Array& array, ArrayReader& reader);
+std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader);
+std::unique_ptr<OpenArray> open_flexi(const Array& array, ArrayReader& reader);
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,92 @@
+// A FLEXI state holds a polynomial in each element, as its values at N + 1 nodes along each edge. This is one of its
+// variables at as many uniform cell centres, with the elements in their places.
+#include <whorl/core/check.h>
+#include <whorl/io/layouts/flexi.h>
+#include <whorl/io/storage/array_reader.h>
+#include <whorl/io/workers.h>
+
+#include <cmath>
+
+namespace whorl::io::detail {
+namespace {
+
+/// From the values at the nodes to those at the cell centres, by Lagrange's polynomials.
+std::vector<double> interpolation(const std::vector<double>& nodes) {
+  const Index count = std::ssize(nodes);
+  std::vector<double> matrix(count * count, 1);
+  for (Index cell = 0; cell < count; ++cell) {
+    const double centre = static_cast<double>(2 * cell + 1) / static_cast<double>(count) - 1;
+    for (Index node = 0; node < count; ++node) {
+      for (Index other = 0; other < count; ++other) {
+        if (other != node) matrix[cell * count + node] *= (centre - nodes[other]) / (nodes[node] - nodes[other]);
+      }
+    }
+  }
+  return matrix;
+}
+
+class FlexiArray final : public OpenArray {
+ public:
+  FlexiArray(const Array& array, ArrayReader& reader)
+      : state_(read_flexi_state(array.file)),
+        variable_(state_.variables.at(array.name())),
+        matrix_(interpolation(state_.nodes)),
+        element_(state_.solution.shape.begin() + 1, state_.solution.shape.end() - 1),
+        rank_(array.shape.size()),
+        reader_(reader) {}
+
+  void read(const Slab& slab, const Values& values) const override {
+    Slab in_space = slab;
+    if (rank_ == 2) in_space.insert(in_space.begin(), {.count = 1});
+    const std::vector<Indices> corners = chunks_under(in_space, element_);
+    share_out(std::ssize(corners), [&](Index i) {
+      Index position = 0;
+      for (int axis = 0; axis < 3; ++axis) position = position * state_.grid[axis] + corners[i][axis] / element_[axis];
+      std::vector<double> cells = at_centres(state_.elements[position], variable_.index);
+      if (variable_.over_density) {
+        const std::vector<double> density = at_centres(state_.elements[position], 0);
+        for (std::size_t cell = 0; cell < cells.size(); ++cell) cells[cell] /= density[cell];
+      }
+      place(double_type, reinterpret_cast<const std::byte*>(cells.data()), element_,
+            overlap(in_space, corners[i], element_).value(), in_space, values);
+    });
+  }
+
+ private:
+  std::vector<double> at_centres(Index element, Index variable) const {
+    Slab nodes = whole(state_.solution.shape);
+    nodes.front() = {.first = element, .count = 1};
+    nodes.back() = {.first = variable, .count = 1};
+    std::vector<double> values(product(element_));
+    reader_.read(state_.solution, nodes, values.data());
+
+    const Indices strides = strides_of(element_);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Index count = element_[axis];
+      if (count == 1) continue;
+      std::vector<double> moved(values.size());
+      for (Index i = 0; i < std::ssize(values); ++i) {
+        const Index cell = i / strides[axis] % count;
+        for (Index node = 0; node < count; ++node)
+          moved[i] += matrix_[cell * count + node] * values[i + (node - cell) * strides[axis]];
+      }
+      values = std::move(moved);
+    }
+    return values;
+  }
+
+  FlexiState state_;
+  FlexiState::Variable variable_;
+  std::vector<double> matrix_;
+  Indices element_;
+  std::size_t rank_;
+  ArrayReader& reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<OpenArray> open_flexi(const Array& array, ArrayReader& reader) {
+  return std::make_unique<FlexiArray>(array, reader);
+}
+
+}  // namespace whorl::io::detail

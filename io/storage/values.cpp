@@ -1,0 +1,84 @@
+#include <whorl/io/storage/values.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace whorl::io::detail {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Kind = NumberType::Kind;
+
+struct Half {
+  std::uint16_t bits;
+
+  explicit operator double() const {
+    // With its exponent in a float's place, it is only too small by a constant factor. That holds for subnormals too.
+    const std::uint32_t magnitude = (bits & 0x7fffU) << 13U;
+    const float value = (bits & 0x7c00U) == 0x7c00U ? std::bit_cast<float>(magnitude | 0x7f800000U)
+                                                    : std::bit_cast<float>(magnitude) * 0x1p112F;
+    return (bits & 0x8000U) != 0 ? -value : value;
+  }
+};
+
+template <class Stored, class Value>
+void convert_as(bool swapped, const std::byte* stored, const Run& run, Value* values) {
+  stored += run.from * sizeof(Stored);
+  values += run.to;
+  if (std::is_same_v<Stored, Value> && !swapped && run.from_step == 1 && run.to_step == 1) {
+    std::memcpy(values, stored, run.count * sizeof(Value));
+    return;
+  }
+  for (Index i = 0; i < run.count; ++i) {
+    std::array<std::byte, sizeof(Stored)> bytes;
+    std::memcpy(bytes.data(), stored + i * run.from_step * sizeof(Stored), sizeof(Stored));
+    if (swapped) std::ranges::reverse(bytes);
+    values[i * run.to_step] = static_cast<Value>(static_cast<double>(std::bit_cast<Stored>(bytes)));
+  }
+}
+
+/// As whichever of the types has this size.
+template <class... Stored, class Value>
+void convert_by_size(const NumberType& type, const std::byte* stored, const Run& run, Value* values) {
+  ((type.bytes == sizeof(Stored) ? convert_as<Stored>(type.big_endian, stored, run, values) : void()), ...);
+}
+
+}  // namespace
+
+bool is_type_of(const Values& values, const NumberType& type) {
+  return type.kind == Kind::floating && !type.big_endian &&
+         type.bytes == (std::holds_alternative<float*>(values) ? 4 : 8);
+}
+
+void convert(const NumberType& type, const std::byte* stored, const Run& run, const Values& values) {
+  std::visit(
+      [&](auto* to) {
+        if (type.kind == Kind::floating) convert_by_size<Half, float, double>(type, stored, run, to);
+        if (type.kind == Kind::signed_integer)
+          convert_by_size<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(type, stored, run, to);
+        if (type.kind == Kind::unsigned_integer)
+          convert_by_size<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(type, stored, run, to);
+      },
+      values);
+}
+
+void place(const NumberType& type, const std::byte* box, const Indices& box_shape, const Overlap& part,
+           const Slab& slab, const Values& values) {
+  for_each_run(part.in_box, strides_of(box_shape), part.in_slab, strides_of(counts_of(slab)),
+               [&](const Run& run) { convert(type, box, run, values); });
+}
+
+void set_to_nan(const Slab& part, const Slab& slab, const Values& values) {
+  const double nan = NAN;
+  const Indices strides = strides_of(counts_of(slab));
+  for_each_run(part, strides, part, strides, [&](Run run) {
+    run.from = run.from_step = 0;
+    convert(double_type, reinterpret_cast<const std::byte*>(&nan), run, values);
+  });
+}
+
+}  // namespace whorl::io::detail

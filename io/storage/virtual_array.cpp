@@ -1,0 +1,215 @@
+#include <whorl/core/check.h>
+#include <whorl/io/hdf5_access.h>
+#include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/workers.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+namespace whorl::io::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using hdf5::Handle;
+
+constexpr int most_nesting = 8;
+
+/// Where the library would look.
+std::string locate(const std::string& source, const fs::path& holder) {
+  if (source == ".") return holder;
+  const fs::path relative = fs::path(source).is_absolute() ? fs::path(source).filename() : fs::path(source);
+  std::vector<fs::path> places{fs::path(source).is_absolute() ? source : "", holder.parent_path() / relative, relative};
+  if (const char* variable = std::getenv("HDF5_VDS_PREFIX")) {
+    constexpr std::string_view origin = "${ORIGIN}";
+    std::string prefix = variable;
+    if (prefix.starts_with(origin)) prefix.replace(0, origin.size(), fs::absolute(holder).parent_path());
+    places.insert(places.begin() + 1, prefix / relative);
+  }
+  std::error_code ignored;
+  const auto found = std::ranges::find_if(places, [&](const fs::path& place) { return fs::exists(place, ignored); });
+  return found != places.end() ? found->string() : "";
+}
+
+/// Empty for the selection "all".
+std::optional<Slab> box_of(const Handle& space) {
+  if (H5Sget_select_type(*space) == H5S_SEL_ALL) return Slab();
+  const int rank = H5Sget_simple_extent_ndims(*space);
+  std::array<std::array<hsize_t, H5S_MAX_RANK>, 4> numbers{};
+  auto& [start, stride, count, block] = numbers;
+  if (H5Sget_select_type(*space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(*space) <= 0 ||
+      H5Sget_regular_hyperslab(*space, start.data(), stride.data(), count.data(), block.data()) < 0) {
+    return std::nullopt;
+  }
+  Slab box;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_bounded = std::max({start.at(axis), count.at(axis), block.at(axis)}) < hsize_t{1} << 31U;
+    if (!is_bounded || (count.at(axis) > 1 && stride.at(axis) != block.at(axis))) return std::nullopt;
+    box.push_back(
+        {.first = static_cast<Index>(start.at(axis)), .count = static_cast<Index>(count.at(axis) * block.at(axis))});
+  }
+  return box;
+}
+
+Indices without_ones(Indices counts) {
+  std::erase(counts, 1);
+  return counts;
+}
+
+std::string missing(const Mapping& mapping) { return fmt::format("its source {} is missing", mapping.source); }
+
+class VirtualArray final : public OpenArray {
+ public:
+  VirtualArray(Array array, std::vector<Mapping> mappings, ArrayReader& reader)
+      : array_(std::move(array)), reader_(reader), pieces_(mappings.size()) {
+    for (std::size_t i = 0; i < mappings.size(); ++i) {
+      pieces_[i].target = mappings[i].target.value().empty() ? whole(array_.shape) : mappings[i].target.value();
+      pieces_[i].mapping = std::move(mappings[i]);
+    }
+  }
+
+  void read(const Slab& slab, const Values& values) const override {
+    std::vector<std::pair<Piece*, Overlap>> parts;
+    for (Piece& piece : pieces_) {
+      if (auto part = overlap(slab, firsts_of(piece.target), counts_of(piece.target)))
+        parts.emplace_back(&piece, *part);
+    }
+    const bool overlaps = mark_holes(slab, parts, values);
+    const auto read_part = [&](Index i) { read_piece(*parts[i].first, parts[i].second, slab, values); };
+    for (Index i = 0; overlaps && i < std::ssize(parts); ++i) read_part(i);  // the later one wins
+    if (!overlaps) share_out(std::ssize(parts), read_part);
+  }
+
+ private:
+  struct Piece {
+    Mapping mapping;
+    Slab target;
+    std::mutex mutex;
+    std::optional<Array> source;
+
+    const Array& list() {
+      const std::scoped_lock lock(mutex);
+      return source ? *source : source.emplace(find_array(mapping.found, mapping.path));
+    }
+  };
+
+  /// Returns whether any two parts overlap.
+  bool mark_holes(const Slab& slab, const std::vector<std::pair<Piece*, Overlap>>& parts, const Values& values) const {
+    const Indices counts = counts_of(slab);
+    const Indices strides = strides_of(counts);
+    std::vector<char> covered(product(counts));
+    Index total = 0;
+    for (const auto& [piece, part] : parts) {
+      for_each_run(part.in_slab, strides, part.in_slab, strides, [&](const Run& run) {
+        for (Index i = 0; i < run.count; ++i) covered[run.to + i * run.to_step] = 1;
+        total += run.count;
+      });
+    }
+    if (const auto hole = std::ranges::find(covered, 0); hole != covered.end()) {
+      // When masking, all becomes NaN, and the parts then overwrite theirs.
+      Slab gap = whole(counts);
+      const Indices first = index_at(gap, hole - covered.begin());
+      for (std::size_t axis = 0; axis < gap.size() && !reader_.masks(); ++axis) gap[axis].first = first[axis];
+      reader_.leave_gap(array_, slab, gap, values, "no source of this virtual data set covers it");
+    }
+    return total > std::ranges::count(covered, 1);
+  }
+
+  void read_piece(Piece& piece, const Overlap& part, const Slab& slab, const Values& values) const {
+    const Mapping& mapping = piece.mapping;
+    if (mapping.is_missing()) {
+      reader_.leave_gap(array_, slab, part.in_slab, values, missing(mapping));
+      return;
+    }
+    const Array& source = piece.list();
+    Slab from = mapping.from.value().empty() ? whole(source.shape) : mapping.from.value();
+    const bool fits = std::ranges::equal(from, source.shape, std::less(), &Steps::last);
+    require(fits && without_ones(counts_of(from)) == without_ones(counts_of(piece.target)),
+            "{} has the shape {}, which is not what {} takes from it.", source.title(), format_shape(source.shape),
+            array_.title());
+    // The axes longer than 1 correspond.
+    auto source_axis = from.begin();
+    for (std::size_t axis = 0; axis < slab.size(); ++axis) {
+      if (piece.target[axis].count == 1) continue;
+      while (source_axis->count == 1) ++source_axis;
+      const Steps& wanted = part.in_box[axis];
+      *source_axis = {.first = source_axis->first + wanted.first, .count = wanted.count, .step = wanted.step};
+      ++source_axis;
+    }
+
+    const Indices counts = counts_of(part.in_slab);
+    const Bytes buffer(product(counts) * sizeof(double));
+    Array nested = source;
+    nested.nesting = array_.nesting + 1;
+    require(nested.nesting <= most_nesting,
+            "{} is a virtual data set whose sources lead back to it, or more than {} deep.", array_.title(),
+            most_nesting);
+    reader_.read_stored(nested, from, buffer.as<double>());
+    place(double_type, buffer.data.get(), counts, {.in_box = whole(counts), .in_slab = part.in_slab}, slab, values);
+  }
+
+  Array array_;
+  ArrayReader& reader_;
+  mutable std::vector<Piece> pieces_;
+};
+
+bool is_made_of_boxes(const Mapping& mapping, const Array& array) {
+  if (mapping.is_pattern || !mapping.target || !mapping.from) return false;
+  const Indices target = mapping.target->empty() ? array.shape : counts_of(*mapping.target);
+  return target.size() == array.shape.size() &&
+         (mapping.from->empty() || without_ones(counts_of(*mapping.from)) == without_ones(target));
+}
+
+}  // namespace
+
+std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties) {
+  std::size_t count = 0;
+  if (H5Pget_layout(properties) != H5D_VIRTUAL || H5Pget_virtual_count(properties, &count) < 0) return {};
+  const std::string holder = hdf5::file_holding(data_set);
+  std::vector<Mapping> mappings(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    Mapping& mapping = mappings[i];
+    mapping.source = hdf5::text_from(
+        [&](char* text, std::size_t size) { return H5Pget_virtual_filename(properties, i, text, size); });
+    mapping.path = hdf5::text_from(
+        [&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(properties, i, text, size); });
+    if (!mapping.path.starts_with('/')) mapping.path = fmt::format("/{}", mapping.path);
+    mapping.is_pattern = (mapping.source + mapping.path).find('%') != std::string::npos;
+    if (!mapping.is_pattern) mapping.found = locate(mapping.source, holder);
+    mapping.target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
+    mapping.from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
+  }
+  return mappings;
+}
+
+std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader) {
+  if (H5Pget_layout(properties) != H5D_VIRTUAL) return nullptr;
+  std::vector<Mapping> mappings = mappings_of(data_set, properties);
+  if (std::ranges::all_of(mappings, [&](const Mapping& mapping) { return is_made_of_boxes(mapping, array); })) {
+    return std::make_unique<VirtualArray>(array, std::move(mappings), reader);
+  }
+  for (const Mapping& mapping : mappings) {
+    require(!mapping.is_missing(), "Cannot read {}: it is a virtual data set, and {}.", array.title(),
+            missing(mapping));
+    if (!mapping.is_pattern) find_array(mapping.found, mapping.path);
+  }
+  return nullptr;
+}
+
+void require_sources(const Array& array, const Slab& slab, ArrayReader& reader) {
+  std::vector<Mapping> mappings;
+  {
+    const auto lock = hdf5::lock();
+    const Handle data_set(H5Dopen2(*hdf5::open_file(array.file), array.path.c_str(), H5P_DEFAULT));
+    mappings = mappings_of(*data_set, *Handle(H5Dget_create_plist(*data_set)));
+  }
+  for (const Mapping& mapping : mappings) {
+    if (!mapping.is_missing()) continue;
+    const Slab target =
+        is_made_of_boxes(mapping, array) && !mapping.target->empty() ? *mapping.target : whole(array.shape);
+    const std::optional<Overlap> part = overlap(slab, firsts_of(target), counts_of(target));
+    if (part && !reader.masks()) reader.leave_gap(array, slab, part->in_slab, {}, missing(mapping));
+  }
+}
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,69 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+SHARED = Path(__file__).resolve().parents[3] / "shared/data"
+
+
+class Program:
+    """`whorl`, in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.random = np.random.default_rng(2026)
+
+    def noise(self, *shape, dtype="f4"):
+        return self.random.normal(size=shape).astype(dtype)
+
+    def file(self, name, mode="w", **options):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        return h5py.File(self.folder / name, mode, **options)
+
+    def write(self, name, arrays, **options):
+        with self.file(name) as file:
+            for path, values in arrays.items():
+                file.create_dataset(path, data=values, **options)
+
+    def run(self, *words, ranks=1, status=0, before=()):
+        launcher = [os.environ["MPIEXEC"], "-n", str(ranks)] * (ranks > 1)
+        command = [*before, *launcher, os.environ["WHORL"], *map(str, words)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).stdout)
+
+    def converted(self, *words):
+        """The fields and the channels' names."""
+        self.run("convert", "--out", "converted.h5", "--overwrite", "--data", *words)
+        with self.file("converted.h5", "r") as file:
+            assert file["fields"].dtype == np.float32
+            return file["fields"][...], file.attrs["channels"].split(",")
+
+    def reads(self, expected, *words, channels=None):
+        fields, names = self.converted(*words)
+        np.testing.assert_array_equal(fields, np.asarray(expected, "f4"), strict=True)
+        assert channels is None or names == channels
+
+    def refuses(self, phrases, *words):
+        message = self.run("convert", "--out", "refused.h5", "--data", *words, status=2).stderr
+        assert all(phrase in message for phrase in phrases), message
+        assert not (self.folder / "refused.h5").exists()
+
+
+@pytest.fixture
+def whorl(tmp_path):
+    return Program(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.exists():
+        pytest.skip(f"no {SHARED}")
+    return SHARED
