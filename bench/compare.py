@@ -1,11 +1,11 @@
 """Times Whorl and PyTorch in turn, and Whorl's kernels. Writes results.json, results.md, steps.svg and roofline.svg.
 
-    ./run bench                     # everything: about a quarter of an hour on two cores
+    ./run bench                     # everything: about half an hour on two cores
     ./run bench presets --rounds 1
 
 Parts: presets and shapes (a step beside PyTorch's), threads (all against one), train (`whorl train` on a file against
-`whorl bench step`), kernels (Google Benchmark). Each figure is the median of its rounds, of which threads and train
-take three times as many.
+`whorl bench step`), kernels (Google Benchmark), read (the reader beside a DataLoader over h5py). Each figure is the
+median of its rounds, of which the comparisons without PyTorch take three times as many.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from typing import Any
 from measurements import Machine, beside_pytorch, kernels, on_a_file, with_one_thread
 from tables import as_markdown
 
-PARTS = ["presets", "shapes", "threads", "train", "kernels"]
+PARTS = ["presets", "shapes", "threads", "train", "kernels", "read"]
 PRESETS = {
     "cpu": [("ai4hpc", "16,3,248,192"), ("ai4hpc-3d", "2,3,48,48,48"), ("aeflow", "1,3,32,32,32")],
     "cuda": [("ai4hpc", "89,3,248,192"), ("ai4hpc-3d", "8,3,96,96,96"), ("aeflow", "1,3,128,128,128")],
@@ -66,7 +66,9 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     args = parse()
-    from charts import draw_roofline, draw_steps  # so that --help needs no matplotlib
+    # Here, so that --help needs no packages.
+    from charts import draw_roofline, draw_steps
+    from reading import reader
 
     machine = Machine(args.programs, args.device, args.threads, args.rounds)
     presets = PRESETS[args.device]
@@ -76,6 +78,7 @@ def main() -> None:
         "threads": lambda: [with_one_thread(machine, *step) for step in presets if args.device == "cpu"],
         "train": lambda: on_a_file(machine),
         "kernels": lambda: kernels(machine),
+        "read": lambda: reader(machine),
     }
     results: dict[str, Any] = {"format_version": 1, "processor": processor(), "device": args.device}
     results |= {"threads_used": args.threads, "rounds": args.rounds}

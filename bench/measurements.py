@@ -7,8 +7,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -41,8 +42,8 @@ class Machine(NamedTuple):
             self.threads,
         )
 
-    def whorl_step(self, model: str, shape: str) -> Json:
-        step: Json = json.loads(self.whorl("bench", "step", "--model", model, "--shape", shape, "--json"))
+    def whorl_step(self, model: str, shape: str, *flags: object) -> Json:
+        step: Json = json.loads(self.whorl("bench", "step", "--model", model, "--shape", shape, "--json", *flags))
         return step
 
     def pytorch_step(self, like: Json) -> Json:
@@ -75,12 +76,20 @@ def beside_pytorch(machine: Machine, model: str, shape: str) -> Json:
 
 
 def with_one_thread(machine: Machine, model: str, shape: str) -> Json:
+    """The control is a one-thread process on each core at once: what the machine allows with nothing shared."""
     alone = machine._replace(threads=1)
-    rounds = [
-        [side.whorl_step(model, shape)["step_ms"] for side in (alone, machine)] for _ in range(3 * machine.rounds)
-    ]
-    one, every = map(median, zip(*rounds))
-    return {"model": model, "shape": shape, "one_ms": one, "all_ms": every, "rounds_ms": rounds, "ratio": one / every}
+
+    def step_ms(side: Machine) -> float:
+        return float(side.whorl_step(model, shape, "--steps", 3)["step_ms"])
+
+    def side_by_side_ms() -> float:
+        with ThreadPoolExecutor(machine.threads) as pool:
+            return mean(pool.map(step_ms, [alone] * machine.threads)) / machine.threads
+
+    rounds = [[step_ms(alone), step_ms(machine), side_by_side_ms()] for _ in range(3 * machine.rounds)]
+    one, every, apart = map(median, zip(*rounds))
+    ratios = {"ratio": one / every, "control_ratio": one / apart}
+    return {"model": model, "shape": shape, "one_ms": one, "all_ms": every, "rounds_ms": rounds, **ratios}
 
 
 def training_ms(machine: Machine, file: Path, model: str, batch: int, edge: int, steps: int) -> float:

@@ -7,8 +7,8 @@ from typing import Any
 Json = dict[str, Any]
 
 
-def table(title: str, columns: list[str], rows: list[list[str]]) -> str:
-    lines = [columns, ["---", "---"] + ["--:"] * (len(columns) - 2), *rows]
+def table(title: str, columns: list[str], rows: list[list[str]], labels: int = 2) -> str:
+    lines = [columns, ["---"] * labels + ["--:"] * (len(columns) - labels), *rows]
     return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines) if rows else ""
 
 
@@ -25,6 +25,31 @@ def step_row(step: Json) -> list[str]:
 
 def pair_row(pair: Json, first: str, second: str) -> list[str]:
     return [f"`{pair['model']}`", pair["shape"], ms(pair[first]), ms(pair[second]), f"{pair['ratio']:.2f}"]
+
+
+def reader_tables(read: Json) -> list[str]:
+    return [
+        table(
+            "Reading, beside a DataLoader",
+            ["Data", "Flags", "Whorl (samples/s)", "PyTorch (samples/s)", "Ratio"],
+            [
+                [r["name"], f"`{r['flags']}`", ms(r["whorl"]), ms(r["pytorch"]), f"{r['ratio']:.1f}x"]
+                for r in read["loader"]
+            ],
+        ),
+        table(
+            "Contiguous volumes, beside a plain read",
+            ["Data", "Whorl (MB/s)", "`read` (MB/s)", "Ratio"],
+            [[r["name"], ms(r["whorl"] / 1e6), ms(r["plain"] / 1e6), f"{r['ratio']:.2f}"] for r in read["plain"]],
+            labels=1,
+        ),
+        table(
+            "Training as the data grows",
+            ["Data", "Whole command (s)", "Peak memory (MB)"],
+            [[r["name"], ms(r["seconds"]), ms(r["peak_bytes"] / 1e6)] for r in read["growth"]],
+            labels=1,
+        ),
+    ]
 
 
 def as_markdown(results: Json) -> str:
@@ -44,8 +69,8 @@ def as_markdown(results: Json) -> str:
         ),
         table(
             "Threads",
-            ["Model", "Shape", "One (ms)", "All (ms)", "Ratio"],
-            [pair_row(pair, "one_ms", "all_ms") for pair in results.get("threads", [])],
+            ["Model", "Shape", "One (ms)", "All (ms)", "Ratio", "Of separate processes"],
+            [[*pair_row(row, "one_ms", "all_ms"), f"{row['control_ratio']:.2f}"] for row in results.get("threads", [])],
         ),
         table(
             "Training on a file",
@@ -53,4 +78,5 @@ def as_markdown(results: Json) -> str:
             [pair_row(pair, "train_ms", "bench_ms") for pair in results.get("train", [])],
         ),
     ]
+    sections += reader_tables(results["read"]) if "read" in results else []
     return "\n".join(section for section in sections if section)

@@ -23,14 +23,16 @@ double best_seconds(Device device, int rounds, const std::function<void()>& enqu
   return best;
 }
 
-double register_block_rate(Index repeats) {
+/// Many short rounds, of which some find a shared machine quiet.
+double register_block_rate(Index size) {
+  const Index repeats = divide_up(size, 8);
   constexpr Index depth = 128;
   const cpu::Panel panel = cpu::panels()[1];
   const std::vector<Index> rows(panel.rows);
   const std::vector<cpu::Run> runs(256);
   const cpu::Walk walk{.rows = rows, .runs = runs, .length = depth, .b_step = panel.columns};
   const Tensor zeros = Tensor::zeros({.c = depth * panel.columns});
-  const double seconds = best_seconds(Device::cpu(), 20, [&] {
+  const double seconds = best_seconds(Device::cpu(), static_cast<int>(size), [&] {
     cpu::parallel_ranges(cpu::max_workers() * repeats, cpu::values_per_thread, [&](Range mine, int /*worker*/) {
       std::array<float, cpu::Panel::max_columns> sums{};
       for (Index i = 0; i < mine.count; ++i)
@@ -66,7 +68,7 @@ double memory_ceiling(Device device, Index floats) {
 }
 
 double arithmetic_ceiling(Device device, DType dtype, Index size) {
-  return device.is_cuda() ? convolution_rate(device, dtype, size) : register_block_rate(divide_up(size, 8));
+  return device.is_cuda() ? convolution_rate(device, dtype, size) : register_block_rate(size);
 }
 
 }  // namespace whorl::kernels

@@ -1,0 +1,127 @@
+"""compare.py's measurements of the reader, on files that h5py writes. They take about 3 GB in the temporary folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import h5py
+import numpy as np
+from measurements import Json, Machine
+
+GZIP = {"compression": "gzip", "shuffle": True}
+
+
+def write_flow(path: Path, shape: tuple[int, ...], **storage: Any) -> Path:
+    """Correlated noise at full precision, which compresses as little as turbulence does."""
+    frame = np.random.default_rng(0).normal(size=shape[-3:]).cumsum(-1).astype("f4")
+    with h5py.File(path, "w") as file:
+        for name in "uvw":
+            array = file.create_dataset(name, shape, "f4", **storage)
+            depth = array.chunks[0] if array.chunks else 1
+            if len(shape) == 3:
+                array[...] = frame
+                continue
+            for t in range(0, shape[0], depth):
+                array[t : t + depth] = frame * (1 + np.arange(t, t + depth)[:, None, None, None] / 7)
+    return path
+
+
+def beside_a_data_loader(machine: Machine, name: str, files: list[Path], flags: str) -> Json:
+    common = ["--data", *files, "--fields", "u,v,w", "--seconds", 2, "--threads", machine.threads, *flags.split()]
+    ours, theirs = [], []
+    for _ in range(machine.rounds):
+        ours.append(json.loads(machine.run(machine.programs / "whorl", "bench", "read", "--json", *common)))
+        theirs.append(json.loads(machine.run(sys.executable, Path(__file__).with_name("time_read.py"), *common)))
+    whorl, pytorch = (median(run["samples_per_second"] for run in side) for side in (ours, theirs))
+    rate = median(run["bytes_per_second"] for run in ours)
+    return {
+        "name": name,
+        "flags": flags,
+        "whorl": whorl,
+        "pytorch": pytorch,
+        "bytes_per_second": rate,
+        "ratio": whorl / pytorch,
+        "rounds": [ours, theirs],
+    }
+
+
+def beside_plain_read(machine: Machine, name: str, file: Path, *flags: str) -> Json:
+    command = [machine.programs / "whorl", "bench", "read", "--json", "--data", file, "--axes", "tzyx", "--batch", 8]
+    runs = [json.loads(machine.run(*command, "--threads", machine.threads, *flags)) for _ in range(3 * machine.rounds)]
+    whorl, plain = (median(run[key] for run in runs) for key in ("bytes_per_second", "plain_read_bytes_per_second"))
+    return {"name": name, "whorl": whorl, "plain": plain, "ratio": whorl / plain}
+
+
+def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
+    """With at most 256 open files. The peak is read from /proc, since a child's usage starts at its parent's."""
+    command = [machine.programs / "whorl", "train", "--data", data, "--out", run, "--overwrite", "--device", "cpu"]
+    words = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *map(str, command), *flags.split()]
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
+                peak = 1024 * int(found[1])
+            time.sleep(0.02)
+    if child.returncode != 0:
+        raise SystemExit(f"whorl train failed on {data}")
+    return {"seconds": time.perf_counter() - start, "peak_bytes": peak}
+
+
+def growth(machine: Machine, folder: Path) -> list[Json]:
+    results = []
+    flags = "--axes tzyx --batch 4 --crop 32 --steps 300"
+    for frames in (64, 640):
+        for name, storage in [("contiguous", {}), ("LZF", {"compression": "lzf", "chunks": (1, 32, 32, 32)})]:
+            file = write_flow(folder / "sized.h5", (frames, 64, 64, 64), **storage)
+            results.append(
+                {
+                    "name": f"{frames * 3 * 64**3 * 4 / 1e6:,.0f} MB, {name}, 300 steps",
+                    **train(machine, file, flags, folder / "run"),
+                }
+            )
+    (folder / "sized.h5").unlink()
+
+    (folder / "many").mkdir()
+    one = write_flow(folder / "one.h5", (16, 16, 16)).read_bytes()
+    for number in range(10_000):
+        (folder / f"many/t{number}.h5").write_bytes(one)
+    for name in ("10,000 files, 1 step", "The same again, with the index"):
+        results.append({"name": name, **train(machine, folder / "many", "--axes zyx --steps 1", folder / "run-many")})
+    return results
+
+
+def reader(machine: Machine) -> Json:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # Each is several times the cache, so that chunks are decoded anew in each epoch.
+        plain = write_flow(folder / "plain.h5", (160, 64, 64, 64))
+        packed = write_flow(folder / "gzip.h5", (160, 64, 64, 64), chunks=(1, 32, 32, 32), **GZIP)
+        spanning = write_flow(folder / "spanning.h5", (160, 64, 64, 64), chunks=(10, 16, 16, 32), **GZIP)
+        boxes = [write_flow(folder / f"box{depth}.h5", (depth, 98, 192)) for depth in (250, 500, 750)]
+        os.sync()  # or the system would write them out beside the timings
+        cases = [
+            ("gzip, whole volumes", [packed], "--axes tzyx --batch 8 --epochs 9"),
+            ("gzip, random crops", [packed], "--axes tzyx --batch 8 --epochs 99 --crop 32,32,32"),
+            ("gzip, chunks over 10 times", [spanning], "--axes tzyx --batch 8 --epochs 9"),
+            ("contiguous, random crops", [plain], "--axes tzyx --batch 8 --epochs 999 --crop 32,32,32"),
+            ("`znx` planes of boxes", boxes, "--axes znx --batch 16 --epochs 99 --crop 250,192"),
+        ]
+        results = {
+            "loader": [beside_a_data_loader(machine, *case) for case in cases],
+            "plain": [
+                beside_plain_read(machine, "From the system's cache", plain, "--epochs", "4"),
+                beside_plain_read(machine, "From the disk", plain, "--cold"),
+            ],
+        }
+        for file in (plain, packed, spanning, *boxes):
+            file.unlink()
+        return {**results, "growth": growth(machine, folder)}

@@ -1,0 +1,81 @@
+"""Times a PyTorch DataLoader over h5py, at its best worker count. The flags are those of `whorl bench read`.
+
+    python time_read.py --data flow.h5 --fields u,v,w --axes tzyx --batch 8 --crop 32,32,32
+
+Each batch is shuffled, cropped, stacked and normalised, as Whorl's are. Each worker keeps its files open, and starting
+the workers is not timed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, RandomSampler
+
+
+class Samples(Dataset):
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.fields, self.crop = args.fields.split(","), args.crop
+        self.axis = min(args.axes.find(letter) for letter in "tn" if letter in args.axes)
+        self.samples: list[tuple[Path, int]] = []
+        self.files: dict[Path, list[h5py.Dataset]] = {}
+        for path in args.data:
+            with h5py.File(path) as file:
+                self.samples += [(path, index) for index in range(file[self.fields[0]].shape[self.axis])]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, number: int) -> torch.Tensor:
+        path, index = self.samples[number]
+        if path not in self.files:
+            file = h5py.File(path)
+            self.files[path] = [file[name] for name in self.fields]
+        arrays = self.files[path]
+        sizes = [size for axis, size in enumerate(arrays[0].shape) if axis != self.axis]
+        starts = [(random.randint(0, size - edge), edge) for size, edge in zip(sizes, self.crop or sizes)]
+        box: list[slice | int] = [slice(start, start + edge) for start, edge in starts]
+        box.insert(self.axis, index)
+        return torch.from_numpy(np.stack([array[tuple(box)] for array in arrays])).sub_(0.5).div_(2)
+
+
+def samples_per_second(args: argparse.Namespace, workers: int) -> float:
+    data = Samples(args)
+    sampler = RandomSampler(data, num_samples=len(data) * args.epochs)
+    loader = DataLoader(data, args.batch, sampler=sampler, num_workers=workers, persistent_workers=workers > 0)
+    next(iter(loader))
+    samples, start = 0, time.perf_counter()
+    for batch in loader:
+        samples += len(batch)
+        if time.perf_counter() - start > args.seconds:
+            break
+    return samples / (time.perf_counter() - start)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, type=Path, nargs="+")
+    parser.add_argument("--fields", required=True)
+    parser.add_argument("--axes", required=True, help="with one sample axis")
+    parser.add_argument("--batch", required=True, type=int)
+    parser.add_argument("--crop", type=lambda text: [int(n) for n in text.split(",")])
+    parser.add_argument("--epochs", default=1, type=int)
+    parser.add_argument("--seconds", default=5, type=float)
+    parser.add_argument("--threads", default=len(os.sched_getaffinity(0)), type=int)
+    args = parser.parse_args()
+    counts = sorted({0, args.threads // 2, args.threads, 2 * args.threads})
+    rates = {workers: samples_per_second(args, workers) for workers in counts}
+    best = max(rates, key=rates.__getitem__)
+    print(json.dumps({"samples_per_second": rates[best], "workers": best, "by_workers": rates}))
+
+
+if __name__ == "__main__":
+    main()
