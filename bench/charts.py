@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 Json = dict[str, Any]
 
@@ -69,8 +70,12 @@ def draw_roofline(report: Json, path: Path) -> None:
     )
     movers.axhline(bandwidth, color="black", linewidth=1, label=f"main memory: {bandwidth:g} GB/s")
     movers.set(title="Other kernels", xlabel="MB read and written", ylabel="GB/s")
-    for axes in (products, movers):
+    for axes, corner in [(products, "upper left"), (movers, "lower left")]:
         axes.set(xscale="log", yscale="log")
-        axes.legend(loc="lower right")
+        axes.legend(loc=corner)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
     figure.suptitle(f"{report['context']['device']}, {report['context']['type']}")
     save(figure, path)

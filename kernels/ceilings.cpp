@@ -62,8 +62,8 @@ double memory_ceiling(Device device, Index floats) {
   const Tensor from = Tensor::zeros({.c = floats}, device);
   const Tensor to = from.sibling(from.shape());
   const double seconds =
-      std::min(best_seconds(device, 4, [&] { copy(to, from, device.stream()); }),
-               best_seconds(device, 4, [&] { run(arithmetic::Scale{.x = from, .factor = 2, .y = to}); }));
+      std::min(best_seconds(device, 20, [&] { copy(to, from, device.stream()); }),
+               best_seconds(device, 20, [&] { run(arithmetic::Scale{.x = from, .factor = 2, .y = to}); }));
   return 2 * static_cast<double>(from.view().bytes()) / seconds;
 }
 

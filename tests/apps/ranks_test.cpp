@@ -54,6 +54,19 @@ TEST_F(Ranks, GiveWhatOneDoesFromTrainingToDecoding) {
   EXPECT_THAT(values_in("fields-2.h5"), Pointwise(FloatNear(1e-4), values_in("fields-1.h5")));
 }
 
+TEST_F(Ranks, MaskAlikeOnEveryDevice) {
+  std::vector<double> values = counting({5, 6, 6});
+  for (std::size_t i = 0; i < values.size(); i += 7) values[i] = NAN;
+  write_hdf5(folder / "holes.h5", "u", {5, 6, 6}, values);
+  const std::string flags =
+      "train --data holes.h5 --axes tyx --mask-invalid --ratio 2 --batch 2 --steps 6 --overwrite ";
+  ASSERT_TRUE(succeeds(whorl(flags + "--device cpu --out one")));
+  for (const Device device : devices()) {
+    ASSERT_TRUE(succeeds(whorl(flags + (device.is_cuda() ? "--device cuda --out two" : "--device cpu --out two"), 2)));
+    EXPECT_THAT(logged("two", "loss"), Pointwise(FloatNear(device.is_cuda() ? 2e-2 : 1e-5), logged("one", "loss")));
+  }
+}
+
 TEST_F(Ranks, AllEndWithOneMessageOnBadInput) {
   write_file(folder / "cut.h5", text_of("flow.h5").substr(0, 5000));
   write_hdf5(folder / "uneven.h5", "u", {4, 6, 6}, counting({4, 6, 6}));
