@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
 #include <whorl/io/limits.h>
@@ -122,6 +123,12 @@ Block::Block(std::vector<Array> arrays, const Selection& selection, const std::s
 
 void Block::require_like(const Block& first) const {
   for (std::size_t i = 0; i < fields.size(); ++i) {
+    const Array& theirs = first.fields[i].array;
+    if (const Array& ours = fields[i].array;
+        !ours.components.empty() && !theirs.components.empty() && ours.components != theirs.components) {
+      fail<InputError>("{} holds the channels {}, but {} holds {}. Narrow --data.", theirs.title(),
+                       fmt::join(theirs.components, ", "), ours.title(), fmt::join(ours.components, ", "));
+    }
     if (fields[i].components() == first.fields[i].components()) continue;
     fail<InputError>("{} has {} components, but {} has {}. Check --axes, or choose components with --slice.",
                      first.fields[i].array.title(), first.fields[i].components(), fields[i].array.title(),

@@ -62,6 +62,8 @@ struct Array {
   Index first_byte = 0;
   std::vector<Index> chunk;  ///< Only if it is filtered, so that a chunk must be read whole.
   std::string filters;       ///< "shuffle, gzip"
+  std::vector<std::string>
+      sources;  ///< The other files that it is made of: by a link, as a virtual data set, or a mesh.
   bool lacks_source = false;
   int nesting = 0;  ///< How many virtual data sets it was reached through.
 
@@ -77,8 +79,7 @@ struct Array {
 struct Listing {
   std::string file;
   Stamp stamp;
-  std::vector<Array> arrays;       ///< In natural order of their paths. A link that leads nowhere has a defect.
-  std::vector<std::string> parts;  ///< The files that its arrays are made of: sources of virtual data sets, or a mesh.
+  std::vector<Array> arrays;  ///< In natural order of their paths. A link that leads nowhere has a defect.
   bool is_npy = false;
 };
 

@@ -62,7 +62,7 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
   Selection& resolved = state_->selection;
   if (!resolved.axes.empty()) detail::check_axes(resolved.axes);
   files = without_parts(std::move(files));
-  if (resolved.fields.empty()) resolved.fields = default_fields(files, selection.axes.size());
+  if (resolved.fields.empty()) resolved.fields = default_fields(files, selection.axes);
   std::vector<detail::FieldSet> sets = match_fields(std::exchange(files, {}), resolved.fields);
   const std::string described = described_axes(sets, resolved);
   if (resolved.axes.empty()) resolved.axes = described;

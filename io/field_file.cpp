@@ -41,6 +41,7 @@ class Skeleton {
     const Handle data_set(
         checked(H5Dcreate2(*file_, part.path.c_str(), H5T_NATIVE_FLOAT, *space, *link, *properties, H5P_DEFAULT)));
     set_text(*data_set, "axes", part.axes);
+    if (!part.series.empty()) set_text(*data_set, "whorl_series", part.series);
     return checked(static_cast<Index>(H5Dget_offset(*data_set)));
   }
 

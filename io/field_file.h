@@ -22,6 +22,7 @@ struct FieldPart {
   std::vector<Index> shape;
   Index first_sample = 0;
   Index first_channel = 0;
+  std::string series;  ///< The field that it is a numbered part of, if any.
 
   /// One data set (N, C, space...) for all of them.
   static FieldPart of_all(const std::string& name, const Shape& shape, int dimensions);

@@ -19,6 +19,7 @@ using Arrays = std::vector<Array>;
 using Names = std::vector<std::string>;
 
 constexpr std::size_t most_shown = 12;
+constexpr const char* digits = "0123456789";
 
 std::string join_some(const Names& items, std::string_view separator) {
   const auto shown = static_cast<std::ptrdiff_t>(std::min(most_shown, items.size()));
@@ -81,23 +82,42 @@ void require_same_places(const Arrays& a, const Arrays& b, const std::string& fi
   }
 }
 
-/// The last number in a file's name, without leading zeros.
-std::string number_of(const Array& array) {
-  const std::string stem = std::filesystem::path(array.file).stem();
-  const std::size_t end = stem.find_last_of("0123456789") + 1;
-  if (end == 0) return {};
-  const std::size_t start = stem.find_last_not_of("0123456789", end - 1) + 1;
-  const std::size_t first = std::min(stem.find_first_not_of('0', start), end - 1);
-  return stem.substr(first, end - first);
+/// The numbers in its file's path and its own.
+Names numbers_in(const Array& array) {
+  const std::string text = array.file + array.path;
+  Names numbers;
+  for (std::size_t end = 0, start = 0; (start = text.find_first_of(digits, end)) != std::string::npos;) {
+    end = std::min(text.find_first_not_of(digits, start), text.size());
+    start = std::min(text.find_first_not_of('0', start), end - 1);
+    numbers.push_back(text.substr(start, end - start));
+  }
+  return numbers;
 }
 
-/// Files with a variable each are paired by their order. If the first pair shares a number, so must all.
+/// For each array, those of its numbers that are not the same in all. None if the names have no common pattern.
+std::vector<Names> counters_of(const Arrays& arrays) {
+  std::vector<Names> all(arrays.size());
+  std::ranges::transform(arrays, all.begin(), numbers_in);
+  if (all.empty() || std::ranges::any_of(all, [&](const Names& numbers) { return numbers.size() != all[0].size(); }))
+    return {};
+  for (auto place = std::ssize(all[0]); place-- > 0;) {
+    if (std::ranges::any_of(all, [&](const Names& numbers) { return numbers[place] != all[0][place]; })) continue;
+    for (Names& numbers : all) numbers.erase(numbers.begin() + place);
+  }
+  return all;
+}
+
+/// Fields are paired by their order, which a missing snapshot of each would shift unseen.
 void require_same_numbers(const Arrays& a, const Arrays& b) {
-  const auto agree = [](const Array& x, const Array& y) { return x.file == y.file || number_of(x) == number_of(y); };
-  const auto [first, second] = std::ranges::mismatch(a, b, agree);
-  if (first == a.end() || first == a.begin()) return;
-  fail<InputError>("{} would be joined with {}, whose number differs. A file is missing; restore it, or narrow --data.",
-                   first->file, second->file);
+  const std::vector<Names> in_a = counters_of(a);
+  const std::vector<Names> in_b = counters_of(b);
+  for (std::size_t i = 0; i < std::min(in_a.size(), in_b.size()); ++i) {
+    if (in_a[i].size() != in_b[i].size() || in_a[i] == in_b[i]) continue;
+    fail<InputError>(
+        "{} would be joined with {}, whose number differs. Restore what is missing, number the pairs alike, or narrow "
+        "--data.",
+        a[i].title(), b[i].title());
+  }
 }
 
 void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a, const std::string& field_b) {
@@ -161,32 +181,37 @@ Names list_choices(const Arrays& arrays, const Array& largest) {
   return choices;
 }
 
-/// Each array by its grid, which is its shape without the components, if it says which those are. Where some say so,
-/// those on a lesser grid are left out: a constant forcing, a slice, an integral.
-Arrays on_their_grids(Arrays arrays) {
+/// Each array by its grid, which is its shape without the components, where it or `letters` says which those are. Of
+/// those that say so themselves, the ones on a lesser grid are left out: a constant forcing, a slice, an integral.
+Arrays on_their_grids(Arrays arrays, const std::string& letters) {
   for (Array& array : arrays) {
-    for (std::size_t axis = array.axes.size(); axis-- > 0;) {
-      if (array.axes[axis] == 'c') array.shape.erase(array.shape.begin() + static_cast<Index>(axis));
+    const std::string& axes = array.axes.empty() && array.shape.size() == letters.size() ? letters : array.axes;
+    for (std::size_t axis = axes.size(); axis-- > 0;) {
+      if (axes[axis] == 'c') array.shape.erase(array.shape.begin() + static_cast<Index>(axis));
     }
   }
   const auto long_axes = [](const Array& array) {
-    return std::pair(array.shape.size(), std::ranges::count_if(array.shape, [](Index size) { return size > 1; }));
+    return std::pair(std::ranges::count_if(array.shape, [](Index size) { return size > 1; }), array.shape.size());
   };
   const auto fullest = long_axes(*std::ranges::max_element(arrays, {}, long_axes));
   std::erase_if(arrays, [&](const Array& array) { return !array.axes.empty() && long_axes(array) < fullest; });
   return arrays;
 }
 
-Names fields_of(const Listing& file, std::size_t rank) {
+Names fields_of(const Listing& file, const std::string& letters) {
   Arrays arrays = file.arrays;
   std::erase_if(arrays, [](const Array& array) { return array.shape.empty() || array.soft_link; });
   require(!arrays.empty(), "{} holds no array of real numbers.", file.file);
   const auto leave_out = [&](const auto& unwanted) {
     if (!std::ranges::all_of(arrays, unwanted)) std::erase_if(arrays, unwanted);
   };
+  const auto rank = static_cast<Index>(letters.size());
+  const Index scalar_rank = rank - std::ranges::count(letters, 'c');
   leave_out([](const Array& array) { return array.ancillary; });
-  leave_out([&](const Array& array) { return rank > 0 && array.axes.empty() && array.shape.size() != rank; });
-  arrays = on_their_grids(arrays);
+  leave_out([&](const Array& array) {
+    return rank > 0 && array.axes.empty() && std::ssize(array.shape) != rank && std::ssize(array.shape) != scalar_rank;
+  });
+  arrays = on_their_grids(arrays, letters);
 
   const Array& largest = *std::ranges::max_element(arrays, {}, count_values);
   const Names choices = list_choices(arrays, largest);
@@ -210,25 +235,40 @@ Names fields_of(const Listing& file, std::size_t rank) {
 
 std::vector<Listing> without_parts(std::vector<Listing> files) {
   const auto place_of = [](const std::string& file) { return std::filesystem::absolute(file).lexically_normal(); };
-  std::set<std::filesystem::path> parts;
+  std::map<std::filesystem::path, double> values_built_on;
   for (const Listing& file : files) {
-    for (const std::string& part : file.parts) {
-      if (place_of(part) != place_of(file.file)) parts.insert(place_of(part));
+    for (const Array& array : file.arrays) {
+      for (const std::string& source : array.sources) {
+        values_built_on[place_of(source)] +=
+            array.storage == Storage::flexi ? limits::array_values : count_values(array);
+      }
     }
   }
-  const auto is_part = [&](const Listing& file) { return parts.contains(place_of(file.file)); };
-  if (!parts.empty() && !std::ranges::all_of(files, is_part)) std::erase_if(files, is_part);
+  // A file of which only a little is used elsewhere is still data of its own.
+  const auto is_part = [&](const Listing& file) {
+    const auto used = values_built_on.find(place_of(file.file));
+    if (used == values_built_on.end()) return false;
+    double values = 0;
+    for (const Array& array : file.arrays) values += array.shape.size() > 1 ? count_values(array) : 0;
+    return used->second >= values;
+  };
+  if (!values_built_on.empty() && !std::ranges::all_of(files, is_part)) std::erase_if(files, is_part);
   return files;
 }
 
-Names default_fields(const std::vector<Listing>& files, std::size_t rank) {
+Names default_fields(const std::vector<Listing>& files, const std::string& letters) {
   Names fields;
+  std::size_t most_arrays = 0;
   for (const Listing& file : files) {
     const auto is_known = [&](const Array& array) {
       return std::ranges::any_of(fields, [&](const std::string& field) { return matches(field, array); });
     };
-    if (std::ranges::any_of(file.arrays, is_known)) continue;
-    std::ranges::copy(fields_of(file, rank), std::back_inserter(fields));
+    // A file with more arrays than any before may have a field that those lack, which must not go unseen.
+    if (file.arrays.size() <= most_arrays && std::ranges::any_of(file.arrays, is_known)) continue;
+    most_arrays = std::max(most_arrays, file.arrays.size());
+    for (const std::string& field : fields_of(file, letters)) {
+      if (std::ranges::none_of(find_matches(field, file.arrays), is_known)) fields.push_back(field);
+    }
     require(std::ssize(fields) <= limits::channels,
             "The files hold more than {} fields, which is the limit. Choose some with --fields.", limits::channels);
     if (file.is_npy && fields.size() > most_shown) break;

@@ -19,11 +19,11 @@ constexpr std::string_view signature = "whorl index 1\n";
 auto members(Array& a) {
   return std::tie(a.path, a.shape, a.defect, a.soft_link, a.lost, a.axes, a.series, a.components, a.ancillary,
                   a.fill_values, a.scale, a.offset, a.storage, a.type.kind, a.type.bytes, a.type.big_endian,
-                  a.first_byte, a.chunk, a.filters, a.lacks_source);
+                  a.first_byte, a.chunk, a.filters, a.sources, a.lacks_source);
 }
 
 auto members(Listing& listing) {
-  return std::tie(listing.file, listing.stamp.bytes, listing.stamp.modified, listing.parts, listing.is_npy);
+  return std::tie(listing.file, listing.stamp.bytes, listing.stamp.modified, listing.is_npy);
 }
 
 template <class Record>
@@ -56,8 +56,9 @@ std::uint64_t take_number(std::string_view& bytes) {
 
 /// What depends on other files may have changed while this one has not.
 bool stands_alone(const Listing& listing) {
-  return std::ranges::none_of(listing.arrays,
-                              [](const Array& array) { return !array.defect.empty() || array.lacks_source; });
+  return std::ranges::none_of(listing.arrays, [](const Array& array) {
+    return !array.defect.empty() || array.lacks_source || !array.sources.empty();
+  });
 }
 
 }  // namespace

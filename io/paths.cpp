@@ -5,6 +5,7 @@
 #include <whorl/io/paths.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -53,6 +54,29 @@ void collect(const fs::directory_entry& entry, std::vector<std::string>& files) 
     require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
             limits::files);
   }
+}
+
+/// Without the links, such as `latest`, that lead to a file which is there under its own name too.
+void drop_second_names(std::vector<std::string>& files) {
+  std::map<fs::path, fs::path> real_folders;
+  std::map<fs::path, std::string> own_names;
+  std::vector<fs::path> targets;
+  for (const std::string& file : files) {
+    const fs::path path = fs::absolute(file).lexically_normal();
+    std::error_code unreadable;  // opening it says why
+    fs::path& folder = real_folders[path.parent_path()];
+    if (folder.empty()) folder = fs::weakly_canonical(path.parent_path(), unreadable);
+    const bool is_link = fs::is_symlink(path, unreadable);
+    targets.push_back(is_link ? fs::weakly_canonical(path, unreadable) : folder / path.filename());
+    if (!is_link && (path == targets.back() || !own_names.contains(targets.back()))) own_names[targets.back()] = file;
+  }
+  auto target = targets.begin();
+  std::vector<std::string> kept;
+  for (std::string& file : files) {
+    const auto own = own_names.find(*target++);
+    if (own == own_names.end() || own->second == file) kept.push_back(std::move(file));
+  }
+  files = std::move(kept);
 }
 
 std::vector<std::string> files_of(const std::string& path) {
@@ -106,6 +130,7 @@ std::vector<std::string> find_files(const std::vector<std::string>& paths) {
   require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
           limits::files);
   std::ranges::sort(files, natural_less);
+  drop_second_names(files);
   return files;
 }
 

@@ -61,6 +61,7 @@ void convert(const Invocation& invocation) {
   }
   require(data.has_one_extent(), "The samples differ in size, and one file holds one size. Give --out a folder.");
   world.on_root([&] {
+    require_free(out, /*overwrite=*/true, files_of(data));
     require_free(out, overwrite, io::detail::find_files(selection.paths));
     write_fields(data, out, {});
   });

@@ -96,10 +96,29 @@ std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop
   return extent_from(crop);
 }
 
+void require_own_axes(const io::Dataset& data) {
+  const std::string& letters = data.selection().axes;
+  for (const io::detail::Block& block : data.blocks()) {
+    for (const io::detail::Field& field : block.fields) {
+      const std::string& own = field.array.axes;
+      if (!std::ranges::is_permutation(own, letters) ||
+          std::ranges::equal(own, letters, {}, io::detail::role_of, io::detail::role_of))
+        continue;
+      fail<InputError>(
+          "{} has the axes {}, but the training data was read as {}. Give --axes, or bring both to one order with "
+          "whorl convert.",
+          field.array.title(), own, letters);
+    }
+  }
+}
+
 Words files_of(const io::Dataset& data) {
   std::set<std::string> files;
   for (const io::detail::Block& block : data.blocks()) {
-    for (const io::detail::Field& field : block.fields) files.insert(field.array.file);
+    for (const io::detail::Field& field : block.fields) {
+      files.insert(field.array.file);
+      files.insert(field.array.sources.begin(), field.array.sources.end());
+    }
   }
   return {files.begin(), files.end()};
 }

@@ -33,7 +33,10 @@ std::optional<std::string> storage_warning(const io::Dataset& data, Index batch)
 /// One size stands for all space axes.
 std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop);
 
-/// Each once.
+/// For data that is read with another's letters: refuses it if it says that its own stand in another order.
+void require_own_axes(const io::Dataset& data);
+
+/// All that it is read from, each once.
 Words files_of(const io::Dataset& data);
 
 }  // namespace whorl::app

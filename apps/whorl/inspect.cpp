@@ -3,10 +3,12 @@
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/findings.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/io/block.h>
 #include <whorl/io/fields.h>
 #include <whorl/io/shell_word.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace whorl::app {
 namespace {
@@ -64,6 +66,20 @@ Json to_json(const Listing& file, const io::Dataset& data, const Findings& findi
   return json;
 }
 
+void warn_of_left_out(const Listing& file, const io::Dataset& data, Findings& findings) {
+  std::set<std::string> unread;
+  for (const Array& array : file.arrays) {
+    if (!array.axes.empty() && !array.ancillary && !array.soft_link && array.shape.size() > 1)
+      unread.insert(array.path);
+  }
+  for (const io::detail::Block& block : data.blocks()) {
+    for (const io::detail::Field& field : block.fields) unread.erase(field.array.path);
+  }
+  if (!unread.empty())
+    findings.warnings.push_back(
+        fmt::format("Left out for lack of an axis: {}. --fields can add them.", fmt::join(unread, ", ")));
+}
+
 void print_reading(const io::Dataset& data) {
   const io::Selection& selection = data.selection();
   fmt::print("{}\nRead with --fields {} --axes {}\n\n", describe(data), io::shell_word(to_string(selection.fields)),
@@ -101,7 +117,8 @@ void inspect(const Invocation& invocation) {
   if (prints) print_tree(first, files.size());
   const io::Dataset data = world.agree_on([&] { return io::Dataset(selection, std::move(files)); });
   if (prints) print_reading(data);
-  const Findings findings = examine(data, samples.value_or(io::samples_worth_measuring(data)), world);
+  Findings findings = examine(data, samples.value_or(io::samples_worth_measuring(data)), world);
+  if (selection.fields.empty()) warn_of_left_out(first, data, findings);
   if (prints) print_findings(data, findings);
   if (world.is_root() && json) fmt::print("{}", to_text(to_json(first, data, findings)));
 }

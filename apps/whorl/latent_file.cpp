@@ -7,7 +7,7 @@
 
 namespace whorl::io {
 // NOLINTNEXTLINE(misc-use-internal-linkage): found by its argument's namespace
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldPart, path, axes, shape, first_sample, first_channel)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldPart, path, axes, shape, first_sample, first_channel, series)
 }  // namespace whorl::io
 
 namespace whorl::app {

@@ -39,7 +39,9 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
   }
   // A .npy file's field is only its name: test.npy is read as train.npy was.
   if (files.front().is_npy && selection.fields.empty() && model.reading.fields.size() == 1) selection.fields = {"*"};
-  return {completed(selection, model.reading), files};
+  io::Dataset data(completed(selection, model.reading), files);
+  if (selection.axes.empty()) require_own_axes(data);
+  return data;
 }
 
 }  // namespace
@@ -48,6 +50,7 @@ Flag run_operand(std::string& run) { return path("RUN", "", run, "The folder of 
 
 Words files_read(const std::string& run, const io::Dataset& data) {
   Words files = io::detail::find_files(data.selection().paths);
+  std::ranges::copy(files_of(data), std::back_inserter(files));
   files.push_back(model_file_of(run));
   return files;
 }

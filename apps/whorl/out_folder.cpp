@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace whorl::app {
 namespace {
@@ -44,12 +45,24 @@ bool is_finished(const fs::path& file, const std::string& origin) {
   }
 }
 
-/// A later run would take outputs among the inputs for data.
-void require_apart(const std::string& out, const Words& inputs) {
-  for (const std::string& input : inputs) {
-    require(!fs::is_directory(input) || !holds(fs::weakly_canonical(plain(input)), fs::weakly_canonical(plain(out))),
-            "--out {} lies inside {}, which this command reads. Write to another folder.", out, input);
+/// Returns where the inputs really are. A later run would take outputs that lie among them for data.
+std::set<fs::path> require_apart(const std::string& out, const Words& paths, const std::vector<FileJob>& jobs) {
+  const fs::path folder = fs::weakly_canonical(plain(out));
+  for (const std::string& path : paths) {
+    require(!fs::is_directory(path) || !holds(fs::weakly_canonical(plain(path)), folder),
+            "--out {} lies inside {}, which this command reads. Write to another folder.", out, path);
   }
+  std::set<fs::path> inputs;
+  if (!fs::exists(folder)) return inputs;
+  for (const FileJob& job : jobs) {
+    for (const std::string& input : job.inputs) inputs.insert(fs::weakly_canonical(plain(input)));
+  }
+  const auto is_inside = [&](const fs::path& input) { return holds(folder, input); };
+  if (const auto inside = std::ranges::find_if(inputs, is_inside); inside != inputs.end()) {
+    require(std::ranges::all_of(inputs, is_inside),
+            "--out {} holds {}, which is an input of this command. Write to another folder.", out, inside->string());
+  }
+  return inputs;
 }
 
 }  // namespace
@@ -108,7 +121,8 @@ std::vector<io::FieldPart> stored_layout(const io::Dataset& data) {
     for (const io::detail::Field& field : block.fields) {
       io::FieldPart& part = parts.emplace_back(io::FieldPart{.path = field.array.path,
                                                              .first_sample = block.samples.first - data.range().first,
-                                                             .first_channel = field.first_channel});
+                                                             .first_channel = field.first_channel,
+                                                             .series = field.array.series});
       for (int letter = 0; letter < std::ssize(block.letters); ++letter) {
         const auto own = std::ranges::find(field.axes, letter, &io::detail::Field::Axis::letter);
         if (block.letters[letter] == 'c' && own == field.axes.end()) continue;
@@ -128,7 +142,7 @@ std::vector<io::FieldPart> stored_layout(const io::Dataset& data) {
 void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group) const {
   std::vector<std::pair<const FileJob*, std::string>> mine;
   group.agree([&] {
-    require_apart(path, input_paths);
+    const std::set<fs::path> inputs = require_apart(path, input_paths, jobs);
     std::map<fs::path, const FileJob*> by_name;
     for (const FileJob& job : jobs) {
       const auto [other, is_new] = by_name.try_emplace(job.name, &job);
@@ -140,7 +154,8 @@ void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group)
       std::string origin = origin_of(jobs[i], recipe);
       const bool exists = fs::exists(file);
       if (exists && !overwrite && is_finished(file, origin)) continue;
-      require_free(file, /*overwrite=*/true, jobs[i].inputs);
+      require(!exists || !inputs.contains(fs::weakly_canonical(plain(file))),
+              "{} is an input of this command. Write to another folder.", file.string());
       require(!exists || overwrite,
               "{} exists, and was not made from this input with these flags. Choose another --out, or replace the "
               "files with --overwrite.",

@@ -1,6 +1,7 @@
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
+#include <whorl/io/block.h>
 
 namespace whorl::app {
 
@@ -15,6 +16,8 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
   const io::Dataset other = open(selection, group);
   require(other.channels().size() == all.channels().size(), "--val-data gives {}, but --data gives {}.",
           describe(other), describe(all));
+  const auto own_axes = [](const io::Dataset& data) { return data.blocks().front().fields.front().array.axes; };
+  if (own_axes(other) != own_axes(all)) require_own_axes(other);
   split.validation = other;
   return split;
 }

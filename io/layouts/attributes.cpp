@@ -4,6 +4,7 @@
 #include <whorl/io/layouts/hdf5_listing.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -74,7 +75,9 @@ char letter_for(std::string name) {
       {"components", 'c'}, {"channel", 'c'},   {"c", 'c'},           {"sample", 'n'},     {"batch", 'n'},
       {"member", 'n'},     {"ensemble", 'n'},  {"realization", 'n'}, {"trajectory", 'n'}, {"n", 'n'}};
   std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  if (name.starts_with("n_")) name.erase(0, 2);
   if (name == "sim_time" || name == "valid_time") return 't';
+  if (name.ends_with("_level")) return 'z';
   const std::string word = name.substr(0, name.find_first_of("_- "));
   if (const auto found = words.find(word); found != words.end()) return found->second;
   for (const char letter : {'t', 'x', 'y', 'z'}) {
@@ -91,7 +94,13 @@ void read_attributes(hid_t data_set, hid_t properties, Array& array) {
   if (const std::optional<double> fill = telling_fill_value(properties)) array.fill_values.push_back(*fill);
   for (const char* name : {"_FillValue", "missing_value"}) {
     std::ranges::copy(hdf5::numbers_attribute(data_set, name), std::back_inserter(array.fill_values));
+    const std::string text = hdf5::text_attribute(data_set, name).value_or("");
+    if (double value = 0; std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc())
+      array.fill_values.push_back(value);
   }
+  constexpr double netcdf_default = 9.9692099683868690e36;
+  if (array.fill_values.empty() && H5Aexists(data_set, "DIMENSION_LIST") > 0)
+    array.fill_values.push_back(netcdf_default);
   std::erase_if(array.fill_values, [](double value) { return !std::isfinite(value); });  // invalid anyway
   for (const double scale : hdf5::numbers_attribute(data_set, "scale_factor")) array.scale = scale;
   for (const double offset : hdf5::numbers_attribute(data_set, "add_offset")) array.offset = offset;
@@ -103,6 +112,7 @@ void read_attributes(hid_t data_set, hid_t properties, Array& array) {
   if (H5Aexists(data_set, "MATLAB_empty") > 0) array.shape.assign(array.shape.size(), 0);  // it holds only its sizes
   array.ancillary = hdf5::text_attribute(data_set, "CLASS") == "DIMENSION_SCALE" ||
                     hdf5::text_attribute(data_set, "MATLAB_class") == "char";
+  array.series = hdf5::text_attribute(data_set, "whorl_series").value_or("");
   array.axes = hdf5::text_attribute(data_set, "axes").value_or("");
   if (!describes_itself(array)) array.axes = letters_from_dimensions(data_set, array.shape.size());
 }

@@ -53,7 +53,9 @@ void the_well(hid_t file, Index dimensions, Arrays& arrays) {
     };
     const std::string samples =
         std::string(varies("sample_varying", 0) ? "n" : "") + (varies("time_varying", 0) ? "t" : "");
-    const std::string components(group[2] - '0', 'c');
+    const Index order = group[2] - '0';
+    const bool is_flattened = order == 2 && array.shape.back() == dimensions * dimensions && dimensions > 1;
+    const std::string components(is_flattened ? 1 : order, 'c');
     // An axis along which it does not vary has the length 1, or is left out.
     std::string varying;
     for (Index axis = 0; axis < dimensions; ++axis)
@@ -63,12 +65,18 @@ void the_well(hid_t file, Index dimensions, Arrays& arrays) {
   });
 }
 
-/// PDEBench, beside /x-coordinate, /y-coordinate, ...
-void pdebench(Index dimensions, Arrays& arrays) {
+/// PDEBench, beside /x-coordinate, /y-coordinate, ... A plane may have a third one of length 1.
+void pdebench(Arrays& arrays) {
+  constexpr Index most_components = 9;
+  const auto is_coordinate = [](const Array& array) { return array.path.ends_with("-coordinate"); };
+  const Index dimensions = std::ranges::count_if(arrays, [&](const Array& array) {
+    return is_coordinate(array) && letter_for(array.name()) >= 'x' && rank_of(array) == 1 && array.shape[0] > 1;
+  });
   name_axes(arrays, [&](const Array& array) -> std::string {
-    if (array.path.ends_with("-coordinate")) return {};
+    if (is_coordinate(array)) return {};
     const Index others = rank_of(array) - dimensions;
-    return (others == 1 ? "n" : "nt") + space(dimensions) + (others == 3 ? "c" : "");
+    return (others == 1 ? "n" : "nt") + space(std::min<Index>(dimensions, 3)) +
+           (others == 3 && array.shape.back() <= most_components ? "c" : "");
   });
 }
 
@@ -96,22 +104,23 @@ void jhtdb(Arrays& arrays) {
 
 /// /tasks/u of (t, components..., space...), beside /scales.
 void dedalus(hid_t file, Arrays& arrays) {
-  // Its own labels tell the components, which have none, from the space axes, whatever those are called.
-  const auto labelled = [&](const Array& array) {
-    std::vector<std::string> labels =
-        hdf5::texts_attribute(*Handle(H5Dopen2(file, array.path.c_str(), H5P_DEFAULT)), "DIMENSION_LABELS");
-    std::erase(labels, "");
-    return std::ssize(labels) - 1;
-  };
-  std::set<char> coordinates;
-  Index most_labelled = 0;
+  // A vector has up to three components, so all axes from the first longer one on are space. Where the grid is as short
+  // as that, the labels or the scales tell.
+  constexpr Index most_components = 3;
+  Index dimensions = 0;
+  std::set<char> scales;
   for (const Array& array : arrays) {
-    if (array.path.starts_with("/scales/")) coordinates.insert(letter_for(split(array.path, '/')[2]));
-    if (array.group() == "/tasks" && !array.shape.empty()) most_labelled = std::max(most_labelled, labelled(array));
+    if (array.path.starts_with("/scales/") && letter_for(split(array.path, '/')[2]) >= 'x')
+      scales.insert(letter_for(split(array.path, '/')[2]));
+    if (array.group() != "/tasks" || array.shape.empty()) continue;
+    const std::vector<std::string> labels =
+        hdf5::texts_attribute(*Handle(H5Dopen2(file, array.path.c_str(), H5P_DEFAULT)), "DIMENSION_LABELS");
+    for (Index axis = 1; axis < rank_of(array); ++axis) {
+      const bool is_labelled = axis < std::ssize(labels) && !labels[axis].empty() && letter_for(labels[axis]) != 'c';
+      if (is_labelled || array.shape[axis] > most_components) dimensions = std::max(dimensions, rank_of(array) - axis);
+    }
   }
-  const Index dimensions = most_labelled > 0
-                               ? most_labelled
-                               : std::ranges::count_if(space(3), [&](char c) { return coordinates.contains(c); });
+  dimensions = std::max(dimensions, std::ssize(scales));
   if (dimensions < 1 || dimensions > 3) return;
   name_axes(arrays, [&](const Array& array) -> std::string {
     if (array.group() != "/tasks" || rank_of(array) <= dimensions) return {};
@@ -127,7 +136,7 @@ void by_coordinates(Arrays& arrays) {
     if (rank_of(array) == 1 && letter != 0 && letter != 'c') lengths[letter] = array.shape[0];
   }
   for (Array& array : arrays) {
-    if (rank_of(array) < 2 || describes_itself(array) || array.shape.size() != lengths.size()) continue;
+    if (rank_of(array) < 2 || describes_itself(array)) continue;
     // Space axes keep their stored order, so among them equal lengths do no harm. Others must be told apart.
     std::map<char, Index> unused = lengths;
     std::string letters;
@@ -138,7 +147,16 @@ void by_coordinates(Arrays& arrays) {
       letters += found->first;
       unused.erase(found->first);
     }
-    if (letters.size() == array.shape.size()) array.axes = letters;
+    // A snapshot's one time need not be an axis.
+    const bool uses_all = std::ranges::all_of(unused, [](const auto& coordinate) { return coordinate.second == 1; });
+    if (letters.size() == array.shape.size() && uses_all) array.axes = letters;
+  }
+}
+
+/// NetCDF's bounds and vertices of cells.
+void mark_cell_bounds(Arrays& arrays) {
+  for (Array& array : arrays) {
+    for (const char* ending : {"_bnds", "_bounds", "_vertices"}) array.ancillary |= array.path.ends_with(ending);
   }
 }
 
@@ -155,7 +173,7 @@ void apply_conventions(hid_t file, Listing& listing) {
   } else if (spatial_dims.size() == 1 && spatial_dims[0] >= 1 && spatial_dims[0] <= 3) {
     the_well(file, static_cast<Index>(spatial_dims[0]), arrays);
   } else if (coordinates > 0) {
-    pdebench(coordinates, arrays);
+    pdebench(arrays);
   } else if (is_incompressible_pdebench(arrays)) {
     incompressible_pdebench(arrays);
   } else if (count_paths(arrays, {"/xcoor", "/ycoor", "/zcoor"}) == 3) {
@@ -166,6 +184,7 @@ void apply_conventions(hid_t file, Listing& listing) {
     add_flexi_fields(listing);
   } else {
     by_coordinates(arrays);
+    mark_cell_bounds(arrays);
   }
   for (Array& array : arrays) {
     if (!describes_itself(array)) array.axes.clear();

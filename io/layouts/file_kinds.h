@@ -13,7 +13,7 @@ bool is_npy(const InputFile& file);
 
 Array describe_npy(const InputFile& file);
 
-/// Fills in the arrays and the parts.
+/// Fills in the arrays.
 void list_hdf5(Listing& listing);
 
 }  // namespace whorl::io::detail

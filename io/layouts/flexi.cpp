@@ -110,8 +110,7 @@ FlexiState read_flexi_state(const std::string& file) {
   const auto lock = hdf5::lock();
   const Handle root = hdf5::open_file(file);
   FlexiState state{.solution = {.file = file, .path = "/DG_Solution", .stamp = stamp_of(file)}};
-  Listing listing{.file = file};
-  describe_data_set(*Handle(H5Dopen2(*root, "DG_Solution", H5P_DEFAULT)), state.solution, listing);
+  describe_data_set(*Handle(H5Dopen2(*root, "DG_Solution", H5P_DEFAULT)), state.solution);
   const std::vector<Index>& shape = state.solution.shape;
   require(shape.size() == 5 && std::ranges::min(shape) > 0 && shape[2] == shape[3] &&
               (shape[1] == shape[2] || shape[1] == 1),
@@ -137,7 +136,6 @@ void add_flexi_fields(Listing& listing) {
   for (Array& array : listing.arrays) array.ancillary = true;
   try {
     const FlexiState state = read_flexi_state(listing.file);
-    listing.parts.push_back(state.mesh);
     const Extent cells = each_axis([&](int axis) { return state.grid[axis] * state.solution.shape[axis + 1]; });
     const Index flat = cells[0] == 1 ? 1 : 0;
     for (const auto& [name, variable] : state.variables) {
@@ -146,7 +144,8 @@ void add_flexi_fields(Listing& listing) {
                                 .axes = std::string("zyx").substr(flat),
                                 .ancillary = !variable.over_density,
                                 .storage = Storage::flexi,
-                                .type = {.kind = NumberType::Kind::floating, .bytes = 8}});
+                                .type = {.kind = NumberType::Kind::floating, .bytes = 8},
+                                .sources = {state.mesh}});
     }
   } catch (const InputError& cause) {
     for (const char* path : {"/u", "/v", "/w"}) {

@@ -60,7 +60,7 @@ Kind kind_of(hid_t type, std::size_t bytes) {
 void add_arrays(hid_t group, const std::string& prefix, Listing& listing) {
   for (const Link& link : links_below(group, listing.file)) {
     if (link.path.starts_with("#refs#/")) continue;  // the insides of MATLAB's cells
-    Array array{.path = prefix + "/" + link.path, .soft_link = link.type == H5L_TYPE_SOFT};
+    Array array{.file = listing.file, .path = prefix + "/" + link.path, .soft_link = link.type == H5L_TYPE_SOFT};
     const Handle object(H5Oopen(group, link.path.c_str(), H5P_DEFAULT));
     if (!object.valid()) {
       const std::string cause = hdf5::last_error();
@@ -68,7 +68,7 @@ void add_arrays(hid_t group, const std::string& prefix, Listing& listing) {
       array.lost = !array.soft_link;
       listing.arrays.push_back(std::move(array));
     } else if (H5Iget_type(*object) == H5I_DATASET) {
-      if (describe_data_set(*object, array, listing)) listing.arrays.push_back(std::move(array));
+      if (describe_data_set(*object, array)) listing.arrays.push_back(std::move(array));
     } else if (H5Iget_type(*object) == H5I_GROUP && link.type == H5L_TYPE_EXTERNAL && prefix.empty()) {
       add_arrays(*object, array.path, listing);
     }
@@ -97,7 +97,7 @@ void describe_storage(hid_t data_set, hid_t properties, Array& array) {
     array.defect = "its chunks do not fit its shape";
 }
 
-bool describe_data_set(hid_t data_set, Array& array, Listing& listing) {
+bool describe_data_set(hid_t data_set, Array& array) {
   const H5T_class_t kind = H5Tget_class(*number_type_of(data_set));
   if (kind != H5T_FLOAT && kind != H5T_INTEGER) return false;
   const Handle properties(H5Dget_create_plist(data_set));
@@ -107,11 +107,16 @@ bool describe_data_set(hid_t data_set, Array& array, Listing& listing) {
 
   for (const Mapping& mapping : mappings_of(data_set, *properties)) {
     array.lacks_source |= mapping.is_missing();
-    if (!mapping.found.empty() && mapping.source != ".") listing.parts.push_back(mapping.found);
+    if (!mapping.found.empty() && mapping.source != ".") array.sources.push_back(mapping.found);
   }
+  const std::string holder = hdf5::file_holding(data_set);
+  if (holder != array.file) array.sources.push_back(holder);
+  std::ranges::sort(array.sources);
+  array.sources.erase(std::ranges::unique(array.sources).begin(), array.sources.end());
+
   const bool is_one_run = H5Pget_layout(*properties) == H5D_CONTIGUOUS && H5Pget_external_count(*properties) == 0 &&
                           H5Dget_storage_size(data_set) > 0;
-  if (is_one_run && array.type.kind != Kind::foreign && hdf5::file_holding(data_set) == listing.file) {
+  if (is_one_run && array.type.kind != Kind::foreign && holder == array.file) {
     array.storage = Storage::c_order;
     array.first_byte = static_cast<Index>(H5Dget_offset(data_set));
   }
@@ -123,8 +128,6 @@ void list_hdf5(Listing& listing) {
   const Handle file = hdf5::open_file(listing.file);
   add_arrays(*file, "", listing);
   apply_conventions(*file, listing);
-  std::ranges::sort(listing.parts);
-  listing.parts.erase(std::ranges::unique(listing.parts).begin(), listing.parts.end());
 }
 
 }  // namespace whorl::io::detail

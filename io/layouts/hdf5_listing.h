@@ -9,7 +9,7 @@ namespace whorl::io::detail {
 void describe_storage(hid_t data_set, hid_t properties, Array& array);
 
 /// All that the data set says of itself. False for one that holds no numbers.
-bool describe_data_set(hid_t data_set, Array& array, Listing& listing);
+bool describe_data_set(hid_t data_set, Array& array);
 
 /// Sets what its attributes say: the axes, fill values and packing.
 void read_attributes(hid_t data_set, hid_t properties, Array& array);

@@ -2,6 +2,7 @@
 
 import json
 
+import h5py
 import numpy as np
 import pytest
 
@@ -161,6 +162,7 @@ def test_convert_to_a_folder_and_decode_with_components(whorl):
     whorl.run("decode", "run", "latents/u1.npy.h5", "--out", "one.h5")
     with whorl.file("restored/u1.npy.h5", "r") as file, whorl.file("one.h5", "r") as one:
         np.testing.assert_array_equal(file["u1"], one["fields"][...].transpose(2, 3, 1, 0))
+    assert whorl.json("eval", "run", "--data", "restored")["samples"] == 6
 
 
 def test_many_files_need_few_descriptors_and_their_index_is_kept_while_it_holds(whorl):
@@ -206,3 +208,34 @@ def test_bench_read_counts_an_epoch(whorl):
     )
     assert report["samples"] == 50
     assert report["bytes_per_second"] == pytest.approx(64 * report["samples_per_second"])
+
+
+def test_no_output_replaces_a_file_that_is_read_or_outlasts_its_source(whorl):
+    for name in ("o/a.h5", "o/sub/a.h5"):
+        whorl.write(name, {"u": np.ones(4)})
+    with whorl.file("virtual.h5") as file:
+        layout = h5py.VirtualLayout((4,), "f8")
+        layout[:] = h5py.VirtualSource("o/a.h5", "u", (4,))
+        file.create_virtual_dataset("u", layout)
+    convert = ("convert", "--axes", "x", "--data")
+    assert (
+        "is an input" in whorl.run(*convert, "o/a.h5", "o/sub/a.h5", "--out", "o/sub/", "--overwrite", status=2).stderr
+    )
+    assert "is an input" in whorl.run(*convert, "virtual.h5", "--out", "o/a.h5", "--overwrite", status=2).stderr
+    whorl.run(*convert, "virtual.h5", "--out", "out/")
+    whorl.write("o/a.h5", {"u": np.zeros(4), "more": np.ones(4)})
+    assert "was not made from this input" in whorl.run(*convert, "virtual.h5", "--out", "out/", status=2).stderr
+
+
+def test_a_run_does_not_force_its_axes_on_a_file_that_names_others(whorl):
+    for name, axes in [("a.h5", "tyx"), ("b.h5", "yxt")]:
+        with whorl.file(name) as file:
+            file["u"] = whorl.noise(8, 8, 8)
+            file["u"].attrs["axes"] = axes
+    whorl.run("train", "--data", "a.h5", *QUICKLY, "--out", "run")
+    for command in [
+        ("eval", "run", "--data", "b.h5"),
+        ("train", "--data", "a.h5", "--val-data", "b.h5", "--out", "other"),
+    ]:
+        assert "has the axes yxt" in whorl.run(*command, status=2).stderr
+    whorl.run("eval", "run", "--data", "b.h5", "--axes", "yxt")

@@ -63,6 +63,8 @@ def test_the_well(whorl):
     expected = samples(velocity, np.broadcast_to(depth, density.shape)[..., None], space=2)
     whorl.reads(expected, "well.hdf5", "--fields", "velocity,depth", channels=["velocity[0]", "velocity[1]", "depth"])
 
+    assert "/t0_fields/depth" in whorl.json("inspect", "--data", "well.hdf5")["warnings"][0]
+
     # A run stores the letters that were worked out, and reads with them again.
     whorl.run("train", "--data", "well.hdf5", "--ratio", 2, "--steps", 1, "--out", "run")
     assert whorl.json("eval", "run", "--data", "well.hdf5")["samples"] == 6
@@ -120,7 +122,7 @@ def test_neptuna(whorl):
             for name, part in [("p", slice(1)), ("u", slice(1, 3))]
         },
     )
-    whorl.reads(runs.reshape(22, 3, 4, 5), "train.h5", "--fields", "p,u", "--axes", "tcxy")
+    whorl.reads(runs.reshape(22, 3, 4, 5), "train.h5", "--axes", "tcxy")
 
 
 def write_flexi(whorl, node_type, nodes):
@@ -225,7 +227,7 @@ def test_one_file_a_time_and_a_variable(whorl):
     whorl.refuses(["--fields u,v for a variable", "--fields '*' for further samples"], "npy", "--axes", "yx")
     (whorl.folder / "npy/u_3.npy").unlink()
     (whorl.folder / "npy/v_7.npy").unlink()
-    whorl.refuses(["u_4.npy would be joined with npy/v_3.npy"], "npy", "--axes", "yx", "--fields", "u,v")
+    whorl.refuses(["npy/u_4.npy would be joined with", "npy/v_3.npy"], "npy", "--axes", "yx", "--fields", "u,v")
 
 
 def test_a_scalar_beside_a_vector_and_whorls_own_output(whorl):
@@ -235,3 +237,71 @@ def test_a_scalar_beside_a_vector_and_whorls_own_output(whorl):
     whorl.reads(expected, "flow.h5", "--fields", "p,velocity", "--axes", "tyxc", channels=names)
     (whorl.folder / "converted.h5").rename(whorl.folder / "own.h5")
     whorl.reads(expected, "own.h5", channels=names)
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        ["u_1.h5:u", "u_2.h5:u", "v_2.h5:v", "v_3.h5:v"],
+        ["t1/u.h5:u", "t2/u.h5:u", "t1/v.h5:v", "t3/v.h5:v"],
+        ["u_1_r0.h5:u", "u_2_r0.h5:u", "v_1_r0.h5:v", "v_3_r0.h5:v"],
+        ["a.h5:u_01", "a.h5:u_02", "a.h5:v_02", "a.h5:v_03"],
+    ],
+    ids=str,
+)
+def test_snapshots_with_other_numbers_are_not_joined(whorl, places):
+    for name, path in (place.split(":") for place in places):
+        with whorl.file(f"data/{name}", "a") as file:
+            file[path] = np.ones(3)
+    whorl.refuses(["whose number differs"], "data", "--fields", "u*,v*", "--axes", "x")
+
+
+def test_a_field_that_the_first_file_lacks_is_not_passed_over(whorl):
+    whorl.write("data/1.h5", {"u": np.ones(3)})
+    whorl.write("data/2.h5", {"u": np.ones(3), "v": np.ones(3)})
+    whorl.refuses(["1.h5 has 1 of the field u but 0 of v"], "data", "--axes", "x")
+
+
+def test_no_sample_comes_twice_through_links_and_none_is_lost_to_a_preview(whorl):
+    u = whorl.noise(2, 3, 4)
+    for i in range(2):
+        whorl.write(f"data/run/{i}.h5", {"u": u[i]})
+    (whorl.folder / "data/latest").symlink_to("run")
+    (whorl.folder / "data/run/last.h5").symlink_to("1.h5")
+    whorl.reads(u.reshape(6, 1, 4), "data", "--axes", "tx")
+    with whorl.file("data/run/all.h5") as file:
+        for i in range(2):
+            file[f"{i}/u"] = h5py.ExternalLink(f"{i}.h5", "u")
+    whorl.reads(u.reshape(6, 1, 4), "data/run", "--axes", "tx")
+    with whorl.file("preview.h5") as file:
+        layout = h5py.VirtualLayout((1, 4), "f4")
+        layout[:] = h5py.VirtualSource("data/run/0.h5", "u", (3, 4))[:1]
+        file.create_virtual_dataset("u", layout)
+    whorl.reads(u[0, [0, 1, 2, 0], None], "data/run/0.h5", "preview.h5", "--axes", "tx")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "axes"),
+    [
+        ({"tasks/u": (5, 3, 6, 7), "tasks/p": (5, 6, 7), "scales/sim_time": (5,)}, "tcxy"),
+        ({"tasks/p": (5, 6, 7), "scales/x": (6,)}, "txy"),
+        ({"Vx": (2, 5, 6, 7), "x-coordinate": (6,), "y-coordinate": (7,), "z-coordinate": (1,)}, "ntxy"),
+        ({"Vx": (2, 5, 6, 17), "x-coordinate": (6,)}, None),
+        ({"u": (5, 6, 7), "x": (7,), "y": (6,), "z": (5,), "t": (1,)}, "zyx"),
+        ({"u": (6, 7), "lat": (6,), "lon": (7,), "lat_vertices": (6, 7, 4)}, "yx"),
+    ],
+    ids=str,
+)
+def test_files_that_say_less_than_usual(whorl, arrays, axes):
+    whorl.write("flow.h5", {path: whorl.noise(*shape) for path, shape in arrays.items()})
+    if axes is None:
+        whorl.refuses(["does not say what its axes are"], "flow.h5")
+    else:
+        assert whorl.json("inspect", "--data", "flow.h5")["axes"] == axes
+
+
+def test_own_files_with_other_channels_are_not_mixed(whorl):
+    whorl.write("flow.h5", {name: np.ones(3) for name in "puv"})
+    for name, fields in [("a", "u,v"), ("b", "p,u")]:
+        whorl.run("convert", "--data", "flow.h5", "--axes", "x", "--fields", fields, "--out", f"{name}.h5")
+    whorl.refuses(["holds the channels u, v", "holds p, u"], "a.h5", "b.h5")
