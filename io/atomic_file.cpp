@@ -78,7 +78,7 @@ void write_atomically(const fs::path& path, std::string_view contents) {
 }
 
 std::string read_text(const fs::path& path) {
-  detail::InputFile file(path);
+  const detail::InputFile file(path);
   return file.read(0, file.size());
 }
 

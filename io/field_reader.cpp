@@ -70,7 +70,7 @@ template <class Stored, class Value>
 void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const Extent& size,
                 const Normalization& normalization, Strides strides, Value* values) {
   const Bytes buffer(cut.size * sizeof(Stored));
-  Stored* const stored = buffer.as<Stored>();
+  auto* const stored = buffer.as<Stored>();
   reader.read(field.array, cut.slab, stored);
 
   // Where the rows follow on from one another, all of them are one.

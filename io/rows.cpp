@@ -56,11 +56,11 @@ bool normalize_doubles(const double* from, Index step, Index count, double offse
   return step == 1 ? normalize(from, 1, count, offset, gain, to) : normalize(from, step, count, offset, gain, to);
 }
 
-HWY_INLINE void weave(const float* HWY_RESTRICT planes, Index plane_size, Index cells, Index channels,
+HWY_INLINE void weave(const float* HWY_RESTRICT planes, Index cells, Index count, Index channels,
                       float* HWY_RESTRICT to) {
-  for (Index cell = 0; cell < cells; ++cell) {
+  for (Index cell = 0; cell < count; ++cell) {
     for (Index channel = 0; channel < channels; ++channel)
-      to[cell * channels + channel] = planes[channel * plane_size + cell];
+      to[cell * channels + channel] = planes[channel * cells + cell];
   }
 }
 

@@ -41,7 +41,7 @@ std::vector<Range> stretches_of(const Block& block, int letter) {
   }
   std::vector<Range> stretches;
   for (const Indices& corner : chunks_under({steps}, {shared})) {
-    const Steps part = overlap({steps}, corner, {shared}).value().in_slab.front();
+    const Steps part = part_in_chunk({steps}, corner, {shared}).in_slab.front();
     stretches.push_back({.first = part.first, .count = part.count});
   }
   return stretches;

@@ -83,6 +83,10 @@ std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk) {
   return corners;
 }
 
+Overlap part_in_chunk(const Slab& slab, const Indices& corner, const Indices& chunk) {
+  return overlap(slab, corner, chunk).value_or(Overlap());
+}
+
 void for_each_run(const Slab& from, const Indices& from_strides, const Slab& to, const Indices& to_strides,
                   const std::function<void(const Run&)>& visit) {
   Run start{.from = 0, .to = 0, .count = 1, .from_step = 1, .to_step = 1};

@@ -44,6 +44,9 @@ std::optional<Overlap> overlap(const Slab& slab, const Indices& corner, const In
 /// The corners of the chunks that a slab touches.
 std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk);
 
+/// The slab's part in one of them.
+Overlap part_in_chunk(const Slab& slab, const Indices& corner, const Indices& chunk);
+
 /// Evenly spaced values in two arrays.
 struct Run {
   Index from;

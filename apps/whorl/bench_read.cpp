@@ -79,9 +79,10 @@ void bench_read(const Invocation& invocation) {
   const auto channels = data.channels().size();
   const Index sample_bytes =
       volume(box.value_or(data.smallest_extent())) * static_cast<Index>(channels * sizeof(float));
+  const Index usual_batch = world.size() * std::clamp<Index>((Index{64} << 20) / sample_bytes, 1, 16);
   io::Loader loader = world.agree_on([&] {
     return io::Loader(data, Device::cpu(),
-                      {.batch = batch.value_or(world.size() * std::clamp<Index>((64 << 20) / sample_bytes, 1, 16)),
+                      {.batch = batch.value_or(usual_batch),
                        .crop = box,
                        .shuffle = !no_shuffle,
                        .shard = world.shard(),

@@ -66,6 +66,7 @@ struct Decoder {
     const Words files = io::detail::find_files({latents});
     const std::vector<std::filesystem::path> names = relative_names(files, {latents});
     std::vector<FileJob> jobs;
+    jobs.reserve(files.size());
     for (std::size_t i = 0; i < files.size(); ++i) {
       jobs.push_back({.name = names[i],
                       .inputs = {files[i]},

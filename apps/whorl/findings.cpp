@@ -66,7 +66,8 @@ void warn_of_outliers(const io::Dataset& data, std::size_t channel, std::vector<
 }
 
 bool is_stored_as_float(const io::Dataset& data, Index channel) {
-  const auto& fields = data.blocks().front().fields;
+  const std::span<const io::detail::Block> blocks = data.blocks();
+  const auto& fields = blocks.front().fields;
   const auto field = std::ranges::upper_bound(fields, channel, {}, &io::detail::Field::first_channel) - 1;
   return field->array.type.fits_float();
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace whorl::io::detail {
@@ -142,8 +143,9 @@ void by_coordinates(Arrays& arrays) {
     std::string letters;
     for (const Index size : array.shape) {
       const auto fits = [&](const auto& coordinate) { return coordinate.second == size; };
-      const auto found = std::find_if(unused.rbegin(), unused.rend(), fits);
-      if (found == unused.rend() || (found->first < 'x' && std::ranges::count_if(lengths, fits) > 1)) break;
+      const auto last_first = unused | std::views::reverse;
+      const auto found = std::ranges::find_if(last_first, fits);
+      if (found == last_first.end() || (found->first < 'x' && std::ranges::count_if(lengths, fits) > 1)) break;
       letters += found->first;
       unused.erase(found->first);
     }

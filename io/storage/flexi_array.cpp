@@ -48,7 +48,7 @@ class FlexiArray final : public OpenArray {
         for (std::size_t cell = 0; cell < cells.size(); ++cell) cells[cell] /= density[cell];
       }
       place(double_type, reinterpret_cast<const std::byte*>(cells.data()), element_,
-            overlap(in_space, corners[i], element_).value(), in_space, values);
+            part_in_chunk(in_space, corners[i], element_), in_space, values);
     });
   }
 

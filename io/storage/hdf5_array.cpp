@@ -69,7 +69,7 @@ class DecodedArray final : public OpenArray {
   void read(const Slab& slab, const Values& values) const override {
     const std::vector<Indices> corners = chunks_under(slab, array_.chunk);
     share_out(std::ssize(corners), [&](Index i) {
-      const Overlap part = overlap(slab, corners[i], array_.chunk).value();
+      const Overlap part = part_in_chunk(slab, corners[i], array_.chunk);
       const auto bytes = static_cast<Index>(pipeline_.chunk_bytes);
       if (const ChunkCache::Chunk chunk =
               reader_.cache().get(title_, corners[i], bytes, [&] { return load(corners[i]); })) {
@@ -119,7 +119,7 @@ class LibraryArray final : public OpenArray {
     std::erase_if(missing, [&](const Indices& corner) { return is_written(corner); });
     read_all(slab, values);
     for (const Indices& corner : missing)
-      reader_.leave_gap(array_, slab, overlap(slab, corner, chunk_).value().in_slab, values, unwritten);
+      reader_.leave_gap(array_, slab, part_in_chunk(slab, corner, chunk_).in_slab, values, unwritten);
   }
 
  private:

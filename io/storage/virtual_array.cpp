@@ -63,7 +63,7 @@ class VirtualArray final : public OpenArray {
   VirtualArray(Array array, std::vector<Mapping> mappings, ArrayReader& reader)
       : array_(std::move(array)), reader_(reader), pieces_(mappings.size()) {
     for (std::size_t i = 0; i < mappings.size(); ++i) {
-      pieces_[i].target = mappings[i].target.value().empty() ? whole(array_.shape) : mappings[i].target.value();
+      pieces_[i].target = mappings[i].target.empty() ? whole(array_.shape) : mappings[i].target;
       pieces_[i].mapping = std::move(mappings[i]);
     }
   }
@@ -122,7 +122,7 @@ class VirtualArray final : public OpenArray {
       return;
     }
     const Array& source = piece.list();
-    Slab from = mapping.from.value().empty() ? whole(source.shape) : mapping.from.value();
+    Slab from = mapping.from.empty() ? whole(source.shape) : mapping.from;
     const bool fits = std::ranges::equal(from, source.shape, std::less(), &Steps::last);
     require(fits && without_ones(counts_of(from)) == without_ones(counts_of(piece.target)),
             "{} has the shape {}, which is not what {} takes from it.", source.title(), format_shape(source.shape),
@@ -154,10 +154,10 @@ class VirtualArray final : public OpenArray {
 };
 
 bool is_made_of_boxes(const Mapping& mapping, const Array& array) {
-  if (mapping.is_pattern || !mapping.target || !mapping.from) return false;
-  const Indices target = mapping.target->empty() ? array.shape : counts_of(*mapping.target);
+  if (mapping.is_pattern || !mapping.joins_boxes) return false;
+  const Indices target = mapping.target.empty() ? array.shape : counts_of(mapping.target);
   return target.size() == array.shape.size() &&
-         (mapping.from->empty() || without_ones(counts_of(*mapping.from)) == without_ones(target));
+         (mapping.from.empty() || without_ones(counts_of(mapping.from)) == without_ones(target));
 }
 
 }  // namespace
@@ -176,8 +176,11 @@ std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties) {
     if (!mapping.path.starts_with('/')) mapping.path = fmt::format("/{}", mapping.path);
     mapping.is_pattern = (mapping.source + mapping.path).find('%') != std::string::npos;
     if (!mapping.is_pattern) mapping.found = locate(mapping.source, holder);
-    mapping.target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
-    mapping.from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
+    const std::optional<Slab> target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
+    const std::optional<Slab> from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
+    mapping.joins_boxes = target && from;
+    mapping.target = target.value_or(Slab());
+    mapping.from = from.value_or(Slab());
   }
   return mappings;
 }
@@ -206,7 +209,7 @@ void require_sources(const Array& array, const Slab& slab, ArrayReader& reader) 
   for (const Mapping& mapping : mappings) {
     if (!mapping.is_missing()) continue;
     const Slab target =
-        is_made_of_boxes(mapping, array) && !mapping.target->empty() ? *mapping.target : whole(array.shape);
+        is_made_of_boxes(mapping, array) && !mapping.target.empty() ? mapping.target : whole(array.shape);
     const std::optional<Overlap> part = overlap(slab, firsts_of(target), counts_of(target));
     if (part && !reader.masks()) reader.leave_gap(array, slab, part->in_slab, {}, missing(mapping));
   }

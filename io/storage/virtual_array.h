@@ -12,8 +12,9 @@ struct Mapping {
   std::string found;   ///< Where that is; empty if nowhere, or if it is a pattern for a numbered series.
   std::string path;
   bool is_pattern = false;
-  std::optional<Slab> target;  ///< Absent unless it is a box.
-  std::optional<Slab> from;    ///< The same, and empty for all of the source.
+  bool joins_boxes = false;
+  Slab target;  ///< This and `from` are those boxes, or empty for a whole array.
+  Slab from;
 
   bool is_missing() const { return found.empty() && !is_pattern; }
 };

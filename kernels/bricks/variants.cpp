@@ -1,4 +1,5 @@
 // Enters the plain and the fused convolutions in their tables, as "direct" and "winograd".
+#include <whorl/core/error.h>
 #include <whorl/kernels/bricks/convolution.h>
 #include <whorl/kernels/bricks/weight_gradient.h>
 #include <whorl/kernels/fused/cpu_rows.h>
@@ -68,35 +69,36 @@ void carry_out(const Plan& plan, const ConvBackwardWeights& args, float* scratch
 }
 
 template <class Args, Method By>
-std::optional<PricedPlan> priced(const Args& args) {
-  return plan_for(as_fused(args), By);
+PricedPlan priced(const Args& args) {
+  const std::optional<PricedPlan> plan = plan_for(as_fused(args), By);
+  if (!plan) throw Error("A convolution was given to a variant that does not support it.");
+  return *plan;
 }
 
 template <class Args, Method By>
 std::size_t scratch_bytes(const Args& args) {
   using Kernel =
       std::conditional_t<std::is_same_v<decltype(as_fused(args)), ConvBackwardWeights>, WeightGradient, Convolution>;
-  const Plan plan = priced<Args, By>(args).value().plan;
+  const Plan plan = priced<Args, By>(args).plan;
   const std::size_t bytes = Kernel(plan).scratch_floats() * sizeof(float);
   return bytes < std::size_t{1} << 25U ? std::bit_ceil(bytes) : bytes;  // so that layers share the pool's blocks
 }
 
 template <class Args, Method By>
 void run(const Args& args, const Context& context) {
-  carry_out(priced<Args, By>(args).value().plan, as_fused(args), static_cast<float*>(context.scratch));
+  carry_out(priced<Args, By>(args).plan, as_fused(args), static_cast<float*>(context.scratch));
 }
 
 template <class Args, Method By>
 Variant<Args> variant(std::string_view name) noexcept {
-  return {.name = name,
-          .run = run<Args, By>,
-          .scratch_bytes = scratch_bytes<Args, By>,
-          .supports = [](const Args& args) { return priced<Args, By>(args).has_value(); },
-          .preference = By == Method::winograd ? 1 : 0,
-          .pays =
-              [](const Args& args) {
-                return priced<Args, By>(args).value().cycles <= priced<Args, Method::direct>(args).value().cycles;
-              }};
+  return {
+      .name = name,
+      .run = run<Args, By>,
+      .scratch_bytes = scratch_bytes<Args, By>,
+      .supports = [](const Args& args) { return plan_for(as_fused(args), By).has_value(); },
+      .preference = By == Method::winograd ? 1 : 0,
+      .pays =
+          [](const Args& args) { return priced<Args, By>(args).cycles <= priced<Args, Method::direct>(args).cycles; }};
 }
 
 template <class Args>
