@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <span>
@@ -10,13 +11,18 @@ namespace whorl::io::detail {
 /// Memory that is not cleared first. It starts on a cache line: where the allocator would put it, 16 bytes into a page,
 /// some processors' kernels copy a file into it five times as slowly.
 struct Bytes {
-  static constexpr std::align_val_t alignment{64};
   struct Release {
-    void operator()(std::byte* memory) const { ::operator delete(memory, alignment); }
+    std::byte* block;
+    void operator()(std::byte* /*start*/) const { ::operator delete(block); }
   };
 
   Bytes() = default;
-  explicit Bytes(std::size_t size) : data(static_cast<std::byte*>(::operator new(size, alignment))), size(size) {}
+  // Aligned by hand: glibc does not reuse the blocks of its own aligned allocations, and so grows without bound.
+  explicit Bytes(std::size_t size) : size(size) {
+    constexpr std::size_t line = 64;
+    auto* const block = static_cast<std::byte*>(::operator new(size + line - 1));
+    data = {block + (line - reinterpret_cast<std::uintptr_t>(block) % line) % line, Release{block}};
+  }
 
   std::span<std::byte> span() const { return {data.get(), size}; }
   template <class T>

@@ -98,7 +98,8 @@ void bench_read(const Invocation& invocation) {
     const Stopwatch clock;
     const Index batches = loader.batches_per_epoch();
     for (Index i = 0; i < epochs * batches && clock.seconds() < seconds; ++i) {
-      samples += static_cast<double>(loader.batch(i / batches, i % batches).input.shape().n);
+      const io::Batch next = loader.batch(i / batches, i % batches);
+      samples += static_cast<double>(next.input.shape().n);
     }
     taken = clock.seconds();
     const io::Loader finished = std::move(loader);  // so that it reads no further ahead
