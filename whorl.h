@@ -22,6 +22,7 @@
 #include <whorl/nn/loss.h>
 #include <whorl/nn/norm.h>
 #include <whorl/nn/optimizer.h>
+#include <whorl/nn/pause.h>
 #include <whorl/nn/resize.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>

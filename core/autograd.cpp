@@ -32,13 +32,47 @@ using detail::Node;
 
 thread_local int no_gradient_scopes = 0;
 std::atomic<std::uint64_t> tape_length = 0;
+/// In the first call of a `recompute`: the entries that it reads.
+thread_local std::vector<std::shared_ptr<Node>>* entries_read = nullptr;
+thread_local bool recomputing = false;
 
-/// The entries that led to `last`, in the order of the tape, with each one's uses counted.
-std::vector<std::shared_ptr<Node>> entries_behind(const std::shared_ptr<Node>& last) {
+/// Sets a variable while it lives.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  ~Scoped() { variable_ = before_; }
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+
+ private:
+  T& variable_;
+  T before_;
+};
+
+std::shared_ptr<Node> new_entry(BackwardFunction backward) {
+  auto node = std::make_shared<Node>();
+  node->position = ++tape_length;
+  node->backward = std::move(backward);
+  node->layer = InLayer::current_name();
+  return node;
+}
+
+Tensor partitioned_like(const Tensor& result, std::initializer_list<Tensor> inputs) {
+  for (const Tensor& input : inputs) {
+    if (input.partition() && input.shape().space() == result.shape().space())
+      return result.with_partition(input.partition());
+  }
+  return result;
+}
+
+/// The entries after the position `since` that led to `last`, in the order of the tape, with all their inputs' uses
+/// counted.
+std::vector<std::shared_ptr<Node>> entries_behind(const std::shared_ptr<Node>& last, std::uint64_t since) {
   std::vector<std::shared_ptr<Node>> entries{last};
   for (std::size_t next = 0; next < entries.size(); ++next) {
     for (const auto& input : entries[next]->inputs) {
-      if (input->pending_uses++ == 0) entries.push_back(input);
+      if (input->pending_uses++ == 0 && input->position > since) entries.push_back(input);
     }
   }
   std::ranges::sort(entries, {}, &Node::position);
@@ -55,6 +89,18 @@ void run_entry(Node& node) {
   }
   for (const auto& input : std::exchange(node.inputs, {})) {
     if (--input->pending_uses == 0 && input->on_final) input->on_final();
+  }
+}
+
+void run_backward(const std::shared_ptr<Node>& last, std::uint64_t since) {
+  auto entries = entries_behind(last, since);
+  try {
+    for (; !entries.empty(); entries.pop_back()) run_entry(*entries.back());
+  } catch (...) {
+    for (const auto& entry : entries) {
+      for (const auto& input : entry->inputs) input->pending_uses = 0;  // parameters outlive a failed pass
+    }
+    throw;
   }
 }
 
@@ -106,16 +152,44 @@ Tensor track(const Tensor& values, const Tensor& storage) {
 }
 
 Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward) {
-  if (no_gradient_scopes > 0 || std::ranges::none_of(inputs, &Tensor::requires_gradient)) return result;
-  auto node = std::make_shared<Node>();
-  node->position = ++tape_length;
-  node->backward = std::move(backward);
-  node->layer = InLayer::current_name();
+  Tensor marked = partitioned_like(result, inputs);
+  std::vector<std::shared_ptr<Node>> tracked;
   for (const Tensor& input : inputs) {
-    if (input.requires_gradient()) node->inputs.push_back(Gradient(input).node_);
+    if (input.requires_gradient()) tracked.push_back(Gradient(input).node_);
   }
+  if (no_gradient_scopes > 0 || tracked.empty()) return marked;
+  if (entries_read != nullptr) {
+    entries_read->insert(entries_read->end(), tracked.begin(), tracked.end());
+    return marked;
+  }
+  auto node = new_entry(std::move(backward));
+  node->inputs = std::move(tracked);
+  return Gradient::attach(marked, std::move(node));
+}
+
+// The entry lists all that the work reads, so none of that is final or run backward before the work is.
+Tensor recompute(const std::function<Tensor()>& compute) {
+  if (no_gradient_scopes > 0 || entries_read != nullptr) return compute();
+  std::vector<std::shared_ptr<Node>> inputs;
+  Tensor result = [&] {
+    const Scoped noting(entries_read, &inputs);
+    return compute();
+  }();
+  if (inputs.empty() || result.requires_gradient()) return result;
+
+  auto node = new_entry([compute](const Tensor& gradient) {
+    const std::uint64_t since = tape_length;
+    const Gradient again = [&] {
+      const Scoped repeating(recomputing, true);
+      return Gradient(compute());
+    }();
+    if (again && again.adopt(gradient)) run_backward(again.node_, since);
+  });
+  node->inputs = std::move(inputs);
   return Gradient::attach(result, std::move(node));
 }
+
+bool is_recomputing() { return recomputing; }
 
 void backward(const Tensor& result, const Tensor& result_gradient) {
   const Gradient seed(result);
@@ -125,13 +199,7 @@ void backward(const Tensor& result, const Tensor& result_gradient) {
   seed.reset();
   seed.adopt(result_gradient);
 
-  auto entries = entries_behind(seed.node_);
-  try {
-    for (; !entries.empty() && entries.back()->position > 0; entries.pop_back()) run_entry(*entries.back());
-  } catch (...) {
-    for (const auto& entry : entries) entry->pending_uses = 0;  // parameters outlive a failed pass
-    throw;
-  }
+  run_backward(seed.node_, 0);
 }
 
 NoGradient::NoGradient() { ++no_gradient_scopes; }

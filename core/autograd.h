@@ -44,6 +44,7 @@ class Gradient {
  private:
   friend Tensor track(const Tensor& values, const Tensor& storage);
   friend Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward);
+  friend Tensor recompute(const std::function<Tensor()>& compute);
   friend void backward(const Tensor& result, const Tensor& result_gradient);
   static Tensor attach(const Tensor& values, std::shared_ptr<detail::Node> node);
 
@@ -58,6 +59,12 @@ Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, Backwa
 
 /// Runs the ops that led to `result` in reverse, freeing what each kept. They cannot be run again.
 void backward(const Tensor& result, const Tensor& result_gradient);
+
+/// Returns `compute()`, but keeps nothing for backward, which calls it again. It must hold its inputs by value, and do
+/// the same both times: `recompute([this, x] { return block(x); })`.
+Tensor recompute(const std::function<Tensor()>& compute);
+/// True in that second call, in which running statistics must not move again.
+bool is_recomputing();
 
 /// While one lives, this thread records nothing.
 class NoGradient {

@@ -28,4 +28,9 @@ struct Shard {
   }
 };
 
+/// The axis along which ranks share a field of this size: the first of its longest.
+constexpr int split_axis(const Extent& extent) {
+  return static_cast<int>(std::ranges::max_element(extent) - extent.begin());
+}
+
 }  // namespace whorl

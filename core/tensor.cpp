@@ -80,6 +80,12 @@ Tensor Tensor::alias(const Shape& shape, Index first) const {
   return {memory_, part};
 }
 
+Tensor Tensor::with_partition(std::shared_ptr<const Partition> partition) const {
+  Tensor marked = *this;
+  marked.partition_ = std::move(partition);
+  return marked;
+}
+
 Tensor Tensor::to(Device device) const {
   Tensor result = empty(shape(), device, dtype());
   copy_and_wait(result, view_);

@@ -12,6 +12,7 @@ namespace whorl {
 namespace detail {
 struct Node;
 }
+struct Partition;
 
 /// A dense, channels-last array on a device. Copies share their values, as pointers do.
 class Tensor {
@@ -51,7 +52,7 @@ class Tensor {
 
   /// The values from `first` on under another shape, sharing this memory. No gradient flows back.
   Tensor alias(const Shape& shape, Index first = 0) const;
-  Tensor detached() const { return alias(shape()); }
+  Tensor detached() const { return alias(shape()).with_partition(partition_); }
   bool shares_memory() const { return memory_.use_count() > 1; }
 
   /// A copy on `device`, complete on return. No gradient flows back.
@@ -66,6 +67,10 @@ class Tensor {
 
   bool requires_gradient() const { return node_ != nullptr; }
 
+  /// Null unless this is one rank's part of a field. A result of the same size in space inherits it from its inputs.
+  const std::shared_ptr<const Partition>& partition() const { return partition_; }
+  Tensor with_partition(std::shared_ptr<const Partition> partition) const;
+
  private:
   friend class Gradient;
   Tensor(std::shared_ptr<void> memory, const View& view) : memory_(std::move(memory)), view_(view), defined_(true) {}
@@ -74,6 +79,7 @@ class Tensor {
   View view_;
   bool defined_ = false;
   std::shared_ptr<detail::Node> node_;
+  std::shared_ptr<const Partition> partition_;
 };
 
 /// Enqueues a copy of equally many bytes, on the stream of whichever side is a GPU.

@@ -1,5 +1,4 @@
-whorl_layer(dist
-  SOURCES communicator.cpp group.cpp mpi_communicator.cpp mpi_transport.cpp reducer.cpp ring.cpp vote.cpp world.cpp
-  CUDA nccl_communicator.cu
-  WITHOUT_CUDA nccl_absent.cpp
-  LIBRARIES MPI::MPI_CXX Threads::Threads)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "nccl_absent")
+whorl_layer(dist SOURCES ${sources} CUDA nccl_communicator.cu WITHOUT_CUDA nccl_absent.cpp
+            LIBRARIES MPI::MPI_CXX Threads::Threads)

@@ -1,9 +1,11 @@
 #include <whorl/core/profile.h>
 #include <whorl/dist/group.h>
 #include <whorl/dist/mpi_handles.h>
+#include <whorl/dist/pulse.h>
 #include <whorl/dist/vote.h>
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 
 namespace whorl::dist {
@@ -18,7 +20,8 @@ void in_pieces(Index total, const Body& body) {
 
 }  // namespace
 
-Group::Group(std::shared_ptr<const detail::GroupHandles> handles) : handles_(std::move(handles)) {
+Group::Group(std::shared_ptr<const detail::GroupHandles> handles, int host)
+    : host_(host), handles_(std::move(handles)) {
   MPI_Comm_rank(handles_->data.get(), &shard_.index);
   MPI_Comm_size(handles_->data.get(), &shard_.count);
 }
@@ -27,14 +30,16 @@ Group Group::split(int colour) const {
   if (size() == 1) return *this;
   MPI_Comm part = MPI_COMM_NULL;
   MPI_Comm_split(handles_->data.get(), colour, rank(), &part);
-  return Group(std::make_shared<detail::GroupHandles>(part));
+  return Group(std::make_shared<detail::GroupHandles>(part), host_);
 }
 
-void Group::agree(const std::function<void()>& work) const {
+void Group::agree(const std::function<void()>& work, Wait wait) const {
   const auto failure = detail::Failure::of(work);
   std::optional<Span> span;
   if (size() > 1) span.emplace(Work::rank_wait, "agree");
-  const auto outcome = detail::vote(*this, failure, false);
+  const auto outcome =
+      detail::vote(*this, failure, false,
+                   wait == Wait::asleep ? std::optional<std::chrono::seconds>(std::chrono::years(1)) : std::nullopt);
   if (outcome && outcome->failure) outcome->failure->raise();
 }
 
@@ -50,6 +55,7 @@ double Group::sum(double mine) const {
 }
 
 int Group::max(int mine) const {
+  const detail::Waiting waiting;
   if (size() > 1) MPI_Allreduce(MPI_IN_PLACE, &mine, 1, MPI_INT, MPI_MAX, handles_->data.get());
   return mine;
 }
@@ -73,6 +79,7 @@ std::vector<std::string> Group::all_gather(const std::string& mine) const {
 void Group::gather_bytes(std::span<const std::byte> mine,
                          const std::function<void(int, std::span<const std::byte>)>& take) const {
   const std::vector<Index> lengths = all_gather(std::vector<Index>{std::ssize(mine)});
+  const detail::Waiting waiting;
   if (!is_root()) {
     in_pieces(std::ssize(mine),
               [&](Index first, int count) { MPI_Send(&mine[first], count, MPI_BYTE, 0, 0, handles_->data.get()); });
@@ -94,12 +101,16 @@ void Group::all_gather_bytes(std::span<const std::byte> mine, std::span<std::byt
     std::ranges::copy(mine, all.begin());
     return;
   }
+  const detail::Waiting waiting;
   const auto count = static_cast<int>(mine.size());
   MPI_Allgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, handles_->data.get());
 }
 
 void Group::broadcast_bytes(std::span<std::byte> bytes) const {
-  if (size() > 1) MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, handles_->data.get());
+  if (size() == 1) return;
+  const detail::Waiting waiting;
+  in_pieces(std::ssize(bytes),
+            [&](Index first, int count) { MPI_Bcast(&bytes[first], count, MPI_BYTE, 0, handles_->data.get()); });
 }
 
 }  // namespace whorl::dist

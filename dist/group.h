@@ -20,6 +20,9 @@ struct GroupHandles;
 /// same calls in the same order. Tensors go through a Communicator.
 class Group {
  public:
+  /// Ranks that sleep leave the cores to those still at work, and wake a little late.
+  enum class Wait : std::uint8_t { awake, asleep };
+
   /// This process alone.
   Group() = default;
 
@@ -27,12 +30,14 @@ class Group {
   int size() const { return shard_.count; }
   bool is_root() const { return rank() == 0; }
   Shard shard() const { return shard_; }
+  /// The same number on ranks that share a host, and another on all others.
+  int host() const { return host_; }
 
   /// The ranks that gave the same colour, in their present order.
   Group split(int colour) const;
 
   /// Runs `work` on each rank. If it throws on any, all ranks throw that error, so none is left waiting.
-  void agree(const std::function<void()>& work) const;
+  void agree(const std::function<void()>& work, Wait wait = Wait::awake) const;
 
   /// The same, returning this rank's result.
   template <std::invocable Work>
@@ -62,6 +67,7 @@ class Group {
     return value;
   }
   std::string broadcast(std::string text) const;
+  void broadcast_bytes(std::span<std::byte> bytes) const;
 
   /// Added in rank order, so that all ranks get the same bits.
   double sum(double mine) const;
@@ -83,16 +89,15 @@ class Group {
   const detail::GroupHandles& handles() const { return *handles_; }
 
  protected:
-  explicit Group(std::shared_ptr<const detail::GroupHandles> handles);
+  explicit Group(std::shared_ptr<const detail::GroupHandles> handles, int host = 0);
 
  private:
   friend class World;
   void all_gather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const;
   void gather_bytes(std::span<const std::byte> mine,
                     const std::function<void(int, std::span<const std::byte>)>& take) const;
-  void broadcast_bytes(std::span<std::byte> bytes) const;
-
   Shard shard_;
+  int host_ = 0;
   std::shared_ptr<const detail::GroupHandles> handles_;  // null for a group of one
 };
 

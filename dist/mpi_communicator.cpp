@@ -2,6 +2,7 @@
 #include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
 #include <whorl/dist/mpi_transport.h>
+#include <whorl/dist/pulse.h>
 #include <whorl/dist/routes.h>
 #include <whorl/dist/worker.h>
 
@@ -10,42 +11,30 @@
 namespace whorl::dist::detail {
 namespace {
 
-bool mpi_allows_threads() {
-  int level = 0;
-  MPI_Query_thread(&level);
-  return level == MPI_THREAD_MULTIPLE;
-}
-
 class MpiCommunicator final : public Communicator {
  public:
-  MpiCommunicator(const Group& group, Device device, Algorithm algorithm)
-      : device_(device), algorithm_(algorithm), transport_(group) {}
+  MpiCommunicator(const Group& group, Device device, SumOptions options)
+      : Communicator(group, options), device_(device), transport_(group) {}
+
   ~MpiCommunicator() override { transport_.give_up(); }
   MpiCommunicator(const MpiCommunicator&) = delete;
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
 
   Route route() const override { return device_.is_cuda() ? Route::staged_mpi : Route::mpi; }
 
-  void start_sum(const View& values) override { start(values, mpi_allows_threads()); }
-
-  void sum(const View& values) override {
-    start(values, in_flight_ > 0 && mpi_allows_threads());
-    finish();
-  }
-
   void finish() override {
     transport_.set_patient(false);
-    const std::size_t finished = std::exchange(in_flight_, 0);
-    if (finished > 0) {
+    const std::size_t finished = std::exchange(staged_, 0);
+    if (std::exchange(worker_is_busy_, false)) {
       const Span span(Work::rank_wait, "wait for sums");
+      const Waiting waiting;
       worker_.drain();
     }
-    for (std::size_t i = 0; i < finished && device_.is_cuda(); ++i)
-      copy(slots_[i].values, slots_[i].on_host, device_.stream());
+    for (std::size_t i = 0; i < finished; ++i) copy(slots_[i].values, slots_[i].on_host, device_.stream());
   }
 
  private:
-  /// One sum in flight. Later sums reuse it, in the order of the device's stream.
+  /// The host's copy of one operand. Later ones reuse it, in the order of the device's stream.
   struct Slot {
     Event downloaded;
     Tensor staging;
@@ -53,57 +42,62 @@ class MpiCommunicator final : public Communicator {
     View on_host;
   };
 
-  void start(const View& values, bool in_background) {
-    if (in_flight_ == slots_.size()) slots_.push_back({.downloaded = Event(device_)});
-    Slot& slot = slots_[in_flight_++];
-    slot.values = values;
-    slot.on_host = device_.is_cuda() ? download(slot) : values;
+  void start(Job job, bool in_background) override {
+    const Event* downloaded = nullptr;
+    for (View& operand : job.operands) {
+      if (!device_.is_cuda()) break;
+      const Slot& slot = download(operand);
+      operand = slot.on_host;
+      downloaded = &slot.downloaded;
+    }
     if (Rehearsal::active()) return;
-    transport_.set_patient(in_background);
-    if (in_background) {
-      worker_.push([this, &slot] {
-        const Span span(Work::sum, "all-reduce");
-        reduce(slot);
+
+    const char* name = job.name;
+    const auto run = [this, job = std::move(job), downloaded, in_background] {
+      if (downloaded != nullptr) downloaded->synchronize();
+      transport_.set_in_background(in_background);
+      job.run(transport_, job.operands);
+    };
+    worker_is_busy_ = worker_is_busy_ || (in_background && mpi_allows_threads());
+    transport_.set_patient(worker_is_busy_);
+    if (worker_is_busy_) {
+      worker_.push([run, name] {
+        const Span span(Work::sum, name);
+        run();
       });
     } else {
-      const Span span(Work::rank_wait, "all-reduce");
-      reduce(slot);
+      const Span span(Work::rank_wait, name);
+      const Waiting waiting;
+      run();
     }
   }
 
-  View download(Slot& slot) const {
-    const View& values = slot.values;
+  const Slot& download(const View& values) {
+    if (staged_ == slots_.size()) slots_.push_back({.downloaded = Event(device_)});
+    Slot& slot = slots_[staged_++];
     if (!slot.staging.defined() || slot.staging.view().bytes() < values.bytes()) {
       device_.stream().synchronize();  // the old memory may still be being uploaded
       slot.staging = Tensor::pinned(values.shape, device_, values.dtype);
     }
-    const View on_host{.data = slot.staging.data(), .shape = values.shape, .dtype = values.dtype};
-    copy(on_host, values, device_.stream());
+    slot.values = values;
+    slot.on_host = {.data = slot.staging.data(), .shape = values.shape, .dtype = values.dtype};
+    copy(slot.on_host, values, device_.stream());
     slot.downloaded.record(device_.stream());
-    return on_host;
-  }
-
-  void reduce(const Slot& slot) {
-    slot.downloaded.synchronize();
-    const Shape shape = ring_scratch_shape(slot.on_host, transport_.shard().count);
-    scratch_.resize(std::max<std::size_t>(scratch_.size(), shape.size()));
-    all_reduce(transport_, algorithm_, slot.on_host,
-               {.data = scratch_.data(), .shape = shape, .dtype = slot.on_host.dtype});
+    return slot;
   }
 
   Device device_;
-  Algorithm algorithm_;
   MpiTransport transport_;
-  std::vector<double> scratch_;
   std::deque<Slot> slots_;
-  std::size_t in_flight_ = 0;
+  std::size_t staged_ = 0;
+  bool worker_is_busy_ = false;
   Worker worker_;  // last, so that it stops before what it uses goes
 };
 
 }  // namespace
 
-std::shared_ptr<Communicator> make_mpi_communicator(const Group& group, Device device, Algorithm algorithm) {
-  return std::make_shared<MpiCommunicator>(group, device, algorithm);
+std::shared_ptr<Communicator> make_mpi_communicator(const Group& group, Device device, SumOptions options) {
+  return std::make_shared<MpiCommunicator>(group, device, options);
 }
 
 }  // namespace whorl::dist::detail

@@ -5,6 +5,12 @@
 
 namespace whorl::dist::detail {
 
+inline bool mpi_allows_threads() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
 class MpiComm {
  public:
   explicit MpiComm(MPI_Comm owned) : comm_(owned) {}

@@ -9,48 +9,64 @@
 namespace whorl::dist::detail {
 namespace {
 
-MPI_Datatype type_of(const View& view) { return view.dtype == DType::float32 ? MPI_FLOAT : MPI_DOUBLE; }
+MPI_Datatype type_of(const View& view) {
+  if (view.dtype == DType::bfloat16) return MPI_UINT16_T;
+  return view.dtype == DType::float32 ? MPI_FLOAT : MPI_DOUBLE;
+}
 
 int count_of(const View& view) {
   if (view.size() > std::numeric_limits<int>::max()) fail("MPI cannot send {} values in one message.", view.size());
   return static_cast<int>(view.size());
 }
 
-template <class T>
-void add_values(T* into, const T* from, Index count) {
-  std::transform(into, into + count, from, into, std::plus());
-}
-
 }  // namespace
 
-MpiTransport::MpiTransport(const Group& group)
-    : shard_(group.shard()), comm_(MpiComm::duplicate(group.handles().data.get())) {}
+MpiTransport::MpiTransport(const Group& group) : comm_(MpiComm::duplicate(group.handles().data.get())) {}
 
-void MpiTransport::exchange(const View& send, int to, const View& receive, int from) {
-  std::array<MPI_Request, 2> requests{};
-  MPI_Irecv(receive.data, count_of(receive), type_of(receive), from, 0, comm_.get(), &requests.front());
-  MPI_Isend(send.data, count_of(send), type_of(send), to, 0, comm_.get(), &requests.back());
-  wait(requests);
+View MpiTransport::scratch() {
+  scratch_.resize(traits().segment_bytes * 2 * lanes / sizeof(double));
+  return {.data = scratch_.data()};
 }
 
-void MpiTransport::add(const View& into, const View& from) {
-  if (into.dtype == DType::float32) {
-    add_values(into.as(), from.as(), into.size());
-  } else {
-    add_values(into.as<double>(), from.as<double>(), into.size());
+void MpiTransport::start(int lane, std::span<const Message> sends, std::span<const Message> receives) {
+  std::vector<MPI_Request>& requests = requests_[lane];
+  for (const auto& [values, from] : receives) {
+    if (values.size() == 0) continue;
+    MPI_Irecv(values.data, count_of(values), type_of(values), from, 0, comm_.get(), &requests.emplace_back());
+  }
+  for (const auto& [values, to] : sends) {
+    if (values.size() == 0) continue;
+    MPI_Isend(values.data, count_of(values), type_of(values), to, 0, comm_.get(), &requests.emplace_back());
   }
 }
 
-void MpiTransport::library_sum(const View& values) {
-  std::array<MPI_Request, 1> request{};
-  MPI_Iallreduce(MPI_IN_PLACE, values.data, count_of(values), type_of(values), MPI_SUM, comm_.get(), request.data());
-  wait(request);
+void MpiTransport::put(const Output& into, const View& from) {
+  with_types(into, from, [count = into.size(), accumulate = into.accumulate]<class T>(T* to, const auto* terms) {
+    if (accumulate) {
+      for (Index i = 0; i < count; ++i) to[i] = T(to[i] + terms[i]);
+    } else {
+      for (Index i = 0; i < count; ++i) to[i] = T(terms[i]);
+    }
+  });
 }
 
-void MpiTransport::wait(std::span<MPI_Request> requests) const {
+void MpiTransport::library_sum(const View& values) {
+  if (in_background_) {
+    MPI_Iallreduce(MPI_IN_PLACE, values.data, count_of(values), type_of(values), MPI_SUM, comm_.get(),
+                   &requests_[0].emplace_back());
+    wait(requests_[0]);
+  } else {
+    MPI_Allreduce(MPI_IN_PLACE, values.data, count_of(values), type_of(values), MPI_SUM, comm_.get());
+  }
+}
+
+void MpiTransport::wait(std::vector<MPI_Request>& requests) const {
   for (int done = 0; !given_up_;) {
     MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
-    if (done != 0) return;
+    if (done != 0) {
+      requests.clear();
+      return;
+    }
     if (patient_) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     } else {

@@ -1,34 +1,40 @@
 #pragma once
 
 #include <whorl/dist/mpi_handles.h>
-#include <whorl/dist/ring.h>
+#include <whorl/dist/transport.h>
 
+#include <array>
 #include <atomic>
-#include <span>
+#include <vector>
 
 namespace whorl::dist::detail {
 
-/// Between host buffers. Each call returns when its work is done.
+/// Between host buffers.
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(const Group& group);
 
-  Shard shard() const override { return shard_; }
-  void exchange(const View& send, int to, const View& receive, int from) override;
-  void add(const View& into, const View& from) override;
+  Traits traits() const override { return {.segment_bytes = 256U << 10U, .hop_bytes = 32U << 10U}; }
+  View scratch() override;
+  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override;
+  void finish(int lane) override { wait(requests_[lane]); }
+  void put(const Output& into, const View& from) override;
   void library_sum(const View& values) override;
 
+  /// In the background, the library's sum is one that can be given up. All ranks must choose alike.
+  void set_in_background(bool in_background) { in_background_ = in_background; }
   /// A patient wait sleeps between polls, and leaves the core to a backward pass that is still running.
   void set_patient(bool patient) { patient_ = patient; }
-
   /// Makes waits throw, for when the other ranks may never answer.
   void give_up() { given_up_ = true; }
 
  private:
-  void wait(std::span<MPI_Request> requests) const;
+  void wait(std::vector<MPI_Request>& requests) const;
 
-  Shard shard_;
   MpiComm comm_;
+  std::vector<double> scratch_;
+  std::array<std::vector<MPI_Request>, lanes> requests_;
+  bool in_background_ = false;
   std::atomic<bool> patient_ = false;
   std::atomic<bool> given_up_ = false;
 };

@@ -4,7 +4,7 @@
 namespace whorl::dist::detail {
 
 std::shared_ptr<Communicator> make_nccl_communicator(const Group& /*group*/, Device /*device*/,
-                                                     Algorithm /*algorithm*/) {
+                                                     SumOptions /*options*/) {
   throw Error("This Whorl was built without NCCL.");
 }
 

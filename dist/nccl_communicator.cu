@@ -1,12 +1,14 @@
 #include <nccl.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/rehearsal.h>
-#include <whorl/dist/ring.h>
 #include <whorl/dist/routes.h>
+#include <whorl/dist/transport.h>
 #include <whorl/kernels/cuda/launch.cuh>
 
+#include <array>
 #include <exception>
 #include <string>
+#include <utility>
 
 namespace whorl::dist::detail {
 namespace {
@@ -22,21 +24,23 @@ void check_nccl(ncclResult_t status, const char* doing) {
 
 ncclDataType_t type_of(const View& view) { return view.dtype == DType::float32 ? ncclFloat32 : ncclFloat64; }
 
-template <class T>
-__global__ void add_kernel(T* into, const T* from, Index count) {
-  for (const Index i : each_index(count)) into[i] += from[i];
+template <class To, class From>
+__global__ void put_kernel(To* into, const From* from, Index count, bool accumulate) {
+  for (const Index i : each_index(count)) into[i] = accumulate ? To(into[i] + from[i]) : To(from[i]);
 }
 
-/// Enqueues on a stream of its own.
+/// Enqueues on streams of its own: one for the messages, and one for all else.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(const Group& group, Device device) : shard_(group.shard()), stream_(device) {
+  NcclTransport(const Group& group, Device device)
+      : stream_(device), wire_(device), ready_(device), arrived_{Event(device), Event(device)} {
     ncclUniqueId id{};
     group.agree([&] {
+      scratch_ = Tensor::empty({.c = static_cast<Index>(segment_bytes * 2 * lanes / sizeof(float))}, device);
       if (group.is_root()) check_nccl(ncclGetUniqueId(&id), "starting");
     });
     id = group.broadcast(id);
-    native_stream();  // NCCL takes the thread's current GPU
+    native(stream_);  // NCCL takes the thread's current GPU
     check_nccl(ncclCommInitRank(&comm_, group.size(), id, group.rank()), "connecting the GPUs");
   }
 
@@ -45,28 +49,39 @@ class NcclTransport final : public Transport {
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 
-  Shard shard() const override { return shard_; }
   const Stream& stream() const { return stream_; }
 
-  void exchange(const View& send, int to, const View& receive, int from) override {
-    cudaStream_t stream = native_stream();
+  // Each hop is a kernel launch.
+  Traits traits() const override { return {.segment_bytes = segment_bytes, .hop_bytes = 1U << 20U}; }
+  View scratch() override { return scratch_; }
+
+  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override {
+    ready_.record(stream_);
+    wire_.wait(ready_);
     check_nccl(ncclGroupStart(), "starting an exchange");
-    if (send.size() > 0) check_nccl(ncclSend(send.data, send.size(), type_of(send), to, comm_, stream), "sending");
-    if (receive.size() > 0)
-      check_nccl(ncclRecv(receive.data, receive.size(), type_of(receive), from, comm_, stream), "receiving");
+    for (const auto& [values, to] : sends) {
+      if (values.size() == 0) continue;
+      check_nccl(ncclSend(values.data, values.bytes(), ncclUint8, to, comm_, native(wire_)), "sending");
+    }
+    for (const auto& [values, from] : receives) {
+      if (values.size() == 0) continue;
+      check_nccl(ncclRecv(values.data, values.bytes(), ncclUint8, from, comm_, native(wire_)), "receiving");
+    }
     check_nccl(ncclGroupEnd(), "enqueuing an exchange");
+    arrived_[lane].record(wire_);
   }
 
-  void add(const View& into, const View& from) override {
-    if (into.dtype == DType::float32) {
-      launch_over(into.size(), add_kernel<float>, stream_, into.as(), from.as(), into.size());
-    } else {
-      launch_over(into.size(), add_kernel<double>, stream_, into.as<double>(), from.as<double>(), into.size());
-    }
+  void finish(int lane) override { stream_.wait(arrived_[lane]); }
+
+  void put(const Output& into, const View& from) override {
+    if (into.size() == 0) return;
+    with_types(into, from, [&]<class To, class From>(To* to, const From* terms) {
+      launch_over(into.size(), put_kernel<To, From>, stream_, to, terms, into.size(), into.accumulate);
+    });
   }
 
   void library_sum(const View& values) override {
-    check_nccl(ncclAllReduce(values.data, values.data, values.size(), type_of(values), ncclSum, comm_, native_stream()),
+    check_nccl(ncclAllReduce(values.data, values.data, values.size(), type_of(values), ncclSum, comm_, native(stream_)),
                "summing");
   }
 
@@ -77,59 +92,54 @@ class NcclTransport final : public Transport {
   }
 
  private:
-  cudaStream_t native_stream() const { return static_cast<cudaStream_t>(stream_.native()); }
+  static constexpr std::size_t segment_bytes = 2U << 20U;
 
-  Shard shard_;
+  static cudaStream_t native(const Stream& stream) { return static_cast<cudaStream_t>(stream.native()); }
+
   Stream stream_;
+  Stream wire_;
+  Event ready_;
+  std::array<Event, lanes> arrived_;
+  Tensor scratch_;
   ncclComm_t comm_ = nullptr;
 };
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(const Group& group, Device device, Algorithm algorithm)
-      : device_(device), algorithm_(algorithm), ready_(device), done_(device), transport_(group, device) {}
+  NcclCommunicator(const Group& group, Device device, SumOptions options)
+      : Communicator(group, options), device_(device), ready_(device), done_(device), transport_(group, device) {}
 
   Route route() const override { return Route::nccl; }
 
-  void start_sum(const View& values) override {
-    const View scratch = scratch_for(values);
-    if (Rehearsal::active()) return;
-    ready_.record(device_.stream());
-    transport_.stream().wait(ready_);
-    const Span span(Work::sum, "all-reduce", &transport_.stream());
-    all_reduce(transport_, algorithm_, values, scratch);
-  }
-
   void finish() override {
     transport_.check_health();
+    if (!std::exchange(started_, false)) return;
     done_.record(transport_.stream());
     const Span span(Work::rank_wait, "wait for sums", &device_.stream());
     device_.stream().wait(done_);
   }
 
  private:
-  View scratch_for(const View& values) {
-    const Shape shape = ring_scratch_shape(values, transport_.shard().count);
-    if (!scratch_.defined() || scratch_.view().bytes() < shape.size() * size_of(values.dtype)) {
-      outgrown_.push_back(scratch_);
-      scratch_ = Tensor::empty(shape, device_, values.dtype);
-    }
-    return {.data = scratch_.data(), .shape = shape, .dtype = values.dtype, .device = device_};
+  void start(Job job, bool /*in_background*/) override {
+    if (Rehearsal::active()) return;
+    started_ = true;
+    ready_.record(device_.stream());
+    transport_.stream().wait(ready_);
+    const Span span(Work::sum, job.name, &transport_.stream());
+    job.run(transport_, job.operands);
   }
 
   Device device_;
-  Algorithm algorithm_;
   Event ready_;
   Event done_;
-  Tensor scratch_;
-  std::vector<Tensor> outgrown_;  // which sums in flight, or a graph, may still use
+  bool started_ = false;
   NcclTransport transport_;
 };
 
 }  // namespace
 
-std::shared_ptr<Communicator> make_nccl_communicator(const Group& group, Device device, Algorithm algorithm) {
-  return std::make_shared<NcclCommunicator>(group, device, algorithm);
+std::shared_ptr<Communicator> make_nccl_communicator(const Group& group, Device device, SumOptions options) {
+  return std::make_shared<NcclCommunicator>(group, device, options);
 }
 
 }  // namespace whorl::dist::detail

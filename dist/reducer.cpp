@@ -9,10 +9,10 @@ namespace whorl::dist {
 Reducer::Reducer(FlatGradients gradients, const Group& group, Options options)
     : gradients_(std::move(gradients)),
       options_(std::move(options)),
-      communicator_(Communicator::create(group, gradients_.buffer.device(), options_.algorithm)),
+      communicator_(Communicator::create(group, gradients_.buffer.device(), options_.sum)),
       is_final_(gradients_.entries.size()) {
   require(options_.buckets > 0, "Reducer: expected at least one bucket, not {}.", options_.buckets);
-  if (route() == Route::staged_mpi && group.is_root()) {
+  if (communicator_->route() == Route::staged_mpi && group.is_root()) {
     std::fputs(
         "Ranks share a GPU, which NCCL refuses, so sums go over MPI through pinned memory. "
         "One rank a GPU is faster.\n",
@@ -29,7 +29,7 @@ Reducer::~Reducer() {
 }
 
 void Reducer::cut_buckets() {
-  const Index wanted = divide_up(gradients_.buffer.size(), options_.buckets);
+  const Index wanted = divide_up(gradients_.buffer.size(), options_.scatter ? 1 : options_.buckets);
   Index end = gradients_.buffer.size();
   for (std::size_t entry = gradients_.entries.size(); entry-- > 0;) {
     const Index first = gradients_.entries[entry].offset;
@@ -55,13 +55,14 @@ void Reducer::send_final_buckets() {
       gradients_.entries[entry].gradient.zero_if_unset();
     }
     if (options_.before_sum) options_.before_sum(bucket.values);
-    communicator_->start_sum(bucket.values);
+    if (!options_.scatter) communicator_->start_sum(bucket.values);
   }
 }
 
 void Reducer::finish() {
   is_final_.assign(is_final_.size(), true);
   send_final_buckets();
+  if (options_.scatter) communicator_->reduce_scatter(gradients_.buffer);
   communicator_->finish();
   is_final_.assign(is_final_.size(), false);
   sent_ = 0;

@@ -24,8 +24,9 @@ struct FlatGradients {
 class Reducer {
  public:
   struct Options {
-    Algorithm algorithm = Algorithm::automatic;
-    int buckets = 3;  ///< At most.
+    SumOptions sum;
+    bool scatter = false;  ///< Each rank gets only the sum of its `aligned_part`, once backward is over.
+    int buckets = 3;       ///< At most.
     std::function<void(const Tensor& bucket)> before_sum;
   };
 
@@ -41,7 +42,7 @@ class Reducer {
   /// Call after backward: the device's later work sees the sums.
   void finish();
 
-  Route route() const { return communicator_->route(); }
+  const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
 
  private:
   struct Bucket {

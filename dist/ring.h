@@ -1,29 +1,25 @@
-// The ring all-reduce, written once for MPI and NCCL.
+// The values are cut into one part a rank. Each rank only ever sends to the next, and sends less than twice
+// its data however many ranks there are.
 #pragma once
 
-#include <whorl/core/shard.h>
-#include <whorl/core/view.h>
-#include <whorl/dist/communicator.h>
+#include <whorl/dist/pipeline.h>
+
+#include <vector>
 
 namespace whorl::dist::detail {
 
-/// Moves and adds values, in the order of its calls. Either side of an exchange may be empty.
-class Transport {
- public:
-  virtual ~Transport() = default;
+struct Ring {
+  std::vector<int> ranks;
+  int place = 0;  ///< This rank's among them.
 
-  virtual Shard shard() const = 0;
-  virtual void exchange(const View& send, int to, const View& receive, int from) = 0;
-  virtual void add(const View& into, const View& from) = 0;
+  int size() const { return static_cast<int>(ranks.size()); }
+  /// The part that belongs to the rank so many places before this one.
+  View part(const View& values, int places_back = 0) const;
 
-  /// The library's own all-reduce.
-  virtual void library_sum(const View& values) = 0;
+  /// Each part travels round once and gathers every rank's terms. Each rank ends with the sum of its own.
+  void reduce_scatter(Pipeline& pipeline, const View& values) const;
+  /// Each rank's part travels round once, and is copied.
+  void all_gather(Pipeline& pipeline, const View& values) const;
 };
-
-/// What a ring needs to receive into: the longest part of `values`.
-inline Shape ring_scratch_shape(const View& values, int ranks) { return {.c = divide_up(values.size(), ranks)}; }
-
-/// Sums `values` over all ranks, in place. Every rank ends with the same bits.
-void all_reduce(Transport& transport, Algorithm algorithm, const View& values, const View& scratch);
 
 }  // namespace whorl::dist::detail

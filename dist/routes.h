@@ -6,7 +6,7 @@
 namespace whorl::dist::detail {
 
 /// Stages through pinned memory if the device is a GPU.
-std::shared_ptr<Communicator> make_mpi_communicator(const Group& group, Device device, Algorithm algorithm);
-std::shared_ptr<Communicator> make_nccl_communicator(const Group& group, Device device, Algorithm algorithm);
+std::shared_ptr<Communicator> make_mpi_communicator(const Group& group, Device device, SumOptions options);
+std::shared_ptr<Communicator> make_nccl_communicator(const Group& group, Device device, SumOptions options);
 
 }  // namespace whorl::dist::detail

@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/dist/mpi_handles.h>
+#include <whorl/dist/pulse.h>
 #include <whorl/dist/vote.h>
 
 #include <array>
@@ -53,6 +54,7 @@ std::optional<Outcome> vote(const Group& group, const std::optional<Failure>& mi
                             std::optional<std::chrono::seconds> deadline) {
   if (group.size() == 1) return Outcome{.failure = mine, .all_leaving = leaving};
 
+  const Waiting waiting;
   // Static, because MPI keeps hold of it when the deadline passes.
   static thread_local std::array<int, 3> ballot;
   ballot = {mine ? group.rank() : group.size(), mine ? 1 : 0, leaving ? 1 : 0};

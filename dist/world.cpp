@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 #include <whorl/core/host.h>
 #include <whorl/core/pool.h>
+#include <whorl/dist/launcher.h>
 #include <whorl/dist/mpi_handles.h>
 #include <whorl/dist/vote.h>
+#include <whorl/dist/watchdog.h>
 #include <whorl/dist/world.h>
 
 #include <algorithm>
@@ -15,11 +17,6 @@ using detail::Failure;
 
 constexpr std::chrono::seconds time_to_agree{10};
 
-bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
-
-/// Without a launcher MPI is left alone: starting it takes a second, and fails on some login nodes.
-bool has_launcher() { return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, is_set); }
-
 int exit_status(const Failure& failure) { return failure.kind == Failure::Kind::input ? 2 : 1; }
 
 }  // namespace
@@ -27,7 +24,7 @@ int exit_status(const Failure& failure) { return failure.kind == Failure::Kind::
 World::World() {
   int initialized = 0;
   MPI_Initialized(&initialized);
-  if (initialized == 0 && has_launcher()) {
+  if (initialized == 0 && detail::has_mpi_launcher()) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
     owns_mpi_ = true;
@@ -36,9 +33,13 @@ World::World() {
     Group::operator=(Group(std::make_shared<detail::GroupHandles>(detail::MpiComm::duplicate(MPI_COMM_WORLD))));
   }
   share_host();
+  if (size() > 1 && detail::mpi_allows_threads())
+    watchdog_ = std::make_unique<detail::Watchdog>(*this, default_deadline);
 }
 
 World::~World() {
+  if (watchdog_) MPI_Barrier(handles().data.get());  // or a rank that finished early would count as silent
+  watchdog_.reset();
   handles_.reset();
   if (owns_mpi_) MPI_Finalize();
 }
@@ -51,12 +52,13 @@ void World::share_host() {
     neighbours = Group(std::make_shared<detail::GroupHandles>(comm));
   }
   local_ = neighbours.shard();
+  host_ = neighbours.broadcast(rank());
 
   // Launchers bind each rank to cores of its own, or several ranks to one socket, or none at all.
   const std::vector<int> cores = host::allowed_cores();
   const auto sharers = std::ranges::count(neighbours.all_gather(std::vector{cores.front()}), cores.front());
   const auto share = std::min<Index>(std::ssize(cores) / sharers, host::core_quota() / local_.count);
-  if (!is_set("OMP_NUM_THREADS")) host::set_threads(static_cast<int>(std::max<Index>(1, share)));
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) host::set_threads(static_cast<int>(std::max<Index>(1, share)));
 
   Pool& pool = Pool::of(Device::cpu());
   pool.set_limit(pool.limit() / local_.count);
@@ -71,8 +73,19 @@ Device World::choose_device(std::optional<DeviceKind> kind) const {
   return device;
 }
 
+void World::set_deadline(double seconds) const {
+  if (watchdog_) watchdog_->set_deadline(seconds);
+}
+
+void World::on_deadline(std::function<void(const std::string&)> last_words) const {
+  if (watchdog_) watchdog_->set_last_words(std::move(last_words));
+}
+
 int World::run(const std::function<void()>& program) const {
-  std::optional<Failure> failure = Failure::of(program);
+  std::optional<Failure> failure = Failure::of([&] {
+    detail::require_launched(size());
+    program();
+  });
   // Ranks that are still at work learn of a failure at their next `agree`, and only then come here.
   for (bool all_leaving = false; !all_leaving;) {
     const auto outcome = detail::vote(*this, failure, true, failure ? std::optional(time_to_agree) : std::nullopt);

@@ -26,14 +26,6 @@ fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.
   throw Error(message);
 }
 
-/// Makes a rename outlast a power cut, on the file systems that can.
-void sync_folder(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
-}
-
 }  // namespace
 
 AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
@@ -68,7 +60,22 @@ void AtomicFile::commit() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write(target_, errno);
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
   committed_ = true;
-  sync_folder(folder_of(target_));
+  flush_to_disk(folder_of(target_));  // so that the new name outlasts a power cut
+}
+
+void remove_unfinished_files(const fs::path& start) {
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(folder_of(start), ignored)) {
+    const bool is_meant = path.filename().string().starts_with(fmt::format(".{}", start.filename().string()));
+    if (is_meant && path.extension() == ".part") fs::remove(path, ignored);
+  }
+}
+
+void flush_to_disk(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 void write_atomically(const fs::path& path, std::string_view contents) {

@@ -34,6 +34,12 @@ class AtomicFile {
   bool committed_ = false;
 };
 
+/// Removes what killed processes left of AtomicFiles whose targets start like this. None may be being written.
+void remove_unfinished_files(const std::filesystem::path& start);
+
+/// Flushes a file or a folder to the disk, on the file systems that can.
+void flush_to_disk(const std::filesystem::path& path);
+
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
 
 std::string read_text(const std::filesystem::path& path);

@@ -11,6 +11,7 @@ struct Batch {
   Tensor mask;               ///< Optional: 1 where a target value counts, 0 where it does not.
   Index global_samples = 0;  ///< Over all ranks.
   Index global_values = 0;   ///< The target values that count, over all ranks: what a mean loss divides by.
+  Extent whole{};            ///< Where the tensors hold a part of each sample: the samples' size.
   bool stable = false;  ///< Later batches of this shape come at the same addresses, so a graph needs no copy of them.
 };
 

@@ -20,6 +20,12 @@ class Hash {
   void add(std::span<const float> values) {
     for (const float value : values) add(std::bit_cast<std::uint32_t>(value));
   }
+
+  /// A value at a time, for long runs of them. A change to any one still changes the hash.
+  void add_quickly(std::span<const float> values) {
+    for (const float value : values)
+      value_ = std::rotl(value_ ^ std::bit_cast<std::uint32_t>(value), 29) * 0x100000001b3U;
+  }
   std::uint64_t value() const { return value_; }
 
  private:

@@ -34,12 +34,23 @@ Extent checked_crop(const Dataset& data, const Extent& crop) {
                    to_string(data.smallest_extent(), data.dimensions()));
 }
 
-Shape largest_batch(const Dataset& data, const LoaderOptions& options) {
+/// This rank's part of a box at the origin.
+Box part_of(const Extent& whole, Shard part) {
+  const int axis = split_axis(whole);
+  require(whole[axis] >= part.count, "--split-domain {} is too many for samples that are {} cells long.", part.count,
+          whole[axis]);
+  Box box{.size = whole};
+  box.origin[axis] = part.part_of(whole[axis]).first;
+  box.size[axis] = part.part_of(whole[axis]).count;
+  return box;
+}
+
+Shape largest_batch(const Dataset& data, const Extent& size, const LoaderOptions& options) {
   require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
-  require(options.shard.index >= 0 && options.shard.index < options.shard.count, "There is no shard {} of {}.",
-          options.shard.index, options.shard.count);
-  return Shape::of(options.shard.part_of(std::min(options.batch, data.size())).count,
-                   options.crop ? checked_crop(data, *options.crop) : data.common_extent(),
+  for (const Shard shard : {options.shard, options.part}) {
+    require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
+  }
+  return Shape::of(options.shard.part_of(std::min(options.batch, data.size())).count, part_of(size, options.part).size,
                    std::ssize(data.channels()));
 }
 
@@ -51,11 +62,12 @@ class Loader::Pipeline {
   Pipeline(Dataset data, Device device, LoaderOptions options)
       : data_(std::move(data)),
         options_(std::move(options)),
-        shape_(largest_batch(data_, options_)),
+        size_(options_.crop ? checked_crop(data_, *options_.crop) : data_.common_extent()),
+        shape_(largest_batch(data_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
         feed_(device.is_cuda() && !is_masked() ? detail::make_gpu_feed(data_, shape_, device, options_)
                                                : detail::make_host_feed(data_, shape_, device, options_)) {
-    require(!is_masked() || options_.shard.count == 1 || options_.sum_over_ranks,
+    require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
   }
 
@@ -77,7 +89,8 @@ class Loader::Pipeline {
     }
     batch.global_samples = places_of(position).count;
     batch.global_values =
-        is_masked() ? sum_over_ranks(batch.global_values) : shape_.with_samples(batch.global_samples).size();
+        is_masked() ? sum_over_ranks(batch.global_values) : Shape::of(batch.global_samples, size_, shape_.c).size();
+    if (options_.part.count > 1) batch.whole = size_;
     prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
                                                       : Position{.epoch = position.epoch + 1});
     return batch;
@@ -106,9 +119,9 @@ class Loader::Pipeline {
   Box box_of(Index epoch, Index sample) const {
     const Random random = Random(options_.seed).fork("crop").fork(epoch);
     const Extent whole = data_.extent(sample);
-    Box box{.size = shape_.space()};
+    Box box = part_of(size_, options_.part);
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      box.origin[axis] = random.fork(axis).below(sample, whole[axis] - box.size[axis] + 1);
+      box.origin[axis] += random.fork(axis).below(sample, whole[axis] - size_[axis] + 1);
     }
     return box;
   }
@@ -143,6 +156,7 @@ class Loader::Pipeline {
 
   Dataset data_;
   LoaderOptions options_;
+  Extent size_;  // of a sample or its crop
   Shape shape_;
   detail::SampleOrder order_;
   std::unique_ptr<detail::Feed> feed_;

@@ -15,6 +15,7 @@ struct LoaderOptions {
   bool shuffle = true;
   std::uint64_t seed = 0;
   Shard shard;
+  Shard part;  ///< Of each sample, along its `split_axis`, where ranks share samples.
   Normalization normalization;
   /// Adds a count up over the ranks. Masked data needs that on more than one, for `Batch::global_values`.
   std::function<Index(Index)> sum_over_ranks;

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -80,7 +81,10 @@ std::optional<std::size_t> bytes_of(const std::vector<Index>& shape, std::size_t
 
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& path) : path_(path), file_(path) {}
+  using Bytes = std::function<std::string(std::size_t offset, std::size_t count)>;
+
+  Reader(std::string path, std::size_t size, Bytes bytes)
+      : path_(std::move(path)), size_(size), bytes_(std::move(bytes)) {}
 
   TensorFile read() {
     const Json header = read_header();
@@ -109,13 +113,13 @@ class Reader {
   }
 
   void require_size(std::size_t bytes) const {
-    require(bytes <= file_.size(), "{} is truncated: it has {} bytes, but needs at least {}. Copy it again.", path_,
-            file_.size(), bytes);
+    require(bytes <= size_, "{} is truncated: it has {} bytes, but needs at least {}. Copy it again.", path_, size_,
+            bytes);
   }
 
   Json read_header() {
     require_size(header_start);
-    const auto length = load<std::uint64_t>(file_.read(0, header_start).data());
+    const auto length = load<std::uint64_t>(bytes_(0, header_start).data());
     expect(length <= largest_header, "it does not begin with the length of a header");
     data_start_ = header_start + length;
     require_size(data_start_);
@@ -123,7 +127,7 @@ class Reader {
       expect(depth < 8, "its header is nested too deeply");
       return true;
     };
-    Json header = Json::parse(file_.read(header_start, length), limit_depth, /*allow_exceptions=*/false);
+    Json header = Json::parse(bytes_(header_start, length), limit_depth, /*allow_exceptions=*/false);
     expect(header.is_object(), "its header is not a JSON object");
     return header;
   }
@@ -162,11 +166,11 @@ class Reader {
       next = entry.end;
     }
     require_size(data_start_ + next);
-    expect(data_start_ + next == file_.size(), "bytes follow its last tensor");
+    expect(data_start_ + next == size_, "bytes follow its last tensor");
   }
 
   std::vector<float> values_of(const Entry& entry) {
-    const std::string bytes = file_.read(data_start_ + entry.begin, entry.end - entry.begin);
+    const std::string bytes = bytes_(data_start_ + entry.begin, entry.end - entry.begin);
     std::vector<float> values(bytes.size() / entry.type->bytes);
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = entry.type->decode(&bytes[i * entry.type->bytes]);
@@ -178,7 +182,8 @@ class Reader {
   }
 
   std::string path_;
-  detail::InputFile file_;
+  std::size_t size_;
+  Bytes bytes_;
   std::size_t data_start_ = 0;
 };
 
@@ -205,7 +210,17 @@ std::string make_header(const std::string& path, const TensorFile& contents) {
 
 }  // namespace
 
-TensorFile read_safetensors(const std::filesystem::path& path) { return Reader(path).read(); }
+TensorFile read_safetensors(const std::filesystem::path& path) {
+  const detail::InputFile file(path);
+  return Reader(path, file.size(), [&](std::size_t offset, std::size_t count) { return file.read(offset, count); })
+      .read();
+}
+
+TensorFile parse_safetensors(const std::string& bytes, const std::string& source) {
+  return Reader(source, bytes.size(),
+                [&](std::size_t offset, std::size_t count) { return bytes.substr(offset, count); })
+      .read();
+}
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& contents) {
   const std::string header = make_header(path, contents);

@@ -27,6 +27,9 @@ struct TensorFile {
 /// Converts F64, F16 and BF16 to float. Leaves out integer and boolean tensors, such as PyTorch's counters.
 TensorFile read_safetensors(const std::filesystem::path& path);
 
+/// The same from a file's bytes. `source` names them in errors.
+TensorFile parse_safetensors(const std::string& bytes, const std::string& source);
+
 /// Writes F32, atomically.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& contents);
 

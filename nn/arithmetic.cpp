@@ -66,7 +66,7 @@ Tensor channel_sums(const Tensor& x) {
                 [dx = Gradient(x)](const Tensor& dsums) { run(kernels::bias::Add{.bias = dsums, .y = dx.output()}); });
 }
 
-Tensor sum(const Tensor& x) { return channel_sums(reshape(x, {.w = x.size()})); }
+Tensor sum(const Tensor& x) { return channel_sums(reshape(x.with_partition(nullptr), {.w = x.size()})); }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   require_together("matmul", a, b);

@@ -44,12 +44,14 @@ Architecture design_autoencoder(const std::string& model, int dimensions, const 
   return architecture;
 }
 
+Reach reach_of(const Architecture& architecture) { return kind_named(architecture.model).reach; }
+
 std::unique_ptr<Autoencoder> Autoencoder::create(const Architecture& architecture) {
   return kind_named(architecture.model).create(architecture);
 }
 
 Tensor Autoencoder::pad_to_stride(const Tensor& field) const {
-  const Extent size = field.shape().space();
+  const Extent size = extent_of(field);
   const Extent missing =
       each_axis([&](int axis) { return round_up(size[axis], architecture_.stride[axis]) - size[axis]; });
   return pad(field, {.after = missing}, {Boundary::replicate, Boundary::replicate, Boundary::replicate});

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <whorl/nn/module.h>
+#include <whorl/nn/resize.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,15 @@ std::vector<std::string> autoencoder_names();
 /// Fits a model to fields of this size and channel count. Only "cae" heeds the ratio: it reaches it or a little more.
 Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field, double ratio = 16);
 
+/// How many latent cells away the encoder and the decoder look. A tile with such margins gives what the whole field
+/// would. There is none for one whose result depends on the field's size.
+struct Reach {
+  std::optional<Index> encoder;
+  std::optional<Index> decoder;
+};
+
+Reach reach_of(const Architecture& architecture);
+
 /// Works on fields of any size.
 class Autoencoder : public Module {
  public:
@@ -39,7 +50,7 @@ class Autoencoder : public Module {
 
   virtual Tensor encode(const Tensor& field) = 0;
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;
-  Tensor forward(const Tensor& field) override { return decode(encode(field), field.shape().space()); }
+  Tensor forward(const Tensor& field) override { return decode(encode(field), extent_of(field)); }
 
  protected:
   explicit Autoencoder(Architecture architecture) : architecture_(std::move(architecture)) {}

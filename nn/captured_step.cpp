@@ -24,6 +24,7 @@ using Key = std::vector<Index>;
 
 Key shape_key(io::Batch batch) {
   Key key{batch.input.data() == batch.target.data() ? 1 : 0};
+  key.insert(key.end(), batch.whole.begin(), batch.whole.end());
   for (const Tensor* tensor : tensors_of(batch)) {
     const auto [n, d, h, w, c] = tensor->shape();
     key.insert(key.end(), {tensor->defined() ? 1 : 0, static_cast<Index>(tensor->dtype()), n, d, h, w, c});

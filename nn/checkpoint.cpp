@@ -1,4 +1,6 @@
 #include <whorl/core/check.h>
+#include <whorl/io/atomic_file.h>
+#include <whorl/io/hash.h>
 #include <whorl/nn/checkpoint.h>
 #include <whorl/nn/kernel_choices.h>
 #include <whorl/nn/stored_variable.h>
@@ -18,8 +20,8 @@ constexpr std::string_view extension = ".safetensors";
 
 /// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers.
 template <class Visit>
-void for_each_state(const Optimizer& optimizer, const Visit& visit) {
-  for (const auto& [kind, buffer] : optimizer.state()) {
+void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tensor>& state, const Visit& visit) {
+  for (const auto& [kind, buffer] : state) {
     for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
       Variable part = entry.variable;
       part.value = buffer.alias(part.shape, entry.offset);
@@ -39,6 +41,35 @@ Number read_number(const io::TensorFile& file, const std::string& key, const fs:
   return number;
 }
 
+/// Of all but itself.
+std::string checksum_of(const io::TensorFile& file) {
+  io::Hash hash;
+  for (const auto& [key, text] : file.metadata) {
+    if (key == "checksum") continue;
+    hash.add(key);
+    hash.add(text);
+  }
+  for (const auto& [name, tensor] : file.tensors) {
+    hash.add(name);
+    for (const Index size : tensor.shape) hash.add(size);
+    hash.add_quickly(tensor.values);
+  }
+  return fmt::format("{:016x}", hash.value());
+}
+
+/// Nothing if it is damaged. One from a newer Whorl is refused instead, or its progress would be thrown away.
+std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::path& path) {
+  io::TensorFile file;
+  try {
+    file = io::parse_safetensors(bytes, path);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  check_format_version(file, path);
+  if (file.metadata["checksum"] != checksum_of(file)) return std::nullopt;
+  return file;
+}
+
 }  // namespace
 
 std::vector<fs::path> list_checkpoints(const fs::path& folder) {
@@ -54,46 +85,77 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   return found;
 }
 
-void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
-                     const std::map<std::string, std::string>& metadata) {
-  io::TensorFile file = export_weights(model);
-  for_each_state(optimizer,
-                 [&](const std::string& name, const Variable& part) { file.tensors[name] = to_stored(part); });
-  for (const auto& [name, tensor] : file.tensors) {
-    if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
-      fail_diverged(position.step);
-  }
-  file.metadata.insert(metadata.begin(), metadata.end());
-  file.metadata["kernels"] = kernel_choices();
-  file.metadata["step"] = std::to_string(position.step);
-  file.metadata["epochs"] = fmt::format("{}", position.epochs);
-  file.metadata["seconds"] = fmt::format("{}", position.seconds);
-  io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
-
-  const std::vector<fs::path> all = list_checkpoints(folder);
-  for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);
+std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::Group& group) {
+  Checkpoint latest;
+  std::string bytes;
+  group.on_root([&] {
+    for (std::vector<fs::path> all = list_checkpoints(folder); !all.empty(); all.pop_back()) {
+      bytes = io::read_text(all.back());
+      if (parse_whole(bytes, all.back())) {
+        latest.path = all.back();
+        return;
+      }
+      latest.damaged.push_back(all.back());
+    }
+    require(latest.damaged.empty(),
+            "Every checkpoint in {} is damaged. Start from its model with --init and another --out, or afresh with "
+            "--overwrite.",
+            folder.string());
+  });
+  latest.path = group.broadcast(latest.path.string());
+  if (latest.path.empty()) return std::nullopt;
+  latest.contents = io::parse_safetensors(group.broadcast(std::move(bytes)), latest.path);
+  return latest;
 }
 
-RunPosition load_checkpoint(const fs::path& path, Module& model, Optimizer& optimizer) {
-  io::TensorFile file = io::read_safetensors(path);
-  check_format_version(file, path);
-  const RunPosition position{.step = read_number<Index>(file, "step", path),
-                             .epochs = read_number<double>(file, "epochs", path),
-                             .seconds = read_number<double>(file, "seconds", path)};
-  for_each_state(optimizer, [&](const std::string& name, const Variable& part) {
-    assign_stored(part, file, name, path);
-    file.tensors.erase(name);
+void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
+                     const std::map<std::string, std::string>& metadata, const dist::Group& group) {
+  const std::map<std::string, Tensor> state = optimizer.state();
+  group.on_root([&] {
+    io::TensorFile file = export_weights(model);
+    for_each_state(optimizer, state,
+                   [&](const std::string& name, const Variable& part) { file.tensors[name] = to_stored(part); });
+    for (const auto& [name, tensor] : file.tensors) {
+      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+        fail_diverged(position.step);
+    }
+    file.metadata.insert(metadata.begin(), metadata.end());
+    file.metadata["kernels"] = kernel_choices();
+    file.metadata["step"] = std::to_string(position.step);
+    file.metadata["epochs"] = fmt::format("{}", position.epochs);
+    file.metadata["seconds"] = fmt::format("{}", position.seconds);
+    file.metadata["checksum"] = checksum_of(file);
+    io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
+
+    const std::vector<fs::path> all = list_checkpoints(folder);
+    for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);
   });
-  import_weights(model, file, path);
-  optimizer.set_steps_taken(position.step);
-  pin_kernel_choices(file.metadata["kernels"]);
-  return position;
+}
+
+RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group) {
+  const std::map<std::string, Tensor> state = optimizer.state();
+  return group.agree_on([&] {
+    io::TensorFile& file = checkpoint.contents;
+    const fs::path& path = checkpoint.path;
+    const RunPosition position{.step = read_number<Index>(file, "step", path),
+                               .epochs = read_number<double>(file, "epochs", path),
+                               .seconds = read_number<double>(file, "seconds", path)};
+    for_each_state(optimizer, state, [&](const std::string& name, const Variable& part) {
+      assign_stored(part, file, name, path);
+      file.tensors.erase(name);
+    });
+    import_weights(model, file, path);
+    optimizer.set_state(state);
+    optimizer.set_steps_taken(position.step);
+    pin_kernel_choices(file.metadata["kernels"]);
+    return position;
+  });
 }
 
 void fail_diverged(Index step) {
   fail(
-      "Training diverged: the loss or the weights are not finite at step {}. Lower --lr or set --clip, and start "
-      "afresh with --overwrite.",
+      "Training diverged: the loss or the weights are not finite at step {}. With a lower --lr or --clip, the same "
+      "command goes on from the last good checkpoint; --overwrite starts afresh.",
       step);
 }
 

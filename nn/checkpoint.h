@@ -17,14 +17,24 @@ struct RunPosition {
   double seconds = 0;
 };
 
+struct Checkpoint {
+  std::filesystem::path path;
+  io::TensorFile contents;
+  std::vector<std::filesystem::path> damaged;  ///< Later ones, which were passed over.
+};
+
 /// The folder's checkpoints, oldest first.
 std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
 
+/// The latest that is whole, which only the root needs to see. Refuses a folder in which all are damaged.
+std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& folder, const dist::Group& group);
+
 /// Keeps the last two. Refuses weights that are not finite, so the last good checkpoint survives a divergence.
 void save_checkpoint(const std::filesystem::path& folder, const Module& model, const Optimizer& optimizer,
-                     RunPosition position, const std::map<std::string, std::string>& metadata);
+                     RunPosition position, const std::map<std::string, std::string>& metadata,
+                     const dist::Group& group);
 
-RunPosition load_checkpoint(const std::filesystem::path& path, Module& model, Optimizer& optimizer);
+RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group);
 
 [[noreturn]] void fail_diverged(Index step);
 

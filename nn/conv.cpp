@@ -5,6 +5,7 @@
 #include <whorl/nn/conv.h>
 #include <whorl/nn/fused_steps.h>
 #include <whorl/nn/operands.h>
+#include <whorl/nn/split.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,8 +26,8 @@ void check(std::string_view op, const Tensor& x, const Tensor& weight, Index inp
 }
 
 /// The kernels pad with zeros. Other boundaries are padded beforehand, by the pad op.
-struct SplitPadding {
-  SplitPadding(const ConvGeometry& geometry, const Filter& filter)
+struct TwoPaddings {
+  TwoPaddings(const ConvGeometry& geometry, const Filter& filter)
       : window{.stride = geometry.stride, .tf32 = filter.tf32} {
     for (int axis = 0; axis < 3; ++axis) {
       const bool zeros = geometry.boundaries[axis] == Boundary::zero;
@@ -92,13 +93,14 @@ void fused_backward(const Window& window, const OpenStage& open, const Tensor& w
 
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   check("conv", x, filter.values, filter.values.shape().c, geometry);
-  const SplitPadding split(geometry, filter);
-  const Tensor input = pad(x, split.beforehand, geometry.boundaries);
+  if (x.partition()) return split::conv(x, filter, geometry);
+  const TwoPaddings paddings(geometry, filter);
+  const Tensor input = pad(x, paddings.beforehand, geometry.boundaries);
   const Tensor w = weights_for(x, filter);
   const Tensor y = x.sibling(convolved(x.shape(), w.shape(), geometry));
-  run(Forward{.window = split.window, .x = input, .w = w, .y = y});
+  run(Forward{.window = paddings.window, .x = input, .w = w, .y = y});
   return record(y, {input, filter.values},
-                [window = split.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
+                [window = paddings.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
                   if (dw) run(BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
                   if (const Gradient dx(input); dx)
                     run(BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
@@ -107,23 +109,24 @@ Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry)
 
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   check("conv_transpose", x, filter.values, filter.values.shape().n, geometry);
+  if (x.partition()) return split::conv_transpose(x, filter, geometry);
   const Tensor w = weights_for(x, filter);
   const Extent size = each_axis([&](int axis) {
     return (x.shape().space()[axis] - 1) * geometry.stride[axis] + w.shape().space()[axis] -
            geometry.padding.before[axis] - geometry.padding.after[axis];
   });
   require_positive("conv_transpose", "size left after the padding", size);
-  const SplitPadding split(geometry, filter);
+  const TwoPaddings paddings(geometry, filter);
   const Shape shape = Shape::of(x.shape().n, size, w.shape().c);
-  const Tensor y = x.sibling(shape.with_space(
-      each_axis([&](int axis) { return split.beforehand.before[axis] + size[axis] + split.beforehand.after[axis]; })));
-  run(BackwardData{.window = split.window, .dy = x, .w = w, .dx = y});
+  const Tensor y = x.sibling(shape.with_space(each_axis(
+      [&](int axis) { return paddings.beforehand.before[axis] + size[axis] + paddings.beforehand.after[axis]; })));
+  run(BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
   const Tensor unfolded =
-      record(y, {x, filter.values}, [window = split.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
+      record(y, {x, filter.values}, [window = paddings.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
         if (dw) run(BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
         if (const Gradient dx(x); dx) run(Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
       });
-  return fold(unfolded, {.before = split.beforehand.before, .boundaries = geometry.boundaries}, shape);
+  return fold(unfolded, {.before = paddings.beforehand.before, .boundaries = geometry.boundaries}, shape);
 }
 
 Measured fused_conv(const Measured& x, const Before& before, const Filter& filter, const ConvGeometry& geometry,
@@ -135,10 +138,15 @@ Measured fused_conv(const Measured& x, const Before& before, const Filter& filte
   }
   if (before.resize == Resize::max_pool) return fused_conv(prepare(x, before), {}, filter, geometry, bias, after);
 
-  const OpenStage open(x, before);
-  const Window window = SplitPadding(geometry, filter).window;
-  const Tensor w = weights_for(x.values, filter);
-  const Tensor y = x.values.sibling(convolved(open.stage().shape(), w.shape(), geometry));
+  if (x.values.partition()) return split::fused_conv(x, before, filter, geometry, bias, after);
+  return convolve(OpenStage(x, before), filter, geometry, bias, after);
+}
+
+Measured convolve(const OpenStage& open, const Filter& filter, const ConvGeometry& geometry, const Tensor& bias,
+                  const After& after) {
+  const Window window = TwoPaddings(geometry, filter).window;
+  const Tensor w = weights_for(open.x(), filter);
+  const Tensor y = open.x().sibling(convolved(open.stage().shape(), w.shape(), geometry));
   const OpenEnding end(y, bias, after);
   run(kernels::fused::Conv{
       .window = window, .stage = open.stage(), .w = w, .ending = end.ending(), .y = y, .sums = end.sums()});

@@ -1,9 +1,11 @@
 #include <whorl/core/check.h>
-#include <whorl/nn/checkpoint.h>
+#include <whorl/dist/pulse.h>
 #include <whorl/nn/fit.h>
 #include <whorl/nn/kernel_choices.h>
-#include <whorl/nn/metrics_log.h>
+#include <whorl/nn/pause.h>
 #include <whorl/nn/profile_report.h>
+#include <whorl/nn/replicas.h>
+#include <whorl/nn/run_records.h>
 
 #include <algorithm>
 #include <chrono>
@@ -22,20 +24,29 @@ class Run {
         data_(data),
         group_(group),
         options_(options),
-        step_(model, optimizer, group, options.step) {}
+        step_(model, optimizer, group, options.step),
+        records_(model, optimizer, group, options) {}
 
   Progress train() {
     start();
-    while (progress_.fraction < 1) {
+    const dist::detail::InStep in_step;
+    if (owes_validation_) validate();
+    while (progress_.fraction < 1 && !is_paused()) {
       const Tensor loss = take_step();
       const bool last = progress_.fraction >= 1;
       const bool logs = last || progress_.step == 1 || progress_.step % options_.log_every == 0;
-      const bool validates = options_.validation != nullptr && (last || validation_is_due());
-      if (logs) log(loss);
-      if (last || progress_.step % options_.checkpoint_every == 0) checkpoint();
+      const bool saves = last || progress_.step % options_.checkpoint_every == 0;
+      const bool validates = validation_is_due();
+      // Reading the loss waits for a GPU.
+      if (logs || saves || progress_.step == saved_step_ + 1 || !is_on_gpu()) read_loss(loss);
+      if (logs) log(last || progress_.step % (10 * options_.log_every) == 0);
+      if (saves) checkpoint();
       if (validates) validate();
+      if (!last && !is_paused()) ask_for_pause(/*heeds_clock=*/true);
+      if (is_paused() && !saves) checkpoint();
       if (logs || validates) report();
-      if (profile_ && (last || progress_.step == resumed_at_.step + options_.profile_steps)) end_profile();
+      if (profile_ && (last || is_paused() || progress_.step == resumed_at_.step + options_.profile_steps))
+        end_profile();
     }
     return progress_;
   }
@@ -43,7 +54,7 @@ class Run {
  private:
   Device device() const { return optimizer_.parameters().values().device(); }
   bool is_on_gpu() const { return device().is_cuda(); }
-  bool keeps_records() const { return !options_.folder.empty(); }
+  bool is_paused() const { return !progress_.paused_by.empty(); }
 
   io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
     return group_.agree_on([&] {
@@ -59,15 +70,12 @@ class Run {
   double epochs() const { return static_cast<double>(batches_) / static_cast<double>(data_.batches_per_epoch()); }
 
   void start() {
-    std::vector<std::filesystem::path> checkpoints;
-    group_.agree([&] {
-      if (keeps_records()) checkpoints = list_checkpoints(options_.folder);
-      if (!checkpoints.empty() && !options_.restart)
-        resumed_at_ = load_checkpoint(checkpoints.back(), model_, optimizer_);
-    });
+    resumed_at_ = records_.resume();
+    saved_step_ = resumed_at_.step;
     progress_.step = resumed_at_.step;
     progress_.seconds = resumed_at_.seconds;
     batches_ = std::llround(resumed_at_.epochs * static_cast<double>(data_.batches_per_epoch()));
+    progress_.epoch = divide_up(batches_, data_.batches_per_epoch());
     update_fraction();
     if (progress_.fraction < 1) {
       // An epoch's short last batch is tuned now too, so that every checkpoint pins all choices.
@@ -76,13 +84,8 @@ class Run {
       if (options_.validation != nullptr) rehearse_validation();
     }
 
-    group_.on_root([&] {
-      if (options_.on_start) options_.on_start(progress_);
-      if (!keeps_records()) return;
-      std::filesystem::create_directories(options_.folder);
-      if (options_.restart) std::ranges::for_each(checkpoints, [](const auto& path) { std::filesystem::remove(path); });
-      metrics_.emplace(options_.folder, progress_.step);
-    });
+    if (options_.on_start) group_.on_root([&] { options_.on_start(progress_); });
+    owes_validation_ = !records_.open(progress_.step) && progress_.step > 0 && validation_is_due();
     if (progress_.step == 0) checkpoint();
     if (options_.profile_steps > 0 && progress_.fraction < 1)
       profile_ = std::make_unique<Profile>(device());  // as the ranks leave a vote together
@@ -138,78 +141,90 @@ class Run {
 
   /// At the end of each epoch, or of every few where they are so short that validating would take over.
   bool validation_is_due() const {
+    if (options_.validation == nullptr) return false;
+    if (progress_.fraction >= 1) return true;
     const Index steps = options_.epochs ? *options_.epochs * data_.batches_per_epoch() : options_.steps;
     const Index fewest_steps = options_.time_budget ? 100 : std::clamp<Index>(steps / 20, 1, 100);
     return batches_ % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
   }
 
-  void log(const Tensor& loss) {
-    const Span span(Work::records, "log", &device().stream());
+  void ask_for_pause(bool heeds_clock) {
+    constexpr int out_of_time = 1000;  // and no signal's number
+    const bool is_late =
+        heeds_clock && options_.max_time && Clock::now() - called_ >= std::chrono::duration<double>(*options_.max_time);
+    const int cause = group_.max(std::max(detail::take_pause_signal(), is_late ? out_of_time : 0));
+    if (cause != 0) progress_.paused_by = cause == out_of_time ? "max-time" : detail::signal_name(cause);
+  }
+
+  /// `steps` led to the weights that gave a loss that is not finite.
+  [[noreturn]] void give_up(Index steps) {
+    if (steps == saved_step_) records_.discard_latest();
+    fail_diverged(progress_.step);
+  }
+
+  void read_loss(const Tensor& loss) {
+    const Span span(Work::records, "loss", &device().stream());
     progress_.loss = group_.sum(loss.item());
-    if (!std::isfinite(progress_.loss)) fail_diverged(progress_.step);
+    if (!std::isfinite(progress_.loss)) give_up(progress_.step - 1);
     read_clock();  // now that the device has caught up
-    group_.on_root([&] {
-      if (metrics_) metrics_->log_step(progress_);
-    });
   }
 
-  Tensor validation_loss(const io::Batch& batch) const {
-    const NoGradient no_gradient;
-    model_.set_training(false);
-    return options_.step.loss(model_, batch);
+  void log(bool with_checksum) {
+    const Span span(Work::records, "log", &device().stream());
+    records_.log_step(progress_, with_checksum ? require_equal_replicas(optimizer_.parameters(), group_) : "");
   }
 
-  void rehearse_validation() const {
+  void rehearse_validation() {
     for (const Index index : {options_.validation->batches_per_epoch() - 1, Index{0}}) {
       if (index > 0 && !is_on_gpu()) continue;
       const io::Batch batch = batch_of(*options_.validation, 0, index);
-      tune_together(group_, batch.input.device(), [&] { validation_loss(batch); });
+      tune_together(group_, batch.input.device(), [&] { step_.evaluate(batch); });
     }
   }
 
   void validate() {
     const Span span(Work::records, "validation", &device().stream());
+    if (!options_.step.global_statistics) broadcast_statistics(model_, group_);
     double weighted = 0;
     double values = 0;
     for (Index index = 0; index < options_.validation->batches_per_epoch(); ++index) {
+      ask_for_pause(/*heeds_clock=*/false);
+      if (is_paused()) return;  // SIGKILL may be close behind; the next call validates first
       const io::Batch batch = batch_of(*options_.validation, 0, index);
-      group_.agree([&] { weighted += validation_loss(batch).item() * static_cast<double>(batch.global_values); });
+      group_.agree([&] { weighted += step_.evaluate(batch).item() * static_cast<double>(batch.global_values); });
       values += static_cast<double>(batch.global_values);
     }
     const double loss = group_.sum(weighted / values);
     if (!std::isfinite(loss)) {
-      if (progress_.validation_loss) fail_diverged(progress_.step);
+      if (progress_.validation_loss) give_up(progress_.step);
       fail(
           "The validation loss is not finite at step {}. Either training diverged, or the validation data is not in "
           "the units of the training data.",
           progress_.step);
     }
     progress_.validation_loss = loss;
-    group_.on_root([&] {
-      if (metrics_) metrics_->log_validation(progress_, loss);
-    });
+    records_.log_validation(progress_, loss);
   }
 
   void report() const {
     if (options_.on_progress) group_.on_root([&] { options_.on_progress(progress_); });
   }
 
-  void checkpoint() const {
-    if (!keeps_records()) return;
+  void checkpoint() {
     const Span span(Work::records, "checkpoint", &device().stream());
-    const RunPosition position{.step = progress_.step, .epochs = epochs(), .seconds = progress_.seconds};
-    group_.on_root([&] {
-      save_checkpoint(options_.folder, model_, optimizer_, position, options_.checkpoint_metadata);
-      if (options_.on_checkpoint && progress_.step > 0) options_.on_checkpoint();
-    });
+    require_equal_replicas(optimizer_.parameters(), group_);
+    records_.save({.step = progress_.step, .epochs = epochs(), .seconds = progress_.seconds});
+    saved_step_ = progress_.step;
   }
 
+  Clock::time_point called_ = Clock::now();
   Module& model_;
   Optimizer& optimizer_;
   io::BatchSource& data_;
   const dist::Group& group_;
   const FitOptions& options_;
   TrainingStep step_;
+  RunRecords records_;
 
   Progress progress_;
   RunPosition resumed_at_;
@@ -217,7 +232,8 @@ class Run {
   Index batches_ = 0;  // of the present size, that would have led here
   Index samples_ = 0;
   std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
-  std::optional<MetricsLog> metrics_;
+  Index saved_step_ = 0;
+  bool owes_validation_ = false;  // which the call before this one did not finish
   std::unique_ptr<Profile> profile_;
 };
 

@@ -19,6 +19,7 @@ struct Progress {
   double seconds = 0;   ///< Spent training, over all invocations.
   double fraction = 0;  ///< Of the run that is done.
   double samples_per_second = 0;
+  std::string paused_by;  ///< "max-time" or a signal's name, if `fit` has returned with work left.
 };
 
 struct FitOptions {
@@ -27,19 +28,25 @@ struct FitOptions {
   std::optional<Index> epochs;
   std::optional<double> time_budget;
 
+  std::optional<double>
+      max_time;  ///< Pauses this call after so many seconds, and at least one step. See also `pause_on`.
+
   Schedule schedule;
   StepOptions step;
   io::BatchSource* validation = nullptr;  ///< Measured at the end of epochs and of the run.
 
-  /// Where the root keeps metrics.jsonl and checkpoints; nowhere if empty. A run that is there is continued,
-  /// unless `restart` replaces it.
+  std::string validation_name;  ///< Losses under another name do not compete for the best model.
+
+  /// Where the root keeps metrics.jsonl, checkpoints and best.safetensors; nowhere if empty. A run that is there is
+  /// continued, unless `restart` replaces it.
   std::filesystem::path folder;
   bool restart = false;
   Index log_every = 10;
   Index checkpoint_every = 1000;
-  Index profile_steps =
-      0;  ///< Times so many steps from the start, for profile.txt and profile.trace.json in the folder.
+  /// Times so many steps from the start, for profile.txt and profile.trace.json in the folder.
+  Index profile_steps = 0;
   std::map<std::string, std::string> checkpoint_metadata;
+  std::map<std::string, std::string> model_metadata;  ///< For best.safetensors.
 
   // Called on the root.
   std::function<void(const Progress&)> on_start;       ///< Once the step is known to fit, before the folder is touched.

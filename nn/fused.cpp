@@ -3,6 +3,7 @@
 #include <whorl/nn/fusion.h>
 #include <whorl/nn/operands.h>
 #include <whorl/nn/resize.h>
+#include <whorl/nn/split.h>
 
 namespace whorl::nn {
 namespace {
@@ -22,12 +23,15 @@ Tensor resized(const Tensor& x, Resize resize, const Extent& factor) {
 
 Tensor prepare(const Measured& x, const Before& before) {
   const bool does_nothing = !before.norm && before.resize == Resize::none && before.slope == 1;
-  if (does_nothing || !OpenStage::is_possible(x.values, before)) {
+  const bool resizes_parts = x.values.partition() && before.resize != Resize::none;
+  if (does_nothing || !OpenStage::is_possible(x.values, before) ||
+      (resizes_parts && before.resize != Resize::max_pool)) {
     Tensor y = x.values;
     if (before.norm) y = batch_norm(y, before.norm->weight, before.norm->bias, before.norm->options);
     y = resized(y, before.resize, before.factor);
     return before.slope == 0 ? relu(y) : leaky_relu(y, before.slope);
   }
+  if (resizes_parts) return split::prepare(x, before);
   const OpenStage open(x, before);
   const Tensor y = x.values.sibling(open.stage().shape());
   kernels::run(kernels::fused::Prepare{.stage = open.stage(), .y = y});

@@ -1,4 +1,6 @@
 #include <whorl/core/check.h>
+#include <whorl/dist/halo.h>
+#include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/sum/op.h>
 #include <whorl/nn/fused_steps.h>
 #include <whorl/nn/fusion.h>
@@ -10,24 +12,31 @@ namespace whorl::nn {
 namespace fused = kernels::fused;
 using kernels::run;
 
+kernels::upsample::Method method_of(Resize resize) {
+  using kernels::upsample::Method;
+  if (resize == Resize::upsample_to_corners) return Method::linear_corners;
+  return resize == Resize::upsample_linear ? Method::linear : Method::nearest;
+}
+
 bool OpenStage::is_possible(const Tensor& x, const Before& before) {
   if (before.resize == Resize::none) return fuses(x);
   require_positive("prepare", "factor", before.factor);
   if (before.resize != Resize::max_pool) return fuses(x, before.factor);
-  return fuses(x) && each_axis([&](int axis) { return x.shape().space()[axis] % before.factor[axis]; }) == Extent{};
+  return fuses(x) && each_axis([&](int axis) { return extent_of(x)[axis] % before.factor[axis]; }) == Extent{};
 }
 
-OpenStage::OpenStage(const Measured& x, const Before& before)
-    : x_(x.values), settings_{.slope = function_of({.slope = before.slope}).slope} {
-  using kernels::upsample::Method;
+OpenStage::OpenStage(const Measured& x, const Before& before, const Overlap& overlap)
+    : x_(x.values),
+      overlap_(overlap),
+      settings_{.method = method_of(before.resize),
+                .cutout = overlap.cutout,
+                .slope = function_of({.slope = before.slope}).slope} {
   if (before.resize != Resize::none) {
     settings_.resize = before.resize == Resize::max_pool ? fused::Resize::max_pool : fused::Resize::upsample;
     settings_.factor = before.factor;
   }
-  if (before.resize == Resize::upsample_linear) settings_.method = Method::linear;
-  if (before.resize == Resize::upsample_to_corners) settings_.method = Method::linear_corners;
   if (!before.norm) return;
-  norm_ = *before.norm;
+  norm_ = over_parts(*before.norm, x_);
   check_batch_norm(x_, norm_);
   statistics_ = statistics_of(x_, x.sums, batch_layout(x_.shape().c), norm_.options);
 }
@@ -70,15 +79,33 @@ void OpenStage::backward_from(const std::function<void(const Output&, const Outp
   write_dz(dz, sums);
   pass_to_parameters(sums, layout, norm_);
   if (!dx) return;
-  const Tensor means = gradient_means(sums, layout, norm_);
-  run(kernels::norm::ApplyBackward{.layout = layout,
-                                   .x = x_,
-                                   .statistics = statistics_,
-                                   .weight = norm_.weight,
-                                   .means = means,
-                                   .dy = dz,
-                                   .dx = dz});
+  pass_through_norm(dz, gradient_means(sums, layout, norm_));
   pass_gradient(dx, dz);
+}
+
+// The means' terms must reach each row of the field once, however many ranks have fetched it.
+void OpenStage::pass_through_norm(const Tensor& dz, const Tensor& means) const {
+  const auto apply = [&](const Tensor& x, const Tensor& gradient) {
+    run(kernels::norm::ApplyBackward{.layout = batch_layout(x.shape().c),
+                                     .x = x,
+                                     .statistics = statistics_,
+                                     .weight = norm_.weight,
+                                     .means = means,
+                                     .dy = gradient,
+                                     .dx = gradient});
+  };
+  const Range repeated{.count = overlap_.repeated_rows};
+  Tensor repeated_dz;
+  if (repeated.count > 0) {
+    repeated_dz = dz.sibling(dist::with_rows(dz.shape(), overlap_.axis, repeated.count));
+    dist::copy_rows(overlap_.axis, dz, repeated, repeated_dz, 0);
+  }
+  if (overlap_.readings != 1) run(kernels::arithmetic::Scale{.x = means, .factor = overlap_.readings, .y = means});
+  apply(x_, dz);
+  if (repeated.count == 0) return;
+  zero(means);
+  apply(repeated_dz, repeated_dz);  // without the means, x plays no part
+  dist::copy_rows(overlap_.axis, repeated_dz, repeated, dz, 0);
 }
 
 OpenEnding::OpenEnding(const Tensor& y, const Tensor& bias, const After& after)

@@ -3,9 +3,19 @@
 
 #include <whorl/core/autograd.h>
 #include <whorl/kernels/fused/op.h>
-#include <whorl/nn/fused.h>
+#include <whorl/nn/conv.h>
 
 namespace whorl::nn {
+
+kernels::upsample::Method method_of(Resize resize);
+
+/// Where x is the rows that one rank has fetched of a shared field.
+struct Overlap {
+  int axis = 0;
+  Index repeated_rows = 0;  ///< The first ones, which an earlier rank has fetched too.
+  float readings = 1;       ///< How many ranks fetch a row, on average.
+  kernels::upsample::Cutout cutout;
+};
 
 /// Holds what a kernels::fused::Stage points to.
 class OpenStage {
@@ -13,7 +23,7 @@ class OpenStage {
   static bool is_possible(const Tensor& x, const Before& before);
 
   /// Works out the norm's statistics.
-  OpenStage(const Measured& x, const Before& before);
+  OpenStage(const Measured& x, const Before& before, const Overlap& overlap = {});
 
   kernels::fused::Stage stage() const;
   const Tensor& x() const { return x_; }
@@ -29,7 +39,10 @@ class OpenStage {
   void backward_from(const std::function<void(const Output& dz, const Output& sums)>& write_dz) const;
 
  private:
+  void pass_through_norm(const Tensor& dz, const Tensor& means) const;
+
   Tensor x_;
+  Overlap overlap_;
   NormStep norm_;
   Tensor statistics_;
   kernels::fused::Stage settings_;
@@ -55,5 +68,9 @@ class OpenEnding {
   Gradient dbias_;
   Gradient dresidual_;
 };
+
+/// `fused_conv` from an open stage on.
+Measured convolve(const OpenStage& open, const Filter& filter, const ConvGeometry& geometry, const Tensor& bias,
+                  const After& after);
 
 }  // namespace whorl::nn

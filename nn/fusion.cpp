@@ -1,4 +1,6 @@
+#include <whorl/dist/partition.h>
 #include <whorl/nn/fusion.h>
+#include <whorl/nn/resize.h>
 
 namespace whorl::nn {
 namespace {
@@ -10,10 +12,13 @@ Unfused::~Unfused() { --unfused_scopes; }
 
 // The GPU's kernels index cells, and places along an up-sampled axis, in 32 bits.
 bool fuses(const Tensor& x, const Extent& factor) {
+  // By the whole field and the ranks' count, so that all who share it decide alike. A halo may double a rank's part.
+  const Extent extent = extent_of(x);
+  const Index cells = x.shape().n * volume(extent) * 2 / (x.partition() ? x.partition()->ranks->shard().count : 2);
   for (int axis = 0; axis < 3; ++axis) {
-    if (factor[axis] > 1 && x.shape().space()[axis] * factor[axis] > Index{1} << 15) return false;
+    if (factor[axis] > 1 && extent[axis] * factor[axis] > Index{1} << 15) return false;
   }
-  return unfused_scopes == 0 && x.dtype() != DType::float64 && x.shape().cells() * volume(factor) < Index{1} << 30;
+  return unfused_scopes == 0 && x.dtype() != DType::float64 && cells * volume(factor) < Index{1} << 30;
 }
 
 }  // namespace whorl::nn

@@ -32,18 +32,6 @@ io::Loader loader_for(const Pass& pass, Range samples) {
            .sum_over_ranks = [](Index mine) { return mine; }}};
 }
 
-/// Writes the samples that one rank made.
-void write_samples(io::FieldWriter& writer, const io::Dataset& data, Range samples, std::span<const float> values) {
-  for (Index i = 0; i < samples.count; ++i) {
-    const Index size = std::ssize(values) / samples.count;
-    const std::span<const float> sample = values.subspan(i * size, size);
-    require(std::ranges::all_of(sample, [](float value) { return std::isfinite(value); }),
-            "The model overflows on sample {}, from {}. Is that in the units of the training data?", samples.first + i,
-            data.file_of(samples.first + i));
-    writer.write(samples.first + i, sample);
-  }
-}
-
 }  // namespace
 
 void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
@@ -65,28 +53,6 @@ void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)
       next = samples.end();
     }
   }
-}
-
-void write_mapped(const Pass& pass, const std::function<std::vector<float>(const Tensor&)>& map,
-                  io::FieldWriter* writer) {
-  std::vector<float> mine;
-  const auto write_batch = [&](Range batch) {
-    std::exception_ptr failure;  // kept until every rank has been heard
-    pass.group.gather(mine, [&](int rank, std::span<const float> values) {
-      const Range part = Shard{.index = rank, .count = pass.group.size()}.part_of(batch.count);
-      try {
-        if (!failure)
-          write_samples(*writer, pass.data, {.first = batch.first + part.first, .count = part.count}, values);
-      } catch (const std::exception&) {
-        failure = std::current_exception();
-      }
-    });
-    pass.group.agree([&] {
-      if (failure) std::rethrow_exception(failure);
-    });
-  };
-  for_each_batch(pass, [&](const io::Batch& batch) { mine = map(batch.input); }, write_batch);
-  pass.group.on_root([&] { writer->commit(); });
 }
 
 }  // namespace whorl::nn

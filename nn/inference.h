@@ -5,7 +5,6 @@
 #include <whorl/dist/group.h>
 #include <whorl/io/batch.h>
 #include <whorl/io/dataset.h>
-#include <whorl/io/field_file.h>
 
 #include <functional>
 #include <vector>
@@ -24,9 +23,5 @@ struct Pass {
 /// Then calls `together`, in which the ranks may talk, with the range of the whole batch.
 void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together = nullptr);
-
-/// Writes `map` of each sample. Only the root has a writer, and commits it.
-void write_mapped(const Pass& pass, const std::function<std::vector<float>(const Tensor&)>& map,
-                  io::FieldWriter* writer);
 
 }  // namespace whorl::nn

@@ -29,6 +29,8 @@ void take_channels(const Tensor& dy, Index first, const Gradient& gradient) {
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   require(shape.size() == x.size(), "reshape: {} and {} differ in size.", x.shape(), shape);
+  require(!x.partition() || shape.space() == x.shape().space(),
+          "reshape: a field that ranks share must keep its size in space.");
   return record(x.alias(shape), {x}, [dx = Gradient(x)](const Tensor& dy) { pass_gradient(dx, dy); });
 }
 

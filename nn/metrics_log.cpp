@@ -9,12 +9,12 @@ namespace {
 
 constexpr std::string_view line_start = R"({"step": )";
 
-/// False too for a line that a killed job left unfinished.
-bool is_within(const std::string& line, Index steps) {
-  if (!line.starts_with(line_start) || !line.ends_with('}')) return false;
+/// None for a line that a killed job left unfinished.
+std::optional<Index> step_of(const std::string& line) {
+  if (!line.starts_with(line_start) || !line.ends_with('}')) return std::nullopt;
   Index step = 0;
   std::from_chars(line.data() + line_start.size(), line.data() + line.size(), step);
-  return step <= steps;
+  return step;
 }
 
 }  // namespace
@@ -22,15 +22,22 @@ bool is_within(const std::string& line, Index steps) {
 MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken) : path_(folder / "metrics.jsonl") {
   std::string kept;
   std::ifstream old(path_);
-  for (std::string line; steps_taken > 0 && std::getline(old, line) && is_within(line, steps_taken);)
+  for (std::string line; steps_taken > 0 && std::getline(old, line);) {
+    const std::optional<Index> step = step_of(line);
+    if (!step || *step > steps_taken) break;
+    if (line.find("val_loss") != std::string::npos) validated_step_ = *step;
     kept += line + '\n';
+  }
   io::write_atomically(path_, kept);
   file_.open(path_, std::ios::app);
 }
 
-void MetricsLog::log_step(const Progress& progress) {
-  append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}}})", line_start,
-                     progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds));
+void MetricsLog::flush_to_disk() const { io::flush_to_disk(path_); }
+
+void MetricsLog::log_step(const Progress& progress, const std::string& checksum) {
+  append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}}})", line_start,
+                     progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds,
+                     checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum)));
 }
 
 void MetricsLog::log_validation(const Progress& progress, double loss) {

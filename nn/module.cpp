@@ -4,6 +4,7 @@
 #include <whorl/nn/module.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace whorl::nn {
 
@@ -64,10 +65,23 @@ void Module::share_statistics(const std::shared_ptr<dist::Communicator>& communi
   for (const auto& [name, part] : parts_) part->share_statistics(communicator);
 }
 
-Tensor Sequential::forward(const Tensor& x) {
-  Tensor y = x;
-  for (const auto& step : steps_) y = step(y);
-  return y;
+void Module::set_recomputing(bool recomputing) {
+  recomputing_ = recomputing;
+  for (const auto& [name, part] : parts_) part->set_recomputing(recomputing);
+}
+
+Tensor Module::run_steps(std::span<const Step> steps, Tensor x) const {
+  const auto run = [](std::span<const Step> some, Tensor y) {
+    for (const Step& step : some) y = step(y);
+    return y;
+  };
+  if (!recomputing_) return run(steps, std::move(x));
+  const auto length = static_cast<std::size_t>(std::ceil(std::sqrt(steps.size())));
+  for (std::size_t first = 0; first < steps.size(); first += length) {
+    x = recompute(
+        [run, some = steps.subspan(first, std::min(length, steps.size() - first)), x] { return run(some, x); });
+  }
+  return x;
 }
 
 }  // namespace whorl::nn

@@ -42,6 +42,9 @@ class Module {
   /// Makes batch norm measure the batch of all ranks, or this rank's if null.
   void share_statistics(const std::shared_ptr<dist::Communicator>& communicator);
 
+  /// Trades time for memory: the model keeps only a few of its fields, and backward computes the others again.
+  void set_recomputing(bool recomputing);
+
  protected:
   /// The references stay valid when the module is moved.
   Variable& declare(std::string name, const Variable& variable);
@@ -54,10 +57,16 @@ class Module {
     return reference;
   }
 
+  using Step = std::function<Tensor(const Tensor&)>;
+  /// One after another. While recomputing, n steps keep about the root of n of their results. They must outlive
+  /// backward.
+  Tensor run_steps(std::span<const Step> steps, Tensor x) const;
+
   /// Its dotted name in the model, once that is initialised.
   const std::string& name() const { return name_; }
   Precision precision() const { return precision_; }
   bool training() const { return training_; }
+  bool recomputing() const { return recomputing_; }
   const std::shared_ptr<dist::Communicator>& statistics_communicator() const { return communicator_; }
 
  private:
@@ -68,6 +77,7 @@ class Module {
   std::string name_;
   Precision precision_ = Precision::fp32;
   bool training_ = true;
+  bool recomputing_ = false;
   std::shared_ptr<dist::Communicator> communicator_;
 };
 
@@ -80,19 +90,19 @@ class Sequential : public Module {
     (append(std::move(steps)), ...);
   }
 
-  template <std::invocable<const Tensor&> Step>
-  void append(Step step) {
-    if constexpr (std::derived_from<Step, Module>) {
+  template <std::invocable<const Tensor&> Function>
+  void append(Function step) {
+    if constexpr (std::derived_from<Function, Module>) {
       steps_.emplace_back(std::ref(add_part(std::to_string(steps_.size()), std::move(step))));
     } else {
       steps_.emplace_back(std::move(step));
     }
   }
 
-  Tensor forward(const Tensor& x) override;
+  Tensor forward(const Tensor& x) override { return run_steps(steps_, x); }
 
  private:
-  std::vector<std::function<Tensor(const Tensor&)>> steps_;
+  std::vector<Step> steps_;
 };
 
 }  // namespace whorl::nn

@@ -7,7 +7,8 @@ namespace {
 using namespace kernels::norm;
 using kernels::run;
 
-Tensor normalize(const Tensor& x, const Layout& layout, const NormStep& norm) {
+Tensor normalize(const Tensor& x, const Layout& layout, const NormStep& asked) {
+  const NormStep norm = over_parts(asked, x);
   const Tensor statistics = statistics_of(x, {}, layout, norm.options);
   const Tensor y = x.sibling(x.shape());
   run(Apply{.layout = layout, .x = x, .statistics = statistics, .weight = norm.weight, .bias = norm.bias, .y = y});

@@ -1,3 +1,4 @@
+#include <whorl/dist/partition.h>
 #include <whorl/nn/norm_steps.h>
 #include <whorl/nn/operands.h>
 
@@ -18,18 +19,28 @@ void check_batch_norm(const Tensor& x, const NormStep& norm) {
 
 Tensor empty_sums(const Layout& layout, Device device) { return Tensor::empty(layout.sums(), device, DType::float64); }
 
+Tensor moments_of(const Tensor& x, const Layout& layout) {
+  Tensor sums = empty_sums(layout, x.device());
+  run(Moments{.layout = layout, .x = x, .sums = sums});
+  return sums;
+}
+
+NormStep over_parts(NormStep norm, const Tensor& x) {
+  if (x.partition() && !norm.options.communicator) norm.options.communicator = x.partition()->ranks;
+  return norm;
+}
+
 Tensor statistics_of(const Tensor& x, Tensor sums, const Layout& layout, const BatchNormOptions& options) {
   if (!options.training) {
     sums = {};
   } else if (!sums.defined()) {
-    sums = empty_sums(layout, x.device());
-    run(Moments{.layout = layout, .x = x, .sums = sums});
+    sums = moments_of(x, layout);
   }
   if (options.training && options.communicator) options.communicator->sum(sums);
   Tensor statistics = x.wide_sibling(layout.pairs());
   run(Statistics{.layout = layout,
                  .epsilon = options.epsilon,
-                 .momentum = options.momentum,
+                 .momentum = is_recomputing() ? 0 : options.momentum,
                  .sums = sums,
                  .running_mean = options.running_mean,
                  .running_variance = options.running_variance,

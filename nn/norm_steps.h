@@ -14,6 +14,11 @@ void check_batch_norm(const Tensor& x, const NormStep& norm);
 
 Tensor empty_sums(const kernels::norm::Layout& layout, Device device);
 
+Tensor moments_of(const Tensor& x, const kernels::norm::Layout& layout);
+
+/// A norm of a field that ranks share measures at least all its parts.
+NormStep over_parts(NormStep norm, const Tensor& x);
+
 /// `sums` are the moments of x, if they are known.
 Tensor statistics_of(const Tensor& x, Tensor sums, const kernels::norm::Layout& layout,
                      const BatchNormOptions& options);

@@ -1,3 +1,5 @@
+#include <whorl/core/check.h>
+#include <whorl/core/pool.h>
 #include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/optimizer/op.h>
 #include <whorl/kernels/sum/op.h>
@@ -8,19 +10,51 @@ namespace whorl::nn {
 
 using kernels::run;
 
-Optimizer::Optimizer(Parameters parameters, float rate, float clip)
+Optimizer::Optimizer(Parameters parameters, float rate, float clip, const std::vector<std::string>& kept)
     : parameters_(std::move(parameters)),
       gradients_(parameters_.gradients()),
       base_rate_(rate),
       clip_(clip),
       learning_rate_(parameters_.values().sibling({})),
-      step_(parameters_.values().sibling({})) {
+      step_(parameters_.values().sibling({})),
+      part_{.count = parameters_.values().size()} {
+  for (const std::string& name : kept) state_[name] = Tensor::zeros(parameters_.values().shape(), step_.device());
   set_learning_rate(rate);
   set_steps_taken(0);
 }
 
-Tensor Optimizer::keep(const std::string& name) {
-  return state_[name] = Tensor::zeros(parameters_.values().shape(), parameters_.values().device());
+void Optimizer::shard(std::shared_ptr<dist::Communicator> ranks) {
+  const std::map<std::string, Tensor> whole = state();
+  ranks_ = std::move(ranks);
+  part_ = dist::aligned_part(ranks_->shard(), parameters_.values().size());
+  set_state(whole);
+  Pool::of(step_.device()).trim();
+}
+
+std::map<std::string, Tensor> Optimizer::state() const {
+  std::map<std::string, Tensor> state;
+  for (const auto& [name, mine] : state_) {
+    Tensor whole = mine;
+    if (ranks_) {
+      // The gradients' buffer is idle between steps, and its padding gets zeros back.
+      whole = gradients_.buffer;
+      copy(part_of(whole), mine, whole.device().stream());
+      ranks_->all_gather(whole);
+    }
+    state[name] = whole.to(Device::cpu());
+  }
+  return state;
+}
+
+void Optimizer::set_state(const std::map<std::string, Tensor>& state) {
+  for (auto& [name, mine] : state_) {
+    if (mine.size() != part_.count) mine = mine.sibling({.w = part_.count});
+    mine.assign(part_of(state.at(name)).values());
+  }
+}
+
+void Optimizer::sum_over_parts(const Tensor& values) const {
+  if (ranks_) ranks_->sum(values);
 }
 
 void Optimizer::set_learning_rate(float rate) { fill(learning_rate_, rate); }
@@ -33,47 +67,90 @@ void Optimizer::step() {
     entry.gradient.zero_if_unset();
     entry.gradient.reset();
   }
+  const Part part{.first = part_.first,
+                  .weights = part_of(parameters_.values()),
+                  .rounded = ranks_ ? Tensor() : parameters_.rounded(),
+                  .gradients = part_of(gradients_.buffer),
+                  .learning_rate = learning_rate_,
+                  .step = step_};
   if (clip_ > 0) {
     const Tensor squared_norm = step_.sibling({});
-    run(kernels::sum::Channels{.x = gradients_.buffer, .squared = true, .sums = squared_norm});
-    run(kernels::optimizer::Clip{.max_norm = clip_, .squared_norm = squared_norm, .gradients = gradients_.buffer});
+    run(kernels::sum::Channels{.x = part.gradients, .squared = true, .sums = squared_norm});
+    sum_over_parts(squared_norm);
+    run(kernels::optimizer::Clip{.max_norm = clip_, .squared_norm = squared_norm, .gradients = part.gradients});
   }
   run(kernels::arithmetic::Fill{.value = 1, .y = {step_.view(), /*accumulate=*/true}});
-  update(gradients_.buffer, learning_rate_, step_);
+  update(part);
+  if (!ranks_) return;
+  ranks_->all_gather(parameters_.values());
+  if (parameters_.rounded().defined())
+    run(kernels::arithmetic::Cast{.x = parameters_.values(), .y = parameters_.rounded()});
 }
 
 Sgd::Sgd(const Parameters& parameters, const SgdOptions& options)
-    : Optimizer(parameters, options.lr, options.clip), options_(options), velocity_(keep("velocity")) {}
+    : Optimizer(parameters, options.lr, options.clip, {"velocity"}), options_(options) {}
 
-void Sgd::update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& /*step*/) {
+void Sgd::update(const Part& part) {
   run(kernels::optimizer::Sgd{.momentum = options_.momentum,
                               .weight_decay = options_.weight_decay,
-                              .learning_rate = learning_rate,
-                              .gradients = gradients,
-                              .velocity = velocity_,
-                              .weights = parameters().values(),
-                              .rounded = parameters().rounded()});
+                              .learning_rate = part.learning_rate,
+                              .gradients = part.gradients,
+                              .velocity = kept("velocity"),
+                              .weights = part.weights,
+                              .rounded = part.rounded});
 }
 
 Adam::Adam(const Parameters& parameters, const AdamOptions& options)
-    : Optimizer(parameters, options.lr, options.clip),
-      options_(options),
-      mean_(keep("mean")),
-      mean_square_(keep("mean_square")) {}
+    : Optimizer(parameters, options.lr, options.clip, {"mean", "mean_square"}), options_(options) {}
 
-void Adam::update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& step) {
+void Adam::update(const Part& part) {
   run(kernels::optimizer::Adam{.beta1 = options_.beta1,
                                .beta2 = options_.beta2,
                                .epsilon = options_.epsilon,
                                .weight_decay = options_.decoupled ? 0 : options_.weight_decay,
                                .decoupled_decay = options_.decoupled ? options_.weight_decay : 0,
-                               .learning_rate = learning_rate,
-                               .step = step,
-                               .gradients = gradients,
-                               .mean = mean_,
-                               .mean_square = mean_square_,
-                               .weights = parameters().values(),
-                               .rounded = parameters().rounded()});
+                               .learning_rate = part.learning_rate,
+                               .step = part.step,
+                               .gradients = part.gradients,
+                               .mean = kept("mean"),
+                               .mean_square = kept("mean_square"),
+                               .weights = part.weights,
+                               .rounded = part.rounded});
+}
+
+Lamb::Lamb(const Parameters& parameters, const LambOptions& options)
+    : Optimizer(parameters, options.lr, options.clip, {"mean", "mean_square"}), options_(options) {
+  constexpr Index block = kernels::optimizer::Tensors::block;
+  require(parameters.values().size() <= block << 24, "Lamb takes at most {} parameters.", block << 24);
+  std::vector<float> table;
+  for (const auto& [name, variable, offset] : parameters.entries()) {
+    table.push_back(static_cast<float>(divide_up(offset + variable.shape.size(), block)));
+    table.push_back(variable.stored_axes > 1 ? 1 : 0);
+  }
+  tensors_ = Tensor::from_values({.w = std::ssize(parameters.entries()), .c = 2}, table, parameters.values().device());
+}
+
+void Lamb::update(const Part& part) {
+  namespace steps = kernels::optimizer;
+  const steps::Tensors tensors{.table = tensors_, .first = part.first};
+  const Tensor squares = tensors_.sibling(tensors_.shape());
+  run(steps::Direction{.beta1 = options_.beta1,
+                       .beta2 = options_.beta2,
+                       .epsilon = options_.epsilon,
+                       .weight_decay = options_.weight_decay,
+                       .step = part.step,
+                       .weights = part.weights,
+                       .gradients = part.gradients,
+                       .mean = kept("mean"),
+                       .mean_square = kept("mean_square")});
+  run(steps::Lengths{.tensors = tensors, .weights = part.weights, .direction = part.gradients, .squares = squares});
+  sum_over_parts(squares);
+  run(steps::Lamb{.tensors = tensors,
+                  .learning_rate = part.learning_rate,
+                  .squares = squares,
+                  .direction = part.gradients,
+                  .weights = part.weights,
+                  .rounded = part.rounded});
 }
 
 }  // namespace whorl::nn

@@ -7,7 +7,7 @@
 
 namespace whorl::nn {
 
-/// Updates all parameters in one launch. The learning rate and the step count live on the device.
+/// Updates all parameters at once. The learning rate and the step count live on the device.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -21,18 +21,36 @@ class Optimizer {
 
   const Parameters& parameters() const { return parameters_; }
 
-  /// What it keeps for each parameter, as flat buffers. With the step count, that is all its state.
-  const std::map<std::string, Tensor>& state() const { return state_; }
+  /// From now on, this rank keeps and updates only its `dist::aligned_part`, and needs only that part's gradients.
+  /// All ranks then take their steps, and ask for the state, together.
+  void shard(std::shared_ptr<dist::Communicator> ranks);
+
+  /// What it keeps for each parameter, as whole flat buffers on the host. With the step count, that is all its state.
+  std::map<std::string, Tensor> state() const;
+  void set_state(const std::map<std::string, Tensor>& state);
   void set_steps_taken(Index steps);
 
  protected:
-  Optimizer(Parameters parameters, float rate, float clip);
+  /// What this rank updates.
+  struct Part {
+    Index first;
+    View weights;
+    View rounded;
+    View gradients;
+    View learning_rate;
+    View step;
+  };
 
-  /// A new buffer of zeros in `state()`.
-  Tensor keep(const std::string& name);
+  /// It keeps a buffer of each name, with zeros at first.
+  Optimizer(Parameters parameters, float rate, float clip, const std::vector<std::string>& kept);
+
+  /// This rank's part of one.
+  const Tensor& kept(const std::string& name) const { return state_.at(name); }
+  void sum_over_parts(const Tensor& values) const;
 
  private:
-  virtual void update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& step) = 0;
+  virtual void update(const Part& part) = 0;
+  Tensor part_of(const Tensor& flat) const { return flat.alias({.w = part_.count}, part_.first); }
 
   Parameters parameters_;
   dist::FlatGradients gradients_;
@@ -41,6 +59,8 @@ class Optimizer {
   Tensor learning_rate_;
   Tensor step_;
   std::map<std::string, Tensor> state_;
+  Range part_;
+  std::shared_ptr<dist::Communicator> ranks_;  // null unless it is sharded
 };
 
 struct SgdOptions {
@@ -55,10 +75,9 @@ class Sgd : public Optimizer {
   explicit Sgd(const Parameters& parameters, const SgdOptions& options = {});
 
  private:
-  void update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& step) override;
+  void update(const Part& part) override;
 
   SgdOptions options_;
-  Tensor velocity_;
 };
 
 struct AdamOptions {
@@ -76,11 +95,31 @@ class Adam : public Optimizer {
   explicit Adam(const Parameters& parameters, const AdamOptions& options = {});
 
  private:
-  void update(const Tensor& gradients, const Tensor& learning_rate, const Tensor& step) override;
+  void update(const Part& part) override;
 
   AdamOptions options_;
-  Tensor mean_;
-  Tensor mean_square_;
+};
+
+struct LambOptions {
+  float lr = 0.01F;  ///< The share of its own length by which a tensor moves in a step.
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  float epsilon = 1e-8F;
+  float weight_decay = 0;
+  float clip = 0;
+};
+
+/// Adam, with each tensor's step scaled to the length of its weights (You et al., 2020). Biases and the norms' weights
+/// take Adam's step, or those that start at zero would hardly leave it.
+class Lamb : public Optimizer {
+ public:
+  explicit Lamb(const Parameters& parameters, const LambOptions& options = {});
+
+ private:
+  void update(const Part& part) override;
+
+  LambOptions options_;
+  Tensor tensors_;
 };
 
 }  // namespace whorl::nn

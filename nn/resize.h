@@ -12,6 +12,9 @@ struct Padding {
   Extent after{};
 };
 
+/// Of the whole field, where x may be one rank's part. Sizes and origins in all ops are those of whole fields.
+Extent extent_of(const Tensor& x);
+
 Tensor pad(const Tensor& x, const Padding& padding, const Boundaries& boundaries = {});
 Tensor crop(const Tensor& x, const Extent& origin, const Extent& size);
 

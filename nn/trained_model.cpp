@@ -74,15 +74,19 @@ TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device
   return model;
 }
 
+std::map<std::string, std::string> TrainedModel::metadata() const {
+  return {{"architecture", dump(network->architecture())},
+          {"normalization", to_text(normalization)},
+          {"data", dump({{"channels", channels},
+                         {"fields", reading.fields},
+                         {"axes", reading.axes},
+                         {"slice", reading.slice},
+                         {"mask_invalid", reading.mask_invalid}})}};
+}
+
 void TrainedModel::save(const std::filesystem::path& file) const {
   io::TensorFile stored = export_weights(*network);
-  stored.metadata["architecture"] = dump(network->architecture());
-  stored.metadata["normalization"] = to_text(normalization);
-  stored.metadata["data"] = dump({{"channels", channels},
-                                  {"fields", reading.fields},
-                                  {"axes", reading.axes},
-                                  {"slice", reading.slice},
-                                  {"mask_invalid", reading.mask_invalid}});
+  stored.metadata.merge(metadata());
   io::write_safetensors(file, stored);
 }
 

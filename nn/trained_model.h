@@ -4,6 +4,7 @@
 #include <whorl/nn/autoencoder.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct TrainedModel {
   static TrainedModel load(const std::filesystem::path& file, Device device = {},
                            Precision precision = Precision::fp32);
   void save(const std::filesystem::path& file) const;
+  /// All that the file holds beside the weights.
+  std::map<std::string, std::string> metadata() const;
 
   /// A short hash of all that decides what a latent means.
   std::string fingerprint() const;

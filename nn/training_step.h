@@ -16,9 +16,21 @@ using LossFunction = std::function<Tensor(Module& model, const io::Batch& batch)
 
 struct StepOptions {
   LossFunction loss = [](Module& model, const io::Batch& batch) { return mse(model(batch.input), batch); };
-  dist::Algorithm reduce = dist::Algorithm::automatic;
+  dist::SumOptions reduce;
+  Index micro_batch = 0;  ///< The most samples that a rank takes in one pass; 0 for all. Batch norm measures each pass.
+  int split_domain = 1;   ///< So many neighbouring ranks share each sample. See `Sharing`.
+  bool recompute = false;
+  bool shard_optimizer = false;
   bool global_statistics = true;  ///< Batch norm measures all ranks' samples together.
   bool capture = true;  ///< As a CUDA graph. Turn it off for a loss that depends on the host, as on a step count.
+};
+
+/// What a rank's loader must read, where `split_domain` ranks share each sample.
+struct Sharing {
+  Sharing(const dist::Group& group, int split_domain);
+
+  Shard shard;  ///< Of the samples.
+  Shard part;   ///< Of each of them.
 };
 
 /// Forward, backward, the sum over ranks and the update. On a GPU it only enqueues work.
@@ -32,16 +44,24 @@ class TrainingStep {
   /// Returns this rank's share of the loss, which is valid until the next step.
   Tensor operator()(const io::Batch& batch) { return captured_(batch); }
 
+  /// The same share, without learning and with the running statistics.
+  Tensor evaluate(const io::Batch& batch);
+
   void rehearse(const io::Batch& batch) { captured_.rehearse(batch); }
   Index replays() const { return captured_.replays(); }
 
  private:
   Tensor enqueue(const io::Batch& batch);
+  /// Adds up what `work` returns for each micro-batch. It is told which is the last.
+  Tensor in_passes(const io::Batch& batch, const std::function<Tensor(const io::Batch&, bool)>& work) const;
+  std::shared_ptr<const Partition> partition_of(const io::Batch& batch) const;
   Module& model_;
   Optimizer& optimizer_;
-  LossFunction loss_;
+  StepOptions options_;
+  Sharing sharing_;
   dist::Reducer reducer_;
   std::shared_ptr<dist::Communicator> statistics_;
+  std::shared_ptr<dist::Communicator> halos_;
   CapturedStep captured_;  // last, since NCCL cannot end while a graph holds its operations
 };
 

@@ -89,7 +89,7 @@ void bench_kernels(const Invocation& invocation) {
   Entries entries;
   std::size_t peak = 0;
   with_memory_advice("Choose a smaller --shape.", [&] {
-    SyntheticStep step(workload, device, machine.chosen_precision(), {}, /*capture=*/false);
+    SyntheticStep step(workload, device, machine.chosen_precision(), {}, {.capture = false});
     entries = timed ? measure(step) : count(step, device);
     peak = Pool::of(device).usage().peak_in_use;
   });

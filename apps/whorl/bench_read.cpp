@@ -1,25 +1,17 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/timing.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
 #include <whorl/io/bytes.h>
 #include <whorl/io/input_file.h>
 #include <whorl/io/loader.h>
 
-#include <chrono>
 #include <nlohmann/json.hpp>
 
 namespace whorl::app {
 namespace {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 void evict(const Words& files) {
   for (const std::string& file : files) io::detail::InputFile(file).evict();

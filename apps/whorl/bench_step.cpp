@@ -2,46 +2,29 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/step_flags.h>
 #include <whorl/apps/whorl/synthetic_step.h>
+#include <whorl/apps/whorl/timing.h>
 #include <whorl/core/host.h>
 #include <whorl/core/pool.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace whorl::app {
-namespace {
-
-/// Short steps are timed in runs of about 100 ms, so that a GPU's queue stays full.
-double median_step_ms(SyntheticStep& step, Index timings, Device device, const dist::Group& group) {
-  const auto time_ms = [&](Index repeats) {
-    const auto start = std::chrono::steady_clock::now();
-    for (Index i = 0; i < repeats; ++i) step();
-    device.stream().synchronize();
-    const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-    return taken.count() / static_cast<double>(repeats);
-  };
-  time_ms(2);
-  const Index repeats = group.broadcast(std::max<Index>(1, std::llround(100 / time_ms(1))));
-  std::vector<double> times(timings);
-  for (double& time : times) time = time_ms(repeats);
-  std::ranges::sort(times);
-  return (times[(timings - 1) / 2] + times[timings / 2]) / 2;
-}
-
-}  // namespace
 
 void bench_step(const Invocation& invocation) {
   const dist::World& world = invocation.world;
   Workload workload;
   Index timings = 7;
   Machine machine{.precision = "auto"};
+  StepFlags spreading;
   bool json = false;
   const Usage usage{
       .groups = {workload.flags(),
                  machine.flags(),
+                 spreading.flags(),
                  {"Output",
                   {number("steps", "N", timings, Limits<Index>{1, 1'000'000}, "How many timings the median is of"),
                    json_flag(json)}}},
@@ -51,19 +34,25 @@ void bench_step(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   double step_ms = 0;
+  std::size_t activations = 0;
   nn::Architecture architecture;
   with_memory_advice("Choose a smaller --shape.", [&] {
-    SyntheticStep step(workload, device, machine.chosen_precision(), world);
+    SyntheticStep step(workload, device, machine.chosen_precision(), world, spreading.options());
     architecture = step.architecture();
     step.fill_with_noise();
-    step_ms = median_step_ms(step, timings, device, world);
+    step_ms = 1e3 * Timer{.device = device, .group = world, .timings = timings}.seconds_of([&] { step(); });
+    activations = Pool::of(device).usage().peak_in_use - Pool::of(device).usage().in_use;
   });
-  const std::size_t peak = device.is_cuda() ? Pool::of(device).usage().peak_in_use : host::peak_resident_memory();
+  const auto on_any_rank = [&](std::size_t bytes) { return std::ranges::max(world.all_gather(std::vector{bytes})); };
+  const std::size_t peak =
+      on_any_rank(device.is_cuda() ? Pool::of(device).usage().peak_in_use : host::peak_resident_memory());
+  activations = on_any_rank(activations);
 
   if (!world.is_root()) return;
   if (json) {
     fmt::print("{}", to_text({{"step_ms", step_ms},
                               {"peak_bytes", peak},
+                              {"activation_bytes", activations},
                               {"model", workload.model},
                               {"shape", workload.shape},
                               {"stride", space_axes(architecture.stride, architecture.dimensions)},

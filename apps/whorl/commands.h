@@ -14,6 +14,12 @@ void decode(const Invocation& invocation);
 void bench_step(const Invocation& invocation);
 void bench_kernels(const Invocation& invocation);
 void bench_read(const Invocation& invocation);
+void bench_allreduce(const Invocation& invocation);
+void scale(const Invocation& invocation);
+void job(const Invocation& invocation);
 void doctor(const Invocation& invocation);
+
+/// Whether the words start with the name of one.
+bool is_command(const Words& words);
 
 }  // namespace whorl::app

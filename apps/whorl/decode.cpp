@@ -8,7 +8,7 @@
 #include <whorl/io/atomic_file.h>
 #include <whorl/io/paths.h>
 #include <whorl/io/xdmf.h>
-#include <whorl/nn/inference.h>
+#include <whorl/nn/coding.h>
 
 #include <charconv>
 
@@ -36,6 +36,7 @@ Range choose_samples(const std::string& text, Index total) {
 struct Decoder {
   const nn::TrainedModel& model;
   Device device;
+  std::optional<Extent> tile;
 
   Shape shape_of(const LatentFile& file) const {
     return Shape::of(file.latents.size(), file.field_size, std::ssize(model.channels));
@@ -50,16 +51,8 @@ struct Decoder {
     attributes.merge(channel_attributes(model.channels));
     std::unique_ptr<io::FieldWriter> writer;
     group.on_root([&] { writer = std::make_unique<io::FieldWriter>(out, fields, file.layout, attributes); });
-    const auto restore = [&](const Tensor& latent) {
-      std::vector<float> values = model.network->decode(latent, file.field_size).values();
-      model.normalization.restore(values);
-      return values;
-    };
-    with_memory_advice("Each field is restored whole, so it needs a device with more memory.", [&] {
-      nn::write_mapped(
-          {.data = file.latents, .device = device, .group = group, .values_per_sample = fields.with_samples(1).size()},
-          restore, writer.get());
-    });
+    nn::Coding{.model = model, .device = device, .group = group, .tile = tile}.decode(file.latents, file.field_size,
+                                                                                      writer.get());
   }
 
   std::vector<FileJob> jobs_for(const std::string& latents) const {
@@ -87,6 +80,7 @@ void decode(const Invocation& invocation) {
   Machine machine;
   std::string out;
   std::string samples = ":";
+  std::vector<Index> tile;
   bool overwrite = false;
   const Usage usage{
       .operands = {run_operand(run), path("LATENTS", "", latent_path, "A file or a folder from whorl encode")},
@@ -94,7 +88,7 @@ void decode(const Invocation& invocation) {
                   {path("out", "FILE.h5|FOLDER/", out,
                         "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the original "
                         "files' names and axes"),
-                   text("samples", "A:B", samples, "From sample A up to, but not including, B"),
+                   text("samples", "A:B", samples, "From sample A up to, but not including, B"), tile_flag(tile),
                    toggle("overwrite", overwrite, "Replace the files if they exist")}},
                  machine.flags()},
       .required = {"out"},
@@ -103,7 +97,7 @@ void decode(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
-  const Decoder decoder{.model = model, .device = device};
+  const Decoder decoder{.model = model, .device = device, .tile = tile_for(model, tile)};
   if (world.broadcast(names_a_folder(out))) {
     require(samples == ":", "--samples is for one file. Give --out a name such as restored.h5.");
     OutFolder{.path = out, .overwrite = overwrite, .input_paths = {latent_path}, .recipe = model.fingerprint()}.fill(

@@ -6,7 +6,7 @@
 #include <whorl/apps/whorl/out_folder.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
-#include <whorl/nn/inference.h>
+#include <whorl/nn/coding.h>
 
 namespace whorl::app {
 namespace {
@@ -14,6 +14,7 @@ namespace {
 struct Encoder {
   const nn::TrainedModel& model;
   Device device;
+  std::optional<Extent> tile;
 
   void write(const io::Dataset& data, const dist::Group& group, const std::filesystem::path& file,
              io::FieldWriter::Attributes attributes) const {
@@ -25,11 +26,7 @@ struct Encoder {
       writer = std::make_unique<io::FieldWriter>(file, latent_data_set, architecture.latent_shape(fields),
                                                  architecture.dimensions, attributes);
     });
-    with_memory_advice(whole_field_advice, [&] {
-      nn::write_mapped(
-          {.data = data, .normalization = model.normalization, .device = device, .group = group},
-          [&](const Tensor& input) { return model.network->encode(input).values(); }, writer.get());
-    });
+    nn::Coding{.model = model, .device = device, .group = group, .tile = tile}.encode(data, writer.get());
   }
 
   FileJob job_for(const FilePart& part) const {
@@ -48,20 +45,22 @@ void encode(const Invocation& invocation) {
   io::Selection selection;
   Machine machine;
   std::string out;
+  std::vector<Index> tile;
   bool overwrite = false;
-  const Usage usage{
-      .operands = {run_operand(run)},
-      .groups = {data_flags(selection),
-                 machine.flags(),
-                 {"Output", {out_flag(out, "/latent"), toggle("overwrite", overwrite, "Replace files that exist")}}},
-      .required = {"data", "out"},
-      .example = "whorl encode run --data flow.h5 --out latent.h5"};
+  const Usage usage{.operands = {run_operand(run)},
+                    .groups = {data_flags(selection),
+                               machine.flags(),
+                               {"Output",
+                                {out_flag(out, "/latent"), tile_flag(tile),
+                                 toggle("overwrite", overwrite, "Replace files that exist")}}},
+                    .required = {"data", "out"},
+                    .example = "whorl encode run --data flow.h5 --out latent.h5"};
   if (!parse(invocation, usage)) return;
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
   const io::Dataset data = open_for(model, selection, world);
-  const Encoder encoder{.model = model, .device = device};
+  const Encoder encoder{.model = model, .device = device, .tile = tile_for(model, tile)};
   if (world.broadcast(names_a_folder(out))) {
     std::vector<FileJob> jobs;
     for (const FilePart& part : world.agree_on([&] { return split_by_file(data); }))

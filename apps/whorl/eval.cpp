@@ -95,7 +95,7 @@ void eval(const Invocation& invocation) {
   world.on_root([&] { require_free(picture, overwrite, files_read(run, data)); });
 
   nn::Evaluation result;
-  with_memory_advice(whole_field_advice, [&] {
+  with_memory_advice("Each field is taken whole: --slice can choose a part of it.", [&] {
     result = nn::evaluate(model, data, device, world);
     if (!picture.empty()) world.on_root([&] { draw(picture, model, data, device); });
   });

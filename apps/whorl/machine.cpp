@@ -14,10 +14,14 @@ FlagGroup Machine::flags() {
            choice("precision", precision, {"auto", "fp32", "tf32", "bf16"},
                   "auto is bf16 on a GPU from sm_80 on, and otherwise fp32"),
            number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores"),
-           names("variant", "OP=NAME...", variants, "Force a kernel wherever it applies, as in conv=cudnn")}};
+           names("variant", "OP=NAME...", variants, "Force a kernel wherever it applies, as in conv=cudnn"),
+           number("deadline", "SECONDS", deadline, Limits<double>{0, 1e9},
+                  "A rank that is dead or stalled for so long ends the job; 0 for never")}};
 }
 
 Device Machine::claim(const dist::World& world) {
+  require(deadline == 0 || deadline >= 1, "--deadline must be 0 or at least 1 second, not {}.", deadline);
+  world.set_deadline(deadline);
   if (threads) host::set_threads(static_cast<int>(*threads));
   threads = host::threads();
   std::optional<DeviceKind> kind;

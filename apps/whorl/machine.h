@@ -12,6 +12,7 @@ struct Machine {
   std::string precision = "fp32";  ///< "auto" is the fastest that the device has.
   std::optional<Index> threads;
   Words variants;
+  double deadline = dist::World::default_deadline;
 
   FlagGroup flags();
 

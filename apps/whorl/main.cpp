@@ -14,7 +14,7 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-constexpr std::array<Command, 10> commands{{
+constexpr std::array<Command, 13> commands{{
     {"inspect", "Show what files hold, how they are read, and each channel's statistics", inspect},
     {"convert", "Write the samples as training sees them, laid out for fast reading", convert},
     {"train", "Train an autoencoder, or continue a run", train},
@@ -24,26 +24,32 @@ constexpr std::array<Command, 10> commands{{
     {"bench step", "Time a training step on random data", bench_step},
     {"bench kernels", "List a step's kernels with their bytes, arithmetic and time", bench_kernels},
     {"bench read", "Time the reading of batches", bench_read},
+    {"bench allreduce", "Measure the bus bandwidth of each way to sum over ranks", bench_allreduce},
+    {"scale", "Measure strong and weak scaling, and project it to more ranks", scale},
+    {"job", "Write a Slurm or PBS script for a command", job},
     {"doctor", "Show what this machine offers, and try it out", doctor},
 }};
 
 std::string overview() {
   std::string text = "Trains convolutional autoencoders on flow fields.\nUsage: whorl COMMAND [FLAGS]\n\n";
-  for (const Command& command : commands) text += fmt::format("  {:<15}{}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:<17}{}\n", command.name, command.summary);
   return text +
          "\nEach command has --help. To use many ranks, start it with mpirun or srun.\n\n"
          "Example:\n  whorl train --data flow.h5 --fields u,v,w --axes tzyx --ratio 16 --out run";
+}
+
+bool start_with(const Words& words, const Command& command) {
+  return command.name == words[0] || (words.size() > 1 && command.name == words[0] + " " + words[1]);
 }
 
 bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h" || word == "help"; }
 
 void dispatch(const dist::World& world, const Words& words) {
   require(!words.empty(), "A command is missing.\n\n{}", overview());
-  const std::string first_two = words.size() > 1 ? words[0] + " " + words[1] : "";
   Words known;
   for (const Command& command : commands) {
     known.emplace_back(command.name);
-    if (command.name != words[0] && command.name != first_two) continue;
+    if (!start_with(words, command)) continue;
     command.run({.world = world,
                  .command = fmt::format("whorl {}", command.name),
                  .summary = std::string(command.summary),
@@ -58,6 +64,11 @@ void dispatch(const dist::World& world, const Words& words) {
 }
 
 }  // namespace
+
+bool is_command(const Words& words) {
+  return std::ranges::any_of(commands, [&](const Command& command) { return start_with(words, command); });
+}
+
 }  // namespace whorl::app
 
 int main(int argc, char** argv) {

@@ -48,6 +48,18 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
 
 Flag run_operand(std::string& run) { return path("RUN", "", run, "The folder of a run, or its model.safetensors"); }
 
+Flag tile_flag(std::vector<Index>& tile) {
+  return sizes("tile", "128,128,128", tile, "Work in overlapping tiles of this size. Default: where a field is large");
+}
+
+std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile) {
+  const int dimensions = model.network->architecture().dimensions;
+  if (tile.empty()) return std::nullopt;
+  if (tile.size() == 1) tile.resize(dimensions, tile[0]);
+  require(std::ssize(tile) == dimensions, "--tile needs one size, or one for each of the {} space axes.", dimensions);
+  return extent_from(tile);
+}
+
 Words files_read(const std::string& run, const io::Dataset& data) {
   Words files = io::detail::find_files(data.selection().paths);
   std::ranges::copy(files_of(data), std::back_inserter(files));

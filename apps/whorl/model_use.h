@@ -7,9 +7,11 @@
 
 namespace whorl::app {
 
-inline constexpr const char* whole_field_advice = "Each field is taken whole: --slice can choose a part of it.";
-
 Flag run_operand(std::string& run);
+
+Flag tile_flag(std::vector<Index>& tile);
+/// One size stands for all space axes.
+std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile);
 
 /// `run` is a run's folder, or its model file.
 nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision, const dist::Group& group);

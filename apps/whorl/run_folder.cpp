@@ -13,34 +13,26 @@ namespace whorl::app {
 
 namespace fs = std::filesystem;
 
-std::optional<Metadata> RunFolder::earlier_run() const {
-  const std::vector<fs::path> checkpoints = nn::list_checkpoints(path_);
-  if (!checkpoints.empty()) {
-    io::TensorFile latest;
-    try {
-      latest = io::read_safetensors(checkpoints.back());
-    } catch (const InputError& error) {
-      fail<InputError>("{}{}", error.what(),
-                       checkpoints.size() > 1 ? " Or delete it, to go on from the one before." : "");
+std::optional<Metadata> RunFolder::earlier_run(const dist::Group& group) const {
+  if (const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(path_, group))
+    return latest->contents.metadata;
+  group.on_root([&] {
+    // A run that died before its first checkpoint has left a status, and nothing worth keeping.
+    const bool stillborn =
+        fs::exists(status()) && io::read_text(status()).starts_with("{\n  \"format_version\"") && !fs::exists(model());
+    for (const char* name : {"model.safetensors", "best.safetensors", "config.toml", "metrics.jsonl", "status.json"}) {
+      require(
+          stillborn || !fs::exists(path_ / name),
+          "{} holds a {}, but no checkpoint to continue from. Choose another --out, or replace it with --overwrite.",
+          path_.string(), name);
     }
-    nn::check_format_version(latest, checkpoints.back());
-    return latest.metadata;
-  }
-  // A run that died before its first checkpoint has left a status, and nothing worth keeping.
-  const fs::path status = path_ / "status.json";
-  const bool stillborn =
-      fs::exists(status) && io::read_text(status).starts_with("{\n  \"format_version\"") && !fs::exists(model());
-  for (const char* name : {"model.safetensors", "config.toml", "metrics.jsonl", "status.json"}) {
-    require(stillborn || !fs::exists(path_ / name),
-            "{} holds a {}, but no checkpoint to continue from. Choose another --out, or replace it with --overwrite.",
-            path_.string(), name);
-  }
+  });
   return std::nullopt;
 }
 
 void RunFolder::require_not_replaced(const std::string& input) const {
   std::vector<fs::path> replaced = nn::list_checkpoints(path_);
-  replaced.push_back(model());
+  replaced.insert(replaced.end(), {model(), best()});
   for (const fs::path& file : replaced) {
     std::error_code absent;
     require(!fs::equivalent(file, input, absent),
@@ -48,20 +40,39 @@ void RunFolder::require_not_replaced(const std::string& input) const {
   }
 }
 
+void RunFolder::lock() {
+  std::FILE* file = std::fopen((path_ / ".lock").c_str(), "ae");
+  if (file == nullptr) return;  // a folder that cannot be written to says so later
+  lock_.reset(file, std::fclose);
+  if (flock(fileno(file), LOCK_EX | LOCK_NB) == 0) return;
+  require(errno != EWOULDBLOCK, "Another job is training in {}. Wait for it, or choose another --out.", path_.string());
+  fmt::print(stderr, "Warning: the file system of {} has no locks, so nothing keeps a second job out of it.\n",
+             path_.string());
+}
+
+void RunFolder::claim_if_used() {
+  std::error_code ignored;
+  was_used_ = fs::exists(path_ / ".lock", ignored) || !nn::list_checkpoints(path_).empty();
+  if (was_used_) lock();
+}
+
 void RunFolder::claim() {
   std::error_code error;
   fs::create_directories(path_, error);
   require(!error, "Cannot make the folder {} for --out: {}.", path_.string(), error.message());
-  // A folder that cannot be written to says so later, and some cluster file systems have no locks.
-  std::FILE* file = std::fopen((path_ / ".lock").c_str(), "ae");
-  if (file == nullptr) return;
-  lock_.reset(file, std::fclose);
-  require(flock(fileno(file), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
-          "Another job is training in {}. Wait for it, or choose another --out.", path_.string());
+  if (!was_used_) {
+    lock();
+    require(nn::list_checkpoints(path_).empty(), "Another job has just trained in {}. Choose another --out.",
+            path_.string());
+  }
+  for (const char* name :
+       {"checkpoint-", "model.", "best.", "status.", "config.", "metrics.", "data.index", "profile."}) {
+    io::remove_unfinished_files(path_ / name);
+  }
 }
 
 void RunFolder::begin(const std::string& config, bool fresh) const {
-  write_status("running", "It has started, and has not ended unless it was killed.", 0);
+  write_status("running", "It has started, and has not ended unless it was killed.");
   if (fresh && fs::remove(model())) {
     fs::remove(profile());
     fs::remove(trace());
@@ -71,10 +82,12 @@ void RunFolder::begin(const std::string& config, bool fresh) const {
 
 void RunFolder::write_index(const std::string& bytes) const { io::write_atomically(index(), bytes); }
 
-void RunFolder::write_status(const std::string& status, const std::string& reason, Index step) const {
+void RunFolder::write_status(const std::string& status, const std::string& reason, std::optional<Index> step,
+                             const std::string& cause) const {
   Json json{{"format_version", 1}, {"status", status}, {"reason", reason}};
-  if (status != "running") json["step"] = step;
-  io::write_atomically(path_ / "status.json", to_text(json));
+  if (step) json["step"] = *step;
+  if (!cause.empty()) json["cause"] = cause;
+  io::write_atomically(this->status(), to_text(json));
 }
 
 }  // namespace whorl::app

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <whorl/core/shape.h>
+#include <whorl/dist/group.h>
 
 #include <cstdio>
 #include <filesystem>
@@ -19,17 +20,21 @@ class RunFolder {
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
+  std::filesystem::path best() const { return path_ / "best.safetensors"; }
+  std::filesystem::path status() const { return path_ / "status.json"; }
   std::filesystem::path index() const { return path_ / "data.index"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
   std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 
   /// The metadata of the latest checkpoint, if there is one. Refuses a folder with files that a new run would replace.
-  std::optional<Metadata> earlier_run() const;
+  std::optional<Metadata> earlier_run(const dist::Group& group) const;
 
   /// Refuses an input that a fresh run would remove.
   void require_not_replaced(const std::string& input) const;
 
-  /// Makes the folder, and keeps other jobs out of it until this process ends.
+  /// Keeps other jobs out of a folder that holds a run, until this process ends in any way. Call it before reading any.
+  void claim_if_used();
+  /// The same for one that did not, which it makes.
   void claim();
 
   /// A fresh run first removes the model and the profile of the one that it replaces.
@@ -37,11 +42,15 @@ class RunFolder {
 
   void write_index(const std::string& bytes) const;
 
-  /// "running", "finished" or "failed"
-  void write_status(const std::string& status, const std::string& reason, Index step) const;
+  /// "running", "finished", "paused" or "failed". Only a pause has a cause.
+  void write_status(const std::string& status, const std::string& reason, std::optional<Index> step = std::nullopt,
+                    const std::string& cause = "") const;
 
  private:
+  void lock();
+
   std::filesystem::path path_;
+  bool was_used_ = false;
   std::shared_ptr<std::FILE> lock_;
 };
 

@@ -10,9 +10,10 @@ namespace whorl::app {
 namespace {
 
 constexpr std::array fixed_flags{"model", "ratio", "normalize", "optimizer", "seed"};
-constexpr std::array adjustable_flags{"steps",   "epochs", "time-budget", "batch",        "crop", "no-shuffle",
-                                      "augment", "lr",     "momentum",    "weight-decay", "clip", "schedule",
-                                      "warmup",  "loss",   "norm-stats",  "mask-invalid", "cache"};
+constexpr std::array adjustable_flags{"steps",        "epochs",   "time-budget", "batch",    "crop",
+                                      "no-shuffle",   "augment",  "lr",          "momentum", "weight-decay",
+                                      "clip",         "schedule", "warmup",      "loss",     "norm-stats",
+                                      "mask-invalid", "cache",    "base-batch",  "wire"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);

@@ -6,15 +6,6 @@
 namespace whorl::app {
 namespace {
 
-Shape batch_shape(std::span<const Index> sizes) {
-  require(sizes.size() >= 3 && sizes.size() <= 5,
-          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
-  double values = 1;
-  for (const Index size : sizes) values *= static_cast<double>(size);
-  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
-  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
-}
-
 nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
   require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
           workload.model);
@@ -31,26 +22,40 @@ FlagGroup Workload::flags() {
            sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
 }
 
+Shape Workload::batch_shape() const {
+  const std::span sizes(shape);
+  require(sizes.size() >= 3 && sizes.size() <= 5,
+          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
+  double values = 1;
+  for (const Index size : sizes) values *= static_cast<double>(size);
+  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
+  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
+}
+
 SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
-                             bool capture)
-    : shape_(batch_shape(workload.shape)),
-      mine_(group.shard().part_of(shape_.n)),
+                             const nn::StepOptions& options)
+    : shape_(workload.batch_shape()),
+      sharing_(group, options.split_domain),
+      mine_(sharing_.shard.part_of(shape_.n)),
       model_(nn::Autoencoder::create(architecture_of(workload, shape_))),
       adam_(group.agree_on([&] { return model_->initialize(device, {.precision = precision}); }), {.lr = 1e-4F}),
-      step_(*model_, adam_, group, {.capture = capture}),
+      step_(*model_, adam_, group, options),
       batch_{.global_samples = shape_.n, .global_values = shape_.size(), .stable = true} {
+  Extent part = shape_.space();
+  if (sharing_.part.count > 1) batch_.whole = part;
+  part[split_axis(shape_.space())] = sharing_.part.part_of(std::ranges::max(part)).count;
   group.agree([&] {
-    batch_.input = batch_.target = Tensor::empty(shape_.with_samples(mine_.count), device);
+    batch_.input = batch_.target = Tensor::empty(Shape::of(mine_.count, part, shape_.c), device);
     if (precision == nn::Precision::bf16) batch_.input = Tensor::empty(batch_.target.shape(), device, DType::bfloat16);
   });
   step_.rehearse(batch_);
 }
 
 void SyntheticStep::fill_with_noise() const {
-  const Shape one = shape_.with_samples(1);
+  const Shape one = batch_.input.shape().with_samples(1);
   std::vector<float> values(one.size());
   for (Index sample = 0; sample < mine_.count; ++sample) {
-    const Random random = Random(0).fork(mine_.first + sample);
+    const Random random = Random(sharing_.part.index).fork(mine_.first + sample);
     for (Index i = 0; i < one.size(); ++i) values[i] = static_cast<float>(random.normal(i));
     for (const Tensor& fields : {batch_.input, batch_.target}) fields.alias(one, sample * one.size()).assign(values);
   }

@@ -13,6 +13,7 @@ struct Workload {
   std::vector<Index> shape;  ///< N, C, space...
 
   FlagGroup flags();
+  Shape batch_shape() const;
 };
 
 /// `fit`'s own Adam step, on fields that are already on the device.
@@ -20,7 +21,7 @@ class SyntheticStep {
  public:
   /// The ranks share out the samples.
   SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
-                bool capture = true);
+                const nn::StepOptions& options = {});
 
   const nn::Architecture& architecture() const { return model_->architecture(); }
 
@@ -29,9 +30,14 @@ class SyntheticStep {
 
   /// Enqueues a step, and returns this rank's share of its loss.
   Tensor operator()() { return step_(batch_); }
+  Tensor operator()(const io::Batch& other) { return step_(other); }
+
+  const nn::Module& model() const { return *model_; }
+  std::size_t gradient_bytes() const { return adam_.parameters().values().view().bytes(); }
 
  private:
   Shape shape_;
+  nn::Sharing sharing_;
   Range mine_;
   std::unique_ptr<nn::Autoencoder> model_;
   nn::Adam adam_;

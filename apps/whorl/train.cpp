@@ -5,24 +5,34 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/progress_line.h>
 #include <whorl/apps/whorl/run_identity.h>
+#include <whorl/apps/whorl/timing.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
 #include <whorl/io/index.h>
+#include <whorl/nn/pause.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>
+#include <csignal>
 
 namespace whorl::app {
 namespace {
 
+void record_failure(const RunFolder& folder, const std::string& reason, std::optional<Index> step) {
+  try {
+    folder.write_status("failed", reason, step);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+  }
+}
+
 class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet.
-  Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device,
+  Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device, RunFolder folder,
            std::optional<Metadata> earlier, std::string index)
       : world_(world),
         settings_(settings),
         device_(device),
-        folder_(settings.out),
+        folder_(std::move(folder)),
         data_(split_data(settings, all, world)),
         earlier_(std::move(earlier)),
         index_(std::move(index)) {
@@ -35,7 +45,7 @@ class Training {
     fingerprint = world.broadcast(fingerprint);
     world.agree([&] {
       metadata_ = identify_run(settings, architecture, data_.training, fingerprint);
-      if (!earlier_) folder_.require_not_replaced(settings.init);
+      if (!earlier_ && world.is_root()) folder_.require_not_replaced(settings.init);
       if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
       optimizer_ = make_optimizer(
           settings, model_.network->initialize(
@@ -49,25 +59,36 @@ class Training {
     if (earlier_) metadata_.insert(earlier_->begin(), earlier_->end());
   }
 
-  void run() {
+  void run(const Stopwatch& clock) {
     try {
-      with_memory_advice("Train on smaller boxes with --crop, or on fewer with --batch.", [&] { fit(); });
+      with_memory_advice("Take less at a time with --crop, --micro-batch, --split-domain or --recompute.",
+                         [&] { fit(clock); });
     } catch (const std::exception& error) {
-      if (begun_) record_failure(error.what());
+      if (begun_) record_failure(folder_, error.what(), progress_.step);
       throw;
     }
-    world_.on_root([&] {
-      model_.save(folder_.model());
-      folder_.write_status("finished",
-                           settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
-                           progress_.step);
-    });
+    world_.on_root([&] { progress_.paused_by.empty() ? finish() : pause(); });
+  }
+
+ private:
+  void finish() const {
+    model_.save(folder_.model());
+    folder_.write_status("finished",
+                         settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
+                         progress_.step);
     say(world_, fmt::format("Finished after {} in {}. The model is {}.", count_of(progress_.step, "step"),
                             format_duration(progress_.seconds), folder_.model().string()));
   }
 
- private:
-  void fit() {
+  void pause() const {
+    const std::string& cause = progress_.paused_by;
+    const std::string reason = fmt::format("Paused by {} at step {}. The same command goes on from there.",
+                                           cause == "max-time" ? "--max-time" : cause, progress_.step);
+    folder_.write_status("paused", reason, progress_.step, cause);
+    say(world_, reason);
+  }
+
+  void fit(const Stopwatch& clock) {
     io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_);
     if (!loading.crop && settings_.augment == "shift")
       loading.crop = shifting_box(field_, model_.network->architecture().stride);
@@ -81,7 +102,14 @@ class Training {
     nn::FitOptions options = fit_options(settings_);
     ProgressLine line;
     options.validation = validation ? &*validation : nullptr;
+    world_.on_root([&] {
+      if (!data_.validation) return;
+      options.validation_name = fmt::format("{} on {}, in crops of {}", settings_.loss, data_.validation->fingerprint(),
+                                            settings_.crop.empty() ? "all" : to_string(settings_.crop));
+    });
     options.checkpoint_metadata = metadata_;
+    options.model_metadata = model_.metadata();
+    if (settings_.max_time) options.max_time = *settings_.max_time - clock.seconds();
     options.on_start = [&](const nn::Progress& progress) { begin(progress); };
     options.on_progress = [&](const nn::Progress& progress) { line.show(progress_ = progress); };
     options.on_profile = [&](const std::string& tables) {
@@ -89,6 +117,7 @@ class Training {
           fmt::format("\n{}\nOpen {} in ui.perfetto.dev to see each step.\n", tables, folder_.trace().string()));
     };
     options.on_checkpoint = [&] { model_.save(folder_.model()); };
+    nn::pause_on({SIGINT, SIGTERM});  // until now there was nothing to save
     progress_ = nn::fit(*model_.network, *optimizer_, training, world_, options);
   }
 
@@ -107,6 +136,7 @@ class Training {
     folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
     folder_.write_index(std::exchange(index_, {}));
     begun_ = true;
+    world_.on_deadline([folder = folder_](const std::string& reason) { record_failure(folder, reason, std::nullopt); });
     introduce();
     if (earlier_)
       say(world_, fmt::format("Continuing from step {}{}{}.", progress.step, changes.empty() ? "" : " with ",
@@ -128,12 +158,9 @@ class Training {
                             model_.network->architecture().ratio(field_), optimizer_->parameters().count()));
     say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
                             std::min(settings_.batch.value_or(1), data_.training.size())));
-  }
-
-  void record_failure(const std::string& reason) const {
-    try {
-      folder_.write_status("failed", reason, progress_.step);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+    if (settings_.base_batch) {
+      say(world_, fmt::format("Rate:    {:.3g}, after {} of warm-up", settings_.peak_rate(),
+                              count_of(settings_.warmup.value_or(0), "step")));
     }
   }
 
@@ -155,17 +182,20 @@ class Training {
 }  // namespace
 
 void train(const Invocation& invocation) {
+  const Stopwatch clock;
+  nn::pause_on({SIGUSR1});
   TrainSettings settings;
   if (!parse(invocation, settings.usage())) return;
   const Device device = settings.machine.claim(invocation.world);
-  Listings files = list_together(settings.data.paths, invocation.world, RunFolder(settings.out).index());
+  RunFolder folder(settings.out);
+  invocation.world.on_root([&] { folder.claim_if_used(); });
+  Listings files = list_together(settings.data.paths, invocation.world, folder.index());
   std::string index = invocation.world.is_root() ? io::detail::to_index(files) : "";
   const io::Dataset all = invocation.world.agree_on([&] { return io::Dataset(settings.data, std::move(files)); });
-  std::optional<Metadata> earlier;
-  if (!settings.overwrite) invocation.world.agree([&] { earlier = RunFolder(settings.out).earlier_run(); });
+  const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder.earlier_run(invocation.world);
   if (earlier) keep_earlier_defaults(settings, *earlier);
-  settings.resolve(all, invocation.world.size());
-  Training(invocation.world, settings, all, device, earlier, std::move(index)).run();
+  settings.resolve(all, invocation.world);
+  Training(invocation.world, settings, all, device, folder, earlier, std::move(index)).run(clock);
 }
 
 }  // namespace whorl::app

@@ -67,6 +67,8 @@ void resolve_length(TrainSettings& s, Index samples) {
   const Index per_epoch = divide_up(samples, s.batch.value_or(1));
   if (!s.steps && !s.epochs && !s.time_budget) s.epochs = std::max<Index>(10, divide_up(2000, per_epoch));
   const Index steps = s.epochs ? *s.epochs * per_epoch : s.steps.value_or(0);
+  if (s.base_batch && s.batch > s.base_batch)
+    default_to(s.warmup, s.time_budget ? 100 : std::min<Index>(steps / 5, 1000));
   default_to(s.warmup, s.time_budget ? 20 : std::min<Index>(steps / 20, 100));
   default_to(s.log_every, !s.time_budget && steps <= 100 ? 1 : 10);
 }
@@ -76,7 +78,7 @@ void resolve_optimizer(TrainSettings& s) {
   require(sgd || s.momentum.value_or(0) == 0, "--momentum is for --optimizer sgd, not {}.", s.optimizer);
   if (sgd) default_to(s.momentum, 0.9);
   const double adam_rate = s.model == "aeflow" ? 2e-4 : 2e-3;
-  default_to(s.lr, sgd ? 0.01 : adam_rate);
+  default_to(s.lr, sgd || s.optimizer == "lamb" ? 0.01 : adam_rate);
   default_to(s.weight_decay, s.optimizer == "adamw" ? 0.01 : 0);
   default_to(s.loss, s.model == "cae" ? "huber" : "mse");
 }
@@ -95,8 +97,6 @@ std::vector<FlagGroup> TrainSettings::recorded() {
               "Hold out whole files or folders, as near to that fraction as may be"),
        paths("val-data", val_data, "Validate on these files instead")});
   FlagGroup computing = machine.flags();
-  computing.flags.push_back(
-      choice("reduce", reduce, {"auto", "ring", "library"}, "Whorl's ring, or MPI's or NCCL's all-reduce"));
   computing.flags.push_back(number("keep-on-gpu", "GIB", keep_on_gpu, factor,
                                    "Data up to this size stays there once read. Default: an eighth of its memory"));
 
@@ -124,8 +124,11 @@ std::vector<FlagGroup> TrainSettings::recorded() {
                "shift moves samples against the model's patches. Default: shift for cae without --crop"),
         number("seed", "N", seed, Limits<Index>{}, "Decides the starting weights, the order and the crops")}},
       {"Optimiser",
-       {choice("optimizer", optimizer, {"adam", "adamw", "sgd"}, "The update rule"),
-        number("lr", "RATE", lr, factor, "The highest learning rate. Default: 0.002; 0.0002 for aeflow; 0.01 for sgd"),
+       {choice("optimizer", optimizer, {"adam", "adamw", "sgd", "lamb"}, "The update rule"),
+        number("lr", "RATE", lr, factor,
+               "The highest learning rate. Default: 0.002; 0.0002 for aeflow; 0.01 for sgd and lamb"),
+        number("base-batch", "N", base_batch, count,
+               "The batch that --lr suits. The rate is scaled from it, and the warm-up is longer"),
         number("momentum", "M", momentum, Limits<double>{0, 1}, "For sgd. Default: 0.9"),
         number("weight-decay", "D", weight_decay, factor, "Default: 0, or 0.01 for adamw"),
         number("clip", "NORM", clip, factor, "The longest that the gradient may be; 0 for no limit"),
@@ -134,6 +137,7 @@ std::vector<FlagGroup> TrainSettings::recorded() {
                "In which the rate rises. Default: a twentieth of the run, up to 100"),
         choice("loss", loss, {"mse", "huber"}, "Huber shrugs off outliers. Default: huber for cae, otherwise mse")}},
       computing,
+      step.flags(),
       {"Records",
        {path("out", "RUN", out, "The run's folder. A run that is there is continued"),
         number("checkpoint-every", "STEPS", checkpoint_every, count, "And at the end"),
@@ -142,6 +146,8 @@ std::vector<FlagGroup> TrainSettings::recorded() {
 
 Usage TrainSettings::usage() {
   std::vector<FlagGroup> groups = recorded();
+  groups.back().flags.push_back(number("max-time", "SECONDS", max_time, Limits<double>{0, 1e9},
+                                       "Save and pause after so long. The same command goes on"));
   groups.back().flags.push_back(
       toggle("profile", profile, "Time the first 20 steps by layer and op, and write profile.trace.json"));
   groups.back().flags.push_back(toggle("overwrite", overwrite, "Replace the run in --out instead of continuing it"));
@@ -152,11 +158,11 @@ Usage TrainSettings::usage() {
           .example = "whorl train --data jet.h5 --fields u,v --axes tyx --ratio 16 --time-budget 60 --out run"};
 }
 
-void TrainSettings::resolve(const io::Dataset& all, int ranks) {
+void TrainSettings::resolve(const io::Dataset& all, const dist::Group& group) {
   require(model == "cae" || !ratio, "--ratio is for --model cae. The ratio of {} is fixed.", model);
   if (model == "cae") default_to(ratio, 16);
   resolve_data(*this, all);
-  resolve_batch(*this, all, ranks);
+  resolve_batch(*this, all, nn::Sharing(group, step.options().split_domain).shard.count);
   resolve_length(*this, training_samples(all));
   resolve_optimizer(*this);
 }
@@ -166,6 +172,13 @@ Index TrainSettings::training_samples(const io::Dataset& all) const {
   const Index kept =
       all.size() - std::max<Index>(std::llround(fraction * static_cast<double>(all.size())), fraction > 0 ? 1 : 0);
   return fraction == 0 || validation_by == "sample" ? kept : nearest_boundary(all, kept, validation_by);
+}
+
+// A batch k times as large has k times fewer steps. SGD's must each go k times as far (Goyal et al., 2017). The others
+// divide by the gradient's size, which as long as it is noise shrinks by the root of k (Malladi et al., 2022).
+double TrainSettings::peak_rate() const {
+  const double times = base_batch ? static_cast<double>(batch.value_or(1)) / static_cast<double>(*base_batch) : 1;
+  return lr.value_or(0) * (optimizer == "sgd" ? times : std::sqrt(times));
 }
 
 std::optional<Extent> TrainSettings::crop_extent() const {

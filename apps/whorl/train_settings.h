@@ -2,6 +2,7 @@
 
 #include <whorl/apps/whorl/command_line.h>
 #include <whorl/apps/whorl/machine.h>
+#include <whorl/apps/whorl/step_flags.h>
 #include <whorl/io/dataset.h>
 
 namespace whorl::app {
@@ -33,6 +34,7 @@ struct TrainSettings {
 
   std::string optimizer = "adam";
   std::optional<double> lr;
+  std::optional<Index> base_batch;
   std::optional<double> momentum;
   std::optional<double> weight_decay;
   double clip = 1;
@@ -41,26 +43,29 @@ struct TrainSettings {
   std::string loss;
 
   Machine machine{.precision = "auto"};
-  std::string reduce = "auto";
+  StepFlags step;
   std::optional<double> keep_on_gpu;
 
   std::string out;
   Index checkpoint_every = 1000;
   std::optional<Index> log_every;
 
+  std::optional<double> max_time;
   bool overwrite = false;
   bool profile = false;
 
-  /// The flags that a run records, which are all but `overwrite` and `profile`.
+  /// The flags that a run records, which are all but `max_time`, `overwrite` and `profile`.
   std::vector<FlagGroup> recorded();
   Usage usage();
 
   /// Fills in every default, and refuses flags that do not go together or with the data.
-  void resolve(const io::Dataset& all, int ranks);
+  void resolve(const io::Dataset& all, const dist::Group& group);
 
   // Once resolved:
   Index training_samples(const io::Dataset& all) const;
   std::optional<Extent> crop_extent() const;
+  /// `lr`, for this batch.
+  double peak_rate() const;
 };
 
 }  // namespace whorl::app

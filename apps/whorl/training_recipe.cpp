@@ -43,12 +43,14 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
 
 io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization,
                                  const dist::Group& group) {
+  const nn::Sharing sharing(group, settings.step.options().split_domain);
   io::LoaderOptions options{
       .batch = settings.batch.value_or(1),
       .crop = settings.crop_extent(),
       .shuffle = !settings.no_shuffle,
       .seed = static_cast<std::uint64_t>(settings.seed),
-      .shard = group.shard(),
+      .shard = sharing.shard,
+      .part = sharing.part,
       .normalization = normalization,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
       .input_type = field_type(settings.machine.chosen_precision())};
@@ -63,13 +65,16 @@ Extent shifting_box(const Extent& field, const Extent& stride) {
 
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters) {
   const auto narrow = [](std::optional<double> value) { return static_cast<float>(value.value_or(0)); };
-  const float lr = narrow(settings.lr);
+  const float lr = narrow(settings.peak_rate());
   const float decay = narrow(settings.weight_decay);
   const float clip = narrow(settings.clip);
   if (settings.optimizer == "sgd") {
     return std::make_unique<nn::Sgd>(
         parameters,
         nn::SgdOptions{.lr = lr, .momentum = narrow(settings.momentum), .weight_decay = decay, .clip = clip});
+  }
+  if (settings.optimizer == "lamb") {
+    return std::make_unique<nn::Lamb>(parameters, nn::LambOptions{.lr = lr, .weight_decay = decay, .clip = clip});
   }
   return std::make_unique<nn::Adam>(
       parameters,
@@ -81,7 +86,7 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
                          .epochs = settings.epochs,
                          .time_budget = settings.time_budget,
                          .schedule = {.warmup = settings.warmup.value_or(0)},
-                         .step = {.global_statistics = settings.norm_stats == "global"},
+                         .step = settings.step.options(),
                          .folder = settings.out,
                          .restart = settings.overwrite,
                          .log_every = settings.log_every.value_or(1),
@@ -89,8 +94,7 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
                          .profile_steps = settings.profile ? 20 : 0};
   if (settings.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (settings.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
-  if (settings.reduce == "ring") options.step.reduce = dist::Algorithm::ring;
-  if (settings.reduce == "library") options.step.reduce = dist::Algorithm::library;
+  options.step.global_statistics = settings.norm_stats == "global";
   if (settings.loss == "huber") {
     options.step.loss = [](nn::Module& model, const io::Batch& batch) { return nn::huber(model(batch.input), batch); };
   }

@@ -62,7 +62,7 @@ class Upsampled final : public cpu::Source {
   explicit Upsampled(const Stage& stage)
       : stage_(stage),
         norm_(stage),
-        taps_(cpu::taps_of(upsample::axes(stage.method, stage.x, {.shape = stage.shape()}), stage.shape())) {}
+        taps_(cpu::taps_of(upsample::axes(stage.method, stage.cutout, stage.x.shape, stage.shape()), stage.shape())) {}
 
   void read(const Row& row, float* values, int worker) const override {
     const Index channels = stage_.x.shape.c;
@@ -119,7 +119,8 @@ class UpsamplingGradient final : public cpu::Source {
       : slope_(stage.slope),
         dy_(dy),
         forward_(stage),
-        taps_(cpu::taps_of(transposed(upsample::axes(stage.method, stage.x, dy)), stage.x.shape)) {}
+        taps_(cpu::taps_of(transposed(upsample::axes(stage.method, stage.cutout, stage.x.shape, dy.shape)),
+                           stage.x.shape)) {}
 
   void read(const Row& row, float* values, int worker) const override {
     const Index channels = dy_.shape.c;

@@ -24,10 +24,12 @@ struct Stage {
   Resize resize = Resize::none;
   Extent factor{1, 1, 1};  ///< A pooling window divides the size.
   upsample::Method method = upsample::Method::nearest;
+  upsample::Cutout cutout;
   float slope = 1;
 
   constexpr Shape shape() const {
     return x.shape.with_space(each_axis([this](int axis) {
+      if (axis == cutout.axis) return cutout.held_outputs.count;
       return resize == Resize::max_pool ? x.shape.space()[axis] / factor[axis] : x.shape.space()[axis] * factor[axis];
     }));
   }

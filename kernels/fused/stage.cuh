@@ -29,7 +29,7 @@ class Ruler {
         per_step_(std::max<Index>(axis.step, 1)),
         unit_(axis.unit),
         per_unit_(axis.interpolates ? 1 / static_cast<float>(axis.unit) : 0) {
-    if (axis.inputs == axis.outputs) *this = Ruler(inputs_);
+    if (axis.step == axis.unit) *this = Ruler(inputs_);
   }
 
   __device__ Place place(int output) const {
@@ -41,7 +41,7 @@ class Ruler {
   /// Calls `visit(output, weight)` for the outputs that read an input.
   template <class Visit>
   __device__ void for_each_target(int input, const Visit& visit) const {
-    for (int output = input > 0 ? per_step_.quotient((input - 1) * unit_.value() - shift_) : 0; output < outputs_;
+    for (int output = input > 1 ? per_step_.quotient((input - 1) * unit_.value() - shift_) : 0; output < outputs_;
          ++output) {
       const auto [below, past] = place(output);
       if (below > input) return;
@@ -65,7 +65,7 @@ struct DeviceStage : Stage {
   DeviceStage() = default;
   explicit DeviceStage(const Stage& stage) : Stage(stage), result(stage.shape()) {
     for (int axis = 0; axis < 3 && resize == Resize::upsample; ++axis) {
-      rulers[axis] = Ruler(upsample::make_axis(method, x.shape.space()[axis], result.space()[axis]));
+      rulers[axis] = Ruler(upsample::axes(method, cutout, x.shape, result)[axis]);
     }
   }
 

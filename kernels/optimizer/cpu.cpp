@@ -33,15 +33,47 @@ HWY_INLINE Vector move_average(Chunk chunk, float* average, Vector value, float 
   return moved;
 }
 
+/// Moves both averages, and returns the mean over the root of the mean square.
+template <class Args>
+HWY_INLINE Vector steadied(Chunk chunk, const Args& args, const optimizer::AdamFactors& factors, Vector gradient) {
+  const Vector mean = move_average(chunk, args.mean.as(), gradient, factors.mean_weight);
+  const Vector square = move_average(chunk, args.mean_square.as(), gradient * gradient, factors.square_weight);
+  return mean / hn::MulAdd(hn::Sqrt(square), splat(factors.root_correction), splat(args.epsilon));
+}
+
 void adam(const optimizer::Adam& args) {
   parallel_chunks(args.weights.size(), [args, factors = adam_factors(args)](Chunk chunk) HWY_ATTR {
     const Vector weight = chunk.load(args.weights.as());
     const Vector gradient = hn::MulAdd(splat(args.weight_decay), weight, chunk.load(args.gradients.as()));
-    const Vector mean = move_average(chunk, args.mean.as(), gradient, factors.mean_weight);
-    const Vector square = move_average(chunk, args.mean_square.as(), gradient * gradient, factors.square_weight);
-    const Vector spread = hn::MulAdd(hn::Sqrt(square), splat(factors.root_correction), splat(args.epsilon));
-    chunk.store(hn::NegMulAdd(splat(factors.step_size), mean / spread, splat(factors.shrink) * weight),
-                args.weights.as());
+    const Vector direction = steadied(chunk, args, factors, gradient);
+    chunk.store(hn::NegMulAdd(splat(factors.step_size), direction, splat(factors.shrink) * weight), args.weights.as());
+  });
+}
+
+void direction(const optimizer::Direction& args) {
+  parallel_chunks(args.weights.size(), [args, factors = adam_factors(args)](Chunk chunk) HWY_ATTR {
+    const Vector adams = splat(factors.step_size) * steadied(chunk, args, factors, chunk.load(args.gradients.as()));
+    chunk.store(hn::MulAdd(splat(args.weight_decay), chunk.load(args.weights.as()), adams), args.gradients.as());
+  });
+}
+
+void lengths(const optimizer::Lengths& args) {
+  cpu::parallel_tasks(2 * args.tensors.count(), [&](Index result, int /*worker*/) HWY_ATTR {
+    const float* values = (result % 2 == 0 ? args.weights : args.direction).as();
+    Vector sum = hn::Zero(floats);
+    for_chunks(values_of(args.tensors, result / 2, args.weights.size()),
+               [&](Chunk chunk) HWY_ATTR { sum = hn::MulAdd(chunk.load(values), chunk.load(values), sum); });
+    args.squares.as()[result] = hn::GetLane(hn::SumOfLanes(floats, sum));
+  });
+}
+
+void lamb(const optimizer::Lamb& args) {
+  cpu::parallel_tasks(args.tensors.count(), [&](Index tensor, int /*worker*/) HWY_ATTR {
+    const float rate = lamb_rate(args, tensor);
+    for_chunks(values_of(args.tensors, tensor, args.weights.size()), [&](Chunk chunk) HWY_ATTR {
+      chunk.store(hn::NegMulAdd(splat(rate), chunk.load(args.direction.as()), chunk.load(args.weights.as())),
+                  args.weights.as());
+    });
   });
 }
 
@@ -56,6 +88,9 @@ namespace {
 WHORL_REGISTER_SIMD(optimizer::Clip, clip);
 WHORL_REGISTER_SIMD(optimizer::Sgd, sgd);
 WHORL_REGISTER_SIMD(optimizer::Adam, adam);
+WHORL_REGISTER_SIMD(optimizer::Direction, direction);
+WHORL_REGISTER_SIMD(optimizer::Lengths, lengths);
+WHORL_REGISTER_SIMD(optimizer::Lamb, lamb);
 
 }  // namespace
 }  // namespace whorl::kernels

@@ -1,6 +1,7 @@
 // The numbers that all values of an update share.
 #pragma once
 
+#include <whorl/core/shard.h>
 #include <whorl/kernels/host_device.h>
 #include <whorl/kernels/optimizer/op.h>
 
@@ -21,17 +22,40 @@ struct AdamFactors {
   float shrink;
 };
 
-WHORL_HOST_DEVICE inline AdamFactors adam_factors(const Adam& args) {
+template <class Args>
+WHORL_HOST_DEVICE AdamFactors averaging_factors(const Args& args, float rate, float decay) {
   const auto mean_weight = static_cast<float>(1 - args.beta1);
   const auto square_weight = static_cast<float>(1 - args.beta2);
-  const float rate = *args.learning_rate.as();
   // 1 - beta^step, which would lose most of its digits in float if it were computed that way.
   const auto seen = [step = *args.step.as()](float weight) { return -expm1f(step * log1pf(-weight)); };
   return {.mean_weight = mean_weight,
           .square_weight = square_weight,
           .step_size = rate / seen(mean_weight),
           .root_correction = 1 / sqrtf(seen(square_weight)),
-          .shrink = 1 - rate * args.decoupled_decay};
+          .shrink = 1 - rate * decay};
+}
+
+WHORL_HOST_DEVICE inline AdamFactors adam_factors(const Adam& args) {
+  return averaging_factors(args, *args.learning_rate.as(), args.decoupled_decay);
+}
+
+WHORL_HOST_DEVICE inline AdamFactors adam_factors(const Direction& args) { return averaging_factors(args, 1, 0); }
+
+/// What a part of so many values holds of a tensor.
+WHORL_HOST_DEVICE inline Range values_of(const Tensors& tensors, Index tensor, Index size) {
+  const auto end_of = [&](Index which) {
+    const Index end =
+        which < 0 ? 0 : static_cast<Index>(tensors.table.as()[2 * which]) * Tensors::block - tensors.first;
+    return end < 0 ? 0 : std::min(end, size);
+  };
+  return {.first = end_of(tensor - 1), .count = end_of(tensor) - end_of(tensor - 1)};
+}
+
+WHORL_HOST_DEVICE inline float lamb_rate(const Lamb& args, Index tensor) {
+  const float weights = args.squares.as()[2 * tensor];
+  const float direction = args.squares.as()[2 * tensor + 1];
+  const bool scaled = args.tensors.table.as()[2 * tensor + 1] != 0 && weights > 0 && direction > 0;
+  return *args.learning_rate.as() * (scaled ? sqrtf(weights) / sqrtf(direction) : 1);
 }
 
 }  // namespace whorl::kernels::optimizer

@@ -52,4 +52,58 @@ struct Adam {
   constexpr const View& subject() const { return weights; }
 };
 
+/// LAMB's first step: moves Adam's averages, and replaces the gradients by Adam's direction plus the weights' decay.
+struct Direction {
+  static constexpr std::string_view name = "optimizer.direction";
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  float epsilon = 1e-6F;
+  float weight_decay = 0;
+  View step;
+  View weights;
+  View gradients;
+  View mean;
+  View mean_square;
+
+  auto operands() { return std::tie(step, weights, gradients, mean, mean_square, gradients, mean, mean_square); }
+  constexpr const View& subject() const { return weights; }
+};
+
+/// The tensors of a flat buffer, of which a kernel may get only a part.
+struct Tensors {
+  static constexpr Index block = 16;
+  View table;       ///< For each tensor, where it ends in blocks, and 1 if its step is scaled to its weights or else 0.
+  Index first = 0;  ///< Where the part starts in the buffer, in values.
+
+  constexpr Index count() const { return table.size() / 2; }
+};
+
+/// For each tensor, the sums of the squares of its weights and of its direction.
+struct Lengths {
+  static constexpr std::string_view name = "optimizer.lengths";
+  Tensors tensors;
+  View weights;
+  View direction;
+  Output squares;  ///< Always overwritten.
+
+  auto operands() { return std::tie(tensors.table, weights, direction, squares); }
+  constexpr const View& subject() const { return weights; }
+  constexpr const Output& total() const { return squares; }
+};
+
+/// Moves each tensor along its direction by the learning rate times its own length. One that is not scaled, or either
+/// of whose lengths is 0, moves as in Adam.
+struct Lamb {
+  static constexpr std::string_view name = "optimizer.lamb";
+  Tensors tensors;
+  View learning_rate;
+  View squares;
+  View direction;
+  View weights;
+  View rounded;  ///< Optional, on a GPU: gets the new weights in bfloat16.
+
+  auto operands() { return std::tie(tensors.table, learning_rate, squares, direction, weights, rounded, weights); }
+  constexpr const View& subject() const { return weights; }
+};
+
 }  // namespace whorl::kernels::optimizer

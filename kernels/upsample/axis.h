@@ -54,8 +54,15 @@ inline Axis make_axis(Method method, Index inputs, Index outputs) {
   return axis;
 }
 
-inline Axes<Axis> axes(Method method, const View& x, const View& y) {
-  return each_axis([&](int axis) { return make_axis(method, x.shape.space()[axis], y.shape.space()[axis]); });
+inline Axes<Axis> axes(Method method, const Cutout& cutout, const Shape& x, const Shape& y) {
+  return each_axis([&](int index) {
+    if (index != cutout.axis) return make_axis(method, x.space()[index], y.space()[index]);
+    Axis axis = make_axis(method, cutout.inputs, cutout.outputs);
+    axis.inputs = x.space()[index];
+    axis.outputs = y.space()[index];
+    axis.shift += cutout.held_outputs.first * axis.step - cutout.first_input * axis.unit;
+    return axis;
+  });
 }
 
 }  // namespace whorl::kernels::upsample

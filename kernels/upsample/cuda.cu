@@ -6,10 +6,12 @@ namespace {
 
 using namespace cuda;
 
-Resampling<Axis> forward(const Forward& args) { return {axes(args.method, args.x, args.y), args.x, args.y}; }
+Resampling<Axis> forward(const Forward& args) {
+  return {axes(args.method, args.cutout, args.x.shape, args.y.shape), args.x, args.y};
+}
 
 Resampling<Transposed<Axis>> backward(const Backward& args) {
-  return {transposed(axes(args.method, args.dx, args.dy)), args.dy, args.dx};
+  return {transposed(axes(args.method, args.cutout, args.dx.shape, args.dy.shape)), args.dy, args.dx};
 }
 
 const Gathering<Forward, forward> forward_rows;

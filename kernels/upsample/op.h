@@ -1,6 +1,7 @@
 // Up-sampling by whole factors, which the shapes imply.
 #pragma once
 
+#include <whorl/core/shard.h>
 #include <whorl/kernels/table.h>
 
 namespace whorl::kernels::upsample {
@@ -11,11 +12,21 @@ enum class Method : std::uint8_t {
   linear_corners,  ///< The first and last cells keep their values: align_corners=True.
 };
 
+/// Where x and y are only parts of their fields along one axis. x holds just the cells that y reads.
+struct Cutout {
+  int axis = -1;     ///< None.
+  Index inputs = 0;  ///< Of the whole axis.
+  Index outputs = 0;
+  Index first_input = 0;
+  Range held_outputs;
+};
+
 struct Forward {
   static constexpr std::string_view name = "upsample.forward";
   Method method = Method::nearest;
   View x;
   Output y;
+  Cutout cutout;
 
   auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
@@ -26,6 +37,7 @@ struct Backward {
   Method method = Method::nearest;
   View dy;
   Output dx;
+  Cutout cutout;
 
   auto operands() { return std::tie(dy, dx); }
   constexpr const View& subject() const { return dy; }

@@ -14,15 +14,18 @@ double position(Method method, double output, double inputs, double outputs) {
 }
 
 template <class Visit>
-void for_each_pair(Method method, const View& x, const View& y, const Visit& visit) {
+void for_each_pair(Method method, const Cutout& cutout, const View& x, const View& y, const Visit& visit) {
   for_each_value(y.shape, [&](Index sample, const Extent& output, Index channel) {
     for_each_cell({2, 2, 2}, [&](const Extent& corner) {
       Extent input{};
       double weight = 1;
       for (int axis = 0; axis < 3; ++axis) {
+        const bool is_cut = axis == cutout.axis;
         const double place =
-            position(method, static_cast<double>(output[axis]), static_cast<double>(x.shape.space()[axis]),
-                     static_cast<double>(y.shape.space()[axis]));
+            position(method, static_cast<double>(output[axis] + (is_cut ? cutout.held_outputs.first : 0)),
+                     static_cast<double>(is_cut ? cutout.inputs : x.shape.space()[axis]),
+                     static_cast<double>(is_cut ? cutout.outputs : y.shape.space()[axis])) -
+            static_cast<double>(is_cut ? cutout.first_input : 0);
         input[axis] = static_cast<Index>(place) + corner[axis];
         weight *= 1 - std::abs(place - static_cast<double>(input[axis]));
       }
@@ -33,12 +36,13 @@ void for_each_pair(Method method, const View& x, const View& y, const Visit& vis
 
 void forward(const Forward& args, const Context& /*context*/) {
   start_sum(args.y);
-  for_each_pair(args.method, args.x, args.y, [](double x, double weight, double& y) { y += weight * x; });
+  for_each_pair(args.method, args.cutout, args.x, args.y, [](double x, double weight, double& y) { y += weight * x; });
 }
 
 void backward(const Backward& args, const Context& /*context*/) {
   start_sum(args.dx);
-  for_each_pair(args.method, args.dx, args.dy, [](double& dx, double weight, double dy) { dx += weight * dy; });
+  for_each_pair(args.method, args.cutout, args.dx, args.dy,
+                [](double& dx, double weight, double dy) { dx += weight * dy; });
 }
 
 const Register forward_row(reference(forward));

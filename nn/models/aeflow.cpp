@@ -26,19 +26,25 @@ ConvOptions strided() {
 class ResidualTrunk final : public Module {
  public:
   ResidualTrunk() {
-    for (int i = 0; i < 25; ++i) {
-      convs_[i] = &add_part(fmt::format("conv.{}", i), Conv(4, 4, same(i % 2 == 1 || i == 24 ? into_skip : 1)));
+    const auto add_conv = [this](int i, float gain) {
+      return &add_part(fmt::format("conv.{}", i), Conv(4, 4, same(gain)));
+    };
+    for (int i = 0; i < 24; i += 2) {
+      Conv* first = add_conv(i, 1);
+      blocks_.emplace_back([first, second = add_conv(i + 1, into_skip)](const Tensor& x) {
+        return second->between({.slope = 0}, (*first)(x), {.residual = x}).values;
+      });
     }
+    last_ = add_conv(24, into_skip);
   }
 
   Tensor forward(const Tensor& start) override {
-    Tensor x = start;
-    for (int i = 0; i < 24; i += 2) x = convs_[i + 1]->between({.slope = 0}, (*convs_[i])(x), {.residual = x}).values;
-    return convs_[24]->between({}, x, {.residual = start}).values;
+    return last_->between({}, run_steps(blocks_, start), {.residual = start}).values;
   }
 
  private:
-  std::array<Conv*, 25> convs_{};
+  std::vector<Step> blocks_;
+  Conv* last_ = nullptr;
 };
 
 class Aeflow final : public Autoencoder {
@@ -63,37 +69,30 @@ class Aeflow final : public Autoencoder {
   }
 
   Tensor encode(const Tensor& field) override {
-    const Tensor latents = run_stages(encoder_, regroup_channels(pad_to_stride(field), 1));
+    const Tensor latents = run_steps(encoder_, regroup_channels(pad_to_stride(field), 1));
     return regroup_channels(latents, latent_per_channel * field.shape().c);
   }
 
   Tensor decode(const Tensor& latent, const Extent& field_size) override {
-    const Tensor fields = run_stages(decoder_, regroup_channels(latent, latent_per_channel));
+    const Tensor fields = run_steps(decoder_, regroup_channels(latent, latent_per_channel));
     return crop(regroup_channels(fields, latent.shape().c / latent_per_channel), {}, field_size);
   }
 
  private:
-  using Stage = std::function<Tensor(const Tensor&)>;
-
   template <class Layer>
-  void add_stage(std::vector<Stage>& stages, std::string name, Layer layer) {
+  void add_stage(std::vector<Step>& stages, std::string name, Layer layer) {
     stages.emplace_back(std::ref(add_part(std::move(name), std::move(layer))));
   }
 
   template <std::derived_from<Conv> Layer>
-  void add_leaky_stage(std::vector<Stage>& stages, std::string name, Layer layer) {
+  void add_leaky_stage(std::vector<Step>& stages, std::string name, Layer layer) {
     stages.emplace_back([&conv = add_part(std::move(name), std::move(layer))](const Tensor& x) {
       return conv.between({}, x, {.activation = {.slope = 0.2F}}).values;
     });
   }
 
-  static Tensor run_stages(const std::vector<Stage>& stages, Tensor x) {
-    for (const Stage& stage : stages) x = stage(x);
-    return x;
-  }
-
-  std::vector<Stage> encoder_;
-  std::vector<Stage> decoder_;
+  std::vector<Step> encoder_;
+  std::vector<Step> decoder_;
 };
 
 void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
@@ -103,6 +102,12 @@ void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*
 
 }  // namespace
 
-ModelKind aeflow() { return {.name = "aeflow", .dimensions = 3, .design = design, .create = create_model<Aeflow>}; }
+ModelKind aeflow() {
+  return {.name = "aeflow",
+          .dimensions = 3,
+          .reach = {.encoder = 14, .decoder = 15},
+          .design = design,
+          .create = create_model<Aeflow>};
+}
 
 }  // namespace whorl::nn

@@ -22,7 +22,7 @@ class Ai4hpc final : public Autoencoder {
     }
   }
 
-  Tensor forward(const Tensor& field) override { return centre_of(layers(field, 0, 8).values, field.shape().space()); }
+  Tensor forward(const Tensor& field) override { return centre_of(layers(field, 0, 8).values, extent_of(field)); }
 
   Tensor encode(const Tensor& field) override { return prepare(layers(field, 0, 4), following(3)); }
 
@@ -40,13 +40,18 @@ class Ai4hpc final : public Autoencoder {
   }
 
   Measured layers(Measured x, int first, int end) {
-    for (int i = first; i < end; ++i)
-      x = convs_[i]->between(i > first ? following(i - 1) : Before(), x, {.measure = i < 7});
+    const auto layer = [this, first](int i, const Measured& input) {
+      return convs_[i]->between(i > first ? following(i - 1) : Before(), input, {.measure = i < 7});
+    };
+    for (int i = first; i < end; i += 2) {
+      const auto pair = [layer, i](const Measured& input) { return layer(i + 1, layer(i, input)); };
+      x = recomputing() ? recompute([pair, input = x.values] { return pair(input).values; }) : pair(x);
+    }
     return x;
   }
 
   static Tensor centre_of(const Tensor& y, const Extent& size) {
-    return crop(y, each_axis([&](int axis) { return (y.shape().space()[axis] - size[axis]) / 2; }), size);
+    return crop(y, each_axis([&](int axis) { return (extent_of(y)[axis] - size[axis]) / 2; }), size);
   }
 
   std::array<Conv*, 8> convs_{};
@@ -60,6 +65,9 @@ void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*
 
 }  // namespace
 
-ModelKind ai4hpc() { return {.name = "ai4hpc", .dimensions = 2, .design = design, .create = create_model<Ai4hpc>}; }
+// Its decoder interpolates between the field's corners.
+ModelKind ai4hpc() {
+  return {.name = "ai4hpc", .dimensions = 2, .reach = {.encoder = 2}, .design = design, .create = create_model<Ai4hpc>};
+}
 
 }  // namespace whorl::nn

@@ -34,8 +34,11 @@ class Ai4hpc3d final : public Autoencoder {
 
  private:
   Tensor down(int i, const Tensor& input) {
-    const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
-    return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
+    const auto compute = [this, i, input] {
+      const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
+      return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
+    };
+    return recomputing() ? recompute(compute) : compute();
   }
 
   Measured up(int i, const Measured& x, const After& after) {
@@ -54,8 +57,13 @@ void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*
 
 }  // namespace
 
+// Its decoder interpolates between the field's corners.
 ModelKind ai4hpc_3d() {
-  return {.name = "ai4hpc-3d", .dimensions = 3, .design = design, .create = create_model<Ai4hpc3d>};
+  return {.name = "ai4hpc-3d",
+          .dimensions = 3,
+          .reach = {.encoder = 1},
+          .design = design,
+          .create = create_model<Ai4hpc3d>};
 }
 
 }  // namespace whorl::nn

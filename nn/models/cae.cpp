@@ -78,6 +78,12 @@ void design(Architecture& architecture, const Extent& field, double ratio) {
 
 }  // namespace
 
-ModelKind cae() { return {.name = "cae", .dimensions = 0, .design = design, .create = create_model<Cae>}; }
+ModelKind cae() {
+  return {.name = "cae",
+          .dimensions = 0,
+          .reach = {.encoder = 1, .decoder = 2},
+          .design = design,
+          .create = create_model<Cae>};
+}
 
 }  // namespace whorl::nn

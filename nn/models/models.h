@@ -8,6 +8,7 @@ namespace whorl::nn {
 struct ModelKind {
   const char* name;
   int dimensions;  ///< 0 for any.
+  Reach reach;
   /// Fills in the stride and the latent channels.
   void (*design)(Architecture& architecture, const Extent& field, double ratio);
   std::unique_ptr<Autoencoder> (*create)(const Architecture& architecture);

@@ -43,7 +43,7 @@ float sum_of_ranks() { return static_cast<float>(world().size() * (world().size(
 TEST(Reducer, SendsEachBucketWhileBackwardStillRuns) {
   for (const Device device : test::rank_devices()) {
     Chain chain(device);
-    Reducer reducer(chain.flat, world(), {.algorithm = Algorithm::ring, .before_sum = [&](const Tensor&) {
+    Reducer reducer(chain.flat, world(), {.sum = {Algorithm::ring}, .before_sum = [&](const Tensor&) {
                                             chain.events.emplace_back("sent");
                                           }});
     chain.run_backward();

@@ -1,78 +1,146 @@
-// The ring's schedule on more ranks than a test machine can start, with threads as ranks.
-#include <whorl/dist/ring.h>
+// The schedules on more ranks and hosts than a test machine has, with threads as ranks.
+#include <whorl/dist/all_reduce.h>
 #include <whorl/tests/support/expectations.h>
 
-#include <barrier>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <map>
 #include <thread>
 
 namespace whorl::dist::detail {
 namespace {
 
+/// Nothing is buffered, and a message is read only once its receiver waits for it. So a schedule that needs buffers
+/// hangs, and one that touches a message on its way gets a wrong sum.
 struct Post {
-  explicit Post(int ranks) : meeting(ranks), outbox(ranks), addressee(ranks) {}
-  std::barrier<> meeting;
-  std::vector<View> outbox;
-  std::vector<int> addressee;
+  struct Letter {
+    View values;
+    bool taken = false;
+  };
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::map<std::pair<int, int>, std::deque<std::shared_ptr<Letter>>> boxes;
 };
+
+constexpr Transport::Traits small{.segment_bytes = 40, .hop_bytes = 1000};
 
 class ThreadTransport final : public Transport {
  public:
-  ThreadTransport(Post& post, Shard shard) : post_(post), shard_(shard) {}
+  ThreadTransport(Post& post, int rank) : post_(post), rank_(rank) {}
 
-  Shard shard() const override { return shard_; }
+  Traits traits() const override { return small; }
+  View scratch() override { return {.data = scratch_.data()}; }
 
-  void exchange(const View& send, int to, const View& receive, int from) override {
-    post_.outbox[shard_.index] = send;
-    post_.addressee[shard_.index] = to;
-    post_.meeting.arrive_and_wait();
-    const View& letter = post_.outbox[from];
-    matched = matched && post_.addressee[from] == shard_.index && letter.size() == receive.size();
-    std::copy_n(letter.as<float>(), std::min(letter.size(), receive.size()), receive.as<float>());
-    values_sent += send.size();
-    post_.meeting.arrive_and_wait();
+  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override {
+    const std::scoped_lock lock(post_.mutex);
+    for (const auto& [values, to] : sends) {
+      if (values.size() == 0) continue;
+      post_.boxes[{rank_, to}].push_back(
+          leaving_[lane].emplace_back(std::make_shared<Post::Letter>(Post::Letter{values})));
+      bytes_sent[to] += values.bytes();
+    }
+    arriving_[lane].assign(receives.begin(), receives.end());
+    post_.changed.notify_all();
   }
 
-  void add(const View& into, const View& from) override {
-    for (Index i = 0; i < into.size(); ++i) into.as<float>()[i] += from.as<float>()[i];
+  void finish(int lane) override {
+    std::unique_lock lock(post_.mutex);
+    for (const auto& [values, from] : arriving_[lane]) {
+      if (values.size() == 0) continue;
+      auto& box = post_.boxes[{from, rank_}];
+      post_.changed.wait(lock, [&] { return !box.empty(); });
+      matched = matched && box.front()->values.bytes() == values.bytes();
+      if (matched) std::memcpy(values.data, box.front()->values.data, values.bytes());
+      box.front()->taken = true;
+      box.pop_front();
+      post_.changed.notify_all();
+    }
+    for (const auto& letter : leaving_[lane]) post_.changed.wait(lock, [&] { return letter->taken; });
+    leaving_[lane].clear();
+  }
+
+  void put(const Output& into, const View& from) override {
+    with_types(into, from, [&]<class T>(T* to, const auto* terms) {
+      for (Index i = 0; i < into.size(); ++i) to[i] = into.accumulate ? T(to[i] + terms[i]) : T(terms[i]);
+    });
   }
 
   void library_sum(const View& /*values*/) override { matched = false; }
 
   bool matched = true;
-  Index values_sent = 0;
+  std::map<int, std::size_t> bytes_sent;
 
  private:
   Post& post_;
-  Shard shard_;
+  int rank_;
+  std::array<float, small.segment_bytes * 2 * lanes / sizeof(float)> scratch_{};
+  std::array<std::vector<std::shared_ptr<Post::Letter>>, lanes> leaving_;
+  std::array<std::vector<Message>, lanes> arriving_;
 };
 
-TEST(Ring, SumsAnyLengthOnAnyRanksAndSendsAboutTwiceTheData) {
-  test::check_property([] {
-    const int ranks = *rc::gen::resize(100, rc::gen::inRange(1, 12));
-    const Index length = *rc::gen::resize(100, rc::gen::inRange(0, 40));
-    Post post(ranks);
-    std::vector<ThreadTransport> transports;
-    transports.reserve(ranks);
-    std::vector<std::vector<float>> values(ranks, std::vector<float>(length));
-    {
-      std::vector<std::jthread> threads;
-      for (int rank = 0; rank < ranks; ++rank) {
-        // One bit a rank, so that a term that is missing or doubled shows.
-        for (Index i = 0; i < length; ++i) values[rank][i] = static_cast<float>((i + 1) << rank);
-        threads.emplace_back([&, rank, transport = &transports.emplace_back(post, Shard{rank, ranks})] {
-          const View mine{.data = values[rank].data(), .shape = {.c = length}};
-          const Shape shape = ring_scratch_shape(mine, ranks);
-          std::vector<float> scratch(shape.size());
-          all_reduce(*transport, Algorithm::ring, mine, {.data = scratch.data(), .shape = shape});
-        });
-      }
+struct Cluster {
+  /// Each rank's term is one bit, so that one that is missing or doubled shows, even in bfloat16.
+  Cluster(const std::vector<int>& hosts, Index length, const SumOptions& options)
+      : values(hosts.size(), std::vector<float>(length)) {
+    std::vector<std::jthread> threads;
+    for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+      for (Index i = 0; i < length; ++i) values[rank][i] = static_cast<float>(Index{1} << (rank + i % 37));
+      threads.emplace_back([&, rank, transport = &transports.emplace_back(post, rank)] {
+        all_reduce(*transport, Topology(hosts, rank), options, {.data = values[rank].data(), .shape = {.c = length}});
+      });
     }
-    for (int rank = 0; rank < ranks; ++rank) {
-      RC_ASSERT(transports[rank].matched);
-      RC_ASSERT(transports[rank].values_sent <= 2 * (ranks - 1) * divide_up(length, ranks));
-      for (Index i = 0; i < length; ++i) RC_ASSERT(values[rank][i] == static_cast<float>(((i + 1) << ranks) - (i + 1)));
-    }
-  });
+  }
+
+  Post post;
+  std::deque<ThreadTransport> transports;
+  std::vector<std::vector<float>> values;
+};
+
+TEST(AllReduce, SumsAnyLengthOnAnyHostsByEachAlgorithm) {
+  test::check_property(
+      [] {
+        const int ranks = *rc::gen::resize(100, rc::gen::inRange(1, 9));
+        const int host_count = *rc::gen::resize(100, rc::gen::inRange(1, 5));
+        const Index length = *rc::gen::resize(100, rc::gen::inRange(0, 200));
+        const SumOptions options{*rc::gen::element(Algorithm::ring, Algorithm::hierarchical, Algorithm::server),
+                                 *rc::gen::element(false, true)};
+        std::vector<int> hosts(ranks);
+        for (int rank = 0; rank < ranks; ++rank) hosts[rank] = rank % host_count;
+
+        const Cluster cluster(hosts, length, options);
+        for (int rank = 0; rank < ranks; ++rank) {
+          RC_ASSERT(cluster.transports[rank].matched);
+          for (Index i = 0; i < length; ++i)
+            RC_ASSERT(cluster.values[rank][i] == static_cast<float>(((Index{1} << ranks) - 1) << (i % 37)));
+        }
+      },
+      200);
+}
+
+TEST(AllReduce, SendsNoMoreThanEachAlgorithmMust) {
+  using Sent = std::map<int, std::size_t>;
+  const std::vector<int> hosts{0, 0, 2, 2};
+  const auto root_sends = [&](const SumOptions& options) {
+    return Cluster(hosts, 64, options).transports[0].bytes_sent;
+  };
+  EXPECT_EQ(root_sends({Algorithm::ring}), (Sent{{1, 384}}));
+  EXPECT_EQ(root_sends({Algorithm::ring, true}), (Sent{{1, 192}}));
+  EXPECT_EQ(root_sends({Algorithm::hierarchical}), (Sent{{1, 256}, {2, 128}}));
+  EXPECT_EQ(root_sends({Algorithm::hierarchical, true}), (Sent{{1, 256}, {2, 64}}));
+  EXPECT_EQ(root_sends({Algorithm::server}), (Sent{{1, 256}, {2, 256}, {3, 256}}));
+}
+
+TEST(AllReduce, LeavesTheRingForLongerMessagesAsTheRanksGrow) {
+  const auto choice = [](const std::vector<int>& hosts, std::size_t bytes) {
+    return algorithm_for(Algorithm::automatic, Topology(hosts, 0), bytes, small);
+  };
+  EXPECT_EQ(choice({0, 0}, 1000), Algorithm::library);
+  EXPECT_EQ(choice({0, 0}, 4000), Algorithm::ring);
+  EXPECT_EQ(choice({0, 0, 0, 0}, 4000), Algorithm::library);
+  EXPECT_EQ(choice({0, 0, 2, 2}, 4000), Algorithm::hierarchical);
+  EXPECT_EQ(choice({0, 0, 0, 3}, 6000), Algorithm::ring);
 }
 
 }  // namespace

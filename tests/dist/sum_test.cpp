@@ -24,8 +24,9 @@ std::vector<float> sums(Index length) { return terms(length, (1 << world().size(
 template <class Body>
 void with_each_communicator(const Body& body) {
   for (const Device device : test::rank_devices()) {
-    for (const Algorithm algorithm : {Algorithm::ring, Algorithm::library, Algorithm::automatic}) {
-      const auto communicator = Communicator::create(world(), device, algorithm);
+    for (const Algorithm algorithm :
+         {Algorithm::ring, Algorithm::hierarchical, Algorithm::library, Algorithm::server, Algorithm::automatic}) {
+      const auto communicator = Communicator::create(world(), device, {algorithm});
       SCOPED_TRACE(testing::Message() << "route " << static_cast<int>(communicator->route()) << ", algorithm "
                                       << static_cast<int>(algorithm));
       body(*communicator, device);
@@ -44,7 +45,7 @@ TEST(Sum, TakesTheRouteThatTheDevicesAllow) {
 }
 
 TEST(Sum, IsExactAtAnyLength) {
-  std::vector<Index> lengths{0, 1, 2, 3, 4, 5, 7, 100003};
+  std::vector<Index> lengths{0, 1, 2, 3, 4, 5, 17, 100003};
   for (int i = 0; i < 6; ++i) lengths.push_back(Random(2026).below(i, 9000));
   with_each_communicator([&](Communicator& communicator, Device device) {
     for (const Index length : lengths) {
@@ -78,14 +79,22 @@ TEST(Sum, FollowsEarlierWorkAndPrecedesLaterWorkWithSeveralInFlight) {
   });
 }
 
-TEST(Sum, GivesEveryRankTheSameBitsByTheRing) {
+TEST(Sum, GivesEveryRankTheSameBitsAlsoOverANarrowWire) {
+  constexpr Index length = 1001;
+  std::vector<float> noise(length);
+  std::vector<float> exact(length);
+  for (Index i = 0; i < length; ++i) {
+    noise[i] = static_cast<float>(Random(world().rank()).uniform(i));
+    for (int rank = 0; rank < world().size(); ++rank) exact[i] += static_cast<float>(Random(rank).uniform(i));
+  }
   for (const Device device : test::rank_devices()) {
-    std::vector<float> noise(1001);
-    for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = static_cast<float>(Random(world().rank()).normal(i));
-    const Tensor values = Tensor::from_values({.c = 1001}, noise, device);
-    Communicator::create(world(), device, Algorithm::ring)->sum(values);
-    const std::vector<float> all = world().all_gather(values.values());
-    EXPECT_TRUE(std::equal(all.begin() + 1001, all.end(), all.begin()));
+    for (const bool narrow : {false, true}) {
+      const Tensor values = Tensor::from_values({.c = length}, noise, device);
+      Communicator::create(world(), device, {Algorithm::ring, narrow})->sum(values);
+      const std::vector<float> all = world().all_gather(values.values());
+      EXPECT_TRUE(std::equal(all.begin() + length, all.end(), all.begin()));
+      EXPECT_THAT(values.values(), testing::Pointwise(testing::FloatNear(narrow ? 0.02F : 1e-6F), exact));
+    }
   }
 }
 

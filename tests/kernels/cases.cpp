@@ -43,6 +43,22 @@ Tensor constant(const Tensor& like, float value) {
   return scalar;
 }
 
+/// On a part of a buffer of four tensors, of which it may hold none of the first.
+Tensor lamb_step(const Tensors& in, Index first) {
+  namespace steps = kernels::optimizer;
+  const Tensor direction = copy_of(in[0]);
+  const Tensor mean = copy_of(in[1]);
+  const Tensor mean_square = positive(in[2]);
+  const Tensor weights = copy_of(in[3]);
+  const Tensor table = weights.sibling({.w = 4, .c = 2});
+  table.assign(std::array<float, 8>{1, 1, 3, 0, 4, 1, 1e6, 1});
+  const Tensor squares = table.sibling(table.shape());
+  kernels::run(steps::Direction{0.9, 0.999, 1e-8F, 0.1F, constant(weights, 3), weights, direction, mean, mean_square});
+  kernels::run(steps::Lengths{{table, first}, weights, direction, squares});
+  kernels::run(steps::Lamb{{table, first}, constant(weights, 0.3F), squares, direction, weights});
+  return concatenate(concatenate(mean, mean_square), weights);
+}
+
 void add_pointwise(Cases& cases, const Shape& x) {
   const Shape channels{.c = x.c};
   add(cases, "relu", {x}, [](const Tensors& in) { return relu(in[0]); });
@@ -206,7 +222,10 @@ void add_optimizers(Cases& cases, Index size) {
         },
         false);
   }
-  std::for_each(cases.end() - 6, cases.end(), [](Case& added) { added.fields = 0; });
+  for (const Index first : {0, 32}) {
+    add(cases, "lamb", {flat, flat, flat, flat}, [first](const Tensors& in) { return lamb_step(in, first); }, false);
+  }
+  std::for_each(cases.end() - 8, cases.end(), [](Case& added) { added.fields = 0; });
 }
 
 struct Convolution {

@@ -10,3 +10,10 @@ if(WHORL_SANITIZE)
 endif()
 whorl_test(training SOURCES capture_test.cpp pytorch_test.cpp LIBRARIES whorl_test_expected whorl_test_ranks
            RANKS ${ranks})
+
+# One rank is what these are compared with.
+set(ranks 2 3 5)
+if(WHORL_CUDA_MODE STREQUAL "EMULATED")
+  set(ranks 2)
+endif()
+whorl_test(spreading SOURCES spreading_test.cpp LIBRARIES whorl_test_ranks RANKS ${ranks})

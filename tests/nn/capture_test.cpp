@@ -88,8 +88,8 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Capture);
 
 TEST_P(Capture, ReplaysGiveTheBitsOfEagerStepsWhileTheRateChanges) {
   const Index expected = is_possible() ? 7 : 0;  // all but the first batch of each size
-  EXPECT_EQ(expect_same_as_eager(Precision::bf16, {.reduce = dist::Algorithm::ring}, true, [] {}), expected);
-  EXPECT_EQ(expect_same_as_eager(Precision::fp32, {.reduce = dist::Algorithm::library}, false, [] {}), expected);
+  EXPECT_EQ(expect_same_as_eager(Precision::bf16, {.reduce = {dist::Algorithm::ring}}, true, [] {}), expected);
+  EXPECT_EQ(expect_same_as_eager(Precision::fp32, {.reduce = {dist::Algorithm::library}}, false, [] {}), expected);
 }
 
 TEST_P(Capture, CapturesAgainWhenOneRankTakesOrFreesItsMemory) {

@@ -51,7 +51,7 @@ void expect_preset(const std::string& name, const std::vector<Index>& sample_sha
   for (const Device device : test::rank_devices()) {
     const auto model = Autoencoder::create(design_autoencoder(name, dimensions, {.c = sample_shape[0]}));
     Sgd sgd(model->initialize(device), {.lr = 0.01F});
-    expect_training(name, *model, sgd, sample_shape, {.reduce = dist::Algorithm::ring});
+    expect_training(name, *model, sgd, sample_shape, {.reduce = {dist::Algorithm::ring}});
   }
 }
 
@@ -77,7 +77,7 @@ template <class Kind, class Options>
 void expect_medley(const std::string& name, const Options& options) {
   const StepOptions step{
       .loss = [](Module& model, const io::Batch& batch) { return huber(model(batch.input), batch, 0.5F); },
-      .reduce = dist::Algorithm::library};
+      .reduce = {dist::Algorithm::library}};
   for (const Device device : test::rank_devices()) {
     Sequential model = medley();
     Kind optimizer(model.initialize(device), options);

@@ -1,0 +1,119 @@
+#include <whorl/apps/whorl/job_script.h>
+#include <whorl/core/check.h>
+#include <whorl/io/shell_word.h>
+
+#include <algorithm>
+#include <regex>
+
+namespace whorl::app {
+namespace {
+
+using io::shell_word;
+
+std::string shell_words(const Words& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
+/// Directives are comments to the shell, and each scheduler parses them in its own way.
+std::string directive_value(const Job& job, const char* flag, const std::string& value) {
+  if (shell_word(value) == value) return value;
+  const bool has_controls = std::ranges::any_of(value, [](unsigned char letter) { return letter < ' '; });
+  require(job.scheduler == "slurm" && !has_controls, "--{} cannot hold {}.", flag,
+          has_controls ? "a line break or a control character" : "spaces or symbols under PBS");
+  std::string quoted = "\"";
+  for (const char letter : value) quoted += (letter == '"' || letter == '\\' ? "\\" : "") + std::string(1, letter);
+  return quoted + '"';
+}
+
+std::string directive(const Job& job, const std::string& start, const char* flag, const std::string& value) {
+  return value.empty() ? "" : start + directive_value(job, flag, value) + '\n';
+}
+
+std::string wall_time(const Job& job) { return fmt::format("{}:{:02}:00", job.minutes / 60, job.minutes % 60); }
+
+std::string preparation(const Job& job) {
+  return fmt::format("\n{}set -e\ncd {}\n\n",
+                     job.modules.empty() ? "" : "module load " + shell_words(job.modules) + " || exit\n",
+                     shell_word(job.folder));
+}
+
+std::string if_paused(const Job& job, const std::string& requeue) {
+  if (job.status_file.empty()) return "";
+  return fmt::format(
+      "\n# The same command goes on from the checkpoint. A run that has finished, failed or been cancelled stays so.\n"
+      "if grep -Eq '^  \"cause\": \"(SIGUSR1|max-time)\"' {}; then\n  {}\nfi\n",
+      shell_word(job.status_file), requeue);
+}
+
+std::string slurm_script(const Job& job) {
+  std::string text = directive(job, "#SBATCH --job-name=", "name", job.name) +
+                     directive(job, "#SBATCH --account=", "account", job.account) +
+                     directive(job, "#SBATCH --partition=", "partition", job.partition) +
+                     directive(job, "#SBATCH --constraint=", "resources", job.resources);
+  text += fmt::format("#SBATCH --time={}\n#SBATCH --nodes={}\n#SBATCH --ntasks-per-node={}\n", wall_time(job),
+                      job.nodes, job.tasks_per_node);
+  const std::string cpus = job.cpus_per_task ? fmt::format(" --cpus-per-task={}", *job.cpus_per_task) : "";
+  if (job.cpus_per_task) text += "#SBATCH" + cpus + '\n';
+  if (job.gpus_per_node > 0) {
+    text += directive(job, "#SBATCH --gres=", "gpu-type",
+                      fmt::format("gpu:{}{}{}", job.gpu_type, job.gpu_type.empty() ? "" : ":", job.gpus_per_node));
+  }
+  if (!job.status_file.empty()) {
+    text +=
+        fmt::format("#SBATCH --signal=USR1@{}\n#SBATCH --requeue\n#SBATCH --open-mode=append\n", job.warning_seconds);
+  }
+  text += preparation(job);
+  if (job.gpus_per_node > 0)
+    text += "# Each task sees all its node's GPUs, as NCCL needs, and takes the one of its local rank.\n";
+  text += fmt::format("srun{}{} --cpu-bind=cores{} --kill-on-bad-exit=1 \\\n  {}\n",
+                      job.mpi == "default" ? "" : " " + shell_word("--mpi=" + job.mpi), cpus,
+                      job.gpus_per_node > 0 ? " --gpu-bind=none" : "", shell_words(job.command));
+  return text + if_paused(job, R"(scontrol requeue "$SLURM_JOB_ID")");
+}
+
+std::string pbs_script(const Job& job) {
+  std::string chunk = job.resources;
+  if (chunk.empty()) {
+    chunk = fmt::format("ncpus={}", job.tasks_per_node * job.cpus_per_task.value_or(1));
+    if (job.gpus_per_node > 0) chunk += fmt::format(":ngpus={}", job.gpus_per_node);
+  }
+  require(job.gpu_type.empty(), "--gpu-type is for Slurm. Under PBS, name the site's own resources with --resources.");
+  std::string text = directive(job, "#PBS -N ", "name", job.name) + directive(job, "#PBS -A ", "account", job.account) +
+                     directive(job, "#PBS -q ", "partition", job.partition) +
+                     directive(job, "#PBS -l ", "resources",
+                               fmt::format("select={}:{}:mpiprocs={}", job.nodes, chunk, job.tasks_per_node));
+  text += fmt::format("#PBS -l walltime={}\n#PBS -j oe\n{}", wall_time(job), preparation(job));
+  const std::string launch = fmt::format(
+      R"(mpirun -n {} --hostfile "$PBS_NODEFILE" --map-by ppr:{}:node:pe={} --bind-to core \)"
+      "\n  {}",
+      job.nodes * job.tasks_per_node, job.tasks_per_node, job.cpus_per_task.value_or(1), shell_words(job.command));
+  if (job.status_file.empty()) return text + launch + '\n';
+  text += fmt::format(
+      "{} &\nlauncher=$!\n\n"
+      "# PBS gives no warning of the time limit. Open MPI's mpirun passes this one on to the ranks.\n"
+      "(sleep $(({} - SECONDS)) && kill -USR1 \"$launcher\") >/dev/null 2>&1 &\ntimer=$!\n"
+      "trap 'pkill -P \"$timer\" || true' EXIT\nwait \"$launcher\"\n",
+      launch, 60 * job.minutes - job.warning_seconds);
+  return text + if_paused(job, R"(qsub "$0")");
+}
+
+}  // namespace
+
+std::string Job::script() const {
+  return "#!/bin/bash -l\n" + (scheduler == "slurm" ? slurm_script(*this) : pbs_script(*this));
+}
+
+Index parse_minutes(const std::string& time) {
+  std::smatch parts;
+  const std::regex form(R"((\d{1,6})|(?:(\d{1,3})-)?(\d{1,4}):([0-5]?\d):([0-5]?\d))");
+  require(time.size() < 20 && std::regex_match(time, parts, form),
+          "--time must be like 90 (minutes), 1:30:00 or 2-12:00:00, not '{}'.", time);
+  const auto part = [&](int index) -> Index { return parts[index].matched ? std::stoll(parts[index]) : 0; };
+  const Index minutes = part(1) + (part(2) * 24 + part(3)) * 60 + part(4) + divide_up(part(5), 60);
+  require(minutes > 0, "--time cannot be 0.");
+  return minutes;
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,194 @@
+#include <whorl/core/check.h>
+#include <whorl/core/pool.h>
+#include <whorl/core/rehearsal.h>
+#include <whorl/nn/coding.h>
+#include <whorl/nn/inference.h>
+#include <whorl/nn/tiling.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace whorl::nn {
+namespace {
+
+/// Larger tiles would take more memory and save little.
+constexpr Index ample_tile_values = Index{1} << 23;
+
+/// One direction of a Coding, on one data set.
+class Coder {
+ public:
+  Coder(const Coding& coding, io::Dataset data, const Extent& field, bool encodes, io::FieldWriter* writer)
+      : coding_(coding),
+        architecture_(coding.model.network->architecture()),
+        data_(std::move(data)),
+        encodes_(encodes),
+        reach_(encodes ? reach_of(architecture_).encoder : reach_of(architecture_).decoder),
+        tiling_{.field = field, .stride = architecture_.stride, .margin = reach_.value_or(0)},
+        writer_(writer) {}
+
+  void run() {
+    const NoGradient no_gradient;
+    require(reach_ || !coding_.tile, "{} Leave out --tile.", why_whole());
+    if (reach_) choose_tiles();
+    try {
+      tiling_.count() == 1 ? write_batches() : write_tiles();
+    } catch (const OutOfMemory& error) {
+      fail<OutOfMemory>("{} {}", error.what(), reach_ ? "Give a smaller --tile." : why_whole());
+    }
+    coding_.group.on_root([&] { writer_->commit(); });
+  }
+
+ private:
+  std::string why_whole() const {
+    return fmt::format(
+        "The {} of {} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a whole "
+        "one.",
+        encodes_ ? "encoder" : "decoder", architecture_.model);
+  }
+
+  io::Normalization normalization() const { return encodes_ ? coding_.model.normalization : io::Normalization(); }
+  io::Box input_of(const io::Box& latent) const { return encodes_ ? tiling_.in_field(latent) : latent; }
+  io::Box output_of(const io::Box& latent) const { return encodes_ ? latent : tiling_.in_field(latent); }
+  Shape input_shape(const io::Box& latent) const {
+    return Shape::of(1, input_of(latent).size, std::ssize(data_.channels()));
+  }
+
+  Tensor apply(const Tensor& input, const io::Box& latent) const {
+    Autoencoder& network = *coding_.model.network;
+    return encodes_ ? network.encode(input) : network.decode(input, tiling_.in_field(latent).size);
+  }
+
+  std::vector<float> stored_values(const Tensor& output) const {
+    std::vector<float> values = output.values();
+    if (!encodes_) coding_.model.normalization.restore(values);
+    return values;
+  }
+
+  /// Half the memory is left for the copies that are read and written.
+  bool tile_fits() const {
+    Pool& pool = Pool::of(coding_.device);
+    const std::size_t limit = pool.limit();
+    pool.set_limit(limit / 2);
+    bool fits = true;
+    try {
+      const Rehearsal rehearsal;
+      apply(Tensor::empty(input_shape(tiling_.largest()), coding_.device), tiling_.largest());
+    } catch (const OutOfMemory&) {
+      fits = false;
+    }
+    pool.set_limit(limit);
+    pool.trim();
+    return fits;
+  }
+
+  void choose_tiles() {
+    if (const std::optional<Extent>& tile = coding_.tile) {
+      tiling_.size = each_axis(
+          [&](int axis) { return divide_up(std::min((*tile)[axis], tiling_.field[axis]), tiling_.stride[axis]); });
+      return;
+    }
+    const auto is_ample = [&] {
+      return volume(tiling_.in_field(tiling_.largest()).size) * architecture_.channels > ample_tile_values;
+    };
+    while (is_ample() && tiling_.halve(16 * tiling_.margin)) {
+    }
+    while (coding_.group.max(tile_fits() ? 0 : 1) > 0 && tiling_.halve(tiling_.margin)) {
+    }
+  }
+
+  void write_piece(Index sample, const io::Box& box, std::span<const float> values) const {
+    require(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }),
+            "The model overflows on sample {}, from {}. Is that in the units of the training data?", sample,
+            data_.file_of(sample));
+    writer_->write(sample, box, values);
+  }
+
+  /// Has the root call `write` with each rank's values.
+  void collect(const std::vector<float>& mine, const std::function<void(int, std::span<const float>)>& write) const {
+    std::exception_ptr failure;  // kept until every rank has been heard
+    coding_.group.gather(mine, [&](int rank, std::span<const float> values) {
+      try {
+        if (!failure && !values.empty()) write(rank, values);
+      } catch (const std::exception&) {
+        failure = std::current_exception();
+      }
+    });
+    coding_.group.agree([&] {
+      if (failure) std::rethrow_exception(failure);
+    });
+  }
+
+  void write_batches() const {
+    std::vector<float> mine;
+    const auto write_batch = [&](Range batch) {
+      collect(mine, [&](int rank, std::span<const float> values) {
+        const Range part = Shard{.index = rank, .count = coding_.group.size()}.part_of(batch.count);
+        const Index size = std::ssize(values) / part.count;
+        for (Index i = 0; i < part.count; ++i) {
+          write_piece(batch.first + part.first + i, output_of(tiling_.own(0)), values.subspan(i * size, size));
+        }
+      });
+    };
+    for_each_batch(
+        {.data = data_,
+         .normalization = normalization(),
+         .device = coding_.device,
+         .group = coding_.group,
+         .values_per_sample = volume(tiling_.field) * architecture_.channels},
+        [&](const io::Batch& batch) { mine = stored_values(apply(batch.input, tiling_.own(0))); }, write_batch);
+  }
+
+  std::vector<float> compute_tile(Index sample, Index tile) const {
+    const io::Box seen = tiling_.seen(tile);
+    Tensor input = Tensor::empty(input_shape(seen));
+    data_.read(sample, input_of(seen), normalization(), input.data());
+    std::replace_if(input.data(), input.data() + input.size(), [](float value) { return std::isnan(value); }, 0);
+    if (coding_.device.is_cuda()) input = input.to(coding_.device);
+
+    const io::Box own = output_of(tiling_.own(tile));
+    const Extent margin = each_axis([&](int axis) { return own.origin[axis] - output_of(seen).origin[axis]; });
+    return stored_values(crop(apply(input, seen), margin, own.size));
+  }
+
+  void write_tiles() const {
+    const Index tiles = tiling_.count();
+    Extent last_size{};
+    for (Index first = 0; first < data_.size() * tiles; first += coding_.group.size()) {
+      std::vector<float> mine;
+      coding_.group.agree([&] {
+        const Index piece = first + coding_.group.rank();
+        if (piece >= data_.size() * tiles) return;
+        // The pool would keep a set of blocks for each size.
+        if (const Extent size = tiling_.in_field(tiling_.seen(piece % tiles)).size;
+            std::exchange(last_size, size) != size) {
+          Pool::of(coding_.device).trim();
+          Pool::of(Device::cpu()).trim();
+        }
+        mine = compute_tile(piece / tiles, piece % tiles);
+      });
+      collect(mine, [&](int rank, std::span<const float> values) {
+        write_piece((first + rank) / tiles, output_of(tiling_.own((first + rank) % tiles)), values);
+      });
+    }
+  }
+
+  const Coding& coding_;
+  const Architecture& architecture_;
+  io::Dataset data_;
+  bool encodes_;
+  std::optional<Index> reach_;
+  Tiling tiling_;
+  io::FieldWriter* writer_;
+};
+
+}  // namespace
+
+void Coding::encode(const io::Dataset& fields, io::FieldWriter* writer) const {
+  Coder(*this, fields, fields.common_extent(), /*encodes=*/true, writer).run();
+}
+
+void Coding::decode(const io::Dataset& latents, const Extent& field_size, io::FieldWriter* writer) const {
+  Coder(*this, latents, field_size, /*encodes=*/false, writer).run();
+}
+
+}  // namespace whorl::nn

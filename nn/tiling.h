@@ -1,0 +1,32 @@
+#pragma once
+
+#include <whorl/io/dataset.h>
+#include <whorl/nn/autoencoder.h>
+
+namespace whorl::nn {
+
+/// A field's latent, cut into tiles. Each is computed with a margin that is then dropped, so there are no seams.
+struct Tiling {
+  Extent field;
+  Extent stride;
+  Index margin = 0;  ///< This and `size` are in latent cells.
+  Extent size = latent();
+
+  Extent latent() const {
+    return each_axis([this](int axis) { return divide_up(field[axis], stride[axis]); });
+  }
+  Index count() const;
+
+  /// A tile's latent cells, without and with its margin.
+  io::Box own(Index tile) const;
+  io::Box seen(Index tile) const;
+  /// As large as the largest that is seen.
+  io::Box largest() const;
+  /// The cells of the field that those stand for.
+  io::Box in_field(const io::Box& latent) const;
+
+  /// Halves the tiles' longest side of those that have at least `shortest` latent cells. False if there is none.
+  bool halve(Index shortest);
+};
+
+}  // namespace whorl::nn
