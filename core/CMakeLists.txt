@@ -1,5 +1,5 @@
 whorl_layer(core
-  SOURCES autograd.cpp cpu_backend.cpp device.cpp graph.cpp host.cpp pool.cpp profile.cpp random.cpp rehearsal.cpp
+  SOURCES arena.cpp autograd.cpp cpu_backend.cpp device.cpp graph.cpp host.cpp pool.cpp profile.cpp random.cpp rehearsal.cpp
           shape.cpp stream.cpp tensor.cpp
   CUDA cuda_backend.cpp
   WITHOUT_CUDA cuda_absent.cpp

@@ -1,3 +1,4 @@
+#include <whorl/core/arena.h>
 #include <whorl/core/backend.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
@@ -24,7 +25,8 @@ void* Pool::take(std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const auto match = idle_.lower_bound({bytes, nullptr});
   const bool reusable = match != idle_.end() && match->first == bytes;
-  void* block = reusable ? idle_.extract(match).value().second : take_from_system(bytes);
+  void* block = reusable ? idle_.extract(match).value().second : take_from_arena(bytes);
+  if (block == nullptr) block = take_from_system(bytes);
   if (taken_) taken_->emplace(bytes, block);
   usage_.in_use += bytes;
   usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
@@ -32,10 +34,26 @@ void* Pool::take(std::size_t bytes) {
   return block;
 }
 
+std::size_t Pool::reserved() const { return usage_.reserved + (arena_ ? arena_->held() : 0); }
+
+void* Pool::take_from_arena(std::size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr bool needs_red_zones = true;
+#else
+  constexpr bool needs_red_zones = false;
+#endif
+  if (needs_red_zones || checking_ || device_.is_cuda() || bytes < std::size_t{1} << 20U) return nullptr;
+  if (usage_.in_use + bytes > limit_) return nullptr;
+  if (!arena_) arena_ = std::make_unique<detail::Arena>(2 * backend_of(device_).available_memory());
+  const std::size_t held = arena_->held();
+  void* block = arena_->take(bytes);
+  if (arena_->held() > held) ++usage_.system_allocations;
+  if (reserved() > limit_) release_idle();
+  return block;
+}
+
 void* Pool::take_from_system(std::size_t bytes) {
-  const auto attempt = [&] {
-    return usage_.reserved + bytes <= limit_ ? backend_of(device_).allocate(bytes) : nullptr;
-  };
+  const auto attempt = [&] { return reserved() + bytes <= limit_ ? backend_of(device_).allocate(bytes) : nullptr; };
   void* block = attempt();
   if (block == nullptr) {
     release_idle();
@@ -53,7 +71,7 @@ void* Pool::take_from_system(std::size_t bytes) {
 void Pool::give_back(void* block, std::size_t bytes) noexcept {
   const std::scoped_lock lock(mutex_);
   usage_.in_use -= bytes;
-  idle_.emplace(bytes, block);
+  if (!arena_ || !arena_->give_back(block, bytes)) idle_.emplace(bytes, block);
   if (checking_) release_idle();
 }
 
@@ -63,6 +81,7 @@ void Pool::release_idle() noexcept {
     usage_.reserved -= bytes;
   }
   idle_.clear();
+  if (arena_) arena_->trim();
 }
 
 void Pool::trim() {
@@ -72,7 +91,9 @@ void Pool::trim() {
 
 Pool::Usage Pool::usage() const {
   const std::scoped_lock lock(mutex_);
-  return usage_;
+  Usage usage = usage_;
+  usage.reserved = reserved();
+  return usage;
 }
 
 void Pool::reset_peak() {

@@ -12,6 +12,10 @@
 
 namespace whorl {
 
+namespace detail {
+class Arena;
+}
+
 /// Keeps freed memory for reuse, so that a repeated step asks the system for nothing and sees the same addresses.
 ///
 /// A block is reused as soon as the host lets go of it, which is safe for work on the device's own stream.
@@ -54,7 +58,9 @@ class Pool {
 
  private:
   void* take(std::size_t bytes);
+  void* take_from_arena(std::size_t bytes);
   void* take_from_system(std::size_t bytes);
+  std::size_t reserved() const;
   void give_back(void* block, std::size_t bytes) noexcept;
   void release_idle() noexcept;
 
@@ -65,6 +71,7 @@ class Pool {
   Usage usage_;
   std::size_t limit_;
   bool checking_ = false;
+  std::unique_ptr<detail::Arena> arena_;  // on the host, once a large block is asked for
 };
 
 }  // namespace whorl

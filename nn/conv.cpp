@@ -150,8 +150,8 @@ Measured convolve(const OpenStage& open, const Filter& filter, const ConvGeometr
   const OpenEnding end(y, bias, after);
   run(kernels::fused::Conv{
       .window = window, .stage = open.stage(), .w = w, .ending = end.ending(), .y = y, .sums = end.sums()});
-  const auto backward = [window, open, end, w, dw = Gradient(filter.values)](const Tensor& dy) {
-    end.backward(dy, [&](const Tensor& gradient) { fused_backward(window, open, w, dw, gradient); });
+  const auto backward = [window, kept = open.for_later(), end, w, dw = Gradient(filter.values)](const Tensor& dy) {
+    end.backward(dy, [&](const Tensor& gradient) { fused_backward(window, kept.again(), w, dw, gradient); });
   };
   return {record(y, {open.x(), open.norm().weight, open.norm().bias, filter.values, bias, after.residual}, backward),
           end.sums()};

@@ -50,6 +50,18 @@ fused::Stage OpenStage::stage() const {
   return stage;
 }
 
+OpenStage OpenStage::for_later() const {
+  OpenStage kept = *this;
+  if (overlap_.fetch_again) kept.x_ = {};
+  return kept;
+}
+
+OpenStage OpenStage::again() const {
+  OpenStage whole = *this;
+  if (!x_.defined()) whole.x_ = overlap_.fetch_again();
+  return whole;
+}
+
 void OpenStage::backward(const Tensor& dy) const {
   // After up-sampling dz is small, and dear to compute twice. Otherwise that is cheaper than storing it.
   if (!statistics_.defined() || settings_.resize == fused::Resize::upsample) {

@@ -15,6 +15,7 @@ struct Overlap {
   Index repeated_rows = 0;  ///< The first ones, which an earlier rank has fetched too.
   float readings = 1;       ///< How many ranks fetch a row, on average.
   kernels::upsample::Cutout cutout;
+  std::function<Tensor()> fetch_again;  ///< For data, which its owner keeps anyway.
 };
 
 /// Holds what a kernels::fused::Stage points to.
@@ -31,6 +32,10 @@ class OpenStage {
   bool needs_gradient() const {
     return x_.requires_gradient() || norm_.weight.requires_gradient() || norm_.bias.requires_gradient();
   }
+
+  /// Without x, if that can be fetched again, and with it.
+  OpenStage for_later() const;
+  OpenStage again() const;
 
   /// From the gradient of the stage's result.
   void backward(const Tensor& dy) const;

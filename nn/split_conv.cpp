@@ -118,6 +118,7 @@ Measured fused_conv(const Measured& x, Before before, const Filter& filter, cons
                   .repeated_rows = reading.repeated_rows(),
                   .readings = static_cast<float>(reading.all_rows()) / static_cast<float>(x.values.partition()->rows)};
   if (upsamples) overlap.cutout = cutout_of(x.values, factor, reading.rows(), staged);
+  if (!x.values.requires_gradient()) overlap.fetch_again = [reading] { return reading.fetch(); };
   const Measured fetched = fetch_measured(x, before, reading);
   const ConvGeometry local = window.local(geometry, staged.first - read.first, std::max<Index>(read.end() - rows, 0));
   const Measured y = convolve(OpenStage(fetched, before, overlap), filter, local, bias, after);

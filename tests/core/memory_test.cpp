@@ -1,3 +1,4 @@
+#include <whorl/core/arena.h>
 #include <whorl/core/pool.h>
 #include <whorl/core/tensor.h>
 #include <whorl/tests/support/devices.h>
@@ -71,6 +72,23 @@ TEST(Stream, AnEventOrdersTwoStreams) {
     device.stream().wait(done);
     EXPECT_EQ(uploaded.item(), 42);
   }
+}
+
+TEST(Arena, ReusesFreedPagesForBlocksOfOtherSizes) {
+  constexpr std::size_t unit = 1U << 16U;
+  detail::Arena arena(10 * unit);
+  const std::array blocks{arena.take(2 * unit), arena.take(unit), arena.take(2 * unit), arena.take(unit)};
+  *static_cast<char*>(blocks[3]) = 7;
+  for (const int i : {0, 2, 1}) EXPECT_TRUE(arena.give_back(blocks[i], (i == 1 ? 1 : 2) * unit));
+  EXPECT_EQ(arena.take(5 * unit), blocks[0]);
+  EXPECT_EQ(arena.held(), 6 * unit);
+  EXPECT_EQ(arena.take(5 * unit), nullptr);
+  EXPECT_FALSE(arena.give_back(&arena, unit));
+
+  arena.give_back(blocks[0], 5 * unit);
+  arena.trim();
+  EXPECT_EQ(arena.held(), unit);
+  EXPECT_EQ(*static_cast<char*>(blocks[3]), 7);
 }
 
 }  // namespace

@@ -117,12 +117,12 @@ TEST_P(Capture, ASteadyStepNeitherAllocatesNorWaits) {
   }
   while (trainer.steps < 9) trainer.take_step();
   const std::size_t allocations = Pool::of(GetParam()).usage().system_allocations;
-  const detail::Activity before = detail::activity();
+  const whorl::detail::Activity before = whorl::detail::activity();
   while (trainer.steps < 15) trainer.take_step();
   EXPECT_EQ(Pool::of(GetParam()).usage().system_allocations, allocations);
   if (!is_possible()) return;
-  EXPECT_EQ(detail::activity().host_waits, before.host_waits);
-  EXPECT_LE(detail::activity().launches - before.launches, 6 * 3);  // the rate, the batch and the graph
+  EXPECT_EQ(whorl::detail::activity().host_waits, before.host_waits);
+  EXPECT_LE(whorl::detail::activity().launches - before.launches, 6 * 3);  // the rate, the batch and the graph
 }
 
 TEST_P(Capture, RanksShareTheirChoicesAndARunPinsThem) {

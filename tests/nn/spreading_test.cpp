@@ -7,6 +7,8 @@
 #include <whorl/tests/support/ranks.h>
 #include <whorl/whorl.h>
 
+#include <numeric>
+
 namespace whorl::nn {
 namespace {
 
@@ -153,12 +155,17 @@ TEST_F(Spreading, EveryBoundaryAndWindowOverPartsOfSamples) {
 }
 
 TEST_F(Spreading, ThePresets) {
-  for (const auto& [name, shape] : {std::pair{"cae", Shape{2, 1, 21, 6, 2}},
+  for (const auto& [name, shape] : {std::pair{"cae", Shape{2, 1, 45, 6, 2}},
                                     {"ai4hpc", {2, 1, 7, 22, 2}},
                                     {"ai4hpc-3d", {2, 21, 3, 4, 1}},
-                                    {"aeflow", {1, 2, 8 * ranks + 3, 2, 1}}}) {
+                                    {"aeflow", {1, 9, 8 * ranks + 3, 9, 1}}}) {
     SCOPED_TRACE(name);
     write_noise(shape);
+    // Its gradients are tiny at first.
+    const float rate = name == std::string("aeflow") ? 50 : 0.05F;
+    make_optimizer = [rate](const Parameters& parameters) {
+      return std::make_unique<Sgd>(parameters, SgdOptions{.lr = rate});
+    };
     make_model = preset(name, shape.d > 1 ? 3 : 2, shape);
     expect_as_alone({{.split_domain = ranks, .recompute = true}}, {Device::cpu()});
   }
