@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <whorl/core/host.h>
 
+#include <sys/resource.h>
+#include <unistd.h>
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -49,11 +51,22 @@ std::size_t control_group_limit() {
   return limit;
 }
 
-}  // namespace
-
-std::size_t available_memory() {
+std::size_t free_memory() {
   return std::min(proc_bytes("/proc/meminfo", "MemAvailable:").value_or(unlimited), control_group_limit());
 }
+
+/// What `ulimit -v` leaves.
+std::size_t free_addresses() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, pages * sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace
+
+std::size_t available_memory() { return std::min(free_memory(), free_addresses()); }
 
 std::size_t peak_resident_memory() { return proc_bytes("/proc/self/status", "VmHWM:").value_or(0); }
 

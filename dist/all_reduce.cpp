@@ -1,6 +1,7 @@
 #include <whorl/dist/all_reduce.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <numeric>
 
@@ -14,8 +15,13 @@ Ring ring_of(std::vector<int> ranks, int rank) {
 
 void sum_by_ring(Pipeline pipeline, const Ring& ring, const View& values) {
   if (ring.size() == 1) return;
-  ring.reduce_scatter(pipeline, values);
-  ring.all_gather(pipeline, values);
+  // A few segments a rank at a time, so that sums are still in cache when they are passed on.
+  const Index length = ring.size() * pipeline.turn_length(values);
+  for (Index first = 0; first < values.size(); first += length) {
+    const View some = values.flat_slice(first, std::min(length, values.size() - first));
+    ring.reduce_scatter(pipeline, some);
+    ring.all_gather(pipeline, some);
+  }
 }
 
 /// Each of a host's ranks takes one part of the host's sum over the network.
@@ -73,7 +79,9 @@ Algorithm algorithm_for(Algorithm asked, const Topology& topology, std::size_t b
 
 void all_reduce(Transport& transport, const Topology& topology, const SumOptions& options, const View& values) {
   const bool narrow = options.bfloat16_wire;
-  switch (algorithm_for(options.algorithm, topology, values.bytes(), transport.traits())) {
+  // The libraries do not round, so a narrow wire takes the way of a long message.
+  const std::size_t bytes = narrow ? std::numeric_limits<std::size_t>::max() : values.bytes();
+  switch (algorithm_for(options.algorithm, topology, bytes, transport.traits())) {
     case Algorithm::ring: sum_by_ring({transport, narrow}, topology.all, values); break;
     case Algorithm::hierarchical: sum_by_hosts(transport, topology, narrow, values); break;
     case Algorithm::server: sum_by_server({transport, narrow}, topology.all, values); break;

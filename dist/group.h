@@ -32,6 +32,8 @@ class Group {
   Shard shard() const { return shard_; }
   /// The same number on ranks that share a host, and another on all others.
   int host() const { return host_; }
+  /// All ranks must ask together.
+  bool spans_hosts() const { return max(broadcast(host_) != host_ ? 1 : 0) > 0; }
 
   /// The ranks that gave the same colour, in their present order.
   Group split(int colour) const;

@@ -16,7 +16,9 @@ const char* task_count_variable() {
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (is_set(variable)) return variable;
   }
-  if (is_set("SLURM_PTY_PORT")) return nullptr;  // a shell from srun --pty, which runs in its first task alone
+  // A shell from srun --pty runs in its first task alone.
+  const char* task = std::getenv("SLURM_PROCID");
+  if (is_set("SLURM_PTY_PORT") && task != nullptr && task == std::string("0")) return nullptr;
   if (is_set("SLURM_STEP_NUM_TASKS")) return "SLURM_STEP_NUM_TASKS";
   // A batch script or salloc's shell is in a job but in no step: there the count is what srun would start.
   const bool outside_steps = is_set("SLURM_JOB_ID") && !is_set("SLURM_STEP_ID");

@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/dist/mpi_transport.h>
+#include <whorl/kernels/cpu/add.h>
 
 #include <algorithm>
 #include <array>
@@ -21,10 +22,16 @@ int count_of(const View& view) {
 
 }  // namespace
 
-MpiTransport::MpiTransport(const Group& group) : comm_(MpiComm::duplicate(group.handles().data.get())) {}
+MpiTransport::MpiTransport(const Group& group)
+    : comm_(MpiComm::duplicate(group.handles().data.get())), spans_hosts_(group.spans_hosts()) {}
+
+// Within a host the receiver's own core does the copying, so nothing travels while it adds.
+Transport::Traits MpiTransport::traits() const {
+  return {.segment_bytes = 512U << 10U, .hop_bytes = 64U << 10U, .segments_a_turn = spans_hosts_ ? 8 : 1};
+}
 
 View MpiTransport::scratch() {
-  scratch_.resize(traits().segment_bytes * 2 * lanes / sizeof(double));
+  scratch_.resize(traits().segment_bytes * 2 * lanes / sizeof(CacheLine));
   return {.data = scratch_.data()};
 }
 
@@ -41,6 +48,10 @@ void MpiTransport::start(int lane, std::span<const Message> sends, std::span<con
 }
 
 void MpiTransport::put(const Output& into, const View& from) {
+  if (into.accumulate && from.dtype == DType::float32) {
+    kernels::cpu::add_on_this_thread(into.as(), from.as(), into.size());
+    return;
+  }
   with_types(into, from, [count = into.size(), accumulate = into.accumulate]<class T>(T* to, const auto* terms) {
     if (accumulate) {
       for (Index i = 0; i < count; ++i) to[i] = T(to[i] + terms[i]);
@@ -61,17 +72,15 @@ void MpiTransport::library_sum(const View& values) {
 }
 
 void MpiTransport::wait(std::vector<MPI_Request>& requests) const {
+  std::size_t polls = 0;
   for (int done = 0; !given_up_;) {
     MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
     if (done != 0) {
       requests.clear();
       return;
     }
-    if (patient_) {
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    } else {
-      std::this_thread::yield();
-    }
+    if (patient_) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    if (++polls % 64 == 0) std::this_thread::yield();  // to a rank that shares this core
   }
   throw Error("A sum over the ranks was abandoned.");
 }

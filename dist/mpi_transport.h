@@ -14,7 +14,7 @@ class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(const Group& group);
 
-  Traits traits() const override { return {.segment_bytes = 256U << 10U, .hop_bytes = 32U << 10U}; }
+  Traits traits() const override;
   View scratch() override;
   void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override;
   void finish(int lane) override { wait(requests_[lane]); }
@@ -29,10 +29,16 @@ class MpiTransport final : public Transport {
   void give_up() { given_up_ = true; }
 
  private:
+  /// The system copies messages less than half as fast to an address that is not aligned like their source.
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
+
   void wait(std::vector<MPI_Request>& requests) const;
 
   MpiComm comm_;
-  std::vector<double> scratch_;
+  bool spans_hosts_;
+  std::vector<CacheLine> scratch_;
   std::array<std::vector<MPI_Request>, lanes> requests_;
   bool in_background_ = false;
   std::atomic<bool> patient_ = false;

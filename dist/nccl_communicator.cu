@@ -6,6 +6,7 @@
 #include <whorl/kernels/cuda/launch.cuh>
 
 #include <array>
+#include <cstdlib>
 #include <exception>
 #include <string>
 #include <utility>
@@ -34,6 +35,8 @@ class NcclTransport final : public Transport {
  public:
   NcclTransport(const Group& group, Device device)
       : stream_(device), wire_(device), ready_(device), arrived_{Event(device), Event(device)} {
+    // Gradients, norms and halos each have a communicator. From 2.26 on, this keeps them from deadlocking each other.
+    setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", /*overwrite=*/0);
     ncclUniqueId id{};
     group.agree([&] {
       scratch_ = Tensor::empty({.c = static_cast<Index>(segment_bytes * 2 * lanes / sizeof(float))}, device);

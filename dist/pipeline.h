@@ -16,6 +16,8 @@ class Pipeline {
   void pass(const View& send, int to, const Output& receive, int from);
   void drain();
 
+  Index turn_length(const View& values) const { return transport_.traits().segments_a_turn * segment_length(values); }
+
   /// Rounds values as the wire would, so that their sender keeps the same bits as those who receive them.
   void round(const View& values);
 
@@ -27,6 +29,7 @@ class Pipeline {
   };
 
   bool narrows(const View& values) const { return narrow_ && values.dtype == DType::float32; }
+
   Index segment_length(const View& values) const;
   /// One of a lane's two places, for these values as they travel.
   View scratch_for(const View& values, int lane, int place) const;

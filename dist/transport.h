@@ -14,6 +14,7 @@ class Transport {
   struct Traits {
     std::size_t segment_bytes;  ///< Long messages are cut into these, so that one is added while the next travels.
     std::size_t hop_bytes;      ///< About what could have travelled in the time that any message takes to arrive.
+    Index segments_a_turn = 8;  ///< Of each rank's part. A longer sum takes several turns round the ring.
   };
 
   virtual ~Transport() = default;

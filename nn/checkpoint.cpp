@@ -65,9 +65,14 @@ std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::pa
   } catch (const InputError&) {
     return std::nullopt;
   }
-  check_format_version(file, path);
-  if (file.metadata["checksum"] != checksum_of(file)) return std::nullopt;
-  return file;
+  const io::TensorFile as_stored{.metadata = file.metadata};
+  stamp_format_version(file);
+  // If it is whole with this Whorl's version put back, the damage is in the version.
+  if (file.metadata["checksum"] == checksum_of(file)) {
+    return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
+  }
+  check_format_version(as_stored, path);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -110,7 +115,7 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
 
 void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
                      const std::map<std::string, std::string>& metadata, const dist::Group& group) {
-  const std::map<std::string, Tensor> state = optimizer.state();
+  const std::map<std::string, Tensor> state = optimizer.state(/*wanted=*/group.is_root());
   group.on_root([&] {
     io::TensorFile file = export_weights(model);
     for_each_state(optimizer, state,
@@ -155,7 +160,7 @@ RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& opt
 void fail_diverged(Index step) {
   fail(
       "Training diverged: the loss or the weights are not finite at step {}. With a lower --lr or --clip, the same "
-      "command goes on from the last good checkpoint; --overwrite starts afresh.",
+      "command goes on from the last checkpoint. If that was already astray, start afresh with --overwrite.",
       step);
 }
 

@@ -33,7 +33,7 @@ class Coder {
     try {
       tiling_.count() == 1 ? write_batches() : write_tiles();
     } catch (const OutOfMemory& error) {
-      fail<OutOfMemory>("{} {}", error.what(), reach_ ? "Give a smaller --tile." : why_whole());
+      fail<OutOfMemory>("{} {}", error.what(), reach_ ? "--tile can set smaller tiles." : why_whole());
     }
     coding_.group.on_root([&] { writer_->commit(); });
   }
@@ -72,7 +72,8 @@ class Coder {
     bool fits = true;
     try {
       const Rehearsal rehearsal;
-      apply(Tensor::empty(input_shape(tiling_.largest()), coding_.device), tiling_.largest());
+      const Tensor read_ahead = Tensor::empty(input_shape(tiling_.largest()), coding_.device);
+      apply(read_ahead.sibling(read_ahead.shape()), tiling_.largest());
     } catch (const OutOfMemory&) {
       fits = false;
     }

@@ -28,8 +28,8 @@ class Run {
         records_(model, optimizer, group, options) {}
 
   Progress train() {
-    start();
     const dist::detail::InStep in_step;
+    start();
     if (owes_validation_) validate();
     while (progress_.fraction < 1 && !is_paused()) {
       const Tensor loss = take_step();
@@ -40,6 +40,7 @@ class Run {
       // Reading the loss waits for a GPU.
       if (logs || saves || progress_.step == saved_step_ + 1 || !is_on_gpu()) read_loss(loss);
       if (logs) log(last || progress_.step % (10 * options_.log_every) == 0);
+      if (last && !validates) try_weights();
       if (saves) checkpoint();
       if (validates) validate();
       if (!last && !is_paused()) ask_for_pause(/*heeds_clock=*/true);
@@ -80,7 +81,8 @@ class Run {
     if (progress_.fraction < 1) {
       // An epoch's short last batch is tuned now too, so that every checkpoint pins all choices.
       if (is_on_gpu()) step_.rehearse(batch_of(data_, 0, data_.batches_per_epoch() - 1));
-      step_.rehearse(first_batch_.emplace(next_batch()));
+      step_.rehearse(batch_ = next_batch());
+      batch_is_unused_ = true;
       if (options_.validation != nullptr) rehearse_validation();
     }
 
@@ -101,15 +103,14 @@ class Run {
   Tensor take_step() {
     if (profile_) profile_->set_step(progress_.step + 1);
     const Span span(Work::step, "step", &device().stream());
-    const io::Batch batch = first_batch_ ? *first_batch_ : next_batch();
-    first_batch_.reset();
+    if (!std::exchange(batch_is_unused_, false)) batch_ = next_batch();
     progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
     set_learning_rate();
-    Tensor loss = step_(batch);
+    Tensor loss = step_(batch_);
 
     progress_.epoch = batches_++ / data_.batches_per_epoch() + 1;
     ++progress_.step;
-    samples_ += batch.global_samples;
+    samples_ += batch_.global_samples;
     read_clock();
     update_fraction();
     if (profile_) profile_->set_step(0);
@@ -162,6 +163,13 @@ class Run {
     fail_diverged(progress_.step);
   }
 
+  /// Only the next step would otherwise show that the latest update has ruined them.
+  void try_weights() {
+    if (!batch_.input.defined()) batch_ = next_batch();
+    if (!std::isfinite(group_.sum(group_.agree_on([&] { return step_.evaluate(batch_).item(); }))))
+      give_up(progress_.step);
+  }
+
   void read_loss(const Tensor& loss) {
     const Span span(Work::records, "loss", &device().stream());
     progress_.loss = group_.sum(loss.item());
@@ -196,10 +204,10 @@ class Run {
     }
     const double loss = group_.sum(weighted / values);
     if (!std::isfinite(loss)) {
-      if (progress_.validation_loss) give_up(progress_.step);
+      try_weights();
       fail(
-          "The validation loss is not finite at step {}. Either training diverged, or the validation data is not in "
-          "the units of the training data.",
+          "The validation loss is not finite at step {}, though the training loss is. Is the validation data in the "
+          "same units?",
           progress_.step);
     }
     progress_.validation_loss = loss;
@@ -231,7 +239,8 @@ class Run {
   Clock::time_point started_;
   Index batches_ = 0;  // of the present size, that would have led here
   Index samples_ = 0;
-  std::optional<io::Batch> first_batch_;  // taken for the rehearsal; a source need not give a batch twice
+  io::Batch batch_;
+  bool batch_is_unused_ = false;  // it was taken for the rehearsal, and a source need not give a batch twice
   Index saved_step_ = 0;
   bool owes_validation_ = false;  // which the call before this one did not finish
   std::unique_ptr<Profile> profile_;

@@ -1,10 +1,11 @@
 #include <whorl/core/check.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/rehearsal.h>
 #include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/optimizer/op.h>
 #include <whorl/kernels/sum/op.h>
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/optimizer.h>
+#include <algorithm>
 
 namespace whorl::nn {
 
@@ -18,37 +19,37 @@ Optimizer::Optimizer(Parameters parameters, float rate, float clip, const std::v
       learning_rate_(parameters_.values().sibling({})),
       step_(parameters_.values().sibling({})),
       part_{.count = parameters_.values().size()} {
-  for (const std::string& name : kept) state_[name] = Tensor::zeros(parameters_.values().shape(), step_.device());
+  for (const std::string& name : kept) state_[name] = {};
   set_learning_rate(rate);
   set_steps_taken(0);
 }
 
 void Optimizer::shard(std::shared_ptr<dist::Communicator> ranks) {
-  const std::map<std::string, Tensor> whole = state();
+  const bool has_state = std::ranges::any_of(state_, [](const auto& named) { return named.second.defined(); });
+  const auto whole = has_state ? state() : std::map<std::string, Tensor>();
   ranks_ = std::move(ranks);
   part_ = dist::aligned_part(ranks_->shard(), parameters_.values().size());
-  set_state(whole);
-  Pool::of(step_.device()).trim();
+  if (has_state) set_state(whole);
 }
 
-std::map<std::string, Tensor> Optimizer::state() const {
+std::map<std::string, Tensor> Optimizer::state(bool wanted) const {
   std::map<std::string, Tensor> state;
   for (const auto& [name, mine] : state_) {
     Tensor whole = mine;
-    if (ranks_) {
+    if (ranks_ && mine.defined()) {
       // The gradients' buffer is idle between steps, and its padding gets zeros back.
       whole = gradients_.buffer;
       copy(part_of(whole), mine, whole.device().stream());
       ranks_->all_gather(whole);
     }
-    state[name] = whole.to(Device::cpu());
+    if (wanted) state[name] = whole.defined() ? whole.to(Device::cpu()) : Tensor::zeros(gradients_.buffer.shape());
   }
   return state;
 }
 
 void Optimizer::set_state(const std::map<std::string, Tensor>& state) {
   for (auto& [name, mine] : state_) {
-    if (mine.size() != part_.count) mine = mine.sibling({.w = part_.count});
+    if (!mine.defined() || mine.size() != part_.count) mine = step_.sibling({.w = part_.count});
     mine.assign(part_of(state.at(name)).values());
   }
 }
@@ -63,6 +64,11 @@ void Optimizer::set_learning_rate(float rate) { fill(learning_rate_, rate); }
 void Optimizer::set_steps_taken(Index steps) { fill(step_, static_cast<float>(steps)); }
 
 void Optimizer::step() {
+  for (auto& [name, mine] : state_) {
+    if (mine.defined()) continue;
+    const Rehearsal::Pause for_real;
+    mine = Tensor::zeros({.w = part_.count}, step_.device());
+  }
   for (const auto& entry : gradients_.entries) {
     entry.gradient.zero_if_unset();
     entry.gradient.reset();

@@ -26,7 +26,8 @@ class Optimizer {
   void shard(std::shared_ptr<dist::Communicator> ranks);
 
   /// What it keeps for each parameter, as whole flat buffers on the host. With the step count, that is all its state.
-  std::map<std::string, Tensor> state() const;
+  /// A rank that only takes part, for the others' sake, gets none.
+  std::map<std::string, Tensor> state(bool wanted = true) const;
   void set_state(const std::map<std::string, Tensor>& state);
   void set_steps_taken(Index steps);
 
@@ -58,7 +59,7 @@ class Optimizer {
   float clip_;
   Tensor learning_rate_;
   Tensor step_;
-  std::map<std::string, Tensor> state_;
+  std::map<std::string, Tensor> state_;  // undefined until the first step, by when it is known how much this rank keeps
   Range part_;
   std::shared_ptr<dist::Communicator> ranks_;  // null unless it is sharded
 };

@@ -18,7 +18,7 @@ struct Contender {
 
 std::vector<Contender> contenders(const dist::Group& group, Device device) {
   std::vector<Contender> all;
-  const bool spans_hosts = group.max(group.host()) > 0;
+  const bool spans_hosts = group.spans_hosts();
   for (const std::string name : {"ring", "hierarchical", "library", "server", "auto"}) {
     if (name == "hierarchical" && !spans_hosts) continue;
     all.push_back({name, dist::Communicator::create(group, device, {algorithm_named(name)})});

@@ -25,7 +25,8 @@ std::vector<FlagGroup> job_flags(Job& job, std::string& time, std::optional<Inde
             number("gpus-per-node", "N", job.gpus_per_node, Limits<Index>{0, 1024}, "Each gets one task"),
             text("gpu-type", "NAME", job.gpu_type, "Slurm's name for them"),
             number("tasks-per-node", "N", tasks, count, "Without GPUs. Default: 1"),
-            number("cpus-per-task", "N", job.cpus_per_task, count, "The cores that each task is bound to"),
+            number("cpus-per-task", "N", job.cpus_per_task, count,
+                   "The cores that each task is bound to. Default: 4 with GPUs"),
             text("resources", "TEXT", job.resources, "Slurm's constraint, or PBS's in place of ncpus and ngpus"),
             text("mpi", "NAME", job.mpi, "For srun --mpi, or 'default' for the site's"),
             names("modules", "NAME...", job.modules, "To load first")}}};
@@ -38,7 +39,9 @@ std::string check_training(const Invocation& invocation, const Job& job) {
                             .command = "whorl train",
                             .arguments = Words(job.command.begin() + 2, job.command.end())};
   require(parse(training, settings.usage()), "A job cannot ask for help.");
-  settings.step.options();
+  require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
+          "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
+          settings.step.split_domain);
   require(!settings.overwrite,
           "With --overwrite the run would start afresh at each turn in the queue. Remove the old run instead.");
   // Slurm's signal may come a minute early.
@@ -78,6 +81,8 @@ void job(const Invocation& invocation) {
   require(job.gpus_per_node == 0 || tasks.value_or(job.gpus_per_node) == job.gpus_per_node,
           "With GPUs there is one task for each. Leave out --tasks-per-node.");
 
+  require(job.gpu_type.empty() || job.gpus_per_node > 0, "--gpu-type needs --gpus-per-node.");
+  if (job.gpus_per_node > 0 && !job.cpus_per_task) job.cpus_per_task = 4;  // for the reader's threads too
   job.minutes = parse_minutes(time);
   job.tasks_per_node = tasks.value_or(std::max<Index>(job.gpus_per_node, 1));
   job.folder = fs::current_path();

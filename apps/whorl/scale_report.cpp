@@ -31,12 +31,12 @@ Json rows_of(const std::vector<ScalePoint>& points, bool weak) {
   return rows;
 }
 
-/// The first point's own work, plus sums that nothing hides.
+/// The largest point's own work, plus sums that nothing hides.
 Json projection_of(const std::vector<ScalePoint>& points, const Link& link) {
   const ScalePoint& base = points.front();
   const auto efficiency = [&](double gradient_seconds, int ranks) {
-    const double own = base.weak.seconds * (1 - base.weak.communication);
-    return own / (own + gradient_seconds + base.small_sums * link.tree_seconds(0, ranks));
+    const double own = points.back().weak.seconds * (1 - points.back().weak.communication);
+    return base.weak.seconds / (own + gradient_seconds + base.small_sums * link.tree_seconds(0, ranks));
   };
   Json rows = Json::array();
   for (int ranks = 4; ranks <= most_projected_ranks; ranks *= 4) {
@@ -127,7 +127,7 @@ std::string ScaleReport::text() const {
   const Json all = json();
   std::string text = points.front().study + '\n' + table_of("Weak scaling: that batch on each rank", all["weak"]) +
                      table_of("Strong scaling: that batch over all ranks", all["strong"]);
-  if (!link) return text + "\nA projection needs a point on several ranks, or --latency and --bandwidth.\n";
+  if (!link) return text + "\nA projection needs steady timings on several ranks, or --latency and --bandwidth.\n";
   text += fmt::format(
       "\nPROJECTION, NOT MEASURED: weak efficiency with one rank a GPU or CPU, if every link has a latency of {:.3g} "
       "us and\n"

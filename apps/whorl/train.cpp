@@ -8,6 +8,7 @@
 #include <whorl/apps/whorl/timing.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
+#include <whorl/dist/pulse.h>
 #include <whorl/io/index.h>
 #include <whorl/nn/pause.h>
 #include <whorl/nn/trained_model.h>
@@ -61,12 +62,14 @@ class Training {
 
   void run(const Stopwatch& clock) {
     try {
-      with_memory_advice("Take less at a time with --crop, --micro-batch, --split-domain or --recompute.",
-                         [&] { fit(clock); });
+      with_memory_advice(
+          "Take less at a time with --crop, --micro-batch or --split-domain. A deep model can also --recompute.",
+          [&] { fit(clock); });
     } catch (const std::exception& error) {
       if (begun_) record_failure(folder_, error.what(), progress_.step);
       throw;
     }
+    const dist::detail::InStep in_step;
     world_.on_root([&] { progress_.paused_by.empty() ? finish() : pause(); });
   }
 

@@ -24,7 +24,7 @@ struct Post {
   std::map<std::pair<int, int>, std::deque<std::shared_ptr<Letter>>> boxes;
 };
 
-constexpr Transport::Traits small{.segment_bytes = 40, .hop_bytes = 1000};
+constexpr Transport::Traits small{.segment_bytes = 32, .hop_bytes = 1000, .segments_a_turn = 4};
 
 class ThreadTransport final : public Transport {
  public:
@@ -129,6 +129,7 @@ TEST(AllReduce, SendsNoMoreThanEachAlgorithmMust) {
   EXPECT_EQ(root_sends({Algorithm::ring, true}), (Sent{{1, 192}}));
   EXPECT_EQ(root_sends({Algorithm::hierarchical}), (Sent{{1, 256}, {2, 128}}));
   EXPECT_EQ(root_sends({Algorithm::hierarchical, true}), (Sent{{1, 256}, {2, 64}}));
+  EXPECT_EQ(root_sends({Algorithm::automatic, true}), root_sends({Algorithm::hierarchical, true}));
   EXPECT_EQ(root_sends({Algorithm::server}), (Sent{{1, 256}, {2, 256}, {3, 256}}));
 }
 

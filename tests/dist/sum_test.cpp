@@ -45,7 +45,7 @@ TEST(Sum, TakesTheRouteThatTheDevicesAllow) {
 }
 
 TEST(Sum, IsExactAtAnyLength) {
-  std::vector<Index> lengths{0, 1, 2, 3, 4, 5, 17, 100003};
+  std::vector<Index> lengths{0, 1, 2, 3, 4, 5, 17, 400003};
   for (int i = 0; i < 6; ++i) lengths.push_back(Random(2026).below(i, 9000));
   with_each_communicator([&](Communicator& communicator, Device device) {
     for (const Index length : lengths) {

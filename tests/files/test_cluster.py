@@ -115,7 +115,7 @@ def test_a_stopped_rank_is_named_and_ends_the_job(whorl, stopped):
     whorl.run(*ENDLESS, "--max-time", "0")
 
 
-@pytest.mark.parametrize("place", [3, 200, -5, None])
+@pytest.mark.parametrize("place", [3, 200, -5, "version", None])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(whorl, place):
     words = [*TRAIN, "--steps", "7", "--checkpoint-every", "3", "--out"]
     for run in ["straight", "run"]:
@@ -124,6 +124,8 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(whorl, place):
     contents = bytearray(latest.read_bytes())
     if place is None:
         del contents[-100:]
+    elif place == "version":
+        contents = contents.replace(b'_version":"1', b'_version":"3')
     else:
         contents[place] ^= 1
     latest.write_bytes(contents)
@@ -151,6 +153,40 @@ def test_weights_that_gave_no_finite_loss_are_not_gone_on_from(whorl):
     assert "diverged" in whorl.run(*words, "--lr", "1e5", "--checkpoint-every", "1", status=1).stderr
     assert len(list((whorl.folder / "run").glob("*.diverged"))) == 1
     whorl.run(*words, "--lr", "0", "--momentum", "0", "--max-time", "0")
+
+
+def test_a_rank_that_hangs_in_a_file_is_named(whorl):
+    whorl.run(*ENDLESS, "--max-time", "0")
+    (whorl.folder / "run/metrics.jsonl").unlink()
+    os.mkfifo(whorl.folder / "run/metrics.jsonl")
+    assert "Error: Rank 0 (on " in whorl.run(*ENDLESS, "--deadline", "1", ranks=2, status=1).stderr
+    assert "has stalled" in status(whorl)["reason"]
+
+
+@pytest.mark.parametrize("validation", ["0", "0.2"])
+def test_a_last_step_that_ruins_the_weights_does_not_finish_the_run(whorl, validation):
+    words = [*TRAIN, "--optimizer", "sgd", "--clip", "0", "--loss", "mse", "--schedule", "constant", "--steps", "2"]
+    words += ["--validation", validation, "--out", "run"]
+    assert "diverged" in whorl.run(*words, "--lr", "1e6", status=1).stderr
+    whorl.run(*words)
+
+
+def test_a_field_too_large_for_memory_is_tiled_unasked(whorl):
+    whorl.run(*TRAIN, "--steps", "1", "--out", "run")
+    whorl.write("big.h5", {name: whorl.noise(1, 2000, 2000) for name in "uv"})
+    # The program's own size differs between builds, so find the least under which a small field passes.
+    for megabytes in range(40, 4000, 20):
+        limited = ["sh", "-c", f'ulimit -v {megabytes * 1024}; exec "$@"', "sh"]
+        small = [os.environ["WHORL"], "eval", "run", "--data", "flow.h5", "--device", "cpu", "--threads", "1"]
+        if subprocess.run([*limited, *small], cwd=whorl.folder, capture_output=True, check=False).returncode == 0:
+            break
+    limited[2] = f'ulimit -v {(megabytes + 40) * 1024}; exec "$@"'
+    machine = ["--device", "cpu", "--threads", "1"]
+    for name, before in [("whole", ()), ("tiled", limited)]:
+        whorl.run("encode", "run", "--data", "big.h5", "--out", "latent.h5", "--overwrite", *machine, before=before)
+        whorl.run("decode", "run", "latent.h5", "--out", f"{name}.h5", *machine, before=before)
+    with whorl.file("whole.h5", "r") as whole, whorl.file("tiled.h5", "r") as tiled:
+        np.testing.assert_allclose(tiled["fields"], whole["fields"], rtol=0, atol=1e-5)
 
 
 def test_the_best_model_is_kept_while_later_ones_are_worse(whorl):
@@ -233,7 +269,7 @@ def test_a_study_is_gathered_from_jobs_and_finds_the_link(whorl):
     projection = report["projection"]
     assert (projection["latency_us"], projection["bandwidth_gb_per_second"]) == pytest.approx((5, 2))
     ring = 2 * 4095 * 5e-6 + 2 * 4095 / 4096 * point["gradient_bytes"] / 2e9
-    assert projection["weak"][-1]["ring_efficiency"] == pytest.approx(0.008 / (0.008 + ring + 2 * 24 * 5e-6))
+    assert projection["weak"][-1]["ring_efficiency"] == pytest.approx(0.008 / (0.01 + ring + 2 * 24 * 5e-6))
     assert "(not measured)" in "".join(ElementTree.parse(whorl.folder / "scaling/scaling.svg").getroot().itertext())
 
 

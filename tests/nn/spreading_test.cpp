@@ -158,7 +158,7 @@ TEST_F(Spreading, ThePresets) {
   for (const auto& [name, shape] : {std::pair{"cae", Shape{2, 1, 45, 6, 2}},
                                     {"ai4hpc", {2, 1, 7, 22, 2}},
                                     {"ai4hpc-3d", {2, 21, 3, 4, 1}},
-                                    {"aeflow", {1, 9, 8 * ranks + 3, 9, 1}}}) {
+                                    {"aeflow", {1, 9, 8 * ranks + 1, 9, 1}}}) {
     SCOPED_TRACE(name);
     write_noise(shape);
     // Its gradients are tiny at first.
