@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-RATES = {"adam": [0.0005, 0.001, 0.002, 0.004], "lamb": [0.002, 0.004, 0.008, 0.016]}
+RATES = {"adam": [0.002, 0.004, 0.008, 0.016], "lamb": [0.004, 0.008, 0.016, 0.032]}
 
 
 @dataclass

@@ -34,7 +34,9 @@ void train(const Preset& preset, const Shape& shape, Device device, DType dtype)
 
 void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   nn::Conv layer(shape.c, shape.c);
-  nn::Sgd sgd(layer.initialize(device), {.momentum = 0.9F, .clip = 1});
+  const nn::Parameters parameters = layer.initialize(device);
+  nn::Sgd sgd(parameters, {.momentum = 0.9F, .clip = 1});
+  nn::Lamb lamb(parameters);
   const Rehearsal rehearsal;
   const Tensor x = track(Tensor::empty(shape, device, dtype));
   nn::fill(x, 0);
@@ -44,6 +46,7 @@ void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   backward(nn::sum(nn::matmul(nn::cast(pooled, DType::float32), matrix)));
   nn::cast(Tensor::empty(shape, device), device.is_cuda() ? DType::bfloat16 : DType::float32);
   sgd.step();
+  lamb.step();
 }
 
 /// What tells one call of a kernel from another.

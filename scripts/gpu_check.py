@@ -137,7 +137,7 @@ def tests(part: Part) -> None:
 
 
 def ranks(part: Part) -> None:
-    for name in ("dist", "training"):
+    for name in ("dist", "training", "spreading"):
         part.check(f"{name}, two ranks on one GPU", partial(run_tests, part, name, ranks=2))
 
 
