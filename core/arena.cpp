@@ -43,7 +43,7 @@ void* Arena::take(std::size_t bytes) {
 }
 
 bool Arena::give_back(void* block, std::size_t bytes) {
-  if (std::less<void*>()(block, start_) || !std::less<void*>()(block, start_ + capacity_)) return false;
+  if (std::less()(block, start_) || !std::less()(block, start_ + capacity_)) return false;
   const auto join_next = [&](auto hole) {
     const auto next = std::next(hole);
     if (next == holes_.end() || hole->first + hole->second != next->first) return;

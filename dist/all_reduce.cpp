@@ -82,7 +82,9 @@ void all_reduce(Transport& transport, const Topology& topology, const SumOptions
   // The libraries do not round, so a narrow wire takes the way of a long message.
   const std::size_t bytes = narrow ? std::numeric_limits<std::size_t>::max() : values.bytes();
   switch (algorithm_for(options.algorithm, topology, bytes, transport.traits())) {
-    case Algorithm::ring: sum_by_ring({transport, narrow}, topology.all, values); break;
+    case Algorithm::ring:
+      if (narrow || !transport.sum_in_shared_memory(values)) sum_by_ring({transport, narrow}, topology.all, values);
+      break;
     case Algorithm::hierarchical: sum_by_hosts(transport, topology, narrow, values); break;
     case Algorithm::server: sum_by_server({transport, narrow}, topology.all, values); break;
     default: transport.library_sum(values);

@@ -23,11 +23,15 @@ int count_of(const View& view) {
 }  // namespace
 
 MpiTransport::MpiTransport(const Group& group)
-    : comm_(MpiComm::duplicate(group.handles().data.get())), spans_hosts_(group.spans_hosts()) {}
+    : comm_(MpiComm::duplicate(group.handles().data.get())),
+      spans_hosts_(group.spans_hosts()),
+      shared_ring_(spans_hosts_ ? nullptr : SharedRing::create(group)) {}
 
 // Within a host the receiver's own core does the copying, so nothing travels while it adds.
 Transport::Traits MpiTransport::traits() const {
-  return {.segment_bytes = 512U << 10U, .hop_bytes = 64U << 10U, .segments_a_turn = spans_hosts_ ? 8 : 1};
+  return {.segment_bytes = 512U << 10U,
+          .hop_bytes = shared_ring_ ? 4U << 10U : 64U << 10U,
+          .segments_a_turn = spans_hosts_ ? 8 : 1};
 }
 
 View MpiTransport::scratch() {
@@ -61,6 +65,12 @@ void MpiTransport::put(const Output& into, const View& from) {
   });
 }
 
+bool MpiTransport::sum_in_shared_memory(const View& values) {
+  if (!shared_ring_ || values.dtype != DType::float32) return false;
+  shared_ring_->sum(values, [this](const std::function<bool()>& is_done) { wait_until(is_done); });
+  return true;
+}
+
 void MpiTransport::library_sum(const View& values) {
   if (in_background_) {
     MPI_Iallreduce(MPI_IN_PLACE, values.data, count_of(values), type_of(values), MPI_SUM, comm_.get(),
@@ -72,17 +82,20 @@ void MpiTransport::library_sum(const View& values) {
 }
 
 void MpiTransport::wait(std::vector<MPI_Request>& requests) const {
-  std::size_t polls = 0;
-  for (int done = 0; !given_up_;) {
+  wait_until([&] {
+    int done = 0;
     MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
-    if (done != 0) {
-      requests.clear();
-      return;
-    }
+    return done != 0;
+  });
+  requests.clear();
+}
+
+void MpiTransport::wait_until(const std::function<bool()>& is_done) const {
+  for (std::size_t polls = 1; !is_done(); ++polls) {
+    if (given_up_) throw Error("A sum over the ranks was abandoned.");
     if (patient_) std::this_thread::sleep_for(std::chrono::microseconds(100));
-    if (++polls % 64 == 0) std::this_thread::yield();  // to a rank that shares this core
+    if (polls % 64 == 0) std::this_thread::yield();  // to a rank that shares this core
   }
-  throw Error("A sum over the ranks was abandoned.");
 }
 
 }  // namespace whorl::dist::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <whorl/dist/mpi_handles.h>
+#include <whorl/dist/shared_ring.h>
 #include <whorl/dist/transport.h>
 
 #include <array>
@@ -19,6 +20,7 @@ class MpiTransport final : public Transport {
   void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override;
   void finish(int lane) override { wait(requests_[lane]); }
   void put(const Output& into, const View& from) override;
+  bool sum_in_shared_memory(const View& values) override;
   void library_sum(const View& values) override;
 
   /// In the background, the library's sum is one that can be given up. All ranks must choose alike.
@@ -35,9 +37,11 @@ class MpiTransport final : public Transport {
   };
 
   void wait(std::vector<MPI_Request>& requests) const;
+  void wait_until(const std::function<bool()>& is_done) const;
 
   MpiComm comm_;
   bool spans_hosts_;
+  std::unique_ptr<SharedRing> shared_ring_;
   std::vector<CacheLine> scratch_;
   std::array<std::vector<MPI_Request>, lanes> requests_;
   bool in_background_ = false;

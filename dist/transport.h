@@ -29,6 +29,8 @@ class Transport {
 
   /// Converts between float32 and bfloat16 where the types differ.
   virtual void put(const Output& into, const View& from) = 0;
+  /// The ring of all ranks without messages, where they share memory. False if it cannot be done.
+  virtual bool sum_in_shared_memory(const View& /*values*/) { return false; }
   /// The library's own all-reduce.
   virtual void library_sum(const View& values) = 0;
 };

@@ -23,7 +23,11 @@ struct Trainer {
         adam(parameters, {.clip = 0.1F}),
         step(model, adam, world(), options),
         loader(samples(), device,
-               {.batch = 3, .crop = Extent{1, 6, 8}, .shard = world().shard(), .input_type = field_type(precision)}) {}
+               {.batch = 3,
+                .crop = Extent{1, 6, 8},
+                .shard = Sharing(world(), options.split_domain).shard,
+                .part = Sharing(world(), options.split_domain).part,
+                .input_type = field_type(precision)}) {}
 
   io::Dataset samples() const {
     test::write_pattern_samples(folder / "data.h5", {3, 8, 8});
@@ -90,6 +94,15 @@ TEST_P(Capture, ReplaysGiveTheBitsOfEagerStepsWhileTheRateChanges) {
   const Index expected = is_possible() ? 7 : 0;  // all but the first batch of each size
   EXPECT_EQ(expect_same_as_eager(Precision::bf16, {.reduce = {dist::Algorithm::ring}}, true, [] {}), expected);
   EXPECT_EQ(expect_same_as_eager(Precision::fp32, {.reduce = {dist::Algorithm::library}}, false, [] {}), expected);
+}
+
+TEST_P(Capture, HoldsHalosPassesAndShardsToo) {
+  const StepOptions spread{.reduce = {.bfloat16_wire = true},
+                           .micro_batch = 2,
+                           .split_domain = world().size(),
+                           .recompute = true,
+                           .shard_optimizer = true};
+  EXPECT_EQ(expect_same_as_eager(Precision::bf16, spread, true, [] {}), is_possible() ? 7 : 0);
 }
 
 TEST_P(Capture, CapturesAgainWhenOneRankTakesOrFreesItsMemory) {

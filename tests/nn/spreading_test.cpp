@@ -7,6 +7,7 @@
 #include <whorl/tests/support/ranks.h>
 #include <whorl/whorl.h>
 
+#include <numbers>
 #include <numeric>
 
 namespace whorl::nn {
@@ -196,7 +197,7 @@ TEST(Lamb, MovesWeightsByTheRateTimesTheirLengthAndBiasesAsAdamDoes) {
   backward(sum(model(Tensor::from_values({.w = 2}, std::array{2.F, -7.F}))));
   lamb.step();
   // The first direction is the gradient's sign.
-  const float step = 0.1F * 5 / std::sqrt(2.F);
+  const float step = 0.1F * 5 / std::numbers::sqrt2_v<float>;
   EXPECT_THAT(model.variables()[0].second->value.values(),
               testing::Pointwise(testing::FloatNear(1e-5F), {3 - step, 4 + step}));
   EXPECT_NEAR(model.variables()[1].second->value.item(), -0.1F, 1e-6F);
