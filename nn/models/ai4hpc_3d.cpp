@@ -34,11 +34,8 @@ class Ai4hpc3d final : public Autoencoder {
 
  private:
   Tensor down(int i, const Tensor& input) {
-    const auto compute = [this, i, input] {
-      const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
-      return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
-    };
-    return recomputing() ? recompute(compute) : compute();
+    const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
+    return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
   }
 
   Measured up(int i, const Measured& x, const After& after) {
