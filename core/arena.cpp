@@ -2,6 +2,7 @@
 #include <unistd.h>
 #include <whorl/core/arena.h>
 
+#include <sys/resource.h>
 #include <algorithm>
 #include <functional>
 
@@ -16,8 +17,9 @@ std::size_t in_pages(std::size_t bytes) {
 }  // namespace
 
 Arena::Arena(std::size_t capacity) {
-  void* start =
-      mmap(nullptr, in_pages(capacity), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  rlimit addresses{};
+  if (getrlimit(RLIMIT_AS, &addresses) != 0 || addresses.rlim_cur != RLIM_INFINITY) return;
+  void* start = mmap(nullptr, in_pages(capacity), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) return;
   start_ = static_cast<std::byte*>(start);
   holes_[0] = capacity_ = in_pages(capacity);
@@ -36,6 +38,8 @@ void* Arena::take(std::size_t bytes) {
   }
   if (best == holes_.end()) return nullptr;
   const auto [offset, size] = *best;
+  // Only now does a system that never overcommits count it.
+  if (offset + bytes > end_of_used_ && mprotect(start_, offset + bytes, PROT_READ | PROT_WRITE) != 0) return nullptr;
   holes_.erase(best);
   if (size > bytes) holes_[offset + bytes] = size - bytes;
   held_ = end_of_used_ = std::max(end_of_used_, offset + bytes);

@@ -9,7 +9,7 @@ namespace whorl::detail {
 /// fields of any size reuse the same pages, and the process holds little more than its tensors need at once.
 class Arena {
  public:
-  /// Takes addresses but no memory. Where the system refuses even those, it is empty.
+  /// Takes addresses but no memory. Where those are limited too, it is empty.
   explicit Arena(std::size_t capacity);
   ~Arena();
   Arena(const Arena&) = delete;

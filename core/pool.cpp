@@ -44,7 +44,7 @@ void* Pool::take_from_arena(std::size_t bytes) {
 #endif
   if (needs_red_zones || checking_ || device_.is_cuda() || bytes < std::size_t{1} << 20U) return nullptr;
   if (usage_.in_use + bytes > limit_) return nullptr;
-  if (!arena_) arena_ = std::make_unique<detail::Arena>(2 * backend_of(device_).available_memory());
+  if (!arena_) arena_ = std::make_unique<detail::Arena>(2 * limit_);
   const std::size_t held = arena_->held();
   void* block = arena_->take(bytes);
   if (arena_->held() > held) ++usage_.system_allocations;

@@ -94,7 +94,11 @@ void MpiTransport::wait_until(const std::function<bool()>& is_done) const {
   for (std::size_t polls = 1; !is_done(); ++polls) {
     if (given_up_) throw Error("A sum over the ranks was abandoned.");
     if (patient_) std::this_thread::sleep_for(std::chrono::microseconds(100));
-    if (polls % 64 == 0) std::this_thread::yield();  // to a rank that shares this core
+    if (polls % 64 != 0) continue;
+    // Another rank may need this core, or may need MPI to move on here.
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_.get(), &found, MPI_STATUS_IGNORE);
+    std::this_thread::yield();
   }
 }
 

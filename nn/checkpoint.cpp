@@ -72,7 +72,7 @@ std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::pa
     return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
   }
   check_format_version(as_stored, path);
-  return std::nullopt;
+  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it is optional
 }
 
 }  // namespace

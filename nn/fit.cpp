@@ -166,8 +166,7 @@ class Run {
   /// Only the next step would otherwise show that the latest update has ruined them.
   void try_weights() {
     if (!batch_.input.defined()) batch_ = next_batch();
-    if (!std::isfinite(group_.sum(group_.agree_on([&] { return step_.evaluate(batch_).item(); }))))
-      give_up(progress_.step);
+    if (!std::isfinite(group_.sum(step_.evaluate(batch_).item()))) give_up(progress_.step);
   }
 
   void read_loss(const Tensor& loss) {
@@ -199,7 +198,7 @@ class Run {
       ask_for_pause(/*heeds_clock=*/false);
       if (is_paused()) return;  // SIGKILL may be close behind; the next call validates first
       const io::Batch batch = batch_of(*options_.validation, 0, index);
-      group_.agree([&] { weighted += step_.evaluate(batch).item() * static_cast<double>(batch.global_values); });
+      weighted += step_.evaluate(batch).item() * static_cast<double>(batch.global_values);
       values += static_cast<double>(batch.global_values);
     }
     const double loss = group_.sum(weighted / values);
