@@ -2,8 +2,8 @@
 
     python3 bench/batches.py ../shared/data/jet --fields u,v --axes tyx
 
-The folder holds train.h5 and test.h5. Other flags go to `whorl train`. Each optimiser's rate is the best of a few at the
-smallest batch, by the validation loss.
+The folder holds train.h5 and test.h5. Other flags go to `whorl train`. Each optimiser's rate is the best of a few at
+the smallest batch, by the validation loss.
 """
 
 from __future__ import annotations

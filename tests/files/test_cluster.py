@@ -245,7 +245,9 @@ def test_tiles_leave_no_seams(whorl, model, size, tile, tiles_back):
 
 
 def test_bus_bandwidth_is_that_of_nccl_tests(whorl):
-    results = whorl.json("bench", "allreduce", "--bytes", "4000", "--rounds", "1", "--device", "cpu", ranks=3)["results"]
+    results = whorl.json("bench", "allreduce", "--bytes", "4000", "--rounds", "1", "--device", "cpu", ranks=3)[
+        "results"
+    ]
     assert [row["algorithm"] for row in results] == ["ring", "library", "server", "auto", "ring-bf16"]
     for row in results:
         assert row["bus_gb_per_second"] == pytest.approx(4000 / row["seconds"] * 4 / 3 / 1e9)
