@@ -45,11 +45,16 @@ Box part_of(const Extent& whole, Shard part) {
   return box;
 }
 
-Shape largest_batch(const Dataset& data, const Extent& size, const LoaderOptions& options) {
+/// Of a sample, or its crop.
+Extent checked_size(const Dataset& data, const LoaderOptions& options) {
   require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }
+  return options.crop ? checked_crop(data, *options.crop) : data.common_extent();
+}
+
+Shape largest_batch(const Dataset& data, const Extent& size, const LoaderOptions& options) {
   return Shape::of(options.shard.part_of(std::min(options.batch, data.size())).count, part_of(size, options.part).size,
                    std::ssize(data.channels()));
 }
@@ -62,7 +67,7 @@ class Loader::Pipeline {
   Pipeline(Dataset data, Device device, LoaderOptions options)
       : data_(std::move(data)),
         options_(std::move(options)),
-        size_(options_.crop ? checked_crop(data_, *options_.crop) : data_.common_extent()),
+        size_(checked_size(data_, options_)),
         shape_(largest_batch(data_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
         feed_(device.is_cuda() && !is_masked() ? detail::make_gpu_feed(data_, shape_, device, options_)
