@@ -12,6 +12,7 @@ dependencies:
   - cmake >=3.22
   - ninja
   - cli11
+  - eigen
   - fftw
   - fmt
   - hdf5
@@ -32,3 +33,4 @@ dependencies:
   - pytest
   - python >=3.9
   - rapidcheck
+  - tensorboard

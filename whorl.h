@@ -17,6 +17,7 @@
 #include <whorl/nn/conv.h>
 #include <whorl/nn/evaluation.h>
 #include <whorl/nn/fit.h>
+#include <whorl/nn/flow_loss.h>
 #include <whorl/nn/fused.h>
 #include <whorl/nn/layout.h>
 #include <whorl/nn/loss.h>

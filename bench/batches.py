@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import program
 
 RATES = {"adam": [0.002, 0.004, 0.008, 0.016], "lamb": [0.004, 0.008, 0.016, 0.032]}
 
@@ -25,10 +26,7 @@ class Study:
     flags: list[str]
 
     def whorl(self, *words: object) -> str:
-        done = subprocess.run([self.program, *map(str, words)], capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise SystemExit(done.stderr)
-        return done.stdout
+        return program.run(self.program, *words).stdout
 
     def errors(self, optimizer: str, rate: float, batch: int, *more: object) -> tuple[float, float]:
         """The last validation loss, and the VRMSE on the test file."""
@@ -45,9 +43,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--smallest", default=2, type=int, help="batch; default: 2")
     parser.add_argument("--epochs", default="40", help="default: 40")
-    parser.add_argument("--program", default=Path("build/release/bin/whorl"), type=Path)
+    program.add_program_flag(parser)
     args, flags = parser.parse_known_args()
-    study = Study(args.program, args.folder, [*flags, "--epochs", args.epochs])
+    study = Study(args.program, args.folder, [*flags, "--epochs", args.epochs, "--no-report"])
     batches = [args.smallest << doublings for doublings in range(6)]
 
     print("| Batch |", " | ".join(map(str, batches)), "|\n|---|" + "---:|" * len(batches))

@@ -48,7 +48,7 @@ class Machine(NamedTuple):
 
     def pytorch_step(self, like: Json) -> Json:
         flags = [like["model"], "--shape", ",".join(map(str, like["shape"])), "--device", self.device]
-        flags += ["--latent", like["latent_channels"], "--stride", *like["stride"]]
+        flags += ["--stages", json.dumps(like["stages"])]
         flags += ["--bf16", "--compile"] * (self.device == "cuda")
         step: Json = json.loads(self.run(sys.executable, Path(__file__).with_name("time_step.py"), *flags))
         return step
@@ -96,7 +96,7 @@ def training_ms(machine: Machine, file: Path, model: str, batch: int, edge: int,
     """The mean step after the first few, with reading, shuffling, normalising and logging."""
     run = file.with_name("run")
     flags = f"--model {model} --batch {batch} --crop {edge},{edge},{edge} --steps {steps} --validation 0 --log-every 10"
-    machine.whorl("train", "--data", file, "--out", run, "--overwrite", *flags.split())
+    machine.whorl("train", "--data", file, "--out", run, "--overwrite", "--no-report", *flags.split())
     _, first, *_, last = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return float(1e3 * (last["seconds"] - first["seconds"]) / (last["step"] - first["step"]))
 

@@ -5,6 +5,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 
 find_package(CLI11 REQUIRED)
 find_package(Deflate REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(hwy REQUIRED)

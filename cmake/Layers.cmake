@@ -1,7 +1,7 @@
 # libwhorl, put together from one object library a layer. It is shared because kernels enter their
 # tables from static initialisers, which a linker would drop from an archive.
 
-set(WHORL_LAYERS core kernels io dist nn)
+set(WHORL_LAYERS core kernels io dist physics nn codec)
 
 # Links give the flat folders the <whorl/...> prefix.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/whorl)
@@ -43,7 +43,7 @@ function(whorl_layer name)
   foreach(target IN LISTS targets)
     target_link_libraries(${target} PRIVATE whorl_headers fmt::fmt ${ARG_LIBRARIES})
     target_link_libraries(whorl PRIVATE ${target})
-    if(WHORL_SANITIZE AND NOT name MATCHES "core|kernels")
+    if(WHORL_SANITIZE AND NOT name MATCHES "core|kernels|physics")
       target_compile_options(${target} PRIVATE -O0) # optimising would take longer than the tests spend here
     endif()
   endforeach()

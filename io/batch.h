@@ -8,7 +8,10 @@ namespace whorl::io {
 struct Batch {
   Tensor input;
   Tensor target;
-  Tensor mask;               ///< Optional: 1 where a target value counts, 0 where it does not.
+  Tensor mask;  ///< Optional: 1 where a target value counts, 0 where it does not.
+  /// Optional, for derivatives. Two channels for each space axis: one over the distance from a cell to the next, and
+  /// one over that between its neighbours. At an edge that does not wrap, the cell stands in for the missing neighbour.
+  Tensor metric;
   Index global_samples = 0;  ///< Over all ranks.
   Index global_values = 0;   ///< The target values that count, over all ranks: what a mean loss divides by.
   Extent whole{};            ///< Where the tensors hold a part of each sample: the samples' size.

@@ -102,7 +102,7 @@ void Canvas::write(Index left, Index top, std::string_view text) {
   }
 }
 
-void Canvas::save_png(const std::filesystem::path& path) const {
+std::string Canvas::to_png() const {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(width_),
                   .height = static_cast<png_uint_32>(height_),
@@ -110,10 +110,12 @@ void Canvas::save_png(const std::filesystem::path& path) const {
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::string encoded(size, '\0');
   if (png_image_write_to_memory(&image, encoded.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
-    fail("Cannot make the picture {}: {}.", path.string(), image.message);
+    fail("Cannot make a picture: {}.", image.message);
   }
   encoded.resize(size);
-  write_atomically(path, encoded);
+  return encoded;
 }
+
+void Canvas::save_png(const std::filesystem::path& path) const { write_atomically(path, to_png()); }
 
 }  // namespace whorl::io

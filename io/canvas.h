@@ -25,6 +25,7 @@ class Canvas {
   void fill(Index left, Index top, Index width, Index height, Colour colour);
   /// Characters other than printable ASCII appear as question marks.
   void write(Index left, Index top, std::string_view text);
+  std::string to_png() const;
   void save_png(const std::filesystem::path& path) const;
 
  private:

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/coordinates.h>
 #include <whorl/io/dataset.h>
 #include <whorl/io/field_reader.h>
 #include <whorl/io/fields.h>
@@ -10,6 +11,8 @@
 #include <whorl/io/storage/virtual_array.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <utility>
 
 namespace whorl::io {
@@ -25,6 +28,8 @@ struct Dataset::State {
   std::vector<std::string> channels;
   std::vector<Block> blocks;
   detail::ArrayReader reader;
+  std::mutex mutex;
+  std::map<const Block*, Coordinates> coordinates;  // read when first asked for
 };
 
 namespace {
@@ -82,12 +87,25 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
   for (std::size_t i = 0; i < resolved.fields.size(); ++i) {
     std::ranges::move(blocks.front().fields[i].channel_names(resolved.fields[i]), std::back_inserter(state_->channels));
   }
+  if (!resolved.coordinates.empty()) coordinates(0);  // a wrong name is refused now
 }
 
 const Selection& Dataset::selection() const { return state_->selection; }
 
-int Dataset::dimensions() const {
-  return static_cast<int>(std::ranges::count(selection().axes, detail::Role::space, detail::role_of));
+int Dataset::dimensions() const { return static_cast<int>(space_letters().size()); }
+
+std::string Dataset::space_letters() const {
+  std::string letters = selection().axes;
+  std::erase_if(letters, [](char letter) { return detail::role_of(letter) != detail::Role::space; });
+  return letters;
+}
+
+const Coordinates& Dataset::coordinates(Index sample) const {
+  const Block& block = block_of(sample);
+  const std::scoped_lock lock(state_->mutex);
+  if (!state_->coordinates.contains(&block))
+    state_->coordinates[&block] = detail::find_coordinates(block, selection().coordinates);
+  return state_->coordinates[&block];
 }
 
 const std::vector<std::string>& Dataset::channels() const { return state_->channels; }
@@ -172,7 +190,17 @@ void Dataset::read(Index sample, const Box& box, const Normalization& normalizat
   require(normalization.scale.size() == normalized && (normalized == 0 || normalized == channels().size()),
           "The normalisation is for {} channels, but the data has {}: {}. Check --fields.", normalized,
           channels().size(), fmt::join(channels(), ", "));
+  normalization.require_fits(block.extent);
   read_sample(state_->reader, block, range_.first + sample - block.samples.first, box, normalization, order, values);
+  normalization.add_profile(-1, box, values, order);
+}
+
+std::vector<double> Dataset::read_as_stored(Index sample, const Box& box) const {
+  const Block& block = block_of(sample);
+  std::vector<double> values(volume(box.size) * block.channels);
+  read_exactly(state_->reader, block, range_.first + sample - block.samples.first, box, values.data(),
+               detail::NotFinite::kept);
+  return values;
 }
 
 void Dataset::scan(Index sample, const std::function<void(std::span<const double>)>& visit) const {

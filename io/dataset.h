@@ -17,7 +17,7 @@ struct Block;
 struct Listing;
 }  // namespace detail
 
-/// The flags `--data`, `--fields`, `--axes`, `--slice`, `--mask-invalid` and `--cache`, which docs/data.md describes.
+/// The flags that choose data, which docs/data.md describes.
 struct Selection {
   std::vector<std::string> paths;
   std::vector<std::string> fields;  ///< If empty, those that the files plainly offer.
@@ -25,18 +25,15 @@ struct Selection {
   std::string slice;                ///< If empty, everything.
   bool mask_invalid =
       false;  ///< Reads NaN for NaN, infinity, fill values and what was never written, instead of refusing them.
-  Index cache_mib = 128;  ///< Of decoded chunks.
+  Index cache_mib = 128;                 ///< Of decoded chunks.
+  std::vector<std::string> vectors;      ///< Such as "u:x". If empty, what the channels' names say.
+  std::vector<std::string> coordinates;  ///< The data sets for x, y and z. If empty, those whose names say so.
 
   bool operator==(const Selection&) const = default;
 };
 
-/// A part of a sample.
-struct Box {
-  Extent origin{};
-  Extent size{};
-};
-
-enum class Order : std::uint8_t { channels_last, channels_first };
+/// Where the cells lie along each space axis. Empty for an axis of which the file does not say.
+using Coordinates = std::array<std::vector<double>, 3>;
 
 /// Samples in HDF5 or .npy files, read when asked for. Cheap to copy, and safe to read from several threads.
 class Dataset {
@@ -52,6 +49,8 @@ class Dataset {
   Index size() const { return range_.count; }
   /// How many space axes there are, 1 to 3. An `Extent` has leading 1s for the others.
   int dimensions() const;
+  /// Their letters, in stored order: "zx".
+  std::string space_letters() const;
   /// A field's name, followed by the stored index where it has components: "p", "velocity[0]".
   const std::vector<std::string>& channels() const;
 
@@ -65,6 +64,8 @@ class Dataset {
   /// The extent of all samples, or an InputError if they differ.
   Extent common_extent() const;
 
+  const Coordinates& coordinates(Index sample) const;
+
   /// Some of the samples, at least one.
   Dataset subset(Range samples) const;
 
@@ -74,6 +75,9 @@ class Dataset {
   /// Fills `volume(box.size) * channels().size()` floats. A value that is invalid is an InputError, or NaN if masked.
   void read(Index sample, const Box& box, const Normalization& normalization, float* values,
             Order order = Order::channels_last) const;
+
+  /// Physical values, channels last and unrounded. NaN and infinity come as they are stored.
+  std::vector<double> read_as_stored(Index sample, const Box& box) const;
 
   /// Passes a sample's physical values to `visit`, channels last and unrounded, a few megabytes at a time.
   void scan(Index sample, const std::function<void(std::span<const double>)>& visit) const;

@@ -11,7 +11,9 @@ namespace whorl::io::detail {
 /// One sample of a batch.
 struct Draw {
   Index sample;
-  Box box;
+  Box box;  ///< It starts within the sample, and may run round a periodic edge.
+  AxisSet mirrored{};
+  Box in_crop;  ///< Where this rank's part lies in the crop, and that crop's size.
 };
 
 /// Calls alternate, and never overlap: a batch is read, perhaps on another thread, and then delivered.

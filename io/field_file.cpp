@@ -2,6 +2,7 @@
 #include <whorl/io/axes.h>
 #include <whorl/io/field_file.h>
 #include <whorl/io/hdf5_access.h>
+#include <whorl/io/skeleton.h>
 
 #include <algorithm>
 
@@ -12,72 +13,16 @@ using detail::Role;
 using hdf5::Handle;
 using Attributes = std::map<std::string, std::string>;
 
-constexpr int format_version = 1;
-constexpr const char* version_attribute = "whorl_format_version";
-
-/// Writes all but the values, and leaves one run of bytes for them.
-class Skeleton {
- public:
-  explicit Skeleton(const AtomicFile& file)
-      : path_(file.target()),
-        access_(hdf5::unlocked_access()),
-        file_(checked(H5Fcreate(file.temporary_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, *access_))) {}
-
-  void describe(const Attributes& text_attributes) const {
-    set_attribute(*file_, version_attribute, H5T_NATIVE_INT, &format_version);
-    for (const auto& [name, text] : text_attributes) set_text(*file_, name, text);
-  }
-
-  /// Returns where the values start.
-  std::size_t add_data_set(const FieldPart& part) const {
-    const std::vector<hsize_t> sizes(part.shape.begin(), part.shape.end());
-    const Handle space(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
-    const Handle link(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_create_intermediate_group(*link, 1);
-    const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
-    H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
-    H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
-    const Handle data_set(
-        checked(H5Dcreate2(*file_, part.path.c_str(), H5T_NATIVE_FLOAT, *space, *link, *properties, H5P_DEFAULT)));
-    set_text(*data_set, "axes", part.axes);
-    if (!part.series.empty()) set_text(*data_set, "whorl_series", part.series);
-    return checked(static_cast<Index>(H5Dget_offset(*data_set)));
-  }
-
-  void close() { checked(file_.close() ? 0 : -1); }
-
- private:
-  template <class Result>
-  Result checked(Result result) const {
-    if (result < 0) fail("Cannot write {}: {}.", path_, hdf5::last_error());
-    return result;
-  }
-
-  void set_attribute(hid_t object, const std::string& name, hid_t type, const void* value) const {
-    const Handle scalar(H5Screate(H5S_SCALAR));
-    const Handle attribute(checked(H5Acreate2(object, name.c_str(), type, *scalar, H5P_DEFAULT, H5P_DEFAULT)));
-    checked(H5Awrite(*attribute, type, value));
-  }
-
-  /// Of variable length, which h5py gives back as `str` and which has no limit of 64 KiB.
-  void set_text(hid_t object, const std::string& name, const std::string& text) const {
-    const Handle type(H5Tcopy(H5T_C_S1));
-    H5Tset_size(*type, H5T_VARIABLE);
-    H5Tset_cset(*type, H5T_CSET_UTF8);
-    const char* letters = text.c_str();
-    set_attribute(object, name, *type, static_cast<const void*>(&letters));
-  }
-
-  std::string path_;
-  Handle access_;
-  Handle file_;
-};
+using detail::format_version;
+using detail::Skeleton;
+using detail::version_attribute;
 
 /// Meets a full disk or a limit on file size before HDF5 does: after failing to close a file, it crashes at exit.
 void try_out_room(AtomicFile& file, const Shape& shape, const std::vector<FieldPart>& parts,
-                  const Attributes& text_attributes) {
+                  const Attributes& text_attributes, const Attachments& attachments) {
   std::size_t skeleton_bytes = std::size_t{1} << 14U;
+  for (const auto& [name, numbers] : attachments.numbers) skeleton_bytes += numbers.size() * sizeof(double);
+  for (const auto& [name, bytes] : attachments.bytes) skeleton_bytes += bytes.size();
   for (const FieldPart& part : parts) skeleton_bytes += 1024 * (1 + std::ranges::count(part.path, '/'));
   for (const auto& [name, text] : text_attributes) skeleton_bytes += 2 * (name.size() + text.size()) + 256;
   file.write_at(shape.size() * sizeof(float), std::vector<std::byte>(skeleton_bytes));
@@ -106,18 +51,28 @@ bool fits(const FieldPart& part, const Shape& shape) {
 
 }  // namespace
 
-FieldPart FieldPart::of_all(const std::string& name, const Shape& shape, int dimensions) {
+FieldPart FieldPart::of_all(const std::string& name, const Shape& shape, const std::string& letters) {
   const Extent extent = shape.space();
+  const Index dimensions = std::ssize(letters);
   require(dimensions >= 1 && dimensions <= 3 &&
               std::all_of(extent.begin(), extent.end() - dimensions, [](Index n) { return n == 1; }),
           "Cannot write /{}: {} is no shape with {} space axes.", name, shape, dimensions);
-  FieldPart part{.path = name, .axes = "nc" + std::string("zyx").substr(3 - dimensions), .shape = {shape.n, shape.c}};
+  FieldPart part{.path = name, .axes = "nc" + letters, .shape = {shape.n, shape.c}};
   part.shape.insert(part.shape.end(), extent.end() - dimensions, extent.end());
   return part;
 }
 
+Attachments Attachments::of(const Coordinates& coordinates, const std::string& letters) {
+  Attachments attachments;
+  for (std::size_t i = 0; i < letters.size(); ++i) {
+    if (const std::vector<double>& line = coordinates[3 - letters.size() + i]; !line.empty())
+      attachments.numbers[letters.substr(i, 1)] = line;
+  }
+  return attachments;
+}
+
 FieldWriter::FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
-                         const Attributes& text)
+                         const Attributes& text, const Attachments& attachments)
     : file_(path), shape_(shape), parts_(std::move(parts)) {
   Index values = 0;
   for (const FieldPart& part : parts_) {
@@ -127,14 +82,26 @@ FieldWriter::FieldWriter(const std::filesystem::path& path, const Shape& shape, 
   }
   require(values == shape.size(), "Cannot write {}: its data sets do not add up to samples of {}.", path.string(),
           shape);
-  try_out_room(file_, shape, parts_, text);
+  try_out_room(file_, shape, parts_, text, attachments);
   written_.resize(shape.n);
 
   const auto lock = hdf5::lock();
-  Skeleton skeleton(file_);
-  skeleton.describe(text);
-  for (const FieldPart& part : parts_) starts_.push_back(skeleton.add_data_set(part));
+  Skeleton skeleton(file_, text);
+  for (const FieldPart& part : parts_) {
+    Attributes attributes{{"axes", part.axes}};
+    if (!part.series.empty()) attributes["whorl_series"] = part.series;
+    starts_.push_back(skeleton.add_data_set(part.path, H5T_NATIVE_FLOAT, part.shape, attributes));
+  }
+  std::map<std::size_t, std::span<const std::byte>> attached;
+  const auto attach = [&](const std::string& name, hid_t type, const auto& items) {
+    const auto is_in_the_way = [&](const FieldPart& part) { return (part.path + "/").starts_with("/" + name + "/"); };
+    if (std::ranges::none_of(parts_, is_in_the_way))
+      attached[skeleton.add_data_set(name, type, {std::ssize(items)})] = std::as_bytes(std::span(items));
+  };
+  for (const auto& [name, numbers] : attachments.numbers) attach(name, H5T_NATIVE_DOUBLE, numbers);
+  for (const auto& [name, bytes] : attachments.bytes) attach(name, H5T_NATIVE_UINT8, bytes);
   skeleton.close();
+  for (const auto& [start, bytes] : attached) file_.write_at(start, bytes);
 }
 
 void FieldWriter::write(Index sample, const Box& box, std::span<const float> channels_last) {

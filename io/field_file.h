@@ -24,8 +24,17 @@ struct FieldPart {
   Index first_channel = 0;
   std::string series;  ///< The field that it is a numbered part of, if any.
 
-  /// One data set (N, C, space...) for all of them.
-  static FieldPart of_all(const std::string& name, const Shape& shape, int dimensions);
+  /// One data set (N, C, space...) for all of them, with these letters for the space axes.
+  static FieldPart of_all(const std::string& name, const Shape& shape, const std::string& letters);
+};
+
+/// Data sets of the root that lie beside the fields, by name.
+struct Attachments {
+  std::map<std::string, std::vector<double>> numbers;
+  std::map<std::string, std::string> bytes;
+
+  /// /x, /y and /z, for the axes that have coordinates.
+  static Attachments of(const Coordinates& coordinates, const std::string& letters);
 };
 
 class FieldWriter {
@@ -34,10 +43,10 @@ class FieldWriter {
 
   /// `shape.n` counts all samples. The text, in UTF-8, becomes attributes of the root beside `whorl_format_version`.
   FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
-              const Attributes& text = {});
-  FieldWriter(const std::filesystem::path& path, const std::string& name, const Shape& shape, int dimensions,
-              const Attributes& text = {})
-      : FieldWriter(path, shape, {FieldPart::of_all(name, shape, dimensions)}, text) {}
+              const Attributes& text = {}, const Attachments& attachments = {});
+  FieldWriter(const std::filesystem::path& path, const std::string& name, const Shape& shape,
+              const std::string& letters, const Attributes& text = {}, const Attachments& attachments = {})
+      : FieldWriter(path, shape, {FieldPart::of_all(name, shape, letters)}, text, attachments) {}
 
   /// Samples, and their boxes, may come in any order.
   void write(Index sample, std::span<const float> channels_last) {

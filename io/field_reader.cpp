@@ -68,7 +68,7 @@ struct Strides {
 
 template <class Stored, class Value>
 void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const Extent& size,
-                const Normalization& normalization, Strides strides, Value* values) {
+                const Normalization& normalization, Strides strides, Value* values, NotFinite not_finite) {
   const Bytes buffer(cut.size * sizeof(Stored));
   auto* const stored = buffer.as<Stored>();
   reader.read(field.array, cut.slab, stored);
@@ -90,6 +90,10 @@ void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const E
       }
       for (Index x = 0; x < length; ++x) {
         const double physical = stored[from + x * cell_stride];
+        if (not_finite == NotFinite::kept && !std::isfinite(physical)) {
+          to[x * strides.cell] = static_cast<Value>(physical);
+          continue;
+        }
         const double value = (physical - offset) * gain;
         const bool fits = fits_float(physical) && fits_float(value);
         if (!fits && (std::isfinite(physical) || !reader.masks()))
@@ -102,12 +106,13 @@ void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const E
 
 template <class Value>
 void read_fields(ArrayReader& reader, const Block& block, Index sample, const Box& box,
-                 const Normalization& normalization, Strides strides, Value* values) {
+                 const Normalization& normalization, Strides strides, Value* values,
+                 NotFinite not_finite = NotFinite::invalid) {
   for (const Field& field : block.fields) {
     // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
     const auto read = field.array.type.fits_float() && !field.array.is_packed() ? read_field<float, Value>
                                                                                 : read_field<double, Value>;
-    read(reader, field, cut_of(block, field, sample, box), box.size, normalization, strides, values);
+    read(reader, field, cut_of(block, field, sample, box), box.size, normalization, strides, values, not_finite);
   }
 }
 
@@ -138,8 +143,9 @@ void read_sample(ArrayReader& reader, const Block& block, Index sample, const Bo
   });
 }
 
-void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values) {
-  read_fields(reader, block, sample, box, {}, {.cell = block.channels, .channel = 1}, values);
+void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values,
+                  NotFinite not_finite) {
+  read_fields(reader, block, sample, box, {}, {.cell = block.channels, .channel = 1}, values, not_finite);
 }
 
 Box first_piece(const Box& box, Index most_cells) {

@@ -10,8 +10,11 @@ namespace whorl::io::detail {
 void read_sample(ArrayReader& reader, const Block& block, Index sample, const Box& box,
                  const Normalization& normalization, Order order, float* values);
 
+enum class NotFinite : std::uint8_t { invalid, kept };
+
 /// Physical, unrounded and channels last.
-void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values);
+void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values,
+                  NotFinite not_finite = NotFinite::invalid);
 
 /// Whole rows, then whole planes, as far as they fit. So each piece's cells follow one another in the box.
 Box first_piece(const Box& box, Index most_cells);

@@ -1,11 +1,12 @@
 // Samples are read channel by channel, as files hold them, into one of two pinned buffers, and uploaded into a store
-// on a stream of their own. A kernel then crops, normalises, interleaves and rounds them into the batch.
+// on a stream of their own. A kernel then crops, mirrors, normalises, interleaves and rounds them into the batch.
 //
 // If the data set fits, the store has a place for each whole sample, and none is read twice. Otherwise it has room
 // for the boxes of two batches.
 #include <whorl/core/error.h>
 #include <whorl/core/pool.h>
 #include <whorl/io/feed.h>
+#include <whorl/io/picks.h>
 #include <whorl/io/workers.h>
 #include <whorl/kernels/batch/op.h>
 
@@ -20,18 +21,25 @@ using kernels::batch::Assemble;
 /// Keeping samples means staging them whole, which small crops of huge ones must not turn into gigabytes.
 constexpr Index most_staged_values = Index{1} << 28;
 
+std::uint32_t bits_of(const AxisSet& axes) { return (axes[0] ? 1U : 0U) | (axes[1] ? 2U : 0U) | (axes[2] ? 4U : 0U); }
+
 /// A channel whose mean dwarfs its variation is normalised on the host, in double precision. The rest, on the GPU.
 struct SharedNormalization {
-  SharedNormalization(const Normalization& whole, Index channels, Device device) : on_host(whole) {
-    std::vector<float> values(2 * channels, 0);
-    std::fill(values.begin() + channels, values.end(), 1);
-    for (Index c = 0; c < channels && std::ssize(whole.scale) == channels; ++c) {
+  SharedNormalization(const Normalization& whole, const Geometry& geometry, Index channels, Device device)
+      : on_host(whole) {
+    std::vector<float> values(4 * channels, 0);
+    std::fill_n(values.begin() + channels, channels, 1);
+    for (Index c = 0; c < std::min(channels, std::ssize(geometry.odd)); ++c) {
+      values[2 * channels + c] = static_cast<float>(whole.negated(c));
+      values[3 * channels + c] = static_cast<float>(bits_of(geometry.odd[c]));
+    }
+    for (Index c = 0; c < channels && std::ssize(whole.scale) == channels && whole.profile.empty(); ++c) {
       const bool suits_float = whole.scale[c] > 1e-20 && whole.scale[c] < 1e20;
       if (!suits_float || std::abs(whole.offset[c]) > 16 * whole.scale[c]) continue;
       values[c] = static_cast<float>(std::exchange(on_host.offset[c], 0));
       values[channels + c] = static_cast<float>(std::exchange(on_host.scale[c], 1));
     }
-    on_gpu = Tensor::from_values({.w = 2, .c = channels}, values, device);
+    on_gpu = Tensor::from_values({.w = 4, .c = channels}, values, device);
   }
 
   Normalization on_host;
@@ -42,7 +50,7 @@ class GpuFeed final : public Feed {
  public:
   GpuFeed(Dataset data, const Shape& shape, Device device, const LoaderOptions& options)
       : data_(std::move(data)),
-        normalization_(options.normalization, shape.c, device),
+        normalization_(options.normalization, options.augmentation, shape.c, device),
         target_(Tensor::empty(shape, device)),
         input_(options.input_type == DType::float32 ? target_ : Tensor::empty(shape, device, options.input_type)),
         uploads_(device),
@@ -72,7 +80,9 @@ class GpuFeed final : public Feed {
     for (const Draw& draw : draws) places.push_back(places.back() + (is_stored(draw) ? 0 : stored_values(draw)));
     share_out(std::ssize(draws), [&](Index i) {
       if (abandoned || is_stored(draws[i])) return;
-      data_.read(draws[i].sample, stored_box(draws[i]), normalization_.on_host, places[i], Order::channels_first);
+      const Index sample = draws[i].sample;
+      read_picks(data_, sample, wrapped_picks(stored_box(draws[i]), data_.extent(sample)), normalization_.on_host,
+                 places[i], Order::channels_first);
     });
   }
 
@@ -109,7 +119,7 @@ class GpuFeed final : public Feed {
       const Index values = volume(data_.extent(sample)) * batch.c;
       largest = std::max(largest, values);
       places.push_back(places.back() + values);
-      if (places.back() * sizeof(float) > allowed_bytes) return batch.size();
+      if (places.back() * sizeof(float) > allowed_bytes || values > INT32_MAX) return batch.size();
     }
     if (batch.n == 0 || batch.n * largest > std::max(batch.size(), most_staged_values)) return batch.size();
     places_ = std::move(places);
@@ -152,12 +162,12 @@ class GpuFeed final : public Feed {
                     .input = input_.alias(shape, offset)};
       for (Index i = 0; i < shape.n; ++i) {
         const Draw& draw = draws[first + i];
-        const auto [depth, height, width] = stored_box(draw).size;
-        const auto [z, y, x] = is_resident() ? draw.box.origin : Extent{};
-        args.placements[i] = {.first = place_of(draws, first + i) + (z * height + y) * width + x,
-                              .channel_stride = depth * height * width,
-                              .plane_stride = height * width,
-                              .row_stride = width};
+        args.placements[i] = {.first = place_of(draws, first + i),
+                              .size = stored_box(draw).size,
+                              .origin = each_axis([&](int axis) {
+                                return is_resident() ? static_cast<std::int32_t>(draw.box.origin[axis]) : 0;
+                              }),
+                              .mirrored = bits_of(draw.mirrored)};
       }
       kernels::run(args);
     }

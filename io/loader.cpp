@@ -70,8 +70,9 @@ class Loader::Pipeline {
         size_(checked_size(data_, options_)),
         shape_(largest_batch(data_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
-        feed_(device.is_cuda() && !is_masked() ? detail::make_gpu_feed(data_, shape_, device, options_)
-                                               : detail::make_host_feed(data_, shape_, device, options_)) {
+        feed_(device.is_cuda() && !is_masked() && !options_.metric
+                  ? detail::make_gpu_feed(data_, shape_, device, options_)
+                  : detail::make_host_feed(data_, shape_, device, options_)) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
   }
@@ -121,14 +122,20 @@ class Loader::Pipeline {
     return {.first = first, .count = std::min(options_.batch, data_.size() - first)};
   }
 
-  Box box_of(Index epoch, Index sample) const {
+  detail::Draw draw_of(Index epoch, Index sample) const {
     const Random random = Random(options_.seed).fork("crop").fork(epoch);
+    const Geometry& symmetries = options_.augmentation;
     const Extent whole = data_.extent(sample);
-    Box box = part_of(size_, options_.part);
+    const Box part = part_of(size_, options_.part);
+    detail::Draw draw{.sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      box.origin[axis] += random.fork(axis).below(sample, whole[axis] - size_[axis] + 1);
+      const Index places = symmetries.periodic[axis] ? whole[axis] : whole[axis] - size_[axis] + 1;
+      draw.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
+      Index& origin = draw.box.origin[axis];
+      if (draw.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
+      origin = (origin + random.fork(axis).below(sample, places)) % whole[axis];
     }
-    return box;
+    return draw;
   }
 
   std::vector<detail::Draw> draws_at(Position position) {
@@ -137,7 +144,7 @@ class Loader::Pipeline {
     std::vector<detail::Draw> draws;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
       const Index sample = options_.shuffle ? order_.at(position.epoch, place) : place;
-      draws.push_back({.sample = sample, .box = box_of(position.epoch, sample)});
+      draws.push_back(draw_of(position.epoch, sample));
     }
     return draws;
   }

@@ -2,6 +2,7 @@
 
 #include <whorl/io/batch.h>
 #include <whorl/io/dataset.h>
+#include <whorl/io/geometry.h>
 
 #include <cstdint>
 #include <memory>
@@ -17,6 +18,10 @@ struct LoaderOptions {
   Shard shard;
   Shard part;  ///< Of each sample, along its `split_axis`, where ranks share samples.
   Normalization normalization;
+  /// Samples are shifted at random round its periodic axes, and mirrored at random along its symmetric ones.
+  Geometry augmentation;
+  /// Gives batches a metric. These are the axes along which their fields wrap.
+  std::optional<AxisSet> metric;
   /// Adds a count up over the ranks. Masked data needs that on more than one, for `Batch::global_values`.
   std::function<Index(Index)> sum_over_ranks;
 

@@ -208,6 +208,15 @@ std::string make_header(const std::string& path, const TensorFile& contents) {
   }
 }
 
+void for_each_part(const std::string& path, const TensorFile& contents,
+                   const std::function<void(std::span<const std::byte>)>& take) {
+  const std::string header = make_header(path, contents);
+  const std::array<std::uint64_t, 1> length{header.size()};
+  take(std::as_bytes(std::span(length)));
+  take(std::as_bytes(std::span(header)));
+  for (const auto& [name, tensor] : contents.tensors) take(std::as_bytes(std::span(tensor.values)));
+}
+
 }  // namespace
 
 TensorFile read_safetensors(const std::filesystem::path& path) {
@@ -222,19 +231,21 @@ TensorFile parse_safetensors(const std::string& bytes, const std::string& source
       .read();
 }
 
+std::string to_safetensors(const TensorFile& contents) {
+  std::string bytes;
+  for_each_part("a model", contents, [&](std::span<const std::byte> part) {
+    bytes.append(reinterpret_cast<const char*>(part.data()), part.size());
+  });
+  return bytes;
+}
+
 void write_safetensors(const std::filesystem::path& path, const TensorFile& contents) {
-  const std::string header = make_header(path, contents);
-  const std::array<std::uint64_t, 1> length{header.size()};
   AtomicFile file(path);
   std::size_t offset = 0;
-  const auto append = [&](const auto& items) {
-    const auto bytes = std::as_bytes(std::span(items));
-    file.write_at(offset, bytes);
-    offset += bytes.size();
-  };
-  append(length);
-  append(header);
-  for (const auto& [name, tensor] : contents.tensors) append(tensor.values);
+  for_each_part(path, contents, [&](std::span<const std::byte> part) {
+    file.write_at(offset, part);
+    offset += part.size();
+  });
   file.commit();
 }
 

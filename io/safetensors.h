@@ -30,6 +30,9 @@ TensorFile read_safetensors(const std::filesystem::path& path);
 /// The same from a file's bytes. `source` names them in errors.
 TensorFile parse_safetensors(const std::string& bytes, const std::string& source);
 
+/// The bytes that `write_safetensors` writes.
+std::string to_safetensors(const TensorFile& contents);
+
 /// Writes F32, atomically.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& contents);
 

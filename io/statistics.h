@@ -11,9 +11,14 @@ namespace whorl::io {
 /// As many samples as hold about a gibibyte, and at least two.
 Index samples_worth_measuring(const Dataset& data);
 
+/// One from each of `count` equal stretches. Evenly spaced ones could all fall on the same plane of their files.
+Index spread_sample(const Dataset& data, Index stretch, Index count);
+
 struct Survey {
   Shard shard;
   Index most_samples = std::numeric_limits<Index>::max();  ///< Of more, a random choice that is always the same.
+  /// Optional: for each channel, the lowest and the highest value that counts.
+  std::vector<std::pair<double, double>> within;
   /// Sees each sample's own moments, in order.
   std::function<void(Index sample, const std::vector<Moments>&)> see;
 };
@@ -21,5 +26,9 @@ struct Survey {
 /// Each channel's moments over the valid values of this shard's samples, which may be none. Merge those of all shards
 /// for the whole.
 std::vector<Moments> measure(const Dataset& data, const Survey& survey = {});
+
+/// Adds to a standard normalisation the mean over so many samples and over the `averaged` axes. Its scales become those
+/// of the fluctuations.
+Normalization with_profile(Normalization standard, const Dataset& data, const AxisSet& averaged, Index most_samples);
 
 }  // namespace whorl::io

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/core/shape.h>
+#include <whorl/io/dataset.h>
 
 #include <filesystem>
 #include <string>
@@ -9,8 +9,8 @@
 namespace whorl::io {
 
 /// The XDMF with which ParaView and VisIt open the /fields of a file beside it: a time step for each sample and a
-/// scalar for each channel, on a grid of unit spacing.
-std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, int dimensions,
-                             const std::vector<std::string>& channels);
+/// scalar for each channel, at its coordinates or else the cells' numbers.
+std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, const std::string& letters,
+                             const Coordinates& coordinates, const std::vector<std::string>& channels);
 
 }  // namespace whorl::io

@@ -33,18 +33,21 @@ std::vector<std::string> autoencoder_names() {
   return names;
 }
 
-Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field, double ratio) {
+Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field,
+                                const DesignGoals& goals) {
   const ModelKind kind = kind_named(model);
   require(kind.dimensions == 0 || kind.dimensions == dimensions,
           "The model {} needs {} space axes, but the fields have {}. Use --model cae, which takes any{}.", model,
           kind.dimensions, dimensions,
           dimensions > kind.dimensions ? ", or mark an axis as samples with n in --axes" : "");
   Architecture architecture{.model = model, .dimensions = dimensions, .channels = field.c};
-  kind.design(architecture, field.space(), ratio);
+  kind.design(architecture, field.space(), goals);
   return architecture;
 }
 
-Reach reach_of(const Architecture& architecture) { return kind_named(architecture.model).reach; }
+Reach reach_of(const Architecture& architecture) {
+  return architecture.is_dense() ? Reach() : kind_named(architecture.model).reach;
+}
 
 std::unique_ptr<Autoencoder> Autoencoder::create(const Architecture& architecture) {
   return kind_named(architecture.model).create(architecture);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whorl/io/dataset.h>
 #include <whorl/nn/module.h>
 #include <whorl/nn/resize.h>
 
@@ -10,6 +11,16 @@
 
 namespace whorl::nn {
 
+/// One of the steps by which "cae" shrinks a field, and grows it again.
+struct Stage {
+  Extent stride{1, 1, 1};
+  Index channels = 1;
+  Index hidden = 1;          ///< The channels of the decoder's nonlinear correction,
+  Index encoder_hidden = 0;  ///< and of the encoder's, if it has one.
+
+  bool operator==(const Stage&) const = default;
+};
+
 /// All that is needed to build one of Whorl's autoencoders again.
 struct Architecture {
   std::string model;
@@ -18,6 +29,12 @@ struct Architecture {
   Extent stride{1, 1, 1};  ///< Field cells for each latent cell.
   Index latent_channels = 1;
 
+  // Only "cae" has these.
+  std::vector<Stage> stages;
+  io::AxisSet periodic{};
+  Extent dense_field{};  ///< If its last stage is dense: the one size of field that it takes.
+
+  bool is_dense() const { return dense_field != Extent{}; }
   Shape latent_shape(const Shape& field) const;
 
   /// Field values over latent values, padding and all.
@@ -29,8 +46,16 @@ struct Architecture {
 /// "cae", "ai4hpc", "ai4hpc-3d" and "aeflow"
 std::vector<std::string> autoencoder_names();
 
-/// Fits a model to fields of this size and channel count. Only "cae" heeds the ratio: it reaches it or a little more.
-Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field, double ratio = 16);
+/// Only "cae" heeds these.
+struct DesignGoals {
+  double ratio = 16;       ///< It reaches this or a little more.
+  Index latent_size = 0;   ///< Instead: a dense bottleneck of so many values.
+  io::AxisSet periodic{};  ///< Its convolutions wrap round these axes.
+};
+
+/// Fits a model to fields of this size and channel count.
+Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field,
+                                const DesignGoals& goals = {});
 
 /// How many latent cells away the encoder and the decoder look. A tile with such margins gives what the whole field
 /// would. There is none for one whose result depends on the field's size.
@@ -41,12 +66,16 @@ struct Reach {
 
 Reach reach_of(const Architecture& architecture);
 
-/// Works on fields of any size.
+/// Works on fields of any size, unless it is dense.
 class Autoencoder : public Module {
  public:
   static std::unique_ptr<Autoencoder> create(const Architecture& architecture);
 
   const Architecture& architecture() const { return architecture_; }
+
+  /// Improves on the random starting weights with what some of the data shows, if the model knows how. Call it after
+  /// `initialize`. The same data gives the same weights on any device.
+  virtual void start_from(const io::Dataset& /*data*/, const io::Normalization& /*normalization*/) {}
 
   virtual Tensor encode(const Tensor& field) = 0;
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;

@@ -18,7 +18,9 @@ constexpr std::size_t most_graphs = 8;
 /// NCCL needs all ranks to do the same, so the highest need of any rank decides.
 enum class Need : std::uint8_t { replay, capture, run_eagerly, rehearse };
 
-std::array<Tensor*, 3> tensors_of(io::Batch& batch) { return {&batch.input, &batch.target, &batch.mask}; }
+std::array<Tensor*, 4> tensors_of(io::Batch& batch) {
+  return {&batch.input, &batch.target, &batch.mask, &batch.metric};
+}
 
 using Key = std::vector<Index>;
 
@@ -89,7 +91,7 @@ class CapturedStep::State {
     if (batch.stable || !captures_) return batch;
     io::Batch& copies = shapes_[shape_key(batch)].copies;
     const bool is_own_target = batch.input.data() == batch.target.data() && batch.input.shape() == batch.target.shape();
-    for (int i = 0; i < 3; ++i) {
+    for (std::size_t i = 0; i < tensors_of(batch).size(); ++i) {
       Tensor& theirs = *tensors_of(batch)[i];
       Tensor& ours = *tensors_of(copies)[i];
       if (!theirs.defined() || (i == 1 && is_own_target)) continue;

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/pool.h>
 #include <whorl/core/rehearsal.h>
+#include <whorl/dist/collect.h>
 #include <whorl/nn/coding.h>
 #include <whorl/nn/inference.h>
 #include <whorl/nn/tiling.h>
@@ -23,12 +24,16 @@ class Coder {
         data_(std::move(data)),
         encodes_(encodes),
         reach_(encodes ? reach_of(architecture_).encoder : reach_of(architecture_).decoder),
-        tiling_{.field = field, .stride = architecture_.stride, .margin = reach_.value_or(0)},
+        tiling_{.field = field,
+                .stride = architecture_.stride,
+                .periodic = architecture_.periodic,
+                .margin = reach_.value_or(0)},
         writer_(writer) {}
 
   void run() {
     const NoGradient no_gradient;
     require(reach_ || !coding_.tile, "{} Leave out --tile.", why_whole());
+    coding_.model.normalization.require_fits(tiling_.field);
     if (reach_) choose_tiles();
     try {
       tiling_.count() == 1 ? write_batches() : write_tiles();
@@ -41,9 +46,10 @@ class Coder {
  private:
   std::string why_whole() const {
     return fmt::format(
-        "The {} of {} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a whole "
+        "The {} of {}{} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a "
+        "whole "
         "one.",
-        encodes_ ? "encoder" : "decoder", architecture_.model);
+        encodes_ ? "encoder" : "decoder", architecture_.model, architecture_.is_dense() ? " with a --latent-size" : "");
   }
 
   io::Normalization normalization() const { return encodes_ ? coding_.model.normalization : io::Normalization(); }
@@ -58,9 +64,11 @@ class Coder {
     return encodes_ ? network.encode(input) : network.decode(input, tiling_.in_field(latent).size);
   }
 
-  std::vector<float> stored_values(const Tensor& output) const {
+  std::vector<float> stored_values(const Tensor& output, const io::Box& box) const {
     std::vector<float> values = output.values();
-    if (!encodes_) coding_.model.normalization.restore(values);
+    const Index size = output.shape().with_samples(1).size();
+    for (Index first = 0; first < output.size() && !encodes_; first += size)
+      coding_.model.normalization.restore(std::span(values).subspan(first, size), box);
     return values;
   }
 
@@ -104,25 +112,10 @@ class Coder {
     writer_->write(sample, box, values);
   }
 
-  /// Has the root call `write` with each rank's values.
-  void collect(const std::vector<float>& mine, const std::function<void(int, std::span<const float>)>& write) const {
-    std::exception_ptr failure;  // kept until every rank has been heard
-    coding_.group.gather(mine, [&](int rank, std::span<const float> values) {
-      try {
-        if (!failure && !values.empty()) write(rank, values);
-      } catch (const std::exception&) {
-        failure = std::current_exception();
-      }
-    });
-    coding_.group.agree([&] {
-      if (failure) std::rethrow_exception(failure);
-    });
-  }
-
   void write_batches() const {
     std::vector<float> mine;
     const auto write_batch = [&](Range batch) {
-      collect(mine, [&](int rank, std::span<const float> values) {
+      collect(coding_.group, mine, [&](int rank, std::span<const float> values) {
         const Range part = Shard{.index = rank, .count = coding_.group.size()}.part_of(batch.count);
         const Index size = std::ssize(values) / part.count;
         for (Index i = 0; i < part.count; ++i) {
@@ -136,19 +129,24 @@ class Coder {
          .device = coding_.device,
          .group = coding_.group,
          .values_per_sample = volume(tiling_.field) * architecture_.channels},
-        [&](const io::Batch& batch) { mine = stored_values(apply(batch.input, tiling_.own(0))); }, write_batch);
+        [&](const io::Batch& batch) {
+          mine = stored_values(apply(batch.input, tiling_.own(0)), {.size = tiling_.field});
+        },
+        write_batch);
   }
 
   std::vector<float> compute_tile(Index sample, Index tile) const {
     const io::Box seen = tiling_.seen(tile);
     Tensor input = Tensor::empty(input_shape(seen));
-    data_.read(sample, input_of(seen), normalization(), input.data());
+    io::detail::read_picks(data_, sample,
+                           encodes_ ? tiling_.picks_in_field(seen) : io::detail::wrapped_picks(seen, tiling_.latent()),
+                           normalization(), input.data());
     std::replace_if(input.data(), input.data() + input.size(), [](float value) { return std::isnan(value); }, 0);
     if (coding_.device.is_cuda()) input = input.to(coding_.device);
 
     const io::Box own = output_of(tiling_.own(tile));
     const Extent margin = each_axis([&](int axis) { return own.origin[axis] - output_of(seen).origin[axis]; });
-    return stored_values(crop(apply(input, seen), margin, own.size));
+    return stored_values(crop(apply(input, seen), margin, own.size), own);
   }
 
   void write_tiles() const {
@@ -167,7 +165,7 @@ class Coder {
         }
         mine = compute_tile(piece / tiles, piece % tiles);
       });
-      collect(mine, [&](int rank, std::span<const float> values) {
+      collect(coding_.group, mine, [&](int rank, std::span<const float> values) {
         write_piece((first + rank) / tiles, output_of(tiling_.own((first + rank) % tiles)), values);
       });
     }

@@ -89,10 +89,12 @@ Evaluation evaluate(const TrainedModel& model, const io::Dataset& data, Device d
   for_each_batch({.data = data, .normalization = model.normalization, .device = device, .group = group},
                  [&](const io::Batch& batch) {
                    const Tensor& input = batch.input;
-                   const std::vector<float> fields = marked_values(batch);
-                   const std::vector<float> restored = model.network->forward(input).values();
+                   std::vector<float> fields = marked_values(batch);
+                   std::vector<float> restored = model.network->forward(input).values();
                    const Index size = input.shape().with_samples(1).size();
                    for (Index first = 0; first < input.size(); first += size) {
+                     for (float* values : {&fields[first], &restored[first]})
+                       model.normalization.add_profile(1, {.size = input.shape().space()}, values);
                      const auto sample =
                          compare(std::span(fields).subspan(first, size), std::span(restored).subspan(first, size),
                                  channels, model.normalization);

@@ -19,7 +19,8 @@ std::optional<Index> step_of(const std::string& line) {
 
 }  // namespace
 
-MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken) : path_(folder / "metrics.jsonl") {
+MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken)
+    : path_(folder / "metrics.jsonl"), events_(folder, steps_taken) {
   std::string kept;
   std::ifstream old(path_);
   for (std::string line; steps_taken > 0 && std::getline(old, line);) {
@@ -38,11 +39,14 @@ void MetricsLog::log_step(const Progress& progress, const std::string& checksum)
   append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}}})", line_start,
                      progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds,
                      checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum)));
+  events_.log("loss/training", progress.step, progress.loss);
+  events_.log("learning_rate", progress.step, progress.learning_rate);
 }
 
 void MetricsLog::log_validation(const Progress& progress, double loss) {
   append(fmt::format(R"({}{}, "epoch": {}, "val_loss": {:.9g}, "seconds": {:.3f}}})", line_start, progress.step,
                      progress.epoch, loss, progress.seconds));
+  events_.log("loss/validation", progress.step, loss);
 }
 
 void MetricsLog::append(const std::string& line) {

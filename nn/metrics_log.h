@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whorl/nn/event_log.h>
 #include <whorl/nn/fit.h>
 
 #include <filesystem>
@@ -7,7 +8,7 @@
 
 namespace whorl::nn {
 
-/// A run's metrics.jsonl.
+/// A run's metrics.jsonl, and the same for TensorBoard.
 class MetricsLog {
  public:
   /// Drops the lines after `steps_taken`, whose steps are about to be taken again.
@@ -26,6 +27,7 @@ class MetricsLog {
 
   std::filesystem::path path_;
   std::ofstream file_;
+  EventLog events_;
   Index validated_step_ = -1;
 };
 

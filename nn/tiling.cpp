@@ -24,15 +24,41 @@ io::Box Tiling::own(Index tile) const {
   return clipped(each_axis([&](int axis) { return place[axis] * size[axis]; }), size, 0, latent());
 }
 
-io::Box Tiling::seen(Index tile) const { return clipped(own(tile).origin, own(tile).size, margin, latent()); }
+io::Box Tiling::seen(Index tile) const {
+  const io::Box inner = own(tile);
+  io::Box box = clipped(inner.origin, inner.size, margin, latent());
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!wraps(axis)) continue;
+    box.origin[axis] = inner.origin[axis] - margin;
+    box.size[axis] = inner.size[axis] + 2 * margin;
+  }
+  return box;
+}
 
-io::Box Tiling::largest() const { return clipped({}, size, 2 * margin, latent()); }
+io::Box Tiling::largest() const {
+  const Extent within = clipped({}, size, 2 * margin, latent()).size;
+  return {.size = each_axis([&](int axis) { return wraps(axis) ? size[axis] + 2 * margin : within[axis]; })};
+}
 
 io::Box Tiling::in_field(const io::Box& latent) const {
   const auto scaled = [&](const Extent& cells) {
     return each_axis([&](int axis) { return cells[axis] * stride[axis]; });
   };
-  return clipped(scaled(latent.origin), scaled(latent.size), 0, field);
+  io::Box box{scaled(latent.origin), scaled(latent.size)};
+  for (int axis = 0; axis < 3; ++axis) {
+    const bool ends_at_the_edge = latent.origin[axis] + latent.size[axis] == this->latent()[axis];
+    if (ends_at_the_edge) box.size[axis] = field[axis] - box.origin[axis];
+  }
+  return box;
+}
+
+io::detail::Picks Tiling::picks_in_field(const io::Box& latent) const {
+  io::detail::Picks picks = io::detail::wrapped_picks(
+      in_field(latent), each_axis([&](int axis) { return round_up(field[axis], stride[axis]); }));
+  for (int axis = 0; axis < 3; ++axis) {
+    for (Index& cell : picks[axis]) cell = std::min(cell, field[axis] - 1);
+  }
+  return picks;
 }
 
 bool Tiling::halve(Index shortest) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/dataset.h>
+#include <whorl/io/picks.h>
 #include <whorl/nn/autoencoder.h>
 
 namespace whorl::nn {
@@ -9,7 +9,8 @@ namespace whorl::nn {
 struct Tiling {
   Extent field;
   Extent stride;
-  Index margin = 0;  ///< This and `size` are in latent cells.
+  io::AxisSet periodic{};  ///< Margins run round these axes.
+  Index margin = 0;        ///< This and `size` are in latent cells.
   Extent size = latent();
 
   Extent latent() const {
@@ -22,11 +23,16 @@ struct Tiling {
   io::Box seen(Index tile) const;
   /// As large as the largest that is seen.
   io::Box largest() const;
-  /// The cells of the field that those stand for.
+  /// The cells of the field that those stand for. A margin that wraps lies outside it.
   io::Box in_field(const io::Box& latent) const;
+  /// Where such cells are stored. The far edge is repeated up to a multiple of the stride, before the field wraps.
+  io::detail::Picks picks_in_field(const io::Box& latent) const;
 
   /// Halves the tiles' longest side of those that have at least `shortest` latent cells. False if there is none.
   bool halve(Index shortest);
+
+  /// Periodic, and cut into several tiles. A single one is wrapped by the model itself.
+  bool wraps(int axis) const { return periodic[axis] && size[axis] < latent()[axis]; }
 };
 
 }  // namespace whorl::nn

@@ -7,9 +7,16 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+namespace whorl::io {
+// NOLINTNEXTLINE(misc-use-internal-linkage): found by its argument's namespace
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
+}  // namespace whorl::io
+
 namespace whorl::nn {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, model, dimensions, channels, stride, latent_channels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, stride, channels, hidden, encoder_hidden)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, model, dimensions, channels, stride, latent_channels, stages, periodic,
+                                   dense_field)
 
 namespace {
 
@@ -22,7 +29,13 @@ bool is_plausible(const Architecture& architecture) {
   const auto within = [](Index value, Index most) { return value >= 1 && value <= most; };
   return within(architecture.dimensions, 3) && within(architecture.channels, 1 << 20) &&
          within(architecture.latent_channels, 1 << 20) &&
-         std::ranges::all_of(architecture.stride, [&](Index stride) { return within(stride, 1 << 6); });
+         std::ranges::all_of(
+             architecture.stride,
+             [&](Index stride) { return within(stride, architecture.is_dense() ? 1 << 20 : 1 << 6); }) &&
+         std::ranges::all_of(architecture.stages, [&](const Stage& stage) {
+           return within(stage.channels, 1 << 20) && within(stage.hidden, 1 << 12) &&
+                  within(stage.encoder_hidden + 1, 1 << 12);
+         });
 }
 
 /// All but the weights.
@@ -39,10 +52,13 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
                        .reading = {.fields = data.at("fields"),
                                    .axes = data.at("axes"),
                                    .slice = data.at("slice"),
-                                   .mask_invalid = data.value("mask_invalid", false)}};
+                                   .mask_invalid = data.value("mask_invalid", false),
+                                   .vectors = data.at("vector"),
+                                   .coordinates = data.at("coords")},
+                       .geometry = data.at("geometry")};
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
-                (scaled == 0 || scaled == architecture.channels),
+                model.geometry.odd.size() <= model.channels.size() && (scaled == 0 || scaled == architecture.channels),
             "its sizes do not fit together");
     model.network = Autoencoder::create(architecture);
     return model;
@@ -54,22 +70,37 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
 }  // namespace
 
 std::string to_text(const io::Normalization& normalization) {
-  return dump({{"offset", normalization.offset}, {"scale", normalization.scale}});
+  json text{{"offset", normalization.offset}, {"scale", normalization.scale}};
+  if (!normalization.profile.empty())
+    text.update({{"profile_size", normalization.profile_size}, {"profile", normalization.profile}});
+  return dump(text);
 }
 
 io::Normalization normalization_from_text(const std::string& text) {
   const json stored = json::parse(text);
   io::Normalization normalization{.offset = stored.at("offset"), .scale = stored.at("scale")};
+  if (stored.contains("profile")) {
+    normalization.profile_size = stored.at("profile_size");
+    stored.at("profile").get_to(normalization.profile);
+    const Extent& size = normalization.profile_size;
+    require(std::ranges::min(size) > 0 && std::ranges::max(size) <= 1 << 20 &&
+                volume(size) * normalization.scale.size() == normalization.profile.size(),
+            "A normalisation's profile does not fit its size.");
+  }
   require(normalization.offset.size() == normalization.scale.size(), "A normalisation needs a scale for each offset.");
   return normalization;
 }
 
 TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device, Precision precision) {
-  const io::TensorFile stored = io::read_safetensors(file);
-  check_format_version(stored, file);
-  TrainedModel model = described_by(stored.metadata, file);
+  return from(io::read_safetensors(file), file, device, precision);
+}
+
+TrainedModel TrainedModel::from(const io::TensorFile& file, const std::string& source, Device device,
+                                Precision precision) {
+  check_format_version(file, source);
+  TrainedModel model = described_by(file.metadata, source);
   model.network->initialize(device, {.precision = precision});
-  import_weights(*model.network, stored, file);
+  import_weights(*model.network, file, source);
   model.network->set_training(false);
   return model;
 }
@@ -81,13 +112,24 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
                          {"fields", reading.fields},
                          {"axes", reading.axes},
                          {"slice", reading.slice},
-                         {"mask_invalid", reading.mask_invalid}})}};
+                         {"mask_invalid", reading.mask_invalid},
+                         {"vector", reading.vectors},
+                         {"coords", reading.coordinates},
+                         {"geometry", geometry}})}};
 }
 
-void TrainedModel::save(const std::filesystem::path& file) const {
+io::TensorFile TrainedModel::to_tensors() const {
   io::TensorFile stored = export_weights(*network);
   stored.metadata.merge(metadata());
-  io::write_safetensors(file, stored);
+  return stored;
+}
+
+void TrainedModel::save(const std::filesystem::path& file) const { io::write_safetensors(file, to_tensors()); }
+
+void TrainedModel::require_fingerprint(const std::string& stored, const std::string& file) const {
+  require(stored == fingerprint(),
+          "{} was encoded by another model, or by this run before it was trained further. Decode it with that model.",
+          file);
 }
 
 // Latent files store this, so it hashes values and not the text of today's metadata.
@@ -96,6 +138,8 @@ std::string TrainedModel::fingerprint() const {
   hash.add(network->architecture().model);
   for (const double offset : normalization.offset) hash.add(std::bit_cast<std::uint64_t>(offset));
   for (const double scale : normalization.scale) hash.add(std::bit_cast<std::uint64_t>(scale));
+  hash.add(normalization.profile);
+  for (const bool wraps : network->architecture().periodic) hash.add(wraps ? 1 : 0);
   for (const auto& [name, tensor] : export_weights(*network).tensors) {
     hash.add(name);
     hash.add(tensor.values);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <whorl/io/dataset.h>
+#include <whorl/io/geometry.h>
+#include <whorl/io/safetensors.h>
 #include <whorl/nn/autoencoder.h>
 
 #include <filesystem>
@@ -17,16 +19,23 @@ struct TrainedModel {
   io::Normalization normalization;
   std::vector<std::string> channels;
   io::Selection reading;  ///< How its training data was read. The paths are not stored.
+  io::Geometry geometry;
 
   /// Ready for inference: batch norm uses its running statistics.
   static TrainedModel load(const std::filesystem::path& file, Device device = {},
                            Precision precision = Precision::fp32);
+  /// `source` names the file in errors.
+  static TrainedModel from(const io::TensorFile& file, const std::string& source, Device device = {},
+                           Precision precision = Precision::fp32);
+  io::TensorFile to_tensors() const;
   void save(const std::filesystem::path& file) const;
   /// All that the file holds beside the weights.
   std::map<std::string, std::string> metadata() const;
 
   /// A short hash of all that decides what a latent means.
   std::string fingerprint() const;
+  /// Refuses a file that another model encoded.
+  void require_fingerprint(const std::string& stored, const std::string& file) const;
 };
 
 /// As JSON, with every digit.

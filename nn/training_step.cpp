@@ -71,7 +71,7 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
   for (int pass = 0; pass < passes; ++pass) {
     const Range samples = Shard{.index = pass, .count = passes}.part_of(batch.input.shape().n);
     io::Batch some = batch;
-    for (Tensor* tensor : {&some.input, &some.target, &some.mask})
+    for (Tensor* tensor : {&some.input, &some.target, &some.mask, &some.metric})
       *tensor = samples_of(*tensor, samples).with_partition(partition);
     const Tensor loss = work(some, pass == passes - 1).detached().with_partition(nullptr);
     const InLayer in_layer("loss");

@@ -19,6 +19,7 @@ lint clang-tidy-22 llvm:clang-tidy"
 readonly libraries="
 build libcli11-dev CLI11
 build libdeflate-dev Deflate
+build libeigen3-dev Eigen3
 build libfftw3-dev FFTW
 build libfmt-dev fmt
 build libhdf5-dev HDF5

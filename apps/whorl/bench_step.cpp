@@ -50,13 +50,18 @@ void bench_step(const Invocation& invocation) {
 
   if (!world.is_root()) return;
   if (json) {
+    Json stages = Json::array();
+    for (const nn::Stage& stage : architecture.stages)
+      stages.push_back({{"stride", stage.stride},
+                        {"channels", stage.channels},
+                        {"hidden", stage.hidden},
+                        {"encoder_hidden", stage.encoder_hidden}});
     fmt::print("{}", to_text({{"step_ms", step_ms},
                               {"peak_bytes", peak},
                               {"activation_bytes", activations},
                               {"model", workload.model},
                               {"shape", workload.shape},
-                              {"stride", space_axes(architecture.stride, architecture.dimensions)},
-                              {"latent_channels", architecture.latent_channels},
+                              {"stages", stages},
                               {"device", machine.device},
                               {"precision", machine.precision},
                               {"threads", host::threads()},

@@ -68,22 +68,18 @@ class Scale {
   double to_;
 };
 
-std::string label(double x, double y, const std::string& text, const char* anchor, const char* more = "") {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more, escaped(text));
-}
-
 std::string frame(const Chart& chart, const Scale& x, const Scale& y) {
-  std::string svg = label((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
+  std::string svg = svg_text((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
   for (const double tick : x.ticks()) {
     svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#ddd"/>)", x.place(tick), top, bottom);
-    svg += label(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
+    svg += svg_text(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
   }
   for (const double tick : y.ticks()) {
     svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)", left, y.place(tick), right);
-    svg += label(left - 6, y.place(tick) + 4, fmt::format("{:.4g}", tick), "end");
+    svg += svg_text(left - 6, y.place(tick) + 4, fmt::format("{:.7g}", tick), "end");
   }
-  return svg + label((left + right) / 2, bottom + 37, chart.x.label, "middle") +
-         label(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
+  return svg + svg_text((left + right) / 2, bottom + 37, chart.x.label, "middle") +
+         svg_text(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
 }
 
 std::string drawn(const Chart& chart) {
@@ -92,12 +88,15 @@ std::string drawn(const Chart& chart) {
   std::string svg = frame(chart, x, y);
   for (std::size_t index = 0; index < chart.lines.size(); ++index) {
     const Chart::Line& line = chart.lines[index];
-    const char* colour = colours[index % colours.size()];
+    const char* colour = colours[line.colour.value_or(index) % colours.size()];
     const double legend = legend_top + legend_row * static_cast<double>(index);
     std::string path = fmt::format("M{} {}h28", left, legend - 4);
     char pen = 'M';
     for (std::size_t i = 0; i < line.x.size(); ++i) {
-      if (!can_show(chart.x, line.x[i]) || !can_show(chart.y, line.y[i])) continue;
+      if (!can_show(chart.x, line.x[i]) || !can_show(chart.y, line.y[i])) {
+        pen = 'M';
+        continue;
+      }
       path += fmt::format("{}{:.1f} {:.1f}", pen, x.place(line.x[i]), y.place(line.y[i]));
       pen = 'L';
       if (line.marked)
@@ -106,7 +105,7 @@ std::string drawn(const Chart& chart) {
     }
     svg += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2"{}/>)", path, colour,
                        line.dashed ? R"( stroke-dasharray="6 4")" : "");
-    svg += label(left + 36, legend, line.name, "start") + '\n';
+    svg += svg_text(left + 36, legend, line.name, "start") + '\n';
   }
   return svg;
 }
@@ -124,6 +123,10 @@ std::string escaped(const std::string& text) {
     }
   }
   return safe;
+}
+
+std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more) {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more, escaped(text));
 }
 
 std::string to_svg(const std::vector<Chart>& charts) {

@@ -1,6 +1,7 @@
 // Line charts, as SVG.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Chart {
     std::vector<double> y;  ///< Points that an axis cannot show are left out.
     bool dashed = false;
     bool marked = false;
+    std::optional<std::size_t> colour;  ///< Which of the palette; by default, the next.
   };
 
   std::string title;
@@ -29,6 +31,9 @@ struct Chart {
 
 /// Side by side.
 std::string to_svg(const std::vector<Chart>& charts);
+
+/// `anchor` is "start", "middle" or "end". `more` are further attributes.
+std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more = "");
 
 /// For the text of an element or an attribute, in XML or HTML.
 std::string escaped(const std::string& text);

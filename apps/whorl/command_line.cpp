@@ -29,7 +29,10 @@ void declare(CLI::App& app, const Usage& usage) {
   app.get_formatter()->column_width(36);
   app.allow_extras();
   if (usage.takes_case_file) app.add_option(case_file, CLI::callback_t(), "Flags as TOML keys. It comes first");
-  for (const Flag& operand : usage.operands) app.add_option(operand.name, CLI::callback_t(), operand.help)->required();
+  for (const Flag& operand : usage.operands) {
+    app.add_option(operand.name, CLI::callback_t(), operand.help)
+        ->required(!usage.last_operand_is_optional || &operand != &usage.operands.back());
+  }
   for (const FlagGroup& group : usage.groups) {
     for (const Flag& flag : group.flags) declare(app, flag, group.title);
   }
@@ -126,6 +129,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
   apply(typed, usage, "--");
   for (const Flag& operand : usage.operands) {
     const Words& words = app.get_option(operand.name)->results();
+    if (words.empty()) continue;
     require(!words.front().empty(), "{} cannot be empty.", operand.name);
     operand.set(words);
   }

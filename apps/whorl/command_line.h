@@ -16,7 +16,8 @@ struct Invocation {
 };
 
 struct Usage {
-  std::vector<Flag> operands;  ///< Known by position. All must be given.
+  std::vector<Flag> operands;  ///< Known by position.
+  bool last_operand_is_optional = false;
   std::vector<FlagGroup> groups;
   Words required;
   std::vector<Words> alternatives;  ///< Of each of these sets of flags, one at most may be given.

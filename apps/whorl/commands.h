@@ -9,6 +9,7 @@ void inspect(const Invocation& invocation);
 void convert(const Invocation& invocation);
 void train(const Invocation& invocation);
 void eval(const Invocation& invocation);
+void report(const Invocation& invocation);
 void encode(const Invocation& invocation);
 void decode(const Invocation& invocation);
 void bench_step(const Invocation& invocation);

@@ -1,5 +1,5 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/latent_file.h>
+#include <whorl/apps/whorl/encoded_file.h>
 #include <whorl/apps/whorl/out_folder.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
@@ -15,7 +15,8 @@ namespace {
 void write_fields(const io::Dataset& data, const std::filesystem::path& file, io::FieldWriter::Attributes attributes) {
   const Shape shape = Shape::of(data.size(), data.extent(0), std::ssize(data.channels()));
   attributes.merge(channel_attributes(data.channels()));
-  io::FieldWriter writer(file, "fields", shape, data.dimensions(), attributes);
+  io::FieldWriter writer(file, "fields", shape, data.space_letters(), attributes,
+                         io::Attachments::of(common_coordinates(data), data.space_letters()));
   constexpr Index values_at_once = Index{1} << 24;
   constexpr Index worth_a_thread = Index{1} << 16;
   std::future<void> writing;

@@ -33,10 +33,17 @@ FlagGroup data_flags(io::Selection& selection) {
        names("fields", "u,v,w", selection.fields, "The data sets that become channels"),
        text("axes", "tzyx", selection.axes, "A letter for each stored axis: t or n samples, c components, z y x space"),
        text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes"),
+       names("vector", "u:x,v:y", selection.vectors,
+             "The axis along which each channel points, where names do not say"),
+       names("coords", "x,y,z", selection.coordinates, "The data sets of the coordinates, where names do not say"),
        toggle("mask-invalid", selection.mask_invalid,
               "Leave out NaN, infinity, fill values and unwritten cells, instead of refusing them"),
        number("cache", "MIB", selection.cache_mib, Limits<Index>{1, 1 << 24},
               "For decompressed chunks, on each rank")}};
+}
+
+Flag periodic_flag(std::string& axes) {
+  return text("periodic", "xz", axes, "The space axes along which the flow repeats");
 }
 
 Flag stats_samples_flag(std::optional<Index>& samples) {
@@ -79,6 +86,14 @@ std::string describe(const io::Dataset& data) {
                      count_of(std::ssize(data.channels()), "channel"), fmt::join(data.channels(), ", "));
 }
 
+std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none) {
+  std::string letters;
+  for (int axis = 3 - data.dimensions(); axis < 3; ++axis) {
+    if (axes[axis]) letters += data.space_letters()[axis + data.dimensions() - 3];
+  }
+  return letters.empty() ? if_none : letters;
+}
+
 std::optional<std::string> storage_warning(const io::Dataset& data, Index batch) {
   const io::detail::SampleOrder order(data, batch, 0);
   if (!order.outgrows_cache()) return std::nullopt;
@@ -110,6 +125,12 @@ void require_own_axes(const io::Dataset& data) {
           field.array.title(), own, letters);
     }
   }
+}
+
+io::Coordinates common_coordinates(const io::Dataset& data) {
+  const io::Coordinates& first = data.coordinates(0);
+  const io::Coordinates& last = data.coordinates(data.size() - 1);
+  return each_axis([&](int axis) { return first[axis] == last[axis] ? first[axis] : std::vector<double>(); });
 }
 
 Words files_of(const io::Dataset& data) {

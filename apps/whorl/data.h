@@ -13,6 +13,7 @@ namespace whorl::app {
 using Listings = std::vector<io::detail::Listing>;
 
 FlagGroup data_flags(io::Selection& selection);
+Flag periodic_flag(std::string& axes);
 Flag stats_samples_flag(std::optional<Index>& samples);
 
 /// The root finds the files, and the ranks share out the listing of those that the `index` does not have as they are.
@@ -27,6 +28,9 @@ std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::G
 /// "300 samples of 60 x 114 with 2 channels (u, v)"
 std::string describe(const io::Dataset& data);
 
+/// "xz", or `if_none`.
+std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none = "");
+
 /// Advice, if the way in which the data is stored makes training on it slow.
 std::optional<std::string> storage_warning(const io::Dataset& data, Index batch);
 
@@ -35,6 +39,9 @@ std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop
 
 /// For data that is read with another's letters: refuses it if it says that its own stand in another order.
 void require_own_axes(const io::Dataset& data);
+
+/// Those of the first sample, along the axes on which the last agrees.
+io::Coordinates common_coordinates(const io::Dataset& data);
 
 /// All that it is read from, each once.
 Words files_of(const io::Dataset& data);

@@ -1,14 +1,14 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/latent_file.h>
+#include <whorl/apps/whorl/encoded_file.h>
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/model_use.h>
 #include <whorl/apps/whorl/out_folder.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
 #include <whorl/io/atomic_file.h>
 #include <whorl/io/paths.h>
 #include <whorl/io/xdmf.h>
-#include <whorl/nn/coding.h>
 
 #include <charconv>
 
@@ -38,21 +38,19 @@ struct Decoder {
   Device device;
   std::optional<Extent> tile;
 
-  Shape shape_of(const LatentFile& file) const {
-    return Shape::of(file.latents.size(), file.field_size, std::ssize(model.channels));
-  }
-
-  /// Into the file's own layout, or else into /fields.
-  void write(LatentFile file, const dist::Group& group, const std::filesystem::path& out,
-             io::FieldWriter::Attributes attributes) const {
-    const Shape fields = shape_of(file);
-    if (file.layout.empty())
-      file.layout = {io::FieldPart::of_all("fields", fields, model.network->architecture().dimensions)};
+  /// Into these data sets, or else into /fields.
+  void write(const EncodedFile& file, Range samples, std::vector<io::FieldPart> layout, const dist::Group& group,
+             const std::filesystem::path& out, io::FieldWriter::Attributes attributes) const {
+    const Shape fields = file.fields().with_samples(samples.count);
+    const Origin& origin = file.origin();
+    if (layout.empty()) layout = {io::FieldPart::of_all("fields", fields, origin.letters)};
     attributes.merge(channel_attributes(model.channels));
     std::unique_ptr<io::FieldWriter> writer;
-    group.on_root([&] { writer = std::make_unique<io::FieldWriter>(out, fields, file.layout, attributes); });
-    nn::Coding{.model = model, .device = device, .group = group, .tile = tile}.decode(file.latents, file.field_size,
-                                                                                      writer.get());
+    group.on_root([&] {
+      writer = std::make_unique<io::FieldWriter>(out, fields, layout, attributes,
+                                                 io::Attachments::of(origin.coordinates, origin.letters));
+    });
+    file.decode(samples, {.device = device, .group = group, .tile = tile}, writer.get());
   }
 
   std::vector<FileJob> jobs_for(const std::string& latents) const {
@@ -64,7 +62,8 @@ struct Decoder {
       jobs.push_back({.name = names[i],
                       .inputs = {files[i]},
                       .write = [this, input = files[i]](const auto& out, const auto& attributes) {
-                        write(open_latents(input, model), {}, out, attributes);
+                        const EncodedFile file(input, model);
+                        write(file, {.count = file.fields().n}, file.origin().layout, {}, out, attributes);
                       }});
     }
     return jobs;
@@ -83,7 +82,10 @@ void decode(const Invocation& invocation) {
   std::vector<Index> tile;
   bool overwrite = false;
   const Usage usage{
-      .operands = {run_operand(run), path("LATENTS", "", latent_path, "A file or a folder from whorl encode")},
+      .operands = {run_operand(run),
+                   path("LATENTS", "", latent_path,
+                        "A file or a folder from whorl encode. If it embeds its model, RUN may be left out")},
+      .last_operand_is_optional = true,
       .groups = {{"Output",
                   {path("out", "FILE.h5|FOLDER/", out,
                         "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the original "
@@ -94,6 +96,12 @@ void decode(const Invocation& invocation) {
       .required = {"out"},
       .example = "whorl decode run latent.h5 --out restored.h5"};
   if (!parse(invocation, usage)) return;
+
+  if (latent_path.empty()) {
+    latent_path = run;
+    require(!std::filesystem::exists(RunFolder(run).model()), "whorl decode needs the file to decode after {}.", run);
+    run = world.agree_on([&] { return io::detail::find_files({latent_path}).front(); });
+  }
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
@@ -106,20 +114,19 @@ void decode(const Invocation& invocation) {
   }
 
   require(!std::filesystem::is_directory(latent_path), "{} is a folder, so --out must be one too.", latent_path);
-  LatentFile file = world.agree_on([&] { return open_latents(latent_path, model); });
-  file.latents = file.latents.subset(choose_samples(samples, file.latents.size()));
-  file.layout.clear();
+  const EncodedFile file = world.agree_on([&] { return EncodedFile(latent_path, model); });
+  const Range chosen = choose_samples(samples, file.fields().n);
   const std::string xdmf = std::filesystem::path(out).replace_extension(".xdmf");
   require(xdmf != out, "--out names the HDF5 file, such as restored.h5. The .xdmf is written beside it.");
   world.on_root([&] {
-    for (const std::string& output : {out, xdmf}) require_free(output, overwrite, files_read(run, file.latents));
+    for (const std::string& output : {out, xdmf}) require_free(output, overwrite, {model_file_of(run), latent_path});
   });
-  decoder.write(file, world, out, {});
+  decoder.write(file, chosen, {}, world, out, {});
   world.on_root([&] {
-    io::write_atomically(xdmf, io::describe_in_xdmf(out, decoder.shape_of(file),
-                                                    model.network->architecture().dimensions, model.channels));
+    io::write_atomically(xdmf, io::describe_in_xdmf(out, file.fields().with_samples(chosen.count),
+                                                    file.origin().letters, file.origin().coordinates, model.channels));
   });
-  say(world, fmt::format("Decoded {} into {}.", count_of(file.latents.size(), "sample"), out));
+  say(world, fmt::format("Decoded {} into {}.", count_of(chosen.count, "sample"), out));
 }
 
 }  // namespace whorl::app

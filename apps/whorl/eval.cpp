@@ -3,6 +3,7 @@
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/model_use.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/report/numbers.h>
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/io/picture.h>
@@ -14,20 +15,6 @@
 
 namespace whorl::app {
 namespace {
-
-Json with_errors(Json json, const nn::Errors& errors) {
-  json.update(
-      {{"mse", errors.mse()}, {"vrmse", errors.vrmse()}, {"max_error", errors.max_error}, {"psnr", errors.psnr()}});
-  return json;
-}
-
-Json to_json(const nn::Evaluation& result, const Words& channels) {
-  Json json = with_errors({{"samples", result.samples}, {"ratio", result.ratio}}, result.overall);
-  for (std::size_t c = 0; c < channels.size(); ++c) {
-    json["channels"].push_back(with_errors({{"name", channels[c]}}, result.channels[c]));
-  }
-  return json;
-}
 
 void print_table(const nn::Evaluation& result, const io::Dataset& data) {
   fmt::print("{}, compressed {:.3g}:1\n\n", describe(data), result.ratio);
@@ -52,8 +39,8 @@ void draw(const std::string& file, const nn::TrainedModel& model, const io::Data
   std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, 0);
   sample.assign(input);
   std::vector<float> restored = model.network->forward(sample.to(device)).values();
-  model.normalization.restore(input);
-  model.normalization.restore(restored);
+  model.normalization.restore(input, {.size = shape.space()});
+  model.normalization.restore(restored, {.size = shape.space()});
 
   std::vector<io::Comparison> channels;
   for (Index c = 0; c < shape.c; ++c) {
@@ -73,13 +60,16 @@ void eval(const Invocation& invocation) {
   const dist::World& world = invocation.world;
   std::string run;
   io::Selection selection;
+  std::string periodic;
   Machine machine;
   bool json = false;
   std::string picture;
   bool overwrite = false;
+  FlagGroup reading = data_flags(selection);
+  reading.flags.push_back(periodic_flag(periodic));
   const Usage usage{
       .operands = {run_operand(run)},
-      .groups = {data_flags(selection),
+      .groups = {reading,
                  machine.flags(),
                  {"Output",
                   {json_flag(json),
@@ -94,17 +84,27 @@ void eval(const Invocation& invocation) {
   const io::Dataset data = open_for(model, selection, world);
   world.on_root([&] { require_free(picture, overwrite, files_read(run, data)); });
 
+  const io::Geometry geometry = world.agree_on([&] { return geometry_for(model, data, periodic); });
+
   nn::Evaluation result;
+  Json physics;
   with_memory_advice("Each field is taken whole: --slice can choose a part of it.", [&] {
     result = nn::evaluate(model, data, device, world);
-    if (!picture.empty()) world.on_root([&] { draw(picture, model, data, device); });
+    world.on_root([&] {
+      if (!picture.empty()) draw(picture, model, data, device);
+      const std::optional<physics::PatchPod> pod = stored_pod(run, model);
+      if (json || pod) physics = physics_json({model, pod, data, geometry, device}, model.network->architecture(), pod);
+    });
   });
   if (!world.is_root()) return;
   if (json) {
-    fmt::print("{}", to_text(to_json(result, data.channels())));
-  } else {
-    print_table(result, data);
+    Json all = errors_json(result, data.channels());
+    all["physics"] = physics;
+    fmt::print("{}", to_text(all));
+    return;
   }
+  print_table(result, data);
+  if (!physics.is_null()) fmt::print("\nOn {}: {}\n", count_of(physics["samples"], "sample"), verdict_on(physics));
 }
 
 }  // namespace whorl::app

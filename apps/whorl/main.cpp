@@ -14,13 +14,14 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-constexpr std::array<Command, 13> commands{{
+constexpr std::array<Command, 14> commands{{
     {"inspect", "Show what files hold, how they are read, and each channel's statistics", inspect},
     {"convert", "Write the samples as training sees them, laid out for fast reading", convert},
     {"train", "Train an autoencoder, or continue a run", train},
     {"eval", "Measure a trained model's error", eval},
-    {"encode", "Compress fields to latents", encode},
-    {"decode", "Restore fields from latents", decode},
+    {"report", "Write a page on how well a run keeps the physics, beside POD", report},
+    {"encode", "Compress fields: to latents, or within a bound on the error", encode},
+    {"decode", "Restore fields from what encode wrote", decode},
     {"bench step", "Time a training step on random data", bench_step},
     {"bench kernels", "List a step's kernels with their bytes, arithmetic and time", bench_kernels},
     {"bench read", "Time the reading of batches", bench_read},

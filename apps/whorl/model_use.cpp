@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/encoded_file.h>
 #include <whorl/apps/whorl/model_use.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/run_folder.h>
@@ -12,15 +13,23 @@
 namespace whorl::app {
 namespace {
 
-std::string model_file_of(const std::string& run) {
-  return std::filesystem::is_directory(run) ? RunFolder(run).model().string() : run;
-}
-
 io::Selection completed(io::Selection selection, const io::Selection& training) {
   if (selection.fields.empty()) selection.fields = training.fields;
   if (selection.axes.empty()) selection.axes = training.axes;
   if (selection.slice.empty() && selection.axes == training.axes) selection.slice = training.slice;
   return selection;
+}
+
+/// The run's names for the coordinates, where this data has them too.
+io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset& data, const Listings& files) {
+  io::Selection selection = data.selection();
+  if (!selection.coordinates.empty() || training.coordinates.empty()) return data;
+  selection.coordinates = training.coordinates;
+  try {
+    return {selection, files};
+  } catch (const InputError&) {
+    return data;
+  }
 }
 
 /// Files that `convert` or `decode` wrote have been sliced already, and name their own axes.
@@ -45,6 +54,10 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
 }
 
 }  // namespace
+
+std::string model_file_of(const std::string& run) {
+  return std::filesystem::is_directory(run) ? RunFolder(run).model().string() : run;
+}
 
 Flag run_operand(std::string& run) { return path("RUN", "", run, "The folder of a run, or its model.safetensors"); }
 
@@ -71,13 +84,18 @@ nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision
   return group.agree_on([&] {
     require(std::filesystem::exists(run), "There is no run at {}. Name the --out of whorl train.", run);
     require(std::filesystem::exists(model_file_of(run)), "{} holds no model.safetensors. Has it been trained?", run);
-    return nn::TrainedModel::load(model_file_of(run), device, precision);
+    const std::string file = model_file_of(run);
+    if (!io::detail::InputFile(file).head(4).ends_with("HDF")) return nn::TrainedModel::load(file, device, precision);
+    const std::string weights = embedded_model(file);
+    require(!weights.empty(), "{} holds no model. Name the run's folder first, or encode with --embed-model.", file);
+    return nn::TrainedModel::from(io::parse_safetensors(weights, file), file, device, precision);
   });
 }
 
 io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group) {
   const Listings files = list_together(selection.paths, group);
-  io::Dataset data = group.agree_on([&] { return open_like(selection, model, files); });
+  io::Dataset data =
+      group.agree_on([&] { return with_coordinates_of(model.reading, open_like(selection, model, files), files); });
   if (selection.slice.empty() && !data.selection().slice.empty()) {
     say(group,
         fmt::format("Reading with the run's --slice {}. Give --slice : to read everything.", data.selection().slice));

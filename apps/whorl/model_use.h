@@ -13,7 +13,8 @@ Flag tile_flag(std::vector<Index>& tile);
 /// One size stands for all space axes.
 std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile);
 
-/// `run` is a run's folder, or its model file.
+/// `run` is a run's folder, its model file, or an encoded file that embeds one.
+std::string model_file_of(const std::string& run);
 nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision, const dist::Group& group);
 
 /// Reads as the model's training data was read, where the selection is silent. Refuses data that does not fit.

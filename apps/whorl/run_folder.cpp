@@ -20,7 +20,8 @@ std::optional<Metadata> RunFolder::earlier_run(const dist::Group& group) const {
     // A run that died before its first checkpoint has left a status, and nothing worth keeping.
     const bool stillborn =
         fs::exists(status()) && io::read_text(status()).starts_with("{\n  \"format_version\"") && !fs::exists(model());
-    for (const char* name : {"model.safetensors", "best.safetensors", "config.toml", "metrics.jsonl", "status.json"}) {
+    for (const char* name : {"model.safetensors", "best.safetensors", "config.toml", "metrics.jsonl", "status.json",
+                             "report.html", "pod.safetensors"}) {
       require(
           stillborn || !fs::exists(path_ / name),
           "{} holds a {}, but no checkpoint to continue from. Choose another --out, or replace it with --overwrite.",
@@ -65,19 +66,21 @@ void RunFolder::claim() {
     require(nn::list_checkpoints(path_).empty(), "Another job has just trained in {}. Choose another --out.",
             path_.string());
   }
-  for (const char* name :
-       {"checkpoint-", "model.", "best.", "status.", "config.", "metrics.", "data.index", "profile."}) {
+  for (const char* name : {"checkpoint-", "model.", "best.", "status.", "config.", "metrics.", "data.index", "profile.",
+                           "report.", "pod.", "events."}) {
     io::remove_unfinished_files(path_ / name);
   }
 }
 
 void RunFolder::begin(const std::string& config, bool fresh) const {
   write_status("running", "It has started, and has not ended unless it was killed.");
+  if (fresh) fs::remove(pod());
   if (fresh && fs::remove(model())) {
     fs::remove(profile());
     fs::remove(trace());
   }
-  io::write_atomically(path_ / "config.toml", config);
+  fs::remove(report());
+  io::write_atomically(this->config(), config);
 }
 
 void RunFolder::write_index(const std::string& bytes) const { io::write_atomically(index(), bytes); }

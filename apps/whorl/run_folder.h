@@ -19,10 +19,15 @@ class RunFolder {
  public:
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path best() const { return path_ / "best.safetensors"; }
   std::filesystem::path status() const { return path_ / "status.json"; }
   std::filesystem::path index() const { return path_ / "data.index"; }
+  std::filesystem::path config() const { return path_ / "config.toml"; }
+  std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
+  std::filesystem::path report() const { return path_ / "report.html"; }
+  std::filesystem::path pod() const { return path_ / "pod.safetensors"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
   std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 
@@ -37,7 +42,8 @@ class RunFolder {
   /// The same for one that did not, which it makes.
   void claim();
 
-  /// A fresh run first removes the model and the profile of the one that it replaces.
+  /// Removes the report, which is about to be outdated. A fresh run also removes the model, the POD and the profile of
+  /// the one that it replaces.
   void begin(const std::string& config, bool fresh) const;
 
   void write_index(const std::string& bytes) const;

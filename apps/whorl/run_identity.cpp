@@ -9,11 +9,31 @@
 namespace whorl::app {
 namespace {
 
-constexpr std::array fixed_flags{"model", "ratio", "normalize", "optimizer", "seed"};
-constexpr std::array adjustable_flags{"steps",        "epochs",   "time-budget", "batch",    "crop",
-                                      "no-shuffle",   "augment",  "lr",          "momentum", "weight-decay",
-                                      "clip",         "schedule", "warmup",      "loss",     "norm-stats",
-                                      "mask-invalid", "cache",    "base-batch",  "wire"};
+constexpr std::array fixed_flags{"model", "ratio", "latent-size", "periodic", "normalize", "optimizer", "seed"};
+constexpr std::array adjustable_flags{"steps",
+                                      "epochs",
+                                      "time-budget",
+                                      "batch",
+                                      "crop",
+                                      "no-shuffle",
+                                      "augment",
+                                      "lr",
+                                      "momentum",
+                                      "weight-decay",
+                                      "clip",
+                                      "schedule",
+                                      "warmup",
+                                      "loss",
+                                      "norm-stats",
+                                      "mask-invalid",
+                                      "cache",
+                                      "base-batch",
+                                      "wire",
+                                      "symmetric",
+                                      "vector",
+                                      "coords",
+                                      "gradient-weight",
+                                      "divergence-weight"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
@@ -41,10 +61,12 @@ void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
 
 Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
                       const std::string& fingerprint) {
-  Metadata metadata{{"data", describe(training)},
-                    {"data_fingerprint", fingerprint},
-                    {"latent", fmt::format("{} channels for each {} cells", architecture.latent_channels,
-                                           whorl::to_string(architecture.stride, architecture.dimensions))}};
+  Metadata metadata{
+      {"data", describe(training)},
+      {"data_fingerprint", fingerprint},
+      {"latent", fmt::format("{} channels for each {} cells, wrapping round {}", architecture.latent_channels,
+                             whorl::to_string(architecture.stride, architecture.dimensions),
+                             letters_of(architecture.periodic, training, "no axis"))}};
   if (!settings.init.empty()) metadata["init_fingerprint"] = hash_of_weights(settings.init);
   for (const FlagGroup& group : settings.recorded()) {
     for (const Flag& flag : group.flags) {

@@ -10,7 +10,7 @@ nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
   require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
           workload.model);
   return nn::design_autoencoder(workload.model, static_cast<int>(workload.shape.size()) - 2, batch,
-                                workload.ratio.value_or(16));
+                                {.ratio = workload.ratio.value_or(16)});
 }
 
 }  // namespace

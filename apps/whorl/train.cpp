@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/progress_line.h>
+#include <whorl/apps/whorl/report/report.h>
 #include <whorl/apps/whorl/run_identity.h>
 #include <whorl/apps/whorl/timing.h>
 #include <whorl/apps/whorl/training_recipe.h>
@@ -37,10 +38,11 @@ class Training {
         data_(split_data(settings, all, world)),
         earlier_(std::move(earlier)),
         index_(std::move(index)) {
-    field_ = settings.crop.empty() ? all.common_extent() : all.smallest_extent();
-    const nn::Architecture architecture = nn::design_autoencoder(
-        settings.model, all.dimensions(), Shape::of(1, field_, std::ssize(all.channels())), settings.ratio.value_or(1));
-    model_ = {.network = nn::Autoencoder::create(architecture), .channels = all.channels(), .reading = all.selection()};
+    const nn::Architecture architecture = settings.architecture(all);
+    model_ = {.network = nn::Autoencoder::create(architecture),
+              .channels = all.channels(),
+              .reading = all.selection(),
+              .geometry = settings.geometry(all)};
     std::string fingerprint;
     world.on_root([&] { fingerprint = data_.training.fingerprint(); });
     fingerprint = world.broadcast(fingerprint);
@@ -55,6 +57,7 @@ class Training {
     });
     model_.normalization = earlier_ ? nn::normalization_from_text(earlier_->at("normalization"))
                                     : measure_normalization(settings, data_, world);
+    if (!earlier_ && settings.init.empty()) start_from_data();
     metadata_["normalization"] = nn::to_text(model_.normalization);
     if (!earlier_) metadata_["measured_samples"] = std::to_string(measured_samples(settings, data_.training));
     if (earlier_) metadata_.insert(earlier_->begin(), earlier_->end());
@@ -69,11 +72,37 @@ class Training {
       if (begun_) record_failure(folder_, error.what(), progress_.step);
       throw;
     }
-    const dist::detail::InStep in_step;
-    world_.on_root([&] { progress_.paused_by.empty() ? finish() : pause(); });
+    const bool is_finished = progress_.paused_by.empty();
+    {
+      const dist::detail::InStep in_step;
+      world_.on_root([&] { is_finished ? finish() : pause(); });
+    }
+    if (is_finished && !settings_.no_report) world_.on_root([&] { report(); });
   }
 
  private:
+  void start_from_data() const {
+    std::string weights;
+    world_.on_root([&] {
+      model_.network->start_from(data_.training, model_.normalization);
+      weights = io::to_safetensors(nn::export_weights(*model_.network));
+    });
+    nn::import_weights(*model_.network, io::parse_safetensors(world_.broadcast(weights), "the root"), "the root");
+  }
+
+  /// The model is safe by now, so a failure here does not fail the run.
+  void report() const {
+    if (!begun_ && std::filesystem::exists(folder_.report())) return;
+    for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, SIG_DFL));
+    try {
+      const Report report{.folder = folder_, .settings = settings_, .model = model_, .device = device_};
+      report.keep_pod([&] { return data_.training; });
+      say(world_, report.write(own_subject(settings_, data_), folder_.report()));
+    } catch (const std::exception& error) {
+      say(world_, fmt::format("Warning: there is no report. {}", error.what()));
+    }
+  }
+
   void finish() const {
     model_.save(folder_.model());
     folder_.write_status("finished",
@@ -92,23 +121,22 @@ class Training {
   }
 
   void fit(const Stopwatch& clock) {
-    io::LoaderOptions loading = loader_options(settings_, model_.normalization, world_);
-    if (!loading.crop && settings_.augment == "shift")
-      loading.crop = shifting_box(field_, model_.network->architecture().stride);
+    const io::LoaderOptions loading = training_loader(settings_, model_, data_.training, world_);
     io::Loader training = world_.agree_on([&] { return io::Loader(data_.training, device_, loading); });
     std::optional<io::Loader> validation;
-    loading.crop = settings_.crop_extent();
-    loading.shuffle = false;
-    loading.resident_bytes = 0;
-    if (data_.validation) world_.agree([&] { validation.emplace(*data_.validation, device_, loading); });
+    if (data_.validation)
+      world_.agree([&] { validation.emplace(*data_.validation, device_, validation_loader(settings_, loading)); });
 
     nn::FitOptions options = fit_options(settings_);
+    options.step.loss = world_.agree_on([&] { return make_loss(settings_, model_, data_.training, device_); });
     ProgressLine line;
     options.validation = validation ? &*validation : nullptr;
     world_.on_root([&] {
       if (!data_.validation) return;
-      options.validation_name = fmt::format("{} on {}, in crops of {}", settings_.loss, data_.validation->fingerprint(),
-                                            settings_.crop.empty() ? "all" : to_string(settings_.crop));
+      options.validation_name =
+          fmt::format("{} with weights {} and {} on {}, in crops of {}", settings_.loss, settings_.gradient_weight,
+                      settings_.divergence_weight, data_.validation->fingerprint(),
+                      settings_.crop.empty() ? "all" : to_string(settings_.crop));
     });
     options.checkpoint_metadata = metadata_;
     options.model_metadata = model_.metadata();
@@ -158,7 +186,9 @@ class Training {
         advice && !settings_.no_shuffle)
       say(world_, "Warning: " + *advice);
     say(world_, fmt::format("Model:   {}, {:.3g}:1, {} parameters", settings_.model,
-                            model_.network->architecture().ratio(field_), optimizer_->parameters().count()));
+                            model_.network->architecture().ratio(data_.training.smallest_extent()),
+                            optimizer_->parameters().count()));
+    if (settings_.augment != Words{"none"}) say(world_, "Augment: " + describe_augmentation(settings_, data_.training));
     say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
                             std::min(settings_.batch.value_or(1), data_.training.size())));
     if (settings_.base_batch) {
@@ -172,7 +202,6 @@ class Training {
   Device device_;
   RunFolder folder_;
   Split data_;
-  Extent field_{};
   nn::TrainedModel model_;
   std::unique_ptr<nn::Optimizer> optimizer_;
   Metadata metadata_;

@@ -3,7 +3,8 @@
 #include <whorl/apps/whorl/command_line.h>
 #include <whorl/apps/whorl/machine.h>
 #include <whorl/apps/whorl/step_flags.h>
-#include <whorl/io/dataset.h>
+#include <whorl/io/geometry.h>
+#include <whorl/nn/autoencoder.h>
 
 namespace whorl::app {
 
@@ -15,9 +16,12 @@ struct TrainSettings {
   std::optional<double> validation;
   std::string validation_by = "sample";
   Words val_data;
+  std::string periodic;
+  std::string symmetric;
 
   std::string model = "cae";
   std::optional<double> ratio;
+  std::optional<Index> latent_size;
   std::string init;
   std::string norm_stats = "global";
 
@@ -29,7 +33,7 @@ struct TrainSettings {
   std::optional<Index> batch_per_rank;
   std::vector<Index> crop;
   bool no_shuffle = false;
-  std::string augment;
+  Words augment;
   Index seed = 0;
 
   std::string optimizer = "adam";
@@ -37,10 +41,12 @@ struct TrainSettings {
   std::optional<Index> base_batch;
   std::optional<double> momentum;
   std::optional<double> weight_decay;
-  double clip = 1;
+  std::optional<double> clip;
   std::string schedule = "cosine";
   std::optional<Index> warmup;
   std::string loss;
+  double gradient_weight = 0;
+  double divergence_weight = 0;
 
   Machine machine{.precision = "auto"};
   StepFlags step;
@@ -53,8 +59,9 @@ struct TrainSettings {
   std::optional<double> max_time;
   bool overwrite = false;
   bool profile = false;
+  bool no_report = false;
 
-  /// The flags that a run records, which are all but `max_time`, `overwrite` and `profile`.
+  /// The flags that a run records, which are all but `max_time`, `overwrite`, `profile` and `no_report`.
   std::vector<FlagGroup> recorded();
   Usage usage();
 
@@ -64,6 +71,11 @@ struct TrainSettings {
   // Once resolved:
   Index training_samples(const io::Dataset& all) const;
   std::optional<Extent> crop_extent() const;
+  bool augments(const std::string& how) const;
+  io::Geometry geometry(const io::Dataset& all) const { return io::Geometry::of(all, periodic, symmetric); }
+  /// The periodic axes that a training sample spans, once it is cropped.
+  io::AxisSet wrapping_axes(const io::Dataset& all) const;
+  nn::Architecture architecture(const io::Dataset& all) const;
   /// `lr`, for this batch.
   double peak_rate() const;
 };

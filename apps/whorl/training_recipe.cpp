@@ -1,9 +1,56 @@
 #include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
+#include <whorl/nn/flow_loss.h>
 
 namespace whorl::app {
+namespace {
+
+/// A few wild values can make up nearly all of a variance, and the flow itself would then be scaled to nothing.
+std::vector<io::Moments> without_outliers(std::vector<io::Moments> moments, const io::Dataset& data, Index samples,
+                                          const dist::Group& group) {
+  constexpr double farthest = 30;  // standard deviations, beyond which at most 0.1% of any values lie
+  constexpr int most_passes = 5;
+  for (int pass = 0; pass < most_passes; ++pass) {
+    io::Survey survey{.most_samples = samples};
+    bool has_outliers = false;
+    for (const io::Moments& channel : moments) {
+      const double reach = farthest * channel.std();
+      survey.within.emplace_back(std::max(channel.mean - reach, channel.min),
+                                 std::min(channel.mean + reach, channel.max));
+      has_outliers |= survey.within.back() != std::pair(channel.min, channel.max);
+    }
+    if (!has_outliers) break;
+    const std::vector<io::Moments> others = measure_together(data, group, survey);
+    bool has_changed = false;
+    for (std::size_t c = 0; c < moments.size(); ++c) {
+      if (others[c].std() == 0 || others[c].std() > moments[c].std() / 2) continue;
+      say(group, fmt::format("Warning: outliers make up most of the variance of {}. Its scale is that of the values "
+                             "from {:.4g} to {:.4g}.",
+                             data.channels()[c], others[c].min, others[c].max));
+      moments[c] = others[c];
+      has_changed = true;
+    }
+    if (!has_changed) break;
+  }
+  return moments;
+}
+
+/// A stride or two smaller than the field, so that a shift can put the model's patches anywhere.
+Extent shifting_box(const Extent& field, const Extent& stride, const io::AxisSet& periodic) {
+  return each_axis([&](int axis) {
+    if (periodic[axis] || stride[axis] == 1 || field[axis] < 3 * stride[axis]) return field[axis];
+    return field[axis] - (field[axis] >= 8 * stride[axis] ? 2 : 1) * stride[axis];
+  });
+}
+
+bool has_flow_terms(const TrainSettings& settings) {
+  return settings.gradient_weight > 0 || settings.divergence_weight > 0;
+}
+
+}  // namespace
 
 Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group) {
   const Index kept = settings.training_samples(all);
@@ -36,13 +83,21 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
     require(moments[c].count > 0, "All of {} is masked in the samples that were measured. Leave it out of --fields.",
             data.training.channels()[c]);
   }
-  if (settings.normalize == "standard") return io::Normalization::standard(moments);
+  if (settings.normalize == "none") return {};
   if (settings.normalize == "minmax") return io::Normalization::minmax(moments);
-  return {};
+  const Index samples = measured_samples(settings, data.training);
+  io::Normalization normalization =
+      io::Normalization::standard(without_outliers(moments, data.training, samples, group));
+  if (settings.normalize == "standard") return normalization;
+  group.on_root([&] {
+    normalization = io::with_profile(normalization, data.training,
+                                     io::declared_axes("--periodic", settings.periodic, data.training), samples);
+  });
+  return nn::normalization_from_text(group.broadcast(nn::to_text(normalization)));
 }
 
-io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization,
-                                 const dist::Group& group) {
+io::LoaderOptions training_loader(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+                                  const dist::Group& group) {
   const nn::Sharing sharing(group, settings.step.options().split_domain);
   io::LoaderOptions options{
       .batch = settings.batch.value_or(1),
@@ -51,16 +106,56 @@ io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normal
       .seed = static_cast<std::uint64_t>(settings.seed),
       .shard = sharing.shard,
       .part = sharing.part,
-      .normalization = normalization,
+      .normalization = model.normalization,
+      .augmentation = model.geometry,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
       .input_type = field_type(settings.machine.chosen_precision())};
   if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
+  if (!settings.augments("shift") && !settings.augments("roll")) options.augmentation.periodic = {};
+  if (!settings.augments("reflect")) options.augmentation.symmetric = {};
+  if (settings.augments("shift") && !options.crop)
+    options.crop = shifting_box(data.common_extent(), model.network->architecture().stride, model.geometry.periodic);
+  if (has_flow_terms(settings)) options.metric = settings.wrapping_axes(data);
   return options;
 }
 
-Extent shifting_box(const Extent& field, const Extent& stride) {
-  return each_axis(
-      [&](int axis) { return field[axis] - (stride[axis] > 1 && field[axis] >= 3 * stride[axis] ? stride[axis] : 0); });
+io::LoaderOptions validation_loader(const TrainSettings& settings, io::LoaderOptions training) {
+  training.crop = settings.crop_extent();
+  training.shuffle = false;
+  training.augmentation = {};
+  training.resident_bytes = 0;
+  return training;
+}
+
+std::string describe_augmentation(const TrainSettings& settings, const io::Dataset& data) {
+  const io::Geometry geometry = settings.geometry(data);
+  std::string text = to_string(settings.augment);
+  for (int axis = 0; axis < 3 && settings.augments("reflect"); ++axis) {
+    if (!geometry.symmetric[axis]) continue;
+    const io::AxisSet mirror = each_axis([&](int other) { return other == axis; });
+    Words flipped;
+    for (Index c = 0; c < std::ssize(data.channels()); ++c) {
+      if (geometry.flips(c, mirror)) flipped.push_back(data.channels()[c]);
+    }
+    text += fmt::format("; a mirror in {} changes the sign of {}", letters_of(mirror, data),
+                        flipped.empty() ? "no channel" : to_string(flipped));
+  }
+  return text;
+}
+
+nn::LossFunction make_loss(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+                           Device device) {
+  nn::FlowLossOptions options{.gradient_weight = settings.gradient_weight,
+                              .divergence_weight = settings.divergence_weight,
+                              .geometry = model.geometry,
+                              .normalization = model.normalization};
+  options.geometry.periodic = settings.wrapping_axes(data);
+  if (settings.loss == "huber")
+    options.penalty = [](const Tensor& x, const io::Batch& batch) { return nn::huber(x, batch); };
+  if (has_flow_terms(settings)) options.penalty = nn::FlowLoss(data, device, options);
+  return [penalty = options.penalty](nn::Module& network, const io::Batch& batch) {
+    return penalty(network(batch.input), batch);
+  };
 }
 
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters) {
@@ -76,9 +171,11 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, con
   if (settings.optimizer == "lamb") {
     return std::make_unique<nn::Lamb>(parameters, nn::LambOptions{.lr = lr, .weight_decay = decay, .clip = clip});
   }
-  return std::make_unique<nn::Adam>(
-      parameters,
-      nn::AdamOptions{.lr = lr, .weight_decay = decay, .decoupled = settings.optimizer == "adamw", .clip = clip});
+  return std::make_unique<nn::Adam>(parameters, nn::AdamOptions{.lr = lr,
+                                                                .beta2 = settings.model == "cae" ? 0.99 : 0.999,
+                                                                .weight_decay = decay,
+                                                                .decoupled = settings.optimizer == "adamw",
+                                                                .clip = clip});
 }
 
 nn::FitOptions fit_options(const TrainSettings& settings) {
@@ -95,9 +192,6 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
   if (settings.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (settings.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
   options.step.global_statistics = settings.norm_stats == "global";
-  if (settings.loss == "huber") {
-    options.step.loss = [](nn::Module& model, const io::Batch& batch) { return nn::huber(model(batch.input), batch); };
-  }
   return options;
 }
 

@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/io/loader.h>
 #include <whorl/nn/fit.h>
+#include <whorl/nn/trained_model.h>
 
 namespace whorl::app {
 
@@ -17,12 +18,14 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
 /// Reads the data, or a sample of it, so that a bad value stops the run now and not hours into it.
 io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group);
 
-io::LoaderOptions loader_options(const TrainSettings& settings, const io::Normalization& normalization,
-                                 const dist::Group& group);
-/// A box one stride smaller than the field, along axes that can spare that. Placed at random, it meets the model's
-/// patches at every offset, without which a few large samples are learned by heart.
-Extent shifting_box(const Extent& field, const Extent& stride);
+io::LoaderOptions training_loader(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+                                  const dist::Group& group);
+io::LoaderOptions validation_loader(const TrainSettings& settings, io::LoaderOptions training);
+/// "roll,reflect; a mirror in z changes the sign of w"
+std::string describe_augmentation(const TrainSettings& settings, const io::Dataset& data);
 
+nn::LossFunction make_loss(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+                           Device device);
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters);
 nn::FitOptions fit_options(const TrainSettings& settings);
 

@@ -36,6 +36,7 @@ void name_axes(Arrays& arrays, const std::function<std::string(const Array&)>& l
 void whorl_output(hid_t file, Arrays& arrays) {
   const std::optional<std::string> channels = hdf5::text_attribute(file, "channels");
   for (Array& array : arrays) {
+    array.ancillary |= !describes_itself(array);  // coordinates, or a model
     if (!channels || array.path != "/fields" || rank_of(array) < 2) continue;
     array.components = split(*channels, ',');
     if (std::ssize(array.components) != array.shape[1]) array.components.clear();

@@ -6,21 +6,23 @@
 
 namespace whorl::kernels::batch {
 
-/// Where a box starts in the store, and how far apart its neighbours lie.
+/// Where a sample starts in the store, and which of its cells are taken. They may run round its edges.
 struct Placement {
   Index first;
-  Index channel_stride;
-  Index plane_stride;
-  Index row_stride;
+  Extent size;
+  std::array<std::int32_t, 3> origin;
+  std::uint32_t mirrored;  ///< A bit for each axis.
 };
 
 struct Assemble {
   static constexpr std::string_view name = "batch.assemble";
-  static constexpr Index most_samples = 96;  ///< Their placements travel as the kernel's arguments.
+  static constexpr Index most_samples = 64;  ///< Their placements travel as the kernel's arguments.
 
   std::array<Placement, most_samples> placements;
   View store;
-  View normalization;  ///< The channels' offsets, then their scales.
+  /// Rows of a number for each channel: offsets, scales, what a flipped value is subtracted from, and the bits of the
+  /// axes that flip it.
+  View normalization;
   View target;
   View input;  ///< The target again in bfloat16, or the target itself.
 

@@ -95,7 +95,7 @@ class Aeflow final : public Autoencoder {
   std::vector<Step> decoder_;
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(3, 8);
   architecture.latent_channels = latent_per_channel * architecture.channels;
 }

@@ -58,7 +58,7 @@ class Ai4hpc final : public Autoencoder {
   std::array<BatchNorm*, 7> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(2, 4);
   architecture.latent_channels = latent_channels;
 }

@@ -47,7 +47,7 @@ class Ai4hpc3d final : public Autoencoder {
   std::array<BatchNorm*, 4> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, double /*ratio*/) {
+void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(3, 4);
   architecture.latent_channels = latent_channels;
 }

@@ -1,88 +1,180 @@
-// The default autoencoder. A linear path, one strided convolution each way over overlapping patches, learns
-// in seconds what patch POD would find. A small nonlinear branch in the decoder corrects it.
+// The default autoencoder. Its linear path is a chain of strided convolutions over overlapping patches, which starts as
+// a patch POD of the data. Small nonlinear branches beside it start at nothing, and learn what that misses.
+// It has no norms, so no sample's result depends on another's.
 #include <whorl/core/check.h>
 #include <whorl/nn/activation.h>
 #include <whorl/nn/arithmetic.h>
-#include <whorl/nn/conv.h>
-#include <whorl/nn/models/models.h>
+#include <whorl/nn/layout.h>
+#include <whorl/nn/models/cae.h>
+#include <whorl/physics/patches.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace whorl::nn {
 namespace {
 
-constexpr Index hidden_channels = 32;
-constexpr Index largest_stride = 32;
+constexpr float linear_gain = 0.3F;
+constexpr float faint_gain = 1e-3F;
 
-/// Rounding the latent channels down to a whole number costs at most a sixth from here on.
-constexpr Index enough_latent_channels = 6;
-
-/// Patches twice the stride, which overlap their neighbours by half.
-ConvOptions patches(const Architecture& architecture, float gain, bool bias) {
-  const Extent& stride = architecture.stride;
-  const Extent overlap = each_axis([&](int axis) { return stride[axis] / 2; });
-  return {.dimensions = architecture.dimensions,
-          .kernel = each_axis([&](int axis) { return stride[axis] + 2 * overlap[axis]; }),
-          .stride = stride,
-          .padding = Padding{.before = overlap, .after = overlap},
-          .bias = bias,
-          .gain = gain};
+ConvOptions with(ConvOptions options, float gain, bool bias) {
+  options.gain = gain;
+  options.bias = bias;
+  return options;
 }
 
-Sequential make_correction(const Architecture& architecture) {
-  return Sequential{Conv(architecture.latent_channels, hidden_channels, {.dimensions = architecture.dimensions}), silu,
-                    ConvTranspose(hidden_channels, architecture.channels, patches(architecture, 0.05F, false))};
+/// Makes the first filters the modes, each in the middle of its kernel.
+void set_filters(const Conv& conv, const physics::Rows& modes, const Shape& patch) {
+  const Variable& weight = *conv.variables().front().second;
+  const Shape& kernel = weight.shape;
+  std::vector<float> values = weight.value.values();
+  std::fill_n(values.begin(), kernel.offset(modes.count(), 0, 0, 0), 0);
+  for (Index mode = 0; mode < modes.count(); ++mode) {
+    for (Index row = 0; row < patch.d * patch.h; ++row) {
+      std::ranges::copy(modes[mode].subspan(row * patch.w * patch.c, patch.w * patch.c),
+                        &values[kernel.offset(mode, (kernel.d - patch.d) / 2 + row / patch.h,
+                                              (kernel.h - patch.h) / 2 + row % patch.h, (kernel.w - patch.w) / 2)]);
+    }
+  }
+  // Filters that the data has no use for must not disturb the others.
+  for (Index i = kernel.offset(modes.count(), 0, 0, 0); i < kernel.size(); ++i) values[i] *= 0.01F;
+  weight.assign(values);
 }
 
-class Cae final : public Autoencoder {
+class Shrink final : public Module {
  public:
-  explicit Cae(const Architecture& a)
-      : Autoencoder(a),
-        encoder_(add_part("encoder", Conv(a.channels, a.latent_channels, patches(a, 0.3F, false)))),
-        decoder_(add_part("decoder", ConvTranspose(a.latent_channels, a.channels, patches(a, 0.3F, true)))),
-        correction_(add_part("correction", make_correction(a))) {}
-
-  Tensor encode(const Tensor& field) override { return encoder_(pad_to_stride(field)); }
-
-  Tensor decode(const Tensor& latent, const Extent& field_size) override {
-    const Tensor linear = decoder_(latent);
-    return crop(add(linear, correction_(latent)), {}, field_size);
+  explicit Shrink(const StageLayout& layout)
+      : layout_(layout),
+        linear_(add_part(
+            "linear", Conv(layout.inputs, layout.stage.channels, with(layout.patches, linear_gain, layout.is_dense)))) {
+    const Index hidden = layout.stage.encoder_hidden;
+    if (hidden == 0) return;
+    correction_ = &add_part("correction",
+                            Sequential{Conv(layout.inputs, hidden, layout.patches), silu,
+                                       Conv(hidden, layout.stage.channels, with(layout.neighbours, faint_gain, true))});
   }
 
+  Tensor forward(const Tensor& field) override {
+    const Tensor x = layout_.is_dense ? reshape(field, {.n = field.shape().n, .c = layout_.inputs}) : field;
+    const Tensor linear = linear_(x);
+    return correction_ != nullptr ? add(linear, (*correction_)(x)) : linear;
+  }
+
+  const Conv& linear() const { return linear_; }
+
  private:
-  Conv& encoder_;
-  ConvTranspose& decoder_;
+  StageLayout layout_;
+  Conv& linear_;
+  Sequential* correction_ = nullptr;
+};
+
+class Grow final : public Module {
+ public:
+  explicit Grow(const StageLayout& layout)
+      : layout_(layout),
+        linear_(add_part("linear",
+                         ConvTranspose(layout.stage.channels, layout.inputs, with(layout.patches, linear_gain, true)))),
+        correction_(add_part(
+            "correction",
+            Sequential{Conv(layout.stage.channels, layout.stage.hidden, layout.neighbours), silu,
+                       ConvTranspose(layout.stage.hidden, layout.inputs, with(layout.patches, faint_gain, false))})) {}
+
+  Tensor forward(const Tensor& latent) override {
+    const Tensor linear = linear_(latent);
+    const Tensor field = add(linear, correction_(latent));
+    return layout_.is_dense ? reshape(field, layout_.patch.with_samples(field.shape().n)) : field;
+  }
+
+  const Conv& linear() const { return linear_; }
+
+ private:
+  StageLayout layout_;
+  ConvTranspose& linear_;
   Sequential& correction_;
 };
 
-/// Takes the smallest patches that leave enough latent channels.
-void design(Architecture& architecture, const Extent& field, double ratio) {
-  require(ratio >= 1, "--ratio must be 1 or more, not {}.", ratio);
-  Architecture one_channel = architecture;
-  one_channel.latent_channels = 1;
-  architecture.latent_channels = 0;
-  for (Index stride = 2; stride <= largest_stride && architecture.latent_channels < enough_latent_channels;
-       stride *= 2) {
-    one_channel.stride =
-        each_axis([&](int axis) { return std::min<Index>(stride, std::bit_ceil<std::uint64_t>(field[axis])); });
-    const auto channels = static_cast<Index>(one_channel.ratio(field) / ratio);
-    if (channels <= architecture.latent_channels) continue;
-    architecture.stride = one_channel.stride;
-    architecture.latent_channels = channels;
+class Cae final : public Autoencoder {
+ public:
+  explicit Cae(const Architecture& architecture) : Autoencoder(architecture), growing_(architecture.stages.size()) {
+    require_sound_stages();
+    for (std::size_t i = 0; i < growing_.size(); ++i)
+      shrinking_.push_back(&add_part(fmt::format("encoder.{}", i), Shrink({architecture, i})));
+    for (std::size_t i = growing_.size(); i-- > 0;)
+      growing_[i] = &add_part(fmt::format("decoder.{}", i), Grow({architecture, i}));
+    for (Shrink* stage : shrinking_) encoder_.emplace_back(std::ref(*stage));
+    for (Grow* stage : growing_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
   }
-  require(architecture.latent_channels > 0, "--ratio {} is too high for fields of {} with {} channels: cae reaches {}.",
-          ratio, to_string(field, architecture.dimensions), architecture.channels,
-          static_cast<Index>(one_channel.ratio(field)));
-}
+
+  // Each stage is the POD of the one before it, on patches that do not overlap.
+  void start_from(const io::Dataset& data, const io::Normalization& normalization) override {
+    const Extent& stride = architecture().stride;
+    const Index count = std::clamp<Index>((Index{1} << 23) / (volume(stride) * architecture().channels), 512, 4096);
+    physics::Fields boxes = physics::draw_patches(physics::read_pieces(data, normalization, stride), stride, count);
+    for (std::size_t i = 0; i < shrinking_.size(); ++i) {
+      const StageLayout layout(architecture(), i);
+      physics::Rows patches = physics::cut_into_patches(boxes, layout.stage.stride);
+      const std::vector<float> mean = layout.is_dense ? physics::remove_mean(patches) : std::vector<float>();
+      physics::Rows modes = physics::leading_modes(patches, layout.stage.channels);
+      for (const Conv* conv : {&shrinking_[i]->linear(), &growing_[i]->linear()})
+        set_filters(*conv, modes, layout.is_dense ? Shape{.c = layout.inputs} : layout.patch);
+
+      modes.values.resize(layout.stage.channels * modes.length);
+      if (layout.is_dense) centre_dense_stage(mean, modes);
+      const Extent cells = each_axis([&](int axis) { return boxes.shape.space()[axis] / layout.stage.stride[axis]; });
+      boxes = {Shape::of(boxes.shape.n, cells, layout.stage.channels), physics::project(patches, modes).values};
+    }
+  }
+
+  Tensor encode(const Tensor& field) override {
+    require_size(extent_of(field));
+    return run_steps(encoder_, pad_to_stride(field));
+  }
+
+  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+    require_size(field_size);
+    return crop(run_steps(decoder_, latent), {}, field_size);
+  }
+
+ private:
+  /// They may come from a file.
+  void require_sound_stages() const {
+    Extent left = architecture().stride;
+    for (const Stage& stage : architecture().stages) {
+      for (int axis = 0; axis < 3; ++axis)
+        left[axis] =
+            stage.stride[axis] > 0 && left[axis] % stage.stride[axis] == 0 ? left[axis] / stage.stride[axis] : 0;
+    }
+    require(!growing_.empty() && left == Extent{1, 1, 1} &&
+                architecture().stages.back().channels == architecture().latent_channels,
+            "The stages of this cae do not add up to its stride and latent channels.");
+  }
+
+  void require_size(const Extent& field) const {
+    const Architecture& own = architecture();
+    require(!own.is_dense() || field == own.dense_field,
+            "A model with a --latent-size takes only fields of the size that it was trained on, {}, and not {}.",
+            to_string(own.dense_field, own.dimensions), to_string(field, own.dimensions));
+  }
+
+  void centre_dense_stage(const std::vector<float>& mean, const physics::Rows& modes) const {
+    std::vector<float> shift = physics::project({.length = modes.length, .values = mean}, modes).values;
+    std::ranges::transform(shift, shift.begin(), std::negate());
+    shrinking_.back()->linear().variables().back().second->assign(shift);
+    growing_.back()->linear().variables().back().second->assign(mean);
+  }
+
+  std::vector<Shrink*> shrinking_;
+  std::vector<Grow*> growing_;  // by stage, so that the last runs first
+  std::vector<Step> encoder_;
+  std::vector<Step> decoder_;
+};
 
 }  // namespace
 
 ModelKind cae() {
   return {.name = "cae",
           .dimensions = 0,
-          .reach = {.encoder = 1, .decoder = 2},
-          .design = design,
+          .reach = {.encoder = 2, .decoder = 3},
+          .design = design_cae,
           .create = create_model<Cae>};
 }
 

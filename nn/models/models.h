@@ -10,7 +10,7 @@ struct ModelKind {
   int dimensions;  ///< 0 for any.
   Reach reach;
   /// Fills in the stride and the latent channels.
-  void (*design)(Architecture& architecture, const Extent& field, double ratio);
+  void (*design)(Architecture& architecture, const Extent& field, const DesignGoals& goals);
   std::unique_ptr<Autoencoder> (*create)(const Architecture& architecture);
 };
 

@@ -63,6 +63,20 @@ def whorl(tmp_path):
 
 
 @pytest.fixture
+def channel(whorl):
+    """channel.h5: waves on a mean shear, periodic in x, between walls on a stretched y. Gives (t, c, y, x)."""
+    x, y = np.arange(24) * np.pi / 12, -np.cos(np.linspace(0, np.pi, 17))
+    weights = whorl.noise(2, 20, 3, 1, 1)
+    waves = np.arange(1, 4)[:, None, None] * x
+    stream = (weights[0] * np.cos(waves) + weights[1] * np.sin(waves)).sum(1)
+    slope = (np.arange(1, 4)[:, None, None] * (weights[1] * np.cos(waves) - weights[0] * np.sin(waves))).sum(1)
+    bump = (1 - y**2)[:, None]
+    fields = np.stack([5 * bump - 2 * y[:, None] * stream, -bump * slope], 1).astype("f4")
+    whorl.write("channel.h5", {"u": fields[:, 0], "v": fields[:, 1], "x": x, "y": y, "t": np.arange(20)})
+    return fields
+
+
+@pytest.fixture
 def shared():
     if not SHARED.exists():
         pytest.skip(f"no {SHARED}")

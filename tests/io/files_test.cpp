@@ -80,7 +80,7 @@ TEST_F(Files, FieldsReadBackWithNoFlags) {
     const Shape shape = Shape::of(2, extent, 3);
     const std::vector<double> counted = test::counting({shape.size()});
     const Floats values(counted.begin(), counted.end());
-    FieldWriter writer(file, "fields", shape, dimensions, text);
+    FieldWriter writer(file, "fields", shape, std::string("zyx").substr(3 - dimensions), text);
     writer.write(1, std::span(values).last(values.size() / 2));
     writer.write(0, std::span(values).first(values.size() / 2));
     writer.commit();
@@ -96,7 +96,7 @@ TEST_F(Files, FieldsReadBackWithNoFlags) {
 TEST_F(Files, UnfinishedFieldsLeaveNothing) {
   const Shape shape{.n = 2, .w = 1000};
   {
-    FieldWriter writer(file, "fields", shape, 1);
+    FieldWriter writer(file, "fields", shape, "x");
     writer.write(0, Floats(1000));
     EXPECT_THROW(writer.write(2, Floats(1000)), InputError);
     EXPECT_THROW(writer.write(1, Floats(999)), InputError);
@@ -104,13 +104,13 @@ TEST_F(Files, UnfinishedFieldsLeaveNothing) {
     expect_words(test::error_of<Error>([&] { writer.commit(); }), {"sample 1 was never written"});
     EXPECT_FALSE(fs::exists(file));
   }
-  expect_words(error_without_room(5000, [&] { const FieldWriter writer(file, "fields", shape, 1); }), {"too large"});
-  EXPECT_THROW(FieldWriter(file, "fields", {.d = 2}, 2), InputError);
+  expect_words(error_without_room(5000, [&] { const FieldWriter writer(file, "fields", shape, "x"); }), {"too large"});
+  EXPECT_THROW(FieldWriter(file, "fields", {.d = 2}, "yx"), InputError);
   EXPECT_EQ(count_files(), 0);
 }
 
 TEST_F(Files, ANewerFormatIsRefused) {
-  FieldWriter writer(file, "latent", {}, 1);
+  FieldWriter writer(file, "latent", {}, "x");
   writer.write(0, Floats{1});
   writer.commit();
   {

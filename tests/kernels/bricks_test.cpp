@@ -152,7 +152,7 @@ TEST(Bricks, FusedStepsTakeRowsInPieces) {
 TEST(Bricks, StepsRepeatBitForBitAtEachThreadCount) {
   const int usual_threads = host::threads();
   const auto weights_after_training = [](const std::string& preset, int dimensions, const Shape& batch) {
-    const auto model = nn::Autoencoder::create(nn::design_autoencoder(preset, dimensions, batch, 8));
+    const auto model = nn::Autoencoder::create(nn::design_autoencoder(preset, dimensions, batch, {.ratio = 8}));
     nn::Adam adam(model->initialize(Device::cpu()), {.lr = 1e-2F});
     nn::TrainingStep step(*model, adam, {});
     const Tensor x = Twins(batch).single;

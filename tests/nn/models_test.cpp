@@ -30,7 +30,7 @@ TEST(Models, RestoreFieldsOfAnySize) {
         const Extent size = each_axis(
             [&](int axis) { return axis < 3 - dimensions ? 1 : draw(axis == 2 ? 2 : 1, dimensions == 3 ? 9 : 17); });
         const Shape shape = Shape::of(draw(0, 2), size, draw(1, 3));
-        const Architecture architecture = design_autoencoder(name, dimensions, shape, 1);
+        const Architecture architecture = design_autoencoder(name, dimensions, shape, {.ratio = 1});
         const auto model = Autoencoder::create(architecture);
         model->initialize(Device::cpu());
         const Tensor latent = model->encode(Tensor::zeros(shape));
@@ -43,12 +43,14 @@ TEST(Models, RestoreFieldsOfAnySize) {
 TEST(Models, CaeReachesTheRatioAndLittleMore) {
   for (const Shape field : {Shape{1, 1, 60, 114, 2}, Shape{1, 17, 17, 17, 3}, Shape{1, 32, 32, 32, 1}}) {
     for (const double ratio : {1, 4, 8, 16, 64, 200}) {
-      const double reached = design_autoencoder("cae", field.d > 1 ? 3 : 2, field, ratio).ratio(field.space());
+      const double reached =
+          design_autoencoder("cae", field.d > 1 ? 3 : 2, field, {.ratio = ratio}).ratio(field.space());
       EXPECT_GE(reached, ratio);
       EXPECT_LE(reached, 1.2 * ratio) << to_string(field);
     }
   }
-  EXPECT_THAT(error_of([] { design_autoencoder("cae", 2, {1, 1, 4, 4, 1}, 17); }), HasSubstr("cae reaches 16"));
+  EXPECT_THAT(error_of([] { design_autoencoder("cae", 2, {1, 1, 4, 4, 1}, {.ratio = 17}); }),
+              HasSubstr("cae reaches 16"));
   EXPECT_THAT(error_of([] { design_autoencoder("aeflow", 2, {}); }), HasSubstr("needs 3 space axes"));
 }
 
@@ -95,10 +97,11 @@ TEST(Errors, AreInPhysicalUnitsAndLeaveConstantFieldsOutOfVrmse) {
 TEST(TrainedModel, ComesBackFromItsFileAndRefusesWhatItCannotRead) {
   const test::TemporaryFolder folder;
   const std::string file = folder / "model.safetensors";
-  const TrainedModel model{.network = Autoencoder::create(design_autoencoder("cae", 2, {1, 1, 16, 16, 2}, 4)),
-                           .normalization = {.offset = {1e5 + 1.0 / 3, 0}, .scale = {0.1, 1}},
-                           .channels = {"p", "ü"},
-                           .reading = {.fields = {"p", "ü"}, .axes = "tyx", .slice = ":,2:"}};
+  const TrainedModel model{
+      .network = Autoencoder::create(design_autoencoder("cae", 2, {1, 1, 16, 16, 2}, {.ratio = 4})),
+      .normalization = {.offset = {1e5 + 1.0 / 3, 0}, .scale = {0.1, 1}},
+      .channels = {"p", "ü"},
+      .reading = {.fields = {"p", "ü"}, .axes = "tyx", .slice = ":,2:"}};
   model.network->initialize(Device::cpu(), {.seed = 5});
   model.save(file);
   const TrainedModel loaded = TrainedModel::load(file);

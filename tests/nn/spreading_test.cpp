@@ -22,7 +22,7 @@ std::unique_ptr<Optimizer> sgd(const Parameters& parameters) {
 }
 
 ModelMaker preset(const std::string& name, int dimensions, const Shape& field) {
-  return [=] { return Autoencoder::create(design_autoencoder(name, dimensions, field, 4)); };
+  return [=] { return Autoencoder::create(design_autoencoder(name, dimensions, field, {.ratio = 4})); };
 }
 
 std::unique_ptr<Module> plain() { return std::make_unique<Sequential>(Conv(2, 5), silu, Conv(5, 2)); }

@@ -21,8 +21,10 @@ const std::map<std::string, std::set<std::string>> may_include{
     {"kernels", {"core", "kernels"}},
     {"io", {"core", "kernels", "io"}},
     {"dist", {"core", "kernels", "dist"}},
-    {"nn", {"core", "kernels", "io", "dist", "nn"}},
-    {"apps", {"core", "kernels", "io", "dist", "nn", "apps", "whorl.h"}},
+    {"physics", {"core", "io", "physics"}},
+    {"nn", {"core", "kernels", "io", "dist", "physics", "nn"}},
+    {"codec", {"core", "kernels", "io", "dist", "physics", "nn", "codec"}},
+    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "apps", "whorl.h"}},
 };
 
 struct Include {

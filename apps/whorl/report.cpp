@@ -1,0 +1,69 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/model_use.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/report/report.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/checkpoint.h>
+
+namespace whorl::app {
+namespace {
+
+Split run_data(const TrainSettings& settings, const Metadata& run) {
+  Split data = split_data(settings, open(settings.data, {}), {});
+  require(!run.contains("data_fingerprint") || data.training.fingerprint() == run.at("data_fingerprint"),
+          "{} no longer holds the data that the run was trained on.", to_string(settings.data.paths));
+  return data;
+}
+
+}  // namespace
+
+void report(const Invocation& invocation) {
+  const dist::World& world = invocation.world;
+  std::string run;
+  io::Selection selection;
+  std::string periodic;
+  Machine machine;
+  std::string out;
+  bool overwrite = false;
+  FlagGroup reading = data_flags(selection);
+  reading.flags.push_back(periodic_flag(periodic));
+  const Usage usage{
+      .operands = {path("RUN", "", run, "The folder of a run. Without --data, the report is on its validation data")},
+      .groups = {reading,
+                 machine.flags(),
+                 {"Output",
+                  {path("out", "FILE.html", out, "Default: RUN/report.html, which is replaced"),
+                   toggle("overwrite", overwrite, "Replace --out if it exists")}}},
+      .example = "whorl report run --data held-out.h5"};
+  if (!parse(invocation, usage)) return;
+  require(!selection.paths.empty() ||
+              selection == io::Selection{.vectors = selection.vectors, .coordinates = selection.coordinates},
+          "The flags that say how data is read need --data.");
+
+  const Device device = machine.claim(world);
+  const RunFolder folder(run);
+  const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
+  require(std::filesystem::is_regular_file(folder.config()), "{} is not the folder of a run: it has no config.toml.",
+          run);
+  TrainSettings settings;
+  parse({.world = world, .command = invocation.command, .arguments = {std::filesystem::absolute(folder.config())}},
+        settings.usage());
+  if (!selection.vectors.empty()) settings.data.vectors = selection.vectors;
+  if (!selection.coordinates.empty()) settings.data.coordinates = selection.coordinates;
+
+  world.on_root([&] {
+    const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(run, {});
+    Metadata trained = latest ? latest->contents.metadata : Metadata();
+    Subject subject = selection.paths.empty() ? own_subject(settings, run_data(settings, trained))
+                                              : other_subject(settings, open_for(model, selection, {}),
+                                                              latest ? trained["data_fingerprint"] : "");
+    subject.periodic = periodic;
+    require_free(out, overwrite, files_read(run, subject.data));
+    const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
+    report.keep_pod([&] { return run_data(settings, trained).training; });
+    say(world, report.write(subject, out.empty() ? folder.report().string() : out));
+  });
+}
+
+}  // namespace whorl::app

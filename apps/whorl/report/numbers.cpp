@@ -1,0 +1,201 @@
+#include <fmt/format.h>
+#include <whorl/apps/whorl/report/numbers.h>
+#include <whorl/physics/gradients.h>
+#include <whorl/physics/profiles.h>
+#include <whorl/physics/spectra.h>
+
+#include <nlohmann/json.hpp>
+
+namespace whorl::app {
+namespace {
+
+using View = Reconstructions::View;
+
+constexpr Index most_profiled_channels = 8;
+
+Json with_errors(Json json, const nn::Errors& errors) {
+  json.update(
+      {{"mse", errors.mse()}, {"vrmse", errors.vrmse()}, {"max_error", errors.max_error}, {"psnr", errors.psnr()}});
+  return json;
+}
+
+Json errors_of(const Reconstructions& some, const physics::Fields& restored, Index latent_values) {
+  const Shape& shape = restored.shape;
+  const Index size = shape.size() / shape.n;
+  nn::Evaluation result{.samples = shape.n,
+                        .ratio = static_cast<double>(size) / static_cast<double>(latent_values),
+                        .channels = std::vector<nn::Errors>(shape.c)};
+  const io::Normalization shift{.offset = some.offsets, .scale = std::vector<double>(shape.c, 1)};
+  for (Index first = 0; first < shape.size(); first += size) {
+    const auto errors = nn::compare(std::span(some.truth().values).subspan(first, size),
+                                    std::span(restored.values).subspan(first, size), shape.c, shift);
+    for (Index c = 0; c < shape.c; ++c) {
+      result.channels[c].merge(errors[c]);
+      result.overall.merge(errors[c]);
+    }
+  }
+  return errors_json(result, some.channels);
+}
+
+/// The velocity's components, with one that points out of a plane. Without any, the first channel.
+std::vector<Index> velocity_channels(const Words& directions) {
+  std::vector<Index> channels;
+  for (const char* letter : {"x", "y", "z"}) {
+    if (const auto found = std::ranges::find(directions, letter); found != directions.end())
+      channels.push_back(found - directions.begin());
+  }
+  return channels.empty() ? std::vector<Index>{0} : channels;
+}
+
+Json spectra_of(const Reconstructions& some, const std::vector<Index>& velocity) {
+  Json spectra = Json::array();
+  const auto add = [&](const std::string& along,
+                       const std::function<physics::Spectrum(const physics::Fields&)>& measure) {
+    Json entry{{"axis", along}};
+    for (const Index channel : velocity) entry["channels"].push_back(some.channels[channel]);
+    for (const View& view : some.views) {
+      const physics::Spectrum spectrum = measure(view.fields);
+      entry["wavenumber"] = spectrum.wavenumbers;
+      entry[view.name] = spectrum.energy;
+    }
+    spectra.push_back(entry);
+  };
+  const physics::Grid& grid = some.grid;
+  const std::vector<int> axes = grid.axes();
+  if (axes.size() > 1 && std::ranges::all_of(axes, [&](int axis) { return grid.is_spectral(axis); }))
+    add("shells", [&](const physics::Fields& fields) { return physics::shell_spectrum(fields, grid, velocity); });
+  for (const int axis : axes) {
+    if (!grid.is_uniform(axis)) continue;
+    add({some.letters[axis]},
+        [&](const physics::Fields& fields) { return physics::spectrum_along(fields, grid, velocity, axis); });
+  }
+  return spectra;
+}
+
+/// The end of the axis at which the mean flow is plainly more sheared, or else the lower one.
+double wall_of(const Reconstructions& some, const std::vector<Index>& velocity, int axis) {
+  const std::vector<double>& positions = some.grid.positions[axis];
+  const std::size_t last = positions.size() - 1;
+  const auto shear_between = [&](std::size_t a, std::size_t b) {
+    double sum = 0;
+    for (const Index channel : velocity) {
+      const physics::Profile mean = physics::mean_profile(some.truth(), channel, axis);
+      sum += std::abs((mean[a] - mean[b]) / (positions[a] - positions[b]));
+    }
+    return sum;
+  };
+  const double at_first = shear_between(0, 1);
+  const double at_last = shear_between(last, last - 1);
+  if (at_first > 2 * at_last) return positions.front();
+  return at_last > 2 * at_first ? positions.back() : std::ranges::min(positions);
+}
+
+Json profiles_along(const Reconstructions& some, const std::vector<Index>& velocity, int axis) {
+  const io::AxisSet averaged = physics::averaged_axes(some.truth().shape, some.grid.geometry, axis);
+  Json json{
+      {"axis", std::string(1, some.letters[axis])}, {"position", some.grid.positions[axis]}, {"mean_over", "samples"}};
+  const double wall = wall_of(some, velocity, axis);
+  json["wall"] = wall;
+  for (const double position : some.grid.positions[axis]) json["wall_distance"].push_back(std::abs(position - wall));
+  for (int other = 0; other < 3; ++other) {
+    if (averaged[other] && some.grid.length(other) > 1)
+      json["mean_over"].get_ref<std::string&>() += fmt::format(", {}", some.letters[other]);
+  }
+
+  physics::Fields true_fluctuations;
+  for (const View& view : some.views) {
+    const physics::Fields fluctuations = physics::fluctuations(view.fields, averaged);
+    if (view.name == "data") true_fluctuations = fluctuations;
+    const auto set = [&](const char* kind, std::size_t index, const std::string& name,
+                         const physics::Profile& profile) {
+      json[kind][index]["name"] = name;
+      json[kind][index][view.name] = profile;
+    };
+    for (Index c = 0; c < std::min(std::ssize(some.channels), most_profiled_channels); ++c) {
+      physics::Profile mean = physics::mean_profile(view.fields, c, axis);
+      for (double& value : mean) value += some.offsets[c];
+      set("mean", c, some.channels[c], mean);
+      if (view.name != "data")
+        set("fluctuation_error", c, some.channels[c],
+            physics::relative_error_profile(true_fluctuations, fluctuations, c, axis));
+    }
+    std::size_t index = 0;
+    for (std::size_t apart = 0; apart < velocity.size(); ++apart) {
+      for (std::size_t i = 0; i + apart < velocity.size(); ++i) {
+        const Index a = velocity[i];
+        const Index b = velocity[i + apart];
+        set("reynolds_stress", index++, fmt::format("{}'{}'", some.channels[a], some.channels[b]),
+            physics::product_profile(fluctuations, a, b, axis));
+      }
+    }
+  }
+  return json;
+}
+
+/// All views' densities are in units of the data's r.m.s., so that a loss of variance shows. That of the divergence,
+/// which may be nothing, is in units of the longitudinal gradient's.
+Json gradients_of(const Reconstructions& some) {
+  Json json = Json::object();
+  std::map<std::string, double> units;
+  for (const View& view : some.views) {
+    const physics::VelocityGradients gradients(view.fields, some.grid);
+    for (const auto& [kind, values] : {std::pair{"longitudinal", &gradients.longitudinal},
+                                       {"transverse", &gradients.transverse},
+                                       {"divergence", &gradients.divergence}}) {
+      if (values->empty()) continue;
+      if (view.name == "data") {
+        units[kind] = values == &gradients.divergence ? units["longitudinal"] : physics::Distribution(*values, 1).rms;
+        json[kind]["unit"] = units[kind];
+        for (int bin = 0; bin < physics::Distribution::bins; ++bin)
+          json[kind]["bins"].push_back(physics::Distribution::centre_of(bin));
+      }
+      const physics::Distribution found(*values, units[kind]);
+      json[kind][view.name] = {
+          {"rms", found.rms}, {"skewness", found.skewness}, {"flatness", found.flatness}, {"pdf", found.density}};
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+Json errors_json(const nn::Evaluation& result, const Words& channels) {
+  Json json = with_errors({{"samples", result.samples}, {"ratio", result.ratio}}, result.overall);
+  for (std::size_t c = 0; c < channels.size(); ++c)
+    json["channels"].push_back(with_errors({{"name", channels[c]}}, result.channels[c]));
+  return json;
+}
+
+Json physics_json(const Reconstructions& some, const nn::Architecture& architecture,
+                  const std::optional<physics::PatchPod>& pod) {
+  const Shape one = some.truth().shape.with_samples(1);
+  Json json{{"samples", some.samples.size()}, {"shape", space_axes(one.space(), architecture.dimensions)}};
+  json["model"] = errors_of(some, some.views[1].fields, architecture.latent_shape(one).size());
+  json["pod"] = nullptr;
+  if (pod) {
+    json["pod"] = errors_of(some, some.views[2].fields, pod->coefficients(one.space()));
+    json["pod"].update({{"patch", space_axes(pod->patch, architecture.dimensions)}, {"modes", pod->modes.count()}});
+    json["pod_wins"] = json["pod"]["vrmse"].get<double>() < json["model"]["vrmse"].get<double>();
+  }
+  const std::vector<Index> velocity = velocity_channels(some.directions);
+  json["spectra"] = spectra_of(some, velocity);
+  json["profiles"] = Json::array();
+  for (const int axis : some.grid.axes()) {
+    if (!some.grid.geometry.periodic[axis]) json["profiles"].push_back(profiles_along(some, velocity, axis));
+  }
+  json["gradients"] = gradients_of(some);
+  return json;
+}
+
+std::string verdict_on(const Json& physics) {
+  if (physics["pod"].is_null()) return "";
+  const double model = physics["model"]["vrmse"];
+  const double pod = physics["pod"]["vrmse"];
+  if (!std::isfinite(model + pod))
+    return "The model and patch POD cannot be compared by VRMSE: it is not a number here.";
+  if (pod < model) return fmt::format("Patch POD wins: its VRMSE is {:.3g}, and the model's {:.3g}.", pod, model);
+  return fmt::format("The model {} patch POD: its VRMSE is {:.3g}, and POD's {:.3g}.", model < pod ? "beats" : "equals",
+                     model, pod);
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,19 @@
+// The report's statistics, as `eval --json` prints them. docs/report.md defines each.
+#pragma once
+
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/report/reconstructions.h>
+#include <whorl/nn/evaluation.h>
+
+namespace whorl::app {
+
+/// `ratio`, the errors over all channels, and under `channels` those of each.
+Json errors_json(const nn::Evaluation& result, const Words& channels);
+
+Json physics_json(const Reconstructions& some, const nn::Architecture& architecture,
+                  const std::optional<physics::PatchPod>& pod);
+
+/// A sentence on which of the model and POD is closer. Empty without a POD.
+std::string verdict_on(const Json& physics);
+
+}  // namespace whorl::app

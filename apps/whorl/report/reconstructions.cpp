@@ -1,0 +1,110 @@
+#include <whorl/apps/whorl/report/reconstructions.h>
+#include <whorl/apps/whorl/run_folder.h>
+#include <whorl/core/autograd.h>
+#include <whorl/io/statistics.h>
+#include <whorl/nn/stored_variable.h>
+
+namespace whorl::app {
+namespace {
+
+constexpr Index ample_values = Index{1} << 22;
+constexpr Index most_values = Index{1} << 24;
+constexpr Index most_samples = 256;
+
+/// Cuts first what costs least: not an axis that the model wraps round, and rather not one that has a wall.
+Extent affordable_box(const nn::Architecture& architecture, const io::Geometry& geometry, Extent size) {
+  while (volume(size) * architecture.channels > most_values && !architecture.is_dense()) {
+    const int axis = split_axis(each_axis([&](int other) {
+      if (architecture.periodic[other]) return size[other];
+      return size[other] * (geometry.periodic[other] ? 16 : 4);
+    }));
+    size[axis] = divide_up(size[axis], 2);
+  }
+  return size;
+}
+
+std::vector<float> through(const nn::TrainedModel& model, physics::Fields sample, Device device) {
+  const NoGradient no_gradient;
+  std::ranges::replace_if(sample.values, [](float value) { return std::isnan(value); }, 0);
+  model.network->set_training(false);
+  return model.network->forward(Tensor::from_values(sample.shape, sample.values, device)).values();
+}
+
+}  // namespace
+
+Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<physics::PatchPod>& pod,
+                                 const io::Dataset& data, const io::Geometry& geometry, Device device)
+    : views{{.name = "data"}, {.name = "model"}},
+      offsets(model.normalization.offset),
+      channels(data.channels()),
+      directions(data.selection().vectors.empty() ? io::directions_of(model.channels, model.reading.vectors)
+                                                  : io::directions_of(channels, data.selection().vectors)),
+      letters(std::string(3 - data.dimensions(), ' ') + data.space_letters()),
+      grid{.positions = io::positions_of(data, 0), .geometry = geometry},
+      has_coordinates(each_axis([&](int axis) { return !data.coordinates(0)[axis].empty(); })),
+      first_sample(data.range().first) {
+  if (pod) views.push_back({.name = "pod"});
+  offsets.resize(channels.size());
+  const Extent whole = data.extent(0);
+  const io::Box box{.size = affordable_box(model.network->architecture(), geometry, whole)};
+  is_cut = box.size != whole;
+  for (int axis = 0; axis < 3; ++axis) {
+    grid.positions[axis].resize(box.size[axis]);
+    grid.geometry.periodic[axis] &= box.size[axis] == whole[axis];
+  }
+
+  const Shape shape = Shape::of(1, box.size, std::ssize(channels));
+  const Index count = std::clamp<Index>(ample_values / shape.size(), 1, std::min(data.size(), most_samples));
+  for (Index i = 0; i < count; ++i) {
+    const Index sample = io::spread_sample(data, i, count);
+    if (data.extent(sample) == whole && data.coordinates(sample) == data.coordinates(0)) samples.push_back(sample);
+  }
+  if (samples.empty()) samples = {0};
+
+  for (const Index sample : samples) {
+    physics::Fields input{.shape = shape, .values = std::vector<float>(shape.size())};
+    data.read(sample, box, model.normalization, input.values.data());
+    for (View& view : views) {
+      std::vector<float> values = input.values;
+      if (view.name == "model") values = through(model, input, device);
+      if (view.name == "pod" && pod) values = pod->reconstruct(input).values;
+      model.normalization.add_profile(1, box, values.data());
+      physics::mask_like(input, values);
+      io::Normalization{.offset = std::vector<double>(model.normalization.scale.size()),
+                        .scale = model.normalization.scale}
+          .restore(values);
+      view.fields.shape = shape.with_samples(std::ssize(samples));
+      view.fields.values.insert(view.fields.values.end(), values.begin(), values.end());
+    }
+  }
+}
+
+physics::PatchPod fit_pod(const nn::TrainedModel& model, const io::Dataset& training) {
+  const nn::Architecture& architecture = model.network->architecture();
+  const Shape field = Shape::of(1, training.smallest_extent(), architecture.channels);
+  // The presets' strides are too short to be fair to POD.
+  const Extent usual = cube(architecture.dimensions, architecture.dimensions == 3 ? 4 : 8);
+  const Extent stride = each_axis([&](int axis) { return std::max(architecture.stride[axis], usual[axis]); });
+  const physics::Fields pieces =
+      physics::read_pieces(training, model.normalization, each_axis([&](int axis) { return 2 * stride[axis]; }));
+  return physics::PatchPod::fit_within(pieces, field, architecture.latent_shape(field).size(), stride);
+}
+
+std::optional<physics::PatchPod> stored_pod(const std::string& run, const nn::TrainedModel& model) {
+  const std::filesystem::path file = RunFolder(run).pod();
+  if (!std::filesystem::is_directory(run) || !std::filesystem::exists(file)) return std::nullopt;
+  const io::TensorFile stored = io::read_safetensors(file);
+  nn::check_format_version(stored, file);
+  return physics::PatchPod::from_tensors(stored, std::ssize(model.channels), file);
+}
+
+io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data, const std::string& periodic) {
+  io::Geometry geometry = io::Geometry::of(data, periodic);
+  const io::AxisSet spanned = io::spanned_axes(data);
+  if (periodic.empty())
+    geometry.periodic = each_axis([&](int axis) { return model.geometry.periodic[axis] && spanned[axis]; });
+  if (data.selection().vectors.empty()) geometry.odd = model.geometry.odd;
+  return geometry;
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <whorl/apps/whorl/report/reconstructions.h>
+
+namespace whorl::app {
+
+/// HTML with the first sample's views and their errors, for one channel. Of a volume it shows a middle plane that
+/// crosses any wall.
+std::string draw_slices(const Reconstructions& some, Index channel);
+
+/// "y", or "y (cells)" where the file has no coordinates.
+std::string axis_label(const Reconstructions& some, int axis);
+
+/// "data", "model" or "patch POD"
+std::string label_of(const std::string& view);
+
+}  // namespace whorl::app

@@ -1,0 +1,18 @@
+"""Running `whorl` from a study."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+from pathlib import Path
+
+
+def add_program_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--program", default=Path("build/release/bin/whorl"), type=Path)
+
+
+def run(program: Path, *words: object) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run([program, *map(str, words)], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise SystemExit(done.stderr)
+    return done

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+whorl_layer(codec SOURCES ${sources} LIBRARIES Deflate::deflate hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+
+# A fused multiply-add rounds once where the format rounds twice.
+target_compile_options(whorl_codec PRIVATE -ffp-contract=off)
+target_compile_definitions(whorl_codec PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")

@@ -1,0 +1,60 @@
+#include <whorl/physics/linear_algebra.h>
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+
+namespace whorl::physics {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::MatrixXf;
+
+Eigen::Map<const MatrixXf> as_columns(const Rows& rows) { return {rows.values.data(), rows.length, rows.count()}; }
+
+Rows as_rows(const MatrixXf& columns) {
+  return {.length = columns.rows(), .values = {columns.data(), columns.data() + columns.size()}};
+}
+
+/// The lower triangle of a times its transpose.
+MatrixXf squared(const MatrixXf& a) {
+  MatrixXf product = MatrixXf::Zero(a.rows(), a.rows());
+  product.selfadjointView<Eigen::Lower>().rankUpdate(a);
+  return product;
+}
+
+}  // namespace
+
+Rows leading_modes(const Rows& rows, Index count) {
+  MatrixXf data = as_columns(rows);
+  const float largest = data.size() > 0 ? data.cwiseAbs().maxCoeff() : 0;
+  if (largest == 0) return {.length = rows.length};
+  data /= largest;
+
+  // Sirovich's method of snapshots, where those are fewer than their values.
+  const bool by_snapshots = rows.count() < rows.length;
+  const Eigen::SelfAdjointEigenSolver<MatrixXf> solver(squared(by_snapshots ? MatrixXf(data.transpose()) : data));
+  const Eigen::VectorXf& energies = solver.eigenvalues();
+  if (by_snapshots) count = std::min<Index>(count, (energies.array() > 1e-6F * energies.maxCoeff()).count());
+  MatrixXf modes = solver.eigenvectors().rightCols(std::min(count, rows.length)).rowwise().reverse();
+  if (by_snapshots) modes = MatrixXf(data * modes).colwise().normalized();
+  return as_rows(modes);
+}
+
+Rows project(const Rows& rows, const Rows& modes) {
+  return as_rows(MatrixXf(as_columns(modes).transpose()) * MatrixXf(as_columns(rows)));
+}
+
+Rows expand(const Rows& coefficients, const Rows& modes) {
+  return as_rows(MatrixXf(as_columns(modes)) * MatrixXf(as_columns(coefficients)));
+}
+
+std::vector<double> regress_last_column(const Rows& rows, double ridge) {
+  const Index unknowns = rows.length - 1;
+  const MatrixXd moments = squared(as_columns(rows)).cast<double>() / static_cast<double>(rows.count());
+  MatrixXd normal = moments.topLeftCorner(unknowns, unknowns);
+  normal.diagonal() = normal.diagonal() * (1 + 1e-6) + Eigen::VectorXd::Constant(unknowns, ridge);  // float's rounding
+  const Eigen::VectorXd weights = normal.ldlt().solve(Eigen::VectorXd(moments.row(unknowns).head(unknowns)));
+  return {weights.begin(), weights.end()};
+}
+
+}  // namespace whorl::physics

@@ -1,0 +1,1 @@
+whorl_test(codec SOURCES codec_test.cpp LIBRARIES hwy::hwy)

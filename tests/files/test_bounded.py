@@ -1,0 +1,129 @@
+"""`encode --max-error`, judged by h5py and NumPy."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def run(whorl, channel):
+    whorl.run("train", "--data", "channel.h5", "--periodic", "x", "--steps", "0", "--no-report", "--out", "run")
+    return "run"
+
+
+def restored(whorl, *words, **options):
+    whorl.run("decode", *words, "--out", "restored.h5", "--overwrite", **options)
+    with whorl.file("restored.h5", "r") as file:
+        return file["fields"][...]
+
+
+def largest_errors(fields, truth):
+    return np.abs(fields.astype("f8") - truth).max((0, 2, 3))
+
+
+def test_decoded_values_do_not_depend_on_ranks_or_threads(whorl, channel, run):
+    encode = ["encode", run, "--data", "channel.h5", "--max-error", "0.05,0.2", "--tile", "16"]
+    whorl.run(*encode, "--out", "one.h5", "--threads", "1")
+    whorl.run(*encode, "--out", "three.h5", "--threads", "2", ranks=3)
+    fields = restored(whorl, run, "one.h5", "--threads", "3")
+    np.testing.assert_array_less(largest_errors(fields, channel), [0.05, 0.2])
+    np.testing.assert_array_less([0.045, 0.18], largest_errors(fields, channel))
+    np.testing.assert_array_less(largest_errors(restored(whorl, run, "three.h5"), channel), [0.05, 0.2])
+    np.testing.assert_array_equal(restored(whorl, run, "one.h5", ranks=3), fields)
+    np.testing.assert_array_equal(restored(whorl, run, "one.h5", "--samples", "7:9"), fields[7:9])
+    with whorl.file("restored.h5", "r") as file, whorl.file("channel.h5", "r") as original:
+        np.testing.assert_array_equal(file["y"], original["y"])
+        assert file.attrs["channels"] == "u,v"
+
+
+def test_the_bound_holds_on_data_unlike_the_models(whorl, run):
+    u, v = 1e4 * whorl.noise(3, 30, 11, dtype="f8"), 1e5 + whorl.noise(3, 30, 11)
+    u[0, :4], u[1, 2, 3], u[2, 5, 5], v[1, 9, 9], v[2, 0, 0] = np.nan, np.inf, 3e37, -np.inf, -999
+    whorl.write("odd.h5", {"u": u, "v": v})
+    whorl.run("encode", run, "--data", "odd.h5", "--max-error", "0.004", "--out", "coded.h5")
+    truth, fields = np.stack([u, v], 1), restored(whorl, run, "coded.h5")
+    exact = ~(np.spacing(np.abs(np.nan_to_num(truth, posinf=1e30, neginf=1e30)).astype("f4")) <= 0.004) | np.isnan(
+        truth
+    )
+    np.testing.assert_array_equal(fields[exact], truth[exact].astype("f4"))
+    assert 0 < np.abs(fields[~exact] - truth[~exact]).max() <= 0.004
+
+    with whorl.file("odd.h5", "a") as file:
+        file["v"].attrs["_FillValue"] = np.float32(-999)
+    whorl.run("encode", run, "--data", "odd.h5", "--mask-invalid", "--max-error", "0", "--out", "exact.h5")
+    truth[2, 1, 0, 0] = np.nan
+    np.testing.assert_array_equal(restored(whorl, run, "exact.h5"), truth.astype("f4"))
+
+
+@pytest.mark.parametrize("model", [["--model", "ai4hpc"], ["--latent-size", "6"], ["--normalize", "profile"]])
+def test_a_relative_bound_with_any_model_in_the_file(whorl, channel, model):
+    whorl.run("train", "--data", "channel.h5", *model, "--steps", "0", "--no-report", "--out", "run")
+    whorl.run(
+        "encode",
+        "run",
+        "--data",
+        "channel.h5",
+        "--max-relative-error",
+        "1e-3",
+        "--embed-model",
+        "--out",
+        "coded.h5",
+        ranks=2,
+    )
+    shutil.rmtree(whorl.folder / "run")
+    shares = largest_errors(restored(whorl, "coded.h5"), channel) / np.ptp(channel, axis=(0, 2, 3))
+    assert 0.9e-3 < shares.min() <= shares.max() <= 1e-3
+
+
+def test_a_folder_comes_back_under_its_own_names(whorl, channel, run):
+    whorl.write("in/a.h5", {"flow/u": channel[:2, 0], "flow/v": channel[:2, 1]})
+    whorl.write("in/b.h5", {"u": channel[:3, 0, :9], "v": channel[:3, 1, :9], "y": np.arange(9) ** 2})
+    encode = ["encode", run, "--data", "in", "--out", "coded/", "--embed-model", "--max-error"]
+    whorl.run(*encode, "0.1", ranks=2)
+    assert "skipped 2" in whorl.run(*encode, "0.1").stderr
+    assert "with these flags" in whorl.run(*encode, "0.2", status=2).stderr
+    whorl.run("decode", "coded", "--out", "out/")
+    with whorl.file("out/a.h5", "r") as a, whorl.file("out/b.h5", "r") as b:
+        np.testing.assert_allclose(a["flow/v"], channel[:2, 1], rtol=0, atol=0.1)
+        np.testing.assert_allclose(b["u"], channel[:3, 0, :9], rtol=0, atol=0.1)
+        np.testing.assert_array_equal(b["y"], np.arange(9) ** 2)
+
+
+def test_damage_and_other_models_are_refused(whorl, channel, run):
+    def refusal(*words):
+        message = whorl.run("decode", *words, "--out", "refused.h5", status=2).stderr
+        assert not list(whorl.folder.glob("*refused*"))
+        return message
+
+    def damaged(place):
+        shutil.copy(whorl.folder / "coded.h5", whorl.folder / "damaged.h5")
+        with whorl.file("damaged.h5", "a") as file:
+            file["coded"][place] ^= 4
+        return "damaged.h5"
+
+    whorl.run("encode", run, "--data", "channel.h5", "--max-error", "0.01", "--out", "coded.h5")
+    whorl.run("train", "--data", "channel.h5", "--steps", "0", "--no-report", "--out", "other")
+    assert "another model" in refusal("other", "coded.h5")
+    assert "--embed-model" in refusal("coded.h5")
+    assert "list of contents" in refusal(run, damaged(-30))
+    assert "list of contents" in refusal(run, damaged(-2))
+    assert "Sample 0 of" in refusal(run, damaged(20))
+    assert largest_errors(restored(whorl, run, "damaged.h5", "--samples", "1:"), channel[1:]).max() <= 0.01
+    (whorl.folder / "short.h5").write_bytes((whorl.folder / "coded.h5").read_bytes()[:-50])
+    assert "short.h5" in refusal(run, "short.h5")
+
+
+@pytest.mark.parametrize(("bound", "words"), [("-1", "from 0"), ("nan", "not 'nan'"), ("1,2,3", "one for each of u,v")])
+def test_a_bad_bound_is_refused(whorl, run, bound, words):
+    assert (
+        words
+        in whorl.run(
+            "encode", run, "--data", "channel.h5", f"--max-error={bound}", "--out", "coded.h5", status=2
+        ).stderr
+    )
+
+
+def test_a_file_of_version_1_decodes(whorl, channel):
+    assert largest_errors(restored(whorl, Path(__file__).with_name("bounded_version_1.h5")), channel).max() <= 0.05

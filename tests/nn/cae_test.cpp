@@ -1,0 +1,72 @@
+#include <whorl/tests/support/expectations.h>
+#include <whorl/tests/support/fields.h>
+#include <whorl/tests/support/files.h>
+#include <whorl/whorl.h>
+
+namespace whorl::nn {
+namespace {
+
+using test::Place;
+using testing::FloatNear;
+using testing::Pointwise;
+
+Tensor noise(const Shape& shape, Index shift = 0) {
+  const auto value = [&](Place at) {
+    return Random(1).normal(shape.offset(at.n, at.z, at.y, (at.x + shift) % shape.w) + at.c);
+  };
+  return Tensor::from_values(shape, test::fields_of(shape, value).values);
+}
+
+std::unique_ptr<Autoencoder> made(const Shape& field, const DesignGoals& goals) {
+  auto model = Autoencoder::create(design_autoencoder("cae", 2, field, goals));
+  model->initialize(Device::cpu());
+  return model;
+}
+
+TEST(Cae, StartsAsThePodOfItsData) {
+  const test::TemporaryFolder folder;
+  const Shape shape{30, 1, 16, 24, 2};
+  const auto wave = [](Place at) {
+    return std::sin(0.1 * static_cast<double>(13 * at.n + 7 * at.x + 3 * at.y + 9 * at.c));
+  };
+  const physics::Fields fields = test::fields_of(shape, wave);
+  const io::Dataset data(test::write_fields(folder / "wave.h5", fields, 2));
+  for (const DesignGoals& goals : {DesignGoals{.ratio = 4}, {.ratio = 16}, {.latent_size = 2}, {.latent_size = 40}}) {
+    const auto model = made(shape, goals);
+    model->start_from(data, {});
+    EXPECT_THAT(model->forward(Tensor::from_values(shape, fields.values)).values(),
+                Pointwise(FloatNear(0.02F), fields.values));
+  }
+}
+
+TEST(Cae, GivesASampleTheSameResultInAnyBatch) {
+  const Shape shape{3, 1, 9, 17, 2};
+  const auto model = made(shape, {});
+  const Tensor batch = noise(shape);
+  std::fill_n(batch.data() + shape.offset(1, 0, 0, 0), 40, 1e6F);
+  const std::vector<float> alone = model->forward(batch.alias(shape.with_samples(1))).values();
+  EXPECT_THAT(model->forward(batch).alias(shape.with_samples(1)).values(), Pointwise(FloatNear(1e-6F), alone));
+}
+
+TEST(Cae, HasNoEdgeAlongAPeriodicAxis) {
+  const Shape shape{1, 1, 12, 32, 2};
+  const auto model = made(shape, {.periodic = {false, false, true}});
+  const Index stride = model->architecture().stride[2];
+  const Tensor wrapped = pad(model->forward(noise(shape)), {.after = {0, 0, stride}},
+                             {Boundary::zero, Boundary::zero, Boundary::periodic});
+  EXPECT_THAT(model->forward(noise(shape, stride)).values(),
+              Pointwise(FloatNear(1e-6F), crop(wrapped, {0, 0, stride}, shape.space()).values()));
+}
+
+TEST(Cae, WithALatentSizeHasThatManyValuesAndOneSizeOfField) {
+  const Shape shape{2, 1, 37, 50, 3};
+  const auto model = made(shape, {.latent_size = 5});
+  EXPECT_EQ(model->encode(noise(shape)).shape(), (Shape{.n = 2, .c = 5}));
+  EXPECT_EQ(model->forward(noise(shape)).shape(), shape);
+  EXPECT_DOUBLE_EQ(model->architecture().ratio(shape.space()), 37 * 50 * 3 / 5.0);
+  EXPECT_THAT(test::error_of([&] { model->encode(noise({1, 1, 37, 49, 3})); }),
+              testing::HasSubstr("37 x 50, and not 37 x 49"));
+}
+
+}  // namespace
+}  // namespace whorl::nn
