@@ -1,6 +1,6 @@
 """Ratio and speed of `encode --max-error` beside ZFP and SZ3, on one thread. Prints a table.
 
-    python3 bench/compression.py run ../shared/data/jet/test.h5 --bounds 0.25 0.062 0.01 0.001
+    python3 bench/compression.py run ../shared/data/jet/test.h5 --fields u,v --axes tyx
 
 The peers get each channel as one array, time included, in memory. Whorl's time is that of the whole command, with its
 files, less that of `whorl --version`; its ratio counts the whole file. ZFP keeps well within the tolerance it is given,
@@ -88,9 +88,8 @@ def main() -> None:
     args, flags = parser.parse_known_args()
     whorl = partial(program.run, args.program)
 
-    print(
-        "| Bound | Ratio: Whorl | ZFP | SZ3 | Encode, MB/s: Whorl | ZFP | SZ3 | Decode, MB/s: Whorl | ZFP | SZ3 | Latent |"
-    )
+    titles = [f"{title}: Whorl | ZFP | SZ3" for title in ("Ratio", "Encode, MB/s", "Decode, MB/s")]
+    print("| Bound |", " | ".join(titles), "| Latent |")
     print("|---:" * 10 + "|---|")
     with tempfile.TemporaryDirectory() as scratch:
         plain, coded, back = (Path(scratch, name) for name in ("plain.h5", "coded.h5", "back.h5"))
@@ -128,9 +127,8 @@ def main() -> None:
                 "| left out |" if "left out" in done.stderr else "| used |",
                 flush=True,
             )
-    print(
-        f"\nThe model takes {(args.run / 'model.safetensors').stat().st_size / 1e3:.0f} kB, and the fields {fields.nbytes / 1e3:.0f} kB."
-    )
+    model_bytes = (args.run / "model.safetensors").stat().st_size
+    print(f"\nThe model takes {model_bytes / 1e3:.0f} kB, and the fields {fields.nbytes / 1e3:.0f} kB.")
 
 
 if __name__ == "__main__":

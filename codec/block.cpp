@@ -55,20 +55,18 @@ double median_error(const ExactDecoder& decoder, const Block& block, const std::
 
 }  // namespace
 
-BlockCoder::BlockCoder(const nn::TrainedModel& model, std::vector<double> bounds, std::vector<double> latent_bounds)
-    : architecture_(model.network->architecture()),
-      bounds_(std::move(bounds)),
-      latent_bounds_(std::move(latent_bounds)) {
-  if (!latent_bounds_.empty()) decoder_.emplace(model);
+BlockCoder::BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds)
+    : bounds_(std::move(bounds)), latent_bounds_(std::move(latent_bounds)) {
+  if (!latent_bounds_.empty()) decoder_.emplace(*model);
 }
 
 std::string BlockCoder::encode(const Block& block) const {
-  const Shape shape = Shape::of(1, block.box.size, architecture_.channels);
+  const Shape shape = Shape::of(1, block.box.size, std::ssize(bounds_));
   RangeEncoder coder;
   std::vector<float> restored;
   std::vector<double> base;
   if (decoder_) {
-    const Quantizer latent{.shape = architecture_.latent_shape(shape), .bounds = latent_bounds_};
+    const Quantizer latent{.shape = decoder_->latent_shape(shape), .bounds = latent_bounds_};
     write_channels(coder, latent.shape,
                    latent.quantize(std::vector<double>(block.latent.begin(), block.latent.end()), restored));
     base = decoder_->decode(restored, block.box);
@@ -82,11 +80,11 @@ std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box
   const std::string_view contents = unsealed(bytes).value_or("");
   require(contents.size() > hash_bytes,
           "{} is damaged: it does not match its checksum. --samples can decode the others.", source);
-  const Shape shape = Shape::of(1, box.size, architecture_.channels);
+  const Shape shape = Shape::of(1, box.size, std::ssize(bounds_));
   RangeDecoder coder(contents.substr(hash_bytes));
   std::vector<double> base;
   if (decoder_) {
-    const Quantizer latent{.shape = architecture_.latent_shape(shape), .bounds = latent_bounds_};
+    const Quantizer latent{.shape = decoder_->latent_shape(shape), .bounds = latent_bounds_};
     base = decoder_->decode(latent.restore(read_channels(coder, latent.shape)), box);
   }
   std::vector<float> values =
@@ -109,7 +107,7 @@ std::vector<double> choose_latent_bounds(const nn::TrainedModel& model, const st
   if (strongest == 0 || !std::isfinite(strongest)) return {};
 
   const auto size_with = [&](const std::vector<double>& latent_bounds) {
-    const BlockCoder coder(model, bounds, latent_bounds);
+    const BlockCoder coder(&model, bounds, latent_bounds);
     std::size_t size = 0;
     for (const Block& block : blocks) size += coder.encode(block).size();
     return size;

@@ -13,8 +13,9 @@ struct Block {
 
 class BlockCoder {
  public:
-  /// The latent is quantised within its own bounds, one for each channel. Without any, the model is not used.
-  BlockCoder(const nn::TrainedModel& model, std::vector<double> bounds, std::vector<double> latent_bounds);
+  /// The latent is quantised within its own bounds, one for each channel. Without any, the model is not used, and may
+  /// be null.
+  BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds);
 
   std::string encode(const Block& block) const;
 
@@ -22,7 +23,6 @@ class BlockCoder {
   std::vector<float> decode(std::string_view bytes, const io::Box& box, const std::string& source) const;
 
  private:
-  nn::Architecture architecture_;
   std::vector<double> bounds_;
   std::vector<double> latent_bounds_;
   std::optional<ExactDecoder> decoder_;

@@ -29,6 +29,17 @@ Extent block_for(const nn::Architecture& architecture, const Extent& field, cons
   return cells();
 }
 
+double excess_rounding(std::span<const double> values, std::span<const double> bounds) {
+  double largest = 0;
+  for (std::size_t i = 0; i < values.size(); i += bounds.size()) {
+    for (std::size_t c = 0; c < bounds.size(); ++c) {
+      const double rounding = std::abs(values[i + c] - static_cast<float>(values[i + c]));
+      if (rounding > bounds[c]) largest = std::max(largest, rounding);
+    }
+  }
+  return largest;
+}
+
 /// Nothing need be right here, since the values are checked: it only has to be finite.
 std::vector<float> latent_of(const nn::TrainedModel& model, Device device, const Block& block) {
   const NoGradient no_gradient;
@@ -79,8 +90,9 @@ std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group)
   return ranges;
 }
 
-Manifest BoundedEncoder::write(const io::Dataset& data, const std::filesystem::path& path, const Texts& notes,
-                               const Texts& attributes) const {
+BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std::filesystem::path& path,
+                                              const io::Coordinates& coordinates, const Texts& notes,
+                                              const Texts& attributes) const {
   const nn::Architecture& architecture = model.network->architecture();
   const Extent field = data.common_extent();
   model.normalization.require_fits(field);
@@ -91,10 +103,13 @@ Manifest BoundedEncoder::write(const io::Dataset& data, const std::filesystem::p
                     .field = field,
                     .block = grid.block,
                     .bounds = bounds,
+                    .coordinates = coordinates,
                     .notes = notes};
+  double rounding = 0;
   const auto read = [&](Index number, bool with_latent) {
     Block result{.box = grid.box_of(number)};
     result.values = data.read_as_stored(grid.sample_of(number), result.box);
+    rounding = std::max(rounding, excess_rounding(result.values, bounds));
     if (with_latent) result.latent = latent_of(model, device, result);
     return result;
   };
@@ -104,8 +119,8 @@ Manifest BoundedEncoder::write(const io::Dataset& data, const std::filesystem::p
   group.on_root([&] {
     writer.emplace(path, attributes);
     if (!ExactDecoder::exists_for(architecture)) return;
-    const Index count = std::clamp<Index>(ample_trial_values / (volume(grid.block) * architecture.channels), 1,
-                                          std::min<Index>(blocks, 16));
+    const Index count = std::clamp<Index>(ample_trial_values / (volume(grid.block) * architecture.channels),
+                                          blocks >= 12 ? 3 : 1, std::min<Index>(blocks, 16));
     std::vector<Block> trials;
     for (Index i = 0; i < count; ++i) trials.push_back(read((2 * i + 1) * blocks / (2 * count), /*with_latent=*/true));
     std::ranges::copy(choose_latent_bounds(model, bounds, trials), chosen.begin());
@@ -113,7 +128,7 @@ Manifest BoundedEncoder::write(const io::Dataset& data, const std::filesystem::p
   group.broadcast_bytes(std::as_writable_bytes(std::span(chosen)));
   if (chosen.front() > 0) manifest.latent_bounds = chosen;
 
-  const BlockCoder coder(model, bounds, manifest.latent_bounds);
+  const BlockCoder coder(&model, bounds, manifest.latent_bounds);
   const Index round = group.size() * grid.round(architecture.channels, group.max(kernels::cpu::max_workers()));
   for (Index first = 0; first < blocks; first += round) {
     const Range part = group.shard().part_of(std::min(round, blocks - first));
@@ -142,7 +157,8 @@ Manifest BoundedEncoder::write(const io::Dataset& data, const std::filesystem::p
     writer->append(weights + to_trailer(manifest));
     writer->commit();
   });
-  return manifest;
+  return {.uses_model = !manifest.latent_bounds.empty(),
+          .excess_rounding = std::ranges::max(group.all_gather(std::vector{rounding}))};
 }
 
 }  // namespace whorl::codec

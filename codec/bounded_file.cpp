@@ -38,9 +38,10 @@ void BoundedFile::require_model(const nn::TrainedModel& model) const {
   model.normalization.require_fits(manifest_.field);
 }
 
-void BoundedFile::decode(const nn::TrainedModel& model, Range samples, const dist::Group& group,
+void BoundedFile::decode(const nn::TrainedModel* model, Range samples, const dist::Group& group,
                          io::FieldWriter* writer) const {
-  require_model(model);
+  require(model != nullptr || manifest_.latent_bounds.empty(), "{} needs its model.", path_);
+  if (model != nullptr) require_model(*model);
   const BlockCoder coder(model, manifest_.bounds, manifest_.latent_bounds);
   const BlockGrid grid{.field = manifest_.field, .block = manifest_.block};
   const Index channels = std::ssize(manifest_.bounds);

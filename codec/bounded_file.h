@@ -23,7 +23,8 @@ struct Manifest {
   std::vector<double> latent_bounds;  ///< Empty if the model is not used.
   std::vector<Index> block_bytes;     ///< Sample by sample.
   Index model_bytes = 0;              ///< Of an embedded model, which follows the blocks.
-  Texts notes;                        ///< The caller's own.
+  io::Coordinates coordinates;
+  Texts notes;  ///< The caller's own.
 };
 
 /// Each channel's largest finite value less its smallest.
@@ -38,9 +39,15 @@ struct BoundedEncoder {
   std::optional<Extent> block;
   bool embeds_model = false;
 
-  /// The attributes are the root's. Returns the manifest, whole on the root.
-  Manifest write(const io::Dataset& data, const std::filesystem::path& path, const Texts& notes,
-                 const Texts& attributes = {}) const;
+  struct Outcome {
+    bool uses_model;
+    /// Decoded values are float32. If that is too coarse for a bound, this is how far it moves a value at most.
+    double excess_rounding;
+  };
+
+  /// The attributes are those of the file's root.
+  Outcome write(const io::Dataset& data, const std::filesystem::path& path, const io::Coordinates& coordinates,
+                const Texts& notes, const Texts& attributes = {}) const;
 };
 
 class BoundedFile {
@@ -55,8 +62,9 @@ class BoundedFile {
 
   void require_model(const nn::TrainedModel& model) const;
 
-  /// Reads only these samples' bytes. Only the root has a writer, and commits it.
-  void decode(const nn::TrainedModel& model, Range samples, const dist::Group& group, io::FieldWriter* writer) const;
+  /// Reads only these samples' bytes. Only the root has a writer, and commits it. A file without latents needs no
+  /// model.
+  void decode(const nn::TrainedModel* model, Range samples, const dist::Group& group, io::FieldWriter* writer) const;
 
  private:
   BoundedFile(std::string path, io::StoredBytes bytes);

@@ -65,6 +65,37 @@ class Steps {
   WideNumbers beyond_;
 };
 
+/// The nearest cells in other rows and channels whose steps are known. `z` and `y` are 0 where no plane or row comes
+/// before.
+class Neighbours {
+ public:
+  Neighbours(const Lattice& lattice, Index channel, Index z, Index y)
+      : channel_(channel), taps_(lattice.taps(channel)) {
+    constexpr std::size_t most = 20;
+    std::erase_if(taps_, [&](const Lattice::Tap& tap) {
+      return tap.channels_back == 0 && (tap.step[0] < 0 ? z == 0 : tap.step[1] == 0 || y == 0);
+    });
+    taps_.resize(std::min(taps_.size(), most));
+    starts_.resize(taps_.size());
+    weights_.assign(taps_.size(), 1);
+    std::fill_n(weights_.begin(), std::min<std::size_t>(taps_.size(), 4), 2);
+  }
+
+  /// For each cell of a row. Returns how many they count for.
+  Index add_up(History& sizes, Index z, Index y, std::span<double> sums) {
+    for (std::size_t i = 0; i < taps_.size(); ++i)
+      starts_[i] = sizes.row(channel_ - taps_[i].channels_back, z, y) + taps_[i].distance;
+    weigh_rows(starts_, weights_, sums);
+    return static_cast<Index>(std::reduce(weights_.begin(), weights_.end()));
+  }
+
+ private:
+  Index channel_;
+  std::vector<Lattice::Tap> taps_;
+  std::vector<const double*> starts_;
+  std::vector<double> weights_;
+};
+
 template <class Coder>
 class Channels {
  public:
@@ -80,8 +111,6 @@ class Channels {
   }
 
  private:
-  static constexpr std::size_t most_neighbours = 20;
-
   void code_weights(Weights& weights) {
     weights.values.resize(std::clamp<Index>(counts_.code(coder_, std::ssize(weights.values)), 0, Weights::most));
     if (weights.values.empty()) return;
@@ -100,17 +129,9 @@ class Channels {
   }
 
   void code_cells(QuantizedChannel& channel, Index c) {
-    std::vector<Lattice::Tap> neighbours = sizes_.lattice().taps(c);
-    std::erase_if(neighbours, [](const Lattice::Tap& tap) {
-      return tap.channels_back == 0 && tap.step[0] == 0 && tap.step[1] == 0;
-    });
-    neighbours.resize(std::min(neighbours.size(), most_neighbours));
-    std::vector<double> weights(neighbours.size(), 1);
-    std::fill_n(weights.begin(), std::min<std::size_t>(weights.size(), 4), 2);
-    const auto total = static_cast<Index>(std::reduce(weights.begin(), weights.end())) + 3;
-    std::vector<const double*> starts(neighbours.size());
+    std::array neighbours{Neighbours(sizes_.lattice(), c, 0, 0), Neighbours(sizes_.lattice(), c, 0, 1),
+                          Neighbours(sizes_.lattice(), c, 1, 1)};
     std::vector<double> sums(shape_.w);
-
     const bool keeps_any = coder_.code(!channel.exact.empty(), keeps_any_);
     channel.steps.resize(shape_.cells());
     const auto is_kept = [&](Index cell) { return cell >= 0 && channel.steps[cell] == QuantizedChannel::kept ? 1 : 0; };
@@ -120,12 +141,10 @@ class Channels {
       const Index z = line / shape_.h;
       const Index y = line % shape_.h;
       sizes_.start_row(c, z, y);
-      for (std::size_t i = 0; i < starts.size(); ++i)
-        starts[i] = sizes_.row(c - neighbours[i].channels_back, z, y) + neighbours[i].distance;
-      weigh_rows(starts, weights, sums);
+      const Index count = neighbours[z > 0 ? 2 : std::min<Index>(y, 1)].add_up(sizes_, z, y, sums);
       double* const row = sizes_.row(c, z, y);
-      const Index first = y > 0 || z > 0 ? static_cast<Index>(sums[0]) / total : 0;
-      std::array<Index, 2> before{first, first};
+      Index last = count > 0 ? static_cast<Index>(sums[0]) / count : 0;
+      Index lately = 64 * last;
       for (Index x = 0; x < shape_.w; ++x, ++cell) {
         std::int32_t& steps = channel.steps[cell];
         if (keeps_any && coder_.code(is_kept(cell) == 1, keeps_[2 * is_kept(cell - 1) + is_kept(cell - shape_.w)])) {
@@ -133,10 +152,11 @@ class Channels {
           code_exact(channel, kept++);
         } else {
           steps = static_cast<std::int32_t>(
-              steps_.code(coder_, steps, 64 * (static_cast<Index>(sums[x]) + 2 * before[0] + before[1]) / total));
-          before = {std::abs(steps), before[0]};
+              steps_.code(coder_, steps, (64 * (static_cast<Index>(sums[x]) + last) + 3 * lately) / (count + 4)));
+          last = std::abs(steps);
+          lately += (64 * last - lately) / 3;
         }
-        row[x] = static_cast<double>(before[0]);
+        row[x] = static_cast<double>(last);
       }
       sizes_.end_row(c, z, y);
     }

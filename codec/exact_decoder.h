@@ -12,6 +12,8 @@ class ExactDecoder {
 
   explicit ExactDecoder(const nn::TrainedModel& model);
 
+  Shape latent_shape(const Shape& field) const { return architecture_.latent_shape(field); }
+
   /// Physical values for a box of a sample, from its latent. Both are channels last.
   std::vector<double> decode(std::span<const float> latent, const io::Box& box) const;
 

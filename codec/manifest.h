@@ -4,7 +4,7 @@
 
 namespace whorl::codec {
 
-/// The end of a stream: the manifest as CBOR with a checksum, and then its length.
+/// The end of a stream: the manifest as deflated CBOR with a checksum, and then its length.
 std::string to_trailer(const Manifest& manifest);
 
 /// Refuses one that is damaged, newer, or does not fit the stream.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <map>
 
 namespace whorl::codec {
 namespace {
@@ -34,7 +35,8 @@ struct Scale {
   bool allows(double value, float restored) const {
     const auto rounded = static_cast<float>(value);
     const double spacing = std::bit_cast<float>((std::bit_cast<std::uint32_t>(rounded) & 0x7f800000U)) * 0x1p-23;
-    return spacing <= bound && std::abs(value - restored) < bound && std::abs(rounded - restored) <= bound;
+    return spacing <= bound && std::abs(rounded) < FLT_MAX && std::abs(value - restored) < bound &&
+           std::abs(rounded - restored) <= bound;
   }
 
   double bound;
@@ -137,8 +139,7 @@ class Walk {
         return remembered(distance);
       }
       value = std::bit_cast<float>(coded.exact[next_exact++]);
-      const Index distance = std::isnormal(value) ? scale_.units_of(value) - base : expected;
-      return remembered(std::abs(distance - expected) < History::largest ? distance : expected);
+      return remembered(expected - expected / 8);  // fades, so that a large hole cannot make it grow
     });
   }
 
@@ -148,11 +149,25 @@ class Walk {
   Scale scale_;
 };
 
-Index median_distance(const Walk& walk, std::span<const double> values, Index cells) {
+/// One that fills whole regions, such as 0 in a solid or -9999 for no data, or else NaN. Kept as it is, it costs less
+/// than predicting across its edges.
+double filler_of(const Walk& walk, std::span<const double> values, Index cells) {
+  std::map<double, Index> repeats;
+  for (Index cell = 4; cell < cells; cell += 5) {
+    const double value = values[walk.place_of(cell)];
+    if (value == values[walk.place_of(cell - 1)] && value == values[walk.place_of(cell - 2)] &&
+        value == values[walk.place_of(cell - 4)])
+      ++repeats[value];
+  }
+  const auto commonest = std::ranges::max_element(repeats, {}, [](const auto& entry) { return entry.second; });
+  return commonest != repeats.end() && commonest->second > cells / 1000 ? commonest->first : NAN;
+}
+
+Index median_distance(const Walk& walk, std::span<const double> values, Index cells, double filler) {
   std::vector<Index> some;
   for (Index cell = 0; cell < cells; cell += cells / 512 | 1) {
     const double value = values[walk.place_of(cell)];
-    if (std::isfinite(value)) some.push_back(walk.scale().units_of(value) - walk.base_of(cell));
+    if (std::isfinite(value) && value != filler) some.push_back(walk.scale().units_of(value) - walk.base_of(cell));
   }
   std::ranges::sort(some);
   return some.empty() ? 0 : some[some.size() / 2];
@@ -168,12 +183,13 @@ std::vector<QuantizedChannel> Quantizer::quantize(std::span<const double> values
     const Walk walk(*this, c);
     const Scale& scale = walk.scale();
     QuantizedChannel& coded = channels[c];
-    coded.centre = median_distance(walk, values, shape.cells());
+    const double filler = filler_of(walk, values, shape.cells());
+    coded.centre = median_distance(walk, values, shape.cells(), filler);
     walk.fill(
         history, [](Index /*z*/, Index /*y*/) {},
         [&](Index cell, const double* row, Index x) {
           const double value = values[walk.place_of(cell)];
-          if (!std::isfinite(value)) return x > 0 ? row[x - 1] : 0;
+          if (!std::isfinite(value) || value == filler) return x > 0 ? row[x - 1] : 0;
           return remembered(scale.units_of(value) - walk.base_of(cell) - coded.centre);
         });
     coded.weights = {fit_weights(history, c, /*first_slab=*/false), fit_weights(history, c, /*first_slab=*/true)};
@@ -182,7 +198,7 @@ std::vector<QuantizedChannel> Quantizer::quantize(std::span<const double> values
     walk.restore(history, coded, restored, [&](Index cell, Index predicted) {
       const double value = values[walk.place_of(cell)];
       const Index steps = whole((value / scale.unit - static_cast<double>(predicted)) / units_in_a_step);
-      const bool will_do = std::abs(steps) < QuantizedChannel::largest_steps &&
+      const bool will_do = value != filler && std::abs(steps) < QuantizedChannel::largest_steps &&
                            scale.allows(value, scale.value_of(predicted + units_in_a_step * steps));
       coded.steps[cell] = will_do ? static_cast<std::int32_t>(steps) : QuantizedChannel::kept;
       if (!will_do) coded.exact.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(value)));

@@ -16,8 +16,8 @@ AxisSet among(const std::string& letters, const Dataset& data) {
 }
 
 /// Only names that leave no doubt: a wrong guess would teach a model a false symmetry.
-std::string direction_by_name(std::string name) {
-  static const std::set<std::string> vectors{"u", "v", "b", "vel", "velocity", "momentum", "rhou", "force"};
+std::string direction_by_name(std::string name, bool counts_from_zero) {
+  static const std::set<std::string> vectors{"u", "v", "vel", "velocity", "momentum", "rhou"};
   name.erase(0, name.rfind('/') + 1);
   std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
   std::erase_if(name, [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
@@ -29,8 +29,9 @@ std::string direction_by_name(std::string name) {
     return at("012", name[name.size() - 2]);
   if (vectors.contains(name.substr(1)) && name.size() > 3) return at("xyz", name.front());
   if (!vectors.contains(name.substr(0, name.size() - 1))) return "";
-  return name.starts_with('u') && name.size() == 2 && std::isdigit(name[1]) != 0 ? at("123", name[1])
-                                                                                 : at("xyz", name.back());
+  return name.starts_with('u') && name.size() == 2 && std::isdigit(name[1]) != 0
+             ? at(counts_from_zero ? "012" : "123", name[1])
+             : at("xyz", name.back());
 }
 
 }  // namespace
@@ -48,7 +49,10 @@ AxisSet declared_axes(const char* flag, const std::string& letters, const Datase
 std::vector<std::string> directions_of(const std::vector<std::string>& channels,
                                        const std::vector<std::string>& given) {
   std::vector<std::string> directions(channels.size());
-  if (given.empty()) std::ranges::transform(channels, directions.begin(), direction_by_name);
+  const bool counts_from_zero =
+      std::ranges::any_of(channels, [](const std::string& name) { return name.ends_with('0'); });
+  for (std::size_t c = 0; c < channels.size() && given.empty(); ++c)
+    directions[c] = direction_by_name(channels[c], counts_from_zero);
   for (const std::string& pair : given) {
     if (pair == "none" && given.size() == 1) continue;
     const std::size_t colon = pair.rfind(':');
@@ -103,6 +107,13 @@ bool Geometry::flips(Index channel, const AxisSet& mirrored) const {
   bool flipped = false;
   for (int axis = 0; axis < 3 && channel < std::ssize(odd); ++axis) flipped ^= mirrored[axis] && odd[channel][axis];
   return flipped;
+}
+
+bool has_mixed_units(const Dataset& data) {
+  const auto is_known = [&](int axis) { return !data.coordinates(0)[axis].empty(); };
+  const auto is_missing = [&](int axis) { return !is_known(axis) && data.extent(0)[axis] > 1; };
+  constexpr std::array axes{0, 1, 2};
+  return std::ranges::any_of(axes, is_known) && std::ranges::any_of(axes, is_missing);
 }
 
 Coordinates positions_of(const Dataset& data, Index sample) {

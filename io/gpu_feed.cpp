@@ -51,6 +51,7 @@ class GpuFeed final : public Feed {
   GpuFeed(Dataset data, const Shape& shape, Device device, const LoaderOptions& options)
       : data_(std::move(data)),
         normalization_(options.normalization, options.augmentation, shape.c, device),
+        farthest_(options.farthest.value_or(INFINITY)),
         target_(Tensor::empty(shape, device)),
         input_(options.input_type == DType::float32 ? target_ : Tensor::empty(shape, device, options.input_type)),
         uploads_(device),
@@ -156,7 +157,8 @@ class GpuFeed final : public Feed {
     for (Index first = 0; first < std::ssize(draws); first += Assemble::most_samples) {
       const Shape shape = target_.shape().with_samples(std::min(Assemble::most_samples, std::ssize(draws) - first));
       const Index offset = shape.offset(first, 0, 0, 0);
-      Assemble args{.store = store_,
+      Assemble args{.farthest = farthest_,
+                    .store = store_,
                     .normalization = normalization_.on_gpu,
                     .target = target_.alias(shape, offset),
                     .input = input_.alias(shape, offset)};
@@ -175,6 +177,7 @@ class GpuFeed final : public Feed {
 
   Dataset data_;
   SharedNormalization normalization_;
+  float farthest_;
   Tensor target_;
   Tensor input_;
   Tensor store_;

@@ -80,6 +80,9 @@ class HostFeed final : public Feed {
       const Picks picks = wrapped_picks(draw.box, data_.extent(draw.sample), draw.mirrored);
       read_picks(data_, draw.sample, picks, options_.normalization, values);
       flip_components({values, values + size}, filling_.values.shape().c, draw.mirrored, options_);
+      if (const std::optional<float> farthest = options_.farthest)
+        std::transform(values, values + size, values,
+                       [limit = *farthest](float value) { return std::abs(value) > limit ? 0 : value; });
       if (const Tensor& metric = filling_.metric; options_.metric)
         fill_metric(data_, draw, picks, *options_.metric, metric.data() + metric.shape().offset(i, 0, 0, 0));
       if (filling_.mask.defined()) valid += take_out_mask({values, values + size}, filling_.mask.data() + i * size);

@@ -18,6 +18,8 @@ struct LoaderOptions {
   Shard shard;
   Shard part;  ///< Of each sample, along its `split_axis`, where ranks share samples.
   Normalization normalization;
+  /// Normalised values of a greater size become 0. One wild value would decide its whole batch's gradient.
+  std::optional<float> farthest;
   /// Samples are shifted at random round its periodic axes, and mirrored at random along its symmetric ones.
   Geometry augmentation;
   /// Gives batches a metric. These are the axes along which their fields wrap.

@@ -27,6 +27,10 @@ Extent along(int axis, Index length, Index elsewhere) {
 }  // namespace
 
 FlowLoss::FlowLoss(const io::Dataset& data, Device device, FlowLossOptions options) : options_(std::move(options)) {
+  require(!io::has_mixed_units(data),
+          "{} has coordinates for only some of the axes {}, and a loss on derivatives needs all or none. Name them "
+          "with --coords, or add them.",
+          data.file_of(0), data.space_letters());
   const int dimensions = data.dimensions();
   const Index channels = std::ssize(data.channels());
   const double length = typical_length(data);

@@ -1,9 +1,11 @@
 #include <whorl/core/check.h>
+#include <whorl/core/shard.h>
 #include <whorl/physics/patch_pod.h>
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 
 namespace whorl::physics {
 namespace {
@@ -14,6 +16,16 @@ constexpr Index ample_patches = 6 * longest_side;
 
 Index patches_in(const Extent& field, const Extent& patch) {
   return volume(each_axis([&](int axis) { return divide_up(field[axis], patch[axis]); }));
+}
+
+/// The largest that can be afforded, of those that cover the field with hardly any padding.
+Extent largest_even_patch(const Shape& field) {
+  Extent patch = field.space();
+  while (volume(patch) * field.c > longest_side && volume(patch) > 1) {
+    const int axis = split_axis(patch);
+    patch[axis] = divide_up(field.space()[axis], divide_up(field.space()[axis], patch[axis] - 1));
+  }
+  return patch;
 }
 
 Fields samples_of(const Fields& fields, Index first, Index count) {
@@ -31,7 +43,8 @@ double mean_distance(const Fields& a, const Fields& b) {
 
 PatchPod PatchPod::fit(const Fields& pieces, const Extent& patch, Index modes) {
   const Index length = volume(patch) * pieces.shape.c;
-  const Index count = length <= longest_side ? ample_patches : std::clamp<Index>((Index{1} << 25) / length, 2, 1024);
+  const Index count =
+      length <= longest_side ? ample_patches : std::clamp<Index>((Index{1} << 25) / length, 2, longest_side);
   Rows rows{.length = length, .values = draw_patches(pieces, patch, count).values};
   PatchPod pod{.patch = patch, .mean = remove_mean(rows)};
   pod.modes = leading_modes(rows, modes);
@@ -45,14 +58,14 @@ PatchPod PatchPod::fit_within(const Fields& pieces, const Shape& field, Index co
   const Fields others = samples_of(pieces, 0, std::max<Index>(pieces.shape.n - judges, 1));
 
   std::optional<std::pair<double, PatchPod>> best;
-  Extent tried{};
-  for (const Index halves : {2, 4, 1}) {
-    const Extent patch =
-        each_axis([&](int axis) { return std::clamp<Index>(stride[axis] * halves / 2, 1, field.space()[axis]); });
+  const auto strides = [&](Index times) {
+    return each_axis([&](int axis) { return std::min(times * stride[axis], field.space()[axis]); });
+  };
+  std::set<Extent> patches{strides(1), largest_even_patch(field)};
+  if (2 * volume(strides(2)) * field.c <= longest_side) patches.insert(strides(2));
+  for (const Extent& patch : patches) {
     const Index modes = coefficients / patches_in(field.space(), patch);
-    const auto is_long = [&](const Extent& size) { return volume(size) * field.c > longest_side; };
-    if (modes == 0 || patch == tried || (halves == 4 && is_long(patch)) || (halves == 1 && !is_long(stride))) continue;
-    tried = patch;
+    if (modes == 0) continue;
     PatchPod pod = fit(others, patch, modes);
     const double error = mean_distance(judged, pod.reconstruct(judged));
     if (!best || error < best->first) best = {error, std::move(pod)};

@@ -14,8 +14,8 @@ struct PatchPod {
 
   static PatchPod fit(const Fields& pieces, const Extent& patch, Index modes);
 
-  /// With at most so many coefficients for a field of this shape. Of the patch sizes that can be afforded, up to twice
-  /// `stride`, it takes the one that restores the pieces best.
+  /// With at most so many coefficients for a field of this shape. Of a few patch sizes, from `stride` to the largest
+  /// that can be afforded, it takes the one that restores the pieces best.
   static PatchPod fit_within(const Fields& pieces, const Shape& field, Index coefficients, const Extent& stride);
 
   Index coefficients(const Extent& field) const;

@@ -11,7 +11,7 @@ namespace whorl::physics {
 namespace {
 
 constexpr Index ample_piece_values = Index{1} << 18;
-constexpr Index most_pieces = 512;
+constexpr Index most_pieces = 1536;
 
 /// Calls `visit` with the place of each of a patch's cells, and whether it is a repetition of the far edge.
 template <class Visit>
@@ -71,7 +71,7 @@ Fields read_pieces(const io::Dataset& data, const io::Normalization& normalizati
   // Pieces as large as a patch give one row each, so more of them are needed.
   const Index values = volume(size) * channels;
   const Index affordable =
-      std::clamp<Index>((Index{1} << (values > ample_piece_values ? 25 : 23)) / values, 2, most_pieces);
+      std::clamp<Index>((Index{1} << (volume(size) <= volume(least) ? 25 : 23)) / values, 2, most_pieces);
   const Index samples = std::min(affordable, data.size());
   const Index count = std::min(affordable, samples * (volume(data.smallest_extent()) / volume(size)));
 

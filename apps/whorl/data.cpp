@@ -128,9 +128,15 @@ void require_own_axes(const io::Dataset& data) {
 }
 
 io::Coordinates common_coordinates(const io::Dataset& data) {
-  const io::Coordinates& first = data.coordinates(0);
-  const io::Coordinates& last = data.coordinates(data.size() - 1);
-  return each_axis([&](int axis) { return first[axis] == last[axis] ? first[axis] : std::vector<double>(); });
+  io::Coordinates common = data.coordinates(0);
+  for (const io::detail::Block& block : data.blocks().subspan(1)) {
+    if (common == io::Coordinates()) break;
+    const io::Coordinates& own = data.coordinates(block.samples.first - data.range().first);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (own[axis] != common[axis]) common[axis].clear();
+    }
+  }
+  return common;
 }
 
 Words files_of(const io::Dataset& data) {

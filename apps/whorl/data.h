@@ -40,7 +40,7 @@ std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop
 /// For data that is read with another's letters: refuses it if it says that its own stand in another order.
 void require_own_axes(const io::Dataset& data);
 
-/// Those of the first sample, along the axes on which the last agrees.
+/// Along the axes on which all samples agree.
 io::Coordinates common_coordinates(const io::Dataset& data);
 
 /// All that it is read from, each once.

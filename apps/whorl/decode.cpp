@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/encoded_file.h>
 #include <whorl/apps/whorl/machine.h>
@@ -34,7 +35,7 @@ Range choose_samples(const std::string& text, Index total) {
 }
 
 struct Decoder {
-  const nn::TrainedModel& model;
+  const nn::TrainedModel* model;
   Device device;
   std::optional<Extent> tile;
 
@@ -44,7 +45,7 @@ struct Decoder {
     const Shape fields = file.fields().with_samples(samples.count);
     const Origin& origin = file.origin();
     if (layout.empty()) layout = {io::FieldPart::of_all("fields", fields, origin.letters)};
-    attributes.merge(channel_attributes(model.channels));
+    attributes.merge(channel_attributes(origin.channels));
     std::unique_ptr<io::FieldWriter> writer;
     group.on_root([&] {
       writer = std::make_unique<io::FieldWriter>(out, fields, layout, attributes,
@@ -97,24 +98,37 @@ void decode(const Invocation& invocation) {
       .example = "whorl decode run latent.h5 --out restored.h5"};
   if (!parse(invocation, usage)) return;
 
+  bool has_model = true;
   if (latent_path.empty()) {
     latent_path = run;
+    require(std::filesystem::exists(run), "There is no file {} to decode.", run);
     require(!std::filesystem::exists(RunFolder(run).model()), "whorl decode needs the file to decode after {}.", run);
-    run = world.agree_on([&] { return io::detail::find_files({latent_path}).front(); });
+    has_model = world.agree_on([&] {
+      const Words files = io::detail::find_files({latent_path});
+      const auto needy = std::ranges::find_if(files, needs_model);
+      if (needy != files.end()) run = *needy;
+      return needy != files.end();
+    });
   }
 
   const Device device = machine.claim(world);
-  const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
-  const Decoder decoder{.model = model, .device = device, .tile = tile_for(model, tile)};
+  const nn::TrainedModel model =
+      has_model ? load_model(run, device, machine.chosen_precision(), world) : nn::TrainedModel();
+  const Decoder decoder{.model = has_model ? &model : nullptr,
+                        .device = device,
+                        .tile = has_model ? tile_for(model, tile) : std::nullopt};
   if (world.broadcast(names_a_folder(out))) {
     require(samples == ":", "--samples is for one file. Give --out a name such as restored.h5.");
-    OutFolder{.path = out, .overwrite = overwrite, .input_paths = {latent_path}, .recipe = model.fingerprint()}.fill(
-        world.agree_on([&] { return decoder.jobs_for(latent_path); }), world);
+    OutFolder{.path = out,
+              .overwrite = overwrite,
+              .input_paths = {latent_path},
+              .recipe = has_model ? model.fingerprint() : ""}
+        .fill(world.agree_on([&] { return decoder.jobs_for(latent_path); }), world);
     return;
   }
 
   require(!std::filesystem::is_directory(latent_path), "{} is a folder, so --out must be one too.", latent_path);
-  const EncodedFile file = world.agree_on([&] { return EncodedFile(latent_path, model); });
+  const EncodedFile file = world.agree_on([&] { return EncodedFile(latent_path, decoder.model); });
   const Range chosen = choose_samples(samples, file.fields().n);
   const std::string xdmf = std::filesystem::path(out).replace_extension(".xdmf");
   require(xdmf != out, "--out names the HDF5 file, such as restored.h5. The .xdmf is written beside it.");
@@ -123,9 +137,17 @@ void decode(const Invocation& invocation) {
   });
   decoder.write(file, chosen, {}, world, out, {});
   world.on_root([&] {
-    io::write_atomically(xdmf, io::describe_in_xdmf(out, file.fields().with_samples(chosen.count),
-                                                    file.origin().letters, file.origin().coordinates, model.channels));
+    io::write_atomically(xdmf,
+                         io::describe_in_xdmf(out, file.fields().with_samples(chosen.count), file.origin().letters,
+                                              file.origin().coordinates, file.origin().channels, chosen.first));
   });
+  const std::string& letters = file.origin().letters;
+  if (!std::string_view("zyx").ends_with(letters))
+    say(world, fmt::format("Note: ParaView's X, Y and Z are the stored axes from the last to the first, here {}.",
+                           fmt::join(letters.rbegin(), letters.rend(), ", ")));
+  if (std::ranges::any_of(std::filesystem::path(out).filename().string(),
+                          [](unsigned char letter) { return letter == ':' || letter > '~'; }))
+    say(world, "Warning: ParaView cannot follow an .xdmf to a file whose name has a colon, or letters beyond ASCII.");
   say(world, fmt::format("Decoded {} into {}.", count_of(chosen.count, "sample"), out));
 }
 

@@ -59,7 +59,8 @@ struct Encoder {
   /// Returns how well that went, on the root.
   std::string write(const io::Dataset& data, const dist::Group& group, const std::filesystem::path& file,
                     const std::vector<io::FieldPart>& layout, const codec::Texts& attributes) const {
-    const Origin origin{.letters = data.space_letters(),
+    const Origin origin{.channels = data.channels(),
+                        .letters = data.space_letters(),
                         .coordinates = group.agree_on([&] { return common_coordinates(data); }),
                         .layout = layout};
     return bound.is_asked_for() ? write_bounded(data, group, file, origin, attributes)
@@ -70,7 +71,7 @@ struct Encoder {
                             const Origin& origin, codec::Texts attributes) const {
     const nn::Architecture& architecture = model.network->architecture();
     const Shape fields = Shape::of(data.size(), data.extent(0), architecture.channels);
-    attributes.merge(latent_attributes(model, fields.space()));
+    attributes.merge(latent_attributes(model, fields.space(), origin.coordinates));
     attributes.merge(origin.to_texts());
     io::Attachments attachments;
     if (embeds_model) attachments.bytes[model_data_set] = io::to_safetensors(model.to_tensors());
@@ -91,14 +92,22 @@ struct Encoder {
                                         .bounds = bound.for_channels_of(data, group),
                                         .block = tile,
                                         .embeds_model = embeds_model};
-    const codec::Manifest manifest = encoder.write(data, file, origin.to_texts(), attributes);
+    const auto [uses_model, rounding] = encoder.write(data, file, origin.coordinates, origin.to_texts(), attributes);
     if (!group.is_root()) return "";
+    if (rounding > 0) {
+      say(group, fmt::format("Warning: {} holds values that float32 cannot hold within the bound. They are kept as the "
+                             "nearest float32, up to {:.3g} away.",
+                             data.file_of(0), rounding));
+    }
+    std::vector<double> bounds = encoder.bounds;
+    if (std::ranges::count(bounds, bounds[0]) == std::ssize(bounds)) bounds.resize(1);
     const auto bytes =
-        static_cast<double>(Shape::of(data.size(), manifest.field, std::ssize(manifest.bounds)).size() * sizeof(float));
-    std::string text = fmt::format("at {:.3g}:1, {} the model. No value is off by more than {:.4g}.",
-                                   bytes / static_cast<double>(std::filesystem::file_size(file)),
-                                   embeds_model ? "counting" : "not counting", fmt::join(manifest.bounds, ", "));
-    if (!manifest.latent_bounds.empty()) return text;
+        static_cast<double>(Shape::of(data.size(), data.extent(0), std::ssize(encoder.bounds)).size() * sizeof(float));
+    std::string text =
+        fmt::format("at {:.3g}:1, {} the model. No {}value is off by more than {:.4g}.",
+                    bytes / static_cast<double>(std::filesystem::file_size(file)),
+                    embeds_model ? "counting" : "not counting", rounding > 0 ? "other " : "", fmt::join(bounds, ", "));
+    if (uses_model) return text;
     return text + (model.network->architecture().model == "cae"
                        ? " The model's latent would not have paid for itself here, so it is left out."
                        : " Only a cae can help with that, so this model's latent is left out.");

@@ -14,10 +14,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldPart, path, axes, shape, first_sample, f
 namespace whorl::app {
 
 codec::Texts Origin::to_texts() const {
-  codec::Texts texts{{"space_axes", letters}};
-  if (coordinates != io::Coordinates()) texts["coordinates"] = nlohmann::json(coordinates).dump();
-  if (!layout.empty())
-    texts["layout"] = nlohmann::json(layout).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const auto dump = [](const nlohmann::json& json) {
+    return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  codec::Texts texts{{"space_axes", letters}, {"field_channels", dump(channels)}};
+  if (!layout.empty()) texts["layout"] = dump(layout);
   return texts;
 }
 
@@ -25,9 +26,16 @@ codec::Texts channel_attributes(const std::vector<std::string>& channels) {
   return {{"channels", fmt::to_string(fmt::join(channels, ","))}};
 }
 
-codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size) {
+codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size,
+                               const io::Coordinates& coordinates) {
   return {{"model", model.fingerprint()},
+          {"coordinates", nlohmann::json(coordinates).dump()},
           {"field_shape", to_string(space_axes(field_size, model.network->architecture().dimensions))}};
+}
+
+bool needs_model(const std::string& file) {
+  const auto stream = codec::BoundedFile::open(file);
+  return !stream || !stream->manifest().latent_bounds.empty();
 }
 
 std::string embedded_model(const std::string& file) {
@@ -36,15 +44,17 @@ std::string embedded_model(const std::string& file) {
   return bytes ? bytes->read(0, bytes->size()) : "";
 }
 
-EncodedFile::EncodedFile(const std::string& file, const nn::TrainedModel& model)
+EncodedFile::EncodedFile(const std::string& file, const nn::TrainedModel* model)
     : model_(model), stream_(codec::BoundedFile::open(file)) {
+  require(model != nullptr || !needs_model(file), "{} needs its model. Name the run's folder first.", file);
   if (!stream_) {
     read_origin(open_latents(file), file);
     return;
   }
-  stream_->require_model(model);
+  if (model != nullptr) stream_->require_model(*model);
   const codec::Manifest& manifest = stream_->manifest();
-  fields_ = Shape::of(manifest.samples, manifest.field, std::ssize(model.channels));
+  fields_ = Shape::of(manifest.samples, manifest.field, std::ssize(manifest.bounds));
+  origin_.coordinates = manifest.coordinates;
   read_origin(manifest.notes, file);
 }
 
@@ -52,9 +62,9 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
   codec::Texts attributes = io::read_text_attributes(file);
   require(attributes.contains("model") && attributes.contains("field_shape"),
           "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'.", file);
-  model_.require_fingerprint(attributes["model"], file);
+  model_->require_fingerprint(attributes["model"], file);
 
-  const nn::Architecture& architecture = model_.network->architecture();
+  const nn::Architecture& architecture = model_->network->architecture();
   std::vector<Index> axes;
   try {
     sizes("", "", axes, "").set({attributes["field_shape"]});
@@ -71,34 +81,36 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
   require(Shape::of(fields_.n, latents.common_extent(), std::ssize(latents.channels())) == expected,
           "{}: the shape of /latent does not fit this model, which makes {} channels of {} from fields of {}.", file,
           expected.c, whorl::to_string(expected.space(), architecture.dimensions), attributes["field_shape"]);
+  // A user's own latents, as from a reduced-order model, need say no more.
+  attributes.merge(
+      Origin{.channels = model_->channels, .letters = std::string("zyx").substr(3 - architecture.dimensions)}
+          .to_texts());
   return attributes;
 }
 
-// A user's own latents, as from a reduced-order model, need say none of this.
 void EncodedFile::read_origin(codec::Texts texts, const std::string& file) {
-  const int dimensions = model_.network->architecture().dimensions;
-  texts.insert(
-      {{"space_axes", std::string("zyx").substr(3 - dimensions)}, {"coordinates", "[[], [], []]"}, {"layout", "[]"}});
   try {
-    origin_ = {.letters = texts["space_axes"],
-               .coordinates = nlohmann::json::parse(texts["coordinates"]),
-               .layout = nlohmann::json::parse(texts["layout"])};
+    origin_.letters = texts["space_axes"];
+    origin_.channels = nlohmann::json::parse(texts["field_channels"]);
+    if (texts.contains("coordinates")) origin_.coordinates = nlohmann::json::parse(texts["coordinates"]);
+    if (texts.contains("layout")) origin_.layout = nlohmann::json::parse(texts["layout"]);
   } catch (const nlohmann::json::exception&) {
-    fail<InputError>("{} is damaged: its 'layout' or its 'coordinates' cannot be read.", file);
+    fail<InputError>("{} is damaged: its 'field_channels', 'coordinates' or 'layout' cannot be read.", file);
   }
-  bool fits =
-      std::ssize(origin_.letters) == dimensions && origin_.letters.find_first_not_of("xyz") == std::string::npos;
+  const Index dimensions = std::ssize(origin_.letters);
+  bool fits = dimensions >= 1 && dimensions <= 3 && origin_.letters.find_first_not_of("xyz") == std::string::npos &&
+              std::ssize(origin_.channels) == fields_.c;
   for (int axis = 0; axis < 3; ++axis) {
     const Index length = std::ssize(origin_.coordinates[axis]);
     fits &= length == 0 || (length == fields_.space()[axis] && axis >= 3 - dimensions);
   }
-  require(fits, "{} is damaged: its 'space_axes' or its 'coordinates' do not fit its fields.", file);
+  require(fits, "{} is damaged: its 'field_channels', 'space_axes' or 'coordinates' do not fit its fields.", file);
 }
 
 void EncodedFile::decode(Range samples, const Work& work, io::FieldWriter* writer) const {
   if (stream_) stream_->decode(model_, samples, work.group, writer);
   if (latents_) {
-    nn::Coding{.model = model_, .device = work.device, .group = work.group, .tile = work.tile}.decode(
+    nn::Coding{.model = *model_, .device = work.device, .group = work.group, .tile = work.tile}.decode(
         latents_->subset(samples), fields_.space(), writer);
   }
 }

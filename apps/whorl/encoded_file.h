@@ -10,19 +10,22 @@ inline constexpr const char* model_data_set = "model";
 
 /// What `decode` needs to give fields their places and names back.
 struct Origin {
+  std::vector<std::string> channels;
   std::string letters;
   io::Coordinates coordinates;
   std::vector<io::FieldPart> layout;  ///< Empty if the file does not say.
 
+  /// All but the coordinates, which each kind of file stores in its own way.
   codec::Texts to_texts() const;
 };
 
-codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size);
+codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size,
+                               const io::Coordinates& coordinates);
 
 class EncodedFile {
  public:
-  /// Refuses one from another model.
-  EncodedFile(const std::string& file, const nn::TrainedModel& model);
+  /// Refuses one from another model. That may be null for a file that needs none.
+  EncodedFile(const std::string& file, const nn::TrainedModel* model);
 
   const Shape& fields() const { return fields_; }
   const Origin& origin() const { return origin_; }
@@ -40,12 +43,15 @@ class EncodedFile {
   codec::Texts open_latents(const std::string& file);
   void read_origin(codec::Texts texts, const std::string& file);
 
-  const nn::TrainedModel& model_;
+  const nn::TrainedModel* model_;
   Shape fields_;
   Origin origin_;
   std::optional<io::Dataset> latents_;
   std::optional<codec::BoundedFile> stream_;
 };
+
+/// False for a stream in which the latent was left out.
+bool needs_model(const std::string& file);
 
 /// The safetensors that `--embed-model` put in a file of either kind, or nothing.
 std::string embedded_model(const std::string& file);

@@ -9,7 +9,9 @@
 namespace whorl::app {
 namespace {
 
-Split run_data(const TrainSettings& settings, const Metadata& run) {
+Split run_data(const TrainSettings& settings, const RunFolder& folder) {
+  const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(folder.path(), {});
+  const Metadata run = latest ? latest->contents.metadata : Metadata();
   Split data = split_data(settings, open(settings.data, {}), {});
   require(!run.contains("data_fingerprint") || data.training.fingerprint() == run.at("data_fingerprint"),
           "{} no longer holds the data that the run was trained on.", to_string(settings.data.paths));
@@ -53,15 +55,12 @@ void report(const Invocation& invocation) {
   if (!selection.coordinates.empty()) settings.data.coordinates = selection.coordinates;
 
   world.on_root([&] {
-    const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(run, {});
-    Metadata trained = latest ? latest->contents.metadata : Metadata();
-    Subject subject = selection.paths.empty() ? own_subject(settings, run_data(settings, trained))
-                                              : other_subject(settings, open_for(model, selection, {}),
-                                                              latest ? trained["data_fingerprint"] : "");
+    const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
+    report.keep_pod([&] { return run_data(settings, folder).training; });
+    Subject subject = selection.paths.empty() ? report.own_subject(run_data(settings, folder))
+                                              : report.other_subject(open_for(model, selection, {}));
     subject.periodic = periodic;
     require_free(out, overwrite, files_read(run, subject.data));
-    const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
-    report.keep_pod([&] { return run_data(settings, trained).training; });
     say(world, report.write(subject, out.empty() ? folder.report().string() : out));
   });
 }

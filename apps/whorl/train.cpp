@@ -97,7 +97,7 @@ class Training {
     try {
       const Report report{.folder = folder_, .settings = settings_, .model = model_, .device = device_};
       report.keep_pod([&] { return data_.training; });
-      say(world_, report.write(own_subject(settings_, data_), folder_.report()));
+      say(world_, report.write(report.own_subject(data_), folder_.report()));
     } catch (const std::exception& error) {
       say(world_, fmt::format("Warning: there is no report. {}", error.what()));
     }

@@ -26,7 +26,9 @@ std::vector<io::Moments> without_outliers(std::vector<io::Moments> moments, cons
     const std::vector<io::Moments> others = measure_together(data, group, survey);
     bool has_changed = false;
     for (std::size_t c = 0; c < moments.size(); ++c) {
-      if (others[c].std() == 0 || others[c].std() > moments[c].std() / 2) continue;
+      // More than a few are a feature of the flow, such as a source in still surroundings.
+      const bool are_few = moments[c].count - others[c].count <= std::max(16.0, 2e-4 * moments[c].count);
+      if (!are_few || others[c].std() == 0 || others[c].std() > moments[c].std() / 2) continue;
       say(group, fmt::format("Warning: outliers make up most of the variance of {}. Its scale is that of the values "
                              "from {:.4g} to {:.4g}.",
                              data.channels()[c], others[c].min, others[c].max));
@@ -111,6 +113,8 @@ io::LoaderOptions training_loader(const TrainSettings& settings, const nn::Train
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
       .input_type = field_type(settings.machine.chosen_precision())};
   if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
+  if (settings.model == "cae" && (settings.normalize == "standard" || settings.normalize == "profile"))
+    options.farthest = 50;
   if (!settings.augments("shift") && !settings.augments("roll")) options.augmentation.periodic = {};
   if (!settings.augments("reflect")) options.augmentation.symmetric = {};
   if (settings.augments("shift") && !options.crop)
@@ -123,6 +127,7 @@ io::LoaderOptions validation_loader(const TrainSettings& settings, io::LoaderOpt
   training.crop = settings.crop_extent();
   training.shuffle = false;
   training.augmentation = {};
+  training.farthest.reset();  // or data in other units would seem to be restored well
   training.resident_bytes = 0;
   return training;
 }

@@ -33,7 +33,7 @@ struct Assembling {
       const std::uint32_t flips = box.mirrored & static_cast<std::uint32_t>(of_channel(3));
       if (((flips ^ flips >> 1U ^ flips >> 2U) & 1U) != 0) value = of_channel(2) - value;
       if (carries(at.c, shape.c) && carries(at.x, shape.w) && carries(at.y, shape.h) && carries(at.z, shape.d)) ++at.n;
-      return value;
+      return value > args.farthest || value < -args.farthest ? 0 : value;
     });
     A::Wide::store(args.target, i, values);
     if constexpr (A::is_narrow) A::store(args.input, i, values);

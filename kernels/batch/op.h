@@ -19,6 +19,7 @@ struct Assemble {
   static constexpr Index most_samples = 64;  ///< Their placements travel as the kernel's arguments.
 
   std::array<Placement, most_samples> placements;
+  float farthest;  ///< Values of a greater size become 0.
   View store;
   /// Rows of a number for each channel: offsets, scales, what a flipped value is subtracted from, and the bits of the
   /// axes that flip it.

@@ -40,6 +40,12 @@ void set_filters(const Conv& conv, const physics::Rows& modes, const Shape& patc
   weight.assign(values);
 }
 
+void zero_last_weights(const Sequential& correction) {
+  for (const auto& [name, variable] : correction.variables()) {
+    if (name == "2.weight") variable->assign(std::vector<float>(variable->shape.size()));
+  }
+}
+
 class Shrink final : public Module {
  public:
   explicit Shrink(const StageLayout& layout)
@@ -60,6 +66,9 @@ class Shrink final : public Module {
   }
 
   const Conv& linear() const { return linear_; }
+  void silence_correction() const {
+    if (correction_ != nullptr) zero_last_weights(*correction_);
+  }
 
  private:
   StageLayout layout_;
@@ -85,6 +94,7 @@ class Grow final : public Module {
   }
 
   const Conv& linear() const { return linear_; }
+  void silence_correction() const { zero_last_weights(correction_); }
 
  private:
   StageLayout layout_;
@@ -116,6 +126,9 @@ class Cae final : public Autoencoder {
       physics::Rows modes = physics::leading_modes(patches, layout.stage.channels);
       for (const Conv* conv : {&shrinking_[i]->linear(), &growing_[i]->linear()})
         set_filters(*conv, modes, layout.is_dense ? Shape{.c = layout.inputs} : layout.patch);
+
+      shrinking_[i]->silence_correction();
+      growing_[i]->silence_correction();
 
       modes.values.resize(layout.stage.channels * modes.length);
       if (layout.is_dense) centre_dense_stage(mean, modes);

@@ -73,7 +73,7 @@ TEST(ExactDecoder, IsCloseToTheTrainedOne) {
 
 // If one of these two fails, files that users hold can no longer be decoded. Mend the code, not the numbers.
 TEST(Version1, FixesTheExactDecoder) {
-  const std::array<std::uint64_t, 3> hashes{1U, 2U, 3U};
+  const std::array<std::uint64_t, 3> hashes{7236392999356655339U, 15385079382918569416U, 13768873132717872319U};
   for (std::size_t i = 0; i < hashes.size(); ++i) {
     const ExactDecoder decoder(poor_model(architectures[i]));
     const Extent field = field_for(architectures[i]);
@@ -117,7 +117,7 @@ TEST(Version1, FixesTheBytesAndTheValuesOfQuantizedChannels) {
         }
         return hash.value();
       },
-      4U);
+      8311833401730952592U);
 }
 
 TEST(Blocks, KeepTheBoundWhateverTheValuesAndTheModel) {
@@ -146,7 +146,7 @@ TEST(Blocks, KeepTheBoundWhateverTheValuesAndTheModel) {
                                    : mean + size * (std::sin(0.1 * static_cast<double>(i)) + 0.1 * random.normal(i));
           block.values.push_back(is_single ? static_cast<float>(value) : value);
         }
-        const BlockCoder coder(model, bounds,
+        const BlockCoder coder(&model, bounds,
                                std::vector<double>(draw(0, 1) * architecture.latent_channels, power(-3, 1)));
         const std::vector<float> restored = coder.decode(coder.encode(block), block.box, "a block");
         for (std::size_t i = 0; i < restored.size(); ++i) {
@@ -165,7 +165,7 @@ TEST(Blocks, OfNoiseTakeLittleMoreThanItsEntropy) {
   for (Index i = 0; i < 2 * volume(block.box.size); ++i) block.values.push_back(Random(5).normal(i));
   for (const double bound : {0.25, 1e-4}) {
     const double entropy = std::log2(std::sqrt(2 * std::numbers::pi * std::numbers::e) / (2 * bound));
-    const std::size_t bytes = BlockCoder(model, {bound, bound}, {}).encode(block).size();
+    const std::size_t bytes = BlockCoder(&model, {bound, bound}, {}).encode(block).size();
     EXPECT_NEAR(8.0 * static_cast<double>(bytes) / static_cast<double>(block.values.size()), entropy + 0.06, 0.06);
   }
 }
@@ -173,10 +173,9 @@ TEST(Blocks, OfNoiseTakeLittleMoreThanItsEntropy) {
 TEST(Blocks, ThatAreDamagedOrDecodedOtherwiseAreRefused) {
   const nn::TrainedModel model = poor_model(architectures[0]);
   const Extent field = field_for(architectures[0]);
-  const Block block{.box = {.size = field},
-                    .values = std::vector<double>(2 * volume(field), 1),
-                    .latent = latent_for(architectures[0], field)};
-  const BlockCoder coder(model, {0.01, 0.01}, {0.1, 0.1, 0.1});
+  Block block{.box = {.size = field}, .latent = latent_for(architectures[0], field)};
+  for (Index i = 0; i < 2 * volume(field); ++i) block.values.push_back(jumbled(i));
+  const BlockCoder coder(&model, {0.01, 0.01}, {0.1, 0.1, 0.1});
   const std::string bytes = coder.encode(block);
   for (std::size_t i = 0; i + 8 < bytes.size(); i += 7) {
     std::string damaged = bytes;
@@ -188,7 +187,7 @@ TEST(Blocks, ThatAreDamagedOrDecodedOtherwiseAreRefused) {
                 HasSubstr("decodes to other values"));
   }
   EXPECT_THAT(
-      test::error_of<Error>([&] { BlockCoder(model, {0.01, 0.01}, {0.1, 0.1, 0.11}).decode(bytes, block.box, "It"); }),
+      test::error_of<Error>([&] { BlockCoder(&model, {0.01, 0.01}, {0.1, 0.1, 0.11}).decode(bytes, block.box, "It"); }),
       HasSubstr("decodes to other values"));
 }
 

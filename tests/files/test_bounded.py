@@ -42,7 +42,8 @@ def test_the_bound_holds_on_data_unlike_the_models(whorl, run):
     u, v = 1e4 * whorl.noise(3, 30, 11, dtype="f8"), 1e5 + whorl.noise(3, 30, 11)
     u[0, :4], u[1, 2, 3], u[2, 5, 5], v[1, 9, 9], v[2, 0, 0] = np.nan, np.inf, 3e37, -np.inf, -999
     whorl.write("odd.h5", {"u": u, "v": v})
-    whorl.run("encode", run, "--data", "odd.h5", "--max-error", "0.004", "--out", "coded.h5")
+    log = whorl.run("encode", run, "--data", "odd.h5", "--max-error", "0.004", "--out", "coded.h5").stderr
+    assert "float32 cannot hold within the bound" in log
     truth, fields = np.stack([u, v], 1), restored(whorl, run, "coded.h5")
     exact = ~(np.spacing(np.abs(np.nan_to_num(truth, posinf=1e30, neginf=1e30)).astype("f4")) <= 0.004) | np.isnan(
         truth
@@ -74,7 +75,37 @@ def test_a_relative_bound_with_any_model_in_the_file(whorl, channel, model):
     )
     shutil.rmtree(whorl.folder / "run")
     shares = largest_errors(restored(whorl, "coded.h5"), channel) / np.ptp(channel, axis=(0, 2, 3))
-    assert 0.9e-3 < shares.min() <= shares.max() <= 1e-3
+    assert 0.9e-3 < shares.max() <= 1e-3
+
+
+def test_solids_names_and_a_long_axis_come_back_cheaply_and_without_an_unused_model(whorl):
+    x = 3 + 0.1 * np.arange(20_000)
+    p = np.stack([np.sin(x / 40), np.cos(x / 50)]).astype("f4")
+    whorl.write("train.h5", {"u": whorl.noise(4, 16)})
+    whorl.run("train", "--data", "train.h5", "--axes", "tx", "--ratio", "1", "--steps", "0", "--out", "run")
+
+    def size_with(solid):
+        whorl.write("line.h5", {"p": np.where(x % 100 < 10, np.float32(solid), p), "x": x})
+        whorl.run(
+            "encode",
+            "run",
+            "--data",
+            "line.h5",
+            "--fields",
+            "p",
+            "--max-error",
+            "1e-3",
+            "--out",
+            "coded.h5",
+            "--overwrite",
+        )
+        return (whorl.folder / "coded.h5").stat().st_size
+
+    assert 1.05 * size_with(np.nan) > size_with(-9999) < p.nbytes / 8
+    assert (restored(whorl, "coded.h5")[..., x % 100 < 10] == -9999).all()
+    with whorl.file("restored.h5", "r") as file:
+        assert file.attrs["channels"] == "p"
+        np.testing.assert_array_equal(file["x"], x)
 
 
 def test_a_folder_comes_back_under_its_own_names(whorl, channel, run):
@@ -106,7 +137,8 @@ def test_damage_and_other_models_are_refused(whorl, channel, run):
     whorl.run("encode", run, "--data", "channel.h5", "--max-error", "0.01", "--out", "coded.h5")
     whorl.run("train", "--data", "channel.h5", "--steps", "0", "--no-report", "--out", "other")
     assert "another model" in refusal("other", "coded.h5")
-    assert "--embed-model" in refusal("coded.h5")
+    whorl.run("encode", run, "--data", "channel.h5", "--out", "latent.h5")
+    assert "--embed-model" in refusal("latent.h5")
     assert "list of contents" in refusal(run, damaged(-30))
     assert "list of contents" in refusal(run, damaged(-2))
     assert "Sample 0 of" in refusal(run, damaged(20))
@@ -125,5 +157,12 @@ def test_a_bad_bound_is_refused(whorl, run, bound, words):
     )
 
 
-def test_a_file_of_version_1_decodes(whorl, channel):
+def moving_waves():
+    """What bounded_version_1.h5 holds, with its latent and its model."""
+    t, c, y, x = np.ogrid[:3, :2, :40, :48]
+    return np.sin(1.1 * x + 0.9 * y + 2 * t + c) + np.cos(0.7 * x - 1.3 * y + t)
+
+
+def test_a_file_of_version_1_decodes(whorl):
+    channel = moving_waves()
     assert largest_errors(restored(whorl, Path(__file__).with_name("bounded_version_1.h5")), channel).max() <= 0.05

@@ -90,7 +90,7 @@ def test_a_small_fluctuation_on_a_large_mean_trains_as_it_would_alone(whorl):
     small = 1e-4 * whorl.noise(6, 8, 8, dtype="f8")
     for name, mean in [("alone", 0), ("pressure", 101325)]:
         whorl.write(f"{name}.h5", {"u": small + mean, "v": np.full(small.shape, mean)})
-        whorl.run("train", "--data", f"{name}.h5", *PLANES, *QUICKLY, "--out", name)
+        whorl.run("train", "--data", f"{name}.h5", *PLANES, *QUICKLY, "--optimizer", "sgd", "--out", name)
     assert losses(whorl, "pressure") == pytest.approx(losses(whorl, "alone"), rel=1e-4)
 
 

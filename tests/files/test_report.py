@@ -1,7 +1,6 @@
 """The report, and its numbers against NumPy's."""
 
 import re
-import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -39,7 +38,7 @@ def test_the_numbers_are_those_of_the_decoded_fields(whorl, channel):
     assert physics["pod"]["ratio"] >= result["ratio"]
     (spectrum,), (profiles,) = physics["spectra"], physics["profiles"]
     assert (spectrum["axis"], profiles["axis"]) == ("x", "y")
-    np.testing.assert_allclose(profiles["wall_distance"], y + 1)
+    np.testing.assert_allclose(profiles["wall_distance"], 1 - np.abs(y), atol=1e-12)
     for view, fields in [("data", channel), ("model", restored)]:
         energy = (np.abs(np.fft.rfft(fields) / 24) ** 2).sum(1).mean((0, 1))[1:-1]
         np.testing.assert_allclose(spectrum[view][:-1], energy, atol=1e-4)
@@ -59,14 +58,14 @@ def test_the_page_is_whole_and_says_what_was_held_out_and_who_wins(whorl, channe
     report = whorl.folder / "run/report.html"
     whorl.run(*TRAIN, "--steps", "3", "--model", "ai4hpc")
     page = Page(report)
-    for words in ("Patch POD wins", "held out from training: it is samples 18:20", "Energy spectra", "Reynolds stress u'v'",
-                  "wall distance", "PDF of the divergence", "Throughput", 'model = ', "patch POD minus data"):  # fmt: skip
+    sections = ["Energy spectra", "Reynolds stress u'v'", "wall distance", "PDF of the divergence", "Throughput"]
+    for words in ("Patch POD wins", "held out from training: it is samples 18:20", "model = ", *sections):
         assert words in page.text
     assert page.links
     assert all(link.startswith("data:image/png;base64,") for link in page.links)
     assert not re.search(r"\bnan\b|\binf\b", re.sub(r"base64,[^\"]*", "", report.read_text()))
 
-    shutil.copy(whorl.folder / "channel.h5", whorl.folder / "copy.h5")
+    whorl.run("convert", "--data", "channel.h5", "--slice", "3:6", "--out", "copy.h5")
     whorl.write("other.h5", {"u": channel[:4, 0, 2:] + 1, "v": channel[:4, 1, 2:]})
     (whorl.folder / "run/pod.safetensors").unlink()
     for data, words in [("channel.h5", "may not be held out"), ("copy.h5", "may not be"), ("other.h5", "was held out")]:

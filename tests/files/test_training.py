@@ -25,10 +25,12 @@ def test_all_the_physics_gives_the_same_losses_however_it_is_spread(whorl, chann
 
 def test_a_divergence_term_lowers_the_divergence(whorl, channel):
     def divergence(weight):
-        whorl.run(*TRAIN, "--periodic", "x", "--steps", "150", "--divergence-weight", weight, "--out", weight)
+        whorl.run(
+            *TRAIN, "--periodic", "x", "--ratio", "32", "--steps", "400", "--divergence-weight", weight, "--out", weight
+        )
         return whorl.json("eval", weight, "--data", "channel.h5")["physics"]["gradients"]["divergence"]["model"]["rms"]
 
-    assert divergence("300") < 0.8 * divergence("0")
+    assert divergence("1") < 0.8 * divergence("0")
 
 
 @pytest.mark.parametrize("flags", [["--periodic", "xy"], ["--periodic", "x", "--normalize", "profile"]])
@@ -66,7 +68,7 @@ def test_a_dense_latent_has_its_size_and_decodes(whorl, channel):
     whorl.run("decode", "latent.h5", "--out", "fields.h5")
     with whorl.file("latent.h5", "r") as latent, whorl.file("fields.h5", "r") as restored:
         assert latent["latent"].shape == (20, 6, 1, 1)
-        np.testing.assert_allclose(restored["fields"], channel, atol=0.05)  # the flow has six modes
+        np.testing.assert_allclose(restored["fields"], channel, atol=0.01 * np.abs(channel).max())  # it has six modes
     assert "17 x 24" in whorl.run("eval", "run", "--data", "channel.h5", "--slice", ":,1:", status=2).stderr
 
 
@@ -87,6 +89,15 @@ def test_a_dense_latent_has_its_size_and_decodes(whorl, channel):
 def test_flags_that_cannot_work_are_refused(whorl, channel, flags, words):
     assert words in whorl.run(*TRAIN, *flags, "--out", "run", status=2).stderr
     assert not (whorl.folder / "run").exists()
+
+
+def test_coordinates_for_only_some_axes_give_no_derivatives(whorl, channel):
+    with whorl.file("channel.h5", "a") as file:
+        del file["x"]
+    flags = [*TRAIN, "--axes", "tyx", "--steps", "0", "--out", "run"]
+    assert "only some of the axes" in whorl.run(*flags, "--gradient-weight", "1", status=2).stderr
+    whorl.run(*flags)
+    assert whorl.json("eval", "run", "--data", "channel.h5")["physics"]["gradients"] == {}
 
 
 def test_a_mirror_is_not_guessed_for_unknown_channels(whorl, channel):

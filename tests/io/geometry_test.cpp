@@ -15,9 +15,10 @@ using test::Place;
 using testing::ElementsAre;
 
 TEST(Directions, ComeFromNamesThatLeaveNoDoubt) {
-  EXPECT_THAT(directions_of({"u", "run/V", "w", "Vx", "velocity_y", "Velocity[2]", "u1", "B_z", "x_velocity"}, {}),
+  EXPECT_THAT(directions_of({"u", "run/V", "w", "Vx", "velocity_y", "Velocity[2]", "u1", "U_z", "x_velocity"}, {}),
               ElementsAre("x", "y", "z", "x", "y", "z", "x", "z", "x"));
-  EXPECT_THAT(directions_of({"p", "density", "vorticity_x", "tau[0]", "T", "flux", "u0"}, {}), testing::Each(""));
+  EXPECT_THAT(directions_of({"p", "density", "vorticity_x", "tau[0]", "T", "flux", "Bx"}, {}), testing::Each(""));
+  EXPECT_THAT(directions_of({"u0", "u1", "u2"}, {}), ElementsAre("x", "y", "z"));
   EXPECT_THAT(directions_of({"u", "a:b", "tau"}, {"a:b:z", "tau:xy"}), ElementsAre("", "z", "xy"));
   test::expect_words(test::error_of([] { directions_of({"u"}, {"v:y"}); }), {"no such channel"});
   test::expect_words(test::error_of([] { directions_of({"u"}, {"u"}); }), {"like u:x"});
@@ -92,6 +93,7 @@ TEST_F(GeometryTest, AugmentedSamplesAreShiftsAndMirrorImagesOnEveryDeviceAndPar
           RC_ASSERT(std::equal(expected.values.begin(), expected.values.end(), corner));
         }
 
+        options.farthest = 300;
         options.part = {.index = static_cast<int>(pick(0, 1)), .count = 2};
         options.resident_bytes = pick(0, 1) << 20;
         Loader part(data, devices[pick(0, std::ssize(devices) - 1)], options);
@@ -99,7 +101,9 @@ TEST_F(GeometryTest, AugmentedSamplesAreShiftsAndMirrorImagesOnEveryDeviceAndPar
         origin[split_axis(box.space())] = options.part.part_of(std::ranges::max(box.space())).first;
         RC_ASSERT(part.batch(1, 0).input.values() ==
                   test::fields_of(part.shape(), [&](Place at) {
-                    return batch.data()[box.offset(at.n, origin[0] + at.z, origin[1] + at.y, origin[2] + at.x) + at.c];
+                    const float value =
+                        batch.data()[box.offset(at.n, origin[0] + at.z, origin[1] + at.y, origin[2] + at.x) + at.c];
+                    return std::abs(value) > 300 ? 0 : value;
                   }).values);
       },
       40);

@@ -117,7 +117,8 @@ std::string spectra_section(const Json& physics, const Reconstructions& some) {
       std::ranges::replace_if(line.y, [&](double energy) { return energy < floor; }, 0);
     charts.push_back(chart);
     remark = fmt::format(
-        "Of {}. An axis that is not periodic is taken through a Hann window, and a stretched one is left out.",
+        "Of {}, about each line's own mean, which masked cells are given. An axis that is not periodic is taken "
+        "through a Hann window, and a stretched one is left out.",
         fmt::join(spectrum["channels"].get<Words>(), ", "));
   }
   return section("Energy spectra", remark, in_a_grid(charts));
@@ -129,14 +130,16 @@ std::string profiles_section(const Json& physics, const Reconstructions& some) {
   for (const Json& profiles : physics["profiles"]) {
     const std::string letter = profiles["axis"];
     const std::string label = axis_label(some, static_cast<int>(some.letters.find(letter)));
+    const Numbers walls = profiles["walls"];
+    const std::string wall_label =
+        walls.empty() ? fmt::format("wall distance, if a wall is at the lowest {}", label)
+                      : fmt::format("wall distance, from {} = {:.4g}", label, fmt::join(walls, " or "));
     const auto charts_of = [&](const char* kind, const char* title, const char* quantity, bool from_wall) {
       std::vector<Chart> charts;
       for (const Json& entry : profiles[kind]) {
         const std::string name = entry["name"];
         charts.push_back(compared({.title = fmt::format(fmt::runtime(title), name),
-                                   .x = {.label = from_wall ? fmt::format("wall distance, from the edge at {} = {:.4g}",
-                                                                          label, profiles["wall"].get<double>())
-                                                            : label},
+                                   .x = {.label = from_wall ? wall_label : label},
                                    .y = {.label = fmt::format(fmt::runtime(quantity), name)}},
                                   profiles[from_wall ? "wall_distance" : "position"], entry));
       }
@@ -155,6 +158,15 @@ std::string profiles_section(const Json& physics, const Reconstructions& some) {
 
 std::string gradients_section(const Json& physics, const Reconstructions& some) {
   const std::string title = "Velocity gradients and divergence";
+  if (some.has_mixed_units)
+    return section(
+        title, "Only some axes have coordinates, so derivatives along them cannot be compared. --coords can name all.",
+        "");
+  Words velocity;
+  for (const int axis : some.grid.axes()) {
+    if (const auto channel = some.grid.geometry.velocity_along(axis))
+      velocity.insert(velocity.begin(), some.channels[*channel]);
+  }
   if (physics["gradients"].empty())
     return section(title, "No channel is known to point along an axis. --vector can name them.", "");
   std::vector<Chart> charts;
@@ -177,7 +189,9 @@ std::string gradients_section(const Json& physics, const Reconstructions& some) 
   return section(
       title,
       fmt::format(
-          "Derivatives are spectral along periodic, evenly spaced axes, and second-order differences along others.{}",
+          "Of {}, with the mean shear, and with every cell counting alike. Derivatives are spectral along periodic, "
+          "evenly spaced axes, and second-order differences along others.{}",
+          fmt::join(velocity, ", "),
           some.grid.axes().size() < 3
               ? " The divergence is that within the plane, which a flow in three dimensions need not keep at zero."
               : ""),

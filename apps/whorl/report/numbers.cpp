@@ -72,31 +72,36 @@ Json spectra_of(const Reconstructions& some, const std::vector<Index>& velocity)
   return spectra;
 }
 
-/// The end of the axis at which the mean flow is plainly more sheared, or else the lower one.
-double wall_of(const Reconstructions& some, const std::vector<Index>& velocity, int axis) {
+/// The ends of the axis at which the mean flow is plainly more sheared than is usual along it.
+std::vector<double> walls_of(const Reconstructions& some, const std::vector<Index>& velocity, int axis) {
   const std::vector<double>& positions = some.grid.positions[axis];
-  const std::size_t last = positions.size() - 1;
-  const auto shear_between = [&](std::size_t a, std::size_t b) {
-    double sum = 0;
-    for (const Index channel : velocity) {
-      const physics::Profile mean = physics::mean_profile(some.truth(), channel, axis);
-      sum += std::abs((mean[a] - mean[b]) / (positions[a] - positions[b]));
+  std::vector<double> shear(positions.size() - 1);
+  for (const Index channel : velocity) {
+    const physics::Profile mean = physics::mean_profile(some.truth(), channel, axis);
+    for (std::size_t i = 0; i < shear.size(); ++i) {
+      if (const double slope = (mean[i + 1] - mean[i]) / (positions[i + 1] - positions[i]); std::isfinite(slope))
+        shear[i] += std::abs(slope);
     }
-    return sum;
-  };
-  const double at_first = shear_between(0, 1);
-  const double at_last = shear_between(last, last - 1);
-  if (at_first > 2 * at_last) return positions.front();
-  return at_last > 2 * at_first ? positions.back() : std::ranges::min(positions);
+  }
+  double usual = 0;
+  for (std::size_t i = 0; i < shear.size(); ++i)
+    usual += shear[i] * (positions[i + 1] - positions[i]) / (positions.back() - positions.front());
+  const double least = std::max(1.5 * usual, std::ranges::max(shear) / 2);
+  std::vector<double> walls;
+  if (shear.front() > least) walls.push_back(positions.front());
+  if (shear.back() > least) walls.push_back(positions.back());
+  return walls;
 }
 
 Json profiles_along(const Reconstructions& some, const std::vector<Index>& velocity, int axis) {
   const io::AxisSet averaged = physics::averaged_axes(some.truth().shape, some.grid.geometry, axis);
   Json json{
       {"axis", std::string(1, some.letters[axis])}, {"position", some.grid.positions[axis]}, {"mean_over", "samples"}};
-  const double wall = wall_of(some, velocity, axis);
-  json["wall"] = wall;
-  for (const double position : some.grid.positions[axis]) json["wall_distance"].push_back(std::abs(position - wall));
+  std::vector<double> walls = walls_of(some, velocity, axis);
+  json["walls"] = walls;
+  if (walls.empty()) walls = {std::ranges::min(some.grid.positions[axis])};
+  for (const double position : some.grid.positions[axis])
+    json["wall_distance"].push_back(std::min(std::abs(position - walls.front()), std::abs(position - walls.back())));
   for (int other = 0; other < 3; ++other) {
     if (averaged[other] && some.grid.length(other) > 1)
       json["mean_over"].get_ref<std::string&>() += fmt::format(", {}", some.letters[other]);
@@ -181,9 +186,9 @@ Json physics_json(const Reconstructions& some, const nn::Architecture& architect
   json["spectra"] = spectra_of(some, velocity);
   json["profiles"] = Json::array();
   for (const int axis : some.grid.axes()) {
-    if (!some.grid.geometry.periodic[axis]) json["profiles"].push_back(profiles_along(some, velocity, axis));
+    if (some.has_edges[axis]) json["profiles"].push_back(profiles_along(some, velocity, axis));
   }
-  json["gradients"] = gradients_of(some);
+  json["gradients"] = some.has_mixed_units ? Json::object() : gradients_of(some);
   return json;
 }
 
@@ -193,9 +198,14 @@ std::string verdict_on(const Json& physics) {
   const double pod = physics["pod"]["vrmse"];
   if (!std::isfinite(model + pod))
     return "The model and patch POD cannot be compared by VRMSE: it is not a number here.";
-  if (pod < model) return fmt::format("Patch POD wins: its VRMSE is {:.3g}, and the model's {:.3g}.", pod, model);
-  return fmt::format("The model {} patch POD: its VRMSE is {:.3g}, and POD's {:.3g}.", model < pod ? "beats" : "equals",
-                     model, pod);
+  std::string verdict = model < pod ? "The model beats patch POD" : "Patch POD wins";
+  if (std::abs(model - pod) <= 0.01 * pod) verdict = "The model and patch POD are level";
+  verdict += fmt::format(": the model's VRMSE is {:.3g}, and POD's {:.3g}.", model, pod);
+  const double model_ratio = physics["model"]["ratio"];
+  const double pod_ratio = physics["pod"]["ratio"];
+  if (std::abs(pod_ratio / model_ratio - 1) > 0.1)
+    verdict += fmt::format(" But the model is at {:.3g}:1 here, and POD at {:.3g}:1.", model_ratio, pod_ratio);
+  return std::min(model, pod) < 1 ? verdict : verdict + " Neither is better than each sample's own mean.";
 }
 
 }  // namespace whorl::app

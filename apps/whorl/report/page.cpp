@@ -57,18 +57,21 @@ std::string summary(const Subject& subject, const Reconstructions& some, const J
       letters_of(some.grid.geometry.periodic, subject.data, "none declared"), model,
       physics["model"]["ratio"].get<double>());
   const Json& pod = physics["pod"];
-  text += fmt::format(" Patch POD was fitted on the training data, and keeps {} of each patch of {}, at {:.3g}:1.",
-                      count_of(pod["modes"], "mode"), fmt::join(pod["patch"].get<std::vector<Index>>(), " x "),
-                      pod["ratio"].get<double>());
-  return remark(!physics["pod_wins"].get<bool>(), verdict_on(physics)) + remark(subject.is_held_out, subject.origin) +
-         "<p>" + escaped(text) + "</p>\n";
+  text += fmt::format(
+      " Patch POD was fitted on patches drawn from the training data, and keeps {} of each patch of {}, at {:.3g}:1.",
+      count_of(pod["modes"], "mode"), fmt::join(pod["patch"].get<std::vector<Index>>(), " x "),
+      pod["ratio"].get<double>());
+  return remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(), verdict_on(physics)) +
+         remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
 }
 
 }  // namespace
 
 void Report::keep_pod(const std::function<io::Dataset()>& training) const {
   if (std::filesystem::exists(folder.pod())) return;
-  io::TensorFile file = fit_pod(model, training()).to_tensors();
+  const io::Dataset data = training();
+  io::TensorFile file = fit_pod(model, data).to_tensors();
+  file.metadata["training_marks"] = fmt::to_string(fmt::join(marks_of(data), " "));
   nn::stamp_format_version(file);
   io::write_safetensors(folder.pod(), file);
 }

@@ -8,7 +8,7 @@ namespace whorl::app {
 namespace {
 
 constexpr Index ample_values = Index{1} << 22;
-constexpr Index most_values = Index{1} << 24;
+constexpr Index most_values = Index{1} << 25;
 constexpr Index most_samples = 256;
 
 /// Cuts first what costs least: not an axis that the model wraps round, and rather not one that has a wall.
@@ -48,8 +48,10 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
   const Extent whole = data.extent(0);
   const io::Box box{.size = affordable_box(model.network->architecture(), geometry, whole)};
   is_cut = box.size != whole;
+  has_mixed_units = io::has_mixed_units(data);
   for (int axis = 0; axis < 3; ++axis) {
     grid.positions[axis].resize(box.size[axis]);
+    has_edges[axis] = !geometry.periodic[axis];
     grid.geometry.periodic[axis] &= box.size[axis] == whole[axis];
   }
 

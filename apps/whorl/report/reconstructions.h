@@ -30,6 +30,8 @@ struct Reconstructions {
   std::vector<Index> samples;
   Index first_sample;  ///< The number that the first of the data has in its files.
   bool is_cut = false;
+  io::AxisSet has_edges{};  ///< Of its own, and not because it was cut.
+  bool has_mixed_units = false;
 };
 
 /// With as many coefficients as the model has latent values, or a few less.

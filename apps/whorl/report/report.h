@@ -13,11 +13,8 @@ struct Subject {
   std::string periodic;  ///< If not the run's.
 };
 
-/// The validation data, or failing that the training data.
-Subject own_subject(const TrainSettings& settings, const Split& data);
-
-/// Data from elsewhere. It counts as seen if training read one of its files, or it has the training data's fingerprint.
-Subject other_subject(const TrainSettings& settings, const io::Dataset& data, const std::string& training_fingerprint);
+/// Short hashes of some values of each of up to 512 samples, by which they are known again in a copy.
+Words marks_of(const io::Dataset& data);
 
 struct Report {
   const RunFolder& folder;
@@ -27,6 +24,12 @@ struct Report {
 
   /// Fits the POD that the model is compared with, unless the run has one.
   void keep_pod(const std::function<io::Dataset()>& training) const;
+
+  // Both need the POD's file, which has the marks of the training data.
+  /// The validation data, or failing that the training data.
+  Subject own_subject(const Split& data) const;
+  /// It counts as seen if training read one of its files, or a sample with one of its marks.
+  Subject other_subject(const io::Dataset& data) const;
 
   /// Returns what to tell the user.
   std::string write(const Subject& subject, const std::filesystem::path& file) const;
