@@ -12,6 +12,7 @@
 #include <whorl/io/statistics.h>
 #include <whorl/nn/activation.h>
 #include <whorl/nn/arithmetic.h>
+#include <whorl/nn/assessment.h>
 #include <whorl/nn/autoencoder.h>
 #include <whorl/nn/captured_step.h>
 #include <whorl/nn/conv.h>
@@ -25,5 +26,6 @@
 #include <whorl/nn/optimizer.h>
 #include <whorl/nn/pause.h>
 #include <whorl/nn/resize.h>
+#include <whorl/nn/rollout.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>

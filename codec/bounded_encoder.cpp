@@ -58,7 +58,7 @@ std::vector<float> latent_of(const nn::TrainedModel& model, Device device, const
   }
   normalization.add_profile(-1, block.box, values.data());
   std::ranges::replace_if(values, [&](float value) { return std::isnan(value) || std::abs(value) > farthest; }, 0);
-  std::vector<float> latent = model.network->encode(Tensor::from_values(shape, values, device)).values();
+  std::vector<float> latent = model.autoencoder().encode(Tensor::from_values(shape, values, device)).values();
   std::ranges::replace_if(latent, [](float value) { return !std::isfinite(value); }, 0);
   return latent;
 }

@@ -156,6 +156,12 @@ Dataset Dataset::subset(Range samples) const {
   return part;
 }
 
+Dataset Dataset::whole() const {
+  Dataset all = *this;
+  all.range_ = {.count = state_->blocks.back().samples.end()};
+  return all;
+}
+
 std::string Dataset::fingerprint() const {
   Hash hash;
   for (const std::string& field : selection().fields) hash.add(field);

@@ -28,6 +28,7 @@ struct Selection {
   Index cache_mib = 128;                 ///< Of decoded chunks.
   std::vector<std::string> vectors;      ///< Such as "u:x". If empty, what the channels' names say.
   std::vector<std::string> coordinates;  ///< The data sets for x, y and z. If empty, those whose names say so.
+  std::string files;  ///< "times" or "trajectories". If empty, numbered files of one snapshot each are times.
 
   bool operator==(const Selection&) const = default;
 };
@@ -68,6 +69,8 @@ class Dataset {
 
   /// Some of the samples, at least one.
   Dataset subset(Range samples) const;
+  /// What this is a subset of.
+  Dataset whole() const;
 
   /// A short hash of the fields, axes, slice, shapes and a spread of samples. Moving the files does not change it.
   std::string fingerprint() const;

@@ -1,6 +1,7 @@
 // How a loader's samples reach its device.
 #pragma once
 
+#include <whorl/io/examples.h>
 #include <whorl/io/loader.h>
 
 #include <atomic>
@@ -8,10 +9,11 @@
 
 namespace whorl::io::detail {
 
-/// One sample of a batch.
+/// One example of a batch.
 struct Draw {
-  Index sample;
-  Box box;  ///< It starts within the sample, and may run round a periodic edge.
+  Index example;
+  Index sample;  ///< Its first.
+  Box box;       ///< It starts within the sample, and may run round a periodic edge.
   AxisSet mirrored{};
   Box in_crop;  ///< Where this rank's part lies in the crop, and that crop's size.
 };
@@ -29,8 +31,8 @@ class Feed {
   virtual Batch deliver(std::span<const Draw> draws) = 0;
 };
 
-/// Both take all the memory that batches up to `shape` will need.
-std::unique_ptr<Feed> make_host_feed(const Dataset& data, const Shape& shape, Device device,
+/// Both take all the memory that batches of fields up to `shape` will need. The GPU's has no targets but its inputs.
+std::unique_ptr<Feed> make_host_feed(const Examples& examples, const Shape& shape, Device device,
                                      const LoaderOptions& options);
 std::unique_ptr<Feed> make_gpu_feed(const Dataset& data, const Shape& shape, Device device,
                                     const LoaderOptions& options);

@@ -30,7 +30,8 @@ void flip_components(std::span<float> values, Index channels, const AxisSet& mir
 }
 
 /// See `Batch::metric`.
-void fill_metric(const Dataset& data, const Draw& draw, const Picks& picks, const AxisSet& wraps, float* metric) {
+void fill_metric(const Dataset& data, const Draw& draw, const AxisSet& wraps, float* metric) {
+  const Picks picks = wrapped_picks(draw.box, data.extent(draw.sample), draw.mirrored);
   const Coordinates positions = positions_of(data, draw.sample);
   const auto along = each_axis([&](int axis) {
     const std::vector<double> gaps = gaps_between(positions[axis]);
@@ -57,35 +58,30 @@ void fill_metric(const Dataset& data, const Draw& draw, const Picks& picks, cons
   }
 }
 
+std::span<float> sample_of(const Tensor& all, Index sample) {
+  const Shape one = all.shape().with_samples(1);
+  return {all.data() + sample * one.size(), static_cast<std::size_t>(one.size())};
+}
+
 /// Two sets of tensors take turns: the caller has one while the other is read into. A GPU, which comes here only for
-/// masks or a metric, gets copies.
+/// masks, a metric or targets of their own, gets copies.
 class HostFeed final : public Feed {
  public:
-  HostFeed(Dataset data, const Shape& shape, Device device, LoaderOptions options)
-      : data_(std::move(data)), device_(device), options_(std::move(options)) {
+  HostFeed(const Examples& examples, const Shape& shape, Device device, LoaderOptions options)
+      : examples_(examples), device_(device), options_(std::move(options)) {
+    const Task& task = examples.task();
     for (Slot* slot : {&in_use_, &filling_}) {
-      slot->values = Tensor::empty(shape);
-      if (data_.selection().mask_invalid) slot->mask = Tensor::empty(shape);
-      if (options_.metric) slot->metric = Tensor::empty(shape.with_channels(Index{2} * data_.dimensions()));
+      slot->input = Tensor::empty(task.input_shape(shape));
+      if (task.kind != Task::Kind::autoencode) slot->target = Tensor::empty(task.target_shape(shape));
+      if (examples.data().selection().mask_invalid) slot->mask = Tensor::empty(task.target_shape(shape));
+      if (options_.metric) slot->metric = Tensor::empty(shape.with_channels(Index{2} * examples.data().dimensions()));
     }
   }
 
   void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) override {
-    const Index size = filling_.values.shape().with_samples(1).size();
     std::atomic<Index> valid = 0;
     share_out(std::ssize(draws), [&](Index i) {
-      if (abandoned) return;
-      float* const values = filling_.values.data() + i * size;
-      const Draw& draw = draws[i];
-      const Picks picks = wrapped_picks(draw.box, data_.extent(draw.sample), draw.mirrored);
-      read_picks(data_, draw.sample, picks, options_.normalization, values);
-      flip_components({values, values + size}, filling_.values.shape().c, draw.mirrored, options_);
-      if (const std::optional<float> farthest = options_.farthest)
-        std::transform(values, values + size, values,
-                       [limit = *farthest](float value) { return std::abs(value) > limit ? 0 : value; });
-      if (const Tensor& metric = filling_.metric; options_.metric)
-        fill_metric(data_, draw, picks, *options_.metric, metric.data() + metric.shape().offset(i, 0, 0, 0));
-      if (filling_.mask.defined()) valid += take_out_mask({values, values + size}, filling_.mask.data() + i * size);
+      if (!abandoned) valid += read_example(draws[i], i);
     });
     filling_.valid = valid;
   }
@@ -97,9 +93,9 @@ class HostFeed final : public Feed {
       const Tensor part = all.alias(all.shape().with_samples(std::ssize(draws)));
       return device_.is_cuda() ? part.to(device_) : part;
     };
-    const Tensor input = delivered(in_use_.values);
+    const Tensor input = delivered(in_use_.input);
     return {.input = input,
-            .target = input,
+            .target = in_use_.target.defined() ? delivered(in_use_.target) : input,
             .mask = delivered(in_use_.mask),
             .metric = delivered(in_use_.metric),
             .global_values = in_use_.valid};
@@ -107,13 +103,41 @@ class HostFeed final : public Feed {
 
  private:
   struct Slot {
-    Tensor values;
+    Tensor input;
+    Tensor target;  ///< Unless it is the input.
     Tensor mask;
     Tensor metric;
     Index valid = 0;
   };
 
-  Dataset data_;
+  /// Returns how many of its target's values are valid, if there is a mask.
+  Index read_example(const Draw& draw, Index place) const {
+    const Examples::Cut cut{.example = draw.example, .box = draw.box, .mirrored = draw.mirrored};
+    const std::span<float> input = sample_of(filling_.input, place);
+    std::span<float> target = input;
+    examples_.read_input(cut, options_.normalization, input.data());
+    prepare(input, draw);
+    if (filling_.target.defined()) {
+      target = sample_of(filling_.target, place);
+      examples_.read_target(cut, options_.normalization, target.data());
+      if (examples_.task().kind != Task::Kind::regress) prepare(target, draw);
+    }
+    if (options_.metric)
+      fill_metric(examples_.data(), draw, *options_.metric, sample_of(filling_.metric, place).data());
+    if (!filling_.mask.defined()) return 0;
+    const Index valid = take_out_mask(target, sample_of(filling_.mask, place).data());
+    std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, 0);
+    return valid;
+  }
+
+  void prepare(std::span<float> frames, const Draw& draw) const {
+    flip_components(frames, std::ssize(examples_.data().channels()), draw.mirrored, options_);
+    if (const std::optional<float> farthest = options_.farthest)
+      std::ranges::transform(frames, frames.begin(),
+                             [limit = *farthest](float value) { return std::abs(value) > limit ? 0 : value; });
+  }
+
+  const Examples& examples_;
   Device device_;
   LoaderOptions options_;
   Slot in_use_;
@@ -122,10 +146,10 @@ class HostFeed final : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> make_host_feed(const Dataset& data, const Shape& shape, Device device,
+std::unique_ptr<Feed> make_host_feed(const Examples& examples, const Shape& shape, Device device,
                                      const LoaderOptions& options) {
   require(device.is_cuda() || options.input_type == DType::float32, "On the CPU, batches are float32.");
-  return std::make_unique<HostFeed>(data, shape, device, options);
+  return std::make_unique<HostFeed>(examples, shape, device, options);
 }
 
 }  // namespace whorl::io::detail

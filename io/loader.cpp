@@ -51,12 +51,14 @@ Extent checked_size(const Dataset& data, const LoaderOptions& options) {
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }
+  require(options.task.kind != Task::Kind::regress || (options.part.count == 1 && !options.metric),
+          "Loader: a regression's targets are no fields, so they have no parts and no metric.");
   return options.crop ? checked_crop(data, *options.crop) : data.common_extent();
 }
 
-Shape largest_batch(const Dataset& data, const Extent& size, const LoaderOptions& options) {
-  return Shape::of(options.shard.part_of(std::min(options.batch, data.size())).count, part_of(size, options.part).size,
-                   std::ssize(data.channels()));
+Shape largest_batch(const detail::Examples& examples, const Extent& size, const LoaderOptions& options) {
+  return Shape::of(options.shard.part_of(std::min(options.batch, examples.size())).count,
+                   part_of(size, options.part).size, std::ssize(examples.data().channels()));
 }
 
 }  // namespace
@@ -68,11 +70,12 @@ class Loader::Pipeline {
       : data_(std::move(data)),
         options_(std::move(options)),
         size_(checked_size(data_, options_)),
-        shape_(largest_batch(data_, size_, options_)),
+        examples_(data_, options_.task),
+        shape_(largest_batch(examples_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
-        feed_(device.is_cuda() && !is_masked() && !options_.metric
+        feed_(device.is_cuda() && !is_masked() && !options_.metric && options_.task.kind == Task::Kind::autoencode
                   ? detail::make_gpu_feed(data_, shape_, device, options_)
-                  : detail::make_host_feed(data_, shape_, device, options_)) {
+                  : detail::make_host_feed(examples_, shape_, device, options_)) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
   }
@@ -80,8 +83,8 @@ class Loader::Pipeline {
   ~Pipeline() { abandon_prefetch(); }
 
   const Dataset& dataset() const { return data_; }
-  const Shape& shape() const { return shape_; }
-  Index batches_per_epoch() const { return (data_.size() - 1) / options_.batch + 1; }
+  Shape shape() const { return options_.task.input_shape(shape_); }
+  Index batches_per_epoch() const { return (examples_.size() - 1) / options_.batch + 1; }
 
   Batch take(Position position) {
     require(position.epoch >= 0 && position.index >= 0 && position.index < batches_per_epoch(),
@@ -94,8 +97,9 @@ class Loader::Pipeline {
       throw;
     }
     batch.global_samples = places_of(position).count;
-    batch.global_values =
-        is_masked() ? sum_over_ranks(batch.global_values) : Shape::of(batch.global_samples, size_, shape_.c).size();
+    batch.global_values = is_masked()
+                              ? sum_over_ranks(batch.global_values)
+                              : options_.task.target_shape(Shape::of(batch.global_samples, size_, shape_.c)).size();
     if (options_.part.count > 1) batch.whole = size_;
     prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
                                                       : Position{.epoch = position.epoch + 1});
@@ -119,15 +123,23 @@ class Loader::Pipeline {
   /// The global batch's places in its epoch's order.
   Range places_of(Position position) const {
     const Index first = position.index * options_.batch;
-    return {.first = first, .count = std::min(options_.batch, data_.size() - first)};
+    return {.first = first, .count = std::min(options_.batch, examples_.size() - first)};
   }
 
-  detail::Draw draw_of(Index epoch, Index sample) const {
+  /// Windows overlap, so no order keeps them to groups of samples that are stored together.
+  Index shuffled(Index epoch, Index place) {
+    if (options_.task.kind != Task::Kind::next_step) return order_.at(epoch, place);
+    return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
+  }
+
+  detail::Draw draw_of(Index epoch, Index example) const {
+    const Index sample = examples_.sample(example);
     const Random random = Random(options_.seed).fork("crop").fork(epoch);
     const Geometry& symmetries = options_.augmentation;
     const Extent whole = data_.extent(sample);
     const Box part = part_of(size_, options_.part);
-    detail::Draw draw{.sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
+    detail::Draw draw{
+        .example = example, .sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
     for (std::size_t axis = 0; axis < 3; ++axis) {
       const Index places = symmetries.periodic[axis] ? whole[axis] : whole[axis] - size_[axis] + 1;
       draw.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
@@ -143,8 +155,7 @@ class Loader::Pipeline {
     const Range mine = options_.shard.part_of(places.count);
     std::vector<detail::Draw> draws;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
-      const Index sample = options_.shuffle ? order_.at(position.epoch, place) : place;
-      draws.push_back(draw_of(position.epoch, sample));
+      draws.push_back(draw_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
     }
     return draws;
   }
@@ -169,7 +180,8 @@ class Loader::Pipeline {
   Dataset data_;
   LoaderOptions options_;
   Extent size_;  // of a sample or its crop
-  Shape shape_;
+  detail::Examples examples_;
+  Shape shape_;  // of one frame of each
   detail::SampleOrder order_;
   std::unique_ptr<detail::Feed> feed_;
   std::vector<detail::Draw> draws_;  // of the batch that was read last

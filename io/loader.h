@@ -4,6 +4,7 @@
 #include <whorl/io/dataset.h>
 #include <whorl/io/geometry.h>
 
+#include <whorl/io/task.h>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,6 +19,7 @@ struct LoaderOptions {
   Shard shard;
   Shard part;  ///< Of each sample, along its `split_axis`, where ranks share samples.
   Normalization normalization;
+  Task task;  ///< Next-step batches hold windows where others hold samples.
   /// Normalised values of a greater size become 0. One wild value would decide its whole batch's gradient.
   std::optional<float> farthest;
   /// Samples are shifted at random round its periodic axes, and mirrored at random along its symmetric ones.
@@ -33,7 +35,7 @@ struct LoaderOptions {
       resident_bytes;  ///< Data up to this size stays there once read. Default: an eighth of its memory.
 };
 
-/// This rank's part of each batch, on a device, with the input as its own target. The next batch is read while
+/// This rank's part of each batch, on a device, with the targets of its task. The next batch is read while
 /// this one is in use. Order and crops do not depend on the number of ranks. Masked values are 0, and the batch has a
 /// mask.
 class Loader : public BatchSource {

@@ -46,9 +46,9 @@ std::vector<Moments> measure_sample(const Dataset& data, Index sample, const Sur
 
 }  // namespace
 
-Index spread_sample(const Dataset& data, Index stretch, Index count) {
-  const Index first = stretch * data.size() / count;
-  return first + Random(0).below(stretch, (stretch + 1) * data.size() / count - first);
+Index spread_sample(Index samples, Index stretch, Index count) {
+  const Index first = stretch * samples / count;
+  return first + Random(0).below(stretch, (stretch + 1) * samples / count - first);
 }
 
 Index samples_worth_measuring(const Dataset& data) {
@@ -60,7 +60,7 @@ Index samples_worth_measuring(const Dataset& data) {
 
 std::vector<Moments> measure(const Dataset& data, const Survey& survey) {
   const Index count = std::min(data.size(), survey.most_samples);
-  const auto chosen = [&](Index i) { return spread_sample(data, i, count); };
+  const auto chosen = [&](Index i) { return spread_sample(data.size(), i, count); };
 
   constexpr Index at_once = 64;
   std::vector<Moments> channels(data.channels().size());
@@ -94,7 +94,7 @@ Normalization with_profile(Normalization standard, const Dataset& data, const Ax
   std::vector<Moments> cells(shape.size());
   const Index count = std::min(data.size(), most_samples);
   for (Index i = 0; i < count; ++i) {
-    const Index sample = spread_sample(data, i, count);
+    const Index sample = spread_sample(data.size(), i, count);
     detail::for_each_piece({.size = data.extent(sample)}, most_values, [&](const Box& box) {
       std::vector<float> values(volume(box.size) * shape.c);
       data.read(sample, box, standard, values.data());

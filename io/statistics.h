@@ -12,7 +12,7 @@ namespace whorl::io {
 Index samples_worth_measuring(const Dataset& data);
 
 /// One from each of `count` equal stretches. Evenly spaced ones could all fall on the same plane of their files.
-Index spread_sample(const Dataset& data, Index stretch, Index count);
+Index spread_sample(Index samples, Index stretch, Index count);
 
 struct Survey {
   Shard shard;

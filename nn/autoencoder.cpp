@@ -17,16 +17,6 @@ ModelKind kind_named(const std::string& name) {
 
 }  // namespace
 
-Shape Architecture::latent_shape(const Shape& field) const {
-  return Shape::of(field.n, each_axis([&](int axis) { return divide_up(field.space()[axis], stride[axis]); }),
-                   latent_channels);
-}
-
-double Architecture::ratio(const Extent& field) const {
-  const Shape shape = Shape::of(1, field, channels);
-  return static_cast<double>(shape.size()) / static_cast<double>(latent_shape(shape).size());
-}
-
 std::vector<std::string> autoencoder_names() {
   std::vector<std::string> names;
   for (const ModelKind& kind : kinds()) names.emplace_back(kind.name);
@@ -46,17 +36,19 @@ Architecture design_autoencoder(const std::string& model, int dimensions, const 
 }
 
 Reach reach_of(const Architecture& architecture) {
-  return architecture.is_dense() ? Reach() : kind_named(architecture.model).reach;
+  return architecture.is_dense() || !architecture.layers.empty() ? Reach() : kind_named(architecture.model).reach;
 }
 
 std::unique_ptr<Autoencoder> Autoencoder::create(const Architecture& architecture) {
+  require(architecture.has_latent(), "Autoencoder: this {} has no latent. Use Network::create.", architecture.model);
+  if (!architecture.layers.empty()) return stacked_autoencoder(architecture);
   return kind_named(architecture.model).create(architecture);
 }
 
 Tensor Autoencoder::pad_to_stride(const Tensor& field) const {
   const Extent size = extent_of(field);
   const Extent missing =
-      each_axis([&](int axis) { return round_up(size[axis], architecture_.stride[axis]) - size[axis]; });
+      each_axis([&](int axis) { return round_up(size[axis], architecture().stride[axis]) - size[axis]; });
   return pad(field, {.after = missing}, {Boundary::replicate, Boundary::replicate, Boundary::replicate});
 }
 

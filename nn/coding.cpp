@@ -45,6 +45,7 @@ class Coder {
 
  private:
   std::string why_whole() const {
+    if (!architecture_.layers.empty()) return "A model of --layers is not tiled, so it needs room for a whole field.";
     return fmt::format(
         "The {} of {}{} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a "
         "whole "
@@ -60,7 +61,7 @@ class Coder {
   }
 
   Tensor apply(const Tensor& input, const io::Box& latent) const {
-    Autoencoder& network = *coding_.model.network;
+    Autoencoder& network = coding_.model.autoencoder();
     return encodes_ ? network.encode(input) : network.decode(input, tiling_.in_field(latent).size);
   }
 

@@ -31,6 +31,7 @@ class Run {
     const dist::detail::InStep in_step;
     start();
     if (owes_validation_) validate();
+    if (!is_paused()) pause_if_far_enough();
     while (progress_.fraction < 1 && !is_paused()) {
       const Tensor loss = take_step();
       const bool last = progress_.fraction >= 1;
@@ -43,6 +44,7 @@ class Run {
       if (last && !validates) try_weights();
       if (saves) checkpoint();
       if (validates) validate();
+      if (!is_paused()) pause_if_far_enough();
       if (!last && !is_paused()) ask_for_pause(/*heeds_clock=*/true);
       if (is_paused() && !saves) checkpoint();
       if (logs || validates) report();
@@ -149,6 +151,10 @@ class Run {
     return batches_ % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
   }
 
+  void pause_if_far_enough() {
+    if (progress_.fraction < 1 && progress_.fraction >= options_.pause_at) progress_.paused_by = "pause-at";
+  }
+
   void ask_for_pause(bool heeds_clock) {
     constexpr int out_of_time = 1000;  // and no signal's number
     const bool is_late =
@@ -178,6 +184,7 @@ class Run {
 
   void log(bool with_checksum) {
     const Span span(Work::records, "log", &device().stream());
+    if (optimizer_.noise() != nullptr) progress_.layers = optimizer_.noise()->layers();
     records_.log_step(progress_, with_checksum ? require_equal_replicas(optimizer_.parameters(), group_) : "");
   }
 

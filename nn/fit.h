@@ -19,7 +19,8 @@ struct Progress {
   double seconds = 0;   ///< Spent training, over all invocations.
   double fraction = 0;  ///< Of the run that is done.
   double samples_per_second = 0;
-  std::string paused_by;  ///< "max-time" or a signal's name, if `fit` has returned with work left.
+  std::vector<LayerNoise> layers;  ///< At the latest logged step, if the optimiser measures that.
+  std::string paused_by;           ///< "max-time", "pause-at" or a signal's name, if `fit` has returned with work left.
 };
 
 struct FitOptions {
@@ -30,6 +31,8 @@ struct FitOptions {
 
   std::optional<double>
       max_time;  ///< Pauses this call after so many seconds, and at least one step. See also `pause_on`.
+
+  double pause_at = 1;  ///< Pauses once this share of the run is done.
 
   Schedule schedule;
   StepOptions step;

@@ -19,7 +19,7 @@ Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result
 }
 
 /// The gradient of one part of a concatenation.
-void take_channels(const Tensor& dy, Index first, const Gradient& gradient) {
+void pass_channels(const Tensor& dy, Index first, const Gradient& gradient) {
   if (!gradient) return;
   const Output part = gradient.output();
   run(CopyChannels{.count = part.shape.c, .from = dy, .from_channel = first, .to = part});
@@ -43,8 +43,20 @@ Tensor concatenate(const Tensor& a, const Tensor& b) {
   run(CopyChannels{.count = split, .from = a, .to = y});
   run(CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
   return record(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
-    take_channels(dy, 0, da);
-    take_channels(dy, split, db);
+    pass_channels(dy, 0, da);
+    pass_channels(dy, split, db);
+  });
+}
+
+Tensor take_channels(const Tensor& x, Index first, Index count) {
+  require(first >= 0 && count > 0 && count <= x.shape().c - first,
+          "take_channels: {} has no {} channels from number {} on.", x.shape(), count, first);
+  if (count == x.shape().c) return x;
+  const Tensor y = x.sibling(x.shape().with_channels(count));
+  run(CopyChannels{.count = count, .from = x, .from_channel = first, .to = y});
+  return record(y, {x}, [first, count, dx = Gradient(x)](const Tensor& dy) {
+    dx.zero_if_unset();
+    run(CopyChannels{.count = count, .from = dy, .to = dx.output(), .to_channel = first});
   });
 }
 

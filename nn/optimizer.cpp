@@ -58,6 +58,11 @@ void Optimizer::sum_over_parts(const Tensor& values) const {
   if (ranks_) ranks_->sum(values);
 }
 
+void Optimizer::measure_noise() {
+  noise_ = std::make_shared<GradientNoise>(parameters_);
+  state_["previous_gradient"] = {};
+}
+
 void Optimizer::set_learning_rate(float rate) { fill(learning_rate_, rate); }
 
 // A float stops counting at 2^24, long after Adam's corrections have faded.
@@ -79,13 +84,17 @@ void Optimizer::step() {
                   .gradients = part_of(gradients_.buffer),
                   .learning_rate = learning_rate_,
                   .step = step_};
+  run(kernels::arithmetic::Fill{.value = 1, .y = {step_.view(), /*accumulate=*/true}});
+  if (noise_) {
+    noise_->end_step(part_of(gradients_.buffer), part_.first, kept("previous_gradient"), step_,
+                     [this](const Tensor& sums) { sum_over_parts(sums); });
+  }
   if (clip_ > 0) {
     const Tensor squared_norm = step_.sibling({});
     run(kernels::sum::Channels{.x = part.gradients, .squared = true, .sums = squared_norm});
     sum_over_parts(squared_norm);
     run(kernels::optimizer::Clip{.max_norm = clip_, .squared_norm = squared_norm, .gradients = part.gradients});
   }
-  run(kernels::arithmetic::Fill{.value = 1, .y = {step_.view(), /*accumulate=*/true}});
   update(part);
   if (!ranks_) return;
   ranks_->all_gather(parameters_.values());
@@ -104,6 +113,15 @@ void Sgd::update(const Part& part) {
                               .velocity = kept("velocity"),
                               .weights = part.weights,
                               .rounded = part.rounded});
+}
+
+VarianceSgd::VarianceSgd(const Parameters& parameters, const SgdOptions& options) : Sgd(parameters, options) {
+  measure_noise();
+}
+
+void VarianceSgd::update(const Part& part) {
+  noise()->scale(part.gradients, part.first);
+  Sgd::update(part);
 }
 
 Adam::Adam(const Parameters& parameters, const AdamOptions& options)
@@ -149,7 +167,9 @@ void Lamb::update(const Part& part) {
                        .gradients = part.gradients,
                        .mean = kept("mean"),
                        .mean_square = kept("mean_square")});
-  run(steps::Lengths{.tensors = tensors, .weights = part.weights, .direction = part.gradients, .squares = squares});
+  const Shape each{.c = tensors.count()};
+  run(steps::Lengths{.tensors = tensors, .values = part.weights, .squares = squares.alias(each)});
+  run(steps::Lengths{.tensors = tensors, .values = part.gradients, .squares = squares.alias(each, each.c)});
   sum_over_parts(squares);
   run(steps::Lamb{.tensors = tensors,
                   .learning_rate = part.learning_rate,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/nn/parameters.h>
+#include <whorl/nn/gradient_noise.h>
 
 #include <map>
 #include <string>
@@ -25,11 +25,14 @@ class Optimizer {
   /// All ranks then take their steps, and ask for the state, together.
   void shard(std::shared_ptr<dist::Communicator> ranks);
 
-  /// What it keeps for each parameter, as whole flat buffers on the host. With the step count, that is all its state.
-  /// A rank that only takes part, for the others' sake, gets none.
+  /// What it keeps for each parameter, as whole flat buffers on the host. With the step count and `noise`, that is all
+  /// its state. A rank that only takes part, for the others' sake, gets none.
   std::map<std::string, Tensor> state(bool wanted = true) const;
   void set_state(const std::map<std::string, Tensor>& state);
   void set_steps_taken(Index steps);
+
+  /// Null unless it measures that.
+  GradientNoise* noise() const { return noise_.get(); }
 
  protected:
   /// What this rank updates.
@@ -48,6 +51,8 @@ class Optimizer {
   /// This rank's part of one.
   const Tensor& kept(const std::string& name) const { return state_.at(name); }
   void sum_over_parts(const Tensor& values) const;
+  /// Before clipping, in each step from now on.
+  void measure_noise();
 
  private:
   virtual void update(const Part& part) = 0;
@@ -62,6 +67,7 @@ class Optimizer {
   std::map<std::string, Tensor> state_;  // undefined until the first step, by when it is known how much this rank keeps
   Range part_;
   std::shared_ptr<dist::Communicator> ranks_;  // null unless it is sharded
+  std::shared_ptr<GradientNoise> noise_;
 };
 
 struct SgdOptions {
@@ -75,10 +81,21 @@ class Sgd : public Optimizer {
  public:
   explicit Sgd(const Parameters& parameters, const SgdOptions& options = {});
 
- private:
+ protected:
   void update(const Part& part) override;
 
+ private:
   SgdOptions options_;
+};
+
+/// SGD in which each layer's gradient is scaled by the signal's share of it, which is the step that gains most on
+/// average. See `GradientNoise`.
+class VarianceSgd : public Sgd {
+ public:
+  explicit VarianceSgd(const Parameters& parameters, const SgdOptions& options = {});
+
+ protected:
+  void update(const Part& part) override;
 };
 
 struct AdamOptions {

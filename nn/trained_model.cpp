@@ -8,15 +8,46 @@
 #include <nlohmann/json.hpp>
 
 namespace whorl::io {
-// NOLINTNEXTLINE(misc-use-internal-linkage): found by its argument's namespace
+// NOLINTBEGIN(misc-use-internal-linkage): found by their arguments' namespace
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
+
+void to_json(nlohmann::json& json, const Task& task) {
+  json = {{"kind", task_names[static_cast<std::size_t>(task.kind)]}};
+  if (task.kind == Task::Kind::next_step) json.update({{"history", task.history}, {"stride", task.stride}});
+  if (task.kind == Task::Kind::defilter) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
+  if (task.kind == Task::Kind::regress) {
+    json.update({{"data_sets", task.data_sets},
+                 {"targets", task.targets},
+                 {"offset", task.target_normalization.offset},
+                 {"scale", task.target_normalization.scale}});
+  }
+}
+
+void from_json(const nlohmann::json& json, Task& task) {
+  const std::string kind = json.at("kind");
+  const auto* const known = std::ranges::find(task_names, kind);
+  require(known != task_names.end(), "there is no task {}", kind);
+  task = {.kind = static_cast<Task::Kind>(known - task_names.begin())};
+  if (task.kind == Task::Kind::next_step) {
+    task.history = json.at("history");
+    task.stride = json.at("stride");
+  } else if (task.kind == Task::Kind::defilter) {
+    task.sigma = json.at("sigma");
+    task.periodic = json.at("periodic");
+  } else if (task.kind == Task::Kind::regress) {
+    json.at("data_sets").get_to(task.data_sets);
+    json.at("targets").get_to(task.targets);
+    task.target_normalization = {.offset = json.at("offset"), .scale = json.at("scale")};
+  }
+}
+// NOLINTEND(misc-use-internal-linkage)
 }  // namespace whorl::io
 
 namespace whorl::nn {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, stride, channels, hidden, encoder_hidden)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, model, dimensions, channels, stride, latent_channels, stages, periodic,
-                                   dense_field)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
+                                                stages, periodic, dense_field, layers, task)
 
 namespace {
 
@@ -27,11 +58,17 @@ std::string dump(const json& value) { return value.dump(-1, ' ', false, json::er
 
 bool is_plausible(const Architecture& architecture) {
   const auto within = [](Index value, Index most) { return value >= 1 && value <= most; };
-  return within(architecture.dimensions, 3) && within(architecture.channels, 1 << 20) &&
+  const io::Task& task = architecture.task;
+  const std::size_t targets = task.targets.size();
+  return within(task.history, 1 << 10) && within(task.stride, 1 << 30) && task.sigma <= 100 &&
+         task.target_normalization.offset.size() == targets && task.target_normalization.scale.size() == targets &&
+         within(architecture.dimensions, 3) && within(architecture.channels, 1 << 20) &&
          within(architecture.latent_channels, 1 << 20) &&
-         std::ranges::all_of(
-             architecture.stride,
-             [&](Index stride) { return within(stride, architecture.is_dense() ? 1 << 20 : 1 << 6); }) &&
+         std::ranges::all_of(architecture.stride,
+                             [&](Index stride) {
+                               return within(
+                                   stride, architecture.is_dense() || !architecture.layers.empty() ? 1 << 20 : 1 << 6);
+                             }) &&
          std::ranges::all_of(architecture.stages, [&](const Stage& stage) {
            return within(stage.channels, 1 << 20) && within(stage.hidden, 1 << 12) &&
                   within(stage.encoder_hidden + 1, 1 << 12);
@@ -54,13 +91,14 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
                                    .slice = data.at("slice"),
                                    .mask_invalid = data.value("mask_invalid", false),
                                    .vectors = data.at("vector"),
-                                   .coordinates = data.at("coords")},
+                                   .coordinates = data.at("coords"),
+                                   .files = data.value("files", "")},
                        .geometry = data.at("geometry")};
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
                 model.geometry.odd.size() <= model.channels.size() && (scaled == 0 || scaled == architecture.channels),
             "its sizes do not fit together");
-    model.network = Autoencoder::create(architecture);
+    model.network = Network::create(architecture);
     return model;
   } catch (const std::exception& error) {
     fail<InputError>("{} has metadata that this Whorl cannot use: {}", source, error.what());
@@ -76,6 +114,8 @@ std::string to_text(const io::Normalization& normalization) {
   return dump(text);
 }
 
+std::string to_text(const Architecture& architecture) { return dump(architecture); }
+
 io::Normalization normalization_from_text(const std::string& text) {
   const json stored = json::parse(text);
   io::Normalization normalization{.offset = stored.at("offset"), .scale = stored.at("scale")};
@@ -89,6 +129,16 @@ io::Normalization normalization_from_text(const std::string& text) {
   }
   require(normalization.offset.size() == normalization.scale.size(), "A normalisation needs a scale for each offset.");
   return normalization;
+}
+
+Autoencoder& TrainedModel::autoencoder() const {
+  const Architecture& architecture = network->architecture();
+  require(architecture.task.kind == io::Task::Kind::autoencode,
+          "This model was trained for --task {}, and has no latent. whorl predict applies it.",
+          io::task_names[static_cast<std::size_t>(architecture.task.kind)]);
+  require(architecture.has_latent(),
+          "This model has no latent. Train --model cae, or --layers with a latent among them.");
+  return dynamic_cast<Autoencoder&>(*network);
 }
 
 TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device, Precision precision) {
@@ -106,7 +156,7 @@ TrainedModel TrainedModel::from(const io::TensorFile& file, const std::string& s
 }
 
 std::map<std::string, std::string> TrainedModel::metadata() const {
-  return {{"architecture", dump(network->architecture())},
+  return {{"architecture", to_text(network->architecture())},
           {"normalization", to_text(normalization)},
           {"data", dump({{"channels", channels},
                          {"fields", reading.fields},
@@ -115,6 +165,7 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
                          {"mask_invalid", reading.mask_invalid},
                          {"vector", reading.vectors},
                          {"coords", reading.coordinates},
+                         {"files", reading.files},
                          {"geometry", geometry}})}};
 }
 
@@ -140,6 +191,7 @@ std::string TrainedModel::fingerprint() const {
   for (const double scale : normalization.scale) hash.add(std::bit_cast<std::uint64_t>(scale));
   hash.add(normalization.profile);
   for (const bool wraps : network->architecture().periodic) hash.add(wraps ? 1 : 0);
+  for (const std::string& layer : network->architecture().layers) hash.add(layer);
   for (const auto& [name, tensor] : export_weights(*network).tensors) {
     hash.add(name);
     hash.add(tensor.values);

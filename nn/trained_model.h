@@ -13,13 +13,16 @@
 
 namespace whorl::nn {
 
-/// An autoencoder with all that is needed to apply it to physical fields: what model.safetensors holds.
+/// A model with all that is needed to apply it to physical fields: what model.safetensors holds.
 struct TrainedModel {
-  std::unique_ptr<Autoencoder> network;
+  std::unique_ptr<Network> network;
   io::Normalization normalization;
   std::vector<std::string> channels;
   io::Selection reading;  ///< How its training data was read. The paths are not stored.
   io::Geometry geometry;
+
+  /// The network, or an InputError if it has no latent.
+  Autoencoder& autoencoder() const;
 
   /// Ready for inference: batch norm uses its running statistics.
   static TrainedModel load(const std::filesystem::path& file, Device device = {},
@@ -40,6 +43,7 @@ struct TrainedModel {
 
 /// As JSON, with every digit.
 std::string to_text(const io::Normalization& normalization);
+std::string to_text(const Architecture& architecture);
 io::Normalization normalization_from_text(const std::string& text);
 
 }  // namespace whorl::nn

@@ -34,7 +34,12 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
       options_(std::move(options)),
       sharing_(group, options_.split_domain),
       reducer_(optimizer.parameters().gradients(), group,
-               {.sum = options_.reduce, .scatter = options_.shard_optimizer}),
+               {.sum = options_.reduce,
+                .scatter = options_.shard_optimizer,
+                .before_sum =
+                    [noise = optimizer.noise()](const Tensor& bucket) {
+                      if (noise != nullptr) noise->measure(bucket);
+                    }}),
       captured_(
           device_of(optimizer), group, [this](const io::Batch& batch) { return enqueue(batch); }, options_.capture) {
   require(options_.micro_batch >= 0, "--micro-batch cannot be negative.");
@@ -42,11 +47,13 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
   if (options_.global_statistics) statistics_ = dist::Communicator::create(group, device, {options_.reduce.algorithm});
   if (sharing_.part.count > 1) halos_ = dist::Communicator::create(group.split(sharing_.shard.index), device);
   if (options_.shard_optimizer) optimizer.shard(dist::Communicator::create(group, device));
+  if (optimizer.noise() != nullptr) optimizer.noise()->share(dist::Communicator::create(group, device));
   model.share_statistics(statistics_);
   model.set_recomputing(options_.recompute);
 }
 
 TrainingStep::~TrainingStep() {
+  if (optimizer_.noise() != nullptr) optimizer_.noise()->share(nullptr);
   model_.share_statistics(nullptr);
   model_.set_recomputing(false);
 }
@@ -59,13 +66,22 @@ std::shared_ptr<const Partition> TrainingStep::partition_of(const io::Batch& bat
   return Partition{.ranks = halos_, .axis = axis}.with_rows(batch.whole[axis]);
 }
 
+// As many on every rank, since the norms sum over all ranks in each.
+int TrainingStep::passes_for(const io::Batch& batch) const {
+  if (options_.micro_batch == 0) return 1;
+  const Index most_samples = divide_up(batch.global_samples, sharing_.shard.count);
+  return static_cast<int>(std::max<Index>(1, divide_up(most_samples, options_.micro_batch)));
+}
+
+Index TrainingStep::pieces_of(const io::Batch& batch) const {
+  // The parts of one sample are not independent of each other.
+  if (sharing_.part.count > 1) return 1;
+  return std::min(batch.global_samples, Index{passes_for(batch)} * sharing_.shard.count);
+}
+
 Tensor TrainingStep::in_passes(const io::Batch& batch,
                                const std::function<Tensor(const io::Batch&, bool)>& work) const {
-  // As many on every rank, since the norms sum over all ranks in each.
-  const Index most_samples = divide_up(batch.global_samples, sharing_.shard.count);
-  const int passes = options_.micro_batch > 0
-                         ? static_cast<int>(std::max<Index>(1, divide_up(most_samples, options_.micro_batch)))
-                         : 1;
+  const int passes = passes_for(batch);
   const auto partition = partition_of(batch);
   Tensor total;
   for (int pass = 0; pass < passes; ++pass) {
@@ -82,7 +98,10 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
 
 Tensor TrainingStep::enqueue(const io::Batch& batch) {
   model_.set_training(true);
+  GradientNoise* const noise = optimizer_.noise();
+  if (noise != nullptr) noise->begin_step(batch.global_samples, pieces_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
+    if (noise != nullptr) noise->begin_piece(some.input.shape().n);
     std::optional<InLayer> in_layer(std::in_place, "loss");
     Tensor loss = options_.loss(model_, some);
     in_layer.reset();

@@ -52,6 +52,9 @@ class TrainingStep {
 
  private:
   Tensor enqueue(const io::Batch& batch);
+  int passes_for(const io::Batch& batch) const;
+  /// The passes of all ranks that have samples of their own.
+  Index pieces_of(const io::Batch& batch) const;
   /// Adds up what `work` returns for each micro-batch. It is told which is the last.
   Tensor in_passes(const io::Batch& batch, const std::function<Tensor(const io::Batch&, bool)>& work) const;
   std::shared_ptr<const Partition> partition_of(const io::Batch& batch) const;

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp report/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp report/*.cpp search/*.cpp)
 add_executable(whorl_program ${sources})
 set_target_properties(whorl_program PROPERTIES OUTPUT_NAME whorl)
 target_link_libraries(whorl_program PRIVATE whorl CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json

@@ -86,26 +86,33 @@ std::string drawn(const Chart& chart) {
   const Scale x(chart, /*is_x=*/true);
   const Scale y(chart, /*is_x=*/false);
   std::string svg = frame(chart, x, y);
+  double legend = legend_top - legend_row;
   for (std::size_t index = 0; index < chart.lines.size(); ++index) {
     const Chart::Line& line = chart.lines[index];
     const char* colour = colours[line.colour.value_or(index) % colours.size()];
-    const double legend = legend_top + legend_row * static_cast<double>(index);
-    std::string path = fmt::format("M{} {}h28", left, legend - 4);
+    const auto mark = [&](double across, double down) {
+      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3.5" fill="{}"/>)", across, down, colour);
+    };
+    std::string path;
+    if (!line.name.empty()) {
+      legend += legend_row;
+      svg += svg_text(left + 36, legend, line.name, "start");
+      if (line.joined) path = fmt::format("M{} {}h28", left, legend - 4);
+      if (line.marked) mark(left + 14, legend - 4);
+    }
     char pen = 'M';
     for (std::size_t i = 0; i < line.x.size(); ++i) {
       if (!can_show(chart.x, line.x[i]) || !can_show(chart.y, line.y[i])) {
         pen = 'M';
         continue;
       }
-      path += fmt::format("{}{:.1f} {:.1f}", pen, x.place(line.x[i]), y.place(line.y[i]));
+      if (line.joined) path += fmt::format("{}{:.1f} {:.1f}", pen, x.place(line.x[i]), y.place(line.y[i]));
       pen = 'L';
-      if (line.marked)
-        svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3.5" fill="{}"/>)", x.place(line.x[i]),
-                           y.place(line.y[i]), colour);
+      if (line.marked) mark(x.place(line.x[i]), y.place(line.y[i]));
     }
     svg += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2"{}/>)", path, colour,
                        line.dashed ? R"( stroke-dasharray="6 4")" : "");
-    svg += svg_text(left + 36, legend, line.name, "start") + '\n';
+    svg += '\n';
   }
   return svg;
 }
@@ -136,7 +143,8 @@ std::string to_svg(const std::vector<Chart>& charts) {
   for (const Chart& chart : charts) {
     body += fmt::format("<g transform=\"translate({})\">{}</g>\n", total_width, drawn(chart));
     total_width += width;
-    height = std::max(height, legend_top + legend_row * static_cast<double>(chart.lines.size()));
+    const auto named = std::ranges::count_if(chart.lines, [](const Chart::Line& line) { return !line.name.empty(); });
+    height = std::max(height, legend_top + legend_row * static_cast<double>(named));
   }
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="sans-serif" )"

@@ -15,11 +15,12 @@ struct Chart {
   };
 
   struct Line {
-    std::string name;
+    std::string name;  ///< One without a name is left out of the legend.
     std::vector<double> x;
     std::vector<double> y;  ///< Points that an axis cannot show are left out.
     bool dashed = false;
     bool marked = false;
+    bool joined = true;
     std::optional<std::size_t> colour;  ///< Which of the palette; by default, the next.
   };
 

@@ -122,6 +122,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
   Given stored;
   if (usage.takes_case_file && app.count(case_file) > 0) {
     const std::string file = app.get_option(case_file)->results().front();
+    if (usage.case_path != nullptr) *usage.case_path = file;
     invocation.world.agree([&] { stored = read_case_file(file, usage); });
     drop_overridden(stored, typed, usage);
     apply(stored, usage, file + ": ");

@@ -20,8 +20,9 @@ struct Usage {
   bool last_operand_is_optional = false;
   std::vector<FlagGroup> groups;
   Words required;
-  std::vector<Words> alternatives;  ///< Of each of these sets of flags, one at most may be given.
-  bool takes_case_file = false;     ///< A TOML file of flags, which the command line overrides.
+  std::vector<Words> alternatives;   ///< Of each of these sets of flags, one at most may be given.
+  bool takes_case_file = false;      ///< A TOML file of flags, which the command line overrides.
+  std::string* case_path = nullptr;  ///< Gets its name, for a command that reads its [space] table.
   std::string example;
 
   std::vector<const Flag*> flags() const;

@@ -33,6 +33,8 @@ FlagGroup data_flags(io::Selection& selection) {
        names("fields", "u,v,w", selection.fields, "The data sets that become channels"),
        text("axes", "tzyx", selection.axes, "A letter for each stored axis: t or n samples, c components, z y x space"),
        text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes"),
+       choice("files", selection.files, {"times", "trajectories"},
+              "What successive files are, where time matters. Default: times, if they are numbered snapshots"),
        names("vector", "u:x,v:y", selection.vectors,
              "The axis along which each channel points, where names do not say"),
        names("coords", "x,y,z", selection.coordinates, "The data sets of the coordinates, where names do not say"),
@@ -84,6 +86,17 @@ std::string describe(const io::Dataset& data) {
                      data.has_one_extent() ? "" : "at least ",
                      whorl::to_string(data.smallest_extent(), data.dimensions()),
                      count_of(std::ssize(data.channels()), "channel"), fmt::join(data.channels(), ", "));
+}
+
+std::string describe(const io::Task& task) {
+  switch (task.kind) {
+    case io::Task::Kind::next_step:
+      return fmt::format("the next frame from the last {}, at a stride of {}", task.history, task.stride);
+    case io::Task::Kind::defilter:
+      return fmt::format("the field from its copy under a Gaussian of {:g} cells", task.sigma);
+    case io::Task::Kind::regress: return fmt::format("{} from the field", fmt::join(task.targets, ", "));
+    default: return "the field from itself";
+  }
 }
 
 std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none) {

@@ -6,6 +6,7 @@
 #include <whorl/io/catalog.h>
 #include <whorl/io/statistics.h>
 
+#include <whorl/io/task.h>
 #include <filesystem>
 
 namespace whorl::app {
@@ -27,6 +28,9 @@ std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::G
 
 /// "300 samples of 60 x 114 with 2 channels (u, v)"
 std::string describe(const io::Dataset& data);
+
+/// "the next frame from 4, at a stride of 1"
+std::string describe(const io::Task& task);
 
 /// "xz", or `if_none`.
 std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none = "");

@@ -153,6 +153,7 @@ void encode(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
+  model.autoencoder();  // refuses any other
   const io::Dataset data = open_for(model, selection, world);
   const Encoder encoder{
       .model = model, .device = device, .tile = tile_for(model, tile), .bound = bound, .embeds_model = embeds_model};

@@ -105,6 +105,7 @@ Flag number(const std::string& name, const std::string& placeholder, Target& tar
   return {.name = name,
           .placeholder = placeholder,
           .help = help,
+          .is_whole = std::integral<Number>,
           .set = [&target, limits](const Words& words) { target = parse_number(words[0], limits); },
           .get =
               [&target] {
@@ -133,6 +134,7 @@ Flag sizes(std::string name, std::string placeholder, std::vector<Index>& target
           .placeholder = std::move(placeholder),
           .help = std::move(help),
           .takes = Flag::Takes::words,
+          .is_whole = true,
           .set =
               [&target](const Words& words) {
                 target.clear();

@@ -24,6 +24,7 @@ struct Flag {
   std::string placeholder;
   std::string help;
   Takes takes = Takes::one_word;
+  bool is_whole = false;  ///< It takes whole numbers.
   /// Throws an InputError that goes on from the flag's name: "must be ...".
   std::function<void(const Words&)> set;
   std::function<Value()> get;

@@ -2,7 +2,7 @@
 #include <whorl/apps/whorl/job_script.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/run_folder.h>
-#include <whorl/apps/whorl/train_settings.h>
+#include <whorl/apps/whorl/search/settings.h>
 #include <whorl/core/check.h>
 #include <whorl/io/atomic_file.h>
 
@@ -34,11 +34,12 @@ std::vector<FlagGroup> job_flags(Job& job, std::string& time, std::optional<Inde
 
 /// Reads the flags now, so that a typing error does not wait in the queue. Returns the run's status file.
 std::string check_training(const Invocation& invocation, const Job& job) {
-  TrainSettings settings;
+  SearchSettings search;
+  TrainSettings& settings = search.shared;
   const Invocation training{.world = invocation.world,
-                            .command = "whorl train",
+                            .command = "whorl " + job.command[1],
                             .arguments = Words(job.command.begin() + 2, job.command.end())};
-  require(parse(training, settings.usage()), "A job cannot ask for help.");
+  require(parse(training, job.command[1] == "tune" ? search.usage() : settings.usage()), "A job cannot ask for help.");
   require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
           "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
           settings.step.split_domain);
@@ -87,7 +88,7 @@ void job(const Invocation& invocation) {
   job.tasks_per_node = tasks.value_or(std::max<Index>(job.gpus_per_node, 1));
   job.folder = fs::current_path();
   job.command.insert(job.command.begin(), fs::read_symlink("/proc/self/exe"));
-  if (job.command[1] == "train") job.status_file = check_training(invocation, job);
+  if (job.command[1] == "train" || job.command[1] == "tune") job.status_file = check_training(invocation, job);
 
   const std::string script = job.script();
   invocation.world.on_root([&] {

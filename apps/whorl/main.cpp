@@ -14,14 +14,16 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-constexpr std::array<Command, 14> commands{{
+constexpr std::array<Command, 16> commands{{
     {"inspect", "Show what files hold, how they are read, and each channel's statistics", inspect},
     {"convert", "Write the samples as training sees them, laid out for fast reading", convert},
-    {"train", "Train an autoencoder, or continue a run", train},
+    {"train", "Train an autoencoder or a surrogate, or continue a run", train},
+    {"tune", "Search for the settings with which a run does best", tune},
     {"eval", "Measure a trained model's error", eval},
-    {"report", "Write a page on how well a run keeps the physics, beside POD", report},
+    {"report", "Write a page on how well a run keeps the physics, beside a baseline", report},
     {"encode", "Compress fields: to latents, or within a bound on the error", encode},
     {"decode", "Restore fields from what encode wrote", decode},
+    {"predict", "Step a flow in time, defilter it, or predict numbers from it", predict},
     {"bench step", "Time a training step on random data", bench_step},
     {"bench kernels", "List a step's kernels with their bytes, arithmetic and time", bench_kernels},
     {"bench read", "Time the reading of batches", bench_read},
@@ -32,7 +34,8 @@ constexpr std::array<Command, 14> commands{{
 }};
 
 std::string overview() {
-  std::string text = "Trains convolutional autoencoders on flow fields.\nUsage: whorl COMMAND [FLAGS]\n\n";
+  std::string text =
+      "Trains convolutional autoencoders and surrogates on flow fields.\nUsage: whorl COMMAND [FLAGS]\n\n";
   for (const Command& command : commands) text += fmt::format("  {:<17}{}\n", command.name, command.summary);
   return text +
          "\nEach command has --help. To use many ranks, start it with mpirun or srun.\n\n"

@@ -16,6 +16,7 @@ namespace {
 io::Selection completed(io::Selection selection, const io::Selection& training) {
   if (selection.fields.empty()) selection.fields = training.fields;
   if (selection.axes.empty()) selection.axes = training.axes;
+  if (selection.files.empty()) selection.files = training.files;
   if (selection.slice.empty() && selection.axes == training.axes) selection.slice = training.slice;
   return selection;
 }

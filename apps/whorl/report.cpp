@@ -56,7 +56,7 @@ void report(const Invocation& invocation) {
 
   world.on_root([&] {
     const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
-    report.keep_pod([&] { return run_data(settings, folder).training; });
+    report.learn_from([&] { return run_data(settings, folder).training; });
     Subject subject = selection.paths.empty() ? report.own_subject(run_data(settings, folder))
                                               : report.other_subject(open_for(model, selection, {}));
     subject.periodic = periodic;

@@ -21,7 +21,7 @@ std::optional<Metadata> RunFolder::earlier_run(const dist::Group& group) const {
     const bool stillborn =
         fs::exists(status()) && io::read_text(status()).starts_with("{\n  \"format_version\"") && !fs::exists(model());
     for (const char* name : {"model.safetensors", "best.safetensors", "config.toml", "metrics.jsonl", "status.json",
-                             "report.html", "pod.safetensors"}) {
+                             "report.html", "pod.safetensors", "marks.json"}) {
       require(
           stillborn || !fs::exists(path_ / name),
           "{} holds a {}, but no checkpoint to continue from. Choose another --out, or replace it with --overwrite.",
@@ -67,14 +67,15 @@ void RunFolder::claim() {
             path_.string());
   }
   for (const char* name : {"checkpoint-", "model.", "best.", "status.", "config.", "metrics.", "data.index", "profile.",
-                           "report.", "pod.", "events."}) {
+                           "report.", "pod.", "marks.", "events."}) {
     io::remove_unfinished_files(path_ / name);
   }
 }
 
 void RunFolder::begin(const std::string& config, bool fresh) const {
-  write_status("running", "It has started, and has not ended unless it was killed.");
+  write_status({.status = "running", .reason = "It has started, and has not ended unless it was killed."});
   if (fresh) fs::remove(pod());
+  if (fresh) fs::remove(marks());
   if (fresh && fs::remove(model())) {
     fs::remove(profile());
     fs::remove(trace());
@@ -85,12 +86,23 @@ void RunFolder::begin(const std::string& config, bool fresh) const {
 
 void RunFolder::write_index(const std::string& bytes) const { io::write_atomically(index(), bytes); }
 
-void RunFolder::write_status(const std::string& status, const std::string& reason, std::optional<Index> step,
-                             const std::string& cause) const {
-  Json json{{"format_version", 1}, {"status", status}, {"reason", reason}};
-  if (step) json["step"] = *step;
-  if (!cause.empty()) json["cause"] = cause;
+void RunFolder::write_status(const RunStatus& status) const {
+  Json json{{"format_version", 1}, {"status", status.status}, {"reason", status.reason}};
+  if (status.step) json["step"] = *status.step;
+  if (!status.cause.empty()) json["cause"] = status.cause;
+  if (status.validation_vrmse) json["val_vrmse"] = *status.validation_vrmse;
   io::write_atomically(this->status(), to_text(json));
+}
+
+RunStatus RunFolder::read_status() const {
+  if (!fs::exists(status())) return {};
+  Json json = Json::parse(io::read_text(status()), nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) return {};
+  RunStatus stored{
+      .status = json.value("status", ""), .reason = json.value("reason", ""), .cause = json.value("cause", "")};
+  if (json["step"].is_number()) stored.step = json["step"].get<Index>();
+  if (json["val_vrmse"].is_number()) stored.validation_vrmse = json["val_vrmse"].get<double>();
+  return stored;
 }
 
 }  // namespace whorl::app

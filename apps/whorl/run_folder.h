@@ -14,6 +14,15 @@ namespace whorl::app {
 
 using Metadata = std::map<std::string, std::string>;
 
+/// What status.json holds.
+struct RunStatus {
+  std::string status;  ///< "running", "finished", "paused" or "failed"
+  std::string reason;
+  std::optional<Index> step;
+  std::string cause;  ///< Of a pause.
+  std::optional<double> validation_vrmse;
+};
+
 /// The files that `whorl train` keeps beside those of `fit`.
 class RunFolder {
  public:
@@ -28,6 +37,7 @@ class RunFolder {
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path pod() const { return path_ / "pod.safetensors"; }
+  std::filesystem::path marks() const { return path_ / "marks.json"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
   std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 
@@ -42,15 +52,15 @@ class RunFolder {
   /// The same for one that did not, which it makes.
   void claim();
 
-  /// Removes the report, which is about to be outdated. A fresh run also removes the model, the POD and the profile of
-  /// the one that it replaces.
+  /// Removes the report, which is about to be outdated. A fresh run also removes the model, the POD, the marks and the
+  /// profile of the one that it replaces.
   void begin(const std::string& config, bool fresh) const;
 
   void write_index(const std::string& bytes) const;
 
-  /// "running", "finished", "paused" or "failed". Only a pause has a cause.
-  void write_status(const std::string& status, const std::string& reason, std::optional<Index> step = std::nullopt,
-                    const std::string& cause = "") const;
+  void write_status(const RunStatus& status) const;
+  /// Empty if there is none.
+  RunStatus read_status() const;
 
  private:
   void lock();

@@ -4,12 +4,15 @@
 #include <whorl/io/hash.h>
 #include <whorl/io/safetensors.h>
 
+#include <whorl/nn/trained_model.h>
 #include <array>
 
 namespace whorl::app {
 namespace {
 
-constexpr std::array fixed_flags{"model", "ratio", "latent-size", "periodic", "normalize", "optimizer", "seed"};
+constexpr std::array fixed_flags{"task",        "history",  "stride",    "filter-sigma", "targets",
+                                 "model",       "width",    "depth",     "layers",       "ratio",
+                                 "latent-size", "periodic", "normalize", "optimizer",    "seed"};
 constexpr std::array adjustable_flags{"steps",
                                       "epochs",
                                       "time-budget",
@@ -33,7 +36,9 @@ constexpr std::array adjustable_flags{"steps",
                                       "vector",
                                       "coords",
                                       "gradient-weight",
-                                      "divergence-weight"};
+                                      "divergence-weight",
+                                      "unroll",
+                                      "files"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
@@ -67,6 +72,7 @@ Metadata identify_run(TrainSettings& settings, const nn::Architecture& architect
       {"latent", fmt::format("{} channels for each {} cells, wrapping round {}", architecture.latent_channels,
                              whorl::to_string(architecture.stride, architecture.dimensions),
                              letters_of(architecture.periodic, training, "no axis"))}};
+  if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
   if (!settings.init.empty()) metadata["init_fingerprint"] = hash_of_weights(settings.init);
   for (const FlagGroup& group : settings.recorded()) {
     for (const Flag& flag : group.flags) {
@@ -91,6 +97,7 @@ void require_same_run(const Metadata& earlier, const Metadata& now, const std::s
   if (!same("data")) refuse(fmt::format("on other data: {}, not {}", value_of(earlier, "data"), value_of(now, "data")));
   if (!same("data_fingerprint")) refuse("on other data of the same shape");
   if (!same("latent")) refuse(fmt::format("of another model, with {}", value_of(earlier, "latent")));
+  if (!same("stack")) refuse("with other targets, or whose filter wraps round other axes");
   if (now.contains("init_fingerprint") && !same("init_fingerprint")) refuse("that did not start from this --init");
 }
 

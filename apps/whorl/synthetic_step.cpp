@@ -9,15 +9,20 @@ namespace {
 nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
   require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
           workload.model);
-  return nn::design_autoencoder(workload.model, static_cast<int>(workload.shape.size()) - 2, batch,
-                                {.ratio = workload.ratio.value_or(16)});
+  const int dimensions = static_cast<int>(workload.shape.size()) - 2;
+  if (workload.model == "unet")
+    return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth(dimensions)), {}, dimensions,
+                            batch);
+  return nn::design_autoencoder(workload.model, dimensions, batch, {.ratio = workload.ratio.value_or(16)});
 }
 
 }  // namespace
 
 FlagGroup Workload::flags() {
+  Words models = nn::autoencoder_names();
+  models.emplace_back("unet");
   return {"Step",
-          {choice("model", model, nn::autoencoder_names(), "The autoencoder"),
+          {choice("model", model, models, "Each gives its input back"),
            number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
            sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
 }
@@ -37,7 +42,7 @@ SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precis
     : shape_(workload.batch_shape()),
       sharing_(group, options.split_domain),
       mine_(sharing_.shard.part_of(shape_.n)),
-      model_(nn::Autoencoder::create(architecture_of(workload, shape_))),
+      model_(nn::Network::create(architecture_of(workload, shape_))),
       adam_(group.agree_on([&] { return model_->initialize(device, {.precision = precision}); }), {.lr = 1e-4F}),
       step_(*model_, adam_, group, options),
       batch_{.global_samples = shape_.n, .global_values = shape_.size(), .stable = true} {

@@ -39,7 +39,7 @@ class SyntheticStep {
   Shape shape_;
   nn::Sharing sharing_;
   Range mine_;
-  std::unique_ptr<nn::Autoencoder> model_;
+  std::unique_ptr<nn::Network> model_;
   nn::Adam adam_;
   nn::TrainingStep step_;
   io::Batch batch_;

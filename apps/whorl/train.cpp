@@ -10,7 +10,9 @@
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
 #include <whorl/dist/pulse.h>
+#include <whorl/io/examples.h>
 #include <whorl/io/index.h>
+#include <whorl/nn/assessment.h>
 #include <whorl/nn/pause.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>
@@ -21,7 +23,7 @@ namespace {
 
 void record_failure(const RunFolder& folder, const std::string& reason, std::optional<Index> step) {
   try {
-    folder.write_status("failed", reason, step);
+    folder.write_status({.status = "failed", .reason = reason, .step = step});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
   }
 }
@@ -38,8 +40,12 @@ class Training {
         data_(split_data(settings, all, world)),
         earlier_(std::move(earlier)),
         index_(std::move(index)) {
+    if (data_.validation && settings.task.examples_in(*data_.validation) == 0) {
+      io::detail::fail_without_windows(*data_.validation, settings.task, "the validation data",
+                                       " Hold out more, or nothing with --validation 0.");
+    }
     const nn::Architecture architecture = settings.architecture(all);
-    model_ = {.network = nn::Autoencoder::create(architecture),
+    model_ = {.network = nn::Network::create(architecture),
               .channels = all.channels(),
               .reading = all.selection(),
               .geometry = settings.geometry(all)};
@@ -68,6 +74,7 @@ class Training {
       with_memory_advice(
           "Take less at a time with --crop, --micro-batch or --split-domain. A deep model can also --recompute.",
           [&] { fit(clock); });
+      if (progress_.paused_by.empty() || progress_.paused_by == "pause-at") score();
     } catch (const std::exception& error) {
       if (begun_) record_failure(folder_, error.what(), progress_.step);
       throw;
@@ -90,13 +97,21 @@ class Training {
     nn::import_weights(*model_.network, io::parse_safetensors(world_.broadcast(weights), "the root"), "the root");
   }
 
+  /// In physical units, so that it compares runs whose losses and normalisations differ.
+  void score() {
+    if (!settings_.pause_at || !data_.validation) return;
+    with_memory_advice("The validation VRMSE is that of whole fields.", [&] {
+      validation_vrmse_ = nn::assess(model_, *data_.validation, device_, world_).front().leads.front().overall.vrmse();
+    });
+  }
+
   /// The model is safe by now, so a failure here does not fail the run.
   void report() const {
     if (!begun_ && std::filesystem::exists(folder_.report())) return;
     for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, SIG_DFL));
     try {
       const Report report{.folder = folder_, .settings = settings_, .model = model_, .device = device_};
-      report.keep_pod([&] { return data_.training; });
+      report.learn_from([&] { return data_.training; });
       say(world_, report.write(report.own_subject(data_), folder_.report()));
     } catch (const std::exception& error) {
       say(world_, fmt::format("Warning: there is no report. {}", error.what()));
@@ -105,18 +120,24 @@ class Training {
 
   void finish() const {
     model_.save(folder_.model());
-    folder_.write_status("finished",
-                         settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
-                         progress_.step);
+    folder_.write_status({.status = "finished",
+                          .reason = settings_.time_budget ? "Its time budget is spent." : "It has taken all its steps.",
+                          .step = progress_.step,
+                          .validation_vrmse = validation_vrmse_});
     say(world_, fmt::format("Finished after {} in {}. The model is {}.", count_of(progress_.step, "step"),
                             format_duration(progress_.seconds), folder_.model().string()));
   }
 
   void pause() const {
     const std::string& cause = progress_.paused_by;
-    const std::string reason = fmt::format("Paused by {} at step {}. The same command goes on from there.",
-                                           cause == "max-time" ? "--max-time" : cause, progress_.step);
-    folder_.write_status("paused", reason, progress_.step, cause);
+    const std::string reason = fmt::format("Paused by {}{} at step {}. The same command goes on from there{}.",
+                                           cause.starts_with("SIG") ? "" : "--", cause, progress_.step,
+                                           cause == "pause-at" ? ", with a later --pause-at or none" : "");
+    folder_.write_status({.status = "paused",
+                          .reason = reason,
+                          .step = progress_.step,
+                          .cause = cause,
+                          .validation_vrmse = validation_vrmse_});
     say(world_, reason);
   }
 
@@ -137,6 +158,7 @@ class Training {
           fmt::format("{} with weights {} and {} on {}, in crops of {}", settings_.loss, settings_.gradient_weight,
                       settings_.divergence_weight, data_.validation->fingerprint(),
                       settings_.crop.empty() ? "all" : to_string(settings_.crop));
+      if (settings_.task.horizon > 1) options.validation_name += fmt::format(", over {} steps", settings_.task.horizon);
     });
     options.checkpoint_metadata = metadata_;
     options.model_metadata = model_.metadata();
@@ -185,12 +207,16 @@ class Training {
     if (const auto advice = storage_warning(data_.training, settings_.batch.value_or(1));
         advice && !settings_.no_shuffle)
       say(world_, "Warning: " + *advice);
-    say(world_, fmt::format("Model:   {}, {:.3g}:1, {} parameters", settings_.model,
-                            model_.network->architecture().ratio(data_.training.smallest_extent()),
+    const nn::Architecture& architecture = model_.network->architecture();
+    if (architecture.task.kind != io::Task::Kind::autoencode) say(world_, "Task:    " + describe(architecture.task));
+    say(world_, fmt::format("Model:   {}, {}{} parameters", settings_.model,
+                            architecture.has_latent()
+                                ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
+                                : "",
                             optimizer_->parameters().count()));
     if (settings_.augment != Words{"none"}) say(world_, "Augment: " + describe_augmentation(settings_, data_.training));
     say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
-                            std::min(settings_.batch.value_or(1), data_.training.size())));
+                            std::min(settings_.batch.value_or(1), settings_.task.examples_in(data_.training))));
     if (settings_.base_batch) {
       say(world_, fmt::format("Rate:    {:.3g}, after {} of warm-up", settings_.peak_rate(),
                               count_of(settings_.warmup.value_or(0), "step")));
@@ -208,6 +234,7 @@ class Training {
   std::optional<Metadata> earlier_;
   std::string index_;  ///< Of the data, until the root has written it.
   nn::Progress progress_;
+  std::optional<double> validation_vrmse_;
   bool begun_ = false;  ///< Only ever on the root.
 };
 

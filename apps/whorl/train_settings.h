@@ -19,7 +19,18 @@ struct TrainSettings {
   std::string periodic;
   std::string symmetric;
 
-  std::string model = "cae";
+  std::string task_name = "autoencode";
+  std::optional<Index> history;
+  std::optional<Index> stride;
+  std::optional<Index> unroll;
+  std::optional<double> filter_sigma;
+  Words targets;
+  io::Task task;  ///< All of those, once resolved.
+
+  std::string model;
+  std::optional<Index> width;
+  std::optional<Index> depth;
+  Words layers;
   std::optional<double> ratio;
   std::optional<Index> latent_size;
   std::string init;
@@ -57,11 +68,12 @@ struct TrainSettings {
   std::optional<Index> log_every;
 
   std::optional<double> max_time;
+  std::optional<double> pause_at;
   bool overwrite = false;
   bool profile = false;
   bool no_report = false;
 
-  /// The flags that a run records, which are all but `max_time`, `overwrite`, `profile` and `no_report`.
+  /// The flags that a run records, which are all but `max_time`, `pause_at`, `overwrite`, `profile` and `no_report`.
   std::vector<FlagGroup> recorded();
   Usage usage();
 
@@ -70,6 +82,10 @@ struct TrainSettings {
 
   // Once resolved:
   Index training_samples(const io::Dataset& all) const;
+  Index training_examples(const io::Dataset& all) const;
+  bool is_sgd() const { return optimizer.ends_with("sgd"); }
+  /// Whether it trains with a Huber loss and leaves wild values out, by default.
+  bool is_robust() const { return model == "cae" || task.kind != io::Task::Kind::autoencode; }
   std::optional<Extent> crop_extent() const;
   bool augments(const std::string& how) const;
   io::Geometry geometry(const io::Dataset& all) const { return io::Geometry::of(all, periodic, symmetric); }

@@ -4,6 +4,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
 #include <whorl/nn/flow_loss.h>
+#include <whorl/nn/rollout.h>
 
 namespace whorl::app {
 namespace {
@@ -109,11 +110,12 @@ io::LoaderOptions training_loader(const TrainSettings& settings, const nn::Train
       .shard = sharing.shard,
       .part = sharing.part,
       .normalization = model.normalization,
+      .task = settings.task,
       .augmentation = model.geometry,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
       .input_type = field_type(settings.machine.chosen_precision())};
   if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
-  if (settings.model == "cae" && (settings.normalize == "standard" || settings.normalize == "profile"))
+  if (settings.is_robust() && (settings.normalize == "standard" || settings.normalize == "profile"))
     options.farthest = 50;
   if (!settings.augments("shift") && !settings.augments("roll")) options.augmentation.periodic = {};
   if (!settings.augments("reflect")) options.augmentation.symmetric = {};
@@ -159,7 +161,7 @@ nn::LossFunction make_loss(const TrainSettings& settings, const nn::TrainedModel
     options.penalty = [](const Tensor& x, const io::Batch& batch) { return nn::huber(x, batch); };
   if (has_flow_terms(settings)) options.penalty = nn::FlowLoss(data, device, options);
   return [penalty = options.penalty](nn::Module& network, const io::Batch& batch) {
-    return penalty(network(batch.input), batch);
+    return penalty(nn::unroll(network, batch), batch);
   };
 }
 
@@ -168,16 +170,14 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, con
   const float lr = narrow(settings.peak_rate());
   const float decay = narrow(settings.weight_decay);
   const float clip = narrow(settings.clip);
-  if (settings.optimizer == "sgd") {
-    return std::make_unique<nn::Sgd>(
-        parameters,
-        nn::SgdOptions{.lr = lr, .momentum = narrow(settings.momentum), .weight_decay = decay, .clip = clip});
-  }
+  const nn::SgdOptions sgd{.lr = lr, .momentum = narrow(settings.momentum), .weight_decay = decay, .clip = clip};
+  if (settings.optimizer == "sgd") return std::make_unique<nn::Sgd>(parameters, sgd);
+  if (settings.optimizer == "variance-sgd") return std::make_unique<nn::VarianceSgd>(parameters, sgd);
   if (settings.optimizer == "lamb") {
     return std::make_unique<nn::Lamb>(parameters, nn::LambOptions{.lr = lr, .weight_decay = decay, .clip = clip});
   }
   return std::make_unique<nn::Adam>(parameters, nn::AdamOptions{.lr = lr,
-                                                                .beta2 = settings.model == "cae" ? 0.99 : 0.999,
+                                                                .beta2 = settings.is_robust() ? 0.99 : 0.999,
                                                                 .weight_decay = decay,
                                                                 .decoupled = settings.optimizer == "adamw",
                                                                 .clip = clip});
@@ -187,6 +187,7 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
   nn::FitOptions options{.steps = settings.steps.value_or(0),
                          .epochs = settings.epochs,
                          .time_budget = settings.time_budget,
+                         .pause_at = settings.pause_at.value_or(1),
                          .schedule = {.warmup = settings.warmup.value_or(0)},
                          .step = settings.step.options(),
                          .folder = settings.out,

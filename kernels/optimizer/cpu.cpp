@@ -58,12 +58,14 @@ void direction(const optimizer::Direction& args) {
 }
 
 void lengths(const optimizer::Lengths& args) {
-  cpu::parallel_tasks(2 * args.tensors.count(), [&](Index result, int /*worker*/) HWY_ATTR {
-    const float* values = (result % 2 == 0 ? args.weights : args.direction).as();
+  cpu::parallel_tasks(args.tensors.count(), [&](Index tensor, int /*worker*/) HWY_ATTR {
     Vector sum = hn::Zero(floats);
-    for_chunks(values_of(args.tensors, result / 2, args.weights.size()),
-               [&](Chunk chunk) HWY_ATTR { sum = hn::MulAdd(chunk.load(values), chunk.load(values), sum); });
-    args.squares.as()[result] = hn::GetLane(hn::SumOfLanes(floats, sum));
+    for_chunks(values_of(args.tensors, tensor, args.values.size()), [&](Chunk chunk) HWY_ATTR {
+      Vector value = chunk.load(args.values.as());
+      if (args.minus.present()) value = value - chunk.load(args.minus.as());
+      sum = hn::MulAdd(value, value, sum);
+    });
+    put(args.squares.as()[tensor], args.factor * hn::GetLane(hn::SumOfLanes(floats, sum)), args.squares.accumulate);
   });
 }
 
@@ -73,6 +75,19 @@ void lamb(const optimizer::Lamb& args) {
     for_chunks(values_of(args.tensors, tensor, args.weights.size()), [&](Chunk chunk) HWY_ATTR {
       chunk.store(hn::NegMulAdd(splat(rate), chunk.load(args.direction.as()), chunk.load(args.weights.as())),
                   args.weights.as());
+    });
+  });
+}
+
+void noise(const optimizer::Noise& args) {
+  for (Index layer = 0; layer < args.squares.size(); ++layer) weigh_noise(args, layer);
+}
+
+void scale(const optimizer::Scale& args) {
+  cpu::parallel_tasks(args.tensors.count(), [&](Index tensor, int /*worker*/) HWY_ATTR {
+    const float factor = args.factors.as()[tensor];
+    for_chunks(values_of(args.tensors, tensor, args.values.size()), [&](Chunk chunk) HWY_ATTR {
+      chunk.store(splat(factor) * chunk.load(args.values.as()), args.values.as());
     });
   });
 }
@@ -91,6 +106,8 @@ WHORL_REGISTER_SIMD(optimizer::Adam, adam);
 WHORL_REGISTER_SIMD(optimizer::Direction, direction);
 WHORL_REGISTER_SIMD(optimizer::Lengths, lengths);
 WHORL_REGISTER_SIMD(optimizer::Lamb, lamb);
+WHORL_REGISTER_SIMD(optimizer::Noise, noise);
+WHORL_REGISTER_SIMD(optimizer::Scale, scale);
 
 }  // namespace
 }  // namespace whorl::kernels

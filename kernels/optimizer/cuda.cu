@@ -86,13 +86,12 @@ constexpr Index warps_per_length = 32;
 struct StridedSquares {
   Lengths args;
   __device__ double operator()(Index partial, int lane) const {
-    const Index result = partial / warps_per_length;
-    const float* values = result % 2 == 0 ? args.weights.as() : args.direction.as();
-    const Range range = values_of(args.tensors, result / 2, args.weights.size());
+    const Range range = values_of(args.tensors, partial / warps_per_length, args.values.size());
     float sum = 0;
     for (Index i = range.first + partial % warps_per_length * warp_size + lane; i < range.end();
          i += warps_per_length * warp_size) {
-      sum += values[i] * values[i];
+      const float value = args.values.as()[i] - (args.minus.present() ? args.minus.as()[i] : 0);
+      sum += value * value;
     }
     return sum;
   }
@@ -109,27 +108,50 @@ void lengths(const Lengths& args, const Context& context) {
   auto* partials = static_cast<double*>(context.scratch);
   const Index results = args.squares.size();
   add_up(results * warps_per_length, warp_size, StridedSquares{args}, StorePartial{partials}, context.stream);
-  add_up(results, warps_per_length, Partials{partials, warps_per_length}, StoreScaled{{View(args.squares)}},
+  add_up(results, warps_per_length, Partials{partials, warps_per_length}, StoreScaled{args.squares, args.factor},
          context.stream);
+}
+
+/// The one that value i of a part of so many values belongs to.
+__device__ Index tensor_at(const Tensors& tensors, Index i, Index size) {
+  Index tensor = 0;
+  for (Index last = tensors.count() - 1; tensor < last;) {
+    const Index middle = (tensor + last) / 2;
+    if (values_of(tensors, middle, size).end() > i) {
+      last = middle;
+    } else {
+      tensor = middle + 1;
+    }
+  }
+  return tensor;
 }
 
 struct LambUpdate {
   using Args = Lamb;
   template <class A>
   static __device__ void at(const Args& args, Index i) {
-    Index tensor = 0;
-    for (Index last = args.tensors.count() - 1; tensor < last;) {
-      const Index middle = (tensor + last) / 2;
-      if (values_of(args.tensors, middle, args.weights.size()).end() > i) {
-        last = middle;
-      } else {
-        tensor = middle + 1;
-      }
-    }
-    const float rate = lamb_rate(args, tensor);
+    const float rate = lamb_rate(args, tensor_at(args.tensors, i, args.weights.size()));
     const auto direction = A::load(args.direction, i);
     const auto weights = A::load(args.weights, i);
     store_weights<A>(args.weights, args.rounded, i, A::each([&](int k) { return weights[k] - rate * direction[k]; }));
+  }
+};
+
+struct Weighing {
+  using Args = Noise;
+  template <class A>
+  static __device__ void at(const Args& args, Index layer) {
+    weigh_noise(args, layer);
+  }
+};
+
+struct Scaling {
+  using Args = Scale;
+  template <class A>
+  static __device__ void at(const Args& args, Index i) {
+    const float factor = args.factors.as()[tensor_at(args.tensors, i, args.values.size())];
+    const auto values = A::load(args.values, i);
+    A::store(args.values, i, A::each([&](int k) { return factor * values[k]; }));
   }
 };
 
@@ -140,6 +162,8 @@ const Elementwise<Directing> direction_rows;
 const Register<Lengths> lengths_row(
     {.name = "warps", .target = Target::cuda, .run = lengths, .scratch_bytes = partials_bytes});
 const Elementwise<LambUpdate> lamb_rows;
+const Register<Noise> noise_row(scalar<Weighing>());
+const Elementwise<Scaling> scale_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::optimizer

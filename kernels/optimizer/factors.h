@@ -52,10 +52,23 @@ WHORL_HOST_DEVICE inline Range values_of(const Tensors& tensors, Index tensor, I
 }
 
 WHORL_HOST_DEVICE inline float lamb_rate(const Lamb& args, Index tensor) {
-  const float weights = args.squares.as()[2 * tensor];
-  const float direction = args.squares.as()[2 * tensor + 1];
+  const float weights = args.squares.as()[tensor];
+  const float direction = args.squares.as()[args.tensors.count() + tensor];
   const bool scaled = args.tensors.table.as()[2 * tensor + 1] != 0 && weights > 0 && direction > 0;
   return *args.learning_rate.as() * (scaled ? sqrtf(weights) / sqrtf(direction) : 1);
+}
+
+WHORL_HOST_DEVICE inline void weigh_noise(const Noise& args, Index layer) {
+  const float squares = args.squares.as()[layer];
+  const float spread = args.spread.as()[layer];
+  const float noise = args.pieces > 1 ? (spread - squares) / (args.pieces - 1) : spread / 2;
+  const float weight = fmaxf(1 - args.decay, 1 / *args.step.as());  // a plain mean at first
+  float& signal = args.signal.as()[layer];
+  float& variance = args.variance.as()[layer];
+  signal += weight * (squares - noise - signal);
+  variance += weight * (noise * args.samples - variance);
+  const float whole = fmaxf(signal, 0) + variance / args.samples;
+  args.shares.as()[layer] = variance > 0 ? fmaxf(signal / whole, args.least_share) : 1;
 }
 
 }  // namespace whorl::kernels::optimizer

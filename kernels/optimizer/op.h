@@ -78,16 +78,17 @@ struct Tensors {
   constexpr Index count() const { return table.size() / 2; }
 };
 
-/// For each tensor, the sums of the squares of its weights and of its direction.
+/// For each tensor, `factor` times the sum of its values' squares.
 struct Lengths {
   static constexpr std::string_view name = "optimizer.lengths";
   Tensors tensors;
-  View weights;
-  View direction;
-  Output squares;  ///< Always overwritten.
+  float factor = 1;
+  View values;
+  View minus;  ///< Optional: taken from the values first.
+  Output squares;
 
-  auto operands() { return std::tie(tensors.table, weights, direction, squares); }
-  constexpr const View& subject() const { return weights; }
+  auto operands() { return std::tie(tensors.table, values, minus, squares); }
+  constexpr const View& subject() const { return values; }
   constexpr const Output& total() const { return squares; }
 };
 
@@ -97,13 +98,44 @@ struct Lamb {
   static constexpr std::string_view name = "optimizer.lamb";
   Tensors tensors;
   View learning_rate;
-  View squares;
+  View squares;  ///< Of each tensor's weights, and then of each one's direction.
   View direction;
   View weights;
   View rounded;  ///< Optional, on a GPU: gets the new weights in bfloat16.
 
   auto operands() { return std::tie(tensors.table, learning_rate, squares, direction, weights, rounded, weights); }
   constexpr const View& subject() const { return weights; }
+};
+
+/// Moves each layer's averages of its gradient's signal and noise, and gives it the signal's share of their sum.
+struct Noise {
+  static constexpr std::string_view name = "optimizer.noise";
+  float samples = 1;  ///< In this step's batch,
+  float pieces = 1;   ///< and the disjoint parts of it whose gradients were measured.
+  float decay = 0.95F;
+  float least_share = 0;
+  View step;     ///< From 1.
+  View squares;  ///< Of the batch's mean gradient.
+  /// The squares of the pieces' mean gradients, averaged by their samples. Of one piece: the squares of the change
+  /// since the step before.
+  View spread;
+  View signal;    ///< The squared length of the gradient over all data.
+  View variance;  ///< Of one sample's gradient.
+  View shares;
+
+  auto operands() { return std::tie(step, squares, spread, signal, variance, signal, variance, shares); }
+  constexpr const View& subject() const { return squares; }
+};
+
+/// Multiplies each tensor by a factor of its own.
+struct Scale {
+  static constexpr std::string_view name = "optimizer.scale";
+  Tensors tensors;
+  View factors;
+  View values;
+
+  auto operands() { return std::tie(tensors.table, factors, values, values); }
+  constexpr const View& subject() const { return values; }
 };
 
 }  // namespace whorl::kernels::optimizer

@@ -1,6 +1,7 @@
 #include <whorl/kernels/optimizer/op.h>
 #include <whorl/kernels/reference.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace whorl::kernels::optimizer {
@@ -54,21 +55,42 @@ Index tensor_at(const Tensors& tensors, Index i) {
 }
 
 void lengths(const Lengths& args, const Context& /*context*/) {
-  for (double& sum : values(args.squares)) sum = 0;
-  for (Index i = 0; i < args.weights.size(); ++i) {
-    values(args.squares)[2 * tensor_at(args.tensors, i)] += std::pow(values(args.weights)[i], 2);
-    values(args.squares)[2 * tensor_at(args.tensors, i) + 1] += std::pow(values(args.direction)[i], 2);
+  if (!args.squares.accumulate) std::ranges::fill(values(args.squares), 0);
+  for (Index i = 0; i < args.values.size(); ++i) {
+    const double value = values(args.values)[i] - (args.minus.present() ? values(args.minus)[i] : 0);
+    values(args.squares)[tensor_at(args.tensors, i)] += args.factor * value * value;
   }
 }
 
 void lamb(const Lamb& args, const Context& /*context*/) {
   for (Index i = 0; i < args.weights.size(); ++i) {
-    const Index row = 2 * tensor_at(args.tensors, i);
-    const double weights = std::sqrt(values(args.squares)[row]);
-    const double direction = std::sqrt(values(args.squares)[row + 1]);
-    const double trust = values(args.tensors.table)[row + 1] == 0 || weights * direction == 0 ? 1 : weights / direction;
+    const Index tensor = tensor_at(args.tensors, i);
+    const double weights = std::sqrt(values(args.squares)[tensor]);
+    const double direction = std::sqrt(values(args.squares)[args.tensors.count() + tensor]);
+    const double trust =
+        values(args.tensors.table)[2 * tensor + 1] == 0 || weights * direction == 0 ? 1 : weights / direction;
     values(args.weights)[i] -= values(args.learning_rate)[0] * trust * values(args.direction)[i];
   }
+}
+
+void noise(const Noise& args, const Context& /*context*/) {
+  const double kept = std::min<double>(args.decay, 1 - 1 / values(args.step)[0]);
+  for (Index i = 0; i < args.squares.size(); ++i) {
+    const double squares = values(args.squares)[i];
+    const double spread = values(args.spread)[i];
+    const double of_the_mean = args.pieces == 1 ? 0.5 * spread : (spread - squares) / (args.pieces - 1);
+    double& signal = values(args.signal)[i];
+    double& variance = values(args.variance)[i];
+    signal = kept * signal + (1 - kept) * (squares - of_the_mean);
+    variance = kept * variance + (1 - kept) * args.samples * of_the_mean;
+    const double ratio = std::max(signal, 0.0) * args.samples / variance;
+    values(args.shares)[i] = variance > 0 ? std::max<double>(ratio / (1 + ratio), args.least_share) : 1;
+  }
+}
+
+void scale(const Scale& args, const Context& /*context*/) {
+  for (Index i = 0; i < args.values.size(); ++i)
+    values(args.values)[i] *= values(args.factors)[tensor_at(args.tensors, i)];
 }
 
 const Register clip_row(reference(clip));
@@ -77,6 +99,8 @@ const Register adam_row(reference(adam));
 const Register direction_row(reference(direction));
 const Register lengths_row(reference(lengths));
 const Register lamb_row(reference(lamb));
+const Register noise_row(reference(noise));
+const Register scale_row(reference(scale));
 
 }  // namespace
 }  // namespace whorl::kernels::optimizer

@@ -1,4 +1,4 @@
-// The autoencoders that Whorl offers by name. A new one is a file here and a row in autoencoder.cpp.
+// Whorl's models. A new autoencoder with a name is a file here and a row in autoencoder.cpp.
 #pragma once
 
 #include <whorl/nn/autoencoder.h>
@@ -23,5 +23,10 @@ ModelKind cae();
 ModelKind ai4hpc();
 ModelKind ai4hpc_3d();
 ModelKind aeflow();
+
+// These are made of an architecture's layers.
+std::unique_ptr<Autoencoder> stacked_autoencoder(const Architecture& architecture);
+std::unique_ptr<Network> surrogate(const Architecture& architecture);
+std::unique_ptr<Network> regressor(const Architecture& architecture);
 
 }  // namespace whorl::nn

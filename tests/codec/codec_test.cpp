@@ -63,7 +63,8 @@ TEST(ExactDecoder, IsCloseToTheTrainedOne) {
     const Extent field = field_for(architecture);
     const std::vector<float> latent = latent_for(architecture, field);
     std::vector<float> expected =
-        model.network->decode(Tensor::from_values(architecture.latent_shape(Shape::of(1, field, 1)), latent), field)
+        model.autoencoder()
+            .decode(Tensor::from_values(architecture.latent_shape(Shape::of(1, field, 1)), latent), field)
             .values();
     model.normalization.restore(expected);
     EXPECT_THAT(ExactDecoder(model).decode(latent, {.size = field}),

@@ -43,6 +43,37 @@ Tensor constant(const Tensor& like, float value) {
   return scalar;
 }
 
+Tensor four_tensors(const Tensor& like) {
+  const Tensor table = like.sibling({.w = 4, .c = 2});
+  table.assign(std::array<float, 8>{1, 1, 3, 0, 4, 1, 1e6, 1});
+  return table;
+}
+
+/// With 1 piece the spread is that over time. With more it is no less than the squares, as in a real step.
+Tensor noise_step(const Tensors& in, Index first, float pieces) {
+  namespace steps = kernels::optimizer;
+  const Tensor gradients = copy_of(in[0]);
+  const Tensor table = four_tensors(gradients);
+  const steps::Tensors layers{table, first};
+  const auto per_layer = [&](const std::array<float, 4>& values) {
+    const Tensor numbers = table.sibling({.c = 4});
+    numbers.assign(values);
+    return numbers;
+  };
+  const Tensor squares = per_layer({});
+  const Tensor spread = per_layer({});
+  const Tensor signal = per_layer({0, -90, 200, 3000});
+  const Tensor variance = per_layer({0, 30, 50, 7000});
+  const Tensor shares = per_layer({});
+  kernels::run(steps::Lengths{layers, 1, gradients, {}, squares});
+  kernels::run(steps::Lengths{layers, 2, gradients, {}, spread});
+  kernels::run(steps::Lengths{layers, 0.5F, gradients, in[1], {spread.view(), true}});
+  kernels::run(steps::Noise{8, pieces, 0.9F, 0.05F, constant(table, 4), squares, spread, signal, variance, shares});
+  kernels::run(steps::Scale{layers, shares, gradients});
+  const Tensor averages = scale(concatenate(signal, variance), 1e-3F);
+  return concatenate(concatenate(averages, shares), reshape(gradients, {.c = gradients.size()}));
+}
+
 /// On a part of a buffer of four tensors, of which it may hold none of the first.
 Tensor lamb_step(const Tensors& in, Index first) {
   namespace steps = kernels::optimizer;
@@ -50,17 +81,20 @@ Tensor lamb_step(const Tensors& in, Index first) {
   const Tensor mean = copy_of(in[1]);
   const Tensor mean_square = positive(in[2]);
   const Tensor weights = copy_of(in[3]);
-  const Tensor table = weights.sibling({.w = 4, .c = 2});
-  table.assign(std::array<float, 8>{1, 1, 3, 0, 4, 1, 1e6, 1});
+  const Tensor table = four_tensors(weights);
   const Tensor squares = table.sibling(table.shape());
   kernels::run(steps::Direction{0.9, 0.999, 1e-8F, 0.1F, constant(weights, 3), weights, direction, mean, mean_square});
-  kernels::run(steps::Lengths{{table, first}, weights, direction, squares});
+  kernels::run(steps::Lengths{{table, first}, 1, weights, {}, squares.alias({.c = 4})});
+  kernels::run(steps::Lengths{{table, first}, 1, direction, {}, squares.alias({.c = 4}, 4)});
   kernels::run(steps::Lamb{{table, first}, constant(weights, 0.3F), squares, direction, weights});
   return concatenate(concatenate(mean, mean_square), weights);
 }
 
 void add_pointwise(Cases& cases, const Shape& x) {
   const Shape channels{.c = x.c};
+  add(cases, "take_channels", {x.with_channels(x.c + 3)}, [count = x.c](const Tensors& in) {
+    return nn::add(take_channels(in[0], 1, count), take_channels(in[0], 2, count));
+  });
   add(cases, "relu", {x}, [](const Tensors& in) { return relu(in[0]); });
   add(cases, "leaky_relu", {x}, [](const Tensors& in) { return leaky_relu(in[0], 0.2F); });
   add(cases, "silu", {x}, [](const Tensors& in) { return silu(in[0]); });
@@ -224,8 +258,11 @@ void add_optimizers(Cases& cases, Index size) {
   }
   for (const Index first : {0, 32}) {
     add(cases, "lamb", {flat, flat, flat, flat}, [first](const Tensors& in) { return lamb_step(in, first); }, false);
+    add(
+        cases, "noise", {flat, flat}, [first](const Tensors& in) { return noise_step(in, first, first == 0 ? 1 : 3); },
+        false);
   }
-  std::for_each(cases.end() - 8, cases.end(), [](Case& added) { added.fields = 0; });
+  std::for_each(cases.end() - 10, cases.end(), [](Case& added) { added.fields = 0; });
 }
 
 struct Convolution {

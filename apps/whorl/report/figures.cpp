@@ -1,91 +1,52 @@
 #include <fmt/ranges.h>
-#include <whorl/apps/whorl/chart.h>
-#include <whorl/apps/whorl/progress_line.h>
 #include <whorl/apps/whorl/report/figures.h>
+#include <whorl/apps/whorl/report/html.h>
 #include <whorl/apps/whorl/report/slices.h>
 
-#include <fstream>
+#include <whorl/io/statistics.h>
+#include <whorl/nn/prediction.h>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 namespace whorl::app {
 namespace {
 
+using namespace html;
 using Numbers = std::vector<double>;
 
-constexpr std::array views{"data", "model", "pod"};
+constexpr std::array views{"data", "model", "pod", "persistence", "filtered"};
 constexpr Index most_sliced_channels = 6;
-
-std::string section(const std::string& title, const std::string& remark, const std::string& body) {
-  return fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}\n", escaped(title), escaped(remark), body);
-}
-
-std::string in_a_grid(const std::vector<Chart>& charts) {
-  std::string html;
-  for (const Chart& chart : charts) html += to_svg({chart});
-  return fmt::format("<div class=\"charts\">{}</div>\n", html);
-}
-
-/// The first row is the head.
-std::string table(const std::vector<Words>& rows) {
-  std::string html;
-  for (const Words& row : rows) {
-    html += "<tr>";
-    for (const std::string& cell : row)
-      html += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escaped(cell));
-    html += "</tr>\n";
-  }
-  return "<table>" + html + "</table>\n";
-}
-
-std::string number(double value) { return std::isfinite(value) ? fmt::format("{:.4g}", value) : "–"; }
 
 /// A line for each view that the entry has, each always in the same colour.
 Chart compared(Chart chart, const Numbers& x, const Json& entry, const char* member = nullptr) {
-  constexpr std::array<std::size_t, 3> colours{6, 1, 0};
+  constexpr std::array<std::size_t, views.size()> colours{6, 1, 0, 0, 0};
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (!entry.contains(views[i])) continue;
     const Json& y = member != nullptr ? entry[views[i]][member] : entry[views[i]];
-    chart.lines.push_back({.name = label_of(views[i]), .x = x, .y = y, .dashed = i == 2, .colour = colours[i]});
+    chart.lines.push_back({.name = label_of(views[i]), .x = x, .y = y, .dashed = i >= 2, .colour = colours[i]});
   }
   return chart;
 }
 
-/// Means of runs of points, so that a long run's page stays small.
-Chart::Line thinned(const Chart::Line& line) {
-  constexpr Index most_points = 400;
-  Chart::Line result{.name = line.name, .marked = line.x.size() < 30};
-  const Index run = std::max<Index>(divide_up(std::ssize(line.x), most_points), 1);
-  for (Index first = 0; first < std::ssize(line.x); first += run) {
-    const Index count = std::min(run, std::ssize(line.x) - first);
-    const auto mean = [&](const Numbers& values) {
-      return std::reduce(&values[first], &values[first] + count) / static_cast<double>(count);
-    };
-    result.x.push_back(mean(line.x));
-    result.y.push_back(mean(line.y));
-  }
-  return result;
-}
-
 }  // namespace
 
-std::string errors_section(const Json& physics) {
+std::string errors_section(const Json& methods, const char* of_each) {
   std::vector<Words> rows{{"Channel", "Method", "VRMSE", "MSE", "Largest error", "PSNR (dB)"}};
   const auto add = [&](const std::string& name, const Json::json_pointer& where) {
-    for (const char* view : {"model", "pod"}) {
-      if (physics[view].is_null()) continue;
-      const Json& errors = physics[view][where];
-      rows.push_back({name, label_of(view), number(errors["vrmse"]), number(errors["mse"]), number(errors["max_error"]),
-                      number(errors["psnr"])});
+    for (const auto& [view, entry] : methods.items()) {
+      if (!entry.contains("vrmse")) continue;
+      const Json& errors = entry[where];
+      rows.push_back({name, label_of(view), figure(errors["vrmse"]), figure(errors["mse"]), figure(errors["max_error"]),
+                      figure(errors["psnr"])});
     }
   };
   add("all", Json::json_pointer());
-  const Json& channels = physics["model"]["channels"];
+  const Json& channels = methods["model"]["channels"];
   for (std::size_t c = 0; c < channels.size(); ++c) add(channels[c]["name"], Json::json_pointer("/channels") / c);
-  return section("Error by channel",
-                 "In physical units. VRMSE is the r.m.s. error over the standard deviation, for each channel of each "
-                 "sample, averaged.",
-                 table(rows));
+  return section(
+      "Error by channel",
+      fmt::format("In physical units. VRMSE is the r.m.s. error over the standard deviation, for {}, averaged.",
+                  of_each),
+      table(rows));
 }
 
 std::string slices_section(const Reconstructions& some) {
@@ -126,7 +87,7 @@ std::string spectra_section(const Json& physics, const Reconstructions& some) {
 
 std::string profiles_section(const Json& physics, const Reconstructions& some) {
   if (physics["profiles"].empty()) return section("Profiles", "Every axis is periodic, so there are none.", "");
-  std::string html;
+  std::string page;
   for (const Json& profiles : physics["profiles"]) {
     const std::string letter = profiles["axis"];
     const std::string label = axis_label(some, static_cast<int>(some.letters.find(letter)));
@@ -145,7 +106,7 @@ std::string profiles_section(const Json& physics, const Reconstructions& some) {
       }
       return in_a_grid(charts);
     };
-    html += section(
+    page += section(
         "Profiles along " + letter,
         fmt::format("Fluctuations are about the mean over {}. Each profile is then averaged over the other axes.",
                     profiles["mean_over"].get<std::string>()),
@@ -153,7 +114,7 @@ std::string profiles_section(const Json& physics, const Reconstructions& some) {
             charts_of("reynolds_stress", "Reynolds stress {}", "⟨{}⟩", false) +
             charts_of("fluctuation_error", "Error on the fluctuations of {}", "r.m.s. error / r.m.s. of {}'", true));
   }
-  return html;
+  return page;
 }
 
 std::string gradients_section(const Json& physics, const Reconstructions& some) {
@@ -182,8 +143,8 @@ std::string gradients_section(const Json& physics, const Reconstructions& some) 
                  entry["bins"], entry, "pdf"));
     for (const char* view : views) {
       if (entry.contains(view))
-        rows.push_back({name, label_of(view), number(entry[view]["rms"]), number(entry[view]["skewness"]),
-                        number(entry[view]["flatness"])});
+        rows.push_back({name, label_of(view), figure(entry[view]["rms"]), figure(entry[view]["skewness"]),
+                        figure(entry[view]["flatness"])});
     }
   }
   return section(
@@ -198,40 +159,54 @@ std::string gradients_section(const Json& physics, const Reconstructions& some) 
       in_a_grid(charts) + table(rows));
 }
 
-std::string training_section(const std::filesystem::path& metrics, Index batch, Index values_per_sample,
-                             double pod_loss) {
-  Chart::Line training{.name = "training"};
-  Chart::Line validation{.name = "validation"};
-  double seconds = 0;
-  std::ifstream lines(metrics);
-  for (std::string text; std::getline(lines, text);) {
-    const Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (!line.is_object()) continue;
-    Chart::Line& curve = line.contains("val_loss") ? validation : training;
-    curve.x.push_back(line.value("step", 0.0));
-    curve.y.push_back(line.value("val_loss", line.value("loss", 0.0)));
-    seconds = line.value("seconds", seconds);
+std::string rollout_section(const Json& rollout, Index stride) {
+  Chart chart{.title = "Error against lead time",
+              .x = {.label = fmt::format("steps of the model, each {} long", count_of(stride, "stored time step"))},
+              .y = {.label = "VRMSE", .logarithmic = true}};
+  const Numbers leads = rollout["lead"];
+  for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}}) {
+    chart.lines.push_back({.name = label_of(method),
+                           .x = leads,
+                           .y = rollout[method],
+                           .dashed = colour != 1,
+                           .marked = leads.size() < 30,
+                           .colour = colour});
   }
-  if (training.x.empty()) return section("Training", "The run has taken no steps.", "");
-
-  Chart chart{.title = "Loss",
-              .x = {.label = "step"},
-              .y = {.label = "loss, in normalised units", .logarithmic = true},
-              .lines = {thinned(training)}};
-  if (!validation.x.empty()) chart.lines.push_back(thinned(validation));
-  chart.lines.push_back({.name = "patch POD, on the report's data",
-                         .x = {0, training.x.back()},
-                         .y = {pod_loss, pod_loss},
-                         .dashed = true,
-                         .colour = 6});
-  const double samples_per_second = training.x.back() * static_cast<double>(batch) / std::max(seconds, 1e-3);
+  const Numbers& errors = chart.lines.front().y;
+  chart.y.logarithmic = std::ranges::max(errors) > 30 * std::ranges::min(errors);
   return section(
-      "Training",
-      fmt::format("{} in {}. Throughput at batches of {}, with validation and checkpoints: {:.0f} samples, or {:.1f} "
-                  "MB of fields, a second.",
-                  count_of(std::lround(training.x.back()), "step"), format_duration(seconds), batch, samples_per_second,
-                  samples_per_second * static_cast<double>(values_per_sample * sizeof(float)) / 1e6),
+      "Rollout",
+      fmt::format("The model runs on its own output, from {}. Persistence keeps the last frame that it was "
+                  "given. The mean field is that of this data, which flatters it. The sections below are on one step.",
+                  count_of(rollout["starts"], "start")),
       in_a_grid({chart}));
+}
+
+std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& data, Device device) {
+  constexpr Index most_points = 500;
+  const io::detail::Examples examples(data, model.network->architecture().task);
+  const Words& targets = examples.task().targets;
+  std::vector<Chart> charts;
+  for (Index i = 0; i < std::min(std::ssize(targets), most_sliced_channels); ++i) {
+    charts.push_back({.title = targets[i],
+                      .x = {.label = "true " + targets[i]},
+                      .y = {.label = "predicted " + targets[i]},
+                      .lines = {{.name = "samples", .marked = true, .joined = false, .colour = 1}}});
+  }
+  const Index count = std::min(data.size(), most_points);
+  for (Index point = 0; point < count; ++point) {
+    const Index sample = io::spread_sample(data.size(), point, count);
+    const Numbers predicted = nn::Prediction(model, examples, examples.whole(sample), device).numbers();
+    for (std::size_t i = 0; i < charts.size(); ++i) {
+      charts[i].lines[0].x.push_back(examples.numbers(sample)[i]);
+      charts[i].lines[0].y.push_back(predicted[i]);
+    }
+  }
+  for (Chart& chart : charts) {
+    const auto [low, high] = std::ranges::minmax(chart.lines[0].x);
+    chart.lines.push_back({.name = "no error", .x = {low, high}, .y = {low, high}, .dashed = true, .colour = 6});
+  }
+  return section("Predictions", fmt::format("For {}.", count_of(count, "sample")), in_a_grid(charts));
 }
 
 }  // namespace whorl::app

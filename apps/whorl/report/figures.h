@@ -3,17 +3,16 @@
 
 #include <whorl/apps/whorl/report/numbers.h>
 
-#include <filesystem>
-
 namespace whorl::app {
 
-std::string errors_section(const Json& physics);
+/// Of each member that has errors, the model first.
+std::string errors_section(const Json& methods, const char* of_each = "each channel of each sample");
+std::string rollout_section(const Json& rollout, Index stride);
+/// A regression's predictions against the truth.
+std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& data, Device device);
 std::string slices_section(const Reconstructions& some);
 std::string spectra_section(const Json& physics, const Reconstructions& some);
 std::string profiles_section(const Json& physics, const Reconstructions& some);
 std::string gradients_section(const Json& physics, const Reconstructions& some);
-/// Loss curves and throughput.
-std::string training_section(const std::filesystem::path& metrics, Index batch, Index values_per_sample,
-                             double pod_loss);
 
 }  // namespace whorl::app

@@ -23,7 +23,7 @@ Json errors_of(const Reconstructions& some, const physics::Fields& restored, Ind
   const Shape& shape = restored.shape;
   const Index size = shape.size() / shape.n;
   nn::Evaluation result{.samples = shape.n,
-                        .ratio = static_cast<double>(size) / static_cast<double>(latent_values),
+                        .ratio = latent_values > 0 ? static_cast<double>(size) / static_cast<double>(latent_values) : 0,
                         .channels = std::vector<nn::Errors>(shape.c)};
   const io::Normalization shift{.offset = some.offsets, .scale = std::vector<double>(shape.c, 1)};
   for (Index first = 0; first < shape.size(); first += size) {
@@ -166,6 +166,7 @@ Json gradients_of(const Reconstructions& some) {
 
 Json errors_json(const nn::Evaluation& result, const Words& channels) {
   Json json = with_errors({{"samples", result.samples}, {"ratio", result.ratio}}, result.overall);
+  if (result.ratio == 0) json.erase("ratio");
   for (std::size_t c = 0; c < channels.size(); ++c)
     json["channels"].push_back(with_errors({{"name", channels[c]}}, result.channels[c]));
   return json;
@@ -175,8 +176,9 @@ Json physics_json(const Reconstructions& some, const nn::Architecture& architect
                   const std::optional<physics::PatchPod>& pod) {
   const Shape one = some.truth().shape.with_samples(1);
   Json json{{"samples", some.samples.size()}, {"shape", space_axes(one.space(), architecture.dimensions)}};
-  json["model"] = errors_of(some, some.views[1].fields, architecture.latent_shape(one).size());
-  json["pod"] = nullptr;
+  const bool reconstructs = architecture.task.kind == io::Task::Kind::autoencode;
+  json["model"] = errors_of(some, some.views[1].fields, reconstructs ? architecture.latent_shape(one).size() : 0);
+  json[reconstructs ? "pod" : some.views[2].name] = reconstructs ? Json() : errors_of(some, some.views[2].fields, 0);
   if (pod) {
     json["pod"] = errors_of(some, some.views[2].fields, pod->coefficients(one.space()));
     json["pod"].update({{"patch", space_axes(pod->patch, architecture.dimensions)}, {"modes", pod->modes.count()}});
@@ -190,6 +192,13 @@ Json physics_json(const Reconstructions& some, const nn::Architecture& architect
   }
   json["gradients"] = some.has_mixed_units ? Json::object() : gradients_of(some);
   return json;
+}
+
+std::string label_of(const std::string& method) {
+  if (method == "pod") return "patch POD";
+  if (method == "filtered") return "filtered input";
+  if (method == "mean") return "training mean";
+  return method == "mean_field" ? "mean field" : method;
 }
 
 std::string verdict_on(const Json& physics) {

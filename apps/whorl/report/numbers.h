@@ -7,7 +7,7 @@
 
 namespace whorl::app {
 
-/// `ratio`, the errors over all channels, and under `channels` those of each.
+/// Any `ratio`, the errors over all channels, and under `channels` those of each.
 Json errors_json(const nn::Evaluation& result, const Words& channels);
 
 Json physics_json(const Reconstructions& some, const nn::Architecture& architecture,
@@ -15,5 +15,8 @@ Json physics_json(const Reconstructions& some, const nn::Architecture& architect
 
 /// A sentence on which of the model and POD is closer. Empty without a POD.
 std::string verdict_on(const Json& physics);
+
+/// "patch POD" for "pod", "mean field" for "mean_field"
+std::string label_of(const std::string& method);
 
 }  // namespace whorl::app

@@ -6,6 +6,8 @@
 #include <whorl/io/atomic_file.h>
 #include <whorl/nn/stored_variable.h>
 
+#include <whorl/apps/whorl/report/skill.h>
+#include <whorl/apps/whorl/report/training.h>
 #include <nlohmann/json.hpp>
 
 namespace whorl::app {
@@ -65,36 +67,86 @@ std::string summary(const Subject& subject, const Reconstructions& some, const J
          remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
 }
 
+struct Results {
+  std::string verdict;
+  std::string html;
+  std::optional<double> pod_loss;
+};
+
+std::string physics_sections(const Json& physics, const Reconstructions& some) {
+  return slices_section(some) + spectra_section(physics, some) + profiles_section(physics, some) +
+         gradients_section(physics, some);
+}
+
+Results on_autoencoder(const Report& report, const Subject& subject) {
+  const nn::TrainedModel& model = report.model;
+  const nn::Architecture& architecture = model.network->architecture();
+  const std::optional<physics::PatchPod> pod = stored_pod(report.folder.path(), model);
+  const Reconstructions some(model, pod, subject.data, geometry_for(model, subject.data, subject.periodic),
+                             report.device);
+  const Json physics = physics_json(some, architecture, pod);
+  return {.verdict = verdict_on(physics),
+          .html = summary(subject, some, physics, architecture.model) + errors_section(physics) +
+                  physics_sections(physics, some),
+          .pod_loss = pod_loss(some, model.normalization, report.settings.loss)};
+}
+
+Results on_surrogate(const Report& report, const Subject& subject) {
+  constexpr Index ample_cells = Index{1} << 21;
+  const nn::TrainedModel& model = report.model;
+  const nn::Architecture& architecture = model.network->architecture();
+  const io::Dataset& data = subject.data;
+  const Json skill = skill_json(model, data, report.device, {},
+                                {.most_examples = std::clamp<Index>(ample_cells / volume(data.extent(0)), 1, 500)});
+  Json methods{{"model", skill}};
+  for (const std::string& name : baselines_of(skill)) methods[name] = skill[name];
+  Results results{.verdict = verdict_on_skill(skill)};
+  results.html =
+      remark(beats_baselines(skill), results.verdict) + remark(subject.is_held_out, subject.origin) + "<p>" +
+      escaped(fmt::format("The model is {}, and gives {}. The errors come from {} in {}.", architecture.model,
+                          describe(architecture.task), count_of(skill["samples"], "example"), describe(data))) +
+      "</p>\n";
+  if (architecture.task.kind == io::Task::Kind::regress) {
+    results.html +=
+        errors_section(methods, "each target over the samples") + scatter_section(model, data, report.device);
+    return results;
+  }
+  results.html += errors_section(methods);
+  if (skill.contains("rollout")) results.html += rollout_section(skill["rollout"], architecture.task.stride);
+  const Reconstructions some(model, std::nullopt, data, geometry_for(model, data, subject.periodic), report.device);
+  results.html += physics_sections(physics_json(some, architecture, std::nullopt), some);
+  return results;
+}
+
 }  // namespace
 
-void Report::keep_pod(const std::function<io::Dataset()>& training) const {
-  if (std::filesystem::exists(folder.pod())) return;
+void Report::learn_from(const std::function<io::Dataset()>& training) const {
+  const bool lacks_pod =
+      model.network->architecture().task.kind == io::Task::Kind::autoencode && !std::filesystem::exists(folder.pod());
+  if (!lacks_pod && std::filesystem::exists(folder.marks())) return;
   const io::Dataset data = training();
+  io::write_atomically(folder.marks(), to_text(Json{{"format_version", 1}, {"marks", marks_of(data)}}));
+  if (!lacks_pod) return;
   io::TensorFile file = fit_pod(model, data).to_tensors();
-  file.metadata["training_marks"] = fmt::to_string(fmt::join(marks_of(data), " "));
   nn::stamp_format_version(file);
   io::write_safetensors(folder.pod(), file);
 }
 
 std::string Report::write(const Subject& subject, const std::filesystem::path& file) const {
   const nn::Architecture& architecture = model.network->architecture();
-  const std::optional<physics::PatchPod> pod = stored_pod(folder.path(), model);
-  const Reconstructions some(model, pod, subject.data, geometry_for(model, subject.data, subject.periodic), device);
-  const Json physics = physics_json(some, architecture, pod);
+  const Results results = architecture.task.kind == io::Task::Kind::autoencode ? on_autoencoder(*this, subject)
+                                                                               : on_surrogate(*this, subject);
   const Index values_per_sample =
       volume(settings.crop_extent().value_or(subject.data.extent(0))) * architecture.channels;
 
   const std::string title =
       escaped("Whorl report on " + std::filesystem::weakly_canonical(folder.path()).filename().string());
   const std::string page =
-      std::string(head) + fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1>\n", title) +
-      summary(subject, some, physics, architecture.model) + errors_section(physics) + slices_section(some) +
-      spectra_section(physics, some) + profiles_section(physics, some) + gradients_section(physics, some) +
-      training_section(folder.metrics(), settings.batch.value_or(1), values_per_sample,
-                       pod_loss(some, model.normalization, settings.loss)) +
+      std::string(head) + fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1>\n", title) + results.html +
+      training_sections(folder.metrics(), settings.batch.value_or(1), values_per_sample, results.pod_loss) +
       fmt::format("<h2>Settings</h2>\n<pre>{}</pre>\n</body></html>\n", escaped(io::read_text(folder.config())));
   io::write_atomically(file, page);
-  return fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training", verdict_on(physics),
+  return fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training", results.verdict,
                      file.string());
 }
 

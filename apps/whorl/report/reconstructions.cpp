@@ -1,7 +1,7 @@
 #include <whorl/apps/whorl/report/reconstructions.h>
 #include <whorl/apps/whorl/run_folder.h>
-#include <whorl/core/autograd.h>
 #include <whorl/io/statistics.h>
+#include <whorl/nn/prediction.h>
 #include <whorl/nn/stored_variable.h>
 
 namespace whorl::app {
@@ -23,12 +23,7 @@ Extent affordable_box(const nn::Architecture& architecture, const io::Geometry& 
   return size;
 }
 
-std::vector<float> through(const nn::TrainedModel& model, physics::Fields sample, Device device) {
-  const NoGradient no_gradient;
-  std::ranges::replace_if(sample.values, [](float value) { return std::isnan(value); }, 0);
-  model.network->set_training(false);
-  return model.network->forward(Tensor::from_values(sample.shape, sample.values, device)).values();
-}
+constexpr std::array baselines{"pod", "persistence", "filtered"};  // by task
 
 }  // namespace
 
@@ -40,13 +35,19 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
       directions(data.selection().vectors.empty() ? io::directions_of(model.channels, model.reading.vectors)
                                                   : io::directions_of(channels, data.selection().vectors)),
       letters(std::string(3 - data.dimensions(), ' ') + data.space_letters()),
-      grid{.positions = io::positions_of(data, 0), .geometry = geometry},
-      has_coordinates(each_axis([&](int axis) { return !data.coordinates(0)[axis].empty(); })),
+      grid{.geometry = geometry},
       first_sample(data.range().first) {
-  if (pod) views.push_back({.name = "pod"});
+  const nn::Architecture& architecture = model.network->architecture();
+  const io::Task& task = architecture.task;
+  if (pod || task.kind != io::Task::Kind::autoencode)
+    views.push_back({.name = baselines.at(static_cast<std::size_t>(task.kind))});
   offsets.resize(channels.size());
-  const Extent whole = data.extent(0);
-  const io::Box box{.size = affordable_box(model.network->architecture(), geometry, whole)};
+  const io::detail::Examples examples(data, task);
+  const Index first = examples.sample(0);
+  grid.positions = io::positions_of(data, first);
+  has_coordinates = each_axis([&](int axis) { return !data.coordinates(first)[axis].empty(); });
+  const Extent whole = data.extent(first);
+  const io::Box box{.size = affordable_box(architecture, geometry, whole)};
   is_cut = box.size != whole;
   has_mixed_units = io::has_mixed_units(data);
   for (int axis = 0; axis < 3; ++axis) {
@@ -56,26 +57,31 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
   }
 
   const Shape shape = Shape::of(1, box.size, std::ssize(channels));
-  const Index count = std::clamp<Index>(ample_values / shape.size(), 1, std::min(data.size(), most_samples));
+  const Index count = std::clamp<Index>(ample_values / shape.size(), 1, std::min(examples.size(), most_samples));
+  std::vector<Index> chosen;
   for (Index i = 0; i < count; ++i) {
-    const Index sample = io::spread_sample(data, i, count);
-    if (data.extent(sample) == whole && data.coordinates(sample) == data.coordinates(0)) samples.push_back(sample);
+    const Index example = io::spread_sample(examples.size(), i, count);
+    const Index sample = examples.sample(example);
+    if (data.extent(sample) == whole && data.coordinates(sample) == data.coordinates(first)) chosen.push_back(example);
   }
-  if (samples.empty()) samples = {0};
+  if (chosen.empty()) chosen = {0};
 
-  for (const Index sample : samples) {
-    physics::Fields input{.shape = shape, .values = std::vector<float>(shape.size())};
-    data.read(sample, box, model.normalization, input.values.data());
+  for (const Index example : chosen) {
+    samples.push_back(examples.sample(example, task.history));
+    physics::Fields target{.shape = shape, .values = std::vector<float>(shape.size())};
+    examples.read_target({.example = example, .box = box}, model.normalization, target.values.data());
+    nn::Prediction prediction(model, examples, {.example = example, .box = box}, device);
     for (View& view : views) {
-      std::vector<float> values = input.values;
-      if (view.name == "model") values = through(model, input, device);
-      if (view.name == "pod" && pod) values = pod->reconstruct(input).values;
+      std::vector<float> values = view.name == "data" ? target.values : prediction.last_frame();
+      if (view.name == "model") values = prediction.next();
+      if (view.name == "pod" && pod) values = pod->reconstruct(target).values;
+      std::ranges::replace_if(values, [](float value) { return std::isnan(value); }, 0);
       model.normalization.add_profile(1, box, values.data());
-      physics::mask_like(input, values);
+      physics::mask_like(target, values);
       io::Normalization{.offset = std::vector<double>(model.normalization.scale.size()),
                         .scale = model.normalization.scale}
           .restore(values);
-      view.fields.shape = shape.with_samples(std::ssize(samples));
+      view.fields.shape = shape.with_samples(std::ssize(chosen));
       view.fields.values.insert(view.fields.values.end(), values.begin(), values.end());
     }
   }

@@ -1,4 +1,4 @@
-// Some samples, beside what a model and a patch POD make of them.
+// Some fields, beside what a model and a baseline make of them.
 #pragma once
 
 #include <whorl/apps/whorl/flag.h>
@@ -10,7 +10,7 @@ namespace whorl::app {
 
 struct Reconstructions {
   struct View {
-    std::string name;  ///< "data", "model" or "pod", in that order.
+    std::string name;  ///< "data", "model" and then "pod", "persistence" or "filtered", if there is one.
     physics::Fields fields;
   };
 
@@ -27,8 +27,8 @@ struct Reconstructions {
   std::string letters;  ///< For the three axes; a space for one that the samples lack.
   physics::Grid grid;
   io::AxisSet has_coordinates{};
-  std::vector<Index> samples;
-  Index first_sample;  ///< The number that the first of the data has in its files.
+  std::vector<Index> samples;  ///< The targets'.
+  Index first_sample;          ///< The number that the first of the data has in its files.
   bool is_cut = false;
   io::AxisSet has_edges{};  ///< Of its own, and not because it was cut.
   bool has_mixed_units = false;

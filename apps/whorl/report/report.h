@@ -22,10 +22,11 @@ struct Report {
   const nn::TrainedModel& model;
   Device device;
 
-  /// Fits the POD that the model is compared with, unless the run has one.
-  void keep_pod(const std::function<io::Dataset()>& training) const;
+  /// Notes the marks of the training data, and fits the POD that an autoencoder is compared with, unless the run has
+  /// them.
+  void learn_from(const std::function<io::Dataset()>& training) const;
 
-  // Both need the POD's file, which has the marks of the training data.
+  // Both need those marks.
   /// The validation data, or failing that the training data.
   Subject own_subject(const Split& data) const;
   /// It counts as seen if training read one of its files, or a sample with one of its marks.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <whorl/apps/whorl/chart.h>
+#include <whorl/apps/whorl/report/numbers.h>
 #include <whorl/apps/whorl/report/slices.h>
 #include <whorl/io/colours.h>
 
@@ -163,8 +164,6 @@ std::string draw_line(const Reconstructions& some, Index channel, int axis) {
 std::string axis_label(const Reconstructions& some, int axis) {
   return fmt::format("{}{}", some.letters[axis], some.has_coordinates[axis] ? "" : " (cells)");
 }
-
-std::string label_of(const std::string& view) { return view == "pod" ? "patch POD" : view; }
 
 std::string draw_slices(const Reconstructions& some, Index channel) {
   std::vector<int> axes = some.grid.axes();

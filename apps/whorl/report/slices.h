@@ -11,7 +11,4 @@ std::string draw_slices(const Reconstructions& some, Index channel);
 /// "y", or "y (cells)" where the file has no coordinates.
 std::string axis_label(const Reconstructions& some, int axis);
 
-/// "data", "model" or "patch POD"
-std::string label_of(const std::string& view);
-
 }  // namespace whorl::app

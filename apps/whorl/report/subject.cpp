@@ -7,6 +7,7 @@
 #include <whorl/io/hash.h>
 #include <whorl/io/paths.h>
 
+#include <whorl/io/atomic_file.h>
 #include <numeric>
 #include <set>
 
@@ -42,7 +43,7 @@ Words marks_of(const io::Dataset& data) {
   const Index count = std::min<Index>(data.size(), volume(data.extent(0)) > Index{1} << 20 ? 32 : 512);
   Words marks;
   for (Index i = 0; i < count; ++i) {
-    const Index sample = io::spread_sample(data, i, count);
+    const Index sample = io::spread_sample(data.size(), i, count);
     const Extent size = data.extent(sample);
     const io::Box row{{size[0] / 2, size[1] / 2, 0}, {1, 1, size[2]}};
     std::vector<float> values(size[2] * data.channels().size());
@@ -79,7 +80,7 @@ Subject Report::own_subject(const Split& data) const {
 }
 
 Subject Report::other_subject(const io::Dataset& data) const {
-  const std::string trained_on = io::read_safetensors(folder.pod()).metadata["training_marks"];
+  const std::string trained_on = io::read_text(folder.marks());
   const auto is_known = [&](const std::string& mark) { return trained_on.find(mark) != std::string::npos; };
   if (shares_a_file(data, settings.data.paths) || std::ranges::any_of(marks_of(data), is_known))
     return {.data = data,

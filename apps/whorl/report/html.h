@@ -1,0 +1,16 @@
+// What the report's sections are made of. All text is escaped, but for a `body`.
+#pragma once
+
+#include <whorl/apps/whorl/chart.h>
+#include <whorl/apps/whorl/flag.h>
+
+namespace whorl::app::html {
+
+std::string section(const std::string& title, const std::string& remark, const std::string& body);
+std::string in_a_grid(const std::vector<Chart>& charts);
+/// The first row is the head.
+std::string table(const std::vector<Words>& rows);
+/// To four digits, or a dash.
+std::string figure(double value);
+
+}  // namespace whorl::app::html

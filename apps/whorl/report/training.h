@@ -1,0 +1,14 @@
+#pragma once
+
+#include <whorl/core/shape.h>
+
+#include <filesystem>
+#include <optional>
+
+namespace whorl::app {
+
+/// HTML on a run's metrics.jsonl: loss curves, throughput, and the gradients' noise if that was measured.
+std::string training_sections(const std::filesystem::path& metrics, Index batch, Index values_per_sample,
+                              std::optional<double> pod_loss);
+
+}  // namespace whorl::app

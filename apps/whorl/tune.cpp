@@ -1,0 +1,218 @@
+#include <whorl/apps/whorl/case_file.h>
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/data.h>
+#include <whorl/apps/whorl/run_folder.h>
+#include <whorl/apps/whorl/search/ledger.h>
+#include <whorl/apps/whorl/search/settings.h>
+#include <whorl/apps/whorl/search/worker.h>
+#include <whorl/apps/whorl/timing.h>
+#include <whorl/core/check.h>
+#include <whorl/io/atomic_file.h>
+#include <whorl/nn/pause.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+namespace whorl::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto poll_interval = std::chrono::milliseconds(20);
+
+/// If several draws cannot train, the fault lies in what they share.
+void require_trainable(const SearchSettings& settings, const Space& space, const io::Dataset& data) {
+  const Index tries = std::min<Index>(settings.trials, 16);
+  for (Index trial = 0;; ++trial) {
+    try {
+      TrainSettings drawn = space.settings_of(trial, settings.shared);
+      drawn.pause_at = 1;
+      drawn.resolve(data, {});
+      drawn.architecture(data);
+      return;
+    } catch (const InputError&) {
+      if (trial + 1 == tries) throw;
+    }
+  }
+}
+
+Words identity_of(SearchSettings settings, const Space& space, const io::Dataset& data) {
+  Words identity{"the data " + data.fingerprint(), fmt::format("--rungs {}", settings.rungs),
+                 fmt::format("--reduction {}", settings.reduction)};
+  for (const Dimension& dimension : space.dimensions) identity.push_back(dimension.describe());
+  for (const FlagGroup& group : settings.shared.recorded()) {
+    if (group.title == "Machine" || group.title == "Records") continue;
+    for (const Flag& flag : group.flags) {
+      const std::string value = to_string(flag.get());
+      if (flag.name != "data" && !value.empty()) identity.push_back(fmt::format("--{} {}", flag.name, value));
+    }
+  }
+  return identity;
+}
+
+class Search {
+ public:
+  Search(const dist::World& world, const SearchSettings& settings, Ledger ledger, Machine machine, Device device)
+      : world_(world),
+        settings_(settings),
+        folder_(settings.shared.out),
+        ledger_(std::move(ledger)),
+        worker_(std::move(machine), device),
+        trial_on_(world.size()) {}
+
+  void run(const Stopwatch& clock) {
+    open_folder();
+    nn::pause_on({SIGINT, SIGTERM});
+    for (;; std::this_thread::sleep_for(poll_interval)) {
+      if (paused_by_.empty()) watch_for_pause(clock);
+      const bool has_news = collect_outcomes();
+      if (paused_by_.empty() && (has_news || is_idle())) hand_out_trials();
+      if (is_idle()) break;
+    }
+    world_.on_root([&] { paused_by_.empty() ? finish() : pause(); });
+  }
+
+ private:
+  fs::path file(const char* name) const { return folder_.path() / name; }
+  bool is_idle() const { return std::ranges::none_of(ledger_.halving.trials, &Trial::is_running); }
+
+  TrainSettings settings_of(Index trial, const fs::path& out) const {
+    TrainSettings drawn = ledger_.space.settings_of(trial, settings_.shared);
+    drawn.out = out;
+    return drawn;
+  }
+
+  void open_folder() {
+    std::string stored;
+    world_.on_root([&] {
+      folder_.claim_if_used();
+      const bool is_a_search = fs::exists(file("search.json"));
+      for (const char* name : {"trials", "best.toml", "search.svg", "status.json"}) {
+        require(is_a_search || !fs::exists(file(name)), "{} holds {}, but no search. Choose another --out.",
+                folder_.path().string(), name);
+      }
+      if (is_a_search && !settings_.shared.overwrite) stored = io::read_text(file("search.json"));
+    });
+    stored = world_.broadcast(stored);
+    if (!stored.empty()) ledger_.continue_from(stored, file("search.json"));
+    world_.on_root([&] {
+      folder_.claim();
+      io::remove_unfinished_files(file("search."));
+      if (stored.empty()) {
+        for (const char* name : {"trials", "best.toml", "search.svg"}) fs::remove_all(file(name));
+      }
+      save();
+      fs::create_directory(file("trials"));
+      folder_.write_status({.status = "running", .reason = "It has started, and has not ended unless it was killed."});
+    });
+    say(world_, fmt::format("{} {} over {}, {} at a time.", stored.empty() ? "Starting" : "Continuing",
+                            count_of(settings_.trials, "trial"), count_of(settings_.rungs, "rung"), world_.size()));
+  }
+
+  void save() const { io::write_atomically(file("search.json"), to_text(ledger_.to_json())); }
+
+  void watch_for_pause(const Stopwatch& clock) {
+    const int signal = world_.max(nn::detail::take_pause_signal());
+    const bool is_late = world_.broadcast(clock.seconds() >= settings_.shared.max_time.value_or(HUGE_VAL));
+    if (signal == 0 && !is_late) return;
+    paused_by_ = signal != 0 ? nn::detail::signal_name(signal) : "max-time";
+    worker_.interrupt();
+  }
+
+  /// Whether there were any. An interrupted trial is simply handed out again.
+  bool collect_outcomes() {
+    const std::optional<Outcome> mine = world_.agree_on([&] { return worker_.poll(); });
+    if (world_.max(mine ? 1 : 0) == 0) return false;
+    const auto failures = world_.all_gather(mine ? mine->failure : "");
+    const auto results = world_.all_gather(std::vector{
+        mine ? Trial::Result{.step = mine->step, .vrmse = mine->vrmse.value_or(NAN)} : Trial::Result{.step = -1}});
+    for (int rank = 0; rank < world_.size(); ++rank) {
+      if (results[rank].step >= 0)
+        record(std::exchange(trial_on_[rank], std::nullopt).value_or(0), results[rank], failures[rank]);
+    }
+    world_.on_root([&] { save(); });
+    return true;
+  }
+
+  void record(Index number, Trial::Result result, const std::string& failure) {
+    Trial& trial = ledger_.halving.trials[number];
+    trial.is_running = false;
+    if (failure.empty() && std::isnan(result.vrmse)) return;
+    trial.steps = std::max(trial.steps, result.step);
+    trial.failure = failure;
+    if (failure.empty()) trial.results.push_back(result);
+    say(world_,
+        fmt::format("Trial {} ({}): {}", number, ledger_.values_of(number),
+                    failure.empty() ? fmt::format("VRMSE {:.4g} at step {}.", result.vrmse, result.step) : failure));
+  }
+
+  void hand_out_trials() {
+    std::optional<Index> mine;
+    for (int rank = 0; rank < world_.size(); ++rank) {
+      if (trial_on_[rank]) continue;
+      trial_on_[rank] = ledger_.halving.start_next();
+      if (rank == world_.rank()) mine = trial_on_[rank];
+    }
+    world_.agree([&] {
+      if (!mine) return;
+      worker_.start(settings_of(*mine, file("trials") / fmt::format("{:04}", *mine)),
+                    ledger_.halving.fraction_at(std::ssize(ledger_.halving.trials[*mine].results)));
+    });
+  }
+
+  void pause() const {
+    const std::string reason = fmt::format("Paused by {}{}. The same command goes on from here.",
+                                           paused_by_ == "max-time" ? "--" : "", paused_by_);
+    folder_.write_status({.status = "paused", .reason = reason, .cause = paused_by_});
+    say(world_, reason);
+    if (settings_.json) fmt::print("{}", to_text(ledger_.to_json()));
+  }
+
+  void finish() const {
+    const Index best = ledger_.halving.ranking().front();
+    if (const std::string& failure = ledger_.halving.trials[best].failure; !failure.empty()) {
+      folder_.write_status({.status = "failed", .reason = "Every trial failed."});
+      fail("Every trial failed. Trial {}: {} Mend the cause, and start afresh with --overwrite.", best, failure);
+    }
+    TrainSettings settings = settings_of(best, file("best"));
+    io::write_atomically(file("best.toml"), to_case_file(settings.recorded()));
+    io::write_atomically(file("search.svg"), ledger_.plot());
+    folder_.write_status({.status = "finished", .reason = "No trial is left to go on."});
+    fmt::print("{}", settings_.json ? to_text(ledger_.to_json()) : ledger_.ranking_table());
+    say(world_, fmt::format("The best run is {}/{:04}, and whorl train {} repeats it. See {}.", file("trials").string(),
+                            best, file("best.toml").string(), file("search.svg").string()));
+  }
+
+  const dist::World& world_;
+  const SearchSettings& settings_;
+  RunFolder folder_;
+  Ledger ledger_;
+  Worker worker_;
+  std::vector<std::optional<Index>> trial_on_;  // for each rank
+  std::string paused_by_;
+};
+
+}  // namespace
+
+void tune(const Invocation& invocation) {
+  const Stopwatch clock;
+  const dist::World& world = invocation.world;
+  nn::pause_on({SIGUSR1});
+  SearchSettings settings;
+  if (!parse(invocation, settings.usage())) return;
+  Ledger ledger{
+      .space = world.agree_on([&] { return Space::read(settings.case_path, settings.shared.seed); }),
+      .halving = {
+          .rungs = settings.rungs, .reduction = settings.reduction, .trials = std::vector<Trial>(settings.trials)}};
+  Machine machine = settings.shared.machine;
+  const Device device = machine.claim(world);
+  const io::Dataset data = open(settings.shared.data, world);
+  world.agree([&] {
+    require_trainable(settings, ledger.space, data);
+    ledger.identity = identity_of(settings, ledger.space, data);
+  });
+  Search(world, settings, std::move(ledger), machine, device).run(clock);
+}
+
+}  // namespace whorl::app

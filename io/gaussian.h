@@ -1,0 +1,13 @@
+// A Gaussian filter, as SciPy's gaussian_filter computes it.
+#pragma once
+
+#include <whorl/io/picks.h>
+
+namespace whorl::io::detail {
+
+/// Gives what filtering the whole sample would, at the cells of a box, which may run round a periodic edge. Other edges
+/// are mirrors. Masked cells are left out of each average, and stay NaN.
+void read_filtered(const Dataset& data, Index sample, const Box& box, const AxisSet& mirrored, double sigma,
+                   const AxisSet& periodic, const Normalization& normalization, float* values);
+
+}  // namespace whorl::io::detail

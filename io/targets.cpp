@@ -1,0 +1,131 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/io/block.h>
+#include <whorl/io/storage/array_reader.h>
+#include <whorl/io/targets.h>
+
+#include <algorithm>
+#include <set>
+
+namespace whorl::io::detail {
+namespace {
+
+constexpr Index most_numbers = 4096;  // of one data set, for a sample
+
+/// In the field's own group, or else in the nearest one round that, or else the only one of its name.
+const Array& nearest(const Listing& file, const Array& field, const std::string& name) {
+  for (std::string group = field.path; !group.empty();) {
+    group.erase(group.rfind('/'));
+    const auto found = std::ranges::find(file.arrays, name.starts_with('/') ? name : group + '/' + name, &Array::path);
+    if (found != file.arrays.end()) return *found;
+  }
+  if (std::ranges::count(file.arrays, name, &Array::name) == 1)
+    return *std::ranges::find(file.arrays, name, &Array::name);
+  std::set<std::string> names;
+  for (const Array& array : file.arrays) {
+    if (names.size() < 12) names.insert(array.name());
+  }
+  fail<InputError>("There is no data set {} beside {}. Among the file's are: {}. Check --targets.", name, field.title(),
+                   fmt::join(names, ", "));
+}
+
+/// Where a block's samples lie among those that its arrays store, which --slice may have thinned out.
+struct StoredSamples {
+  explicit StoredSamples(const Block& block) {
+    for (int letter = 0; letter < std::ssize(block.letters); ++letter) {
+      if (role_of(block.letters[letter]) != Role::sample) continue;
+      for (const Field& field : block.fields) {
+        const auto axis = std::ranges::find(field.axes, letter, &Field::Axis::letter);
+        if (axis == field.axes.end()) continue;
+        selected.push_back(axis->steps);
+        shape.push_back(field.array.shape[axis - field.axes.begin()]);
+        break;
+      }
+    }
+  }
+
+  Index place_of(Index sample) const {
+    const Indices index = index_at(selected, sample);
+    Index place = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) place = place * shape[axis] + index[axis];
+    return place;
+  }
+
+  Slab selected;
+  Indices shape;
+};
+
+/// A data set's rows: one for each stored sample of the blocks that share it, or one for each of those blocks.
+class Table {
+ public:
+  Table(const Array& array, std::span<const Block> blocks) : array_(array) {
+    require(array.defect.empty(), "{} cannot be read: {}", array.title(), array.defect);
+    for (const Block& block : blocks) starts_.push_back(starts_.back() + product(StoredSamples(block).shape));
+    const Index size = product(array.shape);
+    const Index last = array.shape.empty() ? 1 : array.shape.back();
+    const auto has_rows = [&](Index rows) { return size == rows || (size == rows * last && size > 0); };
+    // A row of the wrong length for one block's samples must not pass for that block's components.
+    is_by_block_ = !has_rows(starts_.back()) && size == std::ssize(blocks);
+    require(is_by_block_ || has_rows(starts_.back()),
+            "{} has the shape {}, but the fields beside it store {} samples. --targets needs a number for each, or a "
+            "row of them along its last axis.",
+            array.title(), format_shape(array.shape), starts_.back());
+    columns_ = is_by_block_ ? 1 : size / starts_.back();
+    require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check --targets.",
+            array.title(), columns_, most_numbers);
+    values_.resize(size);
+    ArrayReader(/*masks=*/true, /*cache_bytes=*/0).read(array, whole(array.shape), values_.data());
+  }
+
+  Index columns() const { return columns_; }
+
+  std::span<const double> row(Index block, Index place) const {
+    const Index row = is_by_block_ ? block : starts_[block] + place;
+    const auto numbers = std::span(values_).subspan(row * columns_, columns_);
+    require(std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }),
+            "{} has no valid number for sample {}. Mend it, or leave that sample out with --slice.", array_.title(),
+            row);
+    return numbers;
+  }
+
+ private:
+  const Array& array_;
+  Indices starts_{0};
+  bool is_by_block_ = false;
+  Index columns_ = 1;
+  std::vector<double> values_;
+};
+
+}  // namespace
+
+Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets) : rows_(data.size()) {
+  // A data set may be shared with blocks beyond this subset.
+  const std::span<const Block> blocks = data.whole().blocks();
+  const Range wanted = data.range();
+  const auto field_of = [&](Index block) -> const Array& { return blocks[block].fields.front().array; };
+  for (const std::string& name : data_sets) {
+    Listing file;
+    Index columns = 0;
+    for (Index first = 0, end = 1; first < std::ssize(blocks); first = end++) {
+      if (file.file != field_of(first).file) file = list_file(field_of(first).file);
+      const Array& array = nearest(file, field_of(first), name);
+      while (end < std::ssize(blocks) && field_of(end).file == file.file &&
+             &nearest(file, field_of(end), name) == &array)
+        ++end;
+      const Table table(array, blocks.subspan(first, end - first));
+      require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
+              array.title(), table.columns(), columns);
+      columns = table.columns();
+      for (Index block = first; block < end; ++block) {
+        const StoredSamples stored(blocks[block]);
+        const Range own = blocks[block].samples;
+        for (Index sample = std::max(own.first, wanted.first); sample < std::min(own.end(), wanted.end()); ++sample)
+          std::ranges::copy(table.row(block - first, stored.place_of(sample - own.first)),
+                            std::back_inserter(rows_[sample - wanted.first]));
+      }
+    }
+    for (Index i = 0; i < columns; ++i) names_.push_back(columns == 1 ? name : fmt::format("{}[{}]", name, i));
+  }
+}
+
+}  // namespace whorl::io::detail

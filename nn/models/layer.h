@@ -1,0 +1,45 @@
+// One entry of `--layers`, such as "conv 32 stride=2 silu".
+#pragma once
+
+#include <whorl/nn/activation.h>
+
+#include <string>
+
+namespace whorl::nn {
+
+struct Layer {
+  enum class Kind : std::uint8_t {
+    conv,
+    conv_transpose,
+    upsample,
+    upsample_linear,
+    max_pool,
+    average_pool,
+    batch_norm,
+    group_norm,
+    keep,
+    join,
+    add,
+    latent,
+    activation,
+  };
+
+  /// Throws an InputError that goes on from the layer's text: "has no ...".
+  static Layer from(const std::string& text);
+
+  bool convolves() const { return kind == Kind::conv || kind == Kind::conv_transpose; }
+  bool grows() const { return kind == Kind::conv_transpose || kind == Kind::upsample || kind == Kind::upsample_linear; }
+  /// Whether it is a function of the field before it alone.
+  bool is_plain() const {
+    return kind != Kind::keep && kind != Kind::join && kind != Kind::add && kind != Kind::latent;
+  }
+
+  Kind kind = Kind::activation;
+  Index channels = 0;  ///< Of a convolution; 0 for as many as the model's output has.
+  Index kernel = 3;
+  Index stride = 1;
+  Index groups = 1;
+  Activation activation;
+};
+
+}  // namespace whorl::nn

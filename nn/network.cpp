@@ -1,0 +1,28 @@
+#include <whorl/nn/models/layer.h>
+#include <whorl/nn/models/models.h>
+
+#include <algorithm>
+
+namespace whorl::nn {
+
+bool Architecture::has_latent() const {
+  const auto is_latent = [](const std::string& text) { return Layer::from(text).kind == Layer::Kind::latent; };
+  return task.kind == io::Task::Kind::autoencode && (layers.empty() || std::ranges::any_of(layers, is_latent));
+}
+
+Shape Architecture::latent_shape(const Shape& field) const {
+  return Shape::of(field.n, each_axis([&](int axis) { return divide_up(field.space()[axis], stride[axis]); }),
+                   latent_channels);
+}
+
+double Architecture::ratio(const Extent& field) const {
+  const Shape shape = Shape::of(1, field, channels);
+  return static_cast<double>(shape.size()) / static_cast<double>(latent_shape(shape).size());
+}
+
+std::unique_ptr<Network> Network::create(const Architecture& architecture) {
+  if (architecture.has_latent()) return Autoencoder::create(architecture);
+  return architecture.task.kind == io::Task::Kind::regress ? regressor(architecture) : surrogate(architecture);
+}
+
+}  // namespace whorl::nn
