@@ -1,8 +1,20 @@
 #include <whorl/core/autograd.h>
 #include <whorl/kernels/upsample/axis.h>
 #include <whorl/nn/split.h>
+#include <tuple>
+#include <utility>
 
 namespace whorl::nn::split {
+
+namespace {
+
+thread_local FetchOnce* innermost = nullptr;
+
+}
+
+FetchOnce::FetchOnce(const Tensor& x) : outer_(std::exchange(innermost, this)), x_(x) {}
+
+FetchOnce::~FetchOnce() { innermost = outer_; }
 
 Reading::Reading(Tensor x, Index result_rows, const std::function<Range(Range)>& reads)
     : x_(std::move(x)), result_(x_.partition()->with_rows(result_rows)) {
@@ -24,9 +36,14 @@ Tensor Reading::fetch(Boundary boundary) const {
   const dist::Halo halo(*x_.partition(), wanted_, boundary);
   Tensor own = x_.with_partition(nullptr);
   if (halo.changes_nothing()) return own;
-  const Tensor fetched = own.sibling(halo.wanted_shape(own.shape()));
+  FetchOnce* const once = innermost != nullptr && innermost->x_.partition() == x_.partition() &&
+                          innermost->x_.data() == x_.data() && x_.requires_gradient() && x_.size() > 0 ? innermost : nullptr;
+  if (once != nullptr && once->wanted_ == wanted_ && once->boundary_ == boundary) return once->fetched_;
+  Tensor fetched = own.sibling(halo.wanted_shape(own.shape()));
   halo.gather(own, fetched);
-  return record(fetched, {own}, [halo, dx = Gradient(own)](const Tensor& dy) { halo.fold(dy, dx.output()); });
+  fetched = record(fetched, {own}, [halo, dx = Gradient(own)](const Tensor& dy) { halo.fold(dy, dx.output()); });
+  if (once != nullptr) std::tie(once->wanted_, once->boundary_, once->fetched_) = std::tuple(wanted_, boundary, fetched);
+  return fetched;
 }
 
 Range rows_to_upsample(const Tensor& x, kernels::upsample::Method method, Index factor, Range upsampled) {

@@ -31,6 +31,24 @@ class Reading {
   std::vector<Range> wanted_;
 };
 
+/// While one lives, ops on this thread that read the same rows of x share one copy of them.
+class FetchOnce {
+ public:
+  explicit FetchOnce(const Tensor& x);
+  ~FetchOnce();
+  FetchOnce(const FetchOnce&) = delete;
+  FetchOnce& operator=(const FetchOnce&) = delete;
+
+ private:
+  friend class Reading;
+
+  FetchOnce* outer_;
+  Tensor x_;
+  std::vector<Range> wanted_;
+  Boundary boundary_ = Boundary::zero;
+  Tensor fetched_;
+};
+
 /// The rows of x that some rows of its up-sampled form read.
 Range rows_to_upsample(const Tensor& x, kernels::upsample::Method method, Index factor, Range upsampled);
 kernels::upsample::Cutout cutout_of(const Tensor& x, Index factor, Range fetched, Range upsampled);

@@ -9,6 +9,7 @@
 #include <whorl/physics/patches.h>
 
 #include <algorithm>
+#include <whorl/nn/split.h>
 
 namespace whorl::nn {
 namespace {
@@ -61,6 +62,7 @@ class Shrink final : public Module {
 
   Tensor forward(const Tensor& field) override {
     const Tensor x = layout_.is_dense ? reshape(field, {.n = field.shape().n, .c = layout_.inputs}) : field;
+    const split::FetchOnce for_both_paths(x);
     const Tensor linear = linear_(x);
     return correction_ != nullptr ? add(linear, (*correction_)(x)) : linear;
   }
@@ -88,6 +90,7 @@ class Grow final : public Module {
                        ConvTranspose(layout.stage.hidden, layout.inputs, with(layout.patches, faint_gain, false))})) {}
 
   Tensor forward(const Tensor& latent) override {
+    const split::FetchOnce for_both_paths(latent);
     const Tensor linear = linear_(latent);
     const Tensor field = add(linear, correction_(latent));
     return layout_.is_dense ? reshape(field, layout_.patch.with_samples(field.shape().n)) : field;
