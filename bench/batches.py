@@ -10,13 +10,14 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import program
 
-RATES = {"adam": [0.002, 0.004, 0.008, 0.016], "lamb": [0.004, 0.008, 0.016, 0.032]}
+RATES = [0.001, 0.002, 0.004, 0.008]
 
 
 @dataclass
@@ -32,7 +33,9 @@ class Study:
         """The last validation loss, and the VRMSE on the test file."""
         with tempfile.TemporaryDirectory() as run:
             choices = ["--optimizer", optimizer, "--lr", rate, "--batch", batch, *more]
-            self.whorl("train", "--data", self.folder / "train.h5", *self.flags, *choices, "--out", run)
+            words = ["--data", self.folder / "train.h5", *self.flags, *choices, "--out", run]
+            if not program.trains(self.program, *words):
+                return math.inf, math.inf
             last = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])
             test = json.loads(self.whorl("eval", run, "--data", self.folder / "test.h5", "--json"))
         return last["val_loss"], test["vrmse"]
@@ -49,8 +52,8 @@ def main() -> None:
     batches = [args.smallest << doublings for doublings in range(6)]
 
     print("| Batch |", " | ".join(map(str, batches)), "|\n|---|" + "---:|" * len(batches))
-    for optimizer, rates in RATES.items():
-        (_, first), rate = min((study.errors(optimizer, rate, args.smallest), rate) for rate in rates)
+    for optimizer in ["adam", "lamb"]:
+        (_, first), rate = min((study.errors(optimizer, rate, args.smallest), rate) for rate in RATES)
         for name, more in [(f"at {rate}", []), ("with `--base-batch`", ["--base-batch", args.smallest])]:
             row = [first] + [study.errors(optimizer, rate, batch, *more)[1] for batch in batches[1:]]
             print(f"| `{optimizer}` {name} |", " | ".join(f"{error:.3f}" for error in row), "|", flush=True)

@@ -16,3 +16,14 @@ def run(program: Path, *words: object) -> subprocess.CompletedProcess[str]:
     if done.returncode != 0:
         raise SystemExit(done.stderr)
     return done
+
+
+def trains(program: Path, *words: object) -> bool:
+    """False if the run diverges."""
+    try:
+        run(program, "train", *words)
+    except SystemExit as failure:
+        if "diverged" not in str(failure) and "not finite" not in str(failure):
+            raise
+        return False
+    return True

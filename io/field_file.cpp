@@ -37,7 +37,8 @@ Index count_of(const FieldPart& part, Role role) {
 
 /// Parts may come from a file.
 bool fits(const FieldPart& part, const Shape& shape) {
-  if (!detail::describes_itself({.shape = part.shape, .axes = part.axes})) return false;
+  const bool is_table = part.axes == "nc" && part.shape.size() == 2;
+  if (!is_table && !detail::describes_itself({.shape = part.shape, .axes = part.axes})) return false;
   Extent extent{1, 1, 1};
   double values = 1;
   for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {

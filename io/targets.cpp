@@ -4,6 +4,7 @@
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/targets.h>
 
+#include <whorl/io/layouts/hdf5_listing.h>
 #include <algorithm>
 #include <set>
 
@@ -12,22 +13,48 @@ namespace {
 
 constexpr Index most_numbers = 4096;  // of one data set, for a sample
 
-/// In the field's own group, or else in the nearest one round that, or else the only one of its name.
-const Array& nearest(const Listing& file, const Array& field, const std::string& name) {
-  for (std::string group = field.path; !group.empty();) {
-    group.erase(group.rfind('/'));
-    const auto found = std::ranges::find(file.arrays, name.starts_with('/') ? name : group + '/' + name, &Array::path);
-    if (found != file.arrays.end()) return *found;
+/// A file's data sets, those with no axis too.
+class Candidates {
+ public:
+  explicit Candidates(const std::string& file) {
+    Listing listing = list_file(file);
+    require(!listing.is_npy, "{} has no room for --targets. They must lie in the same HDF5 file as their fields.",
+            file);
+    for (Array& array : listing.arrays) arrays_[array.path] = std::move(array);
+    scalars_ = read_scalars(file);
+    for (const auto& [path, number] : scalars_) arrays_[path] = {.file = file, .path = path};
+    for (const auto& [path, array] : arrays_) by_name_.emplace(array.name(), &array);
   }
-  if (std::ranges::count(file.arrays, name, &Array::name) == 1)
-    return *std::ranges::find(file.arrays, name, &Array::name);
-  std::set<std::string> names;
-  for (const Array& array : file.arrays) {
-    if (names.size() < 12) names.insert(array.name());
+
+  /// In the field's own group, or else in the nearest one round that, or else the only one of its name.
+  const Array& nearest(const Array& field, const std::string& name) const {
+    for (std::string group = field.path; !group.empty();) {
+      group.erase(group.rfind('/'));
+      const auto found = arrays_.find(name.starts_with('/') ? name : fmt::format("{}/{}", group, name));
+      if (found != arrays_.end()) return found->second;
+    }
+    if (by_name_.count(name) == 1) return *by_name_.find(name)->second;
+    std::set<std::string> names;
+    for (const auto& [known, array] : by_name_) {
+      if (names.size() < 12) names.insert(known);
+    }
+    fail<InputError>("There is no data set {} beside {}. Among the file's are: {}. Check --targets.", name,
+                     field.title(), fmt::join(names, ", "));
   }
-  fail<InputError>("There is no data set {} beside {}. Among the file's are: {}. Check --targets.", name, field.title(),
-                   fmt::join(names, ", "));
-}
+
+  /// NaN for what is missing.
+  std::vector<double> read(const Array& array) const {
+    if (array.shape.empty()) return {scalars_.at(array.path)};
+    std::vector<double> values(product(array.shape));
+    ArrayReader(/*masks=*/true, /*cache_bytes=*/0).read(array, whole(array.shape), values.data());
+    return values;
+  }
+
+ private:
+  std::map<std::string, Array> arrays_;
+  std::map<std::string, double> scalars_;
+  std::multimap<std::string, const Array*> by_name_;
+};
 
 /// Where a block's samples lie among those that its arrays store, which --slice may have thinned out.
 struct StoredSamples {
@@ -58,7 +85,7 @@ struct StoredSamples {
 /// A data set's rows: one for each stored sample of the blocks that share it, or one for each of those blocks.
 class Table {
  public:
-  Table(const Array& array, std::span<const Block> blocks) : array_(array) {
+  Table(const Candidates& file, const Array& array, std::span<const Block> blocks) : array_(array) {
     require(array.defect.empty(), "{} cannot be read: {}", array.title(), array.defect);
     for (const Block& block : blocks) starts_.push_back(starts_.back() + product(StoredSamples(block).shape));
     const Index size = product(array.shape);
@@ -73,8 +100,7 @@ class Table {
     columns_ = is_by_block_ ? 1 : size / starts_.back();
     require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check --targets.",
             array.title(), columns_, most_numbers);
-    values_.resize(size);
-    ArrayReader(/*masks=*/true, /*cache_bytes=*/0).read(array, whole(array.shape), values_.data());
+    values_ = file.read(array);
   }
 
   Index columns() const { return columns_; }
@@ -104,15 +130,15 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
   const Range wanted = data.range();
   const auto field_of = [&](Index block) -> const Array& { return blocks[block].fields.front().array; };
   for (const std::string& name : data_sets) {
-    Listing file;
+    std::unique_ptr<Candidates> file;
     Index columns = 0;
     for (Index first = 0, end = 1; first < std::ssize(blocks); first = end++) {
-      if (file.file != field_of(first).file) file = list_file(field_of(first).file);
-      const Array& array = nearest(file, field_of(first), name);
-      while (end < std::ssize(blocks) && field_of(end).file == file.file &&
-             &nearest(file, field_of(end), name) == &array)
+      const std::string& path = field_of(first).file;
+      if (first == 0 || path != field_of(first - 1).file) file = std::make_unique<Candidates>(path);
+      const Array& array = file->nearest(field_of(first), name);
+      while (end < std::ssize(blocks) && field_of(end).file == path && &file->nearest(field_of(end), name) == &array)
         ++end;
-      const Table table(array, blocks.subspan(first, end - first));
+      const Table table(*file, array, blocks.subspan(first, end - first));
       require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
               array.title(), table.columns(), columns);
       columns = table.columns();

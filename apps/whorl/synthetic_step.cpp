@@ -11,8 +11,7 @@ nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
           workload.model);
   const int dimensions = static_cast<int>(workload.shape.size()) - 2;
   if (workload.model == "unet")
-    return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth(dimensions)), {}, dimensions,
-                            batch);
+    return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth), {}, dimensions, batch);
   return nn::design_autoencoder(workload.model, dimensions, batch, {.ratio = workload.ratio.value_or(16)});
 }
 

@@ -6,6 +6,7 @@
 #include <whorl/io/examples.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace whorl::app {
 namespace {
@@ -57,7 +58,7 @@ void resolve_task(TrainSettings& s, const io::Dataset& all) {
   }
 }
 
-void resolve_model(TrainSettings& s, const io::Dataset& all) {
+void resolve_model(TrainSettings& s) {
   if (!s.layers.empty()) default_to(s.model, "layers");
   default_to(s.model, s.task.kind == Kind::autoencode ? "cae" : "unet");
   require(s.task.kind == Kind::autoencode || s.model == "unet" || s.model == "layers",
@@ -71,7 +72,7 @@ void resolve_model(TrainSettings& s, const io::Dataset& all) {
   if (s.model == "cae" && !s.latent_size) default_to(s.ratio, 16);
   if (s.model != "unet") return;
   default_to(s.width, nn::usual_unet_width);
-  default_to(s.depth, nn::usual_unet_depth(all.dimensions()));
+  default_to(s.depth, nn::usual_unet_depth);
 }
 
 /// A tenth, or as much more as a window needs, if that leaves enough.
@@ -147,7 +148,8 @@ void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
   const Extent smallest = all.smallest_extent();
   const Extent crop = s.crop_extent().value_or(smallest);
   const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
-  const Index values = s.is_robust() ? values_per_batch / 2 : values_per_batch;  // these gain more from many steps
+  // Whorl's own models gain more from many steps than the presets do.
+  const Index values = values_per_batch / (s.is_robust() ? 2 : 1) / (s.task.kind == Kind::next_step ? 2 : 1);
   const Index usual = std::clamp<Index>(values / (cells * std::ssize(all.channels())), 1, 64);
   default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_examples(all)));
 }
@@ -162,13 +164,24 @@ void resolve_length(TrainSettings& s, Index samples) {
   default_to(s.log_every, !s.time_budget && steps <= 100 ? 1 : 10);
 }
 
-void resolve_optimizer(TrainSettings& s) {
+/// A surrogate soon learns a small data set by heart. Decay is a prior, so its weight falls as the evidence grows.
+double decay_for_surrogate(const TrainSettings& s, const io::Dataset& all) {
+  const Shape fields = Shape::of(s.training_examples(all), all.smallest_extent(), std::ssize(all.channels()));
+  const auto values = static_cast<double>((s.task.kind == Kind::regress ? s.task.target_shape(fields) : fields).size());
+  return std::min(0.5, std::round(2e6 / values * 1000) / 1000);
+}
+
+void resolve_optimizer(TrainSettings& s, const io::Dataset& all) {
+  const bool is_surrogate = s.task.kind != Kind::autoencode;
+  default_to(s.optimizer, is_surrogate ? "adamw" : "adam");
   const bool sgd = s.is_sgd();
   require(sgd || s.momentum.value_or(0) == 0, "--momentum is for --optimizer sgd and variance-sgd, not {}.",
           s.optimizer);
   if (sgd) default_to(s.momentum, 0.9);
   const double adam_rate = s.model == "aeflow" ? 2e-4 : 2e-3;
-  default_to(s.lr, sgd || s.optimizer == "lamb" ? 0.01 : adam_rate);
+  // LAMB's usual steps would undo the POD that cae starts from.
+  default_to(s.lr, sgd || (s.optimizer == "lamb" && s.model != "cae") ? 0.01 : adam_rate);
+  if (is_surrogate && s.optimizer == "adamw") default_to(s.weight_decay, decay_for_surrogate(s, all));
   default_to(s.weight_decay, s.optimizer == "adamw" ? 0.01 : 0);
   default_to(s.clip, s.model == "cae" && !sgd ? 0.05 : 1);
   default_to(s.loss, s.is_robust() ? "huber" : "mse");
@@ -178,12 +191,12 @@ void resolve_optimizer(TrainSettings& s) {
 
 void TrainSettings::resolve(const io::Dataset& all, const dist::Group& group) {
   resolve_task(*this, all);
-  resolve_model(*this, all);
+  resolve_model(*this);
   group.agree([&] { resolve_data(*this, all); });
   resolve_augmentation(*this, all);
   resolve_batch(*this, all, nn::Sharing(group, step.options().split_domain).shard.count);
   resolve_length(*this, training_examples(all));
-  resolve_optimizer(*this);
+  resolve_optimizer(*this, all);
 }
 
 }  // namespace whorl::app

@@ -47,7 +47,7 @@ struct TrainSettings {
   Words augment;
   Index seed = 0;
 
-  std::string optimizer = "adam";
+  std::string optimizer;
   std::optional<double> lr;
   std::optional<Index> base_batch;
   std::optional<double> momentum;

@@ -123,6 +123,21 @@ bool describe_data_set(hid_t data_set, Array& array) {
   return true;
 }
 
+std::map<std::string, double> read_scalars(const std::string& file) {
+  const auto lock = hdf5::lock();
+  const Handle root = hdf5::open_file(file);
+  std::map<std::string, double> scalars;
+  for (const Link& link : links_below(*root, file)) {
+    const Handle object(H5Oopen(*root, link.path.c_str(), H5P_DEFAULT));
+    if (!object.valid() || H5Iget_type(*object) != H5I_DATASET) continue;
+    double number = 0;
+    if (H5Sget_simple_extent_type(*Handle(H5Dget_space(*object))) == H5S_SCALAR &&
+        H5Dread(*object, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number) >= 0)
+      scalars["/" + link.path] = number;
+  }
+  return scalars;
+}
+
 void list_hdf5(Listing& listing) {
   const auto lock = hdf5::lock();
   const Handle file = hdf5::open_file(listing.file);

@@ -3,6 +3,8 @@
 #include <hdf5.h>
 #include <whorl/io/catalog.h>
 
+#include <map>
+
 namespace whorl::io::detail {
 
 /// Sets the shape, the type, the chunk and the filters, and a defect if they are past the limits.
@@ -19,5 +21,8 @@ void apply_conventions(hid_t file, Listing& listing);
 
 /// 't' for "time", 'x' for "lon", "x-coordinate" or "xt", and so on; 0 for a name that says nothing.
 char letter_for(std::string name);
+
+/// The data sets that are a single number with no axis, which a listing leaves out, by path.
+std::map<std::string, double> read_scalars(const std::string& file);
 
 }  // namespace whorl::io::detail

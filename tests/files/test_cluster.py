@@ -59,7 +59,13 @@ def started(whorl, *words, ranks=1):
 
 @pytest.mark.parametrize(
     ("ranks", "flags"),
-    [(1, []), (2, ["--shard-optimizer", "--optimizer", "lamb", "--norm-stats", "local"]), (2, ["--split-domain", "2"])],
+    [
+        (1, []),
+        (2, ["--shard-optimizer", "--optimizer", "lamb", "--norm-stats", "local"]),
+        (2, ["--split-domain", "2"]),
+        (1, ["--model", "unet", "--width", "2", "--task", "next-step", "--unroll", "2", "--optimizer", "variance-sgd"]),
+        (2, ["--optimizer", "variance-sgd", "--shard-optimizer"]),
+    ],
 )
 def test_a_run_paused_at_every_step_equals_a_straight_one(whorl, ranks, flags):
     words = [*TRAIN, "--model", "ai4hpc", "--steps", "6", *flags, "--out"]

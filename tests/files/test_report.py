@@ -1,5 +1,6 @@
 """The report, and its numbers against NumPy's."""
 
+import json
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -114,3 +115,16 @@ def test_any_shape_mask_or_constant_has_a_report(whorl, shape, axes):
     flags = ["--fields", "u,p", "--axes", axes, "--mask-invalid", "--ratio", "2", "--steps", "2"]
     assert "Warning" not in whorl.run("train", "--data", "flow.h5", *flags, "--out", "run").stderr
     assert "Error by channel" in Page(whorl.folder / "run/report.html").text
+
+
+def test_the_gradients_noise_is_logged_and_advises_a_batch(whorl, channel):
+    whorl.run(*TRAIN, "--optimizer", "variance-sgd", "--batch", "4", "--micro-batch", "2", "--steps", "20")
+    lines = [json.loads(line) for line in (whorl.folder / "run/metrics.jsonl").read_text().splitlines()]
+    steps = [line for line in lines if "loss" in line]
+    for line in steps:
+        layer = line["layers"]["decoder.0.linear"]
+        assert layer["variance"] > 0
+        assert 0.049 * line["lr"] <= layer["rate"] <= 1.001 * line["lr"]
+    median = sorted(line["noise_scale"] or np.inf for line in steps[10:])[5]
+    advice = f"is {median:.3g}. Advice: a batch of about" if median < np.inf else "Advice: a batch well above"
+    assert advice in Page(whorl.folder / "run/report.html").text

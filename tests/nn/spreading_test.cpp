@@ -57,14 +57,15 @@ class Spreading : public testing::Test {
   };
 
   /// An epoch in batches of four, and an evaluation.
-  Result train(Device device, const dist::Group& group, const StepOptions& options) const {
+  Result train(Device device, const dist::Group& group, StepOptions options) const {
     const std::unique_ptr<Module> model = make_model();
     const std::unique_ptr<Optimizer> optimizer = make_optimizer(model->initialize(device));
     const io::TensorFile before = export_weights(*model);
+    options.loss = [](Module& module, const io::Batch& batch) { return mse(unroll(module, batch), batch); };
     TrainingStep step(*model, *optimizer, group, options);
     const Sharing sharing(group, options.split_domain);
-    io::Loader loader(io::Dataset({.paths = {folder / "data.h5"}, .axes = "nczyx"}), device,
-                      {.batch = 4, .shard = sharing.shard, .part = sharing.part});
+    io::Loader loader(io::Dataset({.paths = {folder / "data.h5"}, .axes = "tczyx"}), device,
+                      {.batch = 4, .shard = sharing.shard, .part = sharing.part, .task = task});
     Result result;
     for (const io::Batch& batch : loader.epoch(0))
       result.losses.push_back(static_cast<float>(group.sum(step(batch).item())));
@@ -105,6 +106,7 @@ class Spreading : public testing::Test {
   test::TemporaryFolder folder;
   ModelMaker make_model = plain;
   OptimizerMaker make_optimizer = sgd;
+  io::Task task;
   int ranks = world().size();
 };
 
@@ -169,6 +171,17 @@ TEST_F(Spreading, ThePresets) {
     };
     make_model = preset(name, shape.d > 1 ? 3 : 2, shape);
     expect_as_alone({{.split_domain = ranks, .recompute = true}}, {Device::cpu()});
+  }
+}
+
+TEST_F(Spreading, AUnetThroughUnrolledStepsAndUnderAFilter) {
+  const Shape shape{6, 1, 11, 3, 2};
+  write_noise(shape);
+  for (const io::Task& one : {io::Task{.kind = io::Task::Kind::next_step, .history = 2, .horizon = 2},
+                              io::Task{.kind = io::Task::Kind::defilter, .sigma = 1}}) {
+    task = one;
+    make_model = [&] { return Network::create(design_stack(unet_layers(task, 2, 1), task, 2, shape)); };
+    expect_as_alone({{.micro_batch = 1}, {.split_domain = ranks, .recompute = true}});
   }
 }
 
