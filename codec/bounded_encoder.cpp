@@ -122,6 +122,7 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
     const Index count = std::clamp<Index>(ample_trial_values / (volume(grid.block) * architecture.channels),
                                           blocks >= 12 ? 3 : 1, std::min<Index>(blocks, 16));
     std::vector<Block> trials;
+    trials.reserve(count);
     for (Index i = 0; i < count; ++i) trials.push_back(read((2 * i + 1) * blocks / (2 * count), /*with_latent=*/true));
     std::ranges::copy(choose_latent_bounds(model, bounds, trials), chosen.begin());
   });
@@ -135,6 +136,7 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
     std::string mine;  // each block after its length
     group.agree([&] {
       std::vector<Block> given;
+      given.reserve(part.count);
       for (Index i = 0; i < part.count; ++i)
         given.push_back(read(first + part.first + i, !manifest.latent_bounds.empty()));
       for (const std::string& bytes : on_all_threads(part.count, [&](Index i) { return coder.encode(given[i]); }))

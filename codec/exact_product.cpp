@@ -20,9 +20,10 @@ void multiply_blocks(const double* a, const double* b, double* c, Index rows, In
   for (Index column = 0; column < columns; column += 2 * lanes) {
     for (Index row = 0; row < rows; row += product_rows) {
       // Named one by one, since a vector of no fixed size cannot be in an array.
-      Vector left0 = hn::Zero(tag), left1 = left0, left2 = left0,
-             left3 = left0;                                                   // NOLINT(readability-isolate-declaration)
-      Vector right0 = left0, right1 = left0, right2 = left0, right3 = left0;  // NOLINT(readability-isolate-declaration)
+      // NOLINTBEGIN(readability-isolate-declaration)
+      Vector left0 = hn::Zero(tag), left1 = left0, left2 = left0, left3 = left0;
+      Vector right0 = left0, right1 = left0, right2 = left0, right3 = left0;
+      // NOLINTEND(readability-isolate-declaration)
       for (Index k = 0; k < depth; ++k) {
         const Vector b_left = hn::LoadU(tag, b + k * columns + column);
         const Vector b_right = hn::LoadU(tag, b + k * columns + column + lanes);

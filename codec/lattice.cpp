@@ -23,7 +23,8 @@ std::vector<Lattice::Tap> Lattice::taps(Index channel, bool within_slab) const {
       for (Index y = -margin[1]; y <= margin[1]; ++y) {
         for (Index x = -margin[2]; x <= margin[2]; ++x) {
           const Extent step{z, y, x};
-          const Index farthest = (is_volume ? 6 : 10) - (back > 0 ? (is_volume ? 1 : 5) : 0);
+          const Index in_own_channel = is_volume ? 6 : 10;
+          const Index farthest = back > 0 ? 5 : in_own_channel;
           if (squared_length(step) > farthest || (back == 0 && step >= Extent{}) || (within_slab && step[slowest] < 0))
             continue;
           taps.push_back({.channels_back = back, .step = step, .distance = (z * padded[1] + y) * padded[2] + x});

@@ -48,6 +48,9 @@ class RangeCoder {
   std::uint32_t low() const { return low_; }
 
  private:
+  friend Self;
+  RangeCoder() = default;
+
   bool narrow(bool bit, std::uint32_t chance) {
     auto& self = static_cast<Self&>(*this);
     const auto middle = static_cast<std::uint32_t>(low_ + (std::uint64_t{high_ - low_} * chance >> 16U));

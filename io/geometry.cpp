@@ -105,7 +105,8 @@ bool Geometry::has_velocity(int dimensions) const {
 
 bool Geometry::flips(Index channel, const AxisSet& mirrored) const {
   bool flipped = false;
-  for (int axis = 0; axis < 3 && channel < std::ssize(odd); ++axis) flipped ^= mirrored[axis] && odd[channel][axis];
+  for (int axis = 0; axis < 3 && channel < std::ssize(odd); ++axis)
+    flipped = flipped != (mirrored[axis] && odd[channel][axis]);
   return flipped;
 }
 

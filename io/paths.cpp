@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <tuple>
 
 namespace whorl::io::detail {
 namespace {
@@ -16,11 +17,17 @@ namespace fs = std::filesystem;
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-/// Removes the run of digits at the front of `text`, and returns it without leading zeros.
-std::string_view take_number(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  text.remove_prefix(digits.size());
-  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+std::size_t end_of_digits(std::string_view text, std::size_t first) {
+  return std::min(text.find_first_not_of("0123456789", first), text.size());
+}
+
+/// In the order of the numbers, however many digits they have.
+auto key_of(std::string_view number) {
+  std::string_view whole = number.substr(0, number.find('.'));
+  std::string_view fraction = number.substr(whole.size());
+  whole.remove_prefix(std::min(whole.find_first_not_of('0'), whole.size()));
+  fraction = fraction.substr(0, fraction.find_last_not_of(".0") + 1);
+  return std::tuple(whole.size(), whole, fraction);
 }
 
 /// A folder's contents stay together, because the separator sorts first.
@@ -95,21 +102,31 @@ std::vector<std::string> files_of(const std::string& path) {
 
 }  // namespace
 
+std::string_view number_at(std::string_view name, std::size_t first) {
+  const auto has_point_at = [&](std::size_t at) {
+    return at > 0 && at + 1 < name.size() && name[at] == '.' && is_digit(name[at - 1]) && is_digit(name[at + 1]);
+  };
+  const std::size_t end = end_of_digits(name, first);
+  const bool is_decimal = end > first && has_point_at(end) && !has_point_at(end_of_digits(name, end + 1)) &&
+                          !(first > 0 && has_point_at(first - 1));
+  return name.substr(first, (is_decimal ? end_of_digits(name, end + 1) : end) - first);
+}
+
 bool natural_less(std::string_view a, std::string_view b) {
-  const bool less_as_text = a < b;
-  while (!a.empty() && !b.empty()) {
-    if (is_digit(a.front()) && is_digit(b.front())) {
-      const std::string_view first = take_number(a);
-      const std::string_view second = take_number(b);
-      if (first != second) return std::pair(first.size(), first) < std::pair(second.size(), second);
-    } else if (a.front() != b.front()) {
-      return rank_of(a.front()) < rank_of(b.front());
-    } else {
-      a.remove_prefix(1);
-      b.remove_prefix(1);
+  std::size_t in_a = 0;
+  std::size_t in_b = 0;
+  while (in_a < a.size() && in_b < b.size()) {
+    const std::string_view first = number_at(a, in_a);
+    const std::string_view second = number_at(b, in_b);
+    if (!first.empty() && !second.empty()) {
+      if (key_of(first) != key_of(second)) return key_of(first) < key_of(second);
+    } else if (a[in_a] != b[in_b]) {
+      return rank_of(a[in_a]) < rank_of(b[in_b]);
     }
+    in_a += std::max<std::size_t>(first.size(), 1);
+    in_b += std::max<std::size_t>(second.size(), 1);
   }
-  return a.empty() && b.empty() ? less_as_text : a.empty();
+  return in_a == a.size() && (in_b < b.size() || a < b);
 }
 
 std::vector<std::string> find_files(const std::vector<std::string>& paths) {

@@ -8,6 +8,9 @@
 
 namespace whorl::io::detail {
 
+/// The number that starts there, if any. "0.25" is one, but the parts of "1.2.3" are three.
+std::string_view number_at(std::string_view name, std::size_t first);
+
 /// Runs of digits compare as numbers, so that "t2" comes before "t10".
 bool natural_less(std::string_view a, std::string_view b);
 

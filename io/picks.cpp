@@ -17,8 +17,8 @@ struct Stretch {
 };
 
 std::vector<Stretch> stretches_of(const Indices& picks) {
-  std::vector<std::pair<Index, Index>> sorted;
-  for (Index to = 0; to < std::ssize(picks); ++to) sorted.emplace_back(picks[to], to);
+  std::vector<std::pair<Index, Index>> sorted(picks.size());
+  for (Index to = 0; to < std::ssize(picks); ++to) sorted[to] = {picks[to], to};
   std::ranges::sort(sorted);
   std::vector<Stretch> stretches;
   for (const auto& [cell, to] : sorted) {

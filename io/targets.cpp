@@ -27,19 +27,33 @@ class Candidates {
   }
 
   /// In the field's own group, or else in the nearest one round that, or else the only one of its name.
-  const Array& nearest(const Array& field, const std::string& name) const {
+  const Array* find(const Array& field, const std::string& name) const {
     for (std::string group = field.path; !group.empty();) {
       group.erase(group.rfind('/'));
       const auto found = arrays_.find(name.starts_with('/') ? name : fmt::format("{}/{}", group, name));
-      if (found != arrays_.end()) return found->second;
+      if (found != arrays_.end()) return &found->second;
     }
-    if (by_name_.count(name) == 1) return *by_name_.find(name)->second;
+    return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
+  }
+
+  /// How many of the file's fields of this one's name and rank have the same targets.
+  Index sharers(const Array& field, const std::string& name) const {
+    const auto [first, end] = by_name_.equal_range(field.name());
+    return std::count_if(first, end, [&](const auto& named) {
+      return !named.second->soft_link && named.second->shape.size() == field.shape.size() &&
+             find(*named.second, name) == find(field, name);
+    });
+  }
+
+  const Array& nearest(const Array& field, const std::string& name) const {
+    if (const Array* found = find(field, name)) return *found;
     std::set<std::string> names;
     for (const auto& [known, array] : by_name_) {
       if (names.size() < 12) names.insert(known);
     }
-    fail<InputError>("There is no data set {} beside {}. Among the file's are: {}. Check --targets.", name,
-                     field.title(), fmt::join(names, ", "));
+    fail<InputError>(
+        "There is no data set {} beside {}. Among the file's are: {}. Check --targets, which cannot name an attribute.",
+        name, field.title(), fmt::join(names, ", "));
   }
 
   /// NaN for what is missing.
@@ -58,14 +72,15 @@ class Candidates {
 
 /// Where a block's samples lie among those that its arrays store, which --slice may have thinned out.
 struct StoredSamples {
-  explicit StoredSamples(const Block& block) {
+  /// Without the time axis, it counts trajectories.
+  StoredSamples(const Block& block, bool with_time) {
     for (int letter = 0; letter < std::ssize(block.letters); ++letter) {
       if (role_of(block.letters[letter]) != Role::sample) continue;
       for (const Field& field : block.fields) {
         const auto axis = std::ranges::find(field.axes, letter, &Field::Axis::letter);
         if (axis == field.axes.end()) continue;
         selected.push_back(axis->steps);
-        shape.push_back(field.array.shape[axis - field.axes.begin()]);
+        shape.push_back(block.letters[letter] == 't' && !with_time ? 1 : field.array.shape[axis - field.axes.begin()]);
         break;
       }
     }
@@ -74,7 +89,7 @@ struct StoredSamples {
   Index place_of(Index sample) const {
     const Indices index = index_at(selected, sample);
     Index place = 0;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) place = place * shape[axis] + index[axis];
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) place = place * shape[axis] + index[axis] % shape[axis];
     return place;
   }
 
@@ -82,22 +97,23 @@ struct StoredSamples {
   Indices shape;
 };
 
-/// A data set's rows: one for each stored sample of the blocks that share it, or one for each of those blocks.
+Indices long_axes(Indices shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// A data set's rows: one for each stored sample of the blocks that share it, or one for each of their trajectories.
 class Table {
  public:
   Table(const Candidates& file, const Array& array, std::span<const Block> blocks) : array_(array) {
     require(array.defect.empty(), "{} cannot be read: {}", array.title(), array.defect);
-    for (const Block& block : blocks) starts_.push_back(starts_.back() + product(StoredSamples(block).shape));
-    const Index size = product(array.shape);
-    const Index last = array.shape.empty() ? 1 : array.shape.back();
-    const auto has_rows = [&](Index rows) { return size == rows || (size == rows * last && size > 0); };
-    // A row of the wrong length for one block's samples must not pass for that block's components.
-    is_by_block_ = !has_rows(starts_.back()) && size == std::ssize(blocks);
-    require(is_by_block_ || has_rows(starts_.back()),
-            "{} has the shape {}, but the fields beside it store {} samples. --targets needs a number for each, or a "
-            "row of them along its last axis.",
-            array.title(), format_shape(array.shape), starts_.back());
-    columns_ = is_by_block_ ? 1 : size / starts_.back();
+    const bool is_by_sample = lay_out(blocks, /*with_time=*/true);
+    const Index samples = starts_.back();
+    // A row of the wrong length for one trajectory's samples must not pass for its components.
+    require(is_by_sample || (lay_out(blocks, /*with_time=*/false) && columns_ == 1),
+            "{} has the shape {}, but the fields beside it store {} samples. --targets needs a number for each, in the "
+            "same order of axes, or a row of them along a last axis.",
+            array.title(), format_shape(array.shape), samples);
     require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check --targets.",
             array.title(), columns_, most_numbers);
     values_ = file.read(array);
@@ -105,8 +121,8 @@ class Table {
 
   Index columns() const { return columns_; }
 
-  std::span<const double> row(Index block, Index place) const {
-    const Index row = is_by_block_ ? block : starts_[block] + place;
+  std::span<const double> row(Index block, Index sample) const {
+    const Index row = starts_[block] + stored_[block].place_of(sample);
     const auto numbers = std::span(values_).subspan(row * columns_, columns_);
     require(std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }),
             "{} has no valid number for sample {}. Mend it, or leave that sample out with --slice.", array_.title(),
@@ -115,9 +131,26 @@ class Table {
   }
 
  private:
+  /// Whether the array has a row for each, along one axis or along those of the fields.
+  bool lay_out(std::span<const Block> blocks, bool with_time) {
+    stored_.clear();
+    starts_ = {0};
+    for (const Block& block : blocks)
+      starts_.push_back(starts_.back() + product(stored_.emplace_back(block, with_time).shape));
+    Indices rows = long_axes(array_.shape);
+    columns_ = 1;
+    if (product(rows) != starts_.back() && !rows.empty()) {
+      columns_ = rows.back();
+      rows.pop_back();
+    }
+    Indices nested = stored_.front().shape;
+    nested.insert(nested.begin(), std::ssize(blocks));
+    return columns_ > 0 && product(rows) == starts_.back() && (rows.size() <= 1 || rows == long_axes(nested));
+  }
+
   const Array& array_;
-  Indices starts_{0};
-  bool is_by_block_ = false;
+  std::vector<StoredSamples> stored_;
+  Indices starts_;
   Index columns_ = 1;
   std::vector<double> values_;
 };
@@ -138,15 +171,19 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
       const Array& array = file->nearest(field_of(first), name);
       while (end < std::ssize(blocks) && field_of(end).file == path && &file->nearest(field_of(end), name) == &array)
         ++end;
+      require(product(array.shape) == 1 || array.group() == field_of(first).group() ||
+                  file->sharers(field_of(first), name) <= end - first,
+              "{} is shared with groups that --fields leaves out, so it is unclear which rows are whose. Take all of "
+              "them, or give each group its own.",
+              array.title());
       const Table table(*file, array, blocks.subspan(first, end - first));
       require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
               array.title(), table.columns(), columns);
       columns = table.columns();
       for (Index block = first; block < end; ++block) {
-        const StoredSamples stored(blocks[block]);
         const Range own = blocks[block].samples;
         for (Index sample = std::max(own.first, wanted.first); sample < std::min(own.end(), wanted.end()); ++sample)
-          std::ranges::copy(table.row(block - first, stored.place_of(sample - own.first)),
+          std::ranges::copy(table.row(block - first, sample - own.first),
                             std::back_inserter(rows_[sample - wanted.first]));
       }
     }

@@ -1,23 +1,25 @@
 #include <whorl/io/block.h>
 #include <whorl/io/timeline.h>
 
+#include <whorl/io/paths.h>
 #include <algorithm>
-#include <cctype>
 #include <charconv>
+#include <optional>
 #include <ranges>
 
 namespace whorl::io::detail {
 namespace {
 
+/// By how much each number in a name rises to the next name. Empty if a link needs none.
+using Rise = std::vector<double>;
+
 struct NumberedName {
   explicit NumberedName(const std::string& name) {
-    for (const char* at = name.data(); at != name.data() + name.size();) {
-      if (std::isdigit(static_cast<unsigned char>(*at)) == 0) {
-        pattern += *at++;
-        continue;
-      }
-      pattern += '/';
-      at = std::from_chars(at, name.data() + name.size(), numbers.emplace_back()).ptr;
+    for (std::size_t at = 0; at < name.size();) {
+      const std::string_view number = number_at(name, at);
+      pattern += number.empty() ? name[at] : '/';
+      if (!number.empty()) std::from_chars(number.begin(), number.end(), numbers.emplace_back());
+      at += std::max<std::size_t>(number.size(), 1);
     }
   }
 
@@ -25,20 +27,20 @@ struct NumberedName {
   std::vector<double> numbers;
 };
 
-/// "t9" goes on as "t10". A number that falls, as from "run1_t9" to "run2_t0", starts something new.
-bool counts_on(const std::string& name, const std::string& next) {
-  const NumberedName before(name);
-  const NumberedName after(next);
-  return before.pattern == after.pattern && std::ranges::equal(before.numbers, after.numbers, std::less_equal());
-}
-
-/// Whether two paths differ in just one part. Unless `any_name` will do, that must count on.
-bool is_next(const std::string& path, const std::string& next, bool any_name) {
+/// Nothing unless the paths differ in just one part. That must differ only by numbers, unless `any_name` will do.
+std::optional<Rise> rise_between(const std::string& path, const std::string& next, bool any_name) {
   const std::vector<std::string> before = split(path, '/');
   const std::vector<std::string> after = split(next, '/');
   const auto [here, there] = std::ranges::mismatch(before, after);
-  return here != before.end() && there != after.end() && std::equal(here + 1, before.end(), there + 1, after.end()) &&
-         (any_name || counts_on(*here, *there));
+  if (here == before.end() || there == after.end() || !std::equal(here + 1, before.end(), there + 1, after.end()))
+    return std::nullopt;
+  if (any_name) return Rise();
+  const NumberedName from(*here);
+  const NumberedName to(*there);
+  if (from.pattern != to.pattern) return std::nullopt;
+  Rise rise;
+  std::ranges::transform(to.numbers, from.numbers, std::back_inserter(rise), std::minus());
+  return std::ranges::min(rise) >= 0 ? std::optional(rise) : std::nullopt;
 }
 
 Index times_of(const Block& block) {
@@ -51,29 +53,49 @@ Index lanes_of(const Block& block) { return block.samples.count / times_of(block
 /// The samples from one time step to the next.
 Index inner_of(const Block& block) {
   Index inner = 1;
-  for (std::size_t letter = block.letters.size(); letter-- > 0 && block.letters[letter] != 't';) {
+  for (std::size_t letter = block.letters.find('t') + 1; letter < block.letters.size(); ++letter) {
     if (role_of(block.letters[letter]) == Role::sample) inner *= block.counts[letter];
   }
   return inner;
 }
 
-bool continues(const Block& block, const Block& next, const std::string& files) {
-  if (block.extent != next.extent || lanes_of(block) != lanes_of(next)) return false;
+std::optional<Rise> link_between(const Block& block, const Block& next, const std::string& files) {
+  if (block.extent != next.extent || lanes_of(block) != lanes_of(next)) return std::nullopt;
   const Array& before = block.fields.front().array;
   const Array& after = next.fields.front().array;
   // An n before the space axes may well count times. One among them, as in "znx", cuts a snapshot into planes.
   const bool is_cut_up = block.letters.find('n') > block.letters.find_first_of("xyz");
   const bool are_snapshots = times_of(block) == 1 && times_of(next) == 1 && (lanes_of(block) == 1 || is_cut_up);
-  if (before.file == after.file) return are_snapshots && is_next(before.path, after.path, /*any_name=*/false);
-  if (files == "times") return is_next(before.file, after.file, /*any_name=*/true);
-  return files.empty() && are_snapshots && before.path == after.path &&
-         is_next(before.file, after.file, /*any_name=*/false);
+  const bool are_times = files == "times";
+  if (before.file == after.file) return are_snapshots ? rise_between(before.path, after.path, are_times) : std::nullopt;
+  if (!are_times && !(files.empty() && are_snapshots && before.path == after.path)) return std::nullopt;
+  return rise_between(before.file, after.file, are_times);
+}
+
+/// For each block, whether the next goes on from it. Numbers that jump, as from "t5" to "t40" or from "Re100_t7" to
+/// "Re200_t8", start something new.
+std::vector<bool> links_of(std::span<const Block> blocks, const std::string& files) {
+  std::vector<std::optional<Rise>> links(blocks.size());
+  std::vector<Rise> rises;
+  for (std::size_t i = 0; i + 1 < blocks.size(); ++i) {
+    links[i] = link_between(blocks[i], blocks[i + 1], files);
+    if (const std::optional<Rise>& rise = links[i]) rises.push_back(*rise);
+  }
+  std::ranges::sort(rises);
+  const Rise usual = rises.empty() ? Rise() : rises[(rises.size() - 1) / 2];
+  const auto is_near = [](double a, double b) { return a <= 1.5 * b && b <= 1.5 * a; };  // names round their times
+  std::vector<bool> goes_on;
+  goes_on.reserve(links.size());
+  for (const std::optional<Rise>& rise : links) goes_on.push_back(rise && std::ranges::equal(*rise, usual, is_near));
+  return goes_on;
 }
 
 }  // namespace
 
 Timeline::Timeline(const Dataset& data, Index span) {
   const std::span<const Block> blocks = data.blocks();
+  const std::span<const Block> all = data.whole().blocks();
+  const std::vector<bool> goes_on = links_of(all, data.selection().files);
   Index first = 0;
   Index time = 0;
   for (Index i = 0; i < std::ssize(blocks); ++i) {
@@ -83,7 +105,7 @@ Timeline::Timeline(const Dataset& data, Index span) {
                        .times = times_of(block),
                        .inner = inner_of(block)});
     time += times_of(block);
-    if (i + 1 < std::ssize(blocks) && continues(block, blocks[i + 1], data.selection().files)) continue;
+    if (i + 1 < std::ssize(blocks) && goes_on[&block - all.data()]) continue;
     add_trajectories({.first = first, .count = i + 1 - first}, lanes_of(block), data.size(), span);
     first = i + 1;
     time = 0;

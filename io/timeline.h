@@ -11,6 +11,8 @@ class Timeline {
   Timeline(const Dataset& data, Index span);
 
   Index windows() const { return windows_; }
+  /// That have any.
+  Index trajectories() const { return std::ssize(trajectories_); }
   /// The time steps of the longest trajectory.
   Index longest() const { return longest_; }
 

@@ -55,7 +55,7 @@ constexpr std::string_view attribute = R"(    <Attribute Name="{name}" Attribute
 
 std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, const std::string& letters,
                              const Coordinates& coordinates, const std::vector<std::string>& channels,
-                             Index first_sample) {
+                             Index first_sample, Index step) {
   using namespace fmt::literals;
   const Index dimensions = std::ssize(letters);
   const std::string positions = describe_positions(escaped(file.filename()), shape.space(), letters, coordinates);
@@ -69,7 +69,7 @@ std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& sha
   <Grid Name="fields" GridType="Collection" CollectionType="Temporal">
 )";
   for (Index sample = 0; sample < shape.n; ++sample) {
-    text += fmt::format(grid_start, first_sample + sample, grid, positions);
+    text += fmt::format(grid_start, first_sample + sample * step, grid, positions);
     for (Index channel = 0; channel < shape.c; ++channel) {
       text += fmt::format(attribute, "name"_a = escaped(channels[channel]), "grid"_a = grid, "rank"_a = 2 + dimensions,
                           "sample"_a = sample, "channel"_a = channel, "zeros"_a = last_axes({0, 0, 0}),

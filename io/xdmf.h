@@ -12,6 +12,6 @@ namespace whorl::io {
 /// scalar for each channel, at its coordinates or else the cells' numbers.
 std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, const std::string& letters,
                              const Coordinates& coordinates, const std::vector<std::string>& channels,
-                             Index first_sample);
+                             Index first_sample, Index step = 1);
 
 }  // namespace whorl::io

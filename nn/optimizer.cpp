@@ -105,7 +105,7 @@ void Optimizer::step() {
 Sgd::Sgd(const Parameters& parameters, const SgdOptions& options)
     : Optimizer(parameters, options.lr, options.clip, {"velocity"}), options_(options) {}
 
-void Sgd::update(const Part& part) {
+void Sgd::descend(const Part& part) const {
   run(kernels::optimizer::Sgd{.momentum = options_.momentum,
                               .weight_decay = options_.weight_decay,
                               .learning_rate = part.learning_rate,
@@ -121,7 +121,7 @@ VarianceSgd::VarianceSgd(const Parameters& parameters, const SgdOptions& options
 
 void VarianceSgd::update(const Part& part) {
   noise()->scale(part.gradients, part.first);
-  Sgd::update(part);
+  descend(part);
 }
 
 Adam::Adam(const Parameters& parameters, const AdamOptions& options)

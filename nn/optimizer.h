@@ -82,9 +82,11 @@ class Sgd : public Optimizer {
   explicit Sgd(const Parameters& parameters, const SgdOptions& options = {});
 
  protected:
-  void update(const Part& part) override;
+  void descend(const Part& part) const;
 
  private:
+  void update(const Part& part) override { descend(part); }
+
   SgdOptions options_;
 };
 
@@ -94,7 +96,7 @@ class VarianceSgd : public Sgd {
  public:
   explicit VarianceSgd(const Parameters& parameters, const SgdOptions& options = {});
 
- protected:
+ private:
   void update(const Part& part) override;
 };
 

@@ -12,7 +12,7 @@ thread_local FetchOnce* innermost = nullptr;
 
 }
 
-FetchOnce::FetchOnce(const Tensor& x) : outer_(std::exchange(innermost, this)), x_(x) {}
+FetchOnce::FetchOnce(Tensor x) : outer_(std::exchange(innermost, this)), x_(std::move(x)) {}
 
 FetchOnce::~FetchOnce() { innermost = outer_; }
 
@@ -37,12 +37,15 @@ Tensor Reading::fetch(Boundary boundary) const {
   Tensor own = x_.with_partition(nullptr);
   if (halo.changes_nothing()) return own;
   FetchOnce* const once = innermost != nullptr && innermost->x_.partition() == x_.partition() &&
-                          innermost->x_.data() == x_.data() && x_.requires_gradient() && x_.size() > 0 ? innermost : nullptr;
+                                  innermost->x_.data() == x_.data() && x_.requires_gradient() && x_.size() > 0
+                              ? innermost
+                              : nullptr;
   if (once != nullptr && once->wanted_ == wanted_ && once->boundary_ == boundary) return once->fetched_;
   Tensor fetched = own.sibling(halo.wanted_shape(own.shape()));
   halo.gather(own, fetched);
   fetched = record(fetched, {own}, [halo, dx = Gradient(own)](const Tensor& dy) { halo.fold(dy, dx.output()); });
-  if (once != nullptr) std::tie(once->wanted_, once->boundary_, once->fetched_) = std::tuple(wanted_, boundary, fetched);
+  if (once != nullptr)
+    std::tie(once->wanted_, once->boundary_, once->fetched_) = std::tuple(wanted_, boundary, fetched);
   return fetched;
 }
 

@@ -34,7 +34,7 @@ class Reading {
 /// While one lives, ops on this thread that read the same rows of x share one copy of them.
 class FetchOnce {
  public:
-  explicit FetchOnce(const Tensor& x);
+  explicit FetchOnce(Tensor x);
   ~FetchOnce();
   FetchOnce(const FetchOnce&) = delete;
   FetchOnce& operator=(const FetchOnce&) = delete;

@@ -84,7 +84,8 @@ Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry&
     const Index last = (wanted.end() - 1 + window.before) / window.stride + (window.taps < window.stride ? 1 : 0);
     if (window.taps < window.stride) return Range{.first = first, .count = last + 1 - first};
     // Rows beyond the edges would add nothing.
-    return Range{.first = std::max<Index>(first, 0), .count = std::min(last + 1, x.partition()->rows) - std::max<Index>(first, 0)};
+    return Range{.first = std::max<Index>(first, 0),
+                 .count = std::min(last + 1, x.partition()->rows) - std::max<Index>(first, 0)};
   });
   const Range reached = window.reads(reading.rows());
   const Range mine = reading.result_rows();

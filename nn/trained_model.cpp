@@ -46,6 +46,7 @@ void from_json(const nlohmann::json& json, Task& task) {
 namespace whorl::nn {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, stride, channels, hidden, encoder_hidden)
+// NOLINTNEXTLINE(misc-const-correctness): within the macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
                                                 stages, periodic, dense_field, layers, task)
 

@@ -68,7 +68,7 @@ Spectrum spectrum_along(const Fields& fields, const Grid& grid, std::span<const 
       for (Index i = 0; i < length; ++i) sums[std::min(i, length - i)] += std::norm(line[i]);
     }
   }
-  return spectrum_of(sums, grid.first_wavenumber(axis), fields.shape.cells() / length, length);
+  return spectrum_of(sums, grid.first_wavenumber(axis), fields.shape.cells() / std::max<Index>(length, 1), length);
 }
 
 Spectrum shell_spectrum(const Fields& fields, const Grid& grid, std::span<const Index> channels) {

@@ -6,6 +6,7 @@
 #include <whorl/io/field_reader.h>
 #include <whorl/io/paths.h>
 
+#include <whorl/io/timeline.h>
 #include <future>
 
 namespace whorl::app {
@@ -15,7 +16,12 @@ namespace {
 void write_fields(const io::Dataset& data, const std::filesystem::path& file, io::FieldWriter::Attributes attributes) {
   const Shape shape = Shape::of(data.size(), data.extent(0), std::ssize(data.channels()));
   attributes.merge(channel_attributes(data.channels()));
-  io::FieldWriter writer(file, "fields", shape, data.space_letters(), attributes,
+  io::FieldPart part = io::FieldPart::of_all("fields", shape, data.space_letters());
+  // A next-step model can learn from the copy too.
+  if (io::detail::Timeline(data, data.size()).windows() == 1 &&
+      (data.size() > 1 || data.selection().axes.find('t') != std::string::npos))
+    part.axes[0] = 't';
+  io::FieldWriter writer(file, shape, {part}, attributes,
                          io::Attachments::of(common_coordinates(data), data.space_letters()));
   constexpr Index values_at_once = Index{1} << 24;
   constexpr Index worth_a_thread = Index{1} << 16;

@@ -26,7 +26,8 @@ struct Bound {
     std::vector<double> given;
     for (const std::string& word : absolute.empty() ? relative : absolute) {
       try {
-        number("", "", given.emplace_back(), Limits<double>{0, 1e38}, "").set({word});
+        const Flag one = number("", "", given.emplace_back(), Limits<double>{0, 1e38}, "");
+        one.set({word});
       } catch (const InputError& error) {
         fail<InputError>("{} {}.", flag, error.what());
       }

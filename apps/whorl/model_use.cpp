@@ -8,6 +8,8 @@
 #include <whorl/io/field_file.h>
 #include <whorl/io/paths.h>
 
+#include <whorl/io/axes.h>
+#include <whorl/io/limits.h>
 #include <algorithm>
 
 namespace whorl::app {
@@ -45,6 +47,10 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
     if (selection.fields.empty() && !has_fields) selection.fields = model.reading.fields;
     // Unless the run was trained on such a file, and sliced that.
     if (has_fields && model.reading.fields == Words{"fields"}) selection = completed(selection, model.reading);
+    // Only the file knows whether its samples are times.
+    if (has_fields && model.network->architecture().task.kind == io::Task::Kind::next_step &&
+        selection.axes == model.reading.axes)
+      selection.axes.clear();
     return {selection, files};
   }
   // A .npy file's field is only its name: test.npy is read as train.npy was.
@@ -52,6 +58,15 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
   io::Dataset data(completed(selection, model.reading), files);
   if (selection.axes.empty()) require_own_axes(data);
   return data;
+}
+
+/// The stored time steps from one sample to the next.
+Index time_step_of(const io::Selection& selection) {
+  const std::size_t time = selection.axes.find('t');
+  if (time == std::string::npos) return 1;
+  return io::detail::parse_range(io::detail::ranges_of(selection.slice, selection.axes)[time], io::limits::samples,
+                                 selection.slice)
+      .step;
 }
 
 }  // namespace
@@ -102,6 +117,11 @@ io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selecti
         fmt::format("Reading with the run's --slice {}. Give --slice : to read everything.", data.selection().slice));
   }
   const nn::Architecture& architecture = model.network->architecture();
+  if (architecture.task.kind == io::Task::Kind::next_step && !selection.slice.empty() &&
+      time_step_of(data.selection()) != time_step_of(model.reading)) {
+    say(group, fmt::format("Warning: this --slice steps through time by {}, but the run's did by {}.",
+                           time_step_of(data.selection()), time_step_of(model.reading)));
+  }
   require(data.dimensions() == architecture.dimensions && data.channels().size() == model.channels.size(),
           "{} gives {}, but the model takes {} space axes and the channels {}. Check --fields and --axes.",
           data.file_of(0), describe(data), architecture.dimensions, fmt::join(model.channels, ", "));

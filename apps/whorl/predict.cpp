@@ -25,7 +25,7 @@ struct Predictor {
   std::string xdmf() const { return std::filesystem::path(out).replace_extension(".xdmf"); }
 
   /// `frame` gives each in turn, normalised.
-  void write_fields(char letter, const Shape& shape, const io::Coordinates& coordinates, Index first,
+  void write_fields(char letter, const Shape& shape, const io::Coordinates& coordinates,
                     const std::function<std::vector<float>(Index)>& frame) const {
     const std::string letters = data.space_letters();
     io::FieldPart part = io::FieldPart::of_all("fields", shape, letters);
@@ -38,7 +38,10 @@ struct Predictor {
       writer.write(i, values);
     }
     writer.commit();
-    io::write_atomically(xdmf(), io::describe_in_xdmf(out, shape, letters, coordinates, data.channels(), first));
+    const io::Task& task = model.network->architecture().task;
+    const Index first = letter == 't' ? task.history * task.stride : 0;
+    io::write_atomically(xdmf(),
+                         io::describe_in_xdmf(out, shape, letters, coordinates, data.channels(), first, task.stride));
   }
 
   /// With NaN where the input's last frame is masked. Nothing if the model has overflowed.
@@ -56,8 +59,14 @@ struct Predictor {
     task.horizon = 0;
     const io::detail::Examples starts(data, task);
     const Shape shape = starts.shape_of(starts.whole(0));
+    if (const Index trajectories = io::detail::Timeline(data, 1).trajectories(); trajectories > 1) {
+      say({},
+          fmt::format(
+              "The data has {} trajectories. This goes on from sample {}, in {}; --slice or --data chooses another.",
+              trajectories, starts.sample(0, task.history - 1), data.file_of(starts.sample(0))));
+    }
     nn::Prediction prediction(model, starts, starts.whole(0), device);
-    write_fields('t', shape.with_samples(steps), data.coordinates(starts.sample(0)), task.history, [&](Index step) {
+    write_fields('t', shape.with_samples(steps), data.coordinates(starts.sample(0)), [&](Index step) {
       std::optional<std::vector<float>> frame = next_of(prediction);
       if (!frame)
         fail("The rollout overflows at step {}. Ask for fewer, or train with --unroll to steady it.", step + 1);
@@ -69,7 +78,7 @@ struct Predictor {
   void defilter() const {
     require(data.has_one_extent(), "The samples differ in size, and one file holds one size. Narrow --data.");
     const io::detail::Examples fields(data, {});
-    write_fields('n', Shape::of(data.size(), data.extent(0), std::ssize(data.channels())), common_coordinates(data), 0,
+    write_fields('n', Shape::of(data.size(), data.extent(0), std::ssize(data.channels())), common_coordinates(data),
                  [&](Index sample) {
                    nn::Prediction prediction(model, fields, fields.whole(sample), device);
                    std::optional<std::vector<float>> field = next_of(prediction);

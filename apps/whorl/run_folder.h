@@ -38,6 +38,8 @@ class RunFolder {
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path pod() const { return path_ / "pod.safetensors"; }
   std::filesystem::path marks() const { return path_ / "marks.json"; }
+  /// Only in the folder of `whorl tune`.
+  std::filesystem::path search() const { return path_ / "search.json"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
   std::filesystem::path trace() const { return path_ / "profile.trace.json"; }
 

@@ -38,6 +38,7 @@ constexpr std::array adjustable_flags{"steps",
                                       "gradient-weight",
                                       "divergence-weight",
                                       "unroll",
+                                      "validation",
                                       "files"};
 
 std::string value_of(const Metadata& metadata, const std::string& key) {
@@ -58,8 +59,9 @@ void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
     for (const Flag& flag : group.flags) {
       const auto stored = earlier.find("--" + flag.name);
       const bool unset = std::holds_alternative<std::monostate>(flag.get());
-      if ((flag.name == "batch" || flag.name == "warmup") && unset && stored != earlier.end())
-        flag.set({stored->second});
+      const bool is_kept =
+          flag.name == "batch" || flag.name == "warmup" || (flag.name == "validation" && settings.val_data.empty());
+      if (is_kept && unset && stored != earlier.end() && !stored->second.empty()) flag.set({stored->second});
     }
   }
 }

@@ -42,7 +42,7 @@ class Training {
         index_(std::move(index)) {
     if (data_.validation && settings.task.examples_in(*data_.validation) == 0) {
       io::detail::fail_without_windows(*data_.validation, settings.task, "the validation data",
-                                       " Hold out more, or nothing with --validation 0.");
+                                       " Shorten --history or --unroll, or change --validation.");
     }
     const nn::Architecture architecture = settings.architecture(all);
     model_ = {.network = nn::Network::create(architecture),
@@ -101,7 +101,12 @@ class Training {
   void score() {
     if (!settings_.pause_at || !data_.validation) return;
     with_memory_advice("The validation VRMSE is that of whole fields.", [&] {
-      validation_vrmse_ = nn::assess(model_, *data_.validation, device_, world_).front().leads.front().overall.vrmse();
+      const nn::Evaluation result = nn::assess(model_, *data_.validation, device_, world_).front().leads.front();
+      // A few held-out targets may hardly vary, so the training data's spread stands in.
+      const std::vector<double>& spreads = settings_.task.target_normalization.scale;
+      double sum = 0;
+      for (std::size_t i = 0; i < spreads.size(); ++i) sum += std::sqrt(result.channels[i].mse()) / spreads[i];
+      validation_vrmse_ = spreads.empty() ? result.overall.vrmse() : sum / static_cast<double>(spreads.size());
     });
   }
 
@@ -209,6 +214,11 @@ class Training {
       say(world_, "Warning: " + *advice);
     const nn::Architecture& architecture = model_.network->architecture();
     if (architecture.task.kind != io::Task::Kind::autoencode) say(world_, "Task:    " + describe(architecture.task));
+    if (architecture.task.kind == io::Task::Kind::next_step) {
+      const io::detail::Timeline timeline(data_.training, settings_.task.span());
+      say(world_, fmt::format("         {} in {} {}", count_of(timeline.windows(), "window"), timeline.trajectories(),
+                              timeline.trajectories() == 1 ? "trajectory" : "trajectories"));
+    }
     say(world_, fmt::format("Model:   {}, {}{} parameters", settings_.model,
                             architecture.has_latent()
                                 ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
@@ -247,7 +257,10 @@ void train(const Invocation& invocation) {
   if (!parse(invocation, settings.usage())) return;
   const Device device = settings.machine.claim(invocation.world);
   RunFolder folder(settings.out);
-  invocation.world.on_root([&] { folder.claim_if_used(); });
+  invocation.world.on_root([&] {
+    require(!std::filesystem::exists(folder.search()), "{} holds a search. Choose another --out.", settings.out);
+    folder.claim_if_used();
+  });
   Listings files = list_together(settings.data.paths, invocation.world, folder.index());
   std::string index = invocation.world.is_root() ? io::detail::to_index(files) : "";
   const io::Dataset all = invocation.world.agree_on([&] { return io::Dataset(settings.data, std::move(files)); });

@@ -149,7 +149,7 @@ void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
   const Extent crop = s.crop_extent().value_or(smallest);
   const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
   // Whorl's own models gain more from many steps than the presets do.
-  const Index values = values_per_batch / (s.is_robust() ? 2 : 1) / (s.task.kind == Kind::next_step ? 2 : 1);
+  const Index values = values_per_batch / (s.has_own_recipe() ? 2 : 1) / (s.task.kind == Kind::next_step ? 2 : 1);
   const Index usual = std::clamp<Index>(values / (cells * std::ssize(all.channels())), 1, 64);
   default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_examples(all)));
 }
@@ -179,12 +179,13 @@ void resolve_optimizer(TrainSettings& s, const io::Dataset& all) {
           s.optimizer);
   if (sgd) default_to(s.momentum, 0.9);
   const double adam_rate = s.model == "aeflow" ? 2e-4 : 2e-3;
+  if (s.optimizer == "variance-sgd") default_to(s.lr, 0.1);
   // LAMB's usual steps would undo the POD that cae starts from.
   default_to(s.lr, sgd || (s.optimizer == "lamb" && s.model != "cae") ? 0.01 : adam_rate);
   if (is_surrogate && s.optimizer == "adamw") default_to(s.weight_decay, decay_for_surrogate(s, all));
   default_to(s.weight_decay, s.optimizer == "adamw" ? 0.01 : 0);
   default_to(s.clip, s.model == "cae" && !sgd ? 0.05 : 1);
-  default_to(s.loss, s.is_robust() ? "huber" : "mse");
+  default_to(s.loss, s.has_own_recipe() ? "huber" : "mse");
 }
 
 }  // namespace

@@ -84,8 +84,8 @@ struct TrainSettings {
   Index training_samples(const io::Dataset& all) const;
   Index training_examples(const io::Dataset& all) const;
   bool is_sgd() const { return optimizer.ends_with("sgd"); }
-  /// Whether it trains with a Huber loss and leaves wild values out, by default.
-  bool is_robust() const { return model == "cae" || task.kind != io::Task::Kind::autoencode; }
+  /// Whether its defaults are Whorl's own, such as a Huber loss, and not those of a published model.
+  bool has_own_recipe() const { return model == "cae" || task.kind != io::Task::Kind::autoencode; }
   std::optional<Extent> crop_extent() const;
   bool augments(const std::string& how) const;
   io::Geometry geometry(const io::Dataset& all) const { return io::Geometry::of(all, periodic, symmetric); }

@@ -115,7 +115,7 @@ io::LoaderOptions training_loader(const TrainSettings& settings, const nn::Train
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); },
       .input_type = field_type(settings.machine.chosen_precision())};
   if (settings.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*settings.keep_on_gpu * 0x1p30);
-  if (settings.is_robust() && (settings.normalize == "standard" || settings.normalize == "profile"))
+  if (settings.model == "cae" && (settings.normalize == "standard" || settings.normalize == "profile"))
     options.farthest = 50;
   if (!settings.augments("shift") && !settings.augments("roll")) options.augmentation.periodic = {};
   if (!settings.augments("reflect")) options.augmentation.symmetric = {};
@@ -177,7 +177,7 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, con
     return std::make_unique<nn::Lamb>(parameters, nn::LambOptions{.lr = lr, .weight_decay = decay, .clip = clip});
   }
   return std::make_unique<nn::Adam>(parameters, nn::AdamOptions{.lr = lr,
-                                                                .beta2 = settings.is_robust() ? 0.99 : 0.999,
+                                                                .beta2 = settings.has_own_recipe() ? 0.99 : 0.999,
                                                                 .weight_decay = decay,
                                                                 .decoupled = settings.optimizer == "adamw",
                                                                 .clip = clip});

@@ -10,6 +10,7 @@
 #include <whorl/io/atomic_file.h>
 #include <whorl/nn/pause.h>
 
+#include <whorl/apps/whorl/training_recipe.h>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -21,20 +22,24 @@ namespace fs = std::filesystem;
 
 constexpr auto poll_interval = std::chrono::milliseconds(20);
 
-/// If several draws cannot train, the fault lies in what they share.
-void require_trainable(const SearchSettings& settings, const Space& space, const io::Dataset& data) {
-  const Index tries = std::min<Index>(settings.trials, 16);
-  for (Index trial = 0;; ++trial) {
+/// Refuses a search in which none of many draws can train, since the fault then lies in what they share. Returns the
+/// fraction to hold out, which must have room for the longest window.
+std::optional<double> try_draws(const TrainSettings& shared, const Space& space, const io::Dataset& data) {
+  constexpr Index tries = 32;
+  std::optional<TrainSettings> widest;
+  for (Index trial = 0; trial < tries && (!widest || shared.task_name == "next-step"); ++trial) {
     try {
-      TrainSettings drawn = space.settings_of(trial, settings.shared);
+      TrainSettings drawn = space.settings_of(trial, shared);
       drawn.pause_at = 1;
       drawn.resolve(data, {});
       drawn.architecture(data);
-      return;
+      if (!widest) split_data(drawn, data, {});
+      if (!widest || drawn.validation > widest->validation) widest = drawn;
     } catch (const InputError&) {
-      if (trial + 1 == tries) throw;
+      if (!widest && trial + 1 == tries) throw;
     }
   }
+  return widest ? widest->validation : std::nullopt;
 }
 
 Words identity_of(SearchSettings settings, const Space& space, const io::Dataset& data) {
@@ -87,15 +92,16 @@ class Search {
     std::string stored;
     world_.on_root([&] {
       folder_.claim_if_used();
-      const bool is_a_search = fs::exists(file("search.json"));
+      const bool is_a_search = fs::exists(folder_.search());
       for (const char* name : {"trials", "best.toml", "search.svg", "status.json"}) {
         require(is_a_search || !fs::exists(file(name)), "{} holds {}, but no search. Choose another --out.",
                 folder_.path().string(), name);
       }
-      if (is_a_search && !settings_.shared.overwrite) stored = io::read_text(file("search.json"));
+      require_inputs_kept();
+      if (is_a_search && !settings_.shared.overwrite) stored = io::read_text(folder_.search());
     });
     stored = world_.broadcast(stored);
-    if (!stored.empty()) ledger_.continue_from(stored, file("search.json"));
+    if (!stored.empty()) ledger_.continue_from(stored, folder_.search());
     world_.on_root([&] {
       folder_.claim();
       io::remove_unfinished_files(file("search."));
@@ -110,7 +116,21 @@ class Search {
                             count_of(settings_.trials, "trial"), count_of(settings_.rungs, "rung"), world_.size()));
   }
 
-  void save() const { io::write_atomically(file("search.json"), to_text(ledger_.to_json())); }
+  void require_inputs_kept() const {
+    const TrainSettings& shared = settings_.shared;
+    for (const Words& inputs : {shared.data.paths, shared.val_data, Words{shared.init, settings_.case_path}}) {
+      for (const std::string& input : inputs) {
+        const fs::path within = input.empty()
+                                    ? fs::path()
+                                    : fs::weakly_canonical(fs::absolute(input))
+                                          .lexically_relative(fs::weakly_canonical(fs::absolute(folder_.path())));
+        require(within.empty() || (*within.begin() != "trials" && within != "best.toml"),
+                "The search would replace {}, which this command reads. Choose another --out.", input);
+      }
+    }
+  }
+
+  void save() const { io::write_atomically(folder_.search(), to_text(ledger_.to_json())); }
 
   void watch_for_pause(const Stopwatch& clock) {
     const int signal = world_.max(nn::detail::take_pause_signal());
@@ -175,8 +195,11 @@ class Search {
       folder_.write_status({.status = "failed", .reason = "Every trial failed."});
       fail("Every trial failed. Trial {}: {} Mend the cause, and start afresh with --overwrite.", best, failure);
     }
-    TrainSettings settings = settings_of(best, file("best"));
-    io::write_atomically(file("best.toml"), to_case_file(settings.recorded()));
+    const std::string case_file = to_case_file(settings_of(best, file("best")).recorded());
+    if (fs::exists(file("best")) && (!fs::exists(file("best.toml")) || io::read_text(file("best.toml")) != case_file))
+      say(world_, fmt::format("Warning: {} holds an earlier winner. Train best.toml with another --out.",
+                              file("best").string()));
+    io::write_atomically(file("best.toml"), case_file);
     io::write_atomically(file("search.svg"), ledger_.plot());
     folder_.write_status({.status = "finished", .reason = "No trial is left to go on."});
     fmt::print("{}", settings_.json ? to_text(ledger_.to_json()) : ledger_.ranking_table());
@@ -209,7 +232,8 @@ void tune(const Invocation& invocation) {
   const Device device = machine.claim(world);
   const io::Dataset data = open(settings.shared.data, world);
   world.agree([&] {
-    require_trainable(settings, ledger.space, data);
+    ledger.space.require_unset_in(settings.shared);
+    settings.shared.validation = try_draws(settings.shared, ledger.space, data);
     ledger.identity = identity_of(settings, ledger.space, data);
   });
   Search(world, settings, std::move(ledger), machine, device).run(clock);

@@ -8,8 +8,8 @@
 #include <whorl/nn/models/cae.h>
 #include <whorl/physics/patches.h>
 
-#include <algorithm>
 #include <whorl/nn/split.h>
+#include <algorithm>
 
 namespace whorl::nn {
 namespace {

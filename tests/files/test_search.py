@@ -61,7 +61,7 @@ def test_trials_that_diverge_or_run_out_of_memory_are_recorded(whorl):
     whorl.write("flow.h5", {"u": whorl.noise(10, 256, 256)})
     huge = ["conv 4096 kernel=1 silu", "conv out kernel=1"] * 400
     space = f"lr = [0.01, 1e6]\nlayers = [{['conv 2', 'conv out']}, {huge}]"
-    (whorl.folder / "case.toml").write_text(CASE + space)
+    (whorl.folder / "case.toml").write_text(CASE.replace("layers", "# layers") + space)
     flags = ["--optimizer", "sgd", "--clip", 0, "--loss", "mse", "--steps", 9, "--batch", 9]
     ranking = whorl.json(*TUNE, "search", *flags)["ranking"]
     assert len(ranking[0]["rungs"]) == 3
@@ -102,8 +102,19 @@ def test_a_search_may_grow_but_not_change(whorl):
     whorl.run(*TUNE, "search", "--trials", 3)
     assert "with --steps 36" in whorl.run(*TUNE, "search", "--steps", 50, status=2).stderr
     assert "more than --trials 1" in whorl.run(*TUNE, "search", "--trials", 1, status=2).stderr
+    winner = "search/trials/0000/model.safetensors"
+    assert "would replace" in whorl.run(*TUNE, "search", "--init", winner, "--overwrite", status=2).stderr
+    assert "holds a search" in whorl.run("train", "search/best.toml", "--out", "search", status=2).stderr
     assert len(ledger(whorl)["ranking"]) == 3
     assert whorl.json(*TUNE, "search", "--trials", 2, "--rungs", 1, "--overwrite")["total_steps"] == 72
+
+
+def test_all_trials_hold_out_what_the_longest_window_needs(whorl):
+    (whorl.folder / "case.toml").write_text(CASE + "history = [1, 4]")
+    whorl.run(*TUNE, "search", "--task", "next-step", "--rungs", 1)
+    configs = [path.read_text() for path in whorl.folder.glob("search/trials/*/config.toml")]
+    assert any("history = 1" in config for config in configs)
+    assert all("validation = 0.3" in config for config in configs)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +128,7 @@ def test_a_search_may_grow_but_not_change(whorl):
         ("batch = { uniform = [1.5, 4] }", "must be a whole number"),
         ("loss = ['mse', 'l7']", "not 'l7'"),
         ("steps = [1, 2]", "same for all trials"),
+        ("layers = [['conv out']]", "also fixed"),
         ("history = [1, 2]", "is for --task next-step"),
     ],
 )

@@ -69,7 +69,11 @@ def test_eval_gives_the_baselines_and_the_errors_of_predict(whorl, ranks):
 
 
 def in_files(pattern):
-    return lambda u: {pattern.format(run=r, t=t + 8): {"u": u[r, t]} for r in range(2) for t in range(4)}
+    return lambda u: {
+        pattern.format(run=r, t=t + 8, on=4 * r + t, gap=40 * r + t, time=(t + 1) / 4): {"u": u[r, t]}
+        for r in range(2)
+        for t in range(4)
+    }
 
 
 LAYOUTS = {
@@ -82,6 +86,9 @@ LAYOUTS = {
     "a folder a run": (in_files("run{run}/t{t}.h5"), "yx"),
     "a folder a snapshot": (in_files("run{run}/{t}.5/flow.h5"), "yx"),
     "runs in names": (in_files("run{run}_t{t}.h5"), "yx"),
+    "runs whose steps count on": (in_files("Re{run}_t{on}.h5"), "yx"),
+    "a gap": (in_files("t{gap}.h5"), "yx"),
+    "decimal times": (in_files("run{run}/t{time:g}.h5"), "yx"),
     "restarts": (
         lambda u: {f"run{r}/{'ab'[part]}.h5": {"u": u[r, 2 * part :][:2]} for r in range(2) for part in range(2)},
         "tyx --files times",
@@ -99,6 +106,15 @@ def test_windows_keep_to_their_trajectories(whorl, layout):
     found = whorl.json("eval", "run", "--data", "data")
     assert found["samples"] == 4
     assert found["persistence"]["mse"] == pytest.approx(((u[:, 1:3] - u[:, 2:]) ** 2).mean(), rel=1e-5)
+
+
+def test_a_converted_trajectory_is_still_one_and_two_are_not(whorl):
+    whorl.write("two.h5", {"u": whorl.noise(2, 5, 4, 4)})
+    whorl.run("convert", "--data", "two.h5", "--axes", "ntyx", "--slice", "0:1", "--out", "one.h5")
+    whorl.run("convert", "--data", "two.h5", "--axes", "ntyx", "--out", "both.h5")
+    assert "4 windows in 1 trajectory" in whorl.run(*NEXT, "--data", "one.h5", *LINEAR, "--steps", 1).stderr
+    assert "No two samples" in whorl.run("eval", "run", "--data", "both.h5", status=2).stderr
+    assert "through time by 2" in whorl.run("eval", "run", "--data", "one.h5", "--slice", "::2").stderr
 
 
 def test_no_window_crosses_the_validation_split(whorl):
@@ -179,6 +195,17 @@ def test_a_target_may_be_one_number_for_a_group(whorl, times):
     assert whorl.json("eval", "run", "--data", "flow.h5")["mean"]["mse"] == pytest.approx(2 / 3, rel=1e-5)
 
 
+def test_targets_are_matched_by_their_axes_and_not_their_count(whorl):
+    whorl.write("flow.h5", {"u": whorl.noise(3, 2, 4, 4), "re": [0, 1, 5], "transposed": np.ones((2, 3))})
+    train = ["train", "--task", "regress", "--steps", 0, *LINEAR, "--out", "run", "--data"]
+    assert "same order" in whorl.run(*train, "flow.h5", "--axes", "ntyx", "--targets", "transposed", status=2).stderr
+    whorl.write("cases.h5", {"y": [1, 2, 3, 4], **{f"{i}/u": whorl.noise(2, 4, 4) for i in range(4)}})
+    some = ["--fields", "[01]/u", "--axes", "tyx", "--targets", "y"]
+    assert "leaves out" in whorl.run(*train, "cases.h5", *some, status=2).stderr
+    whorl.run(*train, "flow.h5", "--axes", "ntyx", "--targets", "re")
+    assert whorl.json("eval", "run", "--data", "flow.h5")["mean"]["mse"] == pytest.approx(np.var([0, 1, 5]), rel=1e-5)
+
+
 def test_layers_from_a_case_file_make_an_autoencoder(whorl):
     u = whorl.noise(4, 5, 7, 9)
     whorl.write("flow.h5", {"u": u})
@@ -200,7 +227,7 @@ def test_layers_from_a_case_file_make_an_autoencoder(whorl):
     [
         ("--history;2", "--history is for --task next-step"),
         ("--task;next-step;--model;cae", "takes --model unet"),
-        ("--task;next-step;--axes;nyx", "Mark the time axis with t"),
+        ("--task;next-step;--axes;nyx", "mark it with t"),
         ("--task;next-step;--history;12", "longest trajectory in --data has 12"),
         ("--task;next-step;--history;3;--validation;0.2", "in the validation data has 2"),
         ("--task;regress", "needs --targets"),

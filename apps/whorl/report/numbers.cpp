@@ -19,11 +19,11 @@ Json with_errors(Json json, const nn::Errors& errors) {
   return json;
 }
 
-Json errors_of(const Reconstructions& some, const physics::Fields& restored, Index latent_values) {
+Json errors_of(const Reconstructions& some, const physics::Fields& restored, std::optional<Index> latent_values = {}) {
   const Shape& shape = restored.shape;
   const Index size = shape.size() / shape.n;
   nn::Evaluation result{.samples = shape.n,
-                        .ratio = latent_values > 0 ? static_cast<double>(size) / static_cast<double>(latent_values) : 0,
+                        .ratio = latent_values ? static_cast<double>(size) / static_cast<double>(*latent_values) : 0,
                         .channels = std::vector<nn::Errors>(shape.c)};
   const io::Normalization shift{.offset = some.offsets, .scale = std::vector<double>(shape.c, 1)};
   for (Index first = 0; first < shape.size(); first += size) {
@@ -177,8 +177,9 @@ Json physics_json(const Reconstructions& some, const nn::Architecture& architect
   const Shape one = some.truth().shape.with_samples(1);
   Json json{{"samples", some.samples.size()}, {"shape", space_axes(one.space(), architecture.dimensions)}};
   const bool reconstructs = architecture.task.kind == io::Task::Kind::autoencode;
-  json["model"] = errors_of(some, some.views[1].fields, reconstructs ? architecture.latent_shape(one).size() : 0);
-  json[reconstructs ? "pod" : some.views[2].name] = reconstructs ? Json() : errors_of(some, some.views[2].fields, 0);
+  json["model"] = errors_of(some, some.views[1].fields,
+                            reconstructs ? std::optional(architecture.latent_shape(one).size()) : std::nullopt);
+  json[reconstructs ? "pod" : some.views[2].name] = reconstructs ? Json() : errors_of(some, some.views[2].fields);
   if (pod) {
     json["pod"] = errors_of(some, some.views[2].fields, pod->coefficients(one.space()));
     json["pod"].update({{"patch", space_axes(pod->patch, architecture.dimensions)}, {"modes", pod->modes.count()}});

@@ -93,6 +93,18 @@ Space Space::read(const std::string& path, Index seed) {
   return space;
 }
 
+void Space::require_unset_in(TrainSettings shared) const {
+  TrainSettings untouched;
+  const Usage given{.groups = shared.recorded()};
+  const Usage usual{.groups = untouched.recorded()};
+  const std::vector<const Flag*> defaults = usual.flags();
+  for (std::size_t i = 0; const Flag* flag : given.flags()) {
+    const bool is_set = flag->get() != defaults[i++]->get();
+    require(!is_set || flag->name == "seed" || std::ranges::count(dimensions, flag->name, &Dimension::name) == 0,
+            "{} is in [space], but is also fixed at {}. Leave one of them out.", flag->name, to_string(flag->get()));
+  }
+}
+
 TrainSettings Space::settings_of(Index trial, TrainSettings shared) const {
   const Usage usage{.groups = shared.recorded()};
   for (const Flag* flag : usage.flags()) {

@@ -23,6 +23,8 @@ struct Space {
   /// The [space] table of a case file. Refuses values that `train` would.
   static Space read(const std::string& path, Index seed);
 
+  /// Refuses a setting that is both fixed and searched.
+  void require_unset_in(TrainSettings shared) const;
   TrainSettings settings_of(Index trial, TrainSettings shared) const;
 
   std::vector<Dimension> dimensions;

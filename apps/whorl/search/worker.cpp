@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/search/worker.h>
 #include <whorl/io/atomic_file.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstring>
 #include <utility>
@@ -59,8 +60,14 @@ std::optional<Outcome> Worker::poll() {
   } else if (ending->status != 0) {
     outcome.failure = failure_in_log();
   } else if (!status.cause.starts_with("SIG")) {
-    outcome.vrmse = status.validation_vrmse;
-    if (!outcome.vrmse) outcome.failure = "Its validation VRMSE is not a number.";
+    constexpr double astray = 1000;  // times the error of guessing the mean
+    const double vrmse = status.validation_vrmse.value_or(NAN);
+    if (vrmse < astray) {
+      outcome.vrmse = vrmse;
+    } else {
+      outcome.failure = std::isnan(vrmse) ? "Its validation VRMSE is not a number."
+                                          : fmt::format("It diverged, to a VRMSE of {:.2g}.", vrmse);
+    }
   }
   return outcome;
 }
