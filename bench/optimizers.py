@@ -1,4 +1,4 @@
-"""variance-sgd beside SGD with momentum and Adam: steps to a fixed held-out error, and the cost of a step.
+"""variance-sgd beside SGD with momentum and Adam: steps to a fixed held-out error.
 
     python3 bench/optimizers.py ../shared/data/jet --steps 2000 --batch 4 --fields u,v --axes tyx
 
@@ -51,16 +51,6 @@ class Study:
         lines = self.metrics("--optimizer", *optimizer.split(), "--lr", rate, "--seed", seed)
         return [(line["step"], math.sqrt(line["val_loss"])) for line in lines if "val_loss" in line]
 
-    def cost(self, *words: object) -> float:
-        """A step of variance-sgd over one of sgd: the median of pairs of short runs."""
-
-        def seconds(optimizer: str) -> float:
-            lines = self.metrics("--optimizer", optimizer, "--steps", 100, "--log-every", 10, *words)
-            times = [line["seconds"] for line in lines if "loss" in line]
-            return float(times[-1] - times[1])
-
-        return statistics.median(seconds("variance-sgd") / seconds("sgd") for _ in range(9))
-
 
 def steps_to(target: float, curve: Curve) -> float:
     """Between the two measurements that it lies between."""
@@ -90,15 +80,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", default=2000, type=int, help="default: 2000")
-    parser.add_argument("--cost", action="store_true", help="time the step instead")
     program.add_program_flag(parser)
     args, flags = parser.parse_known_args()
     shared = ("--data", args.folder / "train.h5", "--no-report", "--loss", "mse", "--schedule", "constant", *flags)
-    if args.cost:
-        timing = Study(args.program, (*shared, "--validation", 0))
-        print(f"Over time: {timing.cost():.3f}. With --micro-batch 1: {timing.cost('--micro-batch', 1):.3f}.")
-        return
-
     curve = functools.cache(
         Study(args.program, (*shared, "--val-data", args.folder / "test.h5", "--steps", args.steps)).curve
     )

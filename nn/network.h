@@ -26,10 +26,11 @@ struct Architecture {
   Index channels = 1;
   Extent stride{1, 1, 1};  ///< Field cells for each latent cell.
   Index latent_channels = 1;
+
+  std::vector<Stage> stages;  ///< Of "cae".
   io::AxisSet periodic{};
   Extent dense_field{};  ///< If it has a dense layer: the one size of field that it takes.
 
-  std::vector<Stage> stages;        ///< Of "cae".
   std::vector<std::string> layers;  ///< Of any other than the autoencoders that have names. See docs/surrogates.md.
   io::Task task;
 

@@ -26,14 +26,14 @@ struct Bound {
     std::vector<double> given;
     for (const std::string& word : absolute.empty() ? relative : absolute) {
       try {
-        const Flag one = number("", "", given.emplace_back(), Limits<double>{0, 1e38}, "");
-        one.set({word});
+        number("", "", given.emplace_back(), Limits<double>{0, 1e38}, "").set({word});
       } catch (const InputError& error) {
         fail<InputError>("{} {}.", flag, error.what());
       }
     }
     if (given.size() == data.channels().size()) return given;
-    const std::vector<io::detail::Field>& fields = data.blocks().front().fields;
+    const std::span<const io::detail::Block> blocks = data.blocks();
+    const std::vector<io::detail::Field>& fields = blocks.front().fields;
     require(given.size() == 1 || given.size() == fields.size(), "{} needs one number, or one for each of {}.", flag,
             to_string(data.channels()));
     std::vector<double> numbers;

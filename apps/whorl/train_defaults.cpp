@@ -180,8 +180,7 @@ void resolve_optimizer(TrainSettings& s, const io::Dataset& all) {
   if (sgd) default_to(s.momentum, 0.9);
   const double adam_rate = s.model == "aeflow" ? 2e-4 : 2e-3;
   if (s.optimizer == "variance-sgd") default_to(s.lr, 0.1);
-  // LAMB's usual steps would undo the POD that cae starts from.
-  default_to(s.lr, sgd || (s.optimizer == "lamb" && s.model != "cae") ? 0.01 : adam_rate);
+  default_to(s.lr, sgd || s.optimizer == "lamb" ? 0.01 : adam_rate);
   if (is_surrogate && s.optimizer == "adamw") default_to(s.weight_decay, decay_for_surrogate(s, all));
   default_to(s.weight_decay, s.optimizer == "adamw" ? 0.01 : 0);
   default_to(s.clip, s.model == "cae" && !sgd ? 0.05 : 1);

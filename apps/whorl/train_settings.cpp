@@ -95,8 +95,8 @@ std::vector<FlagGroup> TrainSettings::recorded() {
        {choice("optimizer", optimizer, {"adam", "adamw", "sgd", "lamb", "variance-sgd"},
                "The update rule. Default: adam, or adamw for surrogates"),
         number("lr", "RATE", lr, factor,
-               "The highest learning rate. Default: 0.002; 0.0002 for aeflow; 0.01 for sgd, and for lamb on other "
-               "models than cae; 0.1 for variance-sgd"),
+               "The highest learning rate. Default: 0.002; 0.0002 for aeflow; 0.01 for sgd and lamb; 0.1 for "
+               "variance-sgd"),
         number("base-batch", "N", base_batch, count,
                "The batch that --lr suits. The rate is scaled from it, and the warm-up is longer"),
         number("momentum", "M", momentum, Limits<double>{0, 1}, "For the two sgds. Default: 0.9"),

@@ -24,7 +24,7 @@ TEST_F(Surrogates, LearnAlikeOnEveryDeviceAndPrecision) {
     for (const auto& [precision, tolerance] : {std::pair{"fp32", 1e-3F}, {"auto", 3e-2F}}) {
       SCOPED_TRACE(task + flag_for(device) + " " + precision);
       const std::string machine = flag_for(device) + " --precision " + precision;
-      ASSERT_TRUE(succeeds(train(flags + "other" + machine)));
+      ASSERT_TRUE(succeeds(train(flags + "other" += machine)));
       EXPECT_THAT(logged("other", "loss"), testing::Pointwise(testing::FloatNear(tolerance * losses[0]), losses));
       EXPECT_NEAR(whorl("eval other --data flow.h5 --json" + machine).json()["vrmse"], error, tolerance * error);
     }
