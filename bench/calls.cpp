@@ -35,7 +35,7 @@ void train(const Preset& preset, const Shape& shape, Device device, DType dtype)
 void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   nn::Conv layer(shape.c, shape.c);
   const nn::Parameters parameters = layer.initialize(device);
-  nn::Sgd sgd(parameters, {.momentum = 0.9F, .clip = 1});
+  nn::VarianceSgd sgd(parameters, {.momentum = 0.9F, .clip = 1});
   nn::Lamb lamb(parameters);
   const Rehearsal rehearsal;
   const Tensor x = track(Tensor::empty(shape, device, dtype));

@@ -148,8 +148,10 @@ void resolve_batch(TrainSettings& s, const io::Dataset& all, int ranks) {
   const Extent smallest = all.smallest_extent();
   const Extent crop = s.crop_extent().value_or(smallest);
   const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
-  // Whorl's own models gain more from many steps than the presets do.
-  const Index values = values_per_batch / (s.has_own_recipe() ? 2 : 1) / (s.task.kind == Kind::next_step ? 2 : 1);
+  // Whorl's own models gain more from many steps than the presets do. But a regression's sample says little.
+  Index values = values_per_batch / (s.has_own_recipe() ? 2 : 1);
+  if (s.task.kind == Kind::next_step) values /= 2;
+  if (s.task.kind == Kind::regress) values *= 4;
   const Index usual = std::clamp<Index>(values / (cells * std::ssize(all.channels())), 1, 64);
   default_to(s.batch, std::min(std::max<Index>(usual, ranks), s.training_examples(all)));
 }

@@ -62,7 +62,8 @@ WHORL_HOST_DEVICE inline void weigh_noise(const Noise& args, Index layer) {
   const float squares = args.squares.as()[layer];
   const float spread = args.spread.as()[layer];
   const float noise = args.pieces > 1 ? (spread - squares) / (args.pieces - 1) : spread / 2;
-  const float weight = fmaxf(1 - args.decay, 1 / *args.step.as());  // a plain mean at first
+  const float measurements = *args.step.as() - (args.pieces > 1 ? 0 : 1);
+  const float weight = measurements > 0 ? fmaxf(1 - args.decay, 1 / measurements) : 0;  // a plain mean at first
   float& signal = args.signal.as()[layer];
   float& variance = args.variance.as()[layer];
   signal += weight * (squares - noise - signal);

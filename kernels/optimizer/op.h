@@ -117,7 +117,7 @@ struct Noise {
   View step;     ///< From 1.
   View squares;  ///< Of the batch's mean gradient.
   /// The squares of the pieces' mean gradients, averaged by their samples. Of one piece: the squares of the change
-  /// since the step before.
+  /// since the step before, which the first step lacks.
   View spread;
   View signal;    ///< The squared length of the gradient over all data.
   View variance;  ///< Of one sample's gradient.

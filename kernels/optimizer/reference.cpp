@@ -74,7 +74,8 @@ void lamb(const Lamb& args, const Context& /*context*/) {
 }
 
 void noise(const Noise& args, const Context& /*context*/) {
-  const double kept = std::min<double>(args.decay, 1 - 1 / values(args.step)[0]);
+  const double seen = args.pieces == 1 ? values(args.step)[0] - 1 : values(args.step)[0];
+  const double kept = seen == 0 ? 1 : std::min<double>(args.decay, 1 - 1 / seen);
   for (Index i = 0; i < args.squares.size(); ++i) {
     const double squares = values(args.squares)[i];
     const double spread = values(args.spread)[i];
