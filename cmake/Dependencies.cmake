@@ -16,3 +16,12 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
+
+# Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
+# SSSE3 and AVX3_DL would add compile time for processors that the neighbouring targets already serve.
+set(left_out "HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(WHORL_SANITIZE)
+  string(APPEND left_out "|HWY_SSE4|HWY_AVX3") # the same source, which the other trees test at those widths
+endif()
+# All files that dispatch must agree on this, since they share Highway's inline code that picks a target.
+set(WHORL_SIMD_TARGETS "HWY_DISABLED_TARGETS=(${left_out})")
