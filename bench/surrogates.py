@@ -41,6 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jet", type=Path, help="a folder with train.h5 and test.h5")
     parser.add_argument("--seconds", default="60", help="of each training; default: 60")
+    parser.add_argument("--only", default="", metavar="TASK", help="leave the other tasks out")
     program.add_program_flag(parser)
     args = parser.parse_args()
 
@@ -52,7 +53,7 @@ def main() -> None:
             program.run(args.program.with_name("whorl-les"), *flags, "--out", folder / f"les-{part}.h5")
 
         print("| Data | `--task` | Model | Baselines |\n|---|---|--:|---|")
-        for data, reading, task in CASES:
+        for data, reading, task in (case for case in CASES if case[2].startswith(args.only)):
             run = folder / "run"
             words = [*reading, "--task", *task.split(), "--time-budget", args.seconds, "--no-report", "--overwrite"]
             program.run(args.program, "train", "--data", folder / f"{data}-train.h5", *words, "--out", run)

@@ -13,6 +13,11 @@ constexpr float decay = 0.95F;
 /// A weak signal's estimate is itself mostly noise, and must not stop a layer for good.
 constexpr float least_share = 0.05F;
 
+// The rows of the averages. The first is aligned, which lets the kernel that scales by it read 16 bytes at a time.
+constexpr Index shares = 0;
+constexpr Index signals = 1;
+constexpr Index variances = 2;
+
 }  // namespace
 
 std::optional<double> noise_scale(std::span<const LayerNoise> layers) {
@@ -91,22 +96,25 @@ void GradientNoise::end_step(const Tensor& gradients, Index first, const Tensor&
                    .step = step,
                    .squares = row(sums, 0),
                    .spread = over_time ? row(sums, 1) : spread_,
-                   .signal = row(averages_, 0),
-                   .variance = row(averages_, 1),
-                   .shares = row(averages_, 2)});
+                   .signal = row(averages_, signals),
+                   .variance = row(averages_, variances),
+                   .shares = row(averages_, shares)});
   earlier_passes_ = {};
 }
 
 void GradientNoise::scale(const View& gradients, Index first) const {
-  run(steps::Scale{.tensors = {.table = table_, .first = first}, .factors = row(averages_, 2), .values = gradients});
+  run(steps::Scale{
+      .tensors = {.table = table_, .first = first}, .factors = row(averages_, shares), .values = gradients});
 }
 
 std::vector<LayerNoise> GradientNoise::layers() const {
   const std::vector<float> values = averages_.values();
   std::vector<LayerNoise> layers(names_.size());
   for (Index i = 0; i < count(); ++i)
-    layers[i] = {
-        .name = names_[i], .signal = values[i], .variance = values[count() + i], .share = values[2 * count() + i]};
+    layers[i] = {.name = names_[i],
+                 .signal = values[signals * count() + i],
+                 .variance = values[variances * count() + i],
+                 .share = values[shares * count() + i]};
   return layers;
 }
 

@@ -50,7 +50,7 @@ class GradientNoise {
   dist::FlatGradients gradients_;
   std::vector<std::string> names_;
   Tensor table_;
-  Tensor averages_;  // the signals, the variances and the shares
+  Tensor averages_;  // the shares, the signals and the variances
   std::shared_ptr<dist::Communicator> ranks_;
 
   // Of the present step.
