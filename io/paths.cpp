@@ -107,8 +107,9 @@ std::string_view number_at(std::string_view name, std::size_t first) {
     return at > 0 && at + 1 < name.size() && name[at] == '.' && is_digit(name[at - 1]) && is_digit(name[at + 1]);
   };
   const std::size_t end = end_of_digits(name, first);
-  const bool is_decimal = end > first && has_point_at(end) && !has_point_at(end_of_digits(name, end + 1)) &&
-                          !(first > 0 && has_point_at(first - 1));
+  const bool follows_a_point = first > 0 && has_point_at(first - 1);
+  const bool is_decimal =
+      end > first && !follows_a_point && has_point_at(end) && !has_point_at(end_of_digits(name, end + 1));
   return name.substr(first, (is_decimal ? end_of_digits(name, end + 1) : end) - first);
 }
 
