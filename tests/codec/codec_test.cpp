@@ -124,6 +124,7 @@ TEST(Version1, FixesTheBytesAndTheValuesOfQuantizedChannels) {
 TEST(Blocks, KeepTheBoundWhateverTheValuesAndTheModel) {
   const std::array<double, 10> oddities{NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, -3e30, 1e-42, -0.0, 1e7, 0x1p20};
   std::vector<nn::TrainedModel> models;
+  models.reserve(architectures.size());
   for (const nn::Architecture& architecture : architectures) models.push_back(poor_model(architecture));
   test::check_property(
       [&] {
