@@ -12,7 +12,7 @@ namespace whorl::kernels {
 namespace {
 
 /// Raise it when a variant changes enough that earlier checks and timings no longer speak for it.
-constexpr int kernel_revision = 1;
+constexpr int kernel_revision = 2;
 
 std::string describe(const Table& table, const Call& call) {
   std::string text =

@@ -27,18 +27,19 @@ struct Access {
   using Sum = std::conditional_t<is_narrow, float, double>;
 
   static __device__ Values load(const T* from) {
-    Values values;
     if constexpr (is_narrow && Width > 1) {
-      const auto pairs = *reinterpret_cast<const Words<std::uint32_t, Width / 2>*>(from);
-      for (int k = 0; k < Width / 2; ++k) {
-        values[2 * k] = std::bit_cast<float>(pairs.at[k] << 16U);
-        values[2 * k + 1] = std::bit_cast<float>(pairs.at[k] & 0xffff0000U);
-      }
+      return unpacked(*reinterpret_cast<const Words<std::uint32_t, Width / 2>*>(from));
     } else {
       const auto words = *reinterpret_cast<const Words<T, Width>*>(from);
-      for (int k = 0; k < Width; ++k) values[k] = words.at[k];
+      return each([&](int k) { return static_cast<float>(words.at[k]); });
     }
-    return values;
+  }
+
+  template <int Count>
+  static __device__ Values unpacked(Words<std::uint32_t, Count> pairs) {
+    return each([&](int k) {
+      return std::bit_cast<float>(k % 2 == 0 ? pairs.at[k / 2] << 16U : pairs.at[k / 2] & 0xffff0000U);
+    });
   }
 
   static __device__ void store(T* to, const Values& values) {

@@ -14,6 +14,7 @@ __global__ void add_up_kernel(Index results, int terms, const __grid_constant__ 
     const Index result = i / warp_size;
     const int lane = static_cast<int>(i % warp_size);
     double sum = 0;
+#pragma unroll 8
     for (int k = lane; k < terms; k += warp_size) sum += term(result, k);
     for (int reach = warp_size / 2; reach > 0; reach /= 2) sum += __shfl_down_sync(~0U, sum, reach);
     if (lane == 0) store(result, sum);

@@ -24,17 +24,19 @@ struct Walk {
   Index sets = 1;
   bool wants_sums = true;
   bool ignores_channels = false;  ///< Then any run of values may be a pack, and there is one sum in all.
+  int cells_per_thread = 4;       ///< At least, where there are too few to fill the device.
 };
 
 template <class A, int Terms>
 using Sums = std::array<std::array<typename A::Sum, A::width>, Terms>;
 
 struct WalkPlan {
-  WalkPlan(const Walk& walk, int width, int terms, Device device)
+  WalkPlan(const Walk& walk, int width, int terms, Index resident_blocks)
       : sets(walk.sets),
         channels(walk.ignores_channels ? width : walk.shape.c),
         cells(walk.shape.size() / (sets * channels)),
-        blocks_per_set(divide_up(grid_size(divide_up(walk.shape.size() / width, 4 * block_size), device), sets)),
+        blocks_per_set(std::clamp<Index>(resident_blocks / sets, 1,
+                                         divide_up(cells * channels / width, walk.cells_per_thread * block_size))),
         partials(walk.wants_sums ? sets * terms * channels * blocks_per_set : 0) {}
 
   Index sets;
@@ -88,24 +90,31 @@ __global__ void __launch_bounds__(block_size, 2)
 }
 
 /// Enters the scalar and the packed variant. Threads get `Parameters`, which the host makes from the arguments.
-template <class Kernel, class Parameters = Kernel::Args>
+template <class Kernel, class Parameters = Kernel::Args, int MostWidth = 8>
 struct ByChannel {
   using Args = Kernel::Args;
 
+  static int pack_width(const Args& args) { return std::min(MostWidth, packed_width(args.subject().dtype)); }
+
+  template <bool Packed>
+  static auto kernel_for(const Args& args) {
+    return args.subject().dtype == DType::bfloat16
+               ? by_channel_kernel<Kernel, Parameters, Access<Bfloat16, Packed ? MostWidth : 1>>
+               : by_channel_kernel<Kernel, Parameters, AccessFor<float, Packed>>;
+  }
+
   template <bool Packed>
   static WalkPlan plan_for(const Args& args) {
-    return {Kernel::walk(args), Packed ? packed_width(args.subject().dtype) : 1, Kernel::terms, args.subject().device};
+    return {Kernel::walk(args), Packed ? pack_width(args) : 1, Kernel::terms,
+            blocks_at_once(kernel_for<Packed>(args), args.subject().device)};
   }
 
   template <bool Packed>
   static void run(const Args& args, const Context& context) {
     const WalkPlan plan = plan_for<Packed>(args);
     auto* partials = static_cast<double*>(context.scratch);
-    auto* kernel = by_channel_kernel<Kernel, Parameters, AccessFor<float, Packed>>;
-    if (args.subject().dtype == DType::bfloat16)
-      kernel = by_channel_kernel<Kernel, Parameters, AccessFor<Bfloat16, Packed>>;
-    launch(kernel, {static_cast<unsigned>(plan.sets * plan.blocks_per_set)}, context.stream, Parameters(args), plan,
-           partials);
+    launch(kernel_for<Packed>(args), {static_cast<unsigned>(plan.sets * plan.blocks_per_set)}, context.stream,
+           Parameters(args), plan, partials);
     if constexpr (Kernel::terms > 0) {
       if (plan.partials == 0) return;
       const Index each = plan.blocks_per_set * (Kernel::walk(args).ignores_channels ? plan.channels : 1);
@@ -125,7 +134,7 @@ struct ByChannel {
 
   static bool can_pack(const Args& args) {
     const Walk walk = Kernel::walk(args);
-    return (walk.ignores_channels ? walk.shape.size() : walk.shape.c) % packed_width(args.subject().dtype) == 0 &&
+    return (walk.ignores_channels ? walk.shape.size() : walk.shape.c) % pack_width(args) == 0 &&
            operands_are_aligned(args) && supports(args);
   }
 

@@ -61,6 +61,8 @@ struct Grid {
   Grid() = default;
   explicit Grid(const Extent& size) : sizes{Divisor(size[0]), Divisor(size[1]), Divisor(size[2])} {}
 
+  constexpr int cells() const { return sizes[0].value() * sizes[1].value() * sizes[2].value(); }
+
   constexpr Cell cell(int number) const {
     const int x = sizes[2].peel(number);
     const int y = sizes[1].peel(number);
@@ -71,12 +73,17 @@ struct Grid {
   std::array<Divisor, 3> sizes;
 };
 
-/// For tensors of fewer than 2^31 cells.
-constexpr Index offset_of(const Cell& cell, const Shape& shape) {
+/// For tensors of fewer than 2^31 cells. Unsigned arithmetic lets a caller discard the result for a cell outside.
+constexpr int number_of(const Cell& cell, const Shape& shape) {
   const auto [z, y, x] = cell.at;
-  return Index{((cell.n * static_cast<int>(shape.d) + z) * static_cast<int>(shape.h) + y) * static_cast<int>(shape.w) +
-               x} *
-         static_cast<int>(shape.c);
+  const unsigned plane = cell.n * static_cast<unsigned>(shape.d) + z;
+  return static_cast<int>((plane * static_cast<unsigned>(shape.h) + y) * static_cast<unsigned>(shape.w) + x);
+}
+
+constexpr Index first_value_of(int cell, const Shape& shape) { return Index{cell} * static_cast<int>(shape.c); }
+
+constexpr Index offset_of(const Cell& cell, const Shape& shape) {
+  return first_value_of(number_of(cell, shape), shape);
 }
 
 constexpr bool is_inside(const Ints& at, const Shape& shape) {

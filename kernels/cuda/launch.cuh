@@ -15,7 +15,7 @@ constexpr int warp_size = 32;
 constexpr int block_size = 256;
 constexpr int warps_per_block = block_size / warp_size;
 /// Dynamic shared memory. With a few static kilobytes, it fits every GPU from sm_80 on.
-constexpr int most_shared_bytes = 88 << 10;
+constexpr int most_shared_bytes = 94 << 10;
 
 struct LaunchShape {
   dim3 grid;
@@ -48,6 +48,17 @@ inline unsigned grid_size(Index wanted, Device device) {
   constexpr Index blocks_per_multiprocessor = 8;
   const Index resident = blocks_per_multiprocessor * gpu_of(device).multiprocessors;
   return static_cast<unsigned>(std::clamp<Index>(wanted, 1, resident));
+}
+
+/// How many blocks of a kernel run together. With no more than that, none is left to run alone at the end.
+template <class... Parameters>
+Index blocks_at_once(void (*kernel)(Parameters...), Device device) {
+  device.stream().native();  // makes it the current GPU
+  int each = 0;
+  detail::check_cuda(
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, reinterpret_cast<const void*>(kernel), block_size, 0),
+      "asking how many blocks fit");
+  return Index{each} * gpu_of(device).multiprocessors;
 }
 
 /// Launches a kernel that loops over `each_index(count)`.

@@ -86,9 +86,16 @@ __device__ void start_copy(void* to, const void* from, bool inside) {
   emulator::cp_async(to, inside ? from : nullptr, Bytes);
 #elif __CUDA_ARCH__ >= 800
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(__cvta_generic_to_global(from)),
-               "n"(Bytes), "r"(inside ? Bytes : 0)
-               : "memory");
+  const std::size_t source = __cvta_generic_to_global(from);
+  if constexpr (Bytes == 16) {  // only these can leave the L1 cache alone
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
+                 "r"(inside ? Bytes : 0)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source), "n"(Bytes),
+                 "r"(inside ? Bytes : 0)
+                 : "memory");
+  }
 #endif
 }
 

@@ -1,35 +1,35 @@
 // Forward and backward-data: outputs (rows x columns) = halo (rows x depth) weights (depth x columns).
-// A warp takes 32 rows, and what follows the product happens in its registers.
+// A warp takes 16 rows and their neighbours in y. While it multiplies, the block's next halo is on its way.
+#include <whorl/kernels/tensor_core/epilogue.cuh>
+#include <whorl/kernels/tensor_core/source.cuh>
 #include <whorl/kernels/tensor_core/staging.cuh>
 #include <whorl/kernels/tensor_core/variant.cuh>
 
 namespace whorl::kernels::tensor_core {
 namespace {
 
-using fused::Ending;
-using fused::Stage;
-
 struct Gather {
   Tiling tiling;
-  DeviceStage source;
+  Grid row_pairs;  ///< The tile's rows, by twos in y.
+  fused::Stage source;
   View w;
-  Ending ending;
-  Stage gate;  ///< Backward: the stage through whose activation the result goes back. Its x is absent otherwise.
-  Output out;
-  uint4* weights;    ///< By phase, slab, step, pair of 8-column tiles and lane.
+  Epilogue epilogue;
+  uint4* weights;    ///< By phase, group, slab, step, pair of 8-column tiles and lane.
   double* partials;  ///< Null if no sums are wanted.
 };
 
-/// The weight between a value of a row's run and one of its columns, or zero where the two do not meet.
-__device__ float spread_weight(const Gather& problem, const Ints& phase, int slab, int depth, int column) {
+/// The weight between a value of a row and one of its columns, or zero where the two do not meet.
+__device__ float spread_weight(const Gather& problem, const Ints& phase, int group, int slab, int depth, int column) {
   const Tiling& tiling = problem.tiling;
-  Ints tap = tiling.runs.cell(depth / chunk_values).at;
-  const int along = tap[2] * chunk_values + depth % chunk_values;
-  const int input = slab * tiling.halo.pitch + along % tiling.halo.pitch;
-  const int output = column % tiling.output_pitch;
-  tap[2] = along / tiling.halo.pitch - column / tiling.output_pitch * tiling.spacing[2];
-  if (depth >= tiling.chunks * chunk_values || input >= tiling.inputs || output >= tiling.outputs) return 0;
-  if (tap[2] < 0 || tap[2] >= tiling.taps[2]) return 0;
+  const int step = depth / 16;
+  const int chunk = step / tiling.taps[1] * 2 + depth / chunk_values % 2;
+  const int along = chunk % tiling.run_chunks * chunk_values + depth % chunk_values;
+  const int input = slab * tiling.halo.pitch() + along % tiling.halo.pitch();
+  const int output = group * tiling.output_pitch + column % tiling.output_pitch;
+  Ints tap{chunk / tiling.run_chunks, step % tiling.taps[1],
+           along / tiling.halo.pitch() - column / tiling.output_pitch * tiling.spacing[2]};
+  if (input >= tiling.inputs || output >= tiling.outputs) return 0;
+  if (tap[0] >= tiling.taps[0] || tap[2] < 0 || tap[2] >= tiling.taps[2]) return 0;
   for (int axis = 0; axis < 3 && tiling.transposed; ++axis) {
     const int stride = tiling.phases.sizes[axis].value();
     tap[axis] = (phase[axis] + tiling.padding[axis]) % stride + (tiling.taps[axis] - 1 - tap[axis]) * stride;
@@ -40,7 +40,7 @@ __device__ float spread_weight(const Gather& problem, const Ints& phase, int sla
 }
 
 constexpr Index weight_words(const Tiling& tiling) {
-  return Index{tiling.phase_count()} * tiling.slabs * tiling.steps() * 8 * tiling.columns();
+  return Index{tiling.phases.cells()} * tiling.groups * tiling.slabs * tiling.steps() * 8 * tiling.columns();
 }
 
 /// Lays the weights out as the lanes will want them. Columns are dealt so that each lane's results are neighbours.
@@ -56,195 +56,212 @@ __global__ void spread_weights_kernel(const __grid_constant__ Gather problem) {
     const int tile = 2 * next_digit(tiling.columns() / 16) + tile_of_pair;
     const int depth = 16 * next_digit(tiling.steps()) + 8 * half + 2 * t;
     const int slab = next_digit(tiling.slabs);
+    const int group = next_digit(tiling.groups);
     const Ints phase = tiling.phases.cell(rest).at;
     const int column = g / 2 * (tiling.columns() / 4) + 2 * tile + g % 2;
-    reinterpret_cast<std::uint32_t*>(problem.weights)[i] = round_to_bfloat16_pair(
-        spread_weight(problem, phase, slab, depth, column), spread_weight(problem, phase, slab, depth + 1, column));
+    reinterpret_cast<std::uint32_t*>(problem.weights)[i] =
+        round_to_bfloat16_pair(spread_weight(problem, phase, group, slab, depth, column),
+                               spread_weight(problem, phase, group, slab, depth + 1, column));
   }
 }
 
-/// A warp's products: two runs of 16 rows, by tiles of 8 columns.
+/// A warp's products: two lines of 16 rows, by tiles of 8 columns.
 template <int Tiles>
 using Products = std::array<std::array<std::array<float, 4>, Tiles>, 2>;
 
-/// What the next step needs is fetched while this one multiplies.
 template <int Tiles>
-__device__ void multiply_slab(Products<Tiles>& products, const uint4* halo, const std::array<int, 2>& row_starts,
-                              const int* offsets, const uint4* weights, int steps) {
-  std::array<uint4, Tiles / 2> b;
+__device__ void multiply_step(Products<Tiles>& products, const Fragment& upper, const Fragment& lower,
+                              const uint4* weights) {
 #pragma unroll
-  for (int pair = 0; pair < Tiles / 2; ++pair) b[pair] = weights[pair * warp_size];
-  int offset = offsets[0];
-  for (int step = 0; step < steps; ++step) {
-    const int next = step + 1 < steps ? step + 1 : step;
-    const std::array inputs{load_matrices<false>(halo + swizzle(row_starts[0] + offset)),
-                            load_matrices<false>(halo + swizzle(row_starts[1] + offset))};
-    offset = offsets[2 * next];
+  for (int pair = 0; pair < Tiles / 2; ++pair) {
+    const uint4 b = weights[pair * warp_size];
+    multiply_add(products[0][2 * pair], upper, b.x, b.y);
+    multiply_add(products[0][2 * pair + 1], upper, b.z, b.w);
+    multiply_add(products[1][2 * pair], lower, b.x, b.y);
+    multiply_add(products[1][2 * pair + 1], lower, b.z, b.w);
+  }
+}
+
+/// Shared memory's bandwidth sets the pace. At stride 1, what the lower line reads for one tap in y serves the upper
+/// line for the next. `Taps` is their number where that is so and the loop is worth unrolling, and otherwise zero.
+template <int Tiles, int Taps>
+__device__ void multiply_slab(Products<Tiles>& products, const Tiling& tiling, const uint4* row, const int* offsets,
+                              const uint4* weights) {
+  const int line = tiling.line_offset();
+#pragma unroll 1
+  for (int pair = 0; pair < tiling.chunk_pairs(); ++pair) {
+    const uint4* const chunk = row + offsets[2 * pair];
+    if constexpr (Taps > 0) {
+      Fragment lower = load_matrices<false>(chunk);
 #pragma unroll
-    for (int pair = 0; pair < Tiles / 2; ++pair) {
-      const uint4 now = std::exchange(b[pair], weights[(next * Tiles / 2 + pair) * warp_size]);
-#pragma unroll
-      for (int run = 0; run < 2; ++run) {
-        multiply_add(products[run][2 * pair], inputs[run], now.x, now.y);
-        multiply_add(products[run][2 * pair + 1], inputs[run], now.z, now.w);
+      for (int tap = 0; tap < Taps; ++tap, weights += 16 * Tiles) {
+        const Fragment upper = std::exchange(lower, load_matrices<false>(chunk + (tap + 1) * line));
+        multiply_step<Tiles>(products, upper, lower, weights);
+      }
+    } else {
+#pragma unroll 1
+      for (int tap = 0; tap < tiling.taps[1]; ++tap, weights += 16 * Tiles) {
+        multiply_step<Tiles>(products, load_matrices<false>(chunk + tap * line),
+                             load_matrices<false>(chunk + (tap + tiling.spacing[1]) * line), weights);
       }
     }
   }
 }
 
-/// Two sums a column, for each warp.
-using WarpSums = float[warps_per_block][2][most_channels];
-
-/// Ends or gates `Width` neighbouring channels of this lane's four rows, stores them and adds them to the sums.
-template <int Tiles, int Width>
-__device__ void write_piece(const Gather& problem, const Tile& tile, const Products<Tiles>& products, int piece,
-                            WarpSums& warp_sums) {
-  using A = Access<Bfloat16, Width>;
-  const int warp = static_cast<int>(threadIdx.x / warp_size);
-  const int lane = static_cast<int>(threadIdx.x % warp_size);
-  const int column = lane % 4 * 2 * Tiles + piece;
-  const int channel = column & (problem.tiling.output_pitch - 1);
-  const int folded = column / problem.tiling.output_pitch;
-  const Ending& ending = problem.ending;
-  Sums<A, 2> sums{};
-
-  if (channel < problem.tiling.outputs) {
-    const fused::Affine<A> gate(problem.gate, channel);
-    const auto offsets =
-        ending.bias.present() ? A::Wide::load(ending.bias, channel) : fused::means_of<A>(problem.gate, channel);
+/// The cells of this lane's results: rows g and g + 8 of each of its warp's lines.
+__device__ std::array<int, 4> cells_of(const Gather& problem, const Cell& tile, const Ints& phase, int folded) {
+  const Tiling& tiling = problem.tiling;
+  std::array<int, 4> cells;
 #pragma unroll
-    for (int quarter = 0; quarter < 4; ++quarter) {
-      const Cell cell = problem.tiling.output(tile, warp * warp_size + 8 * quarter + lane / 4, folded);
-      if (!is_inside(cell.at, problem.out.shape)) continue;
-      const Index i = offset_of(cell, problem.out.shape) + channel;
-      auto values =
-          A::each([&](int k) { return products[quarter / 2][(piece + k) / 2][quarter % 2 * 2 + (piece + k) % 2]; });
-      if (problem.gate.x.present()) {
-        const auto x = A::load(problem.gate.x, i);
-        values = gate.pass_back(x, values, problem.gate.slope);
-        norm::add_gradient_terms<A>(sums, values, x, offsets);
-      } else {
-        if (ending.residual.present()) A::add(values, A::load(ending.residual, i));
-        values = A::each([&](int k) { return fused::leaky(values[k] + offsets[k], ending.function.slope); });
-        norm::add_powers<A>(sums, A::rounded(values));
-      }
-      A::put(problem.out, i, values);
-    }
+  for (int i = 0; i < 4; ++i) {
+    const auto [z, y, x] = problem.row_pairs.cell(threadIdx.x / warp_size * 16 + i % 2 * 8 + threadIdx.x / 4 % 8).at;
+    const Ints within{z, 2 * y + i / 2, x * tiling.fold + folded};
+    const Cell cell{tile.n, each_axis([&](int axis) {
+                      return (tile.at[axis] + within[axis]) * tiling.phases.sizes[axis].value() + phase[axis];
+                    })};
+    const Shape& shape = problem.epilogue.out.shape;
+    cells[i] = is_inside(cell.at, shape) ? number_of(cell, shape) : -1;
   }
-  if (problem.partials == nullptr) return;
+  return cells;
+}
+
+/// Adds up the lanes' sums by channel, into this block's place among the partial sums.
+template <int Width>
+__device__ void write_partials(const Gather& problem, const Lane<Width>& mine, int group) {
+  __shared__ float warp_sums[warps_per_block][2][4 * Width];
+  const Tiling& tiling = problem.tiling;
+  const int thread = static_cast<int>(threadIdx.x);
 #pragma unroll
   for (int i = 0; i < 2 * Width; ++i) {
-    float sum = sums[i / Width][i % Width];
+    float sum = mine.sums[i / Width][i % Width];
     for (int reach = 4; reach < warp_size; reach *= 2) sum += __shfl_xor_sync(~0U, sum, reach);
-    if (lane < 4) warp_sums[warp][i / Width][column + i % Width] += sum;
+    if (thread % warp_size < 4) warp_sums[thread / warp_size][i / Width][thread % 4 * Width + i % Width] = sum;
   }
-}
-
-__device__ void write_partials(const Gather& problem, const WarpSums& warp_sums) {
-  const Tiling& tiling = problem.tiling;
-  const int result = static_cast<int>(threadIdx.x);
-  if (result >= 2 * tiling.outputs) return;
+  __syncthreads();
+  const int term = thread / tiling.output_pitch;
+  const int channel = group * tiling.output_pitch + thread % tiling.output_pitch;
+  if (term >= 2 || channel >= tiling.outputs) return;
   double sum = 0;
-  for (int warp = 0; warp < warps_per_block; ++warp) {
-    for (int column = result % tiling.outputs; column < tiling.columns(); column += tiling.output_pitch) {
-      sum += warp_sums[warp][result / tiling.outputs][column];
-    }
+  for (int column = thread % tiling.output_pitch; column < 4 * Width; column += tiling.output_pitch) {
+    for (const auto& of_warp : warp_sums) sum += of_warp[term][column];
   }
-  problem.partials[result * gridDim.x + blockIdx.x] = sum;
+  const unsigned phase = blockIdx.y / tiling.groups;
+  problem.partials[((term * tiling.outputs + channel) * tiling.phases.cells() + phase) * gridDim.x + blockIdx.x] = sum;
 }
 
-template <int Tiles, int Width>
-__global__ void __launch_bounds__(block_size, Tiles < 8 ? 2 : 1) gather_kernel(const __grid_constant__ Gather problem) {
+/// blockIdx.y names a phase and a group.
+template <int Tiles, int Taps>
+__global__ void __launch_bounds__(block_size, resident_blocks) gather_kernel(const __grid_constant__ Gather problem) {
   __shared__ int chunk_offsets[most_chunks];
-  __shared__ WarpSums warp_sums;
-  uint4* const halo = dynamic_shared_memory();
   const Tiling& tiling = problem.tiling;
   const int thread = static_cast<int>(threadIdx.x);
   const int lane = thread % warp_size;
+  if (thread < 2 * tiling.chunk_pairs()) chunk_offsets[thread] = tiling.chunk_offset(thread);
 
-  for (int chunk = thread; chunk < 2 * tiling.steps(); chunk += block_size)
-    chunk_offsets[chunk] = tiling.chunk_offset(chunk);
-  for (int i = lane; i < 2 * most_channels; i += warp_size)
-    warp_sums[thread / warp_size][i / most_channels][i % most_channels] = 0;
-  const int first_row = thread - lane + lane % 16;
-  const std::array row_starts{tiling.row_start(first_row), tiling.row_start(first_row + 16)};
+  const int group = static_cast<int>(blockIdx.y) % tiling.groups;
+  const Ints phase = tiling.phases.cell(static_cast<int>(blockIdx.y) / tiling.groups).at;
+  const int column = lane % 4 * 2 * Tiles;
+  const int folded = column / tiling.output_pitch;
+  Lane<2 * Tiles> mine(problem.epilogue, group * tiling.output_pitch + column % tiling.output_pitch);
+  const bool has_rows = thread < tiling.row_count;
+  const auto [z, y, x] = problem.row_pairs.cell(thread / warp_size * 16 + lane % 16).at;
+  const int row_start = tiling.row_start({z, 2 * y, x});
 
+  int buffer = 0;  // or the length of one
+  const auto start = [&](int item, int slab) {
+    return start_staging(problem.source.x, tiling.halo, tiling.halo_origin(tiling.tile(item), phase),
+                         slab * tiling.halo.pitch(), dynamic_shared_memory() + buffer);
+  };
+  Pieces pieces = start(static_cast<int>(blockIdx.x), 0);
   for (int item = static_cast<int>(blockIdx.x); item < tiling.items; item += static_cast<int>(gridDim.x)) {
-    const Tile tile = tiling.tile(item);
-    const uint4* weights =
-        problem.weights + item % tiling.phase_count() * tiling.slabs * tiling.steps() * (16 * Tiles) + lane;
+    std::array cells{-1, -1, -1, -1};
+    if (has_rows && mine.has_channels()) cells = cells_of(problem, tiling.tile(item), phase, folded);
+    const auto companions = mine.fetch(problem.epilogue, cells);
+
     Products<Tiles> products{};
     for (int slab = 0; slab < tiling.slabs; ++slab) {
-      __syncthreads();
-      stage_region<Does::anything>(problem.source, tiling.halo, tiling.halo_origin(tile), slab * tiling.halo.pitch,
-                                   halo);
-      __syncthreads();
-      multiply_slab<Tiles>(products, halo, row_starts, chunk_offsets + lane / 16, weights, tiling.steps());
-      weights += tiling.steps() * 16 * Tiles;
+      uint4* const halo = dynamic_shared_memory() + buffer;
+      finish_staging(problem.source, tiling.halo, slab * tiling.halo.pitch(), halo, pieces);
+      buffer = tiling.halo.chunks() - buffer;
+      const bool is_last = slab + 1 == tiling.slabs;
+      const int next_item = is_last ? item + static_cast<int>(gridDim.x) : item;
+      if (next_item < tiling.items) pieces = start(next_item, is_last ? 0 : slab + 1);
+      if (!has_rows) continue;
+      const uint4* weights = problem.weights + (blockIdx.y * tiling.slabs + slab) * tiling.steps() * 16 * Tiles + lane;
+      multiply_slab<Tiles, Taps>(products, tiling, halo + row_start, chunk_offsets + lane / 16, weights);
     }
-#pragma unroll
-    for (int piece = 0; piece < 2 * Tiles; piece += Width)
-      write_piece<Tiles, Width>(problem, tile, products, piece, warp_sums);
+    mine.write(problem.epilogue, cells, companions, [&](int i) {
+      return Access<Bfloat16, 2 * Tiles>::each([&](int k) { return products[i / 2][k / 2][i % 2 * 2 + k % 2]; });
+    });
   }
-  __syncthreads();
-  if (problem.partials != nullptr) write_partials(problem, warp_sums);
+  if (problem.partials != nullptr) write_partials(problem, mine, group);
 }
 
-/// The widest stores that the channels allow.
+template <int Tiles>
 auto kernel_for(const Tiling& tiling) {
-  const bool by_four = tiling.outputs % 4 == 0;
-  const bool by_eight = tiling.outputs % 8 == 0;
-  if (tiling.columns() == 16) return by_four ? gather_kernel<2, 4> : gather_kernel<2, 1>;
-  if (tiling.columns() == 32 && by_eight) return gather_kernel<4, 8>;
-  if (tiling.columns() == 32) return by_four ? gather_kernel<4, 4> : gather_kernel<4, 1>;
-  return by_eight ? gather_kernel<8, 8> : gather_kernel<8, 1>;
+  if (tiling.spacing[1] == 1 && tiling.taps[1] == 3) return &gather_kernel<Tiles, 3>;
+  if constexpr (Tiles == 2) {
+    if (tiling.spacing[1] == 1 && tiling.taps[1] == 5) return &gather_kernel<Tiles, 5>;
+  }
+  return &gather_kernel<Tiles, 0>;
 }
 
 class Problem {
  public:
-  explicit Problem(const conv::Forward& args) : Problem(args.window, false, {args.x}, args.w, args.y) {}
-  explicit Problem(const conv::BackwardData& args) : Problem(args.window, true, {args.dy}, args.w, args.dx) {}
+  explicit Problem(const conv::Forward& args) : Problem(args.window, false, {args.x}, args.w, {.out = args.y}) {}
+  explicit Problem(const conv::BackwardData& args) : Problem(args.window, true, {args.dy}, args.w, {.out = args.dx}) {}
 
-  explicit Problem(const fused::Conv& args) : Problem(args.window, false, args.stage, args.w, args.y) {
-    gather_.ending = args.ending;
-    sums_ = args.sums;
+  explicit Problem(const fused::Conv& args)
+      : Problem(args.window, false, args.stage, args.w, {.ending = args.ending, .out = args.y}, args.sums) {
     const activation::Kind kind = args.ending.function.kind;
     supported_ &= kind == activation::Kind::relu || kind == activation::Kind::leaky_relu;
   }
 
-  explicit Problem(const fused::ConvBackwardData& args) : Problem(args.window, true, {args.dy}, args.w, args.dz) {
-    gather_.gate = args.stage;
-    sums_ = args.sums;
-  }
+  explicit Problem(const fused::ConvBackwardData& args)
+      : Problem(args.window, true, {args.dy}, args.w, {.gate = args.stage, .out = args.dz}, args.sums) {}
 
   bool is_supported() const { return supported_; }
-  std::size_t scratch_bytes() const { return weight_bytes() + 2 * gather_.tiling.outputs * blocks() * sizeof(double); }
+  std::size_t scratch_bytes() const {
+    return source_.scratch_bytes() + weight_words(gather_.tiling) * sizeof(std::uint32_t) +
+           2 * gather_.tiling.outputs * partials_each() * sizeof(double);
+  }
 
   void run(const Context& context) {
     const Tiling& tiling = gather_.tiling;
-    gather_.weights = static_cast<uint4*>(context.scratch);
+    gather_.source = source_.ready(context.scratch, context.stream);
+    gather_.weights = static_cast<uint4*>(context.scratch) + source_.scratch_bytes() / sizeof(uint4);
     if (sums_.present()) gather_.partials = reinterpret_cast<double*>(gather_.weights + weight_words(tiling) / 4);
     launch_over(weight_words(tiling), spread_weights_kernel, context.stream, gather_);
-    launch(kernel_for(tiling), {.grid = blocks(), .shared_bytes = tiling.halo.chunks() * sizeof(uint4)}, context.stream,
-           gather_);
+    launch(tiling.columns() == 16 ? kernel_for<2>(tiling) : kernel_for<4>(tiling),
+           {.grid = grid_, .shared_bytes = 2 * tiling.halo.chunks() * sizeof(uint4)}, context.stream, gather_);
     if (!sums_.present()) return;
-    add_up(2 * tiling.outputs, blocks(), Partials{gather_.partials, blocks()},
-           norm::StoreSums(sums_, gather_.out.shape, 1, gather_.gate.statistics), context.stream);
+    add_up(2 * tiling.outputs, partials_each(), Partials{gather_.partials, partials_each()},
+           norm::StoreSums(sums_, gather_.epilogue.out.shape, 1, gather_.epilogue.gate.statistics), context.stream);
   }
 
  private:
-  Problem(const conv::Window& window, bool transposed, const Stage& source, const View& w, const Output& out)
-      : gather_{.source = DeviceStage(source), .w = w, .out = out} {
-    const std::optional<Tiling> tiling = Tiling::of(window, transposed, source.shape(), w.shape, out.shape);
+  Problem(const conv::Window& window, bool transposed, const fused::Stage& source, const View& w, Epilogue epilogue,
+          const View& sums = {})
+      : source_(source), sums_(sums) {
+    if (epilogue.out.accumulate && !epilogue.companion().present()) {  // as a residual, it is fetched in good time
+      epilogue.ending.residual = epilogue.out;
+      epilogue.out.accumulate = false;
+    }
+    const std::optional<Tiling> tiling =
+        Tiling::of(window, transposed, source.shape(), w.shape, epilogue.out.shape, /*holds_outputs=*/false);
     supported_ = tiling && weight_words(*tiling) < Index{1} << 24;
-    if (tiling) gather_.tiling = *tiling;
+    if (!tiling) return;
+    const auto [depth, height, width] = tiling->rows;
+    gather_ = {.tiling = *tiling, .row_pairs = Grid({depth, height / 2, width}), .w = w, .epilogue = epilogue};
+    grid_ = grid_for(*tiling, tiling->phases.cells() * tiling->groups, w.device);
   }
 
-  std::size_t weight_bytes() const { return weight_words(gather_.tiling) * sizeof(std::uint32_t); }
-  unsigned blocks() const { return grid_size(gather_.tiling.items, gather_.out.device); }
+  Index partials_each() const { return Index{grid_.x} * gather_.tiling.phases.cells(); }
 
-  Gather gather_;
+  Source source_;
   View sums_;
+  Gather gather_{};
+  dim3 grid_;
   bool supported_;
 };
 

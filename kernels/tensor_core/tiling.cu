@@ -5,33 +5,35 @@
 namespace whorl::kernels::tensor_core {
 namespace {
 
-/// Up to this, several blocks share a multiprocessor and hide each other's loads.
-constexpr Index comfortable_bytes = 40 << 10;
+/// Shared memory holds one tile's operands while the next one's arrive.
+constexpr Index most_bytes = most_shared_bytes / 2;
+/// Up to this, the L1 cache that shares its room with them still holds the weights.
+constexpr Index comfortable_bytes = 24 << 10;
+/// Fewer channels at a time would use only part of each 32-byte sector that is read.
+constexpr int sector_values = 16;
 
 int power_of_two_for(Index count) { return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(count))); }
 
 bool fits_32_bits(const Shape& shape) { return shape.size() > 0 && shape.cells() < Index{1} << 30; }
 
-/// Fills 16 columns, or 32 where that saves padding the inputs, and makes each row start on a chunk.
-void choose_fold(Tiling& tiling) {
-  tiling.output_pitch = power_of_two_for(std::max(tiling.outputs, 2));
+/// Fills at least 16 columns, and makes each row start on a chunk.
+void choose_fold(Tiling& tiling, int pitch) {
+  tiling.output_pitch = std::clamp(power_of_two_for(tiling.outputs), 4, 32);
   tiling.fold = std::max(1, 16 / tiling.output_pitch);
-  tiling.halo.pitch = power_of_two_for(tiling.inputs);
-  const auto starts_on_a_chunk = [&] {
-    return tiling.fold * tiling.spacing[2] * tiling.halo.pitch % chunk_values == 0;
-  };
-  if (!starts_on_a_chunk() && tiling.columns() < 32) tiling.fold *= 2;
-  while (!starts_on_a_chunk()) tiling.halo.pitch *= 2;
+  if (tiling.fold * tiling.spacing[2] * pitch % chunk_values != 0) {
+    tiling.output_pitch = 16;
+    tiling.fold = 2;
+  }
+  tiling.groups = static_cast<int>(divide_up(tiling.outputs, tiling.output_pitch));
 }
 
-Index run_cells(const Tiling& tiling) {
-  const Index cells = (tiling.fold - 1) * tiling.spacing[2] + tiling.taps[2];
-  return round_up(cells * tiling.halo.pitch, chunk_values) / tiling.halo.pitch;
+Index run_cells(const Tiling& tiling, int pitch) {
+  return round_up(((tiling.fold - 1) * tiling.spacing[2] + tiling.taps[2]) * pitch, chunk_values) / pitch;
 }
 
-Extent halo_of(const Tiling& tiling, const Extent& rows) {
+Extent halo_of(const Tiling& tiling, const Extent& rows, int pitch) {
   return {(rows[0] - 1) * tiling.spacing[0] + tiling.taps[0], (rows[1] - 1) * tiling.spacing[1] + tiling.taps[1],
-          (rows[2] - 1) * tiling.fold * tiling.spacing[2] + run_cells(tiling)};
+          (rows[2] - 1) * tiling.fold * tiling.spacing[2] + run_cells(tiling, pitch)};
 }
 
 Extent tiles_of(const Tiling& tiling, const Extent& rows, const Shape& out) {
@@ -41,27 +43,56 @@ Extent tiles_of(const Tiling& tiling, const Extent& rows, const Shape& out) {
 }
 
 /// The shape of tile that stages and multiplies the least, counting those that stick out of the field.
-Extent choose_rows(const Tiling& tiling, const Shape& out) {
+Extent choose_rows(const Tiling& tiling, Index count, int pitch, const Shape& out) {
   std::pair best{std::numeric_limits<Index>::max(), Extent{}};
-  for (Index width = 1; width <= tile_rows; width *= 2) {
-    for (Index height = 1; width * height <= tile_rows; height *= 2) {
-      const Extent rows{tile_rows / (width * height), height, width};
-      const Extent halo = halo_of(tiling, rows);
-      constexpr Index cost_of_a_short_run = 4;  // in cells
-      const Index cost = halo[0] * halo[1] * (halo[2] + cost_of_a_short_run) + 2 * tile_rows * tiling.fold;
+  for (Index width = 1; width <= count; width *= 2) {
+    for (Index height = 2; width * height <= count; height *= 2) {
+      const Extent rows{count / (width * height), height, width};
+      const Extent halo = halo_of(tiling, rows, pitch);
+      constexpr Index cost_of_a_short_run = 4;        // in cells
+      const Index cost_of_a_row = width < 8 ? 8 : 4;  // ldmatrix takes eight, which then clash in the banks
+      const Index cost = halo[0] * halo[1] * (halo[2] + cost_of_a_short_run) + cost_of_a_row * count * tiling.fold;
       best = std::min(best, {cost * volume(tiles_of(tiling, rows, out)), rows});
     }
   }
   return best.second;
 }
 
+/// Takes fewer channels at a time until the halo fits beside `other_bytes`, and says whether it does.
+bool choose_slabs(Tiling& tiling, const Extent& rows, int pitch, Index other_bytes) {
+  for (;; pitch /= 2) {
+    const Extent halo = halo_of(tiling, rows, pitch);
+    if (volume(halo) > most_bytes) return false;
+    tiling.halo = Region::of(halo, pitch, tiling.fold * tiling.spacing[2] * pitch / chunk_values);
+    tiling.run_chunks = static_cast<int>(run_cells(tiling, pitch) * pitch / chunk_values);
+    tiling.slabs = static_cast<int>(divide_up(tiling.inputs, pitch));
+    const Index bytes = tiling.halo.chunks() * Index{sizeof(uint4)};
+    const bool fits = bytes + other_bytes <= most_bytes && 2 * tiling.chunk_pairs() <= most_chunks;
+    if (fits && (bytes <= comfortable_bytes || pitch <= sector_values)) return true;
+    if (pitch <= chunk_values) return false;
+  }
+}
+
 }  // namespace
 
+Region Region::of(Extent size, int pitch, int row_chunks) {
+  const int plane_bits = std::min(std::countr_zero(static_cast<unsigned>(row_chunks)), 5);
+  const int planes = 1 << plane_bits;
+  size[2] = round_up(size[2] * pitch, planes * chunk_values) / pitch;  // each line starts in the first plane
+  const auto cells = static_cast<int>(volume(size));
+  const int stagger = planes == 1 ? 0 : std::max(1, 8 / planes);  // so that writes do not clash in the banks either
+  return {.grid = Grid(size),
+          .cells = cells,
+          .pitch_bits = std::countr_zero(static_cast<unsigned>(pitch)),
+          .plane_bits = plane_bits,
+          .plane_chunks = static_cast<int>(round_up(cells * pitch / chunk_values / planes, 8)) + stagger};
+}
+
 std::optional<Tiling> Tiling::of(const conv::Window& window, bool transposed, const Shape& in, const Shape& w,
-                                 const Shape& out, int extra_bytes) {
+                                 const Shape& out, bool holds_outputs) {
   const Index reach =
       std::max({std::ranges::max(window.stride), std::ranges::max(window.padding), std::ranges::max(w.space())});
-  if (std::max(in.c, out.c) > most_channels || !fits_32_bits(in) || !fits_32_bits(out) || reach > 64)
+  if (std::max(in.c, out.c) > most_channels || !fits_32_bits(in) || !fits_32_bits(out) || reach > 16)
     return std::nullopt;
 
   Tiling tiling{.transposed = transposed, .inputs = static_cast<int>(in.c), .outputs = static_cast<int>(out.c)};
@@ -72,31 +103,20 @@ std::optional<Tiling> Tiling::of(const conv::Window& window, bool transposed, co
     tiling.spacing[axis] = static_cast<int>(window.stride[axis] / phases);
     tiling.taps[axis] = static_cast<int>(divide_up(w.space()[axis], phases));
   }
-  choose_fold(tiling);
+  const int pitch = std::max(4, power_of_two_for(in.c));
+  choose_fold(tiling, pitch);
 
-  const Extent rows = choose_rows(tiling, out);
-  const Extent halo = halo_of(tiling, rows);
-  const auto bytes = [&] {
-    return round_up(volume(halo) * tiling.halo.pitch * 2, 128) + extra_bytes * tiling.columns();
-  };
-  const auto runs = [&] {
-    return Extent{tiling.taps[0], tiling.taps[1], run_cells(tiling) * tiling.halo.pitch / chunk_values};
-  };
-  while (tiling.halo.pitch > chunk_values &&
-         (bytes() > comfortable_bytes + extra_bytes * tiling.columns() || volume(runs()) > most_chunks)) {
-    tiling.halo.pitch /= 2;
+  for (tiling.row_count = most_rows; tiling.row_count >= warp_size; tiling.row_count /= 2) {
+    const Extent rows = choose_rows(tiling, tiling.row_count, pitch, out);
+    tiling.outputs_held =
+        Region::of({rows[0], rows[1], rows[2] * tiling.fold}, tiling.output_pitch, tiling.columns() / chunk_values);
+    if (!choose_slabs(tiling, rows, pitch, holds_outputs ? tiling.outputs_held.chunks() * sizeof(uint4) : 0)) continue;
+    tiling.rows = each_axis([&](int axis) { return static_cast<int>(rows[axis]); });
+    tiling.tiles = Grid(tiles_of(tiling, rows, out));
+    tiling.items = static_cast<int>(out.n * volume(tiles_of(tiling, rows, out)));
+    return tiling;
   }
-  const Index items = out.n * volume(tiles_of(tiling, rows, out)) * tiling.phase_count();
-  if (bytes() > most_shared_bytes || volume(runs()) > most_chunks || items >= Index{1} << 30) return std::nullopt;
-
-  tiling.slabs = static_cast<int>(divide_up(in.c, tiling.halo.pitch));
-  tiling.rows = Grid(rows);
-  tiling.tiles = Grid(tiles_of(tiling, rows, out));
-  tiling.items = static_cast<int>(items);
-  tiling.halo = Region::of(halo, tiling.halo.pitch);
-  tiling.runs = Grid(runs());
-  tiling.chunks = static_cast<int>(volume(runs()));
-  return tiling;
+  return std::nullopt;
 }
 
 }  // namespace whorl::kernels::tensor_core

@@ -1,12 +1,12 @@
 // A convolution as products of 16 x 16 and 16 x 8 matrices, for up to 64 channels in bfloat16.
 //
-// A block works on a tile of 256 *rows*. A row is `fold` neighbouring outputs along x, and its *columns* are their
-// channels: folding fills the tensor core's width when there are few. The inputs that the tile needs, its *halo*, lie
-// in shared memory channels-last, so what a row reads for one tap in z and y is one run of 16-byte *chunks*. All runs
+// A block works on a tile of up to 256 *rows*. A row is `fold` neighbouring outputs along x, and its 16 or 32 *columns*
+// are their channels: folding fills the tensor core's width when there are few. The inputs that the tile needs, its
+// *halo*, lie in shared memory, where what a row reads for one tap in z and y is a run of 16-byte *chunks*. All runs
 // together are the depth of the product, two chunks a *step*, and the weights are spread out to match.
 //
-// Many channels are taken a *slab* at a time. A transposed convolution is one of stride 1 for each *phase* of its
-// stride.
+// Many input channels are taken a *slab* at a time, and many outputs a *group* to a block. A transposed convolution is
+// one of stride 1 for each *phase* of its stride.
 #pragma once
 
 #include <whorl/kernels/fused/stage.cuh>
@@ -16,85 +16,74 @@
 namespace whorl::kernels::tensor_core {
 
 using namespace cuda;
-using fused::DeviceStage;
 
-constexpr int tile_rows = block_size;
+constexpr int most_rows = block_size;
 constexpr int chunk_values = 8;
 constexpr int most_channels = 64;
-constexpr int most_chunks = 512;
+constexpr int most_chunks = 128;  ///< Of a row, for one tap in y.
+/// Blocks stay for the whole launch, and this many share a multiprocessor.
+constexpr int resident_blocks = 2;
 
-/// A box of cells in shared memory.
+/// A box of cells in shared memory. Its chunks are dealt out over planes, so that those of neighbouring rows, which one
+/// ldmatrix reads together, lie side by side and so in different banks.
 struct Region {
-  static Region of(const Extent& size, int pitch) {
-    return {Grid(size), static_cast<int>(volume(size)), pitch, std::countr_zero(static_cast<unsigned>(pitch))};
+  /// `row_chunks` lie between one row and the next.
+  static Region of(Extent size, int pitch, int row_chunks);
+
+  constexpr int size(int axis) const { return grid.sizes[axis].value(); }
+  constexpr int pitch() const { return 1 << pitch_bits; }
+  constexpr int chunks() const { return plane_chunks << plane_bits; }
+
+  constexpr int place_of(int chunk) const {
+    return (chunk & ((1 << plane_bits) - 1)) * plane_chunks + (chunk >> plane_bits);
+  }
+  /// For a cell at which a row starts. Adding `place_of(chunk)` gives the places of that row's other chunks.
+  constexpr int place_of(const Ints& at) const {
+    return (((at[0] * size(1) + at[1]) * size(2) + at[2]) << pitch_bits) / chunk_values >> plane_bits;
   }
 
   Grid grid;
   int cells = 0;
-  int pitch = 0;  ///< Values a cell: a power of two.
-  int pitch_bits = 0;
-
-  constexpr int size(int axis) const { return grid.sizes[axis].value(); }
-  constexpr int chunks() const { return static_cast<int>(round_up(cells * pitch, 8 * chunk_values)) / chunk_values; }
-};
-
-/// Where a chunk is kept. It spreads rows that lie 2, 4 or 8 chunks apart over all banks.
-constexpr int swizzle(int chunk) { return chunk ^ (chunk >> 3 & 7); }
-
-/// One block's piece of work.
-struct Tile {
-  int n;
-  Ints phase;
-  Ints first;  ///< Its first output, counting those of its phase.
+  int pitch_bits = 0;  ///< A cell has 2 ^ pitch_bits values.
+  int plane_bits = 0;
+  int plane_chunks = 0;
 };
 
 struct Tiling {
-  /// Empty if the problem does not suit this method. `extra_bytes` of shared memory are needed for each column.
+  /// Empty if the problem does not suit this method. `holds_outputs` leaves room in shared memory for the tile too.
   static std::optional<Tiling> of(const conv::Window& window, bool transposed, const Shape& in, const Shape& w,
-                                  const Shape& out, int extra_bytes = 0);
+                                  const Shape& out, bool holds_outputs);
 
   constexpr int columns() const { return fold * output_pitch; }
-  constexpr int steps() const { return (chunks + 1) / 2; }
-  constexpr int phase_count() const {
-    return phases.sizes[0].value() * phases.sizes[1].value() * phases.sizes[2].value();
-  }
+  /// Steps go through the taps in y first, and then on to the next pair of chunks.
+  constexpr int steps() const { return chunk_pairs() * taps[1]; }
+  constexpr int chunk_pairs() const { return (taps[0] * run_chunks + 1) / 2; }
 
-  constexpr Tile tile(int item) const {
-    const Cell phase = phases.cell(item);
-    const Cell place = tiles.cell(phase.n);
-    const auto first = [&](int axis) { return place.at[axis] * rows.sizes[axis].value(); };
-    return {.n = place.n, .phase = phase.at, .first = {first(0), first(1), first(2) * fold}};
+  /// A tile's first output, counting those of one phase.
+  constexpr Cell tile(int item) const {
+    const Cell place = tiles.cell(item);
+    return {place.n, {place.at[0] * rows[0], place.at[1] * rows[1], place.at[2] * rows[2] * fold}};
   }
 
   /// The input cell at which a tile's halo starts.
-  constexpr Cell halo_origin(const Tile& tile) const {
+  constexpr Cell halo_origin(const Cell& tile, const Ints& phase = {}) const {
     return {tile.n, each_axis([&](int axis) {
-              return transposed ? tile.first[axis] + phases.sizes[axis].quotient(tile.phase[axis] + padding[axis]) -
-                                      (taps[axis] - 1)
-                                : tile.first[axis] * spacing[axis] - padding[axis];
+              return transposed
+                         ? tile.at[axis] + phases.sizes[axis].quotient(phase[axis] + padding[axis]) - (taps[axis] - 1)
+                         : tile.at[axis] * spacing[axis] - padding[axis];
             })};
   }
 
-  /// The output cell of one of a row's folded outputs.
-  constexpr Cell output(const Tile& tile, int row, int folded) const {
-    Ints at = rows.cell(row).at;
-    at[2] = at[2] * fold + folded;
-    return {tile.n, each_axis([&](int axis) {
-              return (tile.first[axis] + at[axis]) * phases.sizes[axis].value() + tile.phase[axis];
-            })};
-  }
-
-  /// The chunk of the halo at which a row starts, and how far on from there each of its chunks lies.
-  constexpr int row_start(int row) const {
-    const auto [z, y, x] = rows.cell(row).at;
-    return ((z * spacing[0] * halo.size(1) + y * spacing[1]) * halo.size(2) + x * fold * spacing[2]) * halo.pitch /
-           chunk_values;
+  /// Where in the halo a row starts, and how far on from there lie its chunks and its next tap in y.
+  constexpr int row_start(const Ints& row) const {
+    return halo.place_of({row[0] * spacing[0], row[1] * spacing[1], row[2] * fold * spacing[2]});
   }
   constexpr int chunk_offset(int chunk) const {
-    if (chunk >= chunks) return 0;  // the spare half of the last step, whose weights are zero
-    const auto [z, y, along] = runs.cell(chunk).at;
-    return (z * halo.size(1) + y) * halo.size(2) * halo.pitch / chunk_values + along;
+    const int z = chunk / run_chunks;
+    if (z >= taps[0]) return 0;  // the spare half of the last pair, whose weights are zero
+    return halo.place_of({z, 0, 0}) + halo.place_of(chunk % run_chunks);
   }
+  constexpr int line_offset() const { return halo.place_of({0, 1, 0}); }
 
   bool transposed;
   Ints padding;
@@ -103,15 +92,17 @@ struct Tiling {
   Grid phases;
   int inputs;  ///< Channels.
   int outputs;
-  int output_pitch;
+  int output_pitch;  ///< Channels of a group.
   int fold;
   int slabs;
-  Grid rows;   ///< Of a tile.
+  int groups;
+  Ints rows;  ///< Of a tile: powers of two, with at least two in y and 32 in all.
+  int row_count;
   Grid tiles;  ///< Of a sample.
-  int items;   ///< Tiles, over all samples and phases.
+  int items;   ///< Tiles, over all samples.
   Region halo;
-  Grid runs;  ///< A row's chunks: taps in z and y, then along the run.
-  int chunks;
+  Region outputs_held;
+  int run_chunks;
 };
 
 }  // namespace whorl::kernels::tensor_core

@@ -1,6 +1,7 @@
 // The weight gradient: spread weights (depth x columns) = halo' (depth x rows) dy (rows x columns). Each block sums
-// over its tiles in registers, its warps sharing out the steps. A second launch adds up the blocks, and the places
-// to which folding spread each weight.
+// over its tiles in registers. Its warps form teams: a team shares out the steps, and the teams share out the rows. A
+// second launch adds up the blocks, and the places to which folding spread each weight.
+#include <whorl/kernels/tensor_core/source.cuh>
 #include <whorl/kernels/tensor_core/staging.cuh>
 #include <whorl/kernels/tensor_core/variant.cuh>
 
@@ -12,95 +13,154 @@ constexpr int products_per_warp = 16;
 
 struct Correlation {
   Tiling tiling;
-  DeviceStage x;
-  DeviceStage dy;
-  Region dy_region;
-  float* partials;  ///< By block, slab, depth and column.
+  Grid rows;
+  int team_size;  ///< Warps: a power of two.
+  fused::Stage x;
+  View dy;
+  float* partials;  ///< By block, group, slab, depth and column.
+
+  constexpr int slab_values() const { return 16 * tiling.steps() * tiling.columns(); }
+  constexpr Index block_values() const { return Index{tiling.groups} * tiling.slabs * slab_values(); }
+  constexpr int buffer_chunks() const { return tiling.halo.chunks() + tiling.outputs_held.chunks(); }
 };
 
-constexpr Index partials_per_block(const Tiling& tiling) {
-  return Index{tiling.slabs} * 16 * tiling.steps() * tiling.columns();
-}
-
-/// blockIdx.y names a slab, and blockIdx.z a group of its steps.
-template <int Tiles, Does Most>
-__global__ void __launch_bounds__(block_size, Most == Does::anything ? 1 : 2)
-    correlate_kernel(const __grid_constant__ Correlation problem) {
-  constexpr int turns = products_per_warp / Tiles;
-  const Tiling& tiling = problem.tiling;
-  uint4* const halo = dynamic_shared_memory();
-  uint4* const dy = halo + tiling.halo.chunks();
-  const int lane = static_cast<int>(threadIdx.x % warp_size);
-  const int slab = static_cast<int>(blockIdx.y);
-  const auto step_of = [](int turn) {
-    return static_cast<int>((blockIdx.z * turns + turn) * warps_per_block + threadIdx.x / warp_size);
-  };
-
-  std::array<int, turns> offsets{};
+/// A warp's share of the gradient: some steps, by tiles of 8 columns.
+template <int Tiles>
+class Share {
+ public:
+  __device__ explicit Share(const Correlation& problem)
+      : team_(warp() / problem.team_size),
+        first_step_(static_cast<int>(blockIdx.z) * turns * problem.team_size + warp() % problem.team_size) {
+    const Tiling& tiling = problem.tiling;
 #pragma unroll
-  for (int turn = 0; turn < turns; ++turn) offsets[turn] = tiling.chunk_offset(2 * step_of(turn) + lane / 8 % 2);
+    for (int turn = 0; turn < turns; ++turn) {
+      const int step = step_of(problem, turn);
+      offsets_[turn] = tiling.chunk_offset(step / tiling.taps[1] * 2 + lane() / 8 % 2) +
+                       step % tiling.taps[1] * tiling.line_offset();
+    }
+  }
 
-  std::array<std::array<std::array<float, 4>, Tiles>, turns> products{};
-  for (int item = static_cast<int>(blockIdx.x); item < tiling.items; item += static_cast<int>(gridDim.x)) {
-    const Tile tile = tiling.tile(item);
-    __syncthreads();
-    stage_region<Most>(problem.x, tiling.halo, tiling.halo_origin(tile), slab * tiling.halo.pitch, halo);
-    stage_region<Does::nothing>(problem.dy, problem.dy_region, {tile.n, tile.first}, 0, dy);
-    __syncthreads();
-    for (int first_row = 0; first_row < tile_rows && step_of(0) < tiling.steps(); first_row += 16) {
-      std::array<Fragment, Tiles / 2> gradients;
+  __device__ void add_tile(const Correlation& problem, const uint4* halo, const int* row_starts) {
+    const Tiling& tiling = problem.tiling;
+    const int plane = tiling.outputs_held.plane_chunks;
+    const uint4* const dy = halo + tiling.halo.chunks() + lane() / 16 * plane + lane() % 16;
+    const int row_step = 16 * warps_per_block / problem.team_size;
+#pragma unroll 1
+    for (int first_row = 16 * team_; first_row < tiling.row_count; first_row += row_step) {
+      const uint4* const row = halo + row_starts[first_row + lane() % 8 + lane() / 16 * 8];
+      std::array<Fragment, Tiles / 2> b;
 #pragma unroll
-      for (int pair = 0; pair < Tiles / 2; ++pair) {
-        gradients[pair] = load_matrices<true>(dy + swizzle((first_row + lane % 16) * Tiles + 2 * pair + lane / 16));
-      }
-      const int row_start = tiling.row_start(first_row + lane % 8 + lane / 16 * 8);
+      for (int pair = 0; pair < Tiles / 2; ++pair) b[pair] = load_matrices<true>(dy + 2 * pair * plane + first_row);
 #pragma unroll
       for (int turn = 0; turn < turns; ++turn) {
-        if (step_of(turn) >= tiling.steps()) continue;
-        const Fragment inputs = load_matrices<true>(halo + swizzle(row_start + offsets[turn]));
+        if (step_of(problem, turn) >= tiling.steps()) break;
+        const Fragment inputs = load_matrices<true>(row + offsets_[turn]);
 #pragma unroll
         for (int j = 0; j < Tiles; ++j)
-          multiply_add(products[turn][j], inputs, gradients[j / 2][j % 2 * 2], gradients[j / 2][j % 2 * 2 + 1]);
+          multiply_add(products_[turn][j], inputs, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
       }
     }
   }
 
+  /// The teams add theirs up in shared memory, one after another, and the last one writes to `result`.
+  __device__ void write(const Correlation& problem, float* shared, float* result) const {
+    using Two = Access<float, 2>;
+    const int teams = warps_per_block / problem.team_size;
+    for (int team = 0; team < teams; ++team) {
+      __syncthreads();
+      if (team != team_) continue;
 #pragma unroll
-  for (int turn = 0; turn < turns; ++turn) {
-    if (step_of(turn) >= tiling.steps()) continue;
-    const int depth = 16 * (slab * tiling.steps() + step_of(turn)) + lane / 4;
-    float* const mine = problem.partials + blockIdx.x * partials_per_block(tiling) + depth * 8 * Tiles + lane % 4 * 2;
+      for (int turn = 0; turn < turns; ++turn) {
+        if (step_of(problem, turn) >= problem.tiling.steps()) break;
 #pragma unroll
-    for (int j = 0; j < Tiles; ++j) {
-      Access<float, 2>::store(mine + 8 * j, {products[turn][j][0], products[turn][j][1]});
-      Access<float, 2>::store(mine + 8 * j + 64 * Tiles, {products[turn][j][2], products[turn][j][3]});
+        for (int i = 0; i < 2 * Tiles; ++i) {
+          const int depth = 16 * step_of(problem, turn) + i % 2 * 8 + lane() / 4;
+          const int place = depth * 8 * Tiles + i / 2 * 8 + lane() % 4 * 2;
+          Two::Values values{products_[turn][i / 2][i % 2 * 2], products_[turn][i / 2][i % 2 * 2 + 1]};
+          if (team > 0) Two::add(values, Two::load(shared + place));
+          Two::store((team + 1 < teams ? shared : result) + place, values);
+        }
+      }
     }
   }
-}
 
-/// Term k of a weight: block k / fold, for folded output k % fold.
-struct Unfold {
-  Tiling tiling;
-  Grid kernel;
-  const float* partials;
+ private:
+  static constexpr int turns = products_per_warp / Tiles;
 
-  __device__ double operator()(Index weight, int k) const {
-    const int input = static_cast<int>(weight) % tiling.inputs;
-    const auto [output, tap] = kernel.cell(static_cast<int>(weight) / tiling.inputs);
-    const int folded = k % tiling.fold;
-    const int pitch = tiling.halo.pitch;
-    const int run = (tap[0] * tiling.taps[1] + tap[1]) * tiling.runs.sizes[2].value() * chunk_values;
-    const int depth =
-        input / pitch * 16 * tiling.steps() + run + (tap[2] + folded * tiling.spacing[2]) * pitch + input % pitch;
-    return partials[k / tiling.fold * partials_per_block(tiling) + depth * tiling.columns() +
-                    folded * tiling.output_pitch + output];
-  }
+  static __device__ int warp() { return static_cast<int>(threadIdx.x / warp_size); }
+  static __device__ int lane() { return static_cast<int>(threadIdx.x % warp_size); }
+  __device__ int step_of(const Correlation& problem, int turn) const { return first_step_ + turn * problem.team_size; }
+
+  int team_;
+  int first_step_;
+  std::array<int, turns> offsets_{};
+  std::array<std::array<std::array<float, 4>, Tiles>, turns> products_{};
 };
 
-template <Does Most>
-auto kernel_for(int columns) {
-  if (columns == 16) return &correlate_kernel<2, Most>;
-  return columns == 32 ? &correlate_kernel<4, Most> : &correlate_kernel<8, Most>;
+/// blockIdx.y names a group and a slab, and blockIdx.z as many of the steps as a team can keep.
+template <int Tiles>
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    correlate_kernel(const __grid_constant__ Correlation problem) {
+  __shared__ int row_starts[most_rows];
+  const Tiling& tiling = problem.tiling;
+  row_starts[threadIdx.x] = tiling.row_start(problem.rows.cell(static_cast<int>(threadIdx.x)).at);
+  const int first_input = static_cast<int>(blockIdx.y) % tiling.slabs * tiling.halo.pitch();
+  const int first_output = static_cast<int>(blockIdx.y) / tiling.slabs * tiling.output_pitch;
+
+  int buffer = 0;  // or the length of one
+  const auto start = [&](int item) {
+    const Cell tile = tiling.tile(item);
+    uint4* const halo = dynamic_shared_memory() + buffer;
+    start_staging(problem.dy, tiling.outputs_held, tile, first_output, halo + tiling.halo.chunks());
+    return start_staging(problem.x.x, tiling.halo, tiling.halo_origin(tile), first_input, halo);
+  };
+  Share<Tiles> share(problem);
+  Pieces pieces = start(static_cast<int>(blockIdx.x));
+  for (int item = static_cast<int>(blockIdx.x); item < tiling.items;) {
+    uint4* const halo = dynamic_shared_memory() + buffer;
+    finish_staging(problem.x, tiling.halo, first_input, halo, pieces);
+    buffer = problem.buffer_chunks() - buffer;
+    item += static_cast<int>(gridDim.x);
+    if (item < tiling.items) pieces = start(item);
+    share.add_tile(problem, halo, row_starts);
+  }
+  share.write(problem, reinterpret_cast<float*>(dynamic_shared_memory()),
+              problem.partials + blockIdx.x * problem.block_values() + blockIdx.y * problem.slab_values());
+}
+
+/// Where a block leaves a weight's gradient for one of a row's folded outputs.
+__device__ int spread_place(const Correlation& problem, const Ints& tap, int input, int output, int folded) {
+  const Tiling& tiling = problem.tiling;
+  const int pitch = tiling.halo.pitch();
+  const int along = (tap[2] + folded * tiling.spacing[2]) * pitch + input % pitch;
+  const int chunk = tap[0] * tiling.run_chunks + along / chunk_values;
+  const int depth = (chunk / 2 * tiling.taps[1] + tap[1]) * 16 + chunk % 2 * chunk_values + along % chunk_values;
+  return (output / tiling.output_pitch * tiling.slabs + input / pitch) * problem.slab_values() +
+         depth * tiling.columns() + folded * tiling.output_pitch + output % tiling.output_pitch;
+}
+
+/// Neighbouring threads take neighbouring outputs, which lie together, and a block's warps share out the terms.
+__global__ void unfold_kernel(const __grid_constant__ Correlation problem, int blocks, Grid kernel, Output dw) {
+  __shared__ double sums[warps_per_block][warp_size];
+  const Tiling& tiling = problem.tiling;
+  const int warp = static_cast<int>(threadIdx.x / warp_size);
+  const int lane = static_cast<int>(threadIdx.x % warp_size);
+  const int number = static_cast<int>(blockIdx.x) * warp_size + lane;
+  const int output = number % tiling.outputs;
+  const int input = number / tiling.outputs % tiling.inputs;
+  const auto [past_the_end, tap] = kernel.cell(number / tiling.outputs / tiling.inputs);
+
+  double sum = 0;
+  const int folded = warp % tiling.fold;
+  const float* const terms = problem.partials + (past_the_end ? 0 : spread_place(problem, tap, input, output, folded));
+#pragma unroll 16
+  for (int block = warp / tiling.fold; block < blocks; block += warps_per_block / tiling.fold)
+    sum += terms[block * problem.block_values()];
+  sums[warp][lane] = sum;
+  __syncthreads();
+  if (warp > 0 || past_the_end) return;
+  for (int other = 1; other < warps_per_block; ++other) sum += sums[other][lane];
+  StoreScaled{dw}(offset_of({output, tap}, dw.shape) + input, sum);
 }
 
 class Problem {
@@ -108,41 +168,43 @@ class Problem {
   explicit Problem(const conv::BackwardWeights& args)
       : Problem(fused::ConvBackwardWeights{args.window, {args.x}, args.dy, args.dw}) {}
 
-  explicit Problem(const fused::ConvBackwardWeights& args)
-      : correlation_{.x = DeviceStage(args.stage), .dy = DeviceStage({args.dy})}, dw_(args.dw) {
-    const std::optional<Tiling> found =
-        Tiling::of(args.window, false, args.stage.shape(), dw_.shape, args.dy.shape, 2 * tile_rows);
-    supported_ = found.has_value();
-    if (!found) return;
-    const Tiling& tiling = correlation_.tiling = *found;
-    const auto& rows = tiling.rows.sizes;
-    correlation_.dy_region =
-        Region::of({rows[0].value(), rows[1].value(), rows[2].value() * tiling.fold}, tiling.output_pitch);
-    const auto groups =
-        static_cast<unsigned>(divide_up(tiling.steps(), warps_per_block * products_per_warp * 8 / tiling.columns()));
-    // Each block leaves a whole gradient behind, so there are only as many as run at once.
-    const Index blocks = divide_up(2 * gpu_of(dw_.device).multiprocessors, tiling.slabs * groups);
-    grid_ = dim3(std::min<unsigned>(blocks, tiling.items), tiling.slabs, groups);
+  explicit Problem(const fused::ConvBackwardWeights& args) : x_(args.stage), dy_({args.dy}), dw_(args.dw) {
+    const std::optional<Tiling> tiling =
+        Tiling::of(args.window, false, args.stage.shape(), dw_.shape, args.dy.shape, /*holds_outputs=*/true);
+    supported_ = tiling.has_value();
+    if (!tiling) return;
+    const auto warps = static_cast<unsigned>(divide_up(tiling->steps() * tiling->columns() / 8, products_per_warp));
+    const auto [depth, height, width] = tiling->rows;
+    correlation_ = {.tiling = *tiling,
+                    .rows = Grid({depth, height, width}),
+                    .team_size = std::min(static_cast<int>(std::bit_ceil(warps)), warps_per_block)};
+    grid_ = grid_for(*tiling, tiling->groups * tiling->slabs, dw_.device, divide_up(warps, warps_per_block));
   }
 
   bool is_supported() const { return supported_; }
-  std::size_t scratch_bytes() const { return grid_.x * partials_per_block(correlation_.tiling) * sizeof(float); }
+  std::size_t scratch_bytes() const {
+    return x_.scratch_bytes() + dy_.scratch_bytes() + grid_.x * correlation_.block_values() * sizeof(float);
+  }
 
   void run(const Context& context) {
-    const Tiling& tiling = correlation_.tiling;
-    correlation_.partials = static_cast<float*>(context.scratch);
-    const bool upsamples = correlation_.x.resize == fused::Resize::upsample;
-    const auto kernel =
-        upsamples ? kernel_for<Does::anything>(tiling.columns()) : kernel_for<Does::keep_size>(tiling.columns());
-    const std::size_t shared_bytes = (tiling.halo.chunks() + correlation_.dy_region.chunks()) * sizeof(uint4);
-    launch(kernel, {.grid = grid_, .shared_bytes = shared_bytes}, context.stream, correlation_);
-    add_up(dw_.size(), grid_.x * tiling.fold, Unfold{tiling, Grid(dw_.shape.space()), correlation_.partials},
-           StoreScaled{dw_}, context.stream);
+    auto* const scratch = static_cast<std::byte*>(context.scratch);
+    correlation_.x = x_.ready(scratch, context.stream);
+    correlation_.dy = dy_.ready(scratch + x_.scratch_bytes(), context.stream).x;
+    correlation_.partials = reinterpret_cast<float*>(scratch + x_.scratch_bytes() + dy_.scratch_bytes());
+    const std::size_t for_teams = correlation_.team_size < warps_per_block ? correlation_.slab_values() : 0;
+    const std::size_t shared_bytes =
+        std::max(2 * correlation_.buffer_chunks() * sizeof(uint4), for_teams * sizeof(float));
+    launch(correlation_.tiling.columns() == 16 ? correlate_kernel<2> : correlate_kernel<4>,
+           {.grid = grid_, .shared_bytes = shared_bytes}, context.stream, correlation_);
+    launch(unfold_kernel, {static_cast<unsigned>(divide_up(dw_.size(), warp_size))}, context.stream, correlation_,
+           static_cast<int>(grid_.x), Grid(dw_.shape.space()), dw_);
   }
 
  private:
-  Correlation correlation_;
+  Source x_;
+  Source dy_;
   Output dw_;
+  Correlation correlation_{};
   dim3 grid_;
   bool supported_;
 };

@@ -276,6 +276,12 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) { return end_capture(stream, graph); }
 
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/, int /*threads*/,
+                                                          std::size_t /*shared_bytes*/) {
+  *blocks = 3;
+  return cudaSuccess;
+}
+
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
   constexpr int least_of_any_gpu = 99 << 10;  // sm_86 and sm_89
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || value > least_of_any_gpu)

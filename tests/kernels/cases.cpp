@@ -339,6 +339,9 @@ const std::vector<std::pair<Convolution, Resize>> fused_convolutions{
     {{{2, 3, 4, 5, 4}, 4, {3, 3, 3}, {.padding = even({1, 1, 1})}}, Resize::none},
     {{{2, 2, 3, 2, 4}, 12, {3, 1, 2}, {.padding = even({1, 0, 1})}}, Resize::upsample_to_corners},
     {{{2, 1, 4, 6, 5}, 20, {1, 3, 3}, same_planes}, Resize::max_pool},
+    {{{9, 1, 2, 3, 40}, 40, {1, 3, 3}, same_planes},
+     Resize::none},  // a block's buffers take turns over tiles and slabs
+    {{{5, 1, 9, 17, 64}, 4, {1, 3, 3}, same_planes}, Resize::none},
     {{{0, 1, 4, 4, 8}, 8, {1, 3, 3}, same_planes}, Resize::none},
 };
 

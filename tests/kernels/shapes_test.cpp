@@ -84,6 +84,29 @@ TEST(Shapes, AnyResizingAgreesWithTheReference) {
       30);
 }
 
+// Long enough along the outermost axis that a GPU's threads march through it in several stretches.
+TEST(Shapes, AnyFusedUpsamplingAgreesWithTheReference) {
+  check_property(
+      [] {
+        const auto dimensions = static_cast<int>(draw(1, 3));
+        Extent size = draw_extent(dimensions, 1, 4);
+        size[3 - dimensions] = draw(2, 19);
+        const Shape x = Shape::of(2, size, draw(0, 1) == 0 ? 8 : draw(1, 4));
+        const Extent factor = draw_extent(dimensions, 1, dimensions == 3 ? 3 : 5);
+        const auto resize = std::array{nn::Resize::upsample_nearest, nn::Resize::upsample_linear,
+                                       nn::Resize::upsample_to_corners}[draw(0, 2)];
+        const float slope = draw(0, 1) == 0 ? 1 : 0.9F;
+        assert_on_every_variant(
+            {fmt::format("{} by {}, resize {}, slope {}", x, factor, static_cast<int>(resize), slope),
+             {x, {.c = x.c}, {.c = x.c}},
+             [&](const Tensors& in) {
+               return nn::prepare(
+                   in[0], {.norm = nn::NormStep{in[1], in[2]}, .resize = resize, .factor = factor, .slope = slope});
+             }});
+      },
+      30);
+}
+
 TEST(Shapes, ThatDoNotFitAreRefusedByName) {
   const Tensor x = Tensor::zeros({2, 1, 4, 4, 3});
   const Tensor other = Tensor::zeros({2, 1, 4, 5, 3});

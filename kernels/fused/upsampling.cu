@@ -1,0 +1,234 @@
+// A stage that up-samples. A thread marches through a few layers of the outermost axis, so that what it has gathered
+// within one layer serves both neighbours. Backward is a gather too. The weights add up to 1, so the norm may come
+// last.
+#include <whorl/kernels/fused/ruler.cuh>
+#include <whorl/kernels/fused/stage.cuh>
+
+namespace whorl::kernels::fused {
+namespace {
+
+using namespace cuda;
+
+constexpr int layers_per_march = 8;
+
+/// A plane's lines are its layers.
+constexpr Shape layered(const Shape& shape, bool is_plane) {
+  return is_plane ? shape.with_space({shape.h, 1, shape.w}) : shape;
+}
+
+bool is_plane(const Stage& stage) { return stage.x.shape.d == 1 && stage.shape().d == 1; }
+
+/// A cell for each march: forward over the result, and backward over x.
+template <class Args>
+Shape marches(const Args& args) {
+  Shape shape = layered(std::is_same_v<Args, Prepare> ? args.stage.shape() : args.stage.x.shape, is_plane(args.stage));
+  shape.d = divide_up(shape.d, layers_per_march);
+  return shape;
+}
+
+template <class Args>
+struct Marching : Args {
+  explicit Marching(const Args& args)
+      : Args(args),
+        coarse(layered(args.stage.x.shape, is_plane(args.stage))),
+        fine(layered(args.stage.shape(), is_plane(args.stage))),
+        grid(marches(args).space()) {
+    const Stage& stage = args.stage;
+    const auto axes = upsample::axes(stage.method, stage.cutout, stage.x.shape, stage.shape());
+    rulers = each_axis([&](int axis) { return Ruler(axes[axis]); });
+    if (is_plane(stage)) std::swap(rulers[0], rulers[1]);
+  }
+
+  /// The cell at which a march starts.
+  __device__ Cell start(Index march) const {
+    Cell cell = grid.cell(static_cast<int>(march));
+    cell.at[0] *= layers_per_march;
+    return cell;
+  }
+
+  template <class A>
+  __device__ A::Values x_at(const Cell& cell, int channel) const {
+    return A::load(this->stage.x, offset_of(cell, coarse) + channel);
+  }
+
+  Shape coarse;
+  Shape fine;
+  Grid grid;
+  std::array<Ruler, 3> rulers;
+};
+
+template <class A>
+__device__ A::Values between(const typename A::Values& a, const typename A::Values& b, float past) {
+  return A::each([&](int k) { return a[k] + past * (b[k] - a[k]); });
+}
+
+/// The input after a place's, unless that has no part in it.
+__device__ int above(Ruler::Place place) { return place.past > 0 ? place.below + 1 : place.below; }
+
+struct Upsampling {
+  using Args = Prepare;
+  static constexpr int terms = 0;
+  static bool supports(const Args& args) { return args.stage.resize == Resize::upsample; }
+  static Walk walk(const Args& args) { return {.shape = marches(args), .cells_per_thread = 1}; }
+
+  template <class A>
+  struct Thread {
+    __device__ Thread(const Args& args, Index /*set*/, Index channel)
+        : affine(args.stage, channel), channel(static_cast<int>(channel)) {}
+
+    __device__ void visit(const Marching<Args>& args, Index march, Index /*i*/, Sums<A, terms>& /*sums*/) const {
+      Cell cell = args.start(march);
+      const Ruler::Place y = args.rulers[1].place(cell.at[1]);
+      const Ruler::Place x = args.rulers[2].place(cell.at[2]);
+      const auto layer = [&](int z) {
+        const auto line = [&](int at) {
+          return between<A>(args.x_at<A>({cell.n, {z, at, x.below}}, channel),
+                            args.x_at<A>({cell.n, {z, at, above(x)}}, channel), x.past);
+        };
+        return args.coarse.h == 1 ? line(0) : between<A>(line(y.below), line(above(y)), y.past);
+      };
+
+      const int end = std::min(cell.at[0] + layers_per_march, static_cast<int>(args.fine.d));
+      int held = args.rulers[0].place(cell.at[0]).below;
+      auto lower = layer(held);
+      auto upper = layer(args.rulers[0].clamp(held + 1));
+      for (; cell.at[0] < end; ++cell.at[0]) {
+        const auto [below, past] = args.rulers[0].place(cell.at[0]);
+        if (held < below) lower = std::exchange(upper, layer(args.rulers[0].clamp(++held + 1)));
+        A::store(args.y, offset_of(cell, args.fine) + channel,
+                 affine.activate(past > 0 ? between<A>(lower, upper, past) : lower, args.stage.slope));
+      }
+    }
+
+    Affine<A> affine;
+    int channel;
+  };
+};
+
+/// The outputs along one axis that read an input.
+struct Readers {
+  __device__ Readers(const Ruler& ruler, int first_input, int last_input)
+      : first(ruler.first_reader(first_input)), end(ruler.end_of_readers(last_input, first)) {}
+
+  int first;
+  int end;
+};
+
+/// Four readers along x, as many as doubling gives, whose loads are in flight together.
+struct Four {
+  __device__ Four(const Ruler& ruler, int input, int first, int end) : first(first), count(end - first) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) distances[i] = i < count ? ruler.distance(input, first + i) : 1;
+  }
+
+  int first;
+  int count;
+  std::array<float, 4> distances;
+};
+
+/// `Gated` is for a stage with an activation, whose input must be interpolated again.
+template <bool Gated>
+struct Downsampling {
+  using Args = PrepareGradient;
+  static constexpr int terms = 2;
+  static bool supports(const Args& args) {
+    return args.stage.resize == Resize::upsample && Gated == (args.stage.slope != 1);
+  }
+  static Walk walk(const Args& args) {
+    return {.shape = marches(args), .wants_sums = args.sums.present(), .cells_per_thread = 1};
+  }
+  static norm::StoreSums store(const Args& args) { return {args.sums, args.stage.x.shape, 1, args.stage.statistics}; }
+
+  template <class A>
+  struct Thread {
+    using Values = A::Values;
+
+    __device__ Thread(const Args& args, Index /*set*/, Index channel)
+        : affine(args.stage, channel), channel(static_cast<int>(channel)) {}
+
+    __device__ void visit(const Marching<Args>& args, Index march, Index /*i*/, Sums<A, terms>& sums) const {
+      Cell cell = args.start(march);
+      const int end = std::min(cell.at[0] + layers_per_march, static_cast<int>(args.coarse.d));
+      const Readers layers(args.rulers[0], cell.at[0], end - 1);
+      const Readers lines(args.rulers[1], cell.at[1], cell.at[1]);
+      const Readers along(args.rulers[2], cell.at[2], cell.at[2]);
+      const Four first_four(args.rulers[2], cell.at[2], along.first, along.end);
+
+      Values dz{};
+      Values next_dz{};
+      for (int z = layers.first; cell.at[0] < end; ++cell.at[0]) {
+        for (; z < layers.end && args.rulers[0].place(z).below <= cell.at[0]; ++z) {
+          const float distance = args.rulers[0].distance(cell.at[0], z);
+          for (int y = lines.first; y < lines.end; ++y) {
+            const float weight = 1 - std::abs(args.rulers[1].distance(cell.at[1], y));
+            for (Four four = first_four; four.count > 0;
+                 four = Four(args.rulers[2], cell.at[2], four.first + 4, along.end)) {
+              const Values sum = gather(args, {cell.n, {z, y, cell.at[2]}}, four);
+              for (int k = 0; k < A::width; ++k) {
+                dz[k] += weight * (1 - std::abs(distance)) * sum[k];
+                if (distance > 0) next_dz[k] += weight * distance * sum[k];
+              }
+              if (four.count <= 4) break;
+            }
+          }
+        }
+        const Index offset = offset_of(cell, args.coarse) + channel;
+        if (args.dz.present()) A::put(args.dz, offset, dz);
+        norm::add_gradient_terms<A>(sums, dz, A::load(args.stage.x, offset), means_of<A>(args.stage, channel));
+        dz = std::exchange(next_dz, {});
+      }
+    }
+
+    /// What four outputs pass back to one input along x. `at` has their z and y, and its x.
+    __device__ Values gather(const Marching<Args>& args, const Cell& at, const Four& four) const {
+      std::array<Values, 3> z{};  // of the inputs before, at and after it
+      if constexpr (Gated) z = activations_round(args, at);
+      const Index first = offset_of({at.n, {at.at[0], at.at[1], four.first}}, args.fine) + channel;
+      Values sum{};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const auto dy = A::load(args.dy, first + first_value_of(i < four.count ? i : 0, args.fine));
+        const float distance = four.distances[i];
+        const float weight = 1 - std::abs(distance);
+        for (int k = 0; k < A::width; ++k) {
+          const float there = weight * z[1][k] + std::abs(distance) * (distance < 0 ? z[0][k] : z[2][k]);
+          sum[k] += dy[k] * (!Gated || there > 0 ? weight : weight * args.stage.slope);
+        }
+      }
+      return sum;
+    }
+
+    __device__ std::array<Values, 3> activations_round(const Marching<Args>& args, const Cell& at) const {
+      const Ruler::Place z = args.rulers[0].place(at.at[0]);
+      const Ruler::Place y = args.rulers[1].place(at.at[1]);
+      std::array<Values, 3> columns{};
+#pragma unroll 1
+      for (int line = y.below; line <= above(y); ++line) {
+        const float weight = line == y.below ? 1 - y.past : y.past;
+#pragma unroll
+        for (int i = 0; i < 3; ++i) {
+          const int x = args.rulers[2].clamp(at.at[2] + i - 1);
+          const Values lower = args.x_at<A>({at.n, {z.below, line, x}}, channel);
+          const Values upper = args.x_at<A>({at.n, {above(z), line, x}}, channel);
+          for (int k = 0; k < A::width; ++k)
+            columns[i][k] = fmaf(weight * z.past, upper[k], fmaf(weight * (1 - z.past), lower[k], columns[i][k]));
+        }
+      }
+      for (Values& column : columns) column = affine.activate(column, 1);
+      return columns;
+    }
+
+    Affine<A> affine;
+    int channel;
+  };
+};
+
+template <class Kernel, int MostWidth = 8>
+using Rows = ByChannel<Kernel, Marching<typename Kernel::Args>, MostWidth>;
+
+const Rows<Upsampling> prepare_rows;
+const Rows<Downsampling<false>> gradient_rows;
+const Rows<Downsampling<true>, 4> gated_gradient_rows;  // eight channels would not fit the registers
+
+}  // namespace
+}  // namespace whorl::kernels::fused
