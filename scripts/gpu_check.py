@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,7 @@ def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequen
         report = Path(folder, "report.xml")
         rank = [str(program), f"--gtest_filter={cases}"]
         command = [*before, *rank, f"--gtest_output=xml:{report}"]
-        environment = {"XDG_CACHE_HOME": folder}
+        environment = {"XDG_CACHE_HOME": folder, "OMP_WAIT_POLICY": "passive"}
         if ranks:
             command = ["mpiexec", "-n", "1", *command, *[":", "-n", "1", *rank] * (ranks - 1)]
             first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
@@ -131,9 +132,11 @@ def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequen
 
 
 def tests(part: Part) -> None:
-    part.check("kernels", partial(run_tests, part, "kernels", cases="-CpuVariants.*"))
-    for name in ("training", "nn", "io", "core", "program"):
-        part.check(name, partial(run_tests, part, name))
+    """Side by side, since they mostly wait for the CPU's references and cuDNN's plans."""
+    checks = {name: partial(run_tests, part, name) for name in ("training", "nn", "io", "core", "codec", "program")}
+    checks["kernels"] = partial(run_tests, part, "kernels", cases="-CpuVariants.*")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(part.check, checks, checks.values()))
 
 
 def ranks(part: Part) -> None:
