@@ -19,6 +19,14 @@ __device__ inline Position locate(Index index, const Shape& shape) {
   return {.n = plane / shape.d, .z = plane % shape.d, .y = row % shape.h, .x = cell % shape.w, .c = index % shape.c};
 }
 
+constexpr int high_half(std::uint32_t a, std::uint32_t b) {
+#ifdef __CUDA_ARCH__
+  return static_cast<int>(__umulhi(a, b));
+#else
+  return static_cast<int>(std::uint64_t{a} * b >> 32U);
+#endif
+}
+
 /// Divides numbers from 0 to 2^31 - 1 by multiplying (Granlund and Montgomery, 1994). A GPU has no integer division.
 class Divisor {
  public:
@@ -31,8 +39,7 @@ class Divisor {
   constexpr int value() const { return value_; }
 
   constexpr int quotient(int n) const {
-    const auto high = static_cast<std::uint32_t>(std::uint64_t{multiplier_} * static_cast<std::uint32_t>(n) >> 32U);
-    return static_cast<int>((high + n) >> shift_);
+    return static_cast<int>((static_cast<std::uint32_t>(high_half(multiplier_, n)) + n) >> shift_);
   }
 
   /// Leaves the quotient in `n`, and returns the remainder.
@@ -80,7 +87,9 @@ constexpr int number_of(const Cell& cell, const Shape& shape) {
   return static_cast<int>((plane * static_cast<unsigned>(shape.h) + y) * static_cast<unsigned>(shape.w) + x);
 }
 
-constexpr Index first_value_of(int cell, const Shape& shape) { return Index{cell} * static_cast<int>(shape.c); }
+constexpr Index first_value_of(int cell, const Shape& shape) {
+  return static_cast<Index>(std::uint64_t{static_cast<unsigned>(cell)} * static_cast<unsigned>(shape.c));
+}
 
 constexpr Index offset_of(const Cell& cell, const Shape& shape) {
   return first_value_of(number_of(cell, shape), shape);

@@ -5,6 +5,7 @@
 #include <whorl/kernels/cuda/launch.cuh>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 namespace whorl::kernels::cuda {
@@ -79,21 +80,30 @@ __device__ inline void multiply_add(std::array<float, 4>& sums, const Fragment& 
 #endif
 }
 
-/// Starts a copy from global to shared memory, or of zeros unless `inside`. `from` must be valid either way.
-template <int Bytes>
-__device__ void start_copy(void* to, const void* from, bool inside) {
 #ifdef WHORL_EMULATED
-  emulator::cp_async(to, inside ? from : nullptr, Bytes);
+using SharedAddress = std::byte*;
+inline SharedAddress shared_address(void* pointer) { return static_cast<std::byte*>(pointer); }
+#else
+using SharedAddress = std::uint32_t;
+__device__ inline SharedAddress shared_address(const void* pointer) {
+  return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+#endif
+
+/// Starts a copy from global to shared memory. Unless `inside`, it reads nothing and writes zeros.
+template <int Bytes>
+__device__ void start_copy(SharedAddress to, std::uintptr_t from, bool inside) {
+#ifdef WHORL_EMULATED
+  emulator::cp_async(to, inside ? std::bit_cast<const void*>(from) : nullptr, Bytes);
 #elif __CUDA_ARCH__ >= 800
-  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
-  const std::size_t source = __cvta_generic_to_global(from);
   if constexpr (Bytes == 16) {  // only these can leave the L1 cache alone
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
-                 "r"(inside ? Bytes : 0)
-                 : "memory");
+    asm volatile(
+        "{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, p;}" ::"r"(to),
+        "l"(from), "r"(unsigned{inside})
+        : "memory");
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source), "n"(Bytes),
-                 "r"(inside ? Bytes : 0)
+    asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p;}" ::"r"(to),
+                 "l"(from), "r"(unsigned{inside}), "n"(Bytes)
                  : "memory");
   }
 #endif

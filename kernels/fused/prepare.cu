@@ -34,7 +34,9 @@ struct Winners {
     args.for_each_tap(cell, channel, [&](int tap, Index offset) {
       const auto candidates = A::load(args.stage.x, offset);
       for (int k = 0; k < A::width; ++k) {
-        const bool wins = tap == 0 || affine.z(candidates, k) > affine.z(x, k) || std::isnan(candidates[k]);
+        const float candidate = affine.z(candidates, k);
+        const bool wins = (tap == 0) | (candidate > z[k]) | std::isnan(candidate);  // without branches
+        z[k] = wins ? candidate : z[k];
         x[k] = wins ? candidates[k] : x[k];
         taps[k] = wins ? tap : taps[k];
       }
@@ -42,6 +44,7 @@ struct Winners {
   }
 
   A::Values x{};
+  A::Values z{};
   std::array<int, A::width> taps{};
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 using namespace cuda;
 
-constexpr int layers_per_march = 8;
+constexpr int layers_per_march = 12;
 
 /// A plane's lines are its layers.
 constexpr Shape layered(const Shape& shape, bool is_plane) {
@@ -114,16 +114,19 @@ struct Readers {
   int end;
 };
 
-/// Four readers along x, as many as doubling gives, whose loads are in flight together.
-struct Four {
-  __device__ Four(const Ruler& ruler, int input, int first, int end) : first(first), count(end - first) {
+/// Neighbouring readers along x, whose loads are in flight together. Past the last, their weight is zero.
+template <int Count>
+struct Neighbours {
+  __device__ Neighbours(const Ruler& ruler, int input, int first, int end) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) distances[i] = i < count ? ruler.distance(input, first + i) : 1;
+    for (int i = 0; i < Count; ++i) {
+      outputs[i] = std::max(0, std::min(first + i, end - 1));
+      distances[i] = first + i < end ? ruler.distance(input, first + i) : 1;
+    }
   }
 
-  int first;
-  int count;
-  std::array<float, 4> distances;
+  std::array<int, Count> outputs;
+  std::array<float, Count> distances;
 };
 
 /// `Gated` is for a stage with an activation, whose input must be interpolated again.
@@ -142,6 +145,8 @@ struct Downsampling {
   template <class A>
   struct Thread {
     using Values = A::Values;
+    /// The activation's inputs on one line of the result, at an input's x and its two neighbours'.
+    using Columns = std::array<Values, 3>;
 
     __device__ Thread(const Args& args, Index /*set*/, Index channel)
         : affine(args.stage, channel), channel(static_cast<int>(channel)) {}
@@ -152,24 +157,27 @@ struct Downsampling {
       const Readers layers(args.rulers[0], cell.at[0], end - 1);
       const Readers lines(args.rulers[1], cell.at[1], cell.at[1]);
       const Readers along(args.rulers[2], cell.at[2], cell.at[2]);
-      const Four first_four(args.rulers[2], cell.at[2], along.first, along.end);
+      const Neighbours<4> first_four(args.rulers[2], cell.at[2], along.first, along.end);  // all that doubling has
 
       Values dz{};
       Values next_dz{};
       for (int z = layers.first; cell.at[0] < end; ++cell.at[0]) {
         for (; z < layers.end && args.rulers[0].place(z).below <= cell.at[0]; ++z) {
-          const float distance = args.rulers[0].distance(cell.at[0], z);
+          Values layer{};
+#pragma unroll 1
           for (int y = lines.first; y < lines.end; ++y) {
+            const Cell line{cell.n, {z, y, cell.at[2]}};
             const float weight = 1 - std::abs(args.rulers[1].distance(cell.at[1], y));
-            for (Four four = first_four; four.count > 0;
-                 four = Four(args.rulers[2], cell.at[2], four.first + 4, along.end)) {
-              const Values sum = gather(args, {cell.n, {z, y, cell.at[2]}}, four);
-              for (int k = 0; k < A::width; ++k) {
-                dz[k] += weight * (1 - std::abs(distance)) * sum[k];
-                if (distance > 0) next_dz[k] += weight * distance * sum[k];
-              }
-              if (four.count <= 4) break;
-            }
+            const Columns columns = Gated ? activations_round(args, line) : Columns{};
+            gather(args, line, weight, first_four, columns, layer);
+#pragma unroll 1
+            for (int x = along.first + 4; x < along.end; ++x)
+              gather(args, line, weight, Neighbours<1>(args.rulers[2], cell.at[2], x, x + 1), columns, layer);
+          }
+          const float distance = args.rulers[0].distance(cell.at[0], z);
+          for (int k = 0; k < A::width; ++k) {
+            dz[k] += (1 - std::abs(distance)) * layer[k];
+            if (distance > 0) next_dz[k] += distance * layer[k];
           }
         }
         const Index offset = offset_of(cell, args.coarse) + channel;
@@ -179,29 +187,27 @@ struct Downsampling {
       }
     }
 
-    /// What four outputs pass back to one input along x. `at` has their z and y, and its x.
-    __device__ Values gather(const Marching<Args>& args, const Cell& at, const Four& four) const {
-      std::array<Values, 3> z{};  // of the inputs before, at and after it
-      if constexpr (Gated) z = activations_round(args, at);
-      const Index first = offset_of({at.n, {at.at[0], at.at[1], four.first}}, args.fine) + channel;
-      Values sum{};
+    /// Adds what some outputs pass back to an input within their layer. `at` has their z and y, and its x.
+    template <int Count>
+    __device__ void gather(const Marching<Args>& args, const Cell& at, float of_line, const Neighbours<Count>& readers,
+                           const Columns& z, Values& sum) const {
+      const int line = number_of({at.n, {at.at[0], at.at[1], 0}}, args.fine);
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const auto dy = A::load(args.dy, first + first_value_of(i < four.count ? i : 0, args.fine));
-        const float distance = four.distances[i];
+      for (int i = 0; i < Count; ++i) {
+        const auto dy = A::load(args.dy, first_value_of(line + readers.outputs[i], args.fine) + channel);
+        const float distance = readers.distances[i];
         const float weight = 1 - std::abs(distance);
         for (int k = 0; k < A::width; ++k) {
           const float there = weight * z[1][k] + std::abs(distance) * (distance < 0 ? z[0][k] : z[2][k]);
-          sum[k] += dy[k] * (!Gated || there > 0 ? weight : weight * args.stage.slope);
+          sum[k] += dy[k] * (!Gated || there > 0 ? of_line * weight : of_line * weight * args.stage.slope);
         }
       }
-      return sum;
     }
 
-    __device__ std::array<Values, 3> activations_round(const Marching<Args>& args, const Cell& at) const {
+    __device__ Columns activations_round(const Marching<Args>& args, const Cell& at) const {
       const Ruler::Place z = args.rulers[0].place(at.at[0]);
       const Ruler::Place y = args.rulers[1].place(at.at[1]);
-      std::array<Values, 3> columns{};
+      Columns columns{};
 #pragma unroll 1
       for (int line = y.below; line <= above(y); ++line) {
         const float weight = line == y.below ? 1 - y.past : y.past;

@@ -14,7 +14,8 @@ struct Epilogue {
   constexpr const View& companion() const { return gate.x.present() ? gate.x : ending.residual; }
 };
 
-template <int Width>
+/// Unless `Packed`, the channels do not divide by `Width`, and values move one by one.
+template <int Width, bool Packed>
 class Lane {
  public:
   using A = Access<Bfloat16, Width>;
@@ -51,15 +52,15 @@ class Lane {
       }
     };
     if (const fused::Stage& gate = epilogue.gate; gate.x.present()) {
-      const fused::Affine<A> affine(gate, [&](const float* values) { return parameters(epilogue, values); });
-      const Values mean = parameters(epilogue, gate.statistics.as());
+      const fused::Affine<A> affine(gate, [&](const float* values) { return parameters(values); });
+      const Values mean = parameters(gate.statistics.as());
       for_each_cell([&](const Values& dy, const Values& x) {
         const Values dz = affine.pass_back(x, dy, gate.slope);
         norm::add_gradient_terms<A>(sums, dz, x, mean);
         return dz;
       });
     } else {
-      const Values bias = parameters(epilogue, epilogue.ending.bias.as());
+      const Values bias = parameters(epilogue.ending.bias.as());
       for_each_cell([&](const Values& product, const Values& residual) {
         const Values y = A::rounded(A::each(
             [&](int k) { return fused::leaky(product[k] + residual[k] + bias[k], epilogue.ending.function.slope); }));
@@ -72,12 +73,10 @@ class Lane {
   Sums<A, 2> sums{};
 
  private:
-  static __device__ bool is_packed(const View& view) { return view.shape.c % Width == 0; }
-
   /// This lane's share of one float a channel, or zeros if there are none.
-  __device__ Values parameters(const Epilogue& epilogue, const float* values) const {
+  __device__ Values parameters(const float* values) const {
     if (values == nullptr || !has_channels()) return {};
-    if (is_packed(epilogue.out)) return A::Wide::load(values + channel_);
+    if constexpr (Packed) return A::Wide::load(values + channel_);
     return A::each([&](int k) { return k < count_ ? values[channel_ + k] : 0; });
   }
 
@@ -87,7 +86,7 @@ class Lane {
 
   __device__ Raw load(const View& view, int cell) const {
     const Bfloat16* from = address(view, cell);
-    if (is_packed(view)) return *reinterpret_cast<const Raw*>(from);
+    if constexpr (Packed) return *reinterpret_cast<const Raw*>(from);
     Raw raw{};
 #pragma unroll
     for (int k = 0; k < Width; ++k) {
@@ -99,7 +98,7 @@ class Lane {
   __device__ void put(const Output& out, int cell, Values values) const {
     if (out.accumulate) A::add(values, A::unpacked(load(out, cell)));
     Bfloat16* to = address(out, cell);
-    if (is_packed(out)) return A::store(to, values);
+    if constexpr (Packed) return A::store(to, values);
 #pragma unroll
     for (int k = 0; k < Width; ++k) {
       if (k < count_) Access<Bfloat16, 1>::store(to + k, {values[k]});

@@ -8,9 +8,16 @@
 namespace whorl::kernels::tensor_core {
 namespace {
 
+/// How far one of a lane's four results lies from its first: eight rows on, one line down, or both.
+struct Hop {
+  Ints limit;  ///< The output's size, less the hop.
+  int cells;
+};
+
 struct Gather {
   Tiling tiling;
   Grid row_pairs;  ///< The tile's rows, by twos in y.
+  std::array<Hop, 4> hops;
   fused::Stage source;
   View w;
   Epilogue epilogue;
@@ -108,26 +115,30 @@ __device__ void multiply_slab(Products<Tiles>& products, const Tiling& tiling, c
   }
 }
 
-/// The cells of this lane's results: rows g and g + 8 of each of its warp's lines.
-__device__ std::array<int, 4> cells_of(const Gather& problem, const Cell& tile, const Ints& phase, int folded) {
-  const Tiling& tiling = problem.tiling;
+/// From a tile's first output to one of a row's.
+constexpr Ints output_of(const Gather& problem, int row_pair, int line, int folded) {
+  const auto [z, y, x] = problem.row_pairs.cell(row_pair).at;
+  const Ints within{z, 2 * y + line, x * problem.tiling.fold + folded};
+  return each_axis([&](int axis) { return within[axis] * problem.tiling.phases.sizes[axis].value(); });
+}
+
+/// The cells of a lane's results, of which the first lies at `start` in the first tile.
+__device__ std::array<int, 4> cells_of(const Gather& problem, const Cell& tile, const Ints& start) {
+  const Ints at =
+      each_axis([&](int axis) { return tile.at[axis] * problem.tiling.phases.sizes[axis].value() + start[axis]; });
+  const unsigned first = number_of({tile.n, at}, problem.epilogue.out.shape);
   std::array<int, 4> cells;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const auto [z, y, x] = problem.row_pairs.cell(threadIdx.x / warp_size * 16 + i % 2 * 8 + threadIdx.x / 4 % 8).at;
-    const Ints within{z, 2 * y + i / 2, x * tiling.fold + folded};
-    const Cell cell{tile.n, each_axis([&](int axis) {
-                      return (tile.at[axis] + within[axis]) * tiling.phases.sizes[axis].value() + phase[axis];
-                    })};
-    const Shape& shape = problem.epilogue.out.shape;
-    cells[i] = is_inside(cell.at, shape) ? number_of(cell, shape) : -1;
+    const auto& [limit, hop] = problem.hops[i];
+    cells[i] = at[0] < limit[0] && at[1] < limit[1] && at[2] < limit[2] ? static_cast<int>(first + hop) : -1;
   }
   return cells;
 }
 
 /// Adds up the lanes' sums by channel, into this block's place among the partial sums.
-template <int Width>
-__device__ void write_partials(const Gather& problem, const Lane<Width>& mine, int group) {
+template <int Width, bool Packed>
+__device__ void write_partials(const Gather& problem, const Lane<Width, Packed>& mine, int group) {
   __shared__ float warp_sums[warps_per_block][2][4 * Width];
   const Tiling& tiling = problem.tiling;
   const int thread = static_cast<int>(threadIdx.x);
@@ -150,8 +161,9 @@ __device__ void write_partials(const Gather& problem, const Lane<Width>& mine, i
 }
 
 /// blockIdx.y names a phase and a group.
-template <int Tiles, int Taps>
-__global__ void __launch_bounds__(block_size, resident_blocks) gather_kernel(const __grid_constant__ Gather problem) {
+template <int Tiles, int Taps, bool Packed>
+__global__ void __launch_bounds__(block_size, Packed || Tiles == 2 ? resident_blocks : 1)
+    gather_kernel(const __grid_constant__ Gather problem) {
   __shared__ int chunk_offsets[most_chunks];
   const Tiling& tiling = problem.tiling;
   const int thread = static_cast<int>(threadIdx.x);
@@ -161,34 +173,36 @@ __global__ void __launch_bounds__(block_size, resident_blocks) gather_kernel(con
   const int group = static_cast<int>(blockIdx.y) % tiling.groups;
   const Ints phase = tiling.phases.cell(static_cast<int>(blockIdx.y) / tiling.groups).at;
   const int column = lane % 4 * 2 * Tiles;
-  const int folded = column / tiling.output_pitch;
-  Lane<2 * Tiles> mine(problem.epilogue, group * tiling.output_pitch + column % tiling.output_pitch);
+  Lane<2 * Tiles, Packed> mine(problem.epilogue, group * tiling.output_pitch + column % tiling.output_pitch);
+  Ints first_output = output_of(problem, thread / warp_size * 16 + lane / 4, 0, column / tiling.output_pitch);
+  for (int axis = 0; axis < 3; ++axis) first_output[axis] += phase[axis];
   const bool has_rows = thread < tiling.row_count;
+  if (!has_rows || !mine.has_channels()) first_output[0] = static_cast<int>(problem.epilogue.out.shape.d);
   const auto [z, y, x] = problem.row_pairs.cell(thread / warp_size * 16 + lane % 16).at;
   const int row_start = tiling.row_start({z, 2 * y, x});
 
+  // The copies run one slab ahead of the products.
+  int item = static_cast<int>(blockIdx.x);
+  Cell tile = tiling.tile(item);
   int buffer = 0;  // or the length of one
-  const auto start = [&](int item, int slab) {
-    return start_staging(problem.source.x, tiling.halo, tiling.halo_origin(tiling.tile(item), phase),
-                         slab * tiling.halo.pitch(), dynamic_shared_memory() + buffer);
+  const auto start = [&, shift = tiling.halo_shift(phase)](int slab) {
+    return start_staging(problem.source.x, tiling.halo, tiling.halo_origin(tile, shift), slab * tiling.halo.pitch(),
+                         dynamic_shared_memory() + buffer);
   };
-  Pieces pieces = start(static_cast<int>(blockIdx.x), 0);
-  for (int item = static_cast<int>(blockIdx.x); item < tiling.items; item += static_cast<int>(gridDim.x)) {
-    std::array cells{-1, -1, -1, -1};
-    if (has_rows && mine.has_channels()) cells = cells_of(problem, tiling.tile(item), phase, folded);
+  Pieces pieces = start(0);
+  while (item < tiling.items) {
+    const auto cells = cells_of(problem, tile, first_output);
     const auto companions = mine.fetch(problem.epilogue, cells);
-
+    const uint4* weights = problem.weights + blockIdx.y * tiling.slabs * tiling.steps() * 16 * Tiles + lane;
     Products<Tiles> products{};
-    for (int slab = 0; slab < tiling.slabs; ++slab) {
+    for (int slab = 0; slab < tiling.slabs; ++slab, weights += tiling.steps() * 16 * Tiles) {
       uint4* const halo = dynamic_shared_memory() + buffer;
       finish_staging(problem.source, tiling.halo, slab * tiling.halo.pitch(), halo, pieces);
       buffer = tiling.halo.chunks() - buffer;
       const bool is_last = slab + 1 == tiling.slabs;
-      const int next_item = is_last ? item + static_cast<int>(gridDim.x) : item;
-      if (next_item < tiling.items) pieces = start(next_item, is_last ? 0 : slab + 1);
-      if (!has_rows) continue;
-      const uint4* weights = problem.weights + (blockIdx.y * tiling.slabs + slab) * tiling.steps() * 16 * Tiles + lane;
-      multiply_slab<Tiles, Taps>(products, tiling, halo + row_start, chunk_offsets + lane / 16, weights);
+      if (is_last) tile = tiling.tile(item += static_cast<int>(gridDim.x));
+      if (item < tiling.items) pieces = start(is_last ? 0 : slab + 1);
+      if (has_rows) multiply_slab<Tiles, Taps>(products, tiling, halo + row_start, chunk_offsets + lane / 16, weights);
     }
     mine.write(problem.epilogue, cells, companions, [&](int i) {
       return Access<Bfloat16, 2 * Tiles>::each([&](int k) { return products[i / 2][k / 2][i % 2 * 2 + k % 2]; });
@@ -199,11 +213,14 @@ __global__ void __launch_bounds__(block_size, resident_blocks) gather_kernel(con
 
 template <int Tiles>
 auto kernel_for(const Tiling& tiling) {
-  if (tiling.spacing[1] == 1 && tiling.taps[1] == 3) return &gather_kernel<Tiles, 3>;
-  if constexpr (Tiles == 2) {
-    if (tiling.spacing[1] == 1 && tiling.taps[1] == 5) return &gather_kernel<Tiles, 5>;
+  const int taps = tiling.spacing[1] == 1 ? tiling.taps[1] : 0;
+  const bool packed = tiling.outputs % (2 * Tiles) == 0;
+  if constexpr (Tiles == 2) {  // few channels
+    if (taps == 5) return packed ? &gather_kernel<2, 5, true> : &gather_kernel<2, 5, false>;
+    if (taps == 3 && !packed) return &gather_kernel<2, 3, false>;
   }
-  return &gather_kernel<Tiles, 0>;
+  if (!packed) return &gather_kernel<Tiles, 0, false>;
+  return taps == 3 ? &gather_kernel<Tiles, 3, true> : &gather_kernel<Tiles, 0, true>;
 }
 
 class Problem {
@@ -253,6 +270,12 @@ class Problem {
     if (!tiling) return;
     const auto [depth, height, width] = tiling->rows;
     gather_ = {.tiling = *tiling, .row_pairs = Grid({depth, height / 2, width}), .w = w, .epilogue = epilogue};
+    const Shape& out = epilogue.out.shape;
+    for (int i = 0; i < 4; ++i) {
+      const Ints hop = output_of(gather_, i % 2 * 8, i / 2, 0);
+      gather_.hops[i] = {.limit = each_axis([&](int axis) { return static_cast<int>(out.space()[axis]) - hop[axis]; }),
+                         .cells = number_of({0, hop}, out)};
+    }
     grid_ = grid_for(*tiling, tiling->phases.cells() * tiling->groups, w.device);
   }
 

@@ -34,21 +34,23 @@ template <int Width>
 __device__ Pieces start_pieces(const View& x, const Region& region, const Cell& origin, int first_channel,
                                uint4* memory) {
   const PieceWalk<Width> walk(region, first_channel, memory);
-  const bool has_channel = walk.channel < static_cast<int>(x.shape.c);
-  const Bfloat16* const from = x.as<Bfloat16>() + (has_channel ? walk.channel : 0);
+  // A thread without a channel finds the tensor empty. Addresses outside it are worked out but not used.
+  const Shape shape = x.shape.with_space({walk.channel < x.shape.c ? x.shape.d : 0, x.shape.h, x.shape.w});
+  const auto first = reinterpret_cast<std::uintptr_t>(x.data) + walk.channel * sizeof(Bfloat16);
+  const auto cell_bytes = static_cast<std::uint32_t>(x.shape.c * sizeof(Bfloat16));
   Pieces pieces = 0;
   Pieces bit = 1;
-  int place = 0;
-#pragma unroll 2
-  for (int number = walk.first_cell; number < region.cells; number += walk.cell_step, place += walk.step, bit <<= 1U) {
-    int z = number;
-    const int along = region.grid.sizes[2].peel(z);
-    const int y = region.grid.sizes[1].peel(z);
-    const Cell cell{origin.n, {origin.at[0] + z, origin.at[1] + y, origin.at[2] + along}};
-    const bool inside = has_channel && is_inside(cell.at, x.shape);
-    start_copy<2 * Width>(walk.first + place, from + first_value_of(inside ? number_of(cell, x.shape) : 0, x.shape),
+  SharedAddress to = shared_address(walk.first);
+#pragma unroll 1
+  for (int number = walk.first_cell; number < region.cells; number += walk.cell_step) {
+    const Ints at = region.at(number);
+    const Cell cell{origin.n, each_axis([&](int axis) { return origin.at[axis] + at[axis]; })};
+    const bool inside = is_inside(cell.at, shape);
+    start_copy<2 * Width>(to, first + std::uintptr_t{static_cast<std::uint32_t>(number_of(cell, x.shape))} * cell_bytes,
                           inside);
-    pieces |= inside ? bit : 0;
+    if (inside) pieces |= bit;
+    bit <<= 1U;
+    to += walk.step * sizeof(Bfloat16);
   }
   return pieces;
 }

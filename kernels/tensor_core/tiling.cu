@@ -81,7 +81,8 @@ Region Region::of(Extent size, int pitch, int row_chunks) {
   size[2] = round_up(size[2] * pitch, planes * chunk_values) / pitch;  // each line starts in the first plane
   const auto cells = static_cast<int>(volume(size));
   const int stagger = planes == 1 ? 0 : std::max(1, 8 / planes);  // so that writes do not clash in the banks either
-  return {.grid = Grid(size),
+  return {.size = each_axis([&](int axis) { return static_cast<int>(size[axis]); }),
+          .reciprocals = each_axis([&](int axis) { return static_cast<std::uint32_t>((1U << 31U) / size[axis] + 1); }),
           .cells = cells,
           .pitch_bits = std::countr_zero(static_cast<unsigned>(pitch)),
           .plane_bits = plane_bits,

@@ -30,7 +30,6 @@ struct Region {
   /// `row_chunks` lie between one row and the next.
   static Region of(Extent size, int pitch, int row_chunks);
 
-  constexpr int size(int axis) const { return grid.sizes[axis].value(); }
   constexpr int pitch() const { return 1 << pitch_bits; }
   constexpr int chunks() const { return plane_chunks << plane_bits; }
 
@@ -39,10 +38,18 @@ struct Region {
   }
   /// For a cell at which a row starts. Adding `place_of(chunk)` gives the places of that row's other chunks.
   constexpr int place_of(const Ints& at) const {
-    return (((at[0] * size(1) + at[1]) * size(2) + at[2]) << pitch_bits) / chunk_values >> plane_bits;
+    return (((at[0] * size[1] + at[1]) * size[2] + at[2]) << pitch_bits) / chunk_values >> plane_bits;
   }
 
-  Grid grid;
+  /// Shorter than Grid's division, and exact for as many cells as shared memory holds.
+  constexpr Ints at(int cell) const {
+    const int line = high_half(2 * cell, reciprocals[2]);
+    const int z = high_half(2 * line, reciprocals[1]);
+    return {z, line - z * size[1], cell - line * size[2]};
+  }
+
+  Ints size{};
+  std::array<std::uint32_t, 3> reciprocals{};  ///< Just over 2 ^ 31 / size.
   int cells = 0;
   int pitch_bits = 0;  ///< A cell has 2 ^ pitch_bits values.
   int plane_bits = 0;
@@ -65,13 +72,14 @@ struct Tiling {
     return {place.n, {place.at[0] * rows[0], place.at[1] * rows[1], place.at[2] * rows[2] * fold}};
   }
 
-  /// The input cell at which a tile's halo starts.
-  constexpr Cell halo_origin(const Cell& tile, const Ints& phase = {}) const {
-    return {tile.n, each_axis([&](int axis) {
-              return transposed
-                         ? tile.at[axis] + phases.sizes[axis].quotient(phase[axis] + padding[axis]) - (taps[axis] - 1)
-                         : tile.at[axis] * spacing[axis] - padding[axis];
-            })};
+  /// The input cell at which the first tile's halo starts, and from that any other's.
+  constexpr Ints halo_shift(const Ints& phase) const {
+    return each_axis([&](int axis) {
+      return transposed ? phases.sizes[axis].quotient(phase[axis] + padding[axis]) - (taps[axis] - 1) : -padding[axis];
+    });
+  }
+  constexpr Cell halo_origin(const Cell& tile, const Ints& shift) const {
+    return {tile.n, each_axis([&](int axis) { return tile.at[axis] * spacing[axis] + shift[axis]; })};
   }
 
   /// Where in the halo a row starts, and how far on from there lie its chunks and its next tap in y.

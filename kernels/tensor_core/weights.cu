@@ -15,6 +15,7 @@ struct Correlation {
   Tiling tiling;
   Grid rows;
   int team_size;  ///< Warps: a power of two.
+  int teams;
   fused::Stage x;
   View dy;
   float* partials;  ///< By block, group, slab, depth and column.
@@ -28,6 +29,8 @@ struct Correlation {
 template <int Tiles>
 class Share {
  public:
+  static constexpr int turns = products_per_warp / Tiles;
+
   __device__ explicit Share(const Correlation& problem)
       : team_(warp() / problem.team_size),
         first_step_(static_cast<int>(blockIdx.z) * turns * problem.team_size + warp() % problem.team_size) {
@@ -40,20 +43,24 @@ class Share {
     }
   }
 
+  /// Each count of steps has a loop of its own, since a branch between two would keep their loads apart.
+  template <int Turns = turns>
   __device__ void add_tile(const Correlation& problem, const uint4* halo, const int* row_starts) {
     const Tiling& tiling = problem.tiling;
+    if (step_of(problem, Turns - 1) >= tiling.steps()) {
+      if constexpr (Turns > 1) add_tile<Turns - 1>(problem, halo, row_starts);
+      return;
+    }
     const int plane = tiling.outputs_held.plane_chunks;
     const uint4* const dy = halo + tiling.halo.chunks() + lane() / 16 * plane + lane() % 16;
-    const int row_step = 16 * warps_per_block / problem.team_size;
 #pragma unroll 1
-    for (int first_row = 16 * team_; first_row < tiling.row_count; first_row += row_step) {
+    for (int first_row = 16 * team_; first_row < tiling.row_count; first_row += 16 * problem.teams) {
       const uint4* const row = halo + row_starts[first_row + lane() % 8 + lane() / 16 * 8];
       std::array<Fragment, Tiles / 2> b;
 #pragma unroll
       for (int pair = 0; pair < Tiles / 2; ++pair) b[pair] = load_matrices<true>(dy + 2 * pair * plane + first_row);
 #pragma unroll
-      for (int turn = 0; turn < turns; ++turn) {
-        if (step_of(problem, turn) >= tiling.steps()) break;
+      for (int turn = 0; turn < Turns; ++turn) {
         const Fragment inputs = load_matrices<true>(row + offsets_[turn]);
 #pragma unroll
         for (int j = 0; j < Tiles; ++j)
@@ -65,8 +72,7 @@ class Share {
   /// The teams add theirs up in shared memory, one after another, and the last one writes to `result`.
   __device__ void write(const Correlation& problem, float* shared, float* result) const {
     using Two = Access<float, 2>;
-    const int teams = warps_per_block / problem.team_size;
-    for (int team = 0; team < teams; ++team) {
+    for (int team = 0; team < problem.teams; ++team) {
       __syncthreads();
       if (team != team_) continue;
 #pragma unroll
@@ -78,15 +84,13 @@ class Share {
           const int place = depth * 8 * Tiles + i / 2 * 8 + lane() % 4 * 2;
           Two::Values values{products_[turn][i / 2][i % 2 * 2], products_[turn][i / 2][i % 2 * 2 + 1]};
           if (team > 0) Two::add(values, Two::load(shared + place));
-          Two::store((team + 1 < teams ? shared : result) + place, values);
+          Two::store((team + 1 < problem.teams ? shared : result) + place, values);
         }
       }
     }
   }
 
  private:
-  static constexpr int turns = products_per_warp / Tiles;
-
   static __device__ int warp() { return static_cast<int>(threadIdx.x / warp_size); }
   static __device__ int lane() { return static_cast<int>(threadIdx.x % warp_size); }
   __device__ int step_of(const Correlation& problem, int turn) const { return first_step_ + turn * problem.team_size; }
@@ -112,7 +116,7 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     const Cell tile = tiling.tile(item);
     uint4* const halo = dynamic_shared_memory() + buffer;
     start_staging(problem.dy, tiling.outputs_held, tile, first_output, halo + tiling.halo.chunks());
-    return start_staging(problem.x.x, tiling.halo, tiling.halo_origin(tile), first_input, halo);
+    return start_staging(problem.x.x, tiling.halo, tiling.halo_origin(tile, tiling.halo_shift({})), first_input, halo);
   };
   Share<Tiles> share(problem);
   Pieces pieces = start(static_cast<int>(blockIdx.x));
@@ -175,9 +179,11 @@ class Problem {
     if (!tiling) return;
     const auto warps = static_cast<unsigned>(divide_up(tiling->steps() * tiling->columns() / 8, products_per_warp));
     const auto [depth, height, width] = tiling->rows;
+    const int team_size = std::min(static_cast<int>(std::bit_ceil(warps)), warps_per_block);
     correlation_ = {.tiling = *tiling,
                     .rows = Grid({depth, height, width}),
-                    .team_size = std::min(static_cast<int>(std::bit_ceil(warps)), warps_per_block)};
+                    .team_size = team_size,
+                    .teams = warps_per_block / team_size};
     grid_ = grid_for(*tiling, tiling->groups * tiling->slabs, dw_.device, divide_up(warps, warps_per_block));
   }
 
@@ -191,7 +197,7 @@ class Problem {
     correlation_.x = x_.ready(scratch, context.stream);
     correlation_.dy = dy_.ready(scratch + x_.scratch_bytes(), context.stream).x;
     correlation_.partials = reinterpret_cast<float*>(scratch + x_.scratch_bytes() + dy_.scratch_bytes());
-    const std::size_t for_teams = correlation_.team_size < warps_per_block ? correlation_.slab_values() : 0;
+    const std::size_t for_teams = correlation_.teams > 1 ? correlation_.slab_values() : 0;
     const std::size_t shared_bytes =
         std::max(2 * correlation_.buffer_chunks() * sizeof(uint4), for_teams * sizeof(float));
     launch(correlation_.tiling.columns() == 16 ? correlate_kernel<2> : correlate_kernel<4>,

@@ -90,7 +90,7 @@ TEST(Shapes, AnyFusedUpsamplingAgreesWithTheReference) {
       [] {
         const auto dimensions = static_cast<int>(draw(1, 3));
         Extent size = draw_extent(dimensions, 1, 4);
-        size[3 - dimensions] = draw(2, 19);
+        size[3 - dimensions] = draw(2, 27);
         const Shape x = Shape::of(2, size, draw(0, 1) == 0 ? 8 : draw(1, 4));
         const Extent factor = draw_extent(dimensions, 1, dimensions == 3 ? 3 : 5);
         const auto resize = std::array{nn::Resize::upsample_nearest, nn::Resize::upsample_linear,

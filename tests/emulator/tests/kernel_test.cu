@@ -48,7 +48,8 @@ TEST(Launch, RunsEveryThreadOfEveryAxis) {
 
 __global__ void copy_through_shared(float* out, const float* in, bool waits) {
   auto* shared = reinterpret_cast<float*>(cuda::dynamic_shared_memory());
-  cuda::start_copy<4>(shared + threadIdx.x, in + threadIdx.x, threadIdx.x > 0);
+  const auto from = reinterpret_cast<std::uintptr_t>(in + threadIdx.x);
+  cuda::start_copy<4>(cuda::shared_address(shared + threadIdx.x), from, threadIdx.x > 0);
   if (waits) cuda::finish_copies();
   out[threadIdx.x] = shared[threadIdx.x];
   cuda::finish_copies();
