@@ -9,6 +9,7 @@ option(WHORL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Fortran.cmake)
 include(cmake/Layers.cmake)
 
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
@@ -17,6 +18,7 @@ endif()
 foreach(layer IN LISTS WHORL_LAYERS)
   add_subdirectory(${layer})
 endforeach()
+add_subdirectory(capi)
 add_subdirectory(apps)
 
 if(WHORL_BENCH OR WHORL_TESTS)

@@ -132,7 +132,7 @@ def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequen
 
 def tests(part: Part) -> None:
     part.check("kernels", partial(run_tests, part, "kernels", cases="-CpuVariants.*"))
-    for name in ("training", "nn", "io", "core", "program"):
+    for name in ("training", "nn", "io", "core", "program", "capi"):
         part.check(name, partial(run_tests, part, name))
 
 

@@ -13,8 +13,9 @@ run_lint() {
   need build test lint
   # clang-tidy cannot read GCC's omp.h.
   if is_installed clang-tidy-22 && ! is_installed libomp-22-dev && can_install; then install_packages libomp-22-dev; fi
-  local linters cpp shell python typed failed=() trees=(build/lint-cpu) coverage=()
+  local linters c cpp shell python typed failed=() trees=(build/lint-cpu) coverage=()
   linters=$(python_tools scripts/requirements.txt)
+  mapfile -t c < <(sources '*.c')
   mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu')
   mapfile -t shell < <(sources run .ci/run '*.sh')
   mapfile -t python < <(sources '*.py')
@@ -35,7 +36,7 @@ run_lint() {
     say "$1"
     "${@:2}" || failed+=("$1")
   }
-  lint clang-format "$(llvm_tool clang-format)" --dry-run --Werror "${cpp[@]}"
+  lint clang-format "$(llvm_tool clang-format)" --dry-run --Werror "${cpp[@]}" "${c[@]}"
   lint shellcheck shellcheck --external-sources "${shell[@]}"
   lint "ruff check" "$linters/bin/ruff" check --quiet "${python[@]}"
   lint "ruff format" "$linters/bin/ruff" format --quiet --diff "${python[@]}"

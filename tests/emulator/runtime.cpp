@@ -113,6 +113,11 @@ cudaError_t cudaSetDevice(int gpu) {
   return status;
 }
 
+cudaError_t cudaGetDevice(int* gpu) {
+  *gpu = current_gpu();
+  return check_gpu(*gpu);
+}
+
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   if (const cudaError_t status = check_gpu(gpu); status != cudaSuccess) return status;
   *properties = {};
@@ -167,6 +172,14 @@ cudaError_t cudaMemGetInfo(std::size_t* available, std::size_t* total) {
   *available = gpu_capacity - bytes_in_use(current_gpu());
   *total = gpu_capacity;
   return check_gpu(current_gpu());
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* memory) {
+  const Location location = locate(memory, 0);
+  *attributes = {.type = cudaMemoryTypeUnregistered, .device = location.gpu};
+  if (location.space == Space::pinned) attributes->type = cudaMemoryTypeHost;
+  if (location.space == Space::device) attributes->type = cudaMemoryTypeDevice;
+  return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {

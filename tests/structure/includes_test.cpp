@@ -24,7 +24,8 @@ const std::map<std::string, std::set<std::string>> may_include{
     {"physics", {"core", "io", "physics"}},
     {"nn", {"core", "kernels", "io", "dist", "physics", "nn"}},
     {"codec", {"core", "kernels", "io", "dist", "physics", "nn", "codec"}},
-    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "apps", "whorl.h"}},
+    {"capi", {"core", "kernels", "io", "nn", "capi"}},
+    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "capi", "apps", "whorl.h"}},
 };
 
 struct Include {

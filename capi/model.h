@@ -1,0 +1,57 @@
+// What a whorl_model does. Errors are thrown.
+#pragma once
+
+#include <whorl/capi/converter.h>
+#include <whorl/nn/trained_model.h>
+
+#include <map>
+#include <vector>
+
+namespace whorl::capi {
+
+class Model {
+ public:
+  Model(const std::string& run, Device device, const std::string& precision);
+
+  const std::string& describe(const std::string& key) const;
+  void input_shape(const char* axes, std::int64_t* shape) const;
+  void output_shape(const char* input_axes, const std::int64_t* input_shape, const char* output_axes,
+                    std::int64_t* output_shape) const;
+
+  void set_stream(void* stream) { stream_ = stream; }
+
+  void encode(const whorl_array* fields, const whorl_array* latents);
+  void decode(const whorl_array* latents, const whorl_array* fields);
+  void predict(const whorl_array* input, const whorl_array* output);
+
+ private:
+  const nn::Architecture& architecture() const { return trained_.network->architecture(); }
+  bool is_for(io::Task::Kind kind) const { return architecture().task.kind == kind; }
+  std::string output_space() const { return is_for(io::Task::Kind::regress) ? "" : space_; }
+
+  /// With 0 where any size will do.
+  Sizes input_sizes() const;
+  /// Refuses an input that the model cannot take.
+  Sizes output_sizes(const Axes& axes, const Sizes& input) const;
+
+  /// Before any array is touched.
+  void prepare(const Shape& fields);
+
+  Device device_;
+  nn::TrainedModel trained_;
+  std::string space_;  // the letters of its space axes
+  std::map<std::string, std::string> description_;
+  Converter fields_;
+  Converter latents_;
+  Converter targets_;
+  void* stream_ = nullptr;
+  std::vector<Shape> recent_shapes_;
+};
+
+/// As `whorl_load` takes it.
+Device device_named(const std::string& name);
+
+/// Gives back what the pools keep for a model on this device.
+void release_idle_memory(Device device);
+
+}  // namespace whorl::capi
