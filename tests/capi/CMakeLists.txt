@@ -1,5 +1,5 @@
 whorl_test(capi SOURCES agreement_test.cpp errors_test.cpp manners_test.cpp solver.cpp
-           LIBRARIES whorl_test_program MPI::MPI_CXX)
+           LIBRARIES whorl_test_program MPI::MPI_CXX OpenMP::OpenMP_CXX)
 add_dependencies(capi_test in_situ_c)
 
 if(TARGET whorl_fortran)

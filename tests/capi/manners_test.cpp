@@ -72,10 +72,12 @@ TEST_P(Solver, SpringsNoFloatingPointTrap) {
   latents.set(std::vector(2 * 160 * 160, 3.4e38));
   std::async(std::launch::async, [&] {
     std::feclearexcept(FE_ALL_EXCEPT);
+#pragma omp parallel num_threads(3)
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     const int traps = fegetexcept();
     EXPECT_TRUE(is_refused(call(whorl_encode, broken, latents), "NaN"));
     EXPECT_TRUE(is_refused(call(whorl_decode, latents, fields), "overflows"));
+#pragma omp parallel num_threads(3)
     EXPECT_EQ(fegetexcept(), traps);
     EXPECT_EQ(std::fetestexcept(FE_INVALID | FE_OVERFLOW), 0);
   }).get();
