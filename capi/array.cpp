@@ -66,14 +66,14 @@ Index& Axes::along(char letter, Sizes& sizes) const {
 }
 
 Sizes Axes::gather(const std::int64_t* numbers) const {
-  require(numbers != nullptr || letters_.empty(), "The shape of the {} array is NULL.", title_);
+  if (numbers == nullptr) fail<InputError>("The shape of the {} array is NULL.", title_);
   Sizes sizes;
   for (std::size_t i = 0; i < letters_.size(); ++i) along(letters_[i], sizes) = numbers[i];
   return sizes;
 }
 
 void Axes::scatter(Sizes sizes, std::int64_t* numbers) const {
-  require(numbers != nullptr || letters_.empty(), "The shape of the {} array is NULL.", title_);
+  if (numbers == nullptr) fail<InputError>("The shape of the {} array is NULL.", title_);
   for (const char letter : {'n', 't', 'c'}) {
     require(along(letter, sizes) <= 1 || letters_.find(letter) != std::string::npos,
             "The {} array has the axes '{}', but needs an axis {} of {} too.", title_, letters_, letter,

@@ -31,11 +31,13 @@ class Unit:
 
 
 def find_units(trees: list[Path]) -> list[Unit]:
-    """Each source file once, as the first tree that has it compiles it."""
+    """Each source file but Fortran's once, as the first tree that has it compiles it."""
     units: dict[Path, Unit] = {}
     for tree in trees:
         for command in json.loads((tree / "compile_commands.json").read_text()):
             source = Path(command["file"]).resolve()
+            if source.suffix == ".f90":
+                continue
             unit = units.setdefault(source, Unit(source, tree))
             if unit.tree == tree:
                 unit.commands.append(command)

@@ -1,6 +1,7 @@
 /* An MPI solver that compresses its own slab of a Taylor-Green vortex, and measures what that loses:
  *
- *   whorl-les --out flow.h5 && whorl train --data flow.h5 --steps 200 --out run && mpirun -n 2 in_situ_c run */
+ *   whorl-les --size 16 --out flow.h5 && whorl train --data flow.h5 --steps 200 --out run
+ *   mpirun -n 2 in_situ_c run */
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -23,7 +24,9 @@ static void set_vortex(int first_plane) {
   for (int k = 0; k < nz; ++k) {
     for (int j = 0; j < ny; ++j) {
       for (int i = 0; i < nx; ++i) {
-        const double x = i * step, y = j * step, z = (first_plane + k) * step;
+        const double x = i * step;
+        const double y = j * step;
+        const double z = (first_plane + k) * step;
         u[k][j][i][0] = sin(x) * cos(y) * cos(z);
         u[k][j][i][1] = -cos(x) * sin(y) * cos(z);
         u[k][j][i][2] = 0;
@@ -45,7 +48,8 @@ static double squared_error(void) {
 }
 
 int main(int argc, char** argv) {
-  int rank = 0, ranks = 0;
+  int rank = 0;
+  int ranks = 0;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

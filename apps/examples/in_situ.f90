@@ -1,6 +1,7 @@
 ! A solver with ghost cells that compresses a Taylor-Green vortex, and measures what that loses:
 !
-!   whorl-les --out flow.h5 && whorl train --data flow.h5 --steps 200 --out run && in_situ_fortran run
+!   whorl-les --size 16 --out flow.h5 && whorl train --data flow.h5 --steps 200 --out run
+!   in_situ_fortran run
 program in_situ
   use, intrinsic :: iso_fortran_env, only: error_unit, real64
   use whorl

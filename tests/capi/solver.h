@@ -49,6 +49,7 @@ testing::AssertionResult is_refused(int status, const std::string& words, int ex
 void expect_close(const std::vector<float>& given, const std::vector<float>& expected, Index channels,
                   double share = 2e-5);
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): how GoogleTest gives a fixture a parameter
 class Solver : public Program, public testing::WithParamInterface<Device> {
  protected:
   ~Solver() override { whorl_free(model); }
