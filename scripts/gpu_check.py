@@ -133,7 +133,8 @@ def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequen
 
 def tests(part: Part) -> None:
     """Side by side, since they mostly wait for the CPU's references and cuDNN's plans."""
-    checks = {name: partial(run_tests, part, name) for name in ("training", "nn", "io", "core", "codec", "program")}
+    names = ("training", "nn", "io", "core", "codec", "program", "capi")
+    checks = {name: partial(run_tests, part, name) for name in names}
     checks["kernels"] = partial(run_tests, part, "kernels", cases="-CpuVariants.*")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(part.check, checks, checks.values()))
