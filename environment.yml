@@ -11,12 +11,14 @@ dependencies:
   - ccache
   - cmake >=3.22
   - ninja
+  - asio
   - cli11
   - eigen
   - fftw
   - fmt
   - hdf5
   - libdeflate
+  - libhiredis
   - libhwy
   - liblzf
   - libpng
@@ -26,6 +28,7 @@ dependencies:
   - zlib
   # Testing
   - benchmark
+  - fortran-compiler
   - gmock
   - gtest
   - h5py >=3.11
@@ -33,4 +36,5 @@ dependencies:
   - pytest
   - python >=3.9
   - rapidcheck
+  - redis-server
   - tensorboard

@@ -3,6 +3,7 @@
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(MPI_CXX_SKIP_MPICXX ON)
 
+find_package(Asio REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Deflate REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)

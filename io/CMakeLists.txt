@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp layouts/*.cpp storage/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp layouts/*.cpp storage/*.cpp store/*.cpp)
 whorl_layer(io SOURCES ${sources}
-            LIBRARIES Deflate::deflate HDF5::HDF5 hwy::hwy LZF::lzf nlohmann_json::nlohmann_json PNG::PNG Threads::Threads)
+            LIBRARIES Asio::asio Deflate::deflate HDF5::HDF5 hwy::hwy LZF::lzf nlohmann_json::nlohmann_json PNG::PNG
+                      Threads::Threads)
 set_source_files_properties(rows.cpp PROPERTIES COMPILE_DEFINITIONS ${WHORL_SIMD_TARGETS})

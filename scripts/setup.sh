@@ -9,6 +9,8 @@ build ninja-build ninja
 test python3 python3
 test python3-venv python3:ensurepip
 test openmpi-bin mpiexec
+test gfortran ${FC:-gfortran}
+test redis-tools redis-cli
 bench python3-venv python3:ensurepip
 lint git git
 lint shellcheck shellcheck
@@ -17,12 +19,14 @@ lint clang-format-22 llvm:clang-format
 lint clang-tidy-22 llvm:clang-tidy"
 
 readonly libraries="
+build libasio-dev Asio
 build libcli11-dev CLI11
 build libdeflate-dev Deflate
 build libeigen3-dev Eigen3
 build libfftw3-dev FFTW
 build libfmt-dev fmt
 build libhdf5-dev HDF5
+build libhiredis-dev Hiredis
 build libhwy-dev hwy
 build liblzf-dev LZF
 build libopenmpi-dev MPI

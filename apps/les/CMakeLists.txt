@@ -1,8 +1,9 @@
 # FFTW is under the GPL, so it is linked here and never into libwhorl.
 find_package(FFTW REQUIRED)
+find_package(Hiredis REQUIRED)
 
-add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp solver.cpp)
-target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX PRIVATE FFTW::fftw3 HDF5::HDF5)
+add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp solver.cpp store_client.cpp)
+target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX PRIVATE FFTW::fftw3 HDF5::HDF5 Hiredis::hiredis)
 
 add_executable(whorl-les main.cpp)
 target_link_libraries(whorl-les PRIVATE whorl_les CLI11::CLI11)

@@ -20,6 +20,7 @@ void bench_read(const Invocation& invocation);
 void bench_allreduce(const Invocation& invocation);
 void scale(const Invocation& invocation);
 void job(const Invocation& invocation);
+void serve(const Invocation& invocation);
 void doctor(const Invocation& invocation);
 
 /// Whether the words start with the name of one.

@@ -14,7 +14,7 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-constexpr std::array<Command, 16> commands{{
+constexpr std::array<Command, 17> commands{{
     {"inspect", "Show what files hold, how they are read, and each channel's statistics", inspect},
     {"convert", "Write the samples as training sees them, laid out for fast reading", convert},
     {"train", "Train an autoencoder or a surrogate, or continue a run", train},
@@ -24,6 +24,7 @@ constexpr std::array<Command, 16> commands{{
     {"encode", "Compress fields: to latents, or within a bound on the error", encode},
     {"decode", "Restore fields from what encode wrote", decode},
     {"predict", "Step a flow in time, defilter it, or predict numbers from it", predict},
+    {"serve", "Hold tensors for solvers that link SmartRedis", serve},
     {"bench step", "Time a training step on random data", bench_step},
     {"bench kernels", "List a step's kernels with their bytes, arithmetic and time", bench_kernels},
     {"bench read", "Time the reading of batches", bench_read},

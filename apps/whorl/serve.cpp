@@ -1,0 +1,31 @@
+#include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/store_flags.h>
+#include <whorl/core/check.h>
+#include <whorl/core/host.h>
+#include <whorl/io/shell_word.h>
+#include <whorl/nn/pause.h>
+
+#include <csignal>
+#include <thread>
+
+namespace whorl::app {
+
+void serve(const Invocation& invocation) {
+  StoreFlags flags;
+  const Usage usage{.groups = {{"Store", flags.flags()}}, .example = "whorl serve --listen unix:///tmp/store"};
+  if (!parse(invocation, usage)) return;
+  require(invocation.world.size() == 1, "whorl serve is one process. Start it without mpirun or srun, or on one rank.");
+
+  nn::pause_on({SIGINT, SIGTERM});
+  const std::unique_ptr<io::Store> store = flags.open();
+  fmt::print("{}\n", store->address());
+  std::fflush(stdout);
+  say(invocation.world,
+      fmt::format("Serving up to {} of tensors until Ctrl-C. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
+                  host::format_bytes(store->limits().total_bytes), io::shell_word(store->address())));
+  while (nn::detail::take_pause_signal() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  say(invocation.world, fmt::format("Stopped, with {} left in the store.", count_of(store->size(), "tensor")));
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,156 @@
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <whorl/core/check.h>
+#include <whorl/io/store/address.h>
+#include <whorl/io/store/listener.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+namespace whorl::io::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+void check(int result, const std::string& address) {
+  if (result >= 0) return;
+  const int cause = errno;
+  fail<InputError>("Cannot listen on {}: {}.", address, std::strerror(cause));
+}
+
+void enable(int socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket, level, option, &on, sizeof on);
+}
+
+/// A store that was killed leaves its socket's file behind.
+void remove_if_stale(const std::string& path, const sockaddr_un& name) {
+  std::error_code unknown;
+  const fs::file_status status = fs::symlink_status(path, unknown);
+  if (!fs::exists(status)) return;
+  require(fs::is_socket(status), "{} exists and is not a socket. Choose another path.", path);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | socket_flags, 0);
+  check(probe, path);
+  const bool is_stale =
+      connect(probe, reinterpret_cast<const sockaddr*>(&name), sizeof name) < 0 && errno == ECONNREFUSED;
+  close(probe);
+  require(is_stale, "Another program is listening on {}. Stop it, or choose another path.", path);
+  fs::remove(path, unknown);
+}
+
+StoreAddress address_of(int socket) {
+  sockaddr_storage name{};
+  socklen_t length = sizeof name;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  auto* generic = reinterpret_cast<sockaddr*>(&name);
+  if (getsockname(socket, generic, &length) != 0 || getnameinfo(generic, length, host.data(), host.size(), port.data(),
+                                                                port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+    fail("The system does not say which port the store has.");
+  return {.host = host.data(), .port = std::stoi(port.data())};
+}
+
+std::string host_name() {
+  std::array<char, NI_MAXHOST> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace
+
+Listener::Listener(const std::string& listen) {
+  try {
+    if (listen.empty()) {
+      open_in_private_folder();
+    } else if (const StoreAddress address = StoreAddress::parse(listen); address.is_unix()) {
+      open_unix(address.path);
+    } else {
+      open_tcp(address.host, address.port);
+    }
+    check(::listen(descriptor_, SOMAXCONN), address_);
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+int Listener::accept() const {
+  const int client = accept4(descriptor_, nullptr, nullptr, socket_flags);
+  if (client >= 0 && is_tcp_) {
+    enable(client, IPPROTO_TCP, TCP_NODELAY);
+    enable(client, SOL_SOCKET, SO_KEEPALIVE);  // a node that has died must not keep its place
+  }
+  return client;
+}
+
+/// A batch system's TMPDIR is often too deep for a socket's path.
+void Listener::open_in_private_folder() {
+  const std::string name = "/store";
+  std::error_code unknown;
+  for (const fs::path& parent : {fs::temp_directory_path(unknown), fs::path("/tmp")}) {
+    std::string folder = parent / "whorl-XXXXXX";
+    if (!parent.is_absolute() || (folder + name).size() > StoreAddress::longest_path) continue;
+    if (mkdtemp(folder.data()) == nullptr) continue;
+    folder_ = folder;
+    open_unix(folder + name);
+    return;
+  }
+  fail("Cannot make a folder for the store's socket in TMPDIR or /tmp. Give --listen unix://PATH.");
+}
+
+void Listener::open_unix(const std::string& path) {
+  sockaddr_un name{.sun_family = AF_UNIX};
+  path.copy(name.sun_path, StoreAddress::longest_path);
+  remove_if_stale(path, name);
+  descriptor_ = socket(AF_UNIX, SOCK_STREAM | socket_flags, 0);
+  check(descriptor_, path);
+  check(bind(descriptor_, reinterpret_cast<const sockaddr*>(&name), sizeof name), path);
+  file_ = fs::absolute(path);
+  check(chmod(path.c_str(), S_IRUSR | S_IWUSR), path);  // nobody can connect before listen
+  address_ = StoreAddress{.path = file_.native().size() <= StoreAddress::longest_path ? file_.string() : path}.text();
+}
+
+void Listener::open_tcp(const std::string& host, int port) {
+  const std::string asked = StoreAddress{.host = host, .port = port}.text();
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int status = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  require(status == 0, "Cannot listen on {}: {}.", asked, gai_strerror(status));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  for (addrinfo* other = found; other != nullptr && found->ai_family != AF_INET; other = other->ai_next) {
+    if (other->ai_family == AF_INET) found = other;  // which clients try first
+  }
+
+  is_tcp_ = true;
+  descriptor_ = socket(found->ai_family, SOCK_STREAM | socket_flags, 0);
+  check(descriptor_, asked);
+  enable(descriptor_, SOL_SOCKET, SO_REUSEADDR);
+  check(bind(descriptor_, found->ai_addr, found->ai_addrlen), asked);
+
+  StoreAddress bound = address_of(descriptor_);
+  const bool is_loopback = bound.host.starts_with("127.") || bound.host == "::1";
+  if (bound.host == "0.0.0.0" || bound.host == "::") bound.host = host_name();
+  address_ = bound.text();
+  if (is_loopback) return;
+  warning_ = fmt::format(
+      "Warning: the store's protocol has no authentication or encryption. Whoever can reach {} can read, replace and "
+      "delete its tensors.",
+      address_);
+}
+
+void Listener::close() const {
+  std::error_code ignored;
+  if (!file_.empty()) fs::remove(file_, ignored);
+  if (!folder_.empty()) fs::remove(folder_, ignored);
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <whorl/io/store/request_parser.h>
+
+#include <list>
+
+namespace whorl::io::detail {
+
+struct Reply {
+  std::string text;
+  Shelf::Held blob;  ///< If it is set, its bytes and the end of a line follow the text.
+
+  static Reply error(std::string_view message);
+};
+
+/// SmartRedis gives up on a reply after 250 ms, connects again and repeats the command. If the owner has taken the
+/// tensor by then, storing it again would pass it off as a new one. So the store remembers the tensors whose senders
+/// are not known to have read their reply.
+struct Unconfirmed {
+  const void* sender = nullptr;  ///< Null once it has gone.
+  std::string key;
+  std::size_t fingerprint = 0;
+};
+
+/// One client's requests and the replies to them, with no socket. All sessions of a shelf belong to one thread.
+class Session {
+ public:
+  Session(Shelf& shelf, std::list<Unconfirmed>& unconfirmed)
+      : shelf_(shelf), unconfirmed_(unconfirmed), parser_(shelf) {}
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Consumes input until there is something to say.
+  std::optional<Reply> answer(std::string_view& input);
+
+  /// The client has read the last reply.
+  void confirm();
+
+  const RequestParser& parser() const { return parser_; }
+
+ private:
+  using Words = std::vector<std::string>;
+
+  Reply execute(Words& words);
+  Reply set(Words& words);
+  Reply get(const Words& words) const;
+  Reply count(const Words& words, bool deletes);
+
+  Shelf& shelf_;
+  std::list<Unconfirmed>& unconfirmed_;
+  RequestParser parser_;
+  Index requests_ = 0;
+  bool awaits_confirmation_ = false;
+};
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <whorl/core/shape.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whorl::io {
+
+/// A tensor as solvers send it: row-major, in the host's byte order.
+struct StoredTensor {
+  enum class Type : std::uint8_t { float32, float64, int8, int16, int32, int64, uint8, uint16 };
+
+  Type type = Type::float32;
+  std::vector<Index> shape;
+  std::string bytes;
+
+  static StoredTensor of(std::span<const float> values, std::vector<Index> shape);
+  static StoredTensor of(std::span<const double> values, std::vector<Index> shape);
+  static StoredTensor of(std::span<const std::int32_t> values, std::vector<Index> shape);
+
+  /// Throws an InputError unless the shape and the type account for the bytes.
+  void check() const;
+
+  Index size() const;
+  /// Converted from whichever type it has.
+  std::vector<float> floats() const;
+  std::vector<double> doubles() const;
+
+  /// "FLOAT (3, 8, 8)"
+  std::string describe() const;
+};
+
+/// As on the wire: "FLOAT".
+std::string_view name_of(StoredTensor::Type type);
+std::optional<StoredTensor::Type> type_named(std::string_view name);
+
+/// A client's key or word, made fit for one line of a message.
+std::string printable(std::string_view word);
+
+}  // namespace whorl::io
