@@ -2,7 +2,8 @@
 find_package(FFTW REQUIRED)
 find_package(Hiredis REQUIRED)
 
-add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp solver.cpp store_client.cpp)
+add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp snapshot_stream.cpp solver.cpp
+                             store_client.cpp)
 target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX PRIVATE FFTW::fftw3 HDF5::HDF5 Hiredis::hiredis)
 
 add_executable(whorl-les main.cpp)

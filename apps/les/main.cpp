@@ -1,6 +1,7 @@
-// whorl-les: simulates turbulence in a periodic box and writes snapshots of it.
+// whorl-les: simulates turbulence in a periodic box and writes or streams snapshots of it.
 #include <unistd.h>
 #include <whorl/apps/les/simulation.h>
+#include <whorl/apps/les/snapshot_stream.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
 
@@ -53,7 +54,7 @@ class Progress {
 };
 
 void add_flags(CLI::App& app, Settings& settings) {
-  app.add_option("--out", settings.out, "The HDF5 file to write")->required()->type_name("FILE");
+  app.add_option("--out", settings.out, "The HDF5 file to write")->type_name("FILE");
   app.add_flag("--overwrite", settings.overwrite, "Replace the file if it exists");
   app.add_option_function<double>(
       "--viscosity", [&](double value) { settings.viscosity = value; },
@@ -73,13 +74,44 @@ void add_flags(CLI::App& app, Settings& settings) {
   app.add_option("--cfl", settings.cfl, "Sets the time step; stable up to 0.8");
 }
 
-Budget simulate_with_progress(const Settings& settings) {
+void add_flags(CLI::App& app, StreamSettings& stream) {
+  app.add_option("--stream", stream.address, "Send the snapshots to the tensor store at unix://PATH or HOST:PORT")
+      ->type_name("ADDRESS");
+  app.add_option("--tag", stream.tag, "What this run's keys in the store start with");
+  app.add_option("--patience", stream.patience, "Seconds for which the store may be away");
+}
+
+Budget make_snapshots(const Settings& settings, const StreamSettings& streaming) {
+  require(!settings.out.empty() || !streaming.address.empty(), "--out is required, or --stream. See whorl-les --help.");
+  check(settings);
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, interrupt);
-  Progress progress(settings.end_time());
-  return simulate(settings, [&](Solver& solver) {
-    if (interrupted != 0) fail("Interrupted at t = {:.4g}. {} was not written.", solver.time(), settings.out.string());
-    progress.after_step(solver);
-  });
+  double time = 0;
+  const auto end_if_interrupted = [&] {
+    if (interrupted == 0) return;
+    fail("Interrupted at t = {:.4g}.{}", time,
+         settings.out.empty() ? "" : " " + settings.out.string() + " was not written.");
+  };
+  std::optional<SnapshotStream> stream;
+  if (!streaming.address.empty()) stream.emplace(streaming, end_if_interrupted);
+
+  std::optional<Progress> progress(std::in_place, settings.end_time());
+  const Budget last = simulate(
+      settings,
+      [&](Solver& solver) {
+        time = solver.time();
+        end_if_interrupted();
+        progress->after_step(solver);
+      },
+      [&](Index snapshot, const Velocity& velocity) {
+        if (stream && !stream->has_ended()) stream->send(snapshot, settings.size, velocity);
+        return stream && !stream->has_ended();
+      });
+  progress.reset();  // ends its line
+  if (!settings.out.empty())
+    fmt::print(stderr, "Wrote {} snapshots of {}^3 points to {}.\n", settings.snapshots, settings.size,
+               settings.out.string());
+  if (stream) fmt::print(stderr, "{}\n", stream->summary());
+  return last;
 }
 
 void run(int argc, char** argv) {
@@ -87,8 +119,10 @@ void run(int argc, char** argv) {
                "whorl-les");
   app.footer("Example:\n  whorl-les --out flow.h5 --size 48 --snapshots 100");
   Settings settings;
+  StreamSettings streaming;
   int threads = host::threads();
   add_flags(app, settings);
+  add_flags(app, streaming);
   app.add_option("--threads", threads, "Does not change the result");
   try {
     app.parse(argc, argv);
@@ -101,9 +135,7 @@ void run(int argc, char** argv) {
   require(threads >= 1 && threads <= most_threads, "--threads must be from 1 to {}, not {}.", most_threads, threads);
   host::set_threads(threads);
 
-  const Budget last = simulate_with_progress(settings);
-  fmt::print(stderr, "Wrote {} snapshots of {}^3 points to {}.\n", settings.snapshots, settings.size,
-             settings.out.string());
+  const Budget last = make_snapshots(settings, streaming);
   const double reached = resolution(settings.size, settings.physics().viscosity, last.viscous);
   if (settings.smagorinsky == 0 && reached < 1) {
     fmt::print(stderr,

@@ -47,6 +47,7 @@ void check_room(const Settings& settings) {
   require(memory <= static_cast<double>(host::available_memory()),
           "--size {} needs {} of memory, and {} is available. Choose a smaller grid.", settings.size,
           format_bytes(memory), host::format_bytes(host::available_memory()));
+  if (settings.out.empty()) return;
 
   const double file = 3 * sizeof(float) * std::pow(settings.size, 3) * static_cast<double>(settings.snapshots);
   std::error_code unknown;
@@ -79,12 +80,17 @@ double resolution(Index size, double viscosity, double dissipation) {
   return static_cast<double>(highest_wavenumber(size)) * std::pow(std::pow(viscosity, 3) / dissipation, 0.25);
 }
 
-Budget simulate(const Settings& settings, const std::function<void(Solver&)>& after_step) {
+void check(const Settings& settings) {
   check_values(settings);
   check_not_replacing(settings);
   check_room(settings);
+}
 
-  SnapshotFile file(settings);
+Budget simulate(const Settings& settings, const std::function<void(Solver&)>& after_step,
+                const std::function<bool(Index, const Velocity&)>& on_snapshot) {
+  check(settings);
+  std::optional<SnapshotFile> file;
+  if (!settings.out.empty()) file.emplace(settings);
   Solver solver(settings.size, settings.physics(),
                 settings.initial == "random" ? random_flow(settings.size, settings.seed) : taylor_green(settings.size));
   for (Index snapshot = 0; snapshot < settings.snapshots; ++snapshot) {
@@ -92,10 +98,12 @@ Budget simulate(const Settings& settings, const std::function<void(Solver&)>& af
       solver.step_towards(settings.time_of(snapshot), settings.cfl);
       if (after_step) after_step(solver);
     }
-    file.write(snapshot, solver.velocity());
+    const Velocity& velocity = solver.velocity();
+    if (file) file->write(snapshot, velocity);
+    if (on_snapshot && !on_snapshot(snapshot, velocity) && !file) break;
   }
   check_not_replacing(settings);  // another run may have finished meanwhile
-  file.commit();
+  if (file) file->commit();
   return solver.budget();
 }
 

@@ -1,4 +1,4 @@
-// One run of whorl-les, from its settings to its file.
+// One run of whorl-les, from its settings to its snapshots.
 #pragma once
 
 #include <whorl/apps/les/solver.h>
@@ -13,7 +13,7 @@ namespace whorl::les {
 
 /// Each is the flag of the same name.
 struct Settings {
-  std::filesystem::path out;
+  std::filesystem::path out;  ///< No file is written if it is empty.
   bool overwrite = false;
 
   Index size = 64;
@@ -37,8 +37,13 @@ struct Settings {
 /// The highest wavenumber times the Kolmogorov length. A direct simulation needs 1 or more.
 double resolution(Index size, double viscosity, double dissipation);
 
+/// Refuses what `simulate` would, without starting.
+void check(const Settings& settings);
+
 /// Writes the snapshots to `settings.out`. `after_step` may throw to abandon the run, which leaves no file.
+/// `on_snapshot` sees each, and returns whether it wants more: without a file, the run ends if not.
 /// Returns the budget at the last snapshot.
-Budget simulate(const Settings& settings, const std::function<void(Solver&)>& after_step = {});
+Budget simulate(const Settings& settings, const std::function<void(Solver&)>& after_step = {},
+                const std::function<bool(Index, const Velocity&)>& on_snapshot = {});
 
 }  // namespace whorl::les
