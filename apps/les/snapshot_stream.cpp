@@ -13,8 +13,8 @@ using namespace std::chrono_literals;
 
 double in_seconds(std::chrono::duration<double> duration) { return duration.count(); }
 
-io::StoredTensor to_tensor(Index size, const Velocity& velocity) {
-  io::StoredTensor tensor{.shape = {3, size, size, size}};
+io::WireTensor to_tensor(Index size, const Velocity& velocity) {
+  io::WireTensor tensor{.shape = {3, size, size, size}};
   tensor.bytes.resize(3 * size * size * size * sizeof(float));
   char* to = tensor.bytes.data();
   for (const auto& component : velocity) {
@@ -62,7 +62,7 @@ void SnapshotStream::send(Index snapshot, Index size, const Velocity& velocity) 
   sending_ += Clock::now() - start;
 }
 
-void SnapshotStream::deliver(const std::string& key, const io::StoredTensor& tensor) {
+void SnapshotStream::deliver(const std::string& key, const io::WireTensor& tensor) {
   if (!client_) client_.emplace(settings_.address, settings_.patience);
   while (client_->exists(io::wait_key)) {
     const Clock::time_point start = Clock::now();

@@ -31,7 +31,7 @@ class SnapshotStream {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void deliver(const std::string& key, const io::StoredTensor& tensor);
+  void deliver(const std::string& key, const io::WireTensor& tensor);
   void leave_out(const std::string& cause);
 
   StreamSettings settings_;

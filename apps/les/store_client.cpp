@@ -34,7 +34,7 @@ StoreClient::StoreClient(const std::string& address, double patience)
   send({"PING"}, REDIS_REPLY_STATUS);
 }
 
-void StoreClient::put(const std::string& key, const io::StoredTensor& tensor) {
+void StoreClient::put(const std::string& key, const io::WireTensor& tensor) {
   std::vector<std::string> sizes;
   for (const Index size : tensor.shape) sizes.push_back(std::to_string(size));
   std::vector<std::string_view> words{"AI.TENSORSET", key, name_of(tensor.type)};
@@ -43,12 +43,12 @@ void StoreClient::put(const std::string& key, const io::StoredTensor& tensor) {
   send(words, REDIS_REPLY_STATUS);
 }
 
-io::StoredTensor StoreClient::get(const std::string& key) {
+io::WireTensor StoreClient::get(const std::string& key) {
   const Reply reply = send({"AI.TENSORGET", key, "META", "BLOB"}, REDIS_REPLY_ARRAY);
   const std::span<redisReply* const> parts(reply->element, reply->elements);
   const auto type = parts.size() == 6 ? io::type_named(text_of(*parts[1])) : std::nullopt;
   if (!type) fail("What {} holds under '{}' is not a tensor.", address_.text(), key);
-  io::StoredTensor tensor{.type = *type, .bytes = std::string(text_of(*parts[5]))};
+  io::WireTensor tensor{.type = *type, .bytes = std::string(text_of(*parts[5]))};
   for (const redisReply* size : std::span(parts[3]->element, parts[3]->elements)) tensor.shape.push_back(size->integer);
   tensor.check();
   return tensor;

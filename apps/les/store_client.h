@@ -24,8 +24,8 @@ class StoreClient {
   explicit StoreClient(const std::string& address, double patience = 60);
 
   /// Throws OutOfMemory if the store is full.
-  void put(const std::string& key, const io::StoredTensor& tensor);
-  io::StoredTensor get(const std::string& key);
+  void put(const std::string& key, const io::WireTensor& tensor);
+  io::WireTensor get(const std::string& key);
   bool exists(const std::string& key);
   void erase(const std::string& key);
 

@@ -27,7 +27,7 @@ Index size_in(std::string_view word) {
 }
 
 /// Of all the bytes up to 1 MiB, and of that many spread over a larger tensor, so that no client waits for it.
-std::size_t fingerprint_of(const StoredTensor& tensor) {
+std::size_t fingerprint_of(const WireTensor& tensor) {
   constexpr std::size_t piece = 4096;
   constexpr std::size_t pieces = 256;
   const std::string_view bytes = tensor.bytes;
@@ -91,7 +91,7 @@ Reply Session::set(Words& words) {
     fail<InputError>("The type must be FLOAT, DOUBLE, INT8, INT16, INT32, INT64, UINT8 or UINT16, not '{}'.",
                      printable(words[2]));
   }
-  StoredTensor tensor{.type = *type, .bytes = std::move(words.back())};
+  WireTensor tensor{.type = *type, .bytes = std::move(words.back())};
   std::transform(words.begin() + 3, words.end() - 2, std::back_inserter(tensor.shape), size_in);
 
   const std::size_t fingerprint = fingerprint_of(tensor);

@@ -14,7 +14,7 @@ constexpr std::size_t bookkeeping_bytes = 640;
 struct Claimed {
   explicit Claimed(const std::shared_ptr<detail::Allowance>& memory) : claim(memory) {}
   detail::Claim claim;
-  StoredTensor tensor;
+  WireTensor tensor;
 };
 
 /// A year stands for longer waits, which would overflow the clock.
@@ -27,7 +27,7 @@ Shelf::Shelf(const StoreLimits& limits) : limits_(limits), memory_(std::make_sha
   limits_.tensor_bytes = std::min(limits.tensor_bytes, limits.total_bytes);
 }
 
-void Shelf::put(const std::string& key, StoredTensor tensor) {
+void Shelf::put(const std::string& key, WireTensor tensor) {
   tensor.check();
   if (tensor.bytes.size() > limits_.tensor_bytes) throw InputError(too_large(tensor.bytes.size()));
   const auto claimed = std::make_shared<Claimed>(memory_);

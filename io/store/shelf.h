@@ -21,7 +21,7 @@ struct StoreLimits {
 class Shelf {
  public:
   /// It counts against the limit on memory until its last holder lets go.
-  using Held = std::shared_ptr<const StoredTensor>;
+  using Held = std::shared_ptr<const WireTensor>;
   struct Item {
     std::string key;
     Held tensor;
@@ -30,7 +30,7 @@ class Shelf {
   explicit Shelf(const StoreLimits& limits = {});
 
   /// Replaces what the key held. Throws an InputError for an ill-formed or too large tensor, and OutOfMemory if full.
-  void put(const std::string& key, StoredTensor tensor);
+  void put(const std::string& key, WireTensor tensor);
 
   /// Null if the key is absent.
   Held get(const std::string& key) const;

@@ -10,7 +10,7 @@
 namespace whorl::io {
 namespace {
 
-using Type = StoredTensor::Type;
+using Type = WireTensor::Type;
 
 constexpr std::array<std::string_view, 8> names{"FLOAT", "DOUBLE", "INT8",  "INT16",
                                                 "INT32", "INT64",  "UINT8", "UINT16"};
@@ -34,14 +34,14 @@ std::size_t width_of(Type type) {
 }
 
 template <class Number>
-StoredTensor make(Type type, std::span<const Number> values, std::vector<Index> shape) {
-  StoredTensor tensor{type, std::move(shape), {reinterpret_cast<const char*>(values.data()), values.size_bytes()}};
+WireTensor make(Type type, std::span<const Number> values, std::vector<Index> shape) {
+  WireTensor tensor{type, std::move(shape), {reinterpret_cast<const char*>(values.data()), values.size_bytes()}};
   tensor.check();
   return tensor;
 }
 
 template <class Number>
-std::vector<Number> converted(const StoredTensor& tensor) {
+std::vector<Number> converted(const WireTensor& tensor) {
   std::vector<Number> values(tensor.size());
   with_value_of(tensor.type, [&](auto value) {
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -54,19 +54,19 @@ std::vector<Number> converted(const StoredTensor& tensor) {
 
 }  // namespace
 
-StoredTensor StoredTensor::of(std::span<const float> values, std::vector<Index> shape) {
+WireTensor WireTensor::of(std::span<const float> values, std::vector<Index> shape) {
   return make(Type::float32, values, std::move(shape));
 }
 
-StoredTensor StoredTensor::of(std::span<const double> values, std::vector<Index> shape) {
+WireTensor WireTensor::of(std::span<const double> values, std::vector<Index> shape) {
   return make(Type::float64, values, std::move(shape));
 }
 
-StoredTensor StoredTensor::of(std::span<const std::int32_t> values, std::vector<Index> shape) {
+WireTensor WireTensor::of(std::span<const std::int32_t> values, std::vector<Index> shape) {
   return make(Type::int32, values, std::move(shape));
 }
 
-void StoredTensor::check() const {
+void WireTensor::check() const {
   require(!shape.empty() && std::ssize(shape) <= limits::axes, "A tensor has from 1 to {} axes, not {}.", limits::axes,
           shape.size());
   require(std::ranges::min(shape) > 0, "The sizes of a tensor must be 1 or more, not ({}).", fmt::join(shape, ", "));
@@ -76,13 +76,13 @@ void StoredTensor::check() const {
     fail<InputError>("{} takes {:.15g} bytes, and {} came.", describe(), expected, bytes.size());
 }
 
-Index StoredTensor::size() const { return static_cast<Index>(bytes.size() / width_of(type)); }
+Index WireTensor::size() const { return static_cast<Index>(bytes.size() / width_of(type)); }
 
-std::vector<float> StoredTensor::floats() const { return converted<float>(*this); }
+std::vector<float> WireTensor::floats() const { return converted<float>(*this); }
 
-std::vector<double> StoredTensor::doubles() const { return converted<double>(*this); }
+std::vector<double> WireTensor::doubles() const { return converted<double>(*this); }
 
-std::string StoredTensor::describe() const { return fmt::format("{} ({})", name_of(type), fmt::join(shape, ", ")); }
+std::string WireTensor::describe() const { return fmt::format("{} ({})", name_of(type), fmt::join(shape, ", ")); }
 
 std::string_view name_of(Type type) { return names[static_cast<std::size_t>(type)]; }
 

@@ -12,16 +12,16 @@
 namespace whorl::io {
 
 /// A tensor as solvers send it: row-major, in the host's byte order.
-struct StoredTensor {
+struct WireTensor {
   enum class Type : std::uint8_t { float32, float64, int8, int16, int32, int64, uint8, uint16 };
 
   Type type = Type::float32;
   std::vector<Index> shape;
   std::string bytes;
 
-  static StoredTensor of(std::span<const float> values, std::vector<Index> shape);
-  static StoredTensor of(std::span<const double> values, std::vector<Index> shape);
-  static StoredTensor of(std::span<const std::int32_t> values, std::vector<Index> shape);
+  static WireTensor of(std::span<const float> values, std::vector<Index> shape);
+  static WireTensor of(std::span<const double> values, std::vector<Index> shape);
+  static WireTensor of(std::span<const std::int32_t> values, std::vector<Index> shape);
 
   /// Throws an InputError unless the shape and the type account for the bytes.
   void check() const;
@@ -36,8 +36,8 @@ struct StoredTensor {
 };
 
 /// As on the wire: "FLOAT".
-std::string_view name_of(StoredTensor::Type type);
-std::optional<StoredTensor::Type> type_named(std::string_view name);
+std::string_view name_of(WireTensor::Type type);
+std::optional<WireTensor::Type> type_named(std::string_view name);
 
 /// A client's key or word, made fit for one line of a message.
 std::string printable(std::string_view word);
