@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp layouts/*.cpp storage/*.cpp store/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp layouts/*.cpp online/*.cpp storage/*.cpp store/*.cpp)
 whorl_layer(io SOURCES ${sources}
             LIBRARIES Asio::asio Deflate::deflate HDF5::HDF5 hwy::hwy LZF::lzf nlohmann_json::nlohmann_json PNG::PNG
                       Threads::Threads)

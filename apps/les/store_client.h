@@ -2,7 +2,7 @@
 
 #include <whorl/core/error.h>
 #include <whorl/io/store/address.h>
-#include <whorl/io/store/stored_tensor.h>
+#include <whorl/io/store/wire_tensor.h>
 
 #include <memory>
 

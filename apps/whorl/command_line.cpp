@@ -134,9 +134,13 @@ bool parse(const Invocation& invocation, const Usage& usage) {
     require(!words.front().empty(), "{} cannot be empty.", operand.name);
     operand.set(words);
   }
+  const auto is_given = [&](const std::string& name) { return typed.contains(name) || stored.contains(name); };
   for (const std::string& name : usage.required) {
-    require(typed.contains(name) || stored.contains(name), "{} needs --{}. For example:\n  {}", invocation.command,
-            name, usage.example);
+    const auto stands_in = [&](const Words& rivals) {
+      return std::ranges::count(rivals, name) > 0 && std::ranges::any_of(rivals, is_given);
+    };
+    require(is_given(name) || std::ranges::any_of(usage.alternatives, stands_in), "{} needs --{}. For example:\n  {}",
+            invocation.command, name, usage.example);
   }
   return true;
 }

@@ -10,6 +10,8 @@ namespace whorl::app {
 namespace {
 
 Split run_data(const TrainSettings& settings, const RunFolder& folder) {
+  require(!settings.online.enabled, "{} was trained online, and has kept no samples. {}", folder.path().string(),
+          std::filesystem::exists(folder.marks()) ? "Give --data." : "Finish the run, and then give --data.");
   const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(folder.path(), {});
   const Metadata run = latest ? latest->contents.metadata : Metadata();
   Split data = split_data(settings, open(settings.data, {}), {});

@@ -14,7 +14,7 @@ struct StoreFlags {
 
   std::vector<Flag> flags();
 
-  /// Warns on standard error if other machines can reach it.
+  /// Warns on standard error if other users can reach it.
   std::unique_ptr<io::Store> open() const;
 };
 

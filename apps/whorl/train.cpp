@@ -6,6 +6,7 @@
 #include <whorl/apps/whorl/progress_line.h>
 #include <whorl/apps/whorl/report/report.h>
 #include <whorl/apps/whorl/run_identity.h>
+#include <whorl/apps/whorl/sample_stream.h>
 #include <whorl/apps/whorl/timing.h>
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
@@ -21,6 +22,9 @@
 namespace whorl::app {
 namespace {
 
+/// Other samples come each time, so any stream of the same shape continues a run.
+constexpr const char* fingerprint_of_a_stream = "stream";
+
 void record_failure(const RunFolder& folder, const std::string& reason, std::optional<Index> step) {
   try {
     folder.write_status({.status = "failed", .reason = reason, .step = step});
@@ -30,16 +34,17 @@ void record_failure(const RunFolder& folder, const std::string& reason, std::opt
 
 class Training {
  public:
-  /// Checks all that can be checked. The folder is not touched yet.
+  /// Checks all that can be checked. The folder is not touched yet. With a stream, `all` is its first samples.
   Training(const dist::World& world, TrainSettings& settings, const io::Dataset& all, Device device, RunFolder folder,
-           std::optional<Metadata> earlier, std::string index)
+           std::optional<Metadata> earlier, std::string index, SampleStream* stream = nullptr)
       : world_(world),
         settings_(settings),
         device_(device),
         folder_(std::move(folder)),
         data_(split_data(settings, all, world)),
         earlier_(std::move(earlier)),
-        index_(std::move(index)) {
+        index_(std::move(index)),
+        stream_(stream) {
     if (data_.validation && settings.task.examples_in(*data_.validation) == 0) {
       io::detail::fail_without_windows(*data_.validation, settings.task, "the validation data",
                                        " Shorten --history or --unroll, or change --validation.");
@@ -47,13 +52,14 @@ class Training {
     const nn::Architecture architecture = settings.architecture(all);
     model_ = {.network = nn::Network::create(architecture),
               .channels = all.channels(),
-              .reading = all.selection(),
+              .reading = settings.file_reading(),
               .geometry = settings.geometry(all)};
     std::string fingerprint;
-    world.on_root([&] { fingerprint = data_.training.fingerprint(); });
+    world.on_root([&] { fingerprint = stream_ ? fingerprint_of_a_stream : data_.training.fingerprint(); });
     fingerprint = world.broadcast(fingerprint);
     world.agree([&] {
       metadata_ = identify_run(settings, architecture, data_.training, fingerprint);
+      if (stream_) metadata_["data"] = stream_->describe();
       if (!earlier_ && world.is_root()) folder_.require_not_replaced(settings.init);
       if (earlier_) require_same_run(*earlier_, metadata_, settings.out);
       optimizer_ = make_optimizer(
@@ -74,6 +80,7 @@ class Training {
       with_memory_advice(
           "Take less at a time with --crop, --micro-batch or --split-domain. A deep model can also --recompute.",
           [&] { fit(clock); });
+      if (stream_) stream_->close();
       if (progress_.paused_by.empty() || progress_.paused_by == "pause-at") score();
     } catch (const std::exception& error) {
       if (begun_) record_failure(folder_, error.what(), progress_.step);
@@ -84,7 +91,7 @@ class Training {
       const dist::detail::InStep in_step;
       world_.on_root([&] { is_finished ? finish() : pause(); });
     }
-    if (is_finished && !settings_.no_report) world_.on_root([&] { report(); });
+    if (is_finished && (stream_ || !settings_.no_report)) world_.on_root([&] { report(); });
   }
 
  private:
@@ -116,8 +123,11 @@ class Training {
     for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, SIG_DFL));
     try {
       const Report report{.folder = folder_, .settings = settings_, .model = model_, .device = device_};
-      report.learn_from([&] { return data_.training; });
-      say(world_, report.write(report.own_subject(data_), folder_.report()));
+      // A later report needs the baseline too, and the stream will be gone by then.
+      const std::optional<io::SampleTable> latest = stream_ ? std::optional(stream_->contents()) : std::nullopt;
+      const Split data{.training = latest ? latest->dataset() : data_.training, .validation = data_.validation};
+      report.learn_from([&] { return data.training; });
+      if (!settings_.no_report) say(world_, report.write(report.own_subject(data), folder_.report()));
     } catch (const std::exception& error) {
       say(world_, fmt::format("Warning: there is no report. {}", error.what()));
     }
@@ -148,7 +158,10 @@ class Training {
 
   void fit(const Stopwatch& clock) {
     const io::LoaderOptions loading = training_loader(settings_, model_, data_.training, world_);
-    io::Loader training = world_.agree_on([&] { return io::Loader(data_.training, device_, loading); });
+    const auto training = world_.agree_on([&]() -> std::unique_ptr<io::BatchSource> {
+      if (stream_) return stream_->batches(data_.training.size(), device_, loading);
+      return std::make_unique<io::Loader>(data_.training, device_, loading);
+    });
     std::optional<io::Loader> validation;
     if (data_.validation)
       world_.agree([&] { validation.emplace(*data_.validation, device_, validation_loader(settings_, loading)); });
@@ -176,7 +189,7 @@ class Training {
     };
     options.on_checkpoint = [&] { model_.save(folder_.model()); };
     nn::pause_on({SIGINT, SIGTERM});  // until now there was nothing to save
-    progress_ = nn::fit(*model_.network, *optimizer_, training, world_, options);
+    progress_ = nn::fit(*model_.network, *optimizer_, *training, world_, options);
   }
 
   void begin(const nn::Progress& progress) {
@@ -192,7 +205,8 @@ class Training {
       return;
     }
     folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
-    folder_.write_index(std::exchange(index_, {}));
+    if (!stream_) folder_.write_index(std::exchange(index_, {}));
+    if (stream_ && settings_.time_budget) stream_->wait_at_most(*settings_.time_budget - progress.seconds);
     begun_ = true;
     world_.on_deadline([folder = folder_](const std::string& reason) { record_failure(folder, reason, std::nullopt); });
     introduce();
@@ -202,6 +216,9 @@ class Training {
   }
 
   void introduce() const {
+    if (stream_)
+      say(world_, fmt::format("Stream:  a reservoir for {}, which starts with the data below",
+                              count_of(stream_->capacity(), "sample")));
     say(world_, fmt::format("Data:    {}{}", describe(data_.training),
                             data_.validation ? fmt::format(", and {} for validation", data_.validation->size()) : ""));
     if (const Index measured = measured_samples(settings_, data_.training);
@@ -225,8 +242,9 @@ class Training {
                                 : "",
                             optimizer_->parameters().count()));
     if (settings_.augment != Words{"none"}) say(world_, "Augment: " + describe_augmentation(settings_, data_.training));
+    const Index batch = settings_.batch.value_or(1);
     say(world_, fmt::format("Machine: {}, batches of {}", settings_.machine.describe(world_, device_),
-                            std::min(settings_.batch.value_or(1), settings_.task.examples_in(data_.training))));
+                            stream_ ? batch : std::min(batch, settings_.task.examples_in(data_.training))));
     if (settings_.base_batch) {
       say(world_, fmt::format("Rate:    {:.3g}, after {} of warm-up", settings_.peak_rate(),
                               count_of(settings_.warmup.value_or(0), "step")));
@@ -243,10 +261,33 @@ class Training {
   Metadata metadata_;
   std::optional<Metadata> earlier_;
   std::string index_;  ///< Of the data, until the root has written it.
+  SampleStream* stream_;
   nn::Progress progress_;
   std::optional<double> validation_vrmse_;
   bool begun_ = false;  ///< Only ever on the root.
 };
+
+/// What can be told from the earlier run alone is told before any solver is waited for.
+void train_online(const dist::World& world, TrainSettings& settings, Device device, const RunFolder& folder,
+                  const Stopwatch& clock) {
+  std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder.earlier_run(world);
+  if (earlier) {
+    Metadata run = *earlier;
+    require(run["data_fingerprint"] == fingerprint_of_a_stream,
+            "{} holds a run that was not trained online. Choose another --out, where --init can start from its model.",
+            settings.out);
+    const bool is_as_long = settings.steps ? run["--steps"] == std::to_string(*settings.steps)
+                                           : run["--time-budget"] == to_string(settings.time_budget.value_or(0));
+    if (is_as_long && world.broadcast(folder.read_status().status == "finished")) {
+      say(world, fmt::format("{} has no steps left. Make the run longer to continue it.", settings.out));
+      return;
+    }
+    keep_earlier_defaults(settings, run);
+  }
+  SampleStream stream(settings, world, clock);
+  settings.resolve(stream.first_samples(), world);
+  Training(world, settings, stream.first_samples(), device, folder, std::move(earlier), "", &stream).run(clock);
+}
 
 }  // namespace
 
@@ -255,12 +296,17 @@ void train(const Invocation& invocation) {
   nn::pause_on({SIGUSR1});
   TrainSettings settings;
   if (!parse(invocation, settings.usage())) return;
+  resolve_online(settings);
   const Device device = settings.machine.claim(invocation.world);
   RunFolder folder(settings.out);
   invocation.world.on_root([&] {
     require(!std::filesystem::exists(folder.search()), "{} holds a search. Choose another --out.", settings.out);
     folder.claim_if_used();
   });
+  if (settings.online.enabled) {
+    train_online(invocation.world, settings, device, folder, clock);
+    return;
+  }
   Listings files = list_together(settings.data.paths, invocation.world, folder.index());
   std::string index = invocation.world.is_root() ? io::detail::to_index(files) : "";
   const io::Dataset all = invocation.world.agree_on([&] { return io::Dataset(settings.data, std::move(files)); });

@@ -88,7 +88,7 @@ void choose_validation(TrainSettings& s, const io::Dataset& all) {
 }
 
 void resolve_data(TrainSettings& s, const io::Dataset& all) {
-  s.data = all.selection();
+  if (!s.online.enabled) s.data = all.selection();
   default_to(s.normalize, s.model == "ai4hpc-3d" ? "minmax" : "standard");
   if (s.val_data.empty() && !s.validation) choose_validation(s, all);
   require(s.training_samples(all) > 0, "--validation {} leaves none of {} to train on.", s.validation.value_or(0),

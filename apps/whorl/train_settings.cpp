@@ -53,7 +53,7 @@ std::vector<FlagGroup> TrainSettings::recorded() {
   computing.flags.push_back(number("keep-on-gpu", "GIB", keep_on_gpu, factor,
                                    "Data up to this size stays there once read. Default: an eighth of its memory"));
 
-  return {
+  std::vector<FlagGroup> groups{
       reading,
       {"Task",
        {choice("task", task_name, {io::task_names.begin(), io::task_names.end()}, "What the model is to give"),
@@ -117,10 +117,13 @@ std::vector<FlagGroup> TrainSettings::recorded() {
        {path("out", "RUN", out, "The run's folder. A run that is there is continued"),
         number("checkpoint-every", "STEPS", checkpoint_every, count, "And at the end"),
         number("log-every", "STEPS", log_every, count, "Default: 10, or 1 in a run of up to 100 steps")}}};
+  if (online.enabled) groups.insert(groups.begin() + 1, online.flags());
+  return groups;
 }
 
 Usage TrainSettings::usage() {
   std::vector<FlagGroup> groups = recorded();
+  if (!online.enabled) groups.insert(groups.begin() + 1, online.flags());
   groups.back().flags.push_back(number("max-time", "SECONDS", max_time, Limits<double>{0, 1e9},
                                        "Save and pause after so long. The same command goes on"));
   groups.back().flags.push_back(number("pause-at", "FRACTION", pause_at, Limits<double>{0, 1},
@@ -131,12 +134,19 @@ Usage TrainSettings::usage() {
   groups.back().flags.push_back(toggle("overwrite", overwrite, "Replace the run in --out instead of continuing it"));
   return {.groups = groups,
           .required = {"data", "out"},
-          .alternatives = {{"steps", "epochs", "time-budget"},
+          .alternatives = {{"data", "online"},
+                           {"steps", "epochs", "time-budget"},
                            {"batch", "batch-per-rank"},
                            {"validation", "val-data"},
                            {"ratio", "latent-size"}},
           .takes_case_file = true,
           .example = "whorl train --data jet.h5 --fields u,v --axes tyx --ratio 16 --time-budget 60 --out run"};
+}
+
+io::Selection TrainSettings::file_reading() const {
+  io::Selection reading = data;
+  if (online.enabled) reading.axes.clear();
+  return reading;
 }
 
 Index TrainSettings::training_samples(const io::Dataset& all) const {

@@ -2,6 +2,7 @@
 
 #include <whorl/apps/whorl/command_line.h>
 #include <whorl/apps/whorl/machine.h>
+#include <whorl/apps/whorl/online_settings.h>
 #include <whorl/apps/whorl/step_flags.h>
 #include <whorl/io/geometry.h>
 #include <whorl/nn/autoencoder.h>
@@ -18,6 +19,7 @@ struct TrainSettings {
   Words val_data;
   std::string periodic;
   std::string symmetric;
+  OnlineSettings online;
 
   std::string task_name = "autoencode";
   std::optional<Index> history;
@@ -74,6 +76,7 @@ struct TrainSettings {
   bool no_report = false;
 
   /// The flags that a run records, which are all but `max_time`, `pause_at`, `overwrite`, `profile` and `no_report`.
+  /// Those of `online` are among them only if it is enabled.
   std::vector<FlagGroup> recorded();
   Usage usage();
 
@@ -81,6 +84,8 @@ struct TrainSettings {
   void resolve(const io::Dataset& all, const dist::Group& group);
 
   // Once resolved:
+  /// How other files are read by default. A stream's axes say nothing about them.
+  io::Selection file_reading() const;
   Index training_samples(const io::Dataset& all) const;
   Index training_examples(const io::Dataset& all) const;
   bool is_sgd() const { return optimizer.ends_with("sgd"); }

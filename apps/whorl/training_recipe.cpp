@@ -61,7 +61,7 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
   if (kept < all.size()) split.validation = all.subset({.first = kept, .count = all.size() - kept});
   if (settings.val_data.empty()) return split;
 
-  io::Selection selection = all.selection();
+  io::Selection selection = settings.online.enabled ? settings.file_reading() : all.selection();
   selection.paths = settings.val_data;
   const io::Dataset other = open(selection, group);
   require(other.channels().size() == all.channels().size(), "--val-data gives {}, but --data gives {}.",

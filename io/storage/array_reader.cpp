@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/online/sample_table.h>
 #include <whorl/io/storage/array_reader.h>
 
 #include <algorithm>
@@ -79,6 +80,7 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 }
 
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
+  if (is_in_memory(listed)) return open_in_memory(listed);
   Array array = stamp_of(listed.file) == listed.stamp ? listed : find_array(listed.file, listed.path);
   array.nesting = listed.nesting;
   // It may have grown, as under a simulation that still appends to it.

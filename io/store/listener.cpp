@@ -139,11 +139,9 @@ void Listener::open_tcp(const std::string& host, int port) {
   const bool is_loopback = bound.host.starts_with("127.") || bound.host == "::1";
   if (bound.host == "0.0.0.0" || bound.host == "::") bound.host = host_name();
   address_ = bound.text();
-  if (is_loopback) return;
   warning_ = fmt::format(
-      "Warning: the store's protocol has no authentication or encryption. Whoever can reach {} can read, replace and "
-      "delete its tensors.",
-      address_);
+      "Warning: the store's protocol has no authentication or encryption. {} can read, replace and delete its tensors.",
+      is_loopback ? "Any user of this machine" : "Whoever can reach " + address_);
 }
 
 void Listener::close() const {

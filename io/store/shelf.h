@@ -1,7 +1,7 @@
 #pragma once
 
 #include <whorl/io/store/allowance.h>
-#include <whorl/io/store/stored_tensor.h>
+#include <whorl/io/store/wire_tensor.h>
 
 #include <condition_variable>
 #include <functional>

@@ -22,7 +22,7 @@ class Store : public Shelf {
   /// The value for a client's SSDB.
   const std::string& address() const;
 
-  /// For the user to see, if other machines can connect. Otherwise it is empty.
+  /// For the user to see, if others can connect, as they can over TCP. Otherwise it is empty.
   const std::string& warning() const;
 
   /// How many clients are connected.

@@ -37,6 +37,11 @@ std::string caveat_on_init(const TrainSettings& settings) {
   return settings.init.empty() ? "" : " What the weights of --init were trained on is not known.";
 }
 
+std::string caveat_on_stream(const TrainSettings& settings) {
+  return settings.online.enabled ? " Of the samples that were streamed, only those last in the reservoir are known."
+                                 : "";
+}
+
 }  // namespace
 
 Words marks_of(const io::Dataset& data) {
@@ -69,6 +74,12 @@ Subject Report::own_subject(const Split& data) const {
                 some_files(data.training))};
   }
   if (!settings.val_data.empty()) return other_subject(*data.validation);
+  if (settings.online.enabled) {
+    return {.data = *data.validation,
+            .is_held_out = true,
+            .origin = fmt::format("This data was held out from training: it is {} from early in the stream.{}",
+                                  count_of(data.validation->size(), "sample"), caveat_on_init(settings))};
+  }
   const Range samples = data.validation->range();
   std::string origin =
       fmt::format("This data was held out from training: it is samples {}:{} of the run's data, in {}.", samples.first,
@@ -89,7 +100,7 @@ Subject Report::other_subject(const io::Dataset& data) const {
   return {.data = data,
           .is_held_out = true,
           .origin = fmt::format("This data was held out from training, which did not read {}.{}", some_files(data),
-                                caveat_on_init(settings))};
+                                caveat_on_stream(settings) + caveat_on_init(settings))};
 }
 
 }  // namespace whorl::app

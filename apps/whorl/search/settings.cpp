@@ -5,6 +5,7 @@ namespace whorl::app {
 
 Usage SearchSettings::usage() {
   Usage usage = shared.usage();
+  std::erase_if(usage.groups, [](const FlagGroup& group) { return group.title == "Online"; });  // trials must compare
   std::vector<Flag>& records = usage.groups.back().flags;
   std::erase_if(records, [](const Flag& flag) {
     return std::ranges::count(std::array{"out", "pause-at", "profile", "no-report", "overwrite"}, flag.name) > 0;

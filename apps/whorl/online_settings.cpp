@@ -1,0 +1,54 @@
+#include <whorl/apps/whorl/train_settings.h>
+#include <whorl/core/check.h>
+#include <whorl/io/axes.h>
+
+namespace whorl::app {
+
+FlagGroup OnlineSettings::flags() {
+  FlagGroup group{
+      "Online",
+      {toggle("online", enabled,
+              "Train on the tensors that solvers send to a store, instead of --data. --axes is then that of a tensor, "
+              "czyx by default, and --fields names its channels"),
+       text("keys", "GLOB", keys, "The keys that hold samples. Default: all"),
+       number("reservoir", "MIB", reservoir, Limits<double>{1e-3, 1e7},
+              "For the samples that batches are drawn from, on each rank. Default: 1024, or a quarter of what is free"),
+       number("first-samples", "N", first_samples, Limits<Index>{1, 1'000'000'000},
+              "Wait for so many. They give the normalisation and the validation data. Default: 20"),
+       number("reuse", "TIMES", reuse, Limits<double>{1, 1e9},
+              "Wait for the solvers rather than draw each sample more often than this, on average"),
+       toggle("back-pressure", back_pressure, "Ask the solvers to wait rather than lose a sample unseen"),
+       number("patience", "SECONDS", patience, Limits<double>{0, 1e9},
+              "Stop waiting for samples when no solver has been connected for so long. Default: 120")}};
+  std::ranges::move(store.flags(), std::back_inserter(group.flags));
+  return group;
+}
+
+void resolve_online(TrainSettings& s) {
+  if (!s.online.enabled) {
+    for (const Flag& flag : s.online.flags().flags) {
+      const Flag::Value value = flag.get();
+      require(value == Flag::Value() || value == Flag::Value(false), "--{} is for --online.", flag.name);
+    }
+    require(!s.data.paths.empty(), "whorl train needs --data or --online.");
+    return;
+  }
+  require(s.task_name == "autoencode" || s.task_name == "defilter",
+          "--online draws single samples at random, so it takes --task autoencode or defilter, not {}.", s.task_name);
+  require(!s.epochs, "A stream has no epochs. Give --steps or --time-budget.");
+  const auto is_for_files = [](const char* flag, bool is_given) {
+    require(!is_given, "{} is for files, not for --online.", flag);
+  };
+  is_for_files("--slice", !s.data.slice.empty());
+  is_for_files("--files", !s.data.files.empty());
+  is_for_files("--coords", !s.data.coordinates.empty());
+  is_for_files("--validation-by", s.validation_by != "sample");
+  is_for_files("--no-shuffle", s.no_shuffle);
+  is_for_files("--keep-on-gpu", s.keep_on_gpu.has_value());
+
+  if (s.data.axes.empty()) s.data.axes = "czyx";
+  io::detail::check_axes(s.data.axes);
+  if (!s.steps && !s.time_budget) s.steps = 2000;
+}
+
+}  // namespace whorl::app

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <whorl/apps/whorl/store_flags.h>
+
+namespace whorl::app {
+
+/// The flags with which `whorl train` takes its samples from running solvers.
+struct OnlineSettings {
+  bool enabled = false;
+  std::string keys;
+  std::optional<double> reservoir;
+  std::optional<Index> first_samples;
+  std::optional<double> reuse;
+  bool back_pressure = false;
+  std::optional<double> patience;
+  StoreFlags store;
+
+  FlagGroup flags();
+};
+
+struct TrainSettings;
+
+/// Refuses the flags that do not go with `--online`, or with its absence, and fills in what needs no sample.
+void resolve_online(TrainSettings& settings);
+
+}  // namespace whorl::app

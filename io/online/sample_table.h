@@ -1,0 +1,36 @@
+#pragma once
+
+#include <whorl/io/catalog.h>
+#include <whorl/io/dataset.h>
+#include <whorl/io/online/sample.h>
+
+namespace whorl::io {
+
+namespace detail {
+
+class OpenArray;
+struct TableRows;
+
+/// Whether it is a channel of a SampleTable, and so in no file.
+bool is_in_memory(const Array& array);
+std::unique_ptr<OpenArray> open_in_memory(const Array& array);
+
+}  // namespace detail
+
+/// Samples in memory, seen as a Dataset, so that all that works on files works on them.
+class SampleTable {
+ public:
+  /// Of `reading`, the fields name the channels, and the space letters of the axes name those of the samples.
+  SampleTable(std::vector<Sample> samples, const SampleShape& shape, const Selection& reading);
+
+  /// It and its copies can be read while the table lives.
+  const Dataset& dataset() const { return dataset_; }
+
+  void replace(Index row, Sample sample);
+
+ private:
+  std::shared_ptr<detail::TableRows> rows_;
+  Dataset dataset_;
+};
+
+}  // namespace whorl::io

@@ -1,0 +1,50 @@
+#include <whorl/core/check.h>
+#include <whorl/io/axes.h>
+#include <whorl/io/limits.h>
+#include <whorl/io/online/unpacking.h>
+
+#include <algorithm>
+
+namespace whorl::io {
+
+using detail::Indices;
+using detail::Role;
+
+Unpacked unpack(const WireTensor& tensor, const std::string& axes) {
+  require(tensor.shape.size() == axes.size(), "It is {}, but --axes {} names {} axes.", tensor.describe(), axes,
+          axes.size());
+  // The stored axes in the order samples, channels, space.
+  const Indices stored_strides = detail::strides_of(tensor.shape);
+  Indices sizes;
+  Indices strides;
+  Index count = 1;
+  SampleShape shape{.channels = 1};
+  for (const Role role : {Role::sample, Role::channel, Role::space}) {
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      if (detail::role_of(axes[axis]) != role) continue;
+      const Index size = sizes.emplace_back(tensor.shape[axis]);
+      strides.push_back(stored_strides[axis]);
+      if (role == Role::sample) count *= size;
+      if (role == Role::channel) shape.channels *= size;
+      if (role == Role::space) shape.extent = {shape.extent[1], shape.extent[2], size};
+    }
+  }
+  require(shape.channels <= limits::channels, "It has {} channels, and the limit is {}. Check --axes.", shape.channels,
+          limits::channels);
+
+  std::vector<float> values = tensor.floats();
+  if (strides != detail::strides_of(sizes)) {
+    const std::vector<float> stored = values;
+    const detail::Slab all = detail::whole(sizes);
+    detail::for_each_run(all, strides, all, detail::strides_of(sizes), [&](const detail::Run& run) {
+      for (Index i = 0; i < run.count; ++i) values[run.to + i * run.to_step] = stored[run.from + i * run.from_step];
+    });
+  }
+  if (count == 1) return {shape, {std::make_shared<const std::vector<float>>(std::move(values))}};
+  Unpacked unpacked{.shape = shape};
+  for (auto first = values.begin(); first != values.end(); first += shape.values())
+    unpacked.samples.push_back(std::make_shared<const std::vector<float>>(first, first + shape.values()));
+  return unpacked;
+}
+
+}  // namespace whorl::io
