@@ -1,3 +1,4 @@
+add_subdirectory(rl)
 add_subdirectory(les)
 add_subdirectory(whorl)
 add_subdirectory(examples)

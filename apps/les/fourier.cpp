@@ -17,12 +17,11 @@ Index wrap(Index wavenumber, Index size) { return (wavenumber + size) % size; }
 
 void Fourier::DestroyPlan::operator()(fftw_plan_s* plan) const { fftw_destroy_plan(plan); }
 
-Fourier::Fourier(Index size) : size_(size), row_(size / 2 + 1), plane_(size * row_) {
+Fourier::Fourier(Index size, Index highest) : size_(size), highest_(highest), row_(size / 2 + 1), plane_(size * row_) {
   // FFTW reuses a plan only on arrays that are aligned alike, and planes of an odd size are not.
   require(size >= 4 && size % 2 == 0, "A grid needs an even number of points, 4 or more, not {}.", size);
   spectrum_.resize(size * plane_);
 
-  const Index highest = highest_wavenumber(size);
   modes_.reserve((2 * highest + 1) * (2 * highest + 1) * (highest + 1));
   for (Index z = -highest; z <= highest; ++z) {
     for (Index y = -highest; y <= highest; ++y) {
@@ -52,7 +51,7 @@ Fourier::Fourier(Index size) : size_(size), row_(size / 2 + 1), plane_(size * ro
 }
 
 void Fourier::make_real(std::vector<Coefficient>& coefficients) const {
-  const std::size_t line = highest_wavenumber(size_) + 1;
+  const std::size_t line = highest_ + 1;
   for (std::size_t m = 0; m < modes_.size() / 2; m += line) {
     for (int axis = 0; axis < 3; ++axis)
       coefficients[m][axis] = std::conj(coefficients[modes_.size() - line - m][axis]);
@@ -65,9 +64,8 @@ void Fourier::clear_spectrum() {
 }
 
 void Fourier::transform_along_z(const Plan& plan) {
-  const Index highest = highest_wavenumber(size_);
 #pragma omp parallel for
-  for (Index y = -highest; y <= highest; ++y) {
+  for (Index y = -highest_; y <= highest_; ++y) {
     fftw_complex* lines = as_fftw(&spectrum_[wrap(y, size_) * row_]);
     fftw_execute_dft(plan.get(), lines, lines);
   }

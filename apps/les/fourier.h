@@ -49,7 +49,9 @@ struct Mode {
 class Fourier {
  public:
   /// `size` points along each axis, an even number.
-  explicit Fourier(Index size);
+  explicit Fourier(Index size) : Fourier(size, highest_wavenumber(size)) {}
+  /// Keeps the modes up to `highest`, which is below size / 2. Their order depends on nothing else.
+  Fourier(Index size, Index highest);
 
   Index size() const { return size_; }
   Index points() const { return size_ * size_ * size_; }
@@ -91,6 +93,7 @@ class Fourier {
   void transform_along_z(const Plan& plan);
 
   Index size_;
+  Index highest_;
   Index row_;    ///< Coefficients along x.
   Index plane_;  ///< Coefficients along y and x.
   std::vector<Mode> modes_;

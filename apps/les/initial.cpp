@@ -1,6 +1,7 @@
 #include <whorl/apps/les/initial.h>
 #include <whorl/core/random.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace whorl::les {
@@ -49,6 +50,19 @@ Velocity random_flow(Index size, std::uint64_t seed) {
   Velocity flow;
   for (int axis = 0; axis < 3; ++axis) {
     fourier.to_grid(flow[axis], [&](std::size_t m) { return scale * coefficients[m][axis]; });
+  }
+  return flow;
+}
+
+Velocity resampled(const Velocity& velocity, Index from, Index to) {
+  const Index highest = std::min(from, to) / 2 - 1;
+  Fourier source(from, highest);
+  Fourier target(to, highest);
+  std::vector<Complex> coefficients(source.modes().size());
+  Velocity flow;
+  for (int axis = 0; axis < 3; ++axis) {
+    source.to_modes(velocity[axis], [&](std::size_t m, Complex value) { coefficients[m] = value; });
+    target.to_grid(flow[axis], [&](std::size_t m) { return coefficients[m]; });
   }
   return flow;
 }

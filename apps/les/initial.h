@@ -17,4 +17,7 @@ Velocity taylor_green(Index size);
 /// Gaussian, isotropic and without divergence, with an energy of 1/2 and a spectrum that falls as k^(-5/3).
 Velocity random_flow(Index size, std::uint64_t seed);
 
+/// The same flow on a grid of another size, with the modes that both can hold.
+Velocity resampled(const Velocity& velocity, Index from, Index to);
+
 }  // namespace whorl::les

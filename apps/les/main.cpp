@@ -1,5 +1,6 @@
 // whorl-les: simulates turbulence in a periodic box and writes snapshots of it.
 #include <unistd.h>
+#include <whorl/apps/les/environment.h>
 #include <whorl/apps/les/simulation.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
@@ -54,6 +55,8 @@ class Progress {
 
 void add_flags(CLI::App& app, Settings& settings) {
   app.add_option("--out", settings.out, "The HDF5 file to write")->required()->type_name("FILE");
+  app.add_option("--out-size", settings.out_size, "Write the flow on a coarser grid, with the modes that it can hold");
+  app.add_option("--spectrum", settings.spectrum, "Also write the mean energy spectrum, as CSV")->type_name("FILE");
   app.add_flag("--overwrite", settings.overwrite, "Replace the file if it exists");
   app.add_option_function<double>(
       "--viscosity", [&](double value) { settings.viscosity = value; },
@@ -61,6 +64,8 @@ void add_flags(CLI::App& app, Settings& settings) {
   app.add_option_function<double>(
       "--power", [&](double value) { settings.power = value; },
       "Power put into the largest eddies; 0 lets the flow decay. Default: 0.1, or 0 for taylor-green");
+
+  app.add_option("--energy", settings.energy, "Force all scales instead, so as to hold nearly this energy")->excludes("--power");
 
   app.option_defaults()->always_capture_default();
   app.add_option("--smagorinsky", settings.smagorinsky, "The subgrid model's Cs; 0 makes a direct simulation");
@@ -82,7 +87,36 @@ Budget simulate_with_progress(const Settings& settings) {
   });
 }
 
+/// False if there was only help to print.
+bool parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return false;
+  } catch (const CLI::ParseError& error) {
+    fail<InputError>("{}. See whorl-les --help.", error.what());
+  }
+}
+
+void run_as_environment(int argc, char** argv) {
+  CLI::App app("Runs one episode of a flow whose Cs is set for each element.", "whorl-les");
+  EpisodeRequest request;
+  app.add_option("PARAMETERS", request.parameters, "A TOML file")->required();
+  app.add_option("START-STATE", request.start, "FILE, or FILE:N for one of its samples")->required();
+  CLI::Option_group* closure = app.add_option_group("Closure");
+  closure->add_option("--tag", request.tag, "Take Cs from the store that SSDB names, under keys that start so");
+  closure->add_option("--smagorinsky", request.smagorinsky, "Run alone, with this Cs")->check(CLI::Range(0.0, 1.0));
+  closure->require_option(1);
+  if (parse(app, argc, argv)) run_episode(request);
+}
+
 void run(int argc, char** argv) {
+  if (argc > 1 && argv[1][0] != '-') {
+    run_as_environment(argc, argv);
+    return;
+  }
   CLI::App app("Simulates turbulence in a periodic box of side 2 pi and writes snapshots of its velocity.",
                "whorl-les");
   app.footer("Example:\n  whorl-les --out flow.h5 --size 48 --snapshots 100");
@@ -90,14 +124,7 @@ void run(int argc, char** argv) {
   int threads = host::threads();
   add_flags(app, settings);
   app.add_option("--threads", threads, "Does not change the result");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
-    return;
-  } catch (const CLI::ParseError& error) {
-    fail<InputError>("{}. See whorl-les --help.", error.what());
-  }
+  if (!parse(app, argc, argv)) return;
   require(threads >= 1 && threads <= most_threads, "--threads must be from 1 to {}, not {}.", most_threads, threads);
   host::set_threads(threads);
 

@@ -1,6 +1,7 @@
 #include <whorl/apps/les/initial.h>
 #include <whorl/apps/les/simulation.h>
 #include <whorl/apps/les/snapshot_file.h>
+#include <whorl/apps/les/spectrum.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
 
@@ -65,13 +66,14 @@ void check_not_replacing(const Settings& settings) {
 }  // namespace
 
 Physics Settings::physics() const {
-  const double injected = power.value_or(initial == "random" ? usual_power : 0);
+  const double injected = power.value_or(initial == "random" && energy == 0 ? usual_power : 0);
   // A direct simulation gets the viscosity at which its resolution is 1.5.
   const double kolmogorov_length = 1.5 / static_cast<double>(highest_wavenumber(size));
   const double resolved = std::cbrt((injected > 0 ? injected : usual_power) * std::pow(kolmogorov_length, 4));
   return {.viscosity = viscosity.value_or(smagorinsky > 0 ? 1e-4 : resolved),
           .power = injected,
-          .smagorinsky = smagorinsky};
+          .smagorinsky = smagorinsky,
+          .energy = energy};
 }
 
 double resolution(Index size, double viscosity, double dissipation) {
@@ -85,17 +87,21 @@ Budget simulate(const Settings& settings, const std::function<void(Solver&)>& af
   check_room(settings);
 
   SnapshotFile file(settings);
+  MeanSpectrum spectrum;
   Solver solver(settings.size, settings.physics(),
                 settings.initial == "random" ? random_flow(settings.size, settings.seed) : taylor_green(settings.size));
   for (Index snapshot = 0; snapshot < settings.snapshots; ++snapshot) {
     while (solver.time() < settings.time_of(snapshot)) {
       solver.step_towards(settings.time_of(snapshot), settings.cfl);
+      if (!settings.spectrum.empty() && snapshot > 0) spectrum.add(solver);
       if (after_step) after_step(solver);
     }
-    file.write(snapshot, solver.velocity());
+    if (snapshot == 0) spectrum.begin(solver);
+    file.write(snapshot, settings.out_size ? resampled(solver.velocity(), settings.size, *settings.out_size) : solver.velocity());
   }
   check_not_replacing(settings);  // another run may have finished meanwhile
   file.commit();
+  if (!settings.spectrum.empty()) io::write_atomically(settings.spectrum, spectrum.to_csv());
   return solver.budget();
 }
 

@@ -14,6 +14,8 @@ namespace whorl::les {
 /// Each is the flag of the same name.
 struct Settings {
   std::filesystem::path out;
+  std::optional<Index> out_size;
+  std::filesystem::path spectrum;
   bool overwrite = false;
 
   Index size = 64;
@@ -22,6 +24,7 @@ struct Settings {
   double smagorinsky = 0.17;
   std::optional<double> viscosity;
   std::optional<double> power;
+  double energy = 0;
 
   double cfl = 0.7;
   double spin_up = 10;
@@ -30,6 +33,7 @@ struct Settings {
 
   /// With the defaults that depend on other settings filled in.
   Physics physics() const;
+  Index written_size() const { return out_size.value_or(size); }
   double time_of(Index snapshot) const { return spin_up + static_cast<double>(snapshot) * interval; }
   double end_time() const { return time_of(snapshots - 1); }
 };

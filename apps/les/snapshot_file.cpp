@@ -12,9 +12,9 @@ constexpr std::array<const char*, 3> component_names{"u", "v", "w"};
 }  // namespace
 
 SnapshotFile::SnapshotFile(const Settings& settings)
-    : size_(settings.size), atomic_(settings.out), file_(create_file()) {
+    : size_(settings.written_size()), atomic_(settings.out), file_(create_file()) {
   write_settings(settings);
-  for (const char* axis : {"x", "y", "z"}) write_axis(axis, settings.size, 0, grid_spacing(settings.size));
+  for (const char* axis : {"x", "y", "z"}) write_axis(axis, settings.written_size(), 0, grid_spacing(settings.written_size()));
   write_axis("t", settings.snapshots, settings.spin_up, settings.interval);
   const std::vector<hsize_t> shape{static_cast<hsize_t>(settings.snapshots), size_, size_, size_};
   for (const char* name : component_names) {
@@ -87,6 +87,7 @@ void SnapshotFile::write_settings(const Settings& settings) const {
   write_attribute(file_, "smagorinsky", H5T_NATIVE_DOUBLE, &physics.smagorinsky);
   write_attribute(file_, "viscosity", H5T_NATIVE_DOUBLE, &physics.viscosity);
   write_attribute(file_, "power", H5T_NATIVE_DOUBLE, &physics.power);
+  write_attribute(file_, "energy", H5T_NATIVE_DOUBLE, &physics.energy);
   write_attribute(file_, "cfl", H5T_NATIVE_DOUBLE, &settings.cfl);
   write_attribute(file_, "spin_up", H5T_NATIVE_DOUBLE, &settings.spin_up);
   write_attribute(file_, "snapshots", H5T_NATIVE_INT64, &settings.snapshots);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace whorl::les {
 namespace {
@@ -17,6 +18,10 @@ constexpr std::array<Stage, 3> stages{{{0, 1.0 / 3}, {-5.0 / 9, 15.0 / 16}, {-15
 /// The axes of each stored component of a symmetric tensor. The sixth, zz, needs no transform: the strain rate has
 /// no trace, and the pressure absorbs any multiple of the identity taken from the stress.
 constexpr std::array<std::array<int, 2>, 5> tensor_axes{{{0, 0}, {1, 1}, {0, 1}, {0, 2}, {1, 2}}};
+
+/// Of the linear forcing: how quickly it makes up for missing energy, and the time over which it averages that.
+constexpr double relaxation_time = 0.4;
+constexpr double filter_time = 0.1;
 
 bool is_forced(const Mode& mode) { return mode.k_squared() > 0 && mode.k_squared() < 2.5 * 2.5; }
 
@@ -37,6 +42,10 @@ Solver::Solver(Index size, const Physics& physics, const Velocity& initial)
   }
   require(physics.power == 0 || forced_energy() > 1e-12 * energy(),
           "The forcing amplifies the modes with |k| < 2.5, and the initial flow has none.");
+  filtered_energy_ = energy();
+  require(physics.energy == 0 || filtered_energy_ > 1e-3 * physics.energy,
+          "The forcing amplifies the flow to an energy of {}, and the initial flow has only {:.3g}.", physics.energy,
+          filtered_energy_);
 }
 
 double Solver::bytes_needed(Index size) {
@@ -61,10 +70,21 @@ double Solver::forced_energy() const {
 /// The force on a forced mode is this times its velocity, which puts in exactly the wanted power.
 double Solver::forcing_rate() const { return physics_.power > 0 ? physics_.power / (2 * forced_energy()) : 0; }
 
-/// Leaves u_i u_j - 2 nu_t S_ij in `tensor_`, less its zz component times the identity.
-Solver::StressSummary Solver::compute_stress() {
-  const Velocity& grid = velocity();
-  const bool modelled = physics_.smagorinsky > 0;
+/// The same for every mode but the mean.
+double Solver::linear_forcing_rate() const {
+  return physics_.energy > 0 ? (physics_.energy / filtered_energy_ - 1) / relaxation_time : 0;
+}
+
+Field& Solver::mixing_lengths_squared() {
+  lengths_squared_.resize(fourier_.points());
+  return lengths_squared_;
+}
+
+/// Leaves the velocity on the grid, and the strain rate in `tensor_`.
+void Solver::prepare_step() {
+  if (std::exchange(is_prepared_, true)) return;
+  velocity();
+  const bool modelled = physics_.smagorinsky > 0 || !lengths_squared_.empty();
   for (std::size_t c = 0; modelled && c < tensor_.size(); ++c) {
     const int i = tensor_axes[c][0];
     const int j = tensor_axes[c][1];
@@ -73,6 +93,14 @@ Solver::StressSummary Solver::compute_stress() {
       return 0.5 * times_i(k[j] * coefficients_[m][i] + k[i] * coefficients_[m][j]);
     });
   }
+}
+
+/// Leaves u_i u_j - 2 nu_t S_ij in `tensor_`, less its zz component times the identity.
+Solver::StressSummary Solver::compute_stress() {
+  prepare_step();
+  is_prepared_ = false;
+  const Velocity& grid = velocity_;
+  const double* local = lengths_squared_.empty() ? nullptr : lengths_squared_.data();
 
   // The filter's width is half the shortest wave that dealiasing keeps.
   const double length_squared = std::pow(physics_.smagorinsky * 1.5 * grid_spacing(fourier_.size()), 2);
@@ -93,7 +121,7 @@ Solver::StressSummary Solver::compute_stress() {
     const double yz = tensor_[4][p];
     const double zz = -xx - yy;
     const double strain_squared = 2 * (xx * xx + yy * yy + zz * zz) + 4 * (xy * xy + xz * xz + yz * yz);
-    const double viscosity = length_squared * std::sqrt(strain_squared);
+    const double viscosity = (local != nullptr ? local[p] : length_squared) * std::sqrt(strain_squared);
 
     tensor_[0][p] = u * u - w * w - 2 * viscosity * (xx - zz);
     tensor_[1][p] = v * v - w * w - 2 * viscosity * (yy - zz);
@@ -113,15 +141,17 @@ double Solver::stable_step(const StressSummary& stress, double cfl) const {
   const double advection = stress.fastest / grid_spacing(fourier_.size());
   const double diffusion =
       (physics_.viscosity + 2 * stress.largest_eddy_viscosity) * std::pow(highest_wavenumber(fourier_.size()), 2);
-  return cfl / (advection + diffusion + forcing_rate());
+  return cfl / (advection + diffusion + forcing_rate() + std::abs(linear_forcing_rate()));
 }
 
 void Solver::advance_stage(double kept, double step) {
   const std::vector<Mode>& modes = fourier_.modes();
   const double forcing = forcing_rate();
+  const double linear = linear_forcing_rate();
+  ++stages_taken_;
 #pragma omp parallel for
   for (std::size_t m = 0; m < modes.size(); ++m) {
-    const double growth = (is_forced(modes[m]) ? forcing : 0) - physics_.viscosity * modes[m].k_squared();
+    const double growth = (is_forced(modes[m]) ? forcing : 0) + (modes[m].offset != 0 ? linear : 0) - physics_.viscosity * modes[m].k_squared();
     for (int axis = 0; axis < 3; ++axis) slopes_[m][axis] = kept * slopes_[m][axis] + growth * coefficients_[m][axis];
   }
 
@@ -155,8 +185,11 @@ void Solver::step_towards(double time, double cfl) {
   time_ = steps == 1 ? time : time_ + step;
 
   // Only the forcing adds energy. Watching for more catches an instability that ever shorter steps would hide.
-  const bool plausible = energy() <= 1.001 * before + 2 * physics_.power * step;
+  const double after = energy();
+  const double growth = std::exp(2 * std::max(linear_forcing_rate(), 0.0) * step);
+  const bool plausible = after <= 1.001 * growth * before + 2 * physics_.power * step;
   if (!plausible) fail("The flow blew up at t = {:.4g}. Lower the CFL number (--cfl), which is {}.", time_, cfl);
+  filtered_energy_ -= std::expm1(-step / filter_time) * (after - filtered_energy_);
 }
 
 double Solver::energy() const {
@@ -171,6 +204,7 @@ Budget Solver::budget() {
   for (std::size_t m = 0; m < coefficients_.size(); ++m) {
     const Mode& mode = fourier_.modes()[m];
     budget.viscous += 2 * physics_.viscosity * mode.k_squared() * mode.energy(coefficients_[m]);
+    if (mode.offset != 0) budget.injection += 2 * linear_forcing_rate() * mode.energy(coefficients_[m]);
   }
   return budget;
 }

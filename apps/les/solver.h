@@ -16,6 +16,7 @@ struct Physics {
   double viscosity = 0;
   double power = 0;        ///< Put into the modes with 0 < |k| < 2.5, for each unit of mass.
   double smagorinsky = 0;  ///< Cs. Zero makes a direct simulation.
+  double energy = 0;       ///< If above zero, all modes are amplified so as to hold nearly this energy.
 };
 
 /// Means over the box. The energy changes at the rate injection - viscous - subgrid.
@@ -38,7 +39,16 @@ class Solver {
   /// Throws if the flow has blown up.
   void step_towards(double time, double cfl);
 
+  /// From now on the eddy viscosity at each point of the grid is this, (Cs Delta)^2, times the strain rate.
+  Field& mixing_lengths_squared();
+
+  /// Does the part of the next step that needs no mixing lengths, for a caller who would otherwise wait for them.
+  void prepare_step();
+
   double time() const { return time_; }
+  Index stages_taken() const { return stages_taken_; }
+  const std::vector<Mode>& modes() const { return fourier_.modes(); }
+  const std::vector<Coefficient>& coefficients() const { return coefficients_; }
 
   /// Valid until the next step.
   const Velocity& velocity();
@@ -54,6 +64,7 @@ class Solver {
   double energy() const;
   double forced_energy() const;
   double forcing_rate() const;
+  double linear_forcing_rate() const;
   StressSummary compute_stress();
   double stable_step(const StressSummary& stress, double cfl) const;
   void advance_stage(double kept, double step);
@@ -61,6 +72,10 @@ class Solver {
   Physics physics_;
   Fourier fourier_;
   double time_ = 0;
+  Index stages_taken_ = 0;
+  double filtered_energy_ = 0;
+  Field lengths_squared_;  ///< Empty while Cs is uniform.
+  bool is_prepared_ = false;
   std::vector<std::size_t> forced_modes_;
   std::vector<Coefficient> coefficients_;
   std::vector<Coefficient> slopes_;  ///< The second register of the Runge-Kutta scheme.

@@ -14,6 +14,7 @@ void encode(const Invocation& invocation);
 void decode(const Invocation& invocation);
 void predict(const Invocation& invocation);
 void tune(const Invocation& invocation);
+void reinforce(const Invocation& invocation);
 void bench_step(const Invocation& invocation);
 void bench_kernels(const Invocation& invocation);
 void bench_read(const Invocation& invocation);

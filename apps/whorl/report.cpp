@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/model_use.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/report/closure.h>
 #include <whorl/apps/whorl/report/report.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/checkpoint.h>
@@ -16,6 +17,14 @@ Split run_data(const TrainSettings& settings, const RunFolder& folder) {
   require(!run.contains("data_fingerprint") || data.training.fingerprint() == run.at("data_fingerprint"),
           "{} no longer holds the data that the run was trained on.", to_string(settings.data.paths));
   return data;
+}
+
+void report_on_closure(const RunFolder& folder, const Metadata& run, const std::string& out, bool overwrite) {
+  require_free(out, overwrite, {folder.metrics(), folder.config(), folder.model()});
+  const Journal journal(folder.metrics(), std::stoll(run.at("step")));
+  const std::string file = out.empty() ? folder.report().string() : out;
+  write_closure_report(folder, journal, run, file);
+  say({}, fmt::format("{} See {}.", journal.verdict(), file));
 }
 
 }  // namespace
@@ -45,6 +54,12 @@ void report(const Invocation& invocation) {
 
   const Device device = machine.claim(world);
   const RunFolder folder(run);
+  const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(run, world);
+  if (latest && is_closure_run(latest->contents.metadata)) {
+    require(selection.paths.empty(), "{} is a run of whorl rl, whose report takes no --data.", run);
+    world.on_root([&] { report_on_closure(folder, latest->contents.metadata, out, overwrite); });
+    return;
+  }
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);
   require(std::filesystem::is_regular_file(folder.config()), "{} is not the folder of a run: it has no config.toml.",
           run);

@@ -94,6 +94,13 @@ void RunFolder::write_status(const RunStatus& status) const {
   io::write_atomically(this->status(), to_text(json));
 }
 
+void RunFolder::record_failure(const std::string& reason, std::optional<Index> step) const {
+  try {
+    write_status({.status = "failed", .reason = reason, .step = step});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 RunStatus RunFolder::read_status() const {
   if (!fs::exists(status())) return {};
   Json json = Json::parse(io::read_text(status()), nullptr, /*allow_exceptions=*/false);

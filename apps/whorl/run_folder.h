@@ -61,6 +61,8 @@ class RunFolder {
   void write_index(const std::string& bytes) const;
 
   void write_status(const RunStatus& status) const;
+  /// Throws nothing, since the first failure is the one to report.
+  void record_failure(const std::string& reason, std::optional<Index> step) const;
   /// Empty if there is none.
   RunStatus read_status() const;
 

@@ -3,9 +3,13 @@
 
 #include <whorl/apps/whorl/chart.h>
 #include <whorl/apps/whorl/flag.h>
+#include <whorl/apps/whorl/run_folder.h>
 
 namespace whorl::app::html {
 
+/// Ends with the run's settings.
+std::string page(const RunFolder& folder, const std::string& body);
+std::string remark(bool is_good, const std::string& text);
 std::string section(const std::string& title, const std::string& remark, const std::string& body);
 std::string in_a_grid(const std::vector<Chart>& charts);
 /// The first row is the head.

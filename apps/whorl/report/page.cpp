@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/chart.h>
 #include <whorl/apps/whorl/data.h>
 #include <whorl/apps/whorl/report/figures.h>
+#include <whorl/apps/whorl/report/html.h>
 #include <whorl/apps/whorl/report/report.h>
 #include <whorl/io/atomic_file.h>
 #include <whorl/nn/stored_variable.h>
@@ -12,28 +13,6 @@
 
 namespace whorl::app {
 namespace {
-
-constexpr std::string_view head = R"(<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="whorl-format-version" content="1">
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 1320px; margin: 2em auto; padding: 0 1em; }
-h2 { margin-top: 1.8em; border-bottom: 1px solid #ddd; }
-svg { width: 100%; height: auto; font-family: sans-serif; }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(380px, 1fr)); }
-.slices { display: grid; grid-template-columns: repeat(3, 1fr); align-items: center; }
-.good, .bad { padding: 0.6em 1em; border-left: 5px solid #009e73; background: #eef8f4; }
-.bad { border-color: #d55e00; background: #fdf1e8; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.2em 1em; text-align: right; border-bottom: 1px solid #eee; }
-th:nth-child(-n+2), td:nth-child(-n+2) { text-align: left; }
-pre { background: #f6f6f6; padding: 1em; white-space: pre-wrap; overflow-wrap: anywhere; }
-</style>
-)";
-
-std::string remark(bool is_good, const std::string& text) {
-  return fmt::format("<p class=\"{}\">{}</p>\n", is_good ? "good" : "bad", escaped(text));
-}
 
 /// Without any terms for derivatives.
 double pod_loss(const Reconstructions& some, const io::Normalization& normalization, const std::string& loss) {
@@ -63,8 +42,8 @@ std::string summary(const Subject& subject, const Reconstructions& some, const J
       " Patch POD was fitted on patches drawn from the training data, and keeps {} of each patch of {}, at {:.3g}:1.",
       count_of(pod["modes"], "mode"), fmt::join(pod["patch"].get<std::vector<Index>>(), " x "),
       pod["ratio"].get<double>());
-  return remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(), verdict_on(physics)) +
-         remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
+  return html::remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(), verdict_on(physics)) +
+         html::remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
 }
 
 struct Results {
@@ -102,7 +81,7 @@ Results on_surrogate(const Report& report, const Subject& subject) {
   for (const std::string& name : baselines_of(skill)) methods[name] = skill[name];
   Results results{.verdict = verdict_on_skill(skill)};
   results.html =
-      remark(beats_baselines(skill), results.verdict) + remark(subject.is_held_out, subject.origin) + "<p>" +
+      html::remark(beats_baselines(skill), results.verdict) + html::remark(subject.is_held_out, subject.origin) + "<p>" +
       escaped(fmt::format("The model is {}, and gives {}. The errors come from {} in {}.", architecture.model,
                           describe(architecture.task), count_of(skill["samples"], "example"), describe(data))) +
       "</p>\n";
@@ -139,13 +118,7 @@ std::string Report::write(const Subject& subject, const std::filesystem::path& f
   const Index values_per_sample =
       volume(settings.crop_extent().value_or(subject.data.extent(0))) * architecture.channels;
 
-  const std::string title =
-      escaped("Whorl report on " + std::filesystem::weakly_canonical(folder.path()).filename().string());
-  const std::string page =
-      std::string(head) + fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1>\n", title) + results.html +
-      training_sections(folder.metrics(), settings.batch.value_or(1), values_per_sample, results.pod_loss) +
-      fmt::format("<h2>Settings</h2>\n<pre>{}</pre>\n</body></html>\n", escaped(io::read_text(folder.config())));
-  io::write_atomically(file, page);
+  io::write_atomically(file, html::page(folder, results.html + training_sections(folder.metrics(), settings.batch.value_or(1), values_per_sample, results.pod_loss)));
   return fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training", results.verdict,
                      file.string());
 }

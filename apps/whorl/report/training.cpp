@@ -13,22 +13,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-/// Means of runs of points, so that a long run's page stays small.
-Chart::Line thinned(const Chart::Line& line) {
-  constexpr Index most_points = 400;
-  Chart::Line result{.name = line.name, .marked = line.x.size() < 30};
-  const Index run = std::max<Index>(divide_up(std::ssize(line.x), most_points), 1);
-  for (Index first = 0; first < std::ssize(line.x); first += run) {
-    const Index count = std::min(run, std::ssize(line.x) - first);
-    const auto mean = [&](const Numbers& values) {
-      return std::reduce(&values[first], &values[first] + count) / static_cast<double>(count);
-    };
-    result.x.push_back(mean(line.x));
-    result.y.push_back(mean(line.y));
-  }
-  return result;
-}
-
 struct Curves {
   explicit Curves(const std::filesystem::path& metrics) {
     std::ifstream lines(metrics);
@@ -106,6 +90,21 @@ std::string noise_section(const Curves& curves, Index batch) {
 }
 
 }  // namespace
+
+Chart::Line thinned(const Chart::Line& line) {
+  constexpr Index most_points = 400;
+  Chart::Line result{.name = line.name, .marked = line.x.size() < 30};
+  const Index run = std::max<Index>(divide_up(std::ssize(line.x), most_points), 1);
+  for (Index first = 0; first < std::ssize(line.x); first += run) {
+    const Index count = std::min(run, std::ssize(line.x) - first);
+    const auto mean = [&](const Numbers& values) {
+      return std::reduce(&values[first], &values[first] + count) / static_cast<double>(count);
+    };
+    result.x.push_back(mean(line.x));
+    result.y.push_back(mean(line.y));
+  }
+  return result;
+}
 
 std::string training_sections(const std::filesystem::path& metrics, Index batch, Index values_per_sample,
                               std::optional<double> pod_loss) {

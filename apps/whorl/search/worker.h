@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/apps/whorl/search/process.h>
+#include <whorl/apps/whorl/process.h>
 #include <whorl/apps/whorl/train_settings.h>
 
 namespace whorl::app {

@@ -4,11 +4,12 @@
 #include <whorl/apps/whorl/flag.h>
 #include <whorl/core/device.h>
 
+#include <csignal>
 #include <filesystem>
 
 namespace whorl::app {
 
-/// `whorl` again, as a job of one rank, so that nothing which ends it can end its parent. It never outlives that.
+/// A child process, which never outlives its parent.
 class Process {
  public:
   struct Ending {
@@ -16,7 +17,16 @@ class Process {
     int signal = 0;  ///< That ended it, or 0.
   };
 
-  /// It sees no GPU but `device`. All that it prints replaces the log.
+  struct Launch {
+    std::filesystem::path program;
+    Words command;  ///< From the program's name on.
+    Words environment;
+    std::filesystem::path log;  ///< Replaced by all that it prints.
+    int farewell = SIGKILL;     ///< What it is sent when this object or this thread ends.
+  };
+
+  explicit Process(Launch launch);
+  /// `whorl` again, as a job of one rank, so that nothing which ends it can end its parent. It sees no GPU but `device`.
   Process(const Words& arguments, Device device, const std::filesystem::path& log);
   ~Process();
   Process(const Process&) = delete;
@@ -25,8 +35,10 @@ class Process {
   /// Nothing while it runs.
   std::optional<Ending> poll();
   void send(int signal) const;
+  void bid_farewell() const { send(farewell_); }
 
  private:
+  int farewell_;
   pid_t id_ = 0;  // 0 once it has ended
 };
 

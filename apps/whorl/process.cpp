@@ -2,11 +2,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <whorl/apps/whorl/search/process.h>
+#include <whorl/apps/whorl/process.h>
 #include <whorl/core/check.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
 #include <sstream>
 
@@ -41,34 +40,39 @@ std::vector<char*> pointers_to(Words& words) {
   return pointers;
 }
 
+Words with_program(Words arguments) {
+  arguments.insert(arguments.begin(), "whorl");
+  return arguments;
+}
+
 }  // namespace
 
-Process::Process(const Words& arguments, Device device, const std::filesystem::path& log) {
-  Words command{"whorl"};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  Words environment = environment_for(device);
-  const std::vector<char*> argv = pointers_to(command);
-  const std::vector<char*> envp = pointers_to(environment);
-  const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (output < 0) fail("Cannot write {}: {}.", log.string(), std::strerror(errno));
+Process::Process(const Words& arguments, Device device, const std::filesystem::path& log)
+    : Process({.program = "/proc/self/exe", .command = with_program(arguments), .environment = environment_for(device), .log = log}) {}
+
+Process::Process(Launch launch) : farewell_(launch.farewell) {
+  const std::vector<char*> argv = pointers_to(launch.command);
+  const std::vector<char*> envp = pointers_to(launch.environment);
+  const int output = open(launch.log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (output < 0) fail("Cannot write {}: {}.", launch.log.string(), std::strerror(errno));
 
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) {
     // The parent has threads, so only system calls are safe here. A group of its own leaves signals to the parent.
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
+    if (prctl(PR_SET_PDEATHSIG, farewell_) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
         dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
-      execve("/proc/self/exe", argv.data(), envp.data());
+      execve(launch.program.c_str(), argv.data(), envp.data());
     _exit(127);
   }
   const int cause = errno;
   close(output);
-  if (child < 0) fail("Cannot start a trial: {}.", std::strerror(cause));
+  if (child < 0) fail("Cannot start a process: {}.", std::strerror(cause));
   id_ = child;
 }
 
 Process::~Process() {
-  send(SIGKILL);
+  bid_farewell();
   if (id_ != 0) waitpid(id_, nullptr, 0);
 }
 
@@ -77,7 +81,7 @@ std::optional<Process::Ending> Process::poll() {
   const pid_t ended = waitpid(id_, &state, WNOHANG);
   if (ended == 0) return std::nullopt;
   id_ = 0;
-  if (ended < 0) fail("Cannot wait for a trial: {}.", std::strerror(errno));
+  if (ended < 0) fail("Cannot wait for a process: {}.", std::strerror(errno));
   return WIFSIGNALED(state) ? Ending{.signal = WTERMSIG(state)} : Ending{.status = WEXITSTATUS(state)};
 }
 

@@ -1,0 +1,67 @@
+#include <whorl/apps/les/environment.h>
+#include <whorl/apps/les/episode.h>
+#include <whorl/apps/les/spectrum.h>
+#include <whorl/apps/les/store_client.h>
+#include <whorl/core/check.h>
+#include <whorl/core/host.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
+
+namespace whorl::les {
+namespace {
+
+template <class Work>
+double seconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Returns the seconds spent solving. The rest go to the exchange.
+double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& store, const std::string& tag) {
+  const Index n = parameters.points;
+  const auto send_state = [&] { store.put(tag + "state", WIRE::of(episode.state(), {3, n, n, n, parameters.elements})); };
+  double solving = 0;
+  send_state();
+  while (!episode.is_over()) {
+    solving += seconds_of([&] { episode.solver().prepare_step(); });  // while the trainer decides
+    store.wait_for(tag + "actions", HUGE_VAL);
+    const std::vector<double> constants = store.get(tag + "actions").doubles();
+    store.erase(tag + "actions");
+    solving += seconds_of([&] { episode.advance(constants); });
+
+    send_state();
+    const std::vector<double> spectrum = spectrum_of(episode.solver(), Convention::flexi);
+    store.put(tag + "Ekin", WIRE::of(spectrum, {std::ssize(spectrum)}));
+    store.put(tag + "step_type", WIRE::of(std::array{episode.is_over() ? -1 : 1}, {1}));
+  }
+  return solving;
+}
+
+}  // namespace
+
+void run_episode(const EpisodeRequest& request) {
+  const Parameters parameters = Parameters::read(request.parameters);
+  host::set_threads(static_cast<int>(parameters.threads));
+  Episode episode(parameters, read_start_state(request.start, parameters.size));
+
+  double solving = 0;
+  double total = 0;
+  if (request.tag) {
+    const char* address = std::getenv("SSDB");
+    require(address != nullptr, "--tag needs the store's address in SSDB, which whorl rl sets.");
+    StoreClient store(address);
+    total = seconds_of([&] { solving = run_coupled(episode, parameters, store, *request.tag); });
+  } else {
+    total = solving = seconds_of([&] {
+      while (!episode.is_over()) episode.advance(std::vector(parameters.elements, request.smagorinsky));
+    });
+  }
+  const Index stages = episode.solver().stages_taken();
+  fmt::print("{} stages in {:.4f} s, of which {:.4f} s went to the exchange: {:.2f} ns for each grid point and stage.\n",
+             stages, total, total - solving, 1e9 * solving / static_cast<double>(stages) / std::pow(parameters.size, 3));
+}
+
+}  // namespace whorl::les

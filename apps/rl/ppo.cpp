@@ -1,0 +1,84 @@
+#include <whorl/apps/rl/ppo.h>
+#include <whorl/nn/operands.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace whorl::rl {
+
+std::vector<double> advantages_of(std::span<const double> rewards, std::span<const float> values, double discount,
+                                  double lambda) {
+  std::vector<double> advantages(rewards.size());
+  double next_value = 0;
+  double next_advantage = 0;
+  for (std::size_t step = rewards.size(); step-- > 0;) {
+    advantages[step] = rewards[step] + discount * (next_value + lambda * next_advantage) - values[step];
+    next_value = values[step];
+    next_advantage = advantages[step];
+  }
+  return advantages;
+}
+
+void subtract_peers(std::vector<std::vector<double>>& episodes) {
+  for (std::size_t step = 0;; ++step) {
+    std::vector<double*> peers;
+    double sum = 0;
+    for (std::vector<double>& episode : episodes) {
+      if (step < episode.size()) sum += *peers.emplace_back(&episode[step]);
+    }
+    if (peers.size() < 2) return;
+    for (double* advantage : peers) *advantage -= (sum - *advantage) / static_cast<double>(peers.size() - 1);
+  }
+}
+
+void standardize(std::span<double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::reduce(values.begin(), values.end()) / count;
+  for (double& value : values) value -= mean;
+  const double spread = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / count);
+  for (double& value : values) value /= spread + 1e-12;
+}
+
+// There is one number for each element here, against hundreds in the layers before, so the host does the arithmetic.
+PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const Clipping& clipping) {
+  constexpr double largest_log_ratio = 20;  // keeps a stray step from overflowing the gradient
+  const std::vector<float> now = means.values();
+  require(now.size() == decisions.actions.size(), "clipped_loss: expected {} means, not {}.", decisions.actions.size(),
+          now.size());
+  const std::size_t in_a_step = now.size() / decisions.advantages.size();
+  const std::size_t in_a_ratio = clipping.each_element ? 1 : in_a_step;
+  const double weight = static_cast<double>(in_a_ratio) / static_cast<double>(in_a_step);
+  const double variance = clipping.sigma * clipping.sigma;
+
+  double loss = 0;
+  double clipped = 0;
+  std::vector<float> slopes(now.size());
+  for (std::size_t first = 0; first < now.size(); first += in_a_ratio) {
+    double log_ratio = 0;
+    for (std::size_t i = first; i < first + in_a_ratio; ++i) {
+      const double action = decisions.actions[i];
+      log_ratio += (std::pow(action - decisions.means[i], 2) - std::pow(action - now[i], 2)) / (2 * variance);
+    }
+    const double ratio = std::exp(std::min(log_ratio, largest_log_ratio));
+    const double advantage = weight * decisions.advantages[first / in_a_step];
+    const double bounded = std::clamp(ratio, 1 - clipping.range, 1 + clipping.range);
+    loss -= std::min(ratio * advantage, bounded * advantage);
+    if (bounded * advantage < ratio * advantage) {
+      clipped += weight;
+      continue;
+    }
+    for (std::size_t i = first; i < first + in_a_ratio; ++i)
+      slopes[i] = static_cast<float>(-advantage * ratio * (decisions.actions[i] - now[i]) / variance);
+  }
+
+  const Tensor sum = Tensor::from_values({}, std::array{static_cast<float>(loss)}, means.device());
+  const auto backward = [slopes, shape = means.shape(), dmeans = Gradient(means)](const Tensor& dsum) mutable {
+    const float factor = dsum.item();
+    for (float& slope : slopes) slope *= factor;
+    nn::pass_gradient(dmeans, Tensor::from_values(shape, slopes, dsum.device()));
+  };
+  return {.sum = record(sum, {means}, backward), .clipped = clipped};
+}
+
+}  // namespace whorl::rl

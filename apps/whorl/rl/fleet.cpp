@@ -1,0 +1,105 @@
+#include <unistd.h>
+#include <whorl/apps/whorl/rl/fleet.h>
+#include <whorl/core/autograd.h>
+#include <whorl/core/check.h>
+
+#include <algorithm>
+#include <random>
+
+namespace whorl::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How long a process's end, a signal or a finished iteration may go unnoticed.
+constexpr double longest_wait = 0.005;
+
+/// With the store's address, and with the programs beside this one first on the PATH.
+Words environment_for(const std::string& address, const fs::path& programs) {
+  const char* path = std::getenv("PATH");
+  const Words own{"SSDB=" + address, "SR_DB_TYPE=Standalone",
+                  fmt::format("PATH={}:{}", programs.string(), path != nullptr ? path : "/usr/bin:/bin")};
+  Words variables = own;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string variable = *entry;
+    const std::string name = variable.substr(0, variable.find('=')) + '=';
+    if (std::ranges::none_of(own, [&](const std::string& set) { return set.starts_with(name); }))
+      variables.push_back(variable);
+  }
+  return variables;
+}
+
+}  // namespace
+
+Fleet::Fleet(const Environment::Shared& shared, fs::path logs)
+    : shared_(shared),
+      logs_(std::move(logs)),
+      command_(shared.settings.command),
+      mark_(fmt::format("{:08x}", std::random_device()())),
+      slots_(shared.settings.environments.value_or(1)) {
+  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
+  // A signal that this process does not catch, or one sent just after the fork would be lost.
+  launch_ = {.program = programs / "whorl-guard",
+             .environment = environment_for(shared.store.address(), programs),
+             .farewell = SIGUSR2};
+  if (!fs::exists(launch_.program)) fail("{} is missing. It is built with whorl, and belongs beside it.", launch_.program.string());
+  fs::create_directories(logs_);
+}
+
+Fleet::~Fleet() {
+  for (const auto& slot : slots_) {
+    if (slot) slot->dismiss();  // so that they end side by side
+  }
+}
+
+bool Fleet::has_room() const { return std::ranges::count(slots_, nullptr) > 0; }
+bool Fleet::is_idle() const { return std::ranges::count(slots_, nullptr) == std::ssize(slots_); }
+
+void Fleet::start(Episode episode, const Random& noise) {
+  const auto slot = std::ranges::find(slots_, nullptr);
+  const std::string number = std::to_string(slot - slots_.begin());
+  const std::string tag =
+      fmt::format("{}{:03}_{}_", episode.kind == Episode::Kind::training ? "train" : "eval", started_, mark_);
+  launch_.command = command_.filled(
+      {{"parameters", shared_.settings.parameters}, {"start", episode.start}, {"tag", tag}, {"slot", number}});
+  launch_.command.insert(launch_.command.begin(), "whorl-guard");
+  launch_.log = logs_ / (number + ".log");
+  *slot = std::make_unique<Environment>(shared_, std::move(episode), tag, launch_, noise.fork(started_++));
+}
+
+std::vector<Result> Fleet::serve(rl::Actor& latest) {
+  Words awaited;
+  for (const auto& slot : slots_) {
+    if (const auto key = slot ? slot->awaited_key() : std::nullopt) awaited.push_back(*key);
+  }
+  shared_.store.wait_for_any(awaited, longest_wait);
+
+  std::vector<Result> results;
+  std::map<rl::Actor*, std::vector<Environment*>> batches;
+  for (auto& slot : slots_) {
+    if (!slot) continue;
+    if (std::optional<Result> result = slot->poll()) results.push_back(std::move(*result));
+    if (slot->is_gone()) {
+      slot.reset();
+    } else if (!slot->state().empty()) {
+      const Episode& episode = slot->episode();
+      episode.kind == Episode::Kind::constant ? slot->act({})
+                                              : batches[episode.actor ? episode.actor.get() : &latest].push_back(slot.get());
+    }
+  }
+  for (const auto& [actor, ready] : batches) act(*actor, ready);
+  return results;
+}
+
+void Fleet::act(rl::Actor& actor, const std::vector<Environment*>& ready) const {
+  const NoGradient no_gradient;
+  const rl::Mesh& mesh = shared_.settings.mesh;
+  const Tensor states = Tensor::empty(mesh.shape_of(std::ssize(ready)));
+  float* next = states.data();
+  for (const Environment* environment : ready) next = std::ranges::copy(environment->state(), next).out;
+  const std::vector<float> means = actor(states).values();
+  if (!rl::are_within(means, 1)) fail("The policy has diverged: its actions are not numbers. Lower --lr, and use --overwrite.");
+  for (std::size_t i = 0; i < ready.size(); ++i) ready[i]->act(std::span(means).subspan(i * mesh.elements, mesh.elements));
+}
+
+}  // namespace whorl::app
