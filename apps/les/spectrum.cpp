@@ -19,22 +19,23 @@ std::vector<double> spectrum_of(const Solver& solver, Convention convention) {
   return shells;
 }
 
-void MeanSpectrum::begin(const Solver& solver) {
+void SpectrumFile::begin(const Solver& solver) {
   first_time_ = last_time_ = solver.time();
   mean_ = spectrum_of(solver, Convention::textbook);
 }
 
-void MeanSpectrum::add(const Solver& solver) {
+void SpectrumFile::add(const Solver& solver) {
   const std::vector<double> now = spectrum_of(solver, Convention::textbook);
   const double share = (solver.time() - last_time_) / (solver.time() - first_time_);
   for (std::size_t shell = 0; shell < now.size(); ++shell) mean_[shell] += share * (now[shell] - mean_[shell]);
   last_time_ = solver.time();
 }
 
-std::string MeanSpectrum::to_csv() const {
+void SpectrumFile::commit() {
   std::string text = "k,E\n";
   for (std::size_t shell = 0; shell < mean_.size(); ++shell) text += fmt::format("{},{:.6g}\n", shell + 1, mean_[shell]);
-  return text;
+  file_.write_at(0, std::as_bytes(std::span(text)));
+  file_.commit();
 }
 
 }  // namespace whorl::les

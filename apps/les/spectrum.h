@@ -2,8 +2,7 @@
 #pragma once
 
 #include <whorl/apps/les/solver.h>
-
-#include <string>
+#include <whorl/io/atomic_file.h>
 
 namespace whorl::les {
 
@@ -12,17 +11,18 @@ enum class Convention : std::uint8_t { textbook, flexi };
 
 std::vector<double> spectrum_of(const Solver& solver, Convention convention);
 
-/// The textbook spectrum's mean over time.
-class MeanSpectrum {
+/// The textbook spectrum's mean over time, as CSV with the columns k and E.
+class SpectrumFile {
  public:
+  explicit SpectrumFile(std::filesystem::path path) : file_(std::move(path)) {}
+
   void begin(const Solver& solver);
   /// After each step.
   void add(const Solver& solver);
-
-  /// With the columns k and E.
-  std::string to_csv() const;
+  void commit();
 
  private:
+  io::AtomicFile file_;
   double first_time_ = 0;
   double last_time_ = 0;
   std::vector<double> mean_;

@@ -21,13 +21,6 @@
 namespace whorl::app {
 namespace {
 
-void record_failure(const RunFolder& folder, const std::string& reason, std::optional<Index> step) {
-  try {
-    folder.write_status({.status = "failed", .reason = reason, .step = step});
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
-  }
-}
-
 class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet.
@@ -76,7 +69,7 @@ class Training {
           [&] { fit(clock); });
       if (progress_.paused_by.empty() || progress_.paused_by == "pause-at") score();
     } catch (const std::exception& error) {
-      if (begun_) record_failure(folder_, error.what(), progress_.step);
+      if (begun_) folder_.record_failure(error.what(), progress_.step);
       throw;
     }
     const bool is_finished = progress_.paused_by.empty();
@@ -194,7 +187,7 @@ class Training {
     folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
     folder_.write_index(std::exchange(index_, {}));
     begun_ = true;
-    world_.on_deadline([folder = folder_](const std::string& reason) { record_failure(folder, reason, std::nullopt); });
+    world_.on_deadline([folder = folder_](const std::string& reason) { folder.record_failure(reason, std::nullopt); });
     introduce();
     if (earlier_)
       say(world_, fmt::format("Continuing from step {}{}{}.", progress.step, changes.empty() ? "" : " with ",
