@@ -22,7 +22,7 @@ double seconds_of(const Work& work) {
 /// Returns the seconds spent solving. The rest go to the exchange.
 double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& store, const std::string& tag) {
   const Index n = parameters.points;
-  const auto send_state = [&] { store.put(tag + "state", WIRE::of(episode.state(), {3, n, n, n, parameters.elements})); };
+  const auto send_state = [&] { store.put(tag + "state", io::WireTensor::of(episode.state(), {3, n, n, n, parameters.elements})); };
   double solving = 0;
   send_state();
   while (!episode.is_over()) {
@@ -34,8 +34,8 @@ double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& 
 
     send_state();
     const std::vector<double> spectrum = spectrum_of(episode.solver(), Convention::flexi);
-    store.put(tag + "Ekin", WIRE::of(spectrum, {std::ssize(spectrum)}));
-    store.put(tag + "step_type", WIRE::of(std::array{episode.is_over() ? -1 : 1}, {1}));
+    store.put(tag + "Ekin", io::WireTensor::of(spectrum, {std::ssize(spectrum)}));
+    store.put(tag + "step_type", io::WireTensor::of(std::array{episode.is_over() ? -1 : 1}, {1}));
   }
   return solving;
 }

@@ -52,7 +52,7 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
     std::vector<std::vector<double>> advantages;
     for (const Trajectory& trajectory : peers) {
       std::vector<double> rewards;
-      for (const Step& step : trajectory) {
+      for (const Transition& step : trajectory) {
         samples.push_back({.step = &step});
         rewards.push_back(step.reward);
       }

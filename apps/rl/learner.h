@@ -9,14 +9,14 @@
 
 namespace whorl::rl {
 
-struct Step {
+struct Transition {
   std::vector<float> state;  ///< In the networks' order.
   std::vector<float> means;
   std::vector<float> actions;
   double reward = 0;
 };
 
-using Trajectory = std::vector<Step>;
+using Trajectory = std::vector<Transition>;
 /// Episodes from one start state.
 using Peers = std::vector<Trajectory>;
 
@@ -56,7 +56,7 @@ class Learner : public nn::Module {
 
  private:
   struct Sample {
-    const Step* step;
+    const Transition* step;
     double advantage;
     float target;  ///< For the critic.
   };

@@ -134,7 +134,7 @@ void Environment::act(std::span<const float> means) {
     actions[i] = means[i] + static_cast<float>(sigma * noise.normal(i));
     constants[i] = rl::constant_of(actions[i]);
   }
-  shared_.store.put(tag_ + "actions", WIRE::of(constants, {std::ssize(constants)}));
+  shared_.store.put(tag_ + "actions", io::WireTensor::of(constants, {std::ssize(constants)}));
   silence_ = {};
 
   for (const double constant : constants) {

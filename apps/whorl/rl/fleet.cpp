@@ -52,11 +52,11 @@ Fleet::~Fleet() {
   }
 }
 
-bool Fleet::has_room() const { return std::ranges::count(slots_, nullptr) > 0; }
-bool Fleet::is_idle() const { return std::ranges::count(slots_, nullptr) == std::ssize(slots_); }
+bool Fleet::has_room() const { return std::ranges::any_of(slots_, std::logical_not()); }
+bool Fleet::is_idle() const { return std::ranges::all_of(slots_, std::logical_not()); }
 
 void Fleet::start(Episode episode, const Random& noise) {
-  const auto slot = std::ranges::find(slots_, nullptr);
+  const auto slot = std::ranges::find_if(slots_, std::logical_not());
   const std::string number = std::to_string(slot - slots_.begin());
   const std::string tag =
       fmt::format("{}{:03}_{}_", episode.kind == Episode::Kind::training ? "train" : "eval", started_, mark_);
