@@ -58,8 +58,12 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
       }
       const std::span own = std::span(samples).last(trajectory.size());
       std::vector<float> values;
-      for_each_run(own, chunk_, [&](std::span<const Sample> some) {
-        std::ranges::copy(critic_(states_of(some)).values(), std::back_inserter(values));
+      for_each_run(own, chunk_, [&](std::span<Sample> some) {
+        const Tensor states = states_of(some);
+        std::ranges::copy(critic_(states).values(), std::back_inserter(values));
+        const std::vector<float> means = actor_(states).values();
+        for (Index i = 0; i < std::ssize(some); ++i)
+          std::copy_n(&means[i * mesh_.elements], mesh_.elements, std::back_inserter(some[i].anchors));
       });
       advantages.push_back(advantages_of(rewards, values, recipe_.discount, recipe_.lambda));
       for (std::size_t i = 0; i < own.size(); ++i) own[i].target = values[i] + static_cast<float>(advantages.back()[i]);
@@ -78,6 +82,7 @@ void Learner::add_gradients(std::span<const Sample> samples, Index batch, Losses
   for (const Sample& sample : samples) {
     std::ranges::copy(sample.step->actions, std::back_inserter(decisions.actions));
     std::ranges::copy(sample.step->means, std::back_inserter(decisions.means));
+    std::ranges::copy(sample.anchors, std::back_inserter(decisions.anchors));
     decisions.advantages.push_back(sample.advantage);
     targets.push_back(sample.target);
   }

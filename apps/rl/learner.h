@@ -57,8 +57,9 @@ class Learner : public nn::Module {
  private:
   struct Sample {
     const Transition* step;
-    double advantage;
-    float target;  ///< For the critic.
+    std::vector<float> anchors;
+    double advantage = 0;
+    float target = 0;  ///< For the critic.
   };
 
   Tensor states_of(std::span<const Sample> samples) const;

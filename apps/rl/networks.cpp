@@ -22,15 +22,18 @@ class Layer : public nn::Conv {
   nn::Activation activation_;
 };
 
-/// From an element's velocity to one number.
+/// He's, which keeps a signal's size through a ReLU.
+constexpr float gain = std::numbers::sqrt2_v<float>;
+
+/// From an element's velocity to one number, which starts near 0 before its activation.
 void append_stack(nn::Sequential& network, Index points, Kind last) {
-  network.append(Layer(3, 8, {.dimensions = 3}, {Kind::relu}));
+  network.append(Layer(3, 8, {.dimensions = 3, .gain = gain}, {Kind::relu}));
   Index channels = 8;
   for (Index size = points, next = 8; size > 2; size -= 2, next = std::max<Index>(next / 2, 2)) {
-    network.append(Layer(channels, next, {.dimensions = 3, .padding = nn::Padding{}}, {Kind::relu}));
+    network.append(Layer(channels, next, {.dimensions = 3, .padding = nn::Padding{}, .gain = gain}, {Kind::relu}));
     channels = next;
   }
-  network.append(Layer(channels, 1, {.dimensions = 3, .kernel = cube(3, 2), .padding = nn::Padding{}}, {last}));
+  network.append(Layer(channels, 1, {.dimensions = 3, .kernel = cube(3, 2), .padding = nn::Padding{}, .gain = 0.1F}, {last}));
 }
 
 Layer dense(Index inputs, Index outputs, nn::Activation activation) {

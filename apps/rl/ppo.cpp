@@ -42,7 +42,6 @@ void standardize(std::span<double> values) {
 
 // There is one number for each element here, against hundreds in the layers before, so the host does the arithmetic.
 PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const Clipping& clipping) {
-  constexpr double largest_log_ratio = 20;  // keeps a stray step from overflowing the gradient
   const std::vector<float> now = means.values();
   require(now.size() == decisions.actions.size(), "clipped_loss: expected {} means, not {}.", decisions.actions.size(),
           now.size());
@@ -50,19 +49,24 @@ PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const C
   const std::size_t in_a_ratio = clipping.each_element ? 1 : in_a_step;
   const double weight = static_cast<double>(in_a_ratio) / static_cast<double>(in_a_step);
   const double variance = clipping.sigma * clipping.sigma;
+  const auto ratio_at = [&](const std::vector<float>& others, std::size_t first) {
+    constexpr double largest_logarithm = 20;  // keeps a stray step from overflowing the gradient
+    double logarithm = 0;
+    for (std::size_t i = first; i < first + in_a_ratio; ++i) {
+      const double action = decisions.actions[i];
+      logarithm += (std::pow(action - decisions.means[i], 2) - std::pow(action - others[i], 2)) / (2 * variance);
+    }
+    return std::exp(std::min(logarithm, largest_logarithm));
+  };
 
   double loss = 0;
   double clipped = 0;
   std::vector<float> slopes(now.size());
   for (std::size_t first = 0; first < now.size(); first += in_a_ratio) {
-    double log_ratio = 0;
-    for (std::size_t i = first; i < first + in_a_ratio; ++i) {
-      const double action = decisions.actions[i];
-      log_ratio += (std::pow(action - decisions.means[i], 2) - std::pow(action - now[i], 2)) / (2 * variance);
-    }
-    const double ratio = std::exp(std::min(log_ratio, largest_log_ratio));
+    const double ratio = ratio_at(now, first);
+    const double centre = ratio_at(decisions.anchors, first);
     const double advantage = weight * decisions.advantages[first / in_a_step];
-    const double bounded = std::clamp(ratio, 1 - clipping.range, 1 + clipping.range);
+    const double bounded = std::clamp(ratio, centre * (1 - clipping.range), centre * (1 + clipping.range));
     loss -= std::min(ratio * advantage, bounded * advantage);
     if (bounded * advantage < ratio * advantage) {
       clipped += weight;
