@@ -2,9 +2,12 @@
 find_package(FFTW REQUIRED)
 find_package(Hiredis REQUIRED)
 
-add_library(whorl_les STATIC fourier.cpp initial.cpp simulation.cpp snapshot_file.cpp snapshot_stream.cpp solver.cpp
-                             store_client.cpp)
-target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX PRIVATE FFTW::fftw3 HDF5::HDF5 Hiredis::hiredis)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(whorl_les STATIC ${sources})
+target_link_libraries(whorl_les PUBLIC whorl fmt::fmt OpenMP::OpenMP_CXX
+                      PRIVATE whorl_rl FFTW::fftw3 HDF5::HDF5 Hiredis::hiredis tomlplusplus::tomlplusplus)
+set_source_files_properties(parameters.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(whorl-les main.cpp)
 target_link_libraries(whorl-les PRIVATE whorl_les CLI11::CLI11)

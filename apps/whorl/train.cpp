@@ -25,13 +25,6 @@ namespace {
 /// Other samples come each time, so any stream of the same shape continues a run.
 constexpr const char* fingerprint_of_a_stream = "stream";
 
-void record_failure(const RunFolder& folder, const std::string& reason, std::optional<Index> step) {
-  try {
-    folder.write_status({.status = "failed", .reason = reason, .step = step});
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
-  }
-}
-
 class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet. With a stream, `all` is its first samples.
@@ -83,7 +76,7 @@ class Training {
       if (stream_) stream_->close();
       if (progress_.paused_by.empty() || progress_.paused_by == "pause-at") score();
     } catch (const std::exception& error) {
-      if (begun_) record_failure(folder_, error.what(), progress_.step);
+      if (begun_) folder_.record_failure(error.what(), progress_.step);
       throw;
     }
     const bool is_finished = progress_.paused_by.empty();
@@ -208,7 +201,7 @@ class Training {
     if (!stream_) folder_.write_index(std::exchange(index_, {}));
     if (stream_ && settings_.time_budget) stream_->wait_at_most(*settings_.time_budget - progress.seconds);
     begun_ = true;
-    world_.on_deadline([folder = folder_](const std::string& reason) { record_failure(folder, reason, std::nullopt); });
+    world_.on_deadline([folder = folder_](const std::string& reason) { folder.record_failure(reason, std::nullopt); });
     introduce();
     if (earlier_)
       say(world_, fmt::format("Continuing from step {}{}{}.", progress.step, changes.empty() ? "" : " with ",

@@ -1,0 +1,31 @@
+// Energy spectra, in shells of width 1 round k = 1, 2, ... up to the highest wavenumber that the solver keeps.
+#pragma once
+
+#include <whorl/apps/les/solver.h>
+#include <whorl/io/atomic_file.h>
+
+namespace whorl::les {
+
+/// FLEXI's counts the modes with no wavenumber along x twice.
+enum class Convention : std::uint8_t { textbook, flexi };
+
+std::vector<double> spectrum_of(const Solver& solver, Convention convention);
+
+/// The textbook spectrum's mean over time, as CSV with the columns k and E.
+class SpectrumFile {
+ public:
+  explicit SpectrumFile(std::filesystem::path path) : file_(std::move(path)) {}
+
+  void begin(const Solver& solver);
+  /// After each step.
+  void add(const Solver& solver);
+  void commit();
+
+ private:
+  io::AtomicFile file_;
+  double first_time_ = 0;
+  double last_time_ = 0;
+  std::vector<double> mean_;
+};
+
+}  // namespace whorl::les
