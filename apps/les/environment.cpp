@@ -22,7 +22,9 @@ double seconds_of(const Work& work) {
 /// Returns the seconds spent solving. The rest go to the exchange.
 double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& store, const std::string& tag) {
   const Index n = parameters.points;
-  const auto send_state = [&] { store.put(tag + "state", io::WireTensor::of(episode.state(), {3, n, n, n, parameters.elements})); };
+  const auto send_state = [&] {
+    store.put(tag + "state", io::WireTensor::of(episode.state(), {3, n, n, n, parameters.elements}));
+  };
   double solving = 0;
   send_state();
   while (!episode.is_over()) {
@@ -60,8 +62,9 @@ void run_episode(const EpisodeRequest& request) {
     });
   }
   const Index stages = episode.solver().stages_taken();
-  fmt::print("{} stages in {:.4f} s, of which {:.4f} s went to the exchange: {:.2f} ns for each grid point and stage.\n",
-             stages, total, total - solving, 1e9 * solving / static_cast<double>(stages) / std::pow(parameters.size, 3));
+  fmt::print(
+      "{} stages in {:.4f} s, of which {:.4f} s went to the exchange: {:.2f} ns for each grid point and stage.\n",
+      stages, total, total - solving, 1e9 * solving / static_cast<double>(stages) / std::pow(parameters.size, 3));
 }
 
 }  // namespace whorl::les

@@ -31,8 +31,8 @@ double compressible_share(const Velocity& velocity, Index size) {
 Velocity read_start_state(const std::string& name, Index size) {
   const rl::StartState start(name);
   const io::Dataset data = start.open();
-  require(start.sample ? *start.sample < data.size() : data.size() == 1, "{0} holds {1} states. Name one, from {0}:0 to {0}:{2}.",
-          start.file, data.size(), data.size() - 1);
+  require(start.sample ? *start.sample < data.size() : data.size() == 1,
+          "{0} holds {1} states. Name one, from {0}:0 to {0}:{2}.", start.file, data.size(), data.size() - 1);
   const Index sample = start.sample.value_or(0);
   const Extent extent = data.extent(sample);
   const Index stored_size = extent[0];
@@ -41,35 +41,40 @@ Velocity read_start_state(const std::string& name, Index size) {
           data.channels().size(), to_string(extent));
 
   const std::string letters = data.space_letters();
-  const Extent strides = each_axis([&](int axis) { return static_cast<Index>(std::pow(stored_size, letters[axis] - 'x')); });
+  const Extent strides =
+      each_axis([&](int axis) { return static_cast<Index>(std::pow(stored_size, letters[axis] - 'x')); });
   Velocity velocity;
   for (Field& component : velocity) component.resize(volume(extent));
   Index cell = 0;
   data.scan(sample, [&](std::span<const double> values) {
     for (std::size_t i = 0; i < values.size(); i += 3, ++cell) {
-      const Index point = cell / stored_size / stored_size * strides[0] + cell / stored_size % stored_size * strides[1] +
-                          cell % stored_size * strides[2];
+      const Index point = cell / stored_size / stored_size * strides[0] +
+                          cell / stored_size % stored_size * strides[1] + cell % stored_size * strides[2];
       for (int axis = 0; axis < 3; ++axis) velocity[axis][point] = values[i + axis];
     }
   });
   velocity = resampled(velocity, stored_size, size);
   const double share = compressible_share(velocity, size);
   require(share < 0.05,
-          "{} is not an incompressible, periodic flow when its axes are read as {}: {:.0f}% of its energy has a divergence. "
-          "If they lie otherwise, say so with whorl convert --axes.", name, letters, 100 * share);
+          "{} is not an incompressible, periodic flow when its axes are read as {}: {:.0f}% of its energy has a "
+          "divergence. "
+          "If they lie otherwise, say so with whorl convert --axes.",
+          name, letters, 100 * share);
   return velocity;
 }
 
 Episode::Episode(const Parameters& parameters, const Velocity& start)
     : parameters_(parameters),
       solver_(parameters.size, {.viscosity = parameters.viscosity, .energy = parameters.energy}, start),
-      sampling_(parameters.elements_along_axis() * parameters.points,
-                std::min(highest_wavenumber(parameters.size), parameters.elements_along_axis() * parameters.points / 2 - 1)),
+      sampling_(
+          parameters.elements_along_axis() * parameters.points,
+          std::min(highest_wavenumber(parameters.size), parameters.elements_along_axis() * parameters.points / 2 - 1)),
       state_(3 * sampling_.points()) {
   solver_.mixing_lengths_squared();
   const double highest = sampling_.modes().back().k[0];
   for (std::size_t m = 0; m < solver_.modes().size(); ++m) {
-    if (std::ranges::all_of(solver_.modes()[m].k, [&](double k) { return std::abs(k) <= highest; })) sampled_.push_back(m);
+    if (std::ranges::all_of(solver_.modes()[m].k, [&](double k) { return std::abs(k) <= highest; }))
+      sampled_.push_back(m);
   }
   const Index along = parameters.elements_along_axis();
   const Index n = parameters.points;
@@ -103,7 +108,8 @@ void Episode::advance(std::span<const double> constants) {
   auto next = solver_.mixing_lengths_squared().begin();
   for (Index row = 0; row < parameters_.size * parameters_.size; ++row) {
     const Index first = (row / parameters_.size / edge * along + row % parameters_.size / edge) * along;
-    for (const double constant : constants.subspan(first, along)) next = std::fill_n(next, edge, std::pow(constant * width, 2));
+    for (const double constant : constants.subspan(first, along))
+      next = std::fill_n(next, edge, std::pow(constant * width, 2));
   }
   const double end = static_cast<double>(++actions_taken_) * parameters_.interval;
   while (solver_.time() < end) solver_.step_towards(end, parameters_.cfl);

@@ -56,7 +56,8 @@ class Progress {
 
 void add_flags(CLI::App& app, Settings& settings) {
   app.add_option("--out", settings.out, "The HDF5 file to write")->type_name("FILE");
-  app.add_option("--out-size", settings.out_size, "Write or send the flow on a coarser grid, with the modes that it can hold");
+  app.add_option("--out-size", settings.out_size,
+                 "Write or send the flow on a coarser grid, with the modes that it can hold");
   app.add_option("--spectrum", settings.spectrum, "Also write the mean energy spectrum, as CSV")->type_name("FILE");
   app.add_flag("--overwrite", settings.overwrite, "Replace files that exist");
   app.add_option_function<double>(
@@ -66,7 +67,8 @@ void add_flags(CLI::App& app, Settings& settings) {
       "--power", [&](double value) { settings.power = value; },
       "Power put into the largest eddies; 0 lets the flow decay. Default: 0.1, or 0 for taylor-green");
 
-  app.add_option("--energy", settings.energy, "Force all scales instead, so as to hold nearly this energy")->excludes("--power");
+  app.add_option("--energy", settings.energy, "Force all scales instead, so as to hold nearly this energy")
+      ->excludes("--power");
 
   app.option_defaults()->always_capture_default();
   app.add_option("--smagorinsky", settings.smagorinsky, "The subgrid model's Cs; 0 makes a direct simulation");
@@ -151,8 +153,9 @@ void run(int argc, char** argv) {
   }
   CLI::App app("Simulates turbulence in a periodic box of side 2 pi and writes snapshots of its velocity.",
                "whorl-les");
-  app.footer("Example:\n  whorl-les --out flow.h5 --size 48 --snapshots 100\n\n"
- "As an environment of whorl rl:\n  whorl-les PARAMETERS START-STATE --tag TAG");
+  app.footer(
+      "Example:\n  whorl-les --out flow.h5 --size 48 --snapshots 100\n\n"
+      "As an environment of whorl rl:\n  whorl-les PARAMETERS START-STATE --tag TAG");
   Settings settings;
   StreamSettings streaming;
   int threads = host::threads();

@@ -71,14 +71,15 @@ Parameters Parameters::read(const std::string& path) {
   keys.refuse_others();
 
   const Index along = given.elements_along_axis();
-  require(along * along * along == given.elements, "{}: elements counts them all, so it must be a cube such as 64, not {}.",
-          path, given.elements);
+  require(along * along * along == given.elements,
+          "{}: elements counts them all, so it must be a cube such as 64, not {}.", path, given.elements);
   require(given.size % 2 == 0 && given.size % along == 0,
           "{}: size must be even, and a multiple of the {} elements along an axis, not {}.", path, along, given.size);
   require(given.points % 2 == 0, "{}: points must be even, not {}.", path, given.points);
   const double memory = Solver::bytes_needed(given.size) + Solver::bytes_needed(along * given.points);
-  require(memory <= static_cast<double>(host::available_memory()), "{}: these grids need {} of memory, and {} is available.",
-          path, host::format_bytes(static_cast<std::size_t>(memory)), host::format_bytes(host::available_memory()));
+  require(memory <= static_cast<double>(host::available_memory()),
+          "{}: these grids need {} of memory, and {} is available.", path,
+          host::format_bytes(static_cast<std::size_t>(memory)), host::format_bytes(host::available_memory()));
   return given;
 }
 

@@ -28,7 +28,8 @@ void check_values(const Settings& settings) {
           settings.size);
   require(settings.written_size() >= 4 && settings.written_size() <= settings.size && settings.written_size() % 2 == 0,
           "--out-size must be an even number from 4 to --size, not {}.", settings.written_size());
-  require(settings.spectrum.empty() || settings.out.empty() || fs::weakly_canonical(fs::absolute(settings.spectrum)) != fs::weakly_canonical(fs::absolute(settings.out)),
+  require(settings.spectrum.empty() || settings.out.empty() ||
+              fs::weakly_canonical(fs::absolute(settings.spectrum)) != fs::weakly_canonical(fs::absolute(settings.out)),
           "--spectrum and --out name the same file.");
   require(settings.initial == "random" || settings.initial == "taylor-green",
           "--initial must be random or taylor-green, not '{}'.", settings.initial);
@@ -55,7 +56,8 @@ void check_room(const Settings& settings) {
           format_bytes(memory), host::format_bytes(host::available_memory()));
   if (settings.out.empty()) return;
 
-  const double file = 3 * sizeof(float) * std::pow(settings.written_size(), 3) * static_cast<double>(settings.snapshots);
+  const double file =
+      3 * sizeof(float) * std::pow(settings.written_size(), 3) * static_cast<double>(settings.snapshots);
   std::error_code unknown;
   const fs::space_info disk = fs::space(fs::absolute(settings.out, unknown).parent_path(), unknown);
   require(unknown || file <= static_cast<double>(disk.available),
@@ -111,7 +113,8 @@ Budget simulate(const Settings& settings, const std::function<void(Solver&)>& af
       if (after_step) after_step(solver);
     }
     if (spectrum && snapshot == 0) spectrum->begin(solver);
-    const Velocity coarse = settings.out_size ? resampled(solver.velocity(), settings.size, *settings.out_size) : Velocity();
+    const Velocity coarse =
+        settings.out_size ? resampled(solver.velocity(), settings.size, *settings.out_size) : Velocity();
     const Velocity& velocity = settings.out_size ? coarse : solver.velocity();
     if (file) file->write(snapshot, velocity);
     if (on_snapshot && !on_snapshot(snapshot, velocity) && !file && !spectrum) break;

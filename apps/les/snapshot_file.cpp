@@ -14,7 +14,8 @@ constexpr std::array<const char*, 3> component_names{"u", "v", "w"};
 SnapshotFile::SnapshotFile(const Settings& settings)
     : size_(settings.written_size()), atomic_(settings.out), file_(create_file()) {
   write_settings(settings);
-  for (const char* axis : {"x", "y", "z"}) write_axis(axis, settings.written_size(), 0, grid_spacing(settings.written_size()));
+  for (const char* axis : {"x", "y", "z"})
+    write_axis(axis, settings.written_size(), 0, grid_spacing(settings.written_size()));
   write_axis("t", settings.snapshots, settings.spin_up, settings.interval);
   const std::vector<hsize_t> shape{static_cast<hsize_t>(settings.snapshots), size_, size_, size_};
   for (const char* name : component_names) {

@@ -151,7 +151,8 @@ void Solver::advance_stage(double kept, double step) {
   ++stages_taken_;
 #pragma omp parallel for
   for (std::size_t m = 0; m < modes.size(); ++m) {
-    const double growth = (is_forced(modes[m]) ? forcing : 0) + (modes[m].offset != 0 ? linear : 0) - physics_.viscosity * modes[m].k_squared();
+    const double growth = (is_forced(modes[m]) ? forcing : 0) + (modes[m].offset != 0 ? linear : 0) -
+                          physics_.viscosity * modes[m].k_squared();
     for (int axis = 0; axis < 3; ++axis) slopes_[m][axis] = kept * slopes_[m][axis] + growth * coefficients_[m][axis];
   }
 

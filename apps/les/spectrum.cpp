@@ -33,7 +33,8 @@ void SpectrumFile::add(const Solver& solver) {
 
 void SpectrumFile::commit() {
   std::string text = "k,E\n";
-  for (std::size_t shell = 0; shell < mean_.size(); ++shell) text += fmt::format("{},{:.6g}\n", shell + 1, mean_[shell]);
+  for (std::size_t shell = 0; shell < mean_.size(); ++shell)
+    text += fmt::format("{},{:.6g}\n", shell + 1, mean_[shell]);
   file_.write_at(0, std::as_bytes(std::span(text)));
   file_.commit();
 }

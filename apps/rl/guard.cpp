@@ -1,7 +1,7 @@
 // whorl-guard COMMAND...: runs a command for `whorl rl`, and leaves none of its descendants behind.
 //
-// The kernel can signal a child when its parent dies, but not the ranks that mpirun starts, nor what a script put in the
-// background. The guard takes that signal, adopts every orphan below it and ends them all. Its exit status is the
+// The kernel can signal a child when its parent dies, but not the ranks that mpirun starts, nor what a script put in
+// the background. The guard takes that signal, adopts every orphan below it and ends them all. Its exit status is the
 // command's, or 128 plus the signal that ended that.
 #include <sys/prctl.h>
 #include <sys/wait.h>

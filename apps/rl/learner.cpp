@@ -89,8 +89,8 @@ void Learner::add_gradients(std::span<const Sample> samples, Index batch, Losses
   const Tensor states = states_of(samples);
   const PolicyLoss policy = clipped_loss(actor_(states), decisions, recipe_.clipping);
   const Tensor values = critic_(states);
-  const Tensor squares =
-      nn::scale(nn::mse(values, Tensor::from_values(values.shape(), targets, device_)), static_cast<float>(samples.size()));
+  const Tensor squares = nn::scale(nn::mse(values, Tensor::from_values(values.shape(), targets, device_)),
+                                   static_cast<float>(samples.size()));
   losses.policy += policy.sum.item();
   losses.value += squares.item();
   losses.clipped += policy.clipped;

@@ -33,7 +33,8 @@ void append_stack(nn::Sequential& network, Index points, Kind last) {
     network.append(Layer(channels, next, {.dimensions = 3, .padding = nn::Padding{}, .gain = gain}, {Kind::relu}));
     channels = next;
   }
-  network.append(Layer(channels, 1, {.dimensions = 3, .kernel = cube(3, 2), .padding = nn::Padding{}, .gain = 0.1F}, {last}));
+  network.append(
+      Layer(channels, 1, {.dimensions = 3, .kernel = cube(3, 2), .padding = nn::Padding{}, .gain = 0.1F}, {last}));
 }
 
 Layer dense(Index inputs, Index outputs, nn::Activation activation) {
@@ -48,7 +49,8 @@ std::vector<float> Mesh::reordered(const float* state) const {
   for (Index cell = 0; cell < cells; ++cell) {
     for (Index variable = 0; variable < 3; ++variable) {
       const float* row = state + (variable * cells + cell) * elements;
-      for (Index element = 0; element < elements; ++element) values[(element * cells + cell) * 3 + variable] = row[element];
+      for (Index element = 0; element < elements; ++element)
+        values[(element * cells + cell) * 3 + variable] = row[element];
     }
   }
   return values;

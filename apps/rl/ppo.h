@@ -39,8 +39,8 @@ struct PolicyLoss {
 };
 
 /// -min(r A, clip(r) A), r being how much likelier the actions are round `means` than they were when drawn.
-/// The range of the clip is centred on the ratio at the anchors, so episodes from an older policy do not hold a newer one
-/// back (Hilton, Cobbe and Schulman, 2022).
+/// The range of the clip is centred on the ratio at the anchors, so episodes from an older policy do not hold a newer
+/// one back (Hilton, Cobbe and Schulman, 2022).
 PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const Clipping& clipping);
 
 }  // namespace whorl::rl

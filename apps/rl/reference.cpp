@@ -63,14 +63,15 @@ std::vector<double> read_shells(const std::string& path, Index kmax) {
     if (*k < 1 || *k > static_cast<double>(kmax)) continue;
     const std::string cell = cells.size() > 1 ? cells[1] : "";
     const double energy = number_in(cell).value_or(0);
-    require(energy > 0 && std::isfinite(energy), "{}, line {}: E must be a number above 0, not '{}'.", path, number, cell);
+    require(energy > 0 && std::isfinite(energy), "{}, line {}: E must be a number above 0, not '{}'.", path, number,
+            cell);
     double& shell = shells[static_cast<std::size_t>(*k) - 1];
     require(shell == 0, "{}, line {}: k = {} is given twice.", path, number, *k);
     shell = energy;
   }
   const auto missing = std::ranges::find(shells, 0);
-  require(missing == shells.end(), "{} has no line for k = {}. It needs the columns k and E, from 1 to --kmax, {}.", path,
-          missing - shells.begin() + 1, kmax);
+  require(missing == shells.end(), "{} has no line for k = {}. It needs the columns k and E, from 1 to --kmax, {}.",
+          path, missing - shells.begin() + 1, kmax);
   return shells;
 }
 

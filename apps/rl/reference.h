@@ -9,7 +9,8 @@
 
 namespace whorl::rl {
 
-/// FLEXI's spectrum over the textbook's, in isotropic turbulence. FLEXI counts the modes with no wavenumber along x twice.
+/// FLEXI's spectrum over the textbook's, in isotropic turbulence. FLEXI counts the modes with no wavenumber along x
+/// twice.
 double flexi_factor(Index shell);
 
 class Reference {

@@ -13,7 +13,8 @@ struct StartState {
   /// The file's velocity fields.
   io::Dataset open() const;
 
-  /// The names of the states that this one stands for. A file that Whorl cannot read is one state, and the solver's affair.
+  /// The names of the states that this one stands for. A file that Whorl cannot read is one state, and the solver's
+  /// affair.
   std::vector<std::string> each() const;
 
   std::string name() const;

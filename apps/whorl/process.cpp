@@ -48,7 +48,10 @@ Words with_program(Words arguments) {
 }  // namespace
 
 Process::Process(const Words& arguments, Device device, const std::filesystem::path& log)
-    : Process({.program = "/proc/self/exe", .command = with_program(arguments), .environment = environment_for(device), .log = log}) {}
+    : Process({.program = "/proc/self/exe",
+               .command = with_program(arguments),
+               .environment = environment_for(device),
+               .log = log}) {}
 
 Process::Process(Launch launch) : farewell_(launch.farewell) {
   const std::vector<char*> argv = pointers_to(launch.command);

@@ -26,7 +26,8 @@ class Process {
   };
 
   explicit Process(Launch launch);
-  /// `whorl` again, as a job of one rank, so that nothing which ends it can end its parent. It sees no GPU but `device`.
+  /// `whorl` again, as a job of one rank, so that nothing which ends it can end its parent. It sees no GPU but
+  /// `device`.
   Process(const Words& arguments, Device device, const std::filesystem::path& log);
   ~Process();
   Process(const Process&) = delete;

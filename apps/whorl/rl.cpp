@@ -36,7 +36,9 @@ class Update {
   }
 
   bool is_done() const { return losses_.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
-  Iteration outcome() { return {.mean_return = batch_.mean_return, .mean_cs = batch_.mean_cs, .losses = losses_.get()}; }
+  Iteration outcome() {
+    return {.mean_return = batch_.mean_return, .mean_cs = batch_.mean_cs, .losses = losses_.get()};
+  }
 
  private:
   Agenda::Batch batch_;
@@ -59,8 +61,8 @@ class Reinforcement {
     folder_.claim_if_used();
     if (const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder_.earlier_run({}))
       resume(*earlier);
-    require(iteration_ <= settings.iterations, "{} has already taken {}, which is more than --iterations.", settings.out,
-            count_of(iteration_, "iteration"));
+    require(iteration_ <= settings.iterations, "{} has already taken {}, which is more than --iterations.",
+            settings.out, count_of(iteration_, "iteration"));
     actor_ = learner_.copy_of_actor();
   }
 
@@ -86,11 +88,11 @@ class Reinforcement {
     const char* advice = "Choose another --out, or replace the run with --overwrite.";
     require(is_closure_run(earlier), "{} holds a run that whorl rl did not start. {}", settings_.out, advice);
     for (const auto& [flag, value] : identity_) {
-      require(earlier.contains(flag) && earlier.at(flag) == value, "{} holds a run with another --{}. {}", settings_.out,
-              flag, advice);
+      require(earlier.contains(flag) && earlier.at(flag) == value, "{} holds a run with another --{}. {}",
+              settings_.out, flag, advice);
     }
-    const nn::RunPosition position =
-        nn::load_checkpoint(nn::latest_checkpoint(folder_.path(), {}).value_or(nn::Checkpoint{}), learner_, learner_.optimizer(), {});
+    const nn::RunPosition position = nn::load_checkpoint(
+        nn::latest_checkpoint(folder_.path(), {}).value_or(nn::Checkpoint{}), learner_, learner_.optimizer(), {});
     learner_.set_updates(std::strtoll(earlier.at("updates").c_str(), nullptr, 10));
     iteration_ = position.step;
     earlier_seconds_ = position.seconds;
@@ -159,7 +161,8 @@ class Reinforcement {
     using Decay = nn::Schedule::Decay;
     const nn::Schedule schedule{.decay = settings_.schedule == "cosine" ? Decay::cosine : Decay::constant};
     const double progress = static_cast<double>(iteration_) / static_cast<double>(settings_.iterations);
-    learner_.optimizer().set_learning_rate(static_cast<float>(settings_.recipe.lr * schedule.factor(iteration_, progress)));
+    learner_.optimizer().set_learning_rate(
+        static_cast<float>(settings_.recipe.lr * schedule.factor(iteration_, progress)));
   }
 
   void plan_judging(Agenda& agenda, const Journal& journal) const {
@@ -194,21 +197,25 @@ class Reinforcement {
     if (!result.failure.empty()) {
       retry(std::move(result), agenda);
     } else if (result.episode.kind == Episode::Kind::greedy) {
-      say({}, fmt::format("Held out, after {}: return {:.2f}", count_of(result.episode.number, "iteration"), result.score.total));
+      say({}, fmt::format("Held out, after {}: return {:.2f}", count_of(result.episode.number, "iteration"),
+                          result.score.total));
     }
   }
 
-  /// A flow may blow up for want of a closure, so a constant that keeps failing does not end the run. Nor does a policy on its way.
+  /// A flow may blow up for want of a closure, so a constant that keeps failing does not end the run. Nor does a policy
+  /// on its way.
   void retry(Result failed, Agenda& agenda) const {
     Episode& episode = failed.episode;
-    const bool is_needed = episode.kind == Episode::Kind::training ||
-                           (episode.kind == Episode::Kind::greedy && (episode.number == 0 || episode.number == settings_.iterations));
+    const bool is_needed =
+        episode.kind == Episode::Kind::training ||
+        (episode.kind == Episode::Kind::greedy && (episode.number == 0 || episode.number == settings_.iterations));
     const bool gives_up = ++episode.failures == most_tries;
     if (gives_up && is_needed) {
       fail("An episode from {} failed {} times. {} Once that is mended, the same command goes on.", episode.start,
            most_tries, failed.failure);
     }
-    say({}, fmt::format("Warning: {} {}", failed.failure, gives_up ? "Its episode is left out." : "Another takes its place."));
+    say({}, fmt::format("Warning: {} {}", failed.failure,
+                        gives_up ? "Its episode is left out." : "Another takes its place."));
     if (!gives_up) agenda.add(std::move(episode));
   }
 
@@ -246,7 +253,8 @@ void reinforce(const Invocation& invocation) {
   nn::pause_on({SIGUSR1});
   RlSettings settings;
   if (!parse(invocation, settings.usage())) return;
-  require(invocation.world.size() == 1, "whorl rl is one process. Start it alone, and put mpirun or srun in --command.");
+  require(invocation.world.size() == 1,
+          "whorl rl is one process. Start it alone, and put mpirun or srun in --command.");
   settings.resolve();
   const Device device = settings.machine.claim(invocation.world);
   Reinforcement(settings, device, clock).run();

@@ -67,9 +67,11 @@ std::string spectra(const Journal& journal, const Metadata& run) {
   Chart::Line constants{.name = "uniform Cs", .marked = true};
   for (const auto& [constant, score] : journal.constants) add_point(constants, constant, score.total);
   std::vector<Chart> charts{energy, ratio};
-  if (!constants.x.empty()) charts.push_back({.title = "Constants", .x = {"Cs"}, .y = {"return"}, .lines = {constants}});
+  if (!constants.x.empty())
+    charts.push_back({.title = "Constants", .x = {"Cs"}, .y = {"return"}, .lines = {constants}});
   return html::section(
-      "Spectra", fmt::format("Means over the episode from the held-out state, in the {} convention.", run.at("convention")),
+      "Spectra",
+      fmt::format("Means over the episode from the held-out state, in the {} convention.", run.at("convention")),
       html::in_a_grid(charts));
 }
 
@@ -83,7 +85,8 @@ std::string learning_curves(const Journal& journal) {
   };
   const auto chart = [&](const char* title, double Iteration::* trained, double Score::* judged) {
     Chart::Line greedy{.name = "held out, greedy"};
-    for (const auto& [iteration, score] : journal.greedy) add_point(greedy, static_cast<double>(iteration), score.*judged);
+    for (const auto& [iteration, score] : journal.greedy)
+      add_point(greedy, static_cast<double>(iteration), score.*judged);
     Chart curves{.title = title, .x = {"iteration"}, .lines = {training(std::mem_fn(trained)), thinned(greedy)}};
     if (const std::optional<double> best = journal.best_constant()) {
       const double level = journal.constants.at(*best).*judged;
@@ -117,8 +120,8 @@ std::string failures(const Journal& journal) {
 
 void write_closure_report(const RunFolder& folder, const Journal& journal, const Metadata& run,
                           const std::filesystem::path& file) {
-  io::write_atomically(
-      file, html::page(folder, summary(journal) + learning_curves(journal) + spectra(journal, run) + failures(journal)));
+  io::write_atomically(file, html::page(folder, summary(journal) + learning_curves(journal) + spectra(journal, run) +
+                                                    failures(journal)));
 }
 
 }  // namespace whorl::app

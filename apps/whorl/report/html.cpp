@@ -28,7 +28,8 @@ pre { background: #f6f6f6; padding: 1em; white-space: pre-wrap; overflow-wrap: a
 }  // namespace
 
 std::string page(const RunFolder& folder, const std::string& body) {
-  return fmt::format("{0}<title>{1}</title></head><body>\n<h1>{1}</h1>\n{2}<h2>Settings</h2>\n<pre>{3}</pre>\n</body></html>\n", head,
+  return fmt::format(
+      "{0}<title>{1}</title></head><body>\n<h1>{1}</h1>\n{2}<h2>Settings</h2>\n<pre>{3}</pre>\n</body></html>\n", head,
       escaped("Whorl report on " + std::filesystem::weakly_canonical(folder.path()).filename().string()), body,
       escaped(io::read_text(folder.config())));
 }

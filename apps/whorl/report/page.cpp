@@ -42,7 +42,8 @@ std::string summary(const Subject& subject, const Reconstructions& some, const J
       " Patch POD was fitted on patches drawn from the training data, and keeps {} of each patch of {}, at {:.3g}:1.",
       count_of(pod["modes"], "mode"), fmt::join(pod["patch"].get<std::vector<Index>>(), " x "),
       pod["ratio"].get<double>());
-  return html::remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(), verdict_on(physics)) +
+  return html::remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(),
+                      verdict_on(physics)) +
          html::remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
 }
 
@@ -81,7 +82,8 @@ Results on_surrogate(const Report& report, const Subject& subject) {
   for (const std::string& name : baselines_of(skill)) methods[name] = skill[name];
   Results results{.verdict = verdict_on_skill(skill)};
   results.html =
-      html::remark(beats_baselines(skill), results.verdict) + html::remark(subject.is_held_out, subject.origin) + "<p>" +
+      html::remark(beats_baselines(skill), results.verdict) + html::remark(subject.is_held_out, subject.origin) +
+      "<p>" +
       escaped(fmt::format("The model is {}, and gives {}. The errors come from {} in {}.", architecture.model,
                           describe(architecture.task), count_of(skill["samples"], "example"), describe(data))) +
       "</p>\n";
@@ -118,7 +120,9 @@ std::string Report::write(const Subject& subject, const std::filesystem::path& f
   const Index values_per_sample =
       volume(settings.crop_extent().value_or(subject.data.extent(0))) * architecture.channels;
 
-  io::write_atomically(file, html::page(folder, results.html + training_sections(folder.metrics(), settings.batch.value_or(1), values_per_sample, results.pod_loss)));
+  io::write_atomically(file,
+                       html::page(folder, results.html + training_sections(folder.metrics(), settings.batch.value_or(1),
+                                                                           values_per_sample, results.pod_loss)));
   return fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training", results.verdict,
                      file.string());
 }

@@ -22,7 +22,8 @@ std::optional<Episode> Agenda::next() {
 void Agenda::collect(Result result) {
   const Index group = result.episode.number;
   unfinished_[group].push_back(std::move(result));
-  if (std::ssize(unfinished_[group]) == settings_.peers) finished_.push_back(std::move(unfinished_.extract(group).mapped()));
+  if (std::ssize(unfinished_[group]) == settings_.peers)
+    finished_.push_back(std::move(unfinished_.extract(group).mapped()));
 }
 
 std::optional<Agenda::Batch> Agenda::take_batch() {

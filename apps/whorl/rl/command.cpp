@@ -23,7 +23,8 @@ CommandTemplate::CommandTemplate(const std::string& text) {
   }
   require(quote == 0, "--command has a {} that is never closed.", quote);
   for (const char* needed : {"start", "tag"})
-    require(mentions(needed), "--command needs {{{}}}, as in \"flexi {{parameters}} {{start}} --tag {{tag}}\".", needed);
+    require(mentions(needed), "--command needs {{{}}}, as in \"flexi {{parameters}} {{start}} --tag {{tag}}\".",
+            needed);
 }
 
 bool CommandTemplate::mentions(const std::string& placeholder) const {
@@ -36,7 +37,8 @@ Words CommandTemplate::filled(const std::map<std::string, std::string>& values) 
   for (std::string& word : words) {
     for (std::size_t open = word.find('{'); open != std::string::npos; open = word.find('{', open)) {
       const std::size_t close = word.find('}', open);
-      const auto value = close == std::string::npos ? values.end() : values.find(word.substr(open + 1, close - open - 1));
+      const auto value =
+          close == std::string::npos ? values.end() : values.find(word.substr(open + 1, close - open - 1));
       if (value == values.end()) {
         ++open;
         continue;

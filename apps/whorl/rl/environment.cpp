@@ -82,7 +82,8 @@ std::optional<Result> Environment::poll() {
 std::string Environment::cause_of_exit() const {
   constexpr int signalled = 128;  // and more, from whorl-guard
   const Process::Ending ending = ending_.value_or(Process::Ending{});
-  const int signal = ending.status > signalled && ending.status < signalled + NSIG ? ending.status - signalled : ending.signal;
+  const int signal =
+      ending.status > signalled && ending.status < signalled + NSIG ? ending.status - signalled : ending.signal;
   const std::string line = last_line_of(log_);
   return (signal != 0 ? fmt::format("It was ended by a signal ({})", strsignal(signal))
                       : fmt::format("It exited with status {}", ending.status)) +
@@ -116,8 +117,9 @@ void Environment::take_spectrum() {
   require(sent && sent->size() >= shared_.settings.kmax, "Its Ekin has {} shells, and --kmax is {}.",
           sent ? sent->size() : 0, shared_.settings.kmax);
   const std::vector<double> shells = shared_.reference.from_solver(sent->doubles());
-  require(std::ranges::all_of(shells, [](double energy) { return std::abs(energy) < largest_velocity * largest_velocity; }),
-          "Its Ekin holds NaN, or values that have blown up.");
+  require(
+      std::ranges::all_of(shells, [](double energy) { return std::abs(energy) < largest_velocity * largest_velocity; }),
+      "Its Ekin holds NaN, or values that have blown up.");
   const double reward = shared_.reference.reward(shells);
   if (!result_.trajectory.empty()) result_.trajectory.back().reward = reward;
   result_.score.total += reward;
@@ -142,7 +144,8 @@ void Environment::act(std::span<const float> means) {
     cs_squares_ += constant * constant;
   }
   if (explores)
-    result_.trajectory.push_back({.state = std::move(state_), .means = {means.begin(), means.end()}, .actions = actions});
+    result_.trajectory.push_back(
+        {.state = std::move(state_), .means = {means.begin(), means.end()}, .actions = actions});
   state_.clear();
 }
 

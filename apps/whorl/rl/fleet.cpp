@@ -42,7 +42,8 @@ Fleet::Fleet(const Environment::Shared& shared, fs::path logs)
   launch_ = {.program = programs / "whorl-guard",
              .environment = environment_for(shared.store.address(), programs),
              .farewell = SIGUSR2};
-  if (!fs::exists(launch_.program)) fail("{} is missing. It is built with whorl, and belongs beside it.", launch_.program.string());
+  if (!fs::exists(launch_.program))
+    fail("{} is missing. It is built with whorl, and belongs beside it.", launch_.program.string());
   fs::create_directories(logs_);
 }
 
@@ -83,8 +84,9 @@ std::vector<Result> Fleet::serve(rl::Actor& latest) {
       slot.reset();
     } else if (!slot->state().empty()) {
       const Episode& episode = slot->episode();
-      episode.kind == Episode::Kind::constant ? slot->act({})
-                                              : batches[episode.actor ? episode.actor.get() : &latest].push_back(slot.get());
+      episode.kind == Episode::Kind::constant
+          ? slot->act({})
+          : batches[episode.actor ? episode.actor.get() : &latest].push_back(slot.get());
     }
   }
   for (const auto& [actor, ready] : batches) act(*actor, ready);
@@ -98,8 +100,10 @@ void Fleet::act(rl::Actor& actor, const std::vector<Environment*>& ready) const 
   float* next = states.data();
   for (const Environment* environment : ready) next = std::ranges::copy(environment->state(), next).out;
   const std::vector<float> means = actor(states).values();
-  if (!rl::are_within(means, 1)) fail("The policy has diverged: its actions are not numbers. Lower --lr, and use --overwrite.");
-  for (std::size_t i = 0; i < ready.size(); ++i) ready[i]->act(std::span(means).subspan(i * mesh.elements, mesh.elements));
+  if (!rl::are_within(means, 1))
+    fail("The policy has diverged: its actions are not numbers. Lower --lr, and use --overwrite.");
+  for (std::size_t i = 0; i < ready.size(); ++i)
+    ready[i]->act(std::span(means).subspan(i * mesh.elements, mesh.elements));
 }
 
 }  // namespace whorl::app

@@ -13,7 +13,9 @@ namespace {
 std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 /// JSON has null for what is not finite.
-double number_at(const Json& line, const char* key) { return line.at(key).is_null() ? NAN : line.at(key).get<double>(); }
+double number_at(const Json& line, const char* key) {
+  return line.at(key).is_null() ? NAN : line.at(key).get<double>();
+}
 
 Score score_in(const Json& line) {
   return {.total = line.at("held_out_return"),
@@ -99,8 +101,9 @@ std::optional<double> Journal::best_constant() const {
 std::string Journal::verdict() const {
   if (greedy.empty()) return "The policy has not been judged yet.";
   const auto& [iteration, score] = *greedy.rbegin();
-  std::string text = fmt::format("After {}, the greedy return from the held-out state is {:.2f}, at a mean Cs of {:.3f}.",
-                                 count_of(iteration, "iteration"), score.total, score.mean_cs);
+  std::string text =
+      fmt::format("After {}, the greedy return from the held-out state is {:.2f}, at a mean Cs of {:.3f}.",
+                  count_of(iteration, "iteration"), score.total, score.mean_cs);
   if (const std::optional<double> best = best_constant())
     text += fmt::format(" The best constant, {}, gives {:.2f}.", *best, constants.at(*best).total);
   return text;

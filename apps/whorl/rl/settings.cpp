@@ -51,42 +51,47 @@ std::vector<FlagGroup> RlSettings::recorded() {
   std::erase_if(learner.flags, [](const Flag& flag) { return flag.name != "device"; });
   learner.flags.push_back(number("threads", "N", machine.threads, Limits<Index>{1, 1024},
                                  "For the learner. Default: the cores that the environments leave, or 1"));
-  return {
-      {"Solver",
-       {text("command", "TEMPLATE", command, "Starts one, with {parameters}, {start}, {tag} and {slot} filled in"),
-        path("parameters", "FILE", parameters, "The solver's own settings"),
-        paths("starts", starts, "The states to train from, each FILE or FILE:N"),
-        path("held-out", "PATH", held_out, "The state that is only for judging"),
-        number("elements", "N", mesh.elements, Limits<Index>{1, 1 << 18}, "In the solver's mesh"),
-        number("points", "N", mesh.points, Limits<Index>{4, 16}, "Along an element's edge, an even number"),
-        number("environments", "N", environments, Limits<Index>{1, 1024}, "Solvers at a time. Default: one a core"),
-        number("timeout", "SECONDS", timeout, Limits<double>{0.1, 1e7}, "A solver that is silent for so long is replaced")}},
-      {"Store", store.flags()},
-      {"Reward",
-       {path("reference", "FILE.csv", reference, "The spectrum to reach, in the columns k and E"),
-        choice("convention", convention, {"textbook", "flexi"}, "Which that file follows"),
-        number("kmax", "K", kmax, Limits<Index>{1, 128}, "The last shell that counts"),
-        number("alpha", "A", alpha, Limits<double>{1e-6, 1e6}, "The reward is 2 exp(-m / A) - 1 for a mean square error m")}},
-      {"Learning",
-       {number("iterations", "N", iterations, Limits<Index>{0, 1'000'000'000}, "The run's total"),
-        number("episodes", "N", episodes, Limits<Index>{1, 1 << 16}, "In each iteration"),
-        number("peers", "N", peers, Limits<Index>{1, 1 << 16}, "Episodes that share a start state, and are each other's baseline"),
-        number("epochs", "N", recipe.epochs, Limits<Index>{1, 1000}, "Passes over an iteration's episodes"),
-        number("batch", "STEPS", recipe.batch, Limits<Index>{}, "For each update of the weights; 0 for all"),
-        number("lr", "RATE", recipe.lr, fraction, "Adam's"),
-        choice("schedule", schedule, {"constant", "cosine"}, "How the rate changes over the iterations"),
-        number("sigma", "S", recipe.clipping.sigma, Limits<double>{1e-4, 1}, "Of the noise in an action, which is twice Cs"),
-        number("clip", "E", recipe.clipping.range, Limits<double>{1e-4, 1}, "How far from 1 a ratio of likelihoods may go"),
-        choice("ratio", ratio, {"joint", "element"}, "One such ratio for a step, or one for each element"),
-        number("discount", "GAMMA", recipe.discount, fraction, "Of each later reward"),
-        number("gae", "LAMBDA", recipe.lambda, fraction, "0 trusts the critic, and 1 the rewards"),
-        number("value-weight", "W", recipe.value_weight, Limits<double>{0, 1e6}, "Of the critic's loss"),
-        number("seed", "N", seed, Limits<Index>{}, "For the weights and the noise")}},
-      {"Judging",
-       {number("evaluate-every", "N", evaluate_every, Limits<Index>{1}, "Iterations between greedy episodes from --held-out"),
-        names("constants", "CS...", constants, "Uniform constants to compare with at the end, or none")}},
-      learner,
-      {"Output", {path("out", "RUN", out, "The run's folder. The same command again continues it")}}};
+  return {{"Solver",
+           {text("command", "TEMPLATE", command, "Starts one, with {parameters}, {start}, {tag} and {slot} filled in"),
+            path("parameters", "FILE", parameters, "The solver's own settings"),
+            paths("starts", starts, "The states to train from, each FILE or FILE:N"),
+            path("held-out", "PATH", held_out, "The state that is only for judging"),
+            number("elements", "N", mesh.elements, Limits<Index>{1, 1 << 18}, "In the solver's mesh"),
+            number("points", "N", mesh.points, Limits<Index>{4, 16}, "Along an element's edge, an even number"),
+            number("environments", "N", environments, Limits<Index>{1, 1024}, "Solvers at a time. Default: one a core"),
+            number("timeout", "SECONDS", timeout, Limits<double>{0.1, 1e7},
+                   "A solver that is silent for so long is replaced")}},
+          {"Store", store.flags()},
+          {"Reward",
+           {path("reference", "FILE.csv", reference, "The spectrum to reach, in the columns k and E"),
+            choice("convention", convention, {"textbook", "flexi"}, "Which that file follows"),
+            number("kmax", "K", kmax, Limits<Index>{1, 128}, "The last shell that counts"),
+            number("alpha", "A", alpha, Limits<double>{1e-6, 1e6},
+                   "The reward is 2 exp(-m / A) - 1 for a mean square error m")}},
+          {"Learning",
+           {number("iterations", "N", iterations, Limits<Index>{0, 1'000'000'000}, "The run's total"),
+            number("episodes", "N", episodes, Limits<Index>{1, 1 << 16}, "In each iteration"),
+            number("peers", "N", peers, Limits<Index>{1, 1 << 16},
+                   "Episodes that share a start state, and are each other's baseline"),
+            number("epochs", "N", recipe.epochs, Limits<Index>{1, 1000}, "Passes over an iteration's episodes"),
+            number("batch", "STEPS", recipe.batch, Limits<Index>{}, "For each update of the weights; 0 for all"),
+            number("lr", "RATE", recipe.lr, fraction, "Adam's"),
+            choice("schedule", schedule, {"constant", "cosine"}, "How the rate changes over the iterations"),
+            number("sigma", "S", recipe.clipping.sigma, Limits<double>{1e-4, 1},
+                   "Of the noise in an action, which is twice Cs"),
+            number("clip", "E", recipe.clipping.range, Limits<double>{1e-4, 1},
+                   "How far from 1 a ratio of likelihoods may go"),
+            choice("ratio", ratio, {"joint", "element"}, "One such ratio for a step, or one for each element"),
+            number("discount", "GAMMA", recipe.discount, fraction, "Of each later reward"),
+            number("gae", "LAMBDA", recipe.lambda, fraction, "0 trusts the critic, and 1 the rewards"),
+            number("value-weight", "W", recipe.value_weight, Limits<double>{0, 1e6}, "Of the critic's loss"),
+            number("seed", "N", seed, Limits<Index>{}, "For the weights and the noise")}},
+          {"Judging",
+           {number("evaluate-every", "N", evaluate_every, Limits<Index>{1},
+                   "Iterations between greedy episodes from --held-out"),
+            names("constants", "CS...", constants, "Uniform constants to compare with at the end, or none")}},
+          learner,
+          {"Output", {path("out", "RUN", out, "The run's folder. The same command again continues it")}}};
 }
 
 Usage RlSettings::usage() {
@@ -113,13 +118,15 @@ void RlSettings::resolve() {
   if (!parameters.empty()) parameters = found("parameters", parameters, case_path);
   reference = found("reference", reference, case_path);
   Words states;
-  for (const std::string& name : starts) std::ranges::copy(states_in("starts", name, case_path), std::back_inserter(states));
+  for (const std::string& name : starts)
+    std::ranges::copy(states_in("starts", name, case_path), std::back_inserter(states));
   starts = states;
   states = states_in("held-out", held_out, case_path);
   require(states.size() == 1, "--held-out holds {} states. Name one, as in {}.", states.size(), states.back());
   held_out = states[0];
   require(std::ranges::count(starts, held_out) == 0,
-          "{} is among --starts, so it is not held out. Name the others one by one, as FILE:0, FILE:1 and so on.", held_out);
+          "{} is among --starts, so it is not held out. Name the others one by one, as FILE:0, FILE:1 and so on.",
+          held_out);
 
   if (!environments) environments = std::min<Index>(host::threads(), 2 * episodes);
   if (!machine.threads) machine.threads = std::max<Index>(host::threads() - *environments, 1);
@@ -129,7 +136,8 @@ std::vector<double> RlSettings::constant_values() const {
   std::vector<double> values;
   if (constants == Words{"none"}) return values;
   try {
-    for (const std::string& word : constants) number("", "", values.emplace_back(), Limits<double>{0, 0.5}, "").set({word});
+    for (const std::string& word : constants)
+      number("", "", values.emplace_back(), Limits<double>{0, 0.5}, "").set({word});
   } catch (const InputError& error) {
     fail<InputError>("Each of --constants {}.", error.what());
   }
