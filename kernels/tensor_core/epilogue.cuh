@@ -98,10 +98,13 @@ class Lane {
   __device__ void put(const Output& out, int cell, Values values) const {
     if (out.accumulate) A::add(values, A::unpacked(load(out, cell)));
     Bfloat16* to = address(out, cell);
-    if constexpr (Packed) return A::store(to, values);
+    if constexpr (Packed) {
+      A::store(to, values);
+    } else {
 #pragma unroll
-    for (int k = 0; k < Width; ++k) {
-      if (k < count_) Access<Bfloat16, 1>::store(to + k, {values[k]});
+      for (int k = 0; k < Width; ++k) {
+        if (k < count_) Access<Bfloat16, 1>::store(to + k, {values[k]});
+      }
     }
   }
 
