@@ -36,5 +36,5 @@ dependencies:
   - pytest
   - python >=3.9
   - rapidcheck
-  - redis-server
+  - redis-server # for redis-cli
   - tensorboard

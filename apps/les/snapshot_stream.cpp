@@ -2,16 +2,28 @@
 #include <whorl/core/check.h>
 #include <whorl/io/store/keys.h>
 
+#include <condition_variable>
 #include <cstring>
+#include <ctime>
+#include <deque>
+#include <mutex>
 #include <random>
-#include <thread>
 
 namespace whorl::les {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
-double in_seconds(std::chrono::duration<double> duration) { return duration.count(); }
+/// Of the snapshots that wait for a slow store. One always may.
+constexpr std::size_t most_waiting_bytes = std::size_t{256} << 20;
+
+Seconds work_of_this_thread() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 io::WireTensor to_tensor(Index size, const Velocity& velocity) {
   io::WireTensor tensor{.shape = {3, size, size, size}};
@@ -27,69 +39,186 @@ io::WireTensor to_tensor(Index size, const Velocity& velocity) {
   return tensor;
 }
 
-}  // namespace
-
-SnapshotStream::SnapshotStream(StreamSettings settings, std::function<void()> while_waiting)
-    : settings_(std::move(settings)), while_waiting_(std::move(while_waiting)) {
-  require(settings_.patience > 0, "--patience must be a number above 0, not {}.", settings_.patience);
-  if (settings_.tag.empty()) settings_.tag = fmt::format("les{:08x}_", std::random_device()());
-  for (int attempt = 0; !client_; ++attempt) {
+StoreClient first_client(const StreamSettings& settings, const std::function<void()>& while_waiting) {
+  const Clock::time_point start = Clock::now();
+  for (int attempt = 0;; ++attempt) {
     try {
-      client_.emplace(settings_.address, settings_.patience);
+      return StoreClient(settings.address, settings.patience);
     } catch (const StoreGone& error) {
-      if (has_ended()) fail("{} Start whorl train --online or whorl serve there, or raise --patience.", error.what());
-      if (attempt == 20) fmt::print(stderr, "{} Waiting up to {:g} s for it.\n", error.what(), settings_.patience);
-      while_waiting_();
+      if (Clock::now() - start > Seconds(settings.patience))
+        fail("{} Start whorl train --online or whorl serve there, or raise --patience.", error.what());
+      if (attempt == 20) fmt::print(stderr, "{} Waiting up to {:g} s for it.\n", error.what(), settings.patience);
+      while_waiting();
       std::this_thread::sleep_for(50ms);
     }
   }
 }
 
-void SnapshotStream::send(Index snapshot, Index size, const Velocity& velocity) {
-  const Clock::time_point start = Clock::now();
-  const bool was_there = client_.has_value();
-  try {
-    deliver(fmt::format("{}snapshot{}", settings_.tag, snapshot), to_tensor(size, velocity));
-    ++sent_;
-    cause_.clear();
-  } catch (const StoreGone& error) {
-    client_.reset();
-    if (was_there) away_since_ = Clock::now();
-    leave_out(error.what());
-  } catch (const OutOfMemory& error) {
-    leave_out(error.what());
+}  // namespace
+
+/// What the solver and the sending thread share.
+class SnapshotStream::Outbox {
+ public:
+  struct State {
+    Index posted = 0;
+    Index sent = 0;
+    Index left_out = 0;
+    std::string cause;  ///< For which snapshots are being left out.
+    Seconds work{};
+    bool is_paced = false;  ///< This store's trainer has asked for a wait.
+    bool has_ended = false;
+    std::exception_ptr refusal;
+
+    Index pending() const { return posted - sent - left_out; }
+  };
+
+  Outbox(StreamSettings settings, StoreClient client) : settings_(std::move(settings)), client_(std::move(client)) {}
+
+  State state() const {
+    const std::scoped_lock lock(mutex_);
+    return state_;
   }
-  sending_ += Clock::now() - start;
+
+  void post(std::string key, io::WireTensor tensor) {
+    const std::scoped_lock lock(mutex_);
+    ++state_.posted;
+    if (!waiting_.empty() && (waiting_.size() + 1) * tensor.bytes.size() > most_waiting_bytes) {
+      waiting_.pop_front();
+      leave_out(fmt::format("The store at {} takes them more slowly than they come.", settings_.address));
+    }
+    waiting_.push_back({std::move(key), std::move(tensor)});
+    changed_.notify_one();
+  }
+
+  void close() {
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+    changed_.notify_one();
+  }
+
+  void send_until_closed() {
+    while (const std::optional<Snapshot> snapshot = next()) {
+      try {
+        send(*snapshot);
+      } catch (const std::exception&) {
+        const std::scoped_lock lock(mutex_);
+        state_.refusal = std::current_exception();
+        return;
+      }
+    }
+  }
+
+ private:
+  struct Snapshot {
+    std::string key;
+    io::WireTensor tensor;
+  };
+
+  std::optional<Snapshot> next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_closed_ || !waiting_.empty(); });
+    if (is_closed_ || state_.has_ended) return std::nullopt;
+    Snapshot snapshot = std::move(waiting_.front());
+    waiting_.pop_front();
+    return snapshot;
+  }
+
+  void send(const Snapshot& snapshot) {
+    try {
+      deliver(snapshot);
+      const std::scoped_lock lock(mutex_);
+      ++state_.sent;
+      state_.work = work_of_this_thread();
+      if (waiting_.empty()) state_.cause.clear();
+    } catch (const StoreGone& error) {
+      client_.reset();
+      const std::scoped_lock lock(mutex_);
+      state_.is_paced = false;
+      state_.has_ended = Clock::now() - unanswered_since_ > Seconds(settings_.patience);
+      leave_out(error.what());
+    } catch (const OutOfMemory& error) {
+      const std::scoped_lock lock(mutex_);
+      leave_out(error.what());
+    }
+  }
+
+  void deliver(const Snapshot& snapshot) {
+    if (!client_) client_.emplace(settings_.address, settings_.patience);
+    for (;; std::this_thread::sleep_for(5ms)) {
+      unanswered_since_ = Clock::now();
+      if (!client_->exists(io::wait_key)) break;
+      const std::scoped_lock lock(mutex_);
+      state_.is_paced = true;
+    }
+    client_->put(snapshot.key, snapshot.tensor);
+  }
+
+  /// Under the lock.
+  void leave_out(const std::string& cause) {
+    if (state_.cause.empty()) fmt::print(stderr, "Warning: snapshots are being left out. {}\n", cause);
+    state_.cause = cause;
+    ++state_.left_out;
+  }
+
+  StreamSettings settings_;
+  std::optional<StoreClient> client_;
+  Clock::time_point unanswered_since_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Snapshot> waiting_;
+  State state_;
+  bool is_closed_ = false;
+};
+
+SnapshotStream::SnapshotStream(StreamSettings settings, std::function<void()> while_waiting)
+    : settings_(std::move(settings)), while_waiting_(std::move(while_waiting)) {
+  require(settings_.patience > 0, "--patience must be a number above 0, not {}.", settings_.patience);
+  if (settings_.tag.empty()) settings_.tag = fmt::format("les{:08x}_", std::random_device()());
+  outbox_ = std::make_shared<Outbox>(settings_, first_client(settings_, while_waiting_));
+  sender_ = std::thread([outbox = outbox_] { outbox->send_until_closed(); });
 }
 
-void SnapshotStream::deliver(const std::string& key, const io::WireTensor& tensor) {
-  if (!client_) client_.emplace(settings_.address, settings_.patience);
-  while (client_->exists(io::wait_key)) {
+/// An interrupted run does not wait for a store that is silent.
+SnapshotStream::~SnapshotStream() {
+  outbox_->close();
+  outbox_->state().pending() > 0 ? sender_.detach() : sender_.join();
+}
+
+void SnapshotStream::send(Index snapshot, Index size, const Velocity& velocity) {
+  wait_for_sender(/*only_if_paced=*/true);
+  const Clock::time_point start = Clock::now();
+  outbox_->post(fmt::format("{}snapshot{}", settings_.tag, snapshot), to_tensor(size, velocity));
+  packing_ += Clock::now() - start;
+  if (const std::exception_ptr refusal = outbox_->state().refusal) std::rethrow_exception(refusal);
+}
+
+void SnapshotStream::wait_for_sender(bool only_if_paced) {
+  for (;;) {
+    const Outbox::State state = outbox_->state();
+    if (state.pending() == 0 || state.has_ended || state.refusal || (only_if_paced && !state.is_paced)) return;
     const Clock::time_point start = Clock::now();
     while_waiting_();
-    std::this_thread::sleep_for(5ms);
-    held_back_ += Clock::now() - start;
+    std::this_thread::sleep_for(1ms);
+    if (state.is_paced) held_back_ += Clock::now() - start;
   }
-  client_->put(key, tensor);
 }
 
-void SnapshotStream::leave_out(const std::string& cause) {
-  if (cause_.empty()) fmt::print(stderr, "Warning: snapshots are being left out. {}\n", cause);
-  cause_ = cause;
-  ++left_out_;
-}
+bool SnapshotStream::has_ended() const { return outbox_->state().has_ended; }
 
-bool SnapshotStream::has_ended() const {
-  return !client_ && in_seconds(Clock::now() - away_since_) > settings_.patience;
-}
-
-std::string SnapshotStream::summary() const {
-  if (sent_ == 0) fail("No snapshot reached the store. {}", cause_);
-  std::string text =
-      fmt::format("Sent {} snapshots to {} in {:.4f} s.", sent_, settings_.address, in_seconds(sending_ - held_back_));
-  if (held_back_ > 0s) text += fmt::format(" The trainer held the run back for {:.1f} s.", in_seconds(held_back_));
-  if (left_out_ > 0) text += fmt::format(" {} more were left out.", left_out_);
-  if (has_ended()) text += fmt::format(" The store has been away for over {:g} s.", settings_.patience);
+std::string SnapshotStream::summary() {
+  try {
+    wait_for_sender(/*only_if_paced=*/false);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run is complete, so an interrupt only ends the wait
+  }
+  const Outbox::State state = outbox_->state();
+  if (state.refusal) std::rethrow_exception(state.refusal);
+  if (state.sent == 0) fail("No snapshot reached the store. {}", state.cause);
+  std::string text = fmt::format("Sent {} snapshots to {} in {:.4f} s.", state.sent, settings_.address,
+                                 (packing_ + state.work).count());
+  if (held_back_ > 0s) text += fmt::format(" The trainer held the run back for {:.1f} s.", held_back_.count());
+  if (state.posted > state.sent) text += fmt::format(" {} more were left out.", state.posted - state.sent);
+  if (state.has_ended) text += fmt::format(" The store has been away for over {:g} s.", settings_.patience);
   return text;
 }
 

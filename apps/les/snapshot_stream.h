@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <functional>
+#include <thread>
 
 namespace whorl::les {
 
@@ -14,35 +15,36 @@ struct StreamSettings {
   double patience = 60;
 };
 
-/// Sends snapshots to a tensor store. One that the store cannot take is left out, and the run goes on.
+/// Sends snapshots to a tensor store from a thread of its own, so the solver waits only for a trainer that asks it to.
+/// A snapshot that the store cannot take is left out, and the run goes on.
 class SnapshotStream {
  public:
-  /// Waits for the store to be there. `while_waiting` is called often in any wait, and may throw.
+  /// Waits for the store to be there. `while_waiting` is called often in any wait, and may throw an Error.
   SnapshotStream(StreamSettings settings, std::function<void()> while_waiting);
+  ~SnapshotStream();
+  SnapshotStream(const SnapshotStream&) = delete;
+  SnapshotStream& operator=(const SnapshotStream&) = delete;
 
+  /// Throws if the store has refused an earlier one for good, as it does one that is too large.
   void send(Index snapshot, Index size, const Velocity& velocity);
 
   /// Whether the store has been away for longer than the patience.
   bool has_ended() const;
 
-  /// What to tell the user. Throws if no snapshot has arrived.
-  std::string summary() const;
+  /// What to tell the user, once the last snapshot has gone. Throws if none has arrived.
+  std::string summary();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  class Outbox;
 
-  void deliver(const std::string& key, const io::WireTensor& tensor);
-  void leave_out(const std::string& cause);
+  void wait_for_sender(bool only_if_paced);
 
   StreamSettings settings_;
   std::function<void()> while_waiting_;
-  std::optional<StoreClient> client_;
-  Clock::time_point away_since_ = Clock::now();
-  Index sent_ = 0;
-  Index left_out_ = 0;
-  std::string cause_;  ///< For which the latest snapshot was left out.
-  Clock::duration sending_{};
-  Clock::duration held_back_{};
+  std::shared_ptr<Outbox> outbox_;
+  std::thread sender_;
+  std::chrono::duration<double> packing_{};
+  std::chrono::duration<double> held_back_{};
 };
 
 }  // namespace whorl::les

@@ -1,6 +1,7 @@
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/core/check.h>
 #include <whorl/io/axes.h>
+#include <whorl/io/online/unpacking.h>
 
 namespace whorl::app {
 
@@ -12,7 +13,7 @@ FlagGroup OnlineSettings::flags() {
               "czyx by default, and --fields names its channels"),
        text("keys", "GLOB", keys, "The keys that hold samples. Default: all"),
        number("reservoir", "MIB", reservoir, Limits<double>{1e-3, 1e7},
-              "For the samples that batches are drawn from, on each rank. Default: 1024, or a quarter of what is free"),
+              "For the samples that batches are drawn from, on each rank. Default: 1024, or less if memory is short"),
        number("first-samples", "N", first_samples, Limits<Index>{1, 1'000'000'000},
               "Wait for so many. They give the normalisation and the validation data. Default: 20"),
        number("reuse", "TIMES", reuse, Limits<double>{1, 1e9},
@@ -48,6 +49,7 @@ void resolve_online(TrainSettings& s) {
 
   if (s.data.axes.empty()) s.data.axes = "czyx";
   io::detail::check_axes(s.data.axes);
+  if (s.crop.size() == 1) s.crop.assign(io::sample_axes(s.data.axes).size(), Index{s.crop[0]});  // as a run records it
   if (!s.steps && !s.time_budget) s.steps = 2000;
 }
 

@@ -66,6 +66,16 @@ void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
   }
 }
 
+Metadata with_given_flags(TrainSettings& settings, Metadata earlier) {
+  for (const FlagGroup& group : settings.recorded()) {
+    for (const Flag& flag : group.flags) {
+      const auto stored = earlier.find("--" + flag.name);
+      if (stored != earlier.end() && flag.get() != Flag::Value()) stored->second = to_string(flag.get());
+    }
+  }
+  return earlier;
+}
+
 Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
                       const std::string& fingerprint) {
   Metadata metadata{

@@ -10,6 +10,9 @@ namespace whorl::app {
 /// Defaults that depend on the ranks or the length stay as the run first chose them.
 void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier);
 
+/// The earlier run's metadata under the flags that were given, for what can be told before there is any data.
+Metadata with_given_flags(TrainSettings& settings, Metadata earlier);
+
 Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
                       const std::string& fingerprint);
 

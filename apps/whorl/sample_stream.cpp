@@ -28,31 +28,32 @@ int pending_signal(const dist::Group& group) {
   return group.max(signal);
 }
 
-/// The root needs it twice: as much again may wait to go in.
-std::size_t reservoir_bytes(std::optional<double> mebibytes, const dist::Group& group) {
+/// Each rank on a node holds a reservoir, and on the root as much again may wait to go in.
+std::size_t reservoir_bytes(std::optional<double> mebibytes, const dist::World& world) {
+  const std::size_t copies = world.max(world.local_rank()) + 2;
   const std::size_t free = host::available_memory();
-  const std::size_t bytes = group.broadcast(mebibytes ? static_cast<std::size_t>(*mebibytes * 0x1p20)
-                                                      : std::min<std::size_t>(1 << 30, free / 4));
-  group.agree([&] {
-    require(bytes <= free, "--reservoir asks for {}, and {} is free.", host::format_bytes(bytes),
-            host::format_bytes(free));
+  const std::size_t bytes = world.broadcast(mebibytes ? static_cast<std::size_t>(*mebibytes * 0x1p20)
+                                                      : std::min<std::size_t>(1 << 30, free / copies / 2));
+  world.agree([&] {
+    require(bytes <= free / copies, "A --reservoir of {} takes up to {} on a node, and {} is free. Lower it.",
+            host::format_bytes(bytes), host::format_bytes(bytes * copies), host::format_bytes(free));
   });
   return bytes;
 }
 
 }  // namespace
 
-SampleStream::SampleStream(const TrainSettings& settings, const dist::Group& group, const Stopwatch& clock)
+SampleStream::SampleStream(const TrainSettings& settings, const dist::World& world, const Stopwatch& clock)
     : settings_(settings),
       reading_(settings.data),
-      group_(group),
+      group_(world),
       clock_(clock),
-      bytes_(reservoir_bytes(settings.online.reservoir, group)),
+      bytes_(reservoir_bytes(settings.online.reservoir, world)),
       sent_at_(clock.seconds()),
       heard_at_(sent_at_),
       deadline_(settings.max_time.value_or(HUGE_VAL)) {
   nn::pause_on({SIGINT, SIGTERM});  // so that the socket is removed
-  group.on_root([&] { open_store(); });
+  world.on_root([&] { open_store(); });
   collect_first_samples();
   if (intake_) intake_->fix_range();
   first_table_ = std::make_unique<io::SampleTable>(first_, news_.shape, reading_);

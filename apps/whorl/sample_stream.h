@@ -2,6 +2,7 @@
 
 #include <whorl/apps/whorl/timing.h>
 #include <whorl/apps/whorl/train_settings.h>
+#include <whorl/dist/world.h>
 #include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
 #include <whorl/io/online/stream_loader.h>
@@ -13,7 +14,7 @@ namespace whorl::app {
 class SampleStream {
  public:
   /// Opens the store and waits for the first samples. `clock` is the one that `--max-time` goes by.
-  SampleStream(const TrainSettings& settings, const dist::Group& group, const Stopwatch& clock);
+  SampleStream(const TrainSettings& settings, const dist::World& world, const Stopwatch& clock);
 
   /// They stand in for the files, in all that is decided before the first step.
   const io::Dataset& first_samples() const { return first_table_->dataset(); }

@@ -25,6 +25,14 @@ namespace {
 /// Other samples come each time, so any stream of the same shape continues a run.
 constexpr const char* fingerprint_of_a_stream = "stream";
 
+void say_no_steps_are_left(const std::string& run, Index steps, const Words& changes, const dist::Group& group) {
+  require(changes.empty(),
+          "{} has already taken {}, so {} would change nothing. Make the run longer, choose another --out, or "
+          "replace the run with --overwrite.",
+          run, count_of(steps, "step"), fmt::join(changes, ", "));
+  say(group, fmt::format("{} has no steps left. Make the run longer to continue it.", run));
+}
+
 class Training {
  public:
   /// Checks all that can be checked. The folder is not touched yet. With a stream, `all` is its first samples.
@@ -190,11 +198,7 @@ class Training {
     progress_ = progress;
     const Words changes = earlier_ ? changed_settings(*earlier_, metadata_) : Words();
     if (earlier_ && progress.fraction >= 1) {
-      require(changes.empty(),
-              "{} has already taken {}, so {} would change nothing. Make the run longer, choose another --out, or "
-              "replace the run with --overwrite.",
-              settings_.out, count_of(progress.step, "step"), fmt::join(changes, ", "));
-      say(world_, fmt::format("{} has no steps left. Make the run longer to continue it.", settings_.out));
+      say_no_steps_are_left(settings_.out, progress.step, changes, world_);
       return;
     }
     folder_.begin(to_case_file(settings_.recorded()), /*fresh=*/!earlier_);
@@ -269,10 +273,14 @@ void train_online(const dist::World& world, TrainSettings& settings, Device devi
     require(run["data_fingerprint"] == fingerprint_of_a_stream,
             "{} holds a run that was not trained online. Choose another --out, where --init can start from its model.",
             settings.out);
-    const bool is_as_long = settings.steps ? run["--steps"] == std::to_string(*settings.steps)
-                                           : run["--time-budget"] == to_string(settings.time_budget.value_or(0));
-    if (is_as_long && world.broadcast(folder.read_status().status == "finished")) {
-      say(world, fmt::format("{} has no steps left. Make the run longer to continue it.", settings.out));
+    const Metadata now = with_given_flags(settings, *earlier);
+    require_same_run(*earlier, now, settings.out);
+    const RunStatus status = folder.read_status();
+    const Index taken = world.broadcast(status.step.value_or(0));
+    const bool is_spent =
+        settings.steps ? *settings.steps <= taken : run["--time-budget"] == to_string(settings.time_budget.value_or(0));
+    if (is_spent && world.broadcast(status.status == "finished")) {
+      say_no_steps_are_left(settings.out, taken, changed_settings(*earlier, now), world);
       return;
     }
     keep_earlier_defaults(settings, run);

@@ -108,8 +108,11 @@ void Intake::admit(const Unpacked& tensor) {
   const SampleShape first = tally_.shape.value_or(shape);
   require(shape == first, "Its samples are {} x {}, but the first was {} x {}. --keys chooses among tensors.",
           shape.channels, to_string(shape.extent), first.channels, to_string(first.extent));
-  require(!is_range_fixed_ || largest_ == 0 || largest <= blow_up_factor * largest_,
-          "It reaches {:.3g}, and the first samples only {:.3g}. Has its solver blown up?", largest, largest_);
+  require(
+      !is_range_fixed_ || largest_ == 0 || largest <= blow_up_factor * largest_,
+      "It reaches {:.3g}, and the first samples only {:.3g}. Has its solver blown up? If the flow starts from rest, "
+      "send it once it has developed.",
+      largest, largest_);
   if (!is_range_fixed_) largest_ = std::max(largest_, largest);
   tally_.shape = shape;
   tally_.accepted += std::ssize(tensor.samples);

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/axes.h>
 #include <whorl/io/online/sample_table.h>
+#include <whorl/io/online/unpacking.h>
 #include <whorl/io/storage/array_reader.h>
 
 #include <map>
@@ -77,7 +78,7 @@ class Channel final : public OpenArray {
 };
 
 Dataset dataset_of(const std::shared_ptr<TableRows>& rows, const SampleShape& shape, Selection reading) {
-  std::erase_if(reading.axes, [](char letter) { return role_of(letter) != Role::space; });
+  reading.axes = sample_axes(reading.axes);
   Indices sizes{std::ssize(rows->samples)};
   sizes.insert(sizes.end(), shape.extent.end() - std::ssize(reading.axes), shape.extent.end());
   reading.axes.insert(reading.axes.begin(), 'n');

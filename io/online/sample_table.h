@@ -20,7 +20,7 @@ std::unique_ptr<OpenArray> open_in_memory(const Array& array);
 /// Samples in memory, seen as a Dataset, so that all that works on files works on them.
 class SampleTable {
  public:
-  /// Of `reading`, the fields name the channels, and the space letters of the axes name those of the samples.
+  /// Of `reading`, the fields name the channels, and the axes are those of the tensors that were unpacked.
   SampleTable(std::vector<Sample> samples, const SampleShape& shape, const Selection& reading);
 
   /// It and its copies can be read while the table lives.

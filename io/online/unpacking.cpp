@@ -4,30 +4,43 @@
 #include <whorl/io/online/unpacking.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace whorl::io {
 
 using detail::Indices;
 using detail::Role;
 
+std::string sample_axes(std::string axes) {
+  std::erase_if(axes, [](char letter) { return detail::role_of(letter) != Role::space; });
+  std::ranges::sort(axes, std::greater());
+  return axes;
+}
+
 Unpacked unpack(const WireTensor& tensor, const std::string& axes) {
   require(tensor.shape.size() == axes.size(), "It is {}, but --axes {} names {} axes.", tensor.describe(), axes,
           axes.size());
-  // The stored axes in the order samples, channels, space.
+  // The stored axes in the order samples, channels, z, y, x.
+  std::vector<std::size_t> order(axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto place_of = [&](std::size_t axis) {
+    const Role role = detail::role_of(axes[axis]);
+    if (role == Role::space) return 2 + 'z' - axes[axis];
+    return role == Role::channel ? 1 : 0;
+  };
+  std::ranges::sort(order, {}, [&](std::size_t axis) { return std::pair(place_of(axis), axis); });
   const Indices stored_strides = detail::strides_of(tensor.shape);
   Indices sizes;
   Indices strides;
   Index count = 1;
   SampleShape shape{.channels = 1};
-  for (const Role role : {Role::sample, Role::channel, Role::space}) {
-    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      if (detail::role_of(axes[axis]) != role) continue;
-      const Index size = sizes.emplace_back(tensor.shape[axis]);
-      strides.push_back(stored_strides[axis]);
-      if (role == Role::sample) count *= size;
-      if (role == Role::channel) shape.channels *= size;
-      if (role == Role::space) shape.extent = {shape.extent[1], shape.extent[2], size};
-    }
+  for (const std::size_t axis : order) {
+    const Role role = detail::role_of(axes[axis]);
+    const Index size = sizes.emplace_back(tensor.shape[axis]);
+    strides.push_back(stored_strides[axis]);
+    if (role == Role::sample) count *= size;
+    if (role == Role::channel) shape.channels *= size;
+    if (role == Role::space) shape.extent = {shape.extent[1], shape.extent[2], size};
   }
   require(shape.channels <= limits::channels, "It has {} channels, and the limit is {}. Check --axes.", shape.channels,
           limits::channels);

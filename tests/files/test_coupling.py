@@ -255,6 +255,34 @@ def test_a_slow_trainer_stalls_a_solver_only_on_request(start, held_back):
     assert (lost == 0) == held_back
 
 
+def test_a_solver_runs_on_past_a_store_that_is_suspended(whorl, start):
+    server = start("serve", "--listen", "unix://s", "--max-memory", 0.02)
+    server.address()
+    flow = ["--size", 24, "--out-size", 8, "--spin-up", 0, "--interval", 0.01, "--threads", 1, "--stream", "unix://s"]
+    solver = start(*flow, "--snapshots", 400, "--patience", 1000, "--out", "flow.h5", program="WHORL_LES")
+    solver.says("are full")
+    server.process.send_signal(signal.SIGSTOP)
+    solver.says("Wrote 400 snapshots")
+    assert "397 more were left out" in solver.ends(after=signal.SIGINT)
+
+
+def test_a_solver_stops_at_a_store_that_can_never_take_its_snapshots(start):
+    address = start("serve", "--max-tensor", 0.01).address()
+    flow = ["--size", 16, "--spin-up", 0, "--snapshots", 10**8, "--threads", 1]
+    assert "--max-tensor" in start(*flow, "--stream", address, program="WHORL_LES").ends(1)
+
+
+def test_a_fortran_array_trains_the_model_that_its_c_twin_does(whorl, start):
+    models = []
+    for axes, order in [("cyx", (0, 1, 2)), ("xyc", (2, 1, 0))]:
+        flags = ["--axes", axes, "--periodic", "x", "--steps", 2, "--first-samples", 1, "--no-report", "--overwrite"]
+        trainer = start("train", *PLANES, *flags)
+        Solver(trainer.address()).send(waves(0).transpose(order))
+        assert "of 12 x 16" in trainer.ends()
+        models.append((whorl.folder / "run/model.safetensors").read_bytes())
+    assert models[0] == models[1]
+
+
 @pytest.mark.parametrize("spread", [[], ["--split-domain", 2]])
 def test_ranks_train_as_one_does(whorl, start, spread):
     losses = []
@@ -319,6 +347,11 @@ def test_a_run_pauses_while_it_waits_and_goes_on_with_other_solvers(whorl, start
     assert len(logged(whorl, "loss")) == 40
     assert normalization() == before
     assert "no steps left" in whorl.run("train", *flags).stderr
+    # None of these waits for a solver.
+    assert "--ratio 4, not 8" in whorl.run("train", *flags, "--ratio", 8, status=2).stderr
+    assert "--seed 0, not 1" in whorl.run("train", *flags, "--steps", 50, "--seed", 1, status=2).stderr
+    for change in [["--lr", 0.1], ["--steps", 5]]:
+        assert "would change nothing" in whorl.run("train", *flags, *change, status=2).stderr
 
 
 def test_masks_defiltering_and_files_for_validation(whorl, start):

@@ -35,6 +35,13 @@ TEST(Unpacking, FindsSamplesAndChannelsOnAnyAxis) {
   EXPECT_THAT(test::error_of([&] { unpack(tensor, "czyx"); }), HasSubstr("FLOAT (2, 3, 2), but --axes czyx names 4"));
 }
 
+TEST(Unpacking, BringsSpaceAxesToOneOrder) {
+  const Unpacked fortran = unpack(WireTensor::of(counting(12), {3, 2, 2}), "xyc");
+  EXPECT_EQ(fortran.shape, (SampleShape{{1, 2, 3}, 2}));
+  EXPECT_THAT(fortran.samples, ElementsAre(Pointee(ElementsAre(0, 4, 8, 2, 6, 10, 1, 5, 9, 3, 7, 11))));
+  EXPECT_EQ(sample_axes("cxzyn"), "zyx");
+}
+
 TEST(Reservoir, IsBoundedAndLosesOnlyWhatItCounts) {
   test::check_property([] {
     const Index capacity = *rc::gen::inRange(1, 9);
