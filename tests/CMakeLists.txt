@@ -58,7 +58,7 @@ get_directory_property(options COMPILE_OPTIONS)
 list(REMOVE_ITEM options ${WHORL_SANITIZER_FLAGS} "")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
-foreach(folder support structure les core kernels io store dist physics nn codec apps files)
+foreach(folder support structure les core kernels io store dist physics nn codec apps rl files)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(capi)

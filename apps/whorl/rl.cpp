@@ -59,8 +59,8 @@ class Reinforcement {
         learner_(settings.mesh, settings.recipe, device, settings.seed) {
     require(!fs::exists(folder_.search()), "{} holds a search. Choose another --out.", settings.out);
     folder_.claim_if_used();
-    if (const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder_.earlier_run({}))
-      resume(*earlier);
+    const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder_.earlier_run({});
+    if (earlier && !is_false_start(*earlier)) resume(*earlier);
     require(iteration_ <= settings.iterations, "{} has already taken {}, which is more than --iterations.",
             settings.out, count_of(iteration_, "iteration"));
     actor_ = learner_.copy_of_actor();
@@ -84,6 +84,12 @@ class Reinforcement {
   }
 
  private:
+  /// Such a run has learned nothing, and mending it may well mean other settings.
+  bool is_false_start(const Metadata& earlier) const {
+    const RunStatus last = folder_.read_status();
+    return is_closure_run(earlier) && last.status == "failed" && last.step == 0;
+  }
+
   void resume(const Metadata& earlier) {
     const char* advice = "Choose another --out, or replace the run with --overwrite.";
     require(is_closure_run(earlier), "{} holds a run that whorl rl did not start. {}", settings_.out, advice);

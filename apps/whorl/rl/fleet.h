@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/apps/whorl/rl/command.h>
+#include <whorl/apps/rl/command.h>
 #include <whorl/apps/whorl/rl/environment.h>
 
 namespace whorl::app {
@@ -26,7 +26,7 @@ class Fleet {
 
   Environment::Shared shared_;
   std::filesystem::path logs_;
-  CommandTemplate command_;
+  rl::CommandTemplate command_;
   Process::Launch launch_;
   std::string mark_;  // tells this run's tags from those of an earlier one at the same address
   Index started_ = 0;

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/rl/start_states.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/rl/command.h>
+#include <whorl/apps/rl/command.h>
 #include <whorl/apps/whorl/rl/settings.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
@@ -110,7 +110,7 @@ Usage RlSettings::usage() {
 void RlSettings::resolve() {
   require(mesh.points % 2 == 0, "--points must be even, not {}.", mesh.points);
   require(episodes % peers == 0, "--episodes, {}, must be a multiple of --peers, {}.", episodes, peers);
-  require(!CommandTemplate(command).mentions("parameters") || !parameters.empty(),
+  require(!rl::CommandTemplate(command).mentions("parameters") || !parameters.empty(),
           "--command has {{parameters}}, so --parameters must name the solver's file of settings.");
   constant_values();
   recipe.clipping.each_element = ratio == "element";

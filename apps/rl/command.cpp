@@ -1,10 +1,11 @@
-#include <whorl/apps/whorl/rl/command.h>
+#include <whorl/apps/rl/command.h>
 #include <whorl/core/check.h>
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
-namespace whorl::app {
+namespace whorl::rl {
 
 CommandTemplate::CommandTemplate(const std::string& text) {
   char quote = 0;
@@ -32,8 +33,8 @@ bool CommandTemplate::mentions(const std::string& placeholder) const {
       words_, [&](const std::string& word) { return word.find('{' + placeholder + '}') != std::string::npos; });
 }
 
-Words CommandTemplate::filled(const std::map<std::string, std::string>& values) const {
-  Words words = words_;
+std::vector<std::string> CommandTemplate::filled(const std::map<std::string, std::string>& values) const {
+  std::vector<std::string> words = words_;
   for (std::string& word : words) {
     for (std::size_t open = word.find('{'); open != std::string::npos; open = word.find('{', open)) {
       const std::size_t close = word.find('}', open);
@@ -50,4 +51,4 @@ Words CommandTemplate::filled(const std::map<std::string, std::string>& values) 
   return words;
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <whorl/apps/whorl/flag.h>
-
 #include <map>
+#include <string>
+#include <vector>
 
-namespace whorl::app {
+namespace whorl::rl {
 
 /// How a solver is started. No shell reads it, so whatever fills a placeholder stays within its word.
 class CommandTemplate {
@@ -13,10 +13,10 @@ class CommandTemplate {
   explicit CommandTemplate(const std::string& text);
 
   bool mentions(const std::string& placeholder) const;
-  Words filled(const std::map<std::string, std::string>& values) const;
+  std::vector<std::string> filled(const std::map<std::string, std::string>& values) const;
 
  private:
-  Words words_;
+  std::vector<std::string> words_;
 };
 
-}  // namespace whorl::app
+}  // namespace whorl::rl
