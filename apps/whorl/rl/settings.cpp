@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
+#include <whorl/apps/rl/command.h>
 #include <whorl/apps/rl/start_states.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/apps/rl/command.h>
 #include <whorl/apps/whorl/rl/settings.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
