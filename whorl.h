@@ -12,11 +12,9 @@
 #include <whorl/io/statistics.h>
 #include <whorl/nn/activation.h>
 #include <whorl/nn/arithmetic.h>
-#include <whorl/nn/assessment.h>
 #include <whorl/nn/autoencoder.h>
 #include <whorl/nn/captured_step.h>
 #include <whorl/nn/conv.h>
-#include <whorl/nn/evaluation.h>
 #include <whorl/nn/fit.h>
 #include <whorl/nn/flow_loss.h>
 #include <whorl/nn/fused.h>

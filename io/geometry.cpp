@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
 #include <whorl/io/geometry.h>
+#include <whorl/io/space_axes.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/feed.h>
 #include <whorl/io/picks.h>
+#include <whorl/io/space_axes.h>
 #include <whorl/io/workers.h>
 
 #include <cmath>

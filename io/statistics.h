@@ -8,12 +8,6 @@
 
 namespace whorl::io {
 
-/// As many samples as hold about a gibibyte, and at least two.
-Index samples_worth_measuring(const Dataset& data);
-
-/// One from each of `count` equal stretches. Evenly spaced ones could all fall on the same plane of their files.
-Index spread_sample(Index samples, Index stretch, Index count);
-
 struct Survey {
   Shard shard;
   Index most_samples = std::numeric_limits<Index>::max();  ///< Of more, a random choice that is always the same.

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/spread.h>
 #include <whorl/io/statistics.h>
 #include <whorl/nn/assessment.h>
 #include <whorl/nn/prediction.h>

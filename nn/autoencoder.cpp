@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/models/models.h>
+#include <whorl/nn/reach.h>
 #include <whorl/nn/resize.h>
 
 namespace whorl::nn {

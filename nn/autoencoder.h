@@ -24,15 +24,6 @@ struct DesignGoals {
 Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field,
                                 const DesignGoals& goals = {});
 
-/// How many latent cells away the encoder and the decoder look. A tile with such margins gives what the whole field
-/// would. There is none for one whose result depends on the field's size.
-struct Reach {
-  std::optional<Index> encoder;
-  std::optional<Index> decoder;
-};
-
-Reach reach_of(const Architecture& architecture);
-
 /// Works on fields of any size, unless it is dense.
 class Autoencoder : public Network {
  public:

@@ -4,6 +4,7 @@
 #include <whorl/dist/collect.h>
 #include <whorl/nn/coding.h>
 #include <whorl/nn/inference.h>
+#include <whorl/nn/reach.h>
 #include <whorl/nn/tiling.h>
 
 #include <algorithm>

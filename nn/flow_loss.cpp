@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/space_axes.h>
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/conv.h>
 #include <whorl/nn/flow_loss.h>

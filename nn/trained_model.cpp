@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/hash.h>
+#include <whorl/nn/model_text.h>
 #include <whorl/nn/stored_variable.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>

@@ -41,9 +41,4 @@ struct TrainedModel {
   void require_fingerprint(const std::string& stored, const std::string& file) const;
 };
 
-/// As JSON, with every digit.
-std::string to_text(const io::Normalization& normalization);
-std::string to_text(const Architecture& architecture);
-io::Normalization normalization_from_text(const std::string& text);
-
 }  // namespace whorl::nn

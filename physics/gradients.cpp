@@ -1,3 +1,4 @@
+#include <whorl/io/space_axes.h>
 #include <whorl/physics/fourier.h>
 #include <whorl/physics/gradients.h>
 

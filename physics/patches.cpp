@@ -1,5 +1,6 @@
 #include <whorl/core/random.h>
 #include <whorl/core/shard.h>
+#include <whorl/io/spread.h>
 #include <whorl/io/statistics.h>
 #include <whorl/io/workers.h>
 #include <whorl/physics/patches.h>

@@ -6,6 +6,7 @@
 #include <whorl/io/block.h>
 #include <whorl/io/fields.h>
 #include <whorl/io/shell_word.h>
+#include <whorl/io/spread.h>
 
 #include <nlohmann/json.hpp>
 #include <set>

@@ -3,6 +3,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/hash.h>
 #include <whorl/io/safetensors.h>
+#include <whorl/nn/model_text.h>
 
 #include <whorl/nn/trained_model.h>
 #include <array>

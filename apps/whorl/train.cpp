@@ -14,6 +14,7 @@
 #include <whorl/io/examples.h>
 #include <whorl/io/index.h>
 #include <whorl/nn/assessment.h>
+#include <whorl/nn/model_text.h>
 #include <whorl/nn/pause.h>
 #include <whorl/nn/trained_model.h>
 #include <whorl/nn/weights.h>

@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/core/check.h>
 #include <whorl/io/examples.h>
+#include <whorl/io/space_axes.h>
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,10 @@
 #include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
+#include <whorl/io/space_axes.h>
+#include <whorl/io/spread.h>
 #include <whorl/nn/flow_loss.h>
+#include <whorl/nn/model_text.h>
 #include <whorl/nn/rollout.h>
 
 namespace whorl::app {

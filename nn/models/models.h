@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/nn/autoencoder.h>
+#include <whorl/nn/reach.h>
 
 namespace whorl::nn {
 

@@ -1,5 +1,6 @@
 // Vectors, coordinates, and the augmentation that rests on them.
 #include <whorl/io/loader.h>
+#include <whorl/io/space_axes.h>
 #include <whorl/io/statistics.h>
 #include <whorl/tests/io/reading.h>
 #include <whorl/tests/support/devices.h>

@@ -1,4 +1,5 @@
 #include <whorl/core/pool.h>
+#include <whorl/nn/evaluation.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>

@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/report/figures.h>
 #include <whorl/apps/whorl/report/html.h>
 #include <whorl/apps/whorl/report/slices.h>
+#include <whorl/io/spread.h>
 
 #include <whorl/io/statistics.h>
 #include <whorl/nn/prediction.h>

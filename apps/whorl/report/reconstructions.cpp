@@ -1,5 +1,7 @@
 #include <whorl/apps/whorl/report/reconstructions.h>
 #include <whorl/apps/whorl/run_folder.h>
+#include <whorl/io/space_axes.h>
+#include <whorl/io/spread.h>
 #include <whorl/io/statistics.h>
 #include <whorl/nn/prediction.h>
 #include <whorl/nn/stored_variable.h>

@@ -6,6 +6,7 @@
 #include <whorl/io/block.h>
 #include <whorl/io/hash.h>
 #include <whorl/io/paths.h>
+#include <whorl/io/spread.h>
 
 #include <whorl/io/atomic_file.h>
 #include <numeric>
