@@ -129,6 +129,9 @@ bool parse(CLI::App& app, int argc, char** argv) {
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return false;
+  } catch (const CLI::CallForVersion& version) {
+    fmt::print("{}\n", version.what());
+    return false;
   } catch (const CLI::ParseError& error) {
     fail<InputError>("{}. See whorl-les --help.", error.what());
   }
@@ -162,6 +165,7 @@ void run(int argc, char** argv) {
   add_flags(app, settings);
   add_flags(app, streaming);
   app.add_option("--threads", threads, "Does not change the result");
+  app.set_version_flag("--version", "whorl-les " WHORL_VERSION);
   if (!parse(app, argc, argv)) return;
   require(threads >= 1 && threads <= most_threads, "--threads must be from 1 to {}, not {}.", most_threads, threads);
   host::set_threads(threads);

@@ -106,6 +106,10 @@ std::vector<const Flag*> Usage::flags() const {
 }
 
 bool parse(const Invocation& invocation, const Usage& usage) {
+  if (invocation.see_usage) {
+    invocation.see_usage(usage);
+    return false;
+  }
   CLI::App app(invocation.summary, invocation.command);
   declare(app, usage);
   try {

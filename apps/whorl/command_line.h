@@ -7,12 +7,15 @@
 
 namespace whorl::app {
 
+struct Usage;
+
 /// One run of a subcommand.
 struct Invocation {
   const dist::World& world;
   std::string command;  ///< "whorl bench step"
   std::string summary;
   Words arguments;
+  std::function<void(const Usage&)> see_usage;  ///< If set, the command only shows its flags to this.
 };
 
 struct Usage {

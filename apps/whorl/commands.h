@@ -23,6 +23,15 @@ void scale(const Invocation& invocation);
 void job(const Invocation& invocation);
 void serve(const Invocation& invocation);
 void doctor(const Invocation& invocation);
+void completion(const Invocation& invocation);
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  void (*run)(const Invocation&);
+};
+
+std::span<const Command> all_commands();
 
 /// Whether the words start with the name of one.
 bool is_command(const Words& words);

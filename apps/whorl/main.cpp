@@ -8,13 +8,7 @@
 namespace whorl::app {
 namespace {
 
-struct Command {
-  std::string_view name;
-  std::string_view summary;
-  void (*run)(const Invocation&);
-};
-
-constexpr std::array<Command, 18> commands{{
+constexpr std::array<Command, 19> commands{{
     {"inspect", "Show what files hold, how they are read, and each channel's statistics", inspect},
     {"convert", "Write the samples as training sees them, laid out for fast reading", convert},
     {"train", "Train an autoencoder or a surrogate, or continue a run", train},
@@ -33,6 +27,7 @@ constexpr std::array<Command, 18> commands{{
     {"scale", "Measure strong and weak scaling, and project it to more ranks", scale},
     {"job", "Write a Slurm or PBS script for a command", job},
     {"doctor", "Show what this machine offers, and try it out", doctor},
+    {"completion", "Print a script with which bash, zsh or fish completes commands and flags", completion},
 }};
 
 std::string overview() {
@@ -70,6 +65,8 @@ void dispatch(const dist::World& world, const Words& words) {
 }
 
 }  // namespace
+
+std::span<const Command> all_commands() { return commands; }
 
 bool is_command(const Words& words) {
   return std::ranges::any_of(commands, [&](const Command& command) { return start_with(words, command); });
