@@ -1,3 +1,4 @@
+#include <whorl/core/check.h>
 #include <whorl/dist/all_reduce.h>
 #include <whorl/dist/communicator.h>
 #include <whorl/dist/routes.h>
@@ -17,6 +18,12 @@ class Alone final : public Communicator {
  private:
   void start(Job /*job*/, bool /*in_background*/) override {}
 };
+
+/// The transports add only float32 and float64.
+void require_summable(const View& values) {
+  require(values.dtype != DType::bfloat16,
+          "Communicator: bfloat16 values cannot be summed. Cast them to float32; bfloat16_wire halves what is sent.");
+}
 
 bool ranks_share_a_gpu(const Group& group, Device device) {
   std::array<char, 32> uuid{};
@@ -59,6 +66,7 @@ void Communicator::complete(Job job) {
 }
 
 Communicator::Job Communicator::sum_job(const View& values) const {
+  require_summable(values);
   return {"all-reduce", {values}, [this](detail::Transport& transport, std::span<const View> operands) {
             all_reduce(transport, *topology_, options_, operands[0]);
           }};
@@ -69,6 +77,7 @@ void Communicator::sum(const View& values) { complete(sum_job(values)); }
 void Communicator::start_sum(const View& values) { start(sum_job(values), /*in_background=*/true); }
 
 void Communicator::reduce_scatter(const View& values) {
+  require_summable(values);
   complete({"reduce-scatter", {values}, [this](detail::Transport& transport, std::span<const View> operands) {
               detail::Pipeline pipeline(transport, options_.bfloat16_wire);
               topology_->all.reduce_scatter(pipeline, operands[0]);

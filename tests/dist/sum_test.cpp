@@ -98,5 +98,12 @@ TEST(Sum, GivesEveryRankTheSameBitsAlsoOverANarrowWire) {
   }
 }
 
+TEST(Sum, RefusesBfloat16Values) {
+  const auto communicator = Communicator::create(world(), Device::cpu());
+  const Tensor values = Tensor::zeros({.c = 32}, Device::cpu(), DType::bfloat16);
+  EXPECT_THAT(test::error_of([&] { communicator->sum(values); }), testing::HasSubstr("cannot be summed"));
+  EXPECT_THAT(test::error_of([&] { communicator->reduce_scatter(values); }), testing::HasSubstr("cannot be summed"));
+}
+
 }  // namespace
 }  // namespace whorl::dist
