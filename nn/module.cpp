@@ -5,8 +5,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace whorl::nn {
+namespace {
+
+/// A file keeps each variable under its name, and with only its stored axes.
+void require_storable(const std::vector<std::pair<std::string, Variable*>>& variables) {
+  std::set<std::string> names;
+  for (const auto& [name, variable] : variables) {
+    require(names.insert(name).second, "The model has two variables named '{}'. Give each part a name of its own.",
+            name);
+    const int axes = variable->stored_axes;
+    const Extent space = variable->shape.space();
+    const auto is_one = [](Index size) { return size == 1; };
+    require(axes == 1 || (axes > 1 && axes <= 5 && std::all_of(space.begin(), space.end() - (axes - 2), is_one)),
+            "The variable '{}' has the shape {}, which cannot be stored with {} axes.", name, variable->shape, axes);
+  }
+}
+
+}  // namespace
 
 Tensor Module::operator()(const Tensor& x) {
   const InLayer in_layer(name_);
@@ -31,6 +49,7 @@ Parameters Module::initialize(Device device, const InitOptions& options) {
   require(options.precision == Precision::fp32 || (device.is_cuda() && gpu_of(device).has_bfloat16()),
           "tf32 and bf16 need a GPU from sm_80 on, and this runs on {}. Use --precision fp32.",
           device.is_cuda() ? gpu_of(device).name : "the CPU");
+  require_storable(variables());
   settle({}, options.precision);
   auto learned = variables();
   std::erase_if(learned, [](const auto& named) { return !named.second->learned; });

@@ -55,6 +55,19 @@ TEST(Models, CaeReachesTheRatioAndLittleMore) {
   EXPECT_THAT(error_of([] { design_autoencoder("aeflow", 2, {}); }), HasSubstr("needs 3 space axes"));
 }
 
+TEST(Module, RefusesVariablesThatAFileWouldLose) {
+  struct TwoVariables : Module {
+    TwoVariables(const std::string& second_name, int stored_axes) {
+      declare("a", {.shape = {.c = 2}});
+      declare(second_name, {.shape = {.w = 3, .c = 2}, .stored_axes = stored_axes});
+    }
+    Tensor forward(const Tensor& x) override { return x; }
+  };
+  EXPECT_EQ(TwoVariables("b", 3).initialize(Device::cpu()).count(), 8);
+  EXPECT_THAT(error_of([] { TwoVariables("a", 3).initialize(Device::cpu()); }), HasSubstr("two variables named 'a'"));
+  EXPECT_THAT(error_of([] { TwoVariables("b", 2).initialize(Device::cpu()); }), HasSubstr("stored with 2 axes"));
+}
+
 TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothing) {
   for (const Device device : test::devices()) {
     const Shape shape{2, 1, 8, 12, 3};
