@@ -196,6 +196,9 @@ void backward(const Tensor& result, const Tensor& result_gradient) {
   require(seed && seed.node_->position > 0, "backward: the tensor was not computed from one that needs a gradient.");
   require(result_gradient.shape() == result.shape(), "backward: expected a gradient of shape {}, not {}.",
           result.shape(), result_gradient.shape());
+  require(result_gradient.dtype() == result.dtype() && result_gradient.device() == result.device(),
+          "backward: expected a {} gradient on {}, not a {} one on {}.", name_of(result.dtype()),
+          to_string(result.device()), name_of(result_gradient.dtype()), to_string(result_gradient.device()));
   seed.reset();
   seed.adopt(result_gradient);
 

@@ -1,3 +1,4 @@
+#include <whorl/core/check.h>
 #include <whorl/core/random.h>
 
 #include <algorithm>
@@ -53,12 +54,14 @@ double Random::normal(std::uint64_t index) const {
 }
 
 Index Random::below(std::uint64_t index, Index bound) const {
+  require(bound > 0, "below: the bound must be positive, not {}.", bound);
   return static_cast<Index>(bits(index) % static_cast<std::uint64_t>(bound));
 }
 
 // A Feistel network permutes the numbers below a power of four. Following it until it lands
 // below `count` again permutes those.
 Index Random::shuffled(Index position, Index count) const {
+  require(position >= 0 && position < count, "shuffled: {} items have no position {}.", count, position);
   const int half = std::max(2, (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) + 1) / 2);
   const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
   auto value = static_cast<std::uint64_t>(position);

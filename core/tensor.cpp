@@ -23,6 +23,11 @@ std::size_t checked_bytes(const Shape& shape, DType dtype) {
   return static_cast<std::size_t>(bytes);
 }
 
+void require_defined(const char* op, const Tensor& tensor) {
+  require(tensor.defined(),
+          "{}: the tensor is undefined, as is a gradient before backward or a weight before initialize.", op);
+}
+
 void copy_and_wait(const View& to, const View& from) {
   const Stream& stream = (from.device.is_cuda() ? from : to).device.stream();
   if (to.device != stream.device()) to.device.stream().synchronize();
@@ -50,6 +55,7 @@ Tensor Tensor::from_values(const Shape& shape, std::span<const float> values, De
 }
 
 void Tensor::assign(std::span<const float> values) const {
+  require_defined("assign", *this);
   require(std::ssize(values) == size(), "A tensor of shape {} needs {} values, not {}.", shape(), size(),
           values.size());
   const auto upload = [&]<class T>(std::vector<T> converted) {
@@ -87,12 +93,14 @@ Tensor Tensor::with_partition(std::shared_ptr<const Partition> partition) const 
 }
 
 Tensor Tensor::to(Device device) const {
+  require_defined("to", *this);
   Tensor result = empty(shape(), device, dtype());
   copy_and_wait(result, view_);
   return result;
 }
 
 std::vector<float> Tensor::values() const {
+  require_defined("values", *this);
   const Tensor host = device().is_cuda() ? to(Device::cpu()) : *this;
   if (dtype() == DType::bfloat16) return {host.data<Bfloat16>(), host.data<Bfloat16>() + size()};
   if (dtype() == DType::float64) return {host.data<double>(), host.data<double>() + size()};

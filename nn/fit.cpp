@@ -257,6 +257,8 @@ class Run {
 Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
              const FitOptions& options) {
   require(data.batches_per_epoch() > 0, "fit: the data has no batches.");
+  require(options.validation == nullptr || options.validation->batches_per_epoch() > 0,
+          "fit: the validation data has no batches.");
   require(options.log_every > 0 && options.checkpoint_every > 0 && options.time_budget.value_or(1) > 0,
           "fit: log_every, checkpoint_every and a time budget must be positive.");
   require(options.profile_steps <= 0 || !options.folder.empty(), "fit: a profile needs a folder.");

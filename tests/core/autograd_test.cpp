@@ -74,6 +74,12 @@ TEST(Autograd, NothingIsRecordedWithoutNeed) {
   EXPECT_FALSE(times(track(scalar(1)), scalar(2)).requires_gradient());
 }
 
+TEST(Autograd, AGradientOfAnotherTypeIsRefused) {
+  const Tensor y = times(track(scalar(1)), scalar(2));
+  EXPECT_THAT(test::error_of([&] { backward(y, Tensor::zeros({}, Device::cpu(), DType::float64)); }),
+              testing::HasSubstr("expected a float32 gradient"));
+}
+
 TEST(Autograd, ASecondPassIsRefused) {
   const Tensor y = times(track(scalar(1)), scalar(2));
   backward(y, scalar(1));

@@ -49,6 +49,13 @@ TEST(Tensor, RefusesAbsurdShapes) {
   }
 }
 
+TEST(Tensor, AnUndefinedOneHasNoValues) {
+  const Tensor none;
+  EXPECT_THAT(test::error_of([&] { none.item(); }), HasSubstr("undefined"));
+  EXPECT_THAT(test::error_of([&] { none.to(Device::cpu()); }), HasSubstr("undefined"));
+  EXPECT_THAT(test::error_of([&] { none.assign(std::array{1.F}); }), HasSubstr("undefined"));
+}
+
 TEST(Tensor, AnAliasSharesItsValues) {
   for (const Device device : test::devices()) {
     const Tensor whole = Tensor::from_values({.c = 4}, std::array{1.F, 2.F, 3.F, 4.F}, device);

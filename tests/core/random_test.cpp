@@ -50,6 +50,12 @@ TEST(Random, AShuffleVisitsEachItemOnce) {
   });
 }
 
+TEST(Random, RefusesAnEmptyRange) {
+  EXPECT_THROW(Random(1).below(0, 0), InputError);
+  EXPECT_THROW(Random(1).shuffled(0, 0), InputError);
+  EXPECT_THROW(Random(1).shuffled(5, 5), InputError);
+}
+
 TEST(Random, AShuffleFavoursNoItem) {
   std::array<int, 5> times_first{};
   for (std::uint64_t seed = 0; seed < 5000; ++seed) ++times_first.at(Random(seed).shuffled(0, 5));

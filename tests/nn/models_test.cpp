@@ -88,6 +88,21 @@ TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothi
   }
 }
 
+TEST(Fit, RefusesValidationDataWithoutBatches) {
+  struct Source : io::BatchSource {
+    explicit Source(Index count) : count(count) {}
+    Index batches_per_epoch() const override { return count; }
+    io::Batch batch(Index /*epoch*/, Index /*index*/) override { return {}; }
+    Index count;
+  };
+  Conv model(1, 1);
+  Sgd sgd(model.initialize(Device::cpu()));
+  Source some(1);
+  Source none(0);
+  EXPECT_THAT(error_of([&] { fit(model, sgd, some, {}, {.steps = 1, .validation = &none}); }),
+              HasSubstr("validation data has no batches"));
+}
+
 TEST(Schedule, WarmsUpAndDecays) {
   const Schedule cosine{.decay = Schedule::Decay::cosine, .warmup = 4};
   EXPECT_DOUBLE_EQ(cosine.factor(0, 0), 0.25);
