@@ -118,18 +118,24 @@ void Table::run(Row& row, const Call& call) const {
 void prefer(const std::string& op, const std::string& variant) {
   std::set<std::string> ops;
   std::set<std::string_view> variants;
+  std::vector<Table*> meant;
   for (auto& [name, table] : tables()) {
     ops.insert(name.substr(0, name.find('.')));
     if (name != op && !name.starts_with(op + ".")) continue;
+    meant.push_back(&table);
     for (const Table::Row& row : table.rows()) {
       if (row.target != Target::reference) variants.insert(row.name);
-      if (row.name == variant) table.prefer(variant);
     }
-    if (name.starts_with("conv.")) prefer_when_fused(name, variant);
   }
   require(!variants.empty(), "There is no op '{}'. Choose from {}.", op, fmt::join(ops, ", "));
   require(variants.contains(variant), "{} has no variant '{}'. Choose from {}.", op, variant,
           fmt::join(variants, ", "));
+
+  for (Table* table : meant) {
+    if (std::ranges::any_of(table->rows(), [&](const Table::Row& row) { return row.name == variant; }))
+      table->prefer(variant);
+    if (table->name().starts_with("conv.")) prefer_when_fused(table->name(), variant);
+  }
 }
 
 void write_empty_total(const Output& total) {

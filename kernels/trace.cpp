@@ -25,7 +25,13 @@ void Trace::observe(std::string_view kernel, std::string_view variant, const Cal
   const Index launches = detail::activity().launches;
   if (trace.timed_) trace.spans_.emplace_back(Event(device, true), Event(device, true)).first.record(device.stream());
   trace.inside_ = true;
-  enqueue();
+  try {
+    enqueue();
+  } catch (...) {  // the tuner goes on after a variant that fails
+    trace.inside_ = false;
+    if (trace.timed_) trace.spans_.pop_back();
+    throw;
+  }
   trace.inside_ = false;
   if (trace.timed_) trace.spans_.back().second.record(device.stream());
   trace.entries_.push_back({.kernel = std::string(kernel),

@@ -1,5 +1,6 @@
 // How a variant is chosen, and that the checks catch a wrong one.
 #include <whorl/kernels/table.h>
+#include <whorl/kernels/trace.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
@@ -44,6 +45,29 @@ TEST(Table, RunsTheHighestPreferenceThatSupportsTheCall) {
   add("not worth it", Target::cpu, 3, true).pays = [](const void*) { return false; };
   EXPECT_EQ(chosen(""), "fast");
   EXPECT_EQ(chosen("not worth it"), "not worth it");
+}
+
+TEST(Table, ARefusedPreferenceChangesNothing) {
+  nn::Conv conv(2, 2);
+  conv.initialize(Device::cpu());
+  const auto last_kernel = [&] {
+    const kernels::Trace trace;
+    conv(Tensor::zeros({.h = 4, .w = 4, .c = 2}));
+    return trace.entries().back().kernel;
+  };
+  const std::string before = last_kernel();
+  EXPECT_THAT(error_of([] { kernels::prefer("conv", "unknown"); }), HasSubstr("has no variant 'unknown'"));
+  EXPECT_EQ(last_kernel(), before);
+}
+
+TEST(Trace, GoesOnAfterAKernelThatFails) {
+  const Tensor x = Tensor::zeros({});
+  const kernels::Trace trace(/*timed=*/true);
+  const kernels::Call call{.args = nullptr, .subject = x};
+  EXPECT_THROW(kernels::Trace::observe("toy", "faulty", call, [] { throw Error("It failed."); }), Error);
+  nn::scale(x, 2);
+  ASSERT_EQ(trace.entries().size(), 1U);
+  EXPECT_EQ(trace.entries().front().kernel, "arithmetic.scale");
 }
 
 TEST(Checks, NanIsCloseToNothing) {
