@@ -41,7 +41,8 @@ std::size_t control_group_limit() {
   std::size_t limit = unlimited;
   std::ifstream lines("/proc/self/cgroup");
   for (std::string line; std::getline(lines, line);) {
-    const fs::path group = line.substr(line.rfind(':') + 1);
+    // A line is number:controllers:path, and the path may have colons of its own.
+    const fs::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
     if (line.starts_with("0::")) {
       limit = std::min(limit, tightest_limit("/sys/fs/cgroup", group, "memory.max"));
     } else if (line.find(":memory:") != std::string::npos) {
