@@ -20,9 +20,7 @@ constexpr int length_bytes = 8;
 /// A multiple of the stride, so that only a field's own edges are padded.
 Extent block_for(const nn::Architecture& architecture, const Extent& field, const std::optional<Extent>& wanted) {
   nn::Tiling tiling{.field = field, .stride = architecture.stride};
-  if (wanted)
-    tiling.size =
-        each_axis([&](int axis) { return divide_up(std::min((*wanted)[axis], field[axis]), tiling.stride[axis]); });
+  if (wanted) tiling.resize(*wanted);
   const auto cells = [&] { return tiling.in_field(tiling.own(0)).size; };
   while (!wanted && volume(cells()) * architecture.channels > ample_block_values && tiling.halve(2)) {
   }

@@ -7,7 +7,7 @@
 namespace whorl::codec {
 namespace {
 
-constexpr double step = 16;
+constexpr double step = 16;                // in the units of a History
 constexpr Index cells_for_each_tap = 160;  // or a weight costs more to store than it saves
 constexpr Index ample_cells = 16384;
 
@@ -20,7 +20,7 @@ Weights fit_weights(History& history, Index channel, bool first_slab) {
   const Index cells = (first_slab ? slab_rows : depth * height - slab_rows) * width;
   std::vector<Lattice::Tap> taps = lattice.taps(channel, first_slab);
   taps.resize(std::min({std::ssize(taps), Weights::most, cells < 32 ? 0 : 3 + cells / cells_for_each_tap}));
-  if (taps.empty() || cells == 0) return {};
+  if (taps.empty()) return {};
 
   // Each cell is scaled to count alike, so that no outlier or single shear layer decides.
   const Index count = std::min(cells, ample_cells);

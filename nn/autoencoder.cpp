@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/models/models.h>
+#include <whorl/nn/models/padding.h>
 #include <whorl/nn/reach.h>
-#include <whorl/nn/resize.h>
 
 namespace whorl::nn {
 namespace {
@@ -46,11 +46,6 @@ std::unique_ptr<Autoencoder> Autoencoder::create(const Architecture& architectur
   return kind_named(architecture.model).create(architecture);
 }
 
-Tensor Autoencoder::pad_to_stride(const Tensor& field) const {
-  const Extent size = extent_of(field);
-  const Extent missing =
-      each_axis([&](int axis) { return round_up(size[axis], architecture().stride[axis]) - size[axis]; });
-  return pad(field, {.after = missing}, {Boundary::replicate, Boundary::replicate, Boundary::replicate});
-}
+Tensor Autoencoder::pad_to_stride(const Tensor& field) const { return pad_to_multiple(field, architecture().stride); }
 
 }  // namespace whorl::nn

@@ -49,8 +49,7 @@ class Coder {
     if (!architecture_.layers.empty()) return "A model of --layers is not tiled, so it needs room for a whole field.";
     return fmt::format(
         "The {} of {}{} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a "
-        "whole "
-        "one.",
+        "whole one.",
         encodes_ ? "encoder" : "decoder", architecture_.model, architecture_.is_dense() ? " with a --latent-size" : "");
   }
 
@@ -94,8 +93,7 @@ class Coder {
 
   void choose_tiles() {
     if (const std::optional<Extent>& tile = coding_.tile) {
-      tiling_.size = each_axis(
-          [&](int axis) { return divide_up(std::min((*tile)[axis], tiling_.field[axis]), tiling_.stride[axis]); });
+      tiling_.resize(*tile);
       return;
     }
     const auto is_ample = [&] {

@@ -61,6 +61,10 @@ io::detail::Picks Tiling::picks_in_field(const io::Box& latent) const {
   return picks;
 }
 
+void Tiling::resize(const Extent& cells) {
+  size = each_axis([&](int axis) { return divide_up(std::min(cells[axis], field[axis]), stride[axis]); });
+}
+
 bool Tiling::halve(Index shortest) {
   const Extent lengths =
       each_axis([&](int axis) { return size[axis] >= std::max<Index>(shortest, 2) ? size[axis] * stride[axis] : 0; });

@@ -28,6 +28,8 @@ struct Tiling {
   /// Where such cells are stored. The far edge is repeated up to a multiple of the stride, before the field wraps.
   io::detail::Picks picks_in_field(const io::Box& latent) const;
 
+  /// Makes the tiles about so many cells of the field: whole latent cells, and no more than it has.
+  void resize(const Extent& cells);
   /// Halves the tiles' longest side of those that have at least `shortest` latent cells. False if there is none.
   bool halve(Index shortest);
 

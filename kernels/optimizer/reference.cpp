@@ -55,7 +55,7 @@ Index tensor_at(const Tensors& tensors, Index i) {
 }
 
 void lengths(const Lengths& args, const Context& /*context*/) {
-  if (!args.squares.accumulate) std::ranges::fill(values(args.squares), 0);
+  start_sum(args.squares);
   for (Index i = 0; i < args.values.size(); ++i) {
     const double value = values(args.values)[i] - (args.minus.present() ? values(args.minus)[i] : 0);
     values(args.squares)[tensor_at(args.tensors, i)] += args.factor * value * value;

@@ -2,6 +2,7 @@
 #include <whorl/nn/arithmetic.h>
 #include <whorl/nn/conv.h>
 #include <whorl/nn/layout.h>
+#include <whorl/nn/models/padding.h>
 #include <whorl/nn/models/stack.h>
 
 #include <algorithm>
@@ -32,13 +33,6 @@ ConvOptions conv_options(const Layer& layer, const Architecture& architecture, b
                        .after = each_axis([&](int axis) { return divide_up(overlap[axis], 2); })};
   }
   return options;
-}
-
-/// Repeats the far edges, so that pooling leaves no cell out.
-Tensor with_whole_windows(const Tensor& x, const Extent& window) {
-  const Extent size = extent_of(x);
-  return pad(x, {.after = each_axis([&](int axis) { return round_up(size[axis], window[axis]) - size[axis]; })},
-             {Boundary::replicate, Boundary::replicate, Boundary::replicate});
 }
 
 }  // namespace
@@ -109,9 +103,9 @@ Module::Step Stack::step_for(const Layer& layer, const Architecture& architectur
   switch (layer.kind) {
     case Kind::upsample: return [factor](const Tensor& x) { return upsample_nearest(x, factor); };
     case Kind::upsample_linear: return [factor](const Tensor& x) { return upsample_linear(x, factor); };
-    case Kind::max_pool: return [factor](const Tensor& x) { return max_pool(with_whole_windows(x, factor), factor); };
+    case Kind::max_pool: return [factor](const Tensor& x) { return max_pool(pad_to_multiple(x, factor), factor); };
     case Kind::average_pool:
-      return [factor](const Tensor& x) { return average_pool(with_whole_windows(x, factor), factor); };
+      return [factor](const Tensor& x) { return average_pool(pad_to_multiple(x, factor), factor); };
     case Kind::batch_norm: return std::ref(add_part(name, BatchNorm(after.channels)));
     case Kind::group_norm: return std::ref(add_part(name, GroupNorm(layer.groups, after.channels)));
     default: return layer.activation;
