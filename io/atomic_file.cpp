@@ -3,6 +3,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/atomic_file.h>
 #include <whorl/io/input_file.h>
+#include <whorl/io/interruption.h>
 
 #include <cerrno>
 #include <random>
@@ -39,11 +40,13 @@ AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
                fmt::format(".{}.{:08x}.part", target_.filename().string().substr(0, 200), std::random_device()());
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_to_write(target_, errno);
+  detail::note_unfinished_file(temporary_.c_str());
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
   if (!committed_) unlink(temporary_.c_str());
+  detail::forget_unfinished_file(temporary_.c_str());
 }
 
 void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {

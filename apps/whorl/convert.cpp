@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
 #include <whorl/io/field_reader.h>
+#include <whorl/io/interruption.h>
 #include <whorl/io/paths.h>
 
 #include <whorl/io/timeline.h>
@@ -53,6 +54,7 @@ void convert(const Invocation& invocation) {
       .required = {"data", "out"},
       .example = "whorl convert --data jet.h5 --fields u,v --axes tyx --out fields.h5"};
   if (!parse(invocation, usage)) return;
+  io::detail::remove_unfinished_files_on_signals();
 
   const io::Dataset data = open(selection, world);
   if (world.broadcast(names_a_folder(out))) {

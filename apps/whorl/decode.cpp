@@ -8,6 +8,7 @@
 #include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/interruption.h>
 #include <whorl/io/paths.h>
 #include <whorl/io/xdmf.h>
 
@@ -97,6 +98,7 @@ void decode(const Invocation& invocation) {
       .required = {"out"},
       .example = "whorl decode run latent.h5 --out restored.h5"};
   if (!parse(invocation, usage)) return;
+  io::detail::remove_unfinished_files_on_signals();
 
   bool has_model = true;
   if (latent_path.empty()) {

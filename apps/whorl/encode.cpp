@@ -8,6 +8,7 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
 #include <whorl/io/block.h>
+#include <whorl/io/interruption.h>
 #include <whorl/nn/coding.h>
 
 namespace whorl::app {
@@ -151,6 +152,7 @@ void encode(const Invocation& invocation) {
       .alternatives = {{"max-error", "max-relative-error"}},
       .example = "whorl encode run --data flow.h5 --out latent.h5"};
   if (!parse(invocation, usage)) return;
+  io::detail::remove_unfinished_files_on_signals();
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);

@@ -5,6 +5,7 @@
 #include <whorl/apps/whorl/model_use.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
+#include <whorl/io/interruption.h>
 #include <whorl/io/xdmf.h>
 #include <whorl/nn/assessment.h>
 #include <whorl/nn/prediction.h>
@@ -121,6 +122,7 @@ void predict(const Invocation& invocation) {
                     .required = {"data", "out"},
                     .example = "whorl predict run --data start.h5 --rollout 50 --out future.h5"};
   if (!parse(invocation, usage)) return;
+  io::detail::remove_unfinished_files_on_signals();
 
   const Device device = machine.claim(world);
   const nn::TrainedModel model = load_model(run, device, machine.chosen_precision(), world);

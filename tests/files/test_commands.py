@@ -1,6 +1,10 @@
 """inspect, masks, folders and the index, from the command line."""
 
 import json
+import os
+import signal
+import subprocess
+import time
 
 import h5py
 import numpy as np
@@ -239,3 +243,16 @@ def test_a_run_does_not_force_its_axes_on_a_file_that_names_others(whorl):
     ]:
         assert "has the axes yxt" in whorl.run(*command, status=2).stderr
     whorl.run("eval", "run", "--data", "b.h5", "--axes", "yxt")
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_unfinished_file(whorl, sent):
+    # A sparse file, of so many samples that the signal comes long before the last.
+    np.lib.format.open_memmap(whorl.folder / "u.npy", "w+", "f4", (10_000_000, 2)).flush()
+    command = ["env", "--default-signal", os.environ["WHORL"], "convert", "--data", "u.npy", "--axes", "tx"]
+    with subprocess.Popen([*command, "--out", "fields.h5"], cwd=whorl.folder) as job:
+        while job.poll() is None and not any(path.stat().st_size for path in whorl.folder.glob(".*.part")):
+            time.sleep(0.01)
+        job.send_signal(sent)
+    assert job.returncode == -sent
+    assert [path.name for path in whorl.folder.iterdir()] == ["u.npy"]
