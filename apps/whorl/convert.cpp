@@ -57,6 +57,7 @@ void convert(const Invocation& invocation) {
   io::detail::remove_unfinished_files_on_signals();
 
   const io::Dataset data = open(selection, world);
+  warn_of_overridden_axes(data, world);
   if (world.broadcast(names_a_folder(out))) {
     std::vector<FileJob> jobs;
     for (const FilePart& part : world.agree_on([&] { return split_by_file(data); })) {

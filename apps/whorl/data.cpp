@@ -140,6 +140,21 @@ void require_own_axes(const io::Dataset& data) {
   }
 }
 
+void warn_of_overridden_axes(const io::Dataset& data, const dist::Group& group) {
+  const std::string& letters = data.selection().axes;
+  // Any axis may be cut into samples, and a file may not know that its samples are times.
+  const auto agrees = [](char own, char given) { return given == own || given == 'n' || (given == 't' && own == 'n'); };
+  for (const io::detail::Block& block : data.blocks()) {
+    for (const io::detail::Field& field : block.fields) {
+      const std::string& own = field.array.axes;
+      if (own.size() != letters.size() || std::ranges::equal(own, letters, agrees)) continue;
+      say(group, fmt::format("Warning: by its file, {} has the axes {}. It is read with --axes {} all the same.",
+                             field.array.title(), own, letters));
+      return;
+    }
+  }
+}
+
 io::Coordinates common_coordinates(const io::Dataset& data) {
   io::Coordinates common = data.coordinates(0);
   for (const io::detail::Block& block : data.blocks().subspan(1)) {

@@ -43,6 +43,8 @@ std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop
 
 /// For data that is read with another's letters: refuses it if it says that its own stand in another order.
 void require_own_axes(const io::Dataset& data);
+/// For data that is read with the user's --axes: warns if it says that its own mean something else.
+void warn_of_overridden_axes(const io::Dataset& data, const dist::Group& group);
 
 /// Along the axes on which all samples agree.
 io::Coordinates common_coordinates(const io::Dataset& data);

@@ -118,6 +118,7 @@ void inspect(const Invocation& invocation) {
   if (prints) print_tree(first, files.size());
   const io::Dataset data = world.agree_on([&] { return io::Dataset(selection, std::move(files)); });
   if (prints) print_reading(data);
+  warn_of_overridden_axes(data, world);
   Findings findings = examine(data, samples.value_or(io::samples_worth_measuring(data)), world);
   if (selection.fields.empty()) warn_of_left_out(first, data, findings);
   if (prints) print_findings(data, findings);

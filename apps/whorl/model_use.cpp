@@ -112,6 +112,7 @@ io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selecti
   const Listings files = list_together(selection.paths, group);
   io::Dataset data =
       group.agree_on([&] { return with_coordinates_of(model.reading, open_like(selection, model, files), files); });
+  if (!selection.axes.empty()) warn_of_overridden_axes(data, group);
   if (selection.slice.empty() && !data.selection().slice.empty()) {
     say(group,
         fmt::format("Reading with the run's --slice {}. Give --slice : to read everything.", data.selection().slice));

@@ -312,6 +312,7 @@ void train(const Invocation& invocation) {
   Listings files = list_together(settings.data.paths, invocation.world, folder.index());
   std::string index = invocation.world.is_root() ? io::detail::to_index(files) : "";
   const io::Dataset all = invocation.world.agree_on([&] { return io::Dataset(settings.data, std::move(files)); });
+  warn_of_overridden_axes(all, invocation.world);
   const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder.earlier_run(invocation.world);
   if (earlier) keep_earlier_defaults(settings, *earlier);
   settings.resolve(all, invocation.world);

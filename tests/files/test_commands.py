@@ -256,3 +256,12 @@ def test_a_signal_leaves_no_unfinished_file(whorl, sent):
         job.send_signal(sent)
     assert job.returncode == -sent
     assert [path.name for path in whorl.folder.iterdir()] == ["u.npy"]
+
+
+@pytest.mark.parametrize(("axes", "warns"), [("yxt", True), ("zyx", True), ("tyx", False), ("tnx", False)])
+def test_axes_that_contradict_the_file_get_a_warning(whorl, axes, warns):
+    with whorl.file("flow.h5") as file:
+        file["u"] = whorl.noise(8, 8, 8)
+        file["u"].attrs["axes"] = "tyx"
+    for command in [("inspect",), ("convert", "--out", "fields.h5")]:
+        assert ("has the axes tyx" in whorl.run(*command, "--data", "flow.h5", "--axes", axes).stderr) == warns
