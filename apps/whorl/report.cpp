@@ -77,6 +77,7 @@ void report(const Invocation& invocation) {
     Subject subject = selection.paths.empty() ? report.own_subject(run_data(settings, folder))
                                               : report.other_subject(open_for(model, selection, {}));
     subject.periodic = periodic;
+    require_free(out, /*overwrite=*/true, {folder.metrics(), folder.config()});
     require_free(out, overwrite, files_read(run, subject.data));
     say(world, report.write(subject, out.empty() ? folder.report().string() : out));
   });

@@ -265,3 +265,10 @@ def test_axes_that_contradict_the_file_get_a_warning(whorl, axes, warns):
         file["u"].attrs["axes"] = "tyx"
     for command in [("inspect",), ("convert", "--out", "fields.h5")]:
         assert ("has the axes tyx" in whorl.run(*command, "--data", "flow.h5", "--axes", axes).stderr) == warns
+
+
+def test_a_report_does_not_replace_the_records_that_it_reads(whorl):
+    whorl.write("flow.h5", {"u": whorl.noise(8, 8, 8)})
+    whorl.run("train", "--data", "flow.h5", "--axes", "tyx", *QUICKLY, "--out", "run")
+    for name in ("run/config.toml", "run/metrics.jsonl"):
+        assert "is an input" in whorl.run("report", "run", "--out", name, "--overwrite", status=2).stderr
