@@ -179,8 +179,8 @@ void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group)
 }
 
 std::string recipe_of(const io::Selection& selection) {
-  return fmt::format("{} {} {} {} {}", selection.fields, selection.axes, selection.slice, selection.mask_invalid,
-                     selection.coordinates);
+  return fmt::format("{} {} {} {} {} {}", selection.fields, selection.axes, selection.slice, selection.mask_invalid,
+                     selection.coordinates, selection.files);
 }
 
 }  // namespace whorl::app

@@ -272,3 +272,10 @@ def test_a_report_does_not_replace_the_records_that_it_reads(whorl):
     whorl.run("train", "--data", "flow.h5", "--axes", "tyx", *QUICKLY, "--out", "run")
     for name in ("run/config.toml", "run/metrics.jsonl"):
         assert "is an input" in whorl.run("report", "run", "--out", name, "--overwrite", status=2).stderr
+
+
+def test_a_folder_is_not_finished_for_another_order_in_time(whorl):
+    whorl.write("flow.h5", {"early/u": np.zeros(4), "late/u": np.ones(4)})
+    convert = ("convert", "--data", "flow.h5", "--fields", "u", "--axes", "x", "--out", "out/")
+    whorl.run(*convert)
+    assert "with these flags" in whorl.run(*convert, "--files", "times", status=2).stderr
