@@ -162,6 +162,8 @@ def kernels(part: Part) -> None:
         if part.emulated:
             return f"{report['launches']} launches, not timed"
         large = [kernel for kernel in report["kernels"] if kernel["flops"] == 0 and kernel["bytes"] > 1e8]
+        if not large:
+            return f"{report['seconds'] * 1e3:.2f} ms"
         share = sum(k["bytes"] for k in large) / sum(k["seconds"] for k in large) / report["copy_bytes_per_second"]
         return f"{report['seconds'] * 1e3:.2f} ms; large memory-bound kernels at {share:.0%} of a copy's bandwidth"
 
