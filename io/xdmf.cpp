@@ -1,24 +1,11 @@
 #include <fmt/ranges.h>
+#include <whorl/io/escaped.h>
 #include <whorl/io/xdmf.h>
 
 #include <ranges>
 
 namespace whorl::io {
 namespace {
-
-std::string escaped(const std::string& text) {
-  std::string result;
-  for (const char letter : text) {
-    switch (letter) {
-      case '&': result += "&amp;"; break;
-      case '<': result += "&lt;"; break;
-      case '>': result += "&gt;"; break;
-      case '"': result += "&quot;"; break;
-      default: result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-  }
-  return result;
-}
 
 // Planes and lines are thin volumes here, since readers disagree on how a flat mesh lies.
 constexpr std::string_view grid_start = R"(   <Grid Name="sample {0}" GridType="Uniform">

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <whorl/apps/whorl/chart.h>
+#include <whorl/io/escaped.h>
 
 #include <algorithm>
 #include <array>
@@ -119,21 +120,9 @@ std::string drawn(const Chart& chart) {
 
 }  // namespace
 
-std::string escaped(const std::string& text) {
-  std::string safe;
-  for (const char letter : text) {
-    const bool is_control = static_cast<unsigned char>(letter) < ' ' && letter != '\n';
-    if (std::string_view("<>&\"'").find(letter) != std::string_view::npos) {
-      safe += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      safe += is_control ? ' ' : letter;
-    }
-  }
-  return safe;
-}
-
 std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more) {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more, escaped(text));
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more,
+                     io::escaped(text));
 }
 
 std::string to_svg(const std::vector<Chart>& charts) {

@@ -36,7 +36,4 @@ std::string to_svg(const std::vector<Chart>& charts);
 /// `anchor` is "start", "middle" or "end". `more` are further attributes.
 std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more = "");
 
-/// For the text of an element or an attribute, in XML or HTML.
-std::string escaped(const std::string& text);
-
 }  // namespace whorl::app

@@ -4,6 +4,7 @@
 #include <whorl/apps/whorl/report/html.h>
 #include <whorl/apps/whorl/report/training.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/escaped.h>
 
 #include <algorithm>
 #include <numeric>
@@ -38,7 +39,7 @@ std::string summary(const Journal& journal) {
   std::vector<Words> rows{{"Closure", "Return", "Mean Cs", "Its standard deviation"}};
   for (const auto& [name, score] : contenders_in(journal))
     rows.push_back({name, html::figure(score->total), html::figure(score->mean_cs), html::figure(score->cs_spread)});
-  if (!best || journal.greedy.empty()) return "<p>" + escaped(journal.verdict()) + "</p>\n" + html::table(rows);
+  if (!best || journal.greedy.empty()) return "<p>" + io::escaped(journal.verdict()) + "</p>\n" + html::table(rows);
 
   const double rival = journal.constants.at(*best).total;
   std::string text =

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <whorl/apps/whorl/report/html.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/escaped.h>
 
 #include <cmath>
 
@@ -30,16 +31,16 @@ pre { background: #f6f6f6; padding: 1em; white-space: pre-wrap; overflow-wrap: a
 std::string page(const RunFolder& folder, const std::string& body) {
   return fmt::format(
       "{0}<title>{1}</title></head><body>\n<h1>{1}</h1>\n{2}<h2>Settings</h2>\n<pre>{3}</pre>\n</body></html>\n", head,
-      escaped("Whorl report on " + std::filesystem::weakly_canonical(folder.path()).filename().string()), body,
-      escaped(io::read_text(folder.config())));
+      io::escaped("Whorl report on " + std::filesystem::weakly_canonical(folder.path()).filename().string()), body,
+      io::escaped(io::read_text(folder.config())));
 }
 
 std::string remark(bool is_good, const std::string& text) {
-  return fmt::format("<p class=\"{}\">{}</p>\n", is_good ? "good" : "bad", escaped(text));
+  return fmt::format("<p class=\"{}\">{}</p>\n", is_good ? "good" : "bad", io::escaped(text));
 }
 
 std::string section(const std::string& title, const std::string& remark, const std::string& body) {
-  return fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}\n", escaped(title), escaped(remark), body);
+  return fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}\n", io::escaped(title), io::escaped(remark), body);
 }
 
 std::string in_a_grid(const std::vector<Chart>& charts) {
@@ -53,7 +54,7 @@ std::string table(const std::vector<Words>& rows) {
   for (const Words& row : rows) {
     text += "<tr>";
     for (const std::string& cell : row)
-      text += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escaped(cell));
+      text += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", io::escaped(cell));
     text += "</tr>\n";
   }
   return "<table>" + text + "</table>\n";

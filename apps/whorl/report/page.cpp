@@ -5,6 +5,7 @@
 #include <whorl/apps/whorl/report/html.h>
 #include <whorl/apps/whorl/report/report.h>
 #include <whorl/io/atomic_file.h>
+#include <whorl/io/escaped.h>
 #include <whorl/nn/stored_variable.h>
 
 #include <whorl/apps/whorl/report/skill.h>
@@ -44,7 +45,7 @@ std::string summary(const Subject& subject, const Reconstructions& some, const J
       pod["ratio"].get<double>());
   return html::remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(),
                       verdict_on(physics)) +
-         html::remark(subject.is_held_out, subject.origin) + "<p>" + escaped(text) + "</p>\n";
+         html::remark(subject.is_held_out, subject.origin) + "<p>" + io::escaped(text) + "</p>\n";
 }
 
 struct Results {
@@ -84,8 +85,8 @@ Results on_surrogate(const Report& report, const Subject& subject) {
   results.html =
       html::remark(beats_baselines(skill), results.verdict) + html::remark(subject.is_held_out, subject.origin) +
       "<p>" +
-      escaped(fmt::format("The model is {}, and gives {}. The errors come from {} in {}.", architecture.model,
-                          describe(architecture.task), count_of(skill["samples"], "example"), describe(data))) +
+      io::escaped(fmt::format("The model is {}, and gives {}. The errors come from {} in {}.", architecture.model,
+                              describe(architecture.task), count_of(skill["samples"], "example"), describe(data))) +
       "</p>\n";
   if (architecture.task.kind == io::Task::Kind::regress) {
     results.html +=

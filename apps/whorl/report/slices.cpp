@@ -3,6 +3,7 @@
 #include <whorl/apps/whorl/report/numbers.h>
 #include <whorl/apps/whorl/report/slices.h>
 #include <whorl/io/colours.h>
+#include <whorl/io/escaped.h>
 
 namespace whorl::app {
 namespace {
@@ -200,7 +201,7 @@ std::string draw_slices(const Reconstructions& some, Index channel) {
     on_one_scale += slice.panel(fmt::format("{} minus data", label_of(view)), error, reach);
     magnified += slice.panel(fmt::format("{} minus data, magnified", label_of(view)), error, error_reach);
   }
-  return fmt::format("<h3>{}</h3><div class=\"slices\">{}{}{}</div>\n", escaped(name + slice.place()), fields,
+  return fmt::format("<h3>{}</h3><div class=\"slices\">{}{}{}</div>\n", io::escaped(name + slice.place()), fields,
                      on_one_scale, magnified);
 }
 
