@@ -166,9 +166,7 @@ void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group)
   group.agree([&] {
     for (const auto& [job, origin] : mine) {
       const fs::path file = path / job->name;
-      std::error_code error;
-      fs::create_directories(file.parent_path(), error);
-      require(!error, "Cannot make the folder {} for --out: {}.", file.parent_path().string(), error.message());
+      make_out_folder(file.parent_path());
       job->write(file, {{origin_attribute, origin}});
     }
   });

@@ -39,4 +39,10 @@ void require_free(const std::string& path, bool overwrite, const Words& inputs) 
   require(overwrite, "{} exists. Name another file, or replace it with --overwrite.", path);
 }
 
+void make_out_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  require(!error, "Cannot make the folder {} for --out: {}.", folder, error.message());
+}
+
 }  // namespace whorl::app

@@ -27,5 +27,7 @@ Extent extent_from(std::span<const Index> space_axes);
 
 /// Refuses a file that exists, unless it may be overwritten, and in any case one of the command's own inputs.
 void require_free(const std::string& path, bool overwrite, const Words& inputs);
+/// With the folders above it, unless it is there.
+void make_out_folder(const std::string& folder);
 
 }  // namespace whorl::app

@@ -58,9 +58,7 @@ void RunFolder::claim_if_used() {
 }
 
 void RunFolder::claim() {
-  std::error_code error;
-  fs::create_directories(path_, error);
-  require(!error, "Cannot make the folder {} for --out: {}.", path_.string(), error.message());
+  make_out_folder(path_);
   if (!was_used_) {
     lock();
     require(nn::list_checkpoints(path_).empty(), "Another job has just trained in {}. Choose another --out.",

@@ -110,9 +110,7 @@ void measure(Settings& settings, const dist::World& world) {
       require(count <= world.size(), "--ranks {} is more than this job's {}.", count, world.size());
       require_free(settings.file_for(count), settings.overwrite, {});
     }
-    std::error_code error;
-    fs::create_directories(settings.out, error);
-    require(!error, "Cannot make the folder {} for --out: {}.", settings.out, error.message());
+    make_out_folder(settings.out);
   });
 
   std::map<Index, std::vector<ScalePoint>> rounds;

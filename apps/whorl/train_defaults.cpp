@@ -38,13 +38,12 @@ void resolve_task(TrainSettings& s, const io::Dataset& all) {
   belongs_to(Kind::next_step, "--unroll", s.unroll.has_value());
   belongs_to(Kind::defilter, "--filter-sigma", s.filter_sigma.has_value());
   belongs_to(Kind::regress, "--targets", !s.targets.empty());
-  const bool has_flow_terms = s.gradient_weight > 0 || s.divergence_weight > 0;
 
   if (kind == Kind::next_step) {
     s.history = s.task.history = s.history.value_or(1);
     s.stride = s.task.stride = s.stride.value_or(1);
     s.unroll = s.task.horizon = s.unroll.value_or(1);
-    require(!has_flow_terms || s.unroll == 1, "--gradient-weight and --divergence-weight need --unroll 1.");
+    require(!s.has_flow_terms() || s.unroll == 1, "--gradient-weight and --divergence-weight need --unroll 1.");
     if (s.task.examples_in(all) == 0) io::detail::fail_without_windows(all, s.task, "--data");
   } else if (kind == Kind::defilter) {
     s.filter_sigma = s.task.sigma = s.filter_sigma.value_or(2);
@@ -53,7 +52,7 @@ void resolve_task(TrainSettings& s, const io::Dataset& all) {
             "--task defilter cannot take --normalize profile, since its filter blurs the mean too.");
   } else if (kind == Kind::regress) {
     require(!s.targets.empty(), "--task regress needs --targets: the data sets that hold a number for each sample.");
-    require(s.crop.empty() && s.symmetric.empty() && s.step.options().split_domain == 1 && !has_flow_terms,
+    require(s.crop.empty() && s.symmetric.empty() && s.step.options().split_domain == 1 && !s.has_flow_terms(),
             "--task regress takes each sample whole and as it is, and gives numbers. So it cannot go with --crop, "
             "--symmetric, --split-domain, --gradient-weight or --divergence-weight.");
   }

@@ -91,6 +91,8 @@ struct TrainSettings {
   bool is_sgd() const { return optimizer.ends_with("sgd"); }
   /// Whether its defaults are Whorl's own, such as a Huber loss, and not those of a published model.
   bool has_own_recipe() const { return model == "cae" || task.kind != io::Task::Kind::autoencode; }
+  /// Whether the loss has terms for derivatives.
+  bool has_flow_terms() const { return gradient_weight > 0 || divergence_weight > 0; }
   std::optional<Extent> crop_extent() const;
   bool augments(const std::string& how) const;
   io::Geometry geometry(const io::Dataset& all) const { return io::Geometry::of(all, periodic, symmetric); }

@@ -52,10 +52,6 @@ Extent shifting_box(const Extent& field, const Extent& stride, const io::AxisSet
   });
 }
 
-bool has_flow_terms(const TrainSettings& settings) {
-  return settings.gradient_weight > 0 || settings.divergence_weight > 0;
-}
-
 }  // namespace
 
 Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group) {
@@ -124,7 +120,7 @@ io::LoaderOptions training_loader(const TrainSettings& settings, const nn::Train
   if (!settings.augments("reflect")) options.augmentation.symmetric = {};
   if (settings.augments("shift") && !options.crop)
     options.crop = shifting_box(data.common_extent(), model.network->architecture().stride, model.geometry.periodic);
-  if (has_flow_terms(settings)) options.metric = settings.wrapping_axes(data);
+  if (settings.has_flow_terms()) options.metric = settings.wrapping_axes(data);
   return options;
 }
 
@@ -162,7 +158,7 @@ nn::LossFunction make_loss(const TrainSettings& settings, const nn::TrainedModel
   options.geometry.periodic = settings.wrapping_axes(data);
   if (settings.loss == "huber")
     options.penalty = [](const Tensor& x, const io::Batch& batch) { return nn::huber(x, batch); };
-  if (has_flow_terms(settings)) options.penalty = nn::FlowLoss(data, device, options);
+  if (settings.has_flow_terms()) options.penalty = nn::FlowLoss(data, device, options);
   return [penalty = options.penalty](nn::Module& network, const io::Batch& batch) {
     return penalty(nn::unroll(network, batch), batch);
   };
