@@ -16,14 +16,14 @@ void StreamWriter::append(std::string_view bytes) {
 
 // HDF5 writes it into a sparse file of its own. Only a number in it depends on the length.
 std::string StreamWriter::head_for(Index bytes) const {
-  AtomicFile model(file_.target());
-  model.write_at(
-      0, std::vector<std::byte>(std::size_t{1} << 14U));  // meets a full disk before HDF5 does, which it would crash
+  AtomicFile scratch(file_.target());
+  // Meets a full disk before HDF5 does, which would crash on it.
+  scratch.write_at(0, std::vector<std::byte>(std::size_t{1} << 14U));
   const auto lock = hdf5::lock();
-  detail::Skeleton skeleton(model, attributes_, detail::Skeleton::Texts::fixed);
+  detail::Skeleton skeleton(scratch, attributes_, detail::Skeleton::Texts::fixed);
   const std::size_t start = skeleton.add_data_set(StoredBytes::stream, H5T_NATIVE_UINT8, {bytes});
   skeleton.close();
-  const detail::InputFile written(model.temporary_path());
+  const detail::InputFile written(scratch.temporary_path());
   if (written.size() != start + bytes)
     fail("Cannot write {}: this HDF5 library lays it out in an unknown way.", file_.target().string());
   return written.read(0, start);

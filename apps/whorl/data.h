@@ -29,7 +29,7 @@ std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::G
 /// "300 samples of 60 x 114 with 2 channels (u, v)"
 std::string describe(const io::Dataset& data);
 
-/// "the next frame from 4, at a stride of 1"
+/// "the next frame from the last 4, at a stride of 1"
 std::string describe(const io::Task& task);
 
 /// "xz", or `if_none`.

@@ -20,7 +20,7 @@ struct Machine {
   Device claim(const dist::World& world);
   nn::Precision chosen_precision() const;
 
-  /// "3 ranks, each on the CPU with 2 threads"
+  /// "3 ranks (CPU, 2 threads each)"
   std::string describe(const dist::World& world, Device chosen) const;
 };
 

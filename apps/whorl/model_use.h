@@ -1,4 +1,4 @@
-// What eval, encode and decode share: a trained model, and data for it.
+// Loading a trained model, and opening data for it.
 #pragma once
 
 #include <whorl/apps/whorl/flag.h>

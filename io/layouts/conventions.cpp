@@ -4,6 +4,7 @@
 #include <whorl/io/hdf5_access.h>
 #include <whorl/io/layouts/flexi.h>
 #include <whorl/io/layouts/hdf5_listing.h>
+#include <whorl/io/skeleton.h>
 
 #include <algorithm>
 #include <map>
@@ -171,7 +172,7 @@ void apply_conventions(hid_t file, Listing& listing) {
   const std::vector<double> spatial_dims = hdf5::numbers_attribute(file, "n_spatial_dims");
   const Index coordinates = count_paths(arrays, {"/x-coordinate", "/y-coordinate", "/z-coordinate"});
 
-  if (H5Aexists(file, "whorl_format_version") > 0) {
+  if (H5Aexists(file, version_attribute) > 0) {
     whorl_output(file, arrays);
   } else if (spatial_dims.size() == 1 && spatial_dims[0] >= 1 && spatial_dims[0] <= 3) {
     the_well(file, static_cast<Index>(spatial_dims[0]), arrays);

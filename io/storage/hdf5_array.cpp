@@ -26,8 +26,8 @@ Bytes fetch_chunk(hid_t data_set, const Indices& corner, Index plain_bytes, std:
   const Sizes offset = sizes_of(corner);
   hsize_t bytes = 0;
   if (H5Dget_chunk_storage_size(data_set, offset.data(), &bytes) >= 0) {
-    require(bytes <= 2 * static_cast<hsize_t>(plain_bytes) + 4096, "it claims {} bytes",
-            bytes);  // no filter adds that much
+    // No filter adds that much.
+    require(bytes <= 2 * static_cast<hsize_t>(plain_bytes) + 4096, "it claims {} bytes", bytes);
     Bytes stored(bytes);
 #if H5_VERSION_GE(2, 0, 0)
     if (bytes == 0 ||
@@ -156,8 +156,7 @@ class LibraryArray final : public OpenArray {
     for (const hdf5::FilterUse& filter : hdf5::filters_of(*properties)) {
       require(H5Zfilter_avail(filter.id) > 0,
               "{} is compressed with the filter {} ({}), which this HDF5 library lacks. Set HDF5_PLUGIN_PATH to a "
-              "folder with "
-              "that plugin, such as that of Python's hdf5plugin or Debian's hdf5-filter-plugin.",
+              "folder with that plugin, such as that of Python's hdf5plugin or Debian's hdf5-filter-plugin.",
               array_.title(), filter.id, filter.name);
     }
     fail<InputError>("Cannot read {}, which may be damaged: {}.", array_.title(), cause);

@@ -163,7 +163,7 @@ std::string gradients_section(const Json& physics, const Reconstructions& some) 
 std::string rollout_section(const Json& rollout, Index stride) {
   Chart chart{.title = "Error against lead time",
               .x = {.label = fmt::format("steps of the model, each {} long", count_of(stride, "stored time step"))},
-              .y = {.label = "VRMSE", .logarithmic = true}};
+              .y = {.label = "VRMSE"}};
   const Numbers leads = rollout["lead"];
   for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}}) {
     chart.lines.push_back({.name = label_of(method),

@@ -65,8 +65,7 @@ std::string batch_advice(const Chart::Line& noise_scale, Index batch) {
   }
   return fmt::format(
       "The noise scale's median over the run's second half is {:.3g}. Advice: a batch of about {:.0f}; this run's is "
-      "{}. "
-      "Below the noise scale, twice the batch needs nearly half the steps. Above it, a larger batch saves few.",
+      "{}. Below the noise scale, twice the batch needs nearly half the steps. Above it, a larger batch saves few.",
       median, std::exp2(std::round(std::log2(std::max(median, 1.0)))), batch);
 }
 
