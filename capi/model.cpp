@@ -44,7 +44,7 @@ fs::path model_file(const std::string& run) {
 /// A model that does not say how its data was read gets the usual letters.
 std::string space_letters(const nn::TrainedModel& model) {
   const auto dimensions = static_cast<std::size_t>(model.network->architecture().dimensions);
-  std::string letters = model.reading.axes;
+  std::string letters = model.space_letters.empty() ? model.reading.axes : model.space_letters;
   std::erase_if(letters, [](char letter) { return io::detail::role_of(letter) != io::detail::Role::space; });
   return letters.size() == dimensions ? letters : std::string("zyx").substr(3 - dimensions);
 }

@@ -74,6 +74,12 @@ std::size_t peak_resident_memory() { return proc_bytes("/proc/self/status", "VmH
 std::vector<int> allowed_cores() {
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  // With OMP_PLACES or OMP_PROC_BIND, this thread has been bound to just the first of the places.
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> cores(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, cores.data());
+    for (const int core : cores) CPU_SET(core, &mask);
+  }
   std::vector<int> cores;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &mask)) cores.push_back(core);

@@ -79,6 +79,7 @@ Tensor Tensor::pinned(const Shape& shape, Device device, DType dtype) {
 }
 
 Tensor Tensor::alias(const Shape& shape, Index first) const {
+  if (!defined()) return {};
   require(first >= 0 && first + shape.size() <= size(), "A tensor of shape {} holds no {} from value {} on.",
           view_.shape, shape, first);
   View part = view_.flat_slice(first, shape.size());

@@ -42,8 +42,6 @@ class Reducer {
   /// Call after backward: the device's later work sees the sums.
   void finish();
 
-  const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
-
  private:
   struct Bucket {
     Tensor values;

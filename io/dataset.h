@@ -23,8 +23,8 @@ struct Selection {
   std::vector<std::string> fields;  ///< If empty, those that the files plainly offer.
   std::string axes;                 ///< If empty, what the files say.
   std::string slice;                ///< If empty, everything.
-  bool mask_invalid =
-      false;  ///< Reads NaN for NaN, infinity, fill values and what was never written, instead of refusing them.
+  /// Reads NaN for NaN, infinity, fill values and what was never written, instead of refusing them.
+  bool mask_invalid = false;
   Index cache_mib = 128;                 ///< Of decoded chunks.
   std::vector<std::string> vectors;      ///< Such as "u:x". If empty, what the channels' names say.
   std::vector<std::string> coordinates;  ///< The data sets for x, y and z. If empty, those whose names say so.
@@ -41,7 +41,7 @@ class Dataset {
  public:
   /// Reads no values, only names and shapes.
   explicit Dataset(const Selection& selection);
-  /// From what the files were found to hold, by other ranks or an earlier run.
+  /// For Whorl's own use: from what the files were found to hold, by other ranks or an earlier run.
   Dataset(const Selection& selection, std::vector<detail::Listing> files);
 
   /// With the fields and axes filled in.

@@ -16,6 +16,8 @@ struct Geometry {
   /// The axes are given by their letters, as in "xz".
   static Geometry of(const Dataset& data, const std::string& periodic = "", const std::string& symmetric = "");
 
+  // For Whorl's own use:
+
   /// The first channel that points along an axis.
   std::optional<Index> velocity_along(int axis) const;
   /// Whether each of the last so many axes has one.

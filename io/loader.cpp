@@ -82,7 +82,6 @@ class Loader::Pipeline {
 
   ~Pipeline() { abandon_prefetch(); }
 
-  const Dataset& dataset() const { return data_; }
   Shape shape() const { return options_.task.input_shape(shape_); }
   Index batches_per_epoch() const { return (examples_.size() - 1) / options_.batch + 1; }
 
@@ -196,8 +195,6 @@ Loader::Loader(Dataset data, Device device, LoaderOptions options)
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
 Loader::~Loader() = default;
-
-const Dataset& Loader::dataset() const { return pipeline_->dataset(); }
 
 Shape Loader::shape() const { return pipeline_->shape(); }
 

@@ -31,8 +31,8 @@ struct LoaderOptions {
 
   // On a GPU:
   DType input_type = DType::float32;  ///< Targets are float32 either way.
-  std::optional<std::size_t>
-      resident_bytes;  ///< Data up to this size stays there once read. Default: an eighth of its memory.
+  /// Data up to this size stays there once read. Default: an eighth of its memory.
+  std::optional<std::size_t> resident_bytes;
 };
 
 /// This rank's part of each batch, on a device, with the targets of its task. The next batch is read while
@@ -47,8 +47,6 @@ class Loader : public BatchSource {
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;
   ~Loader() override;
-
-  const Dataset& dataset() const;
 
   /// The largest batch that this rank will get.
   Shape shape() const;

@@ -37,6 +37,8 @@ struct Normalization {
   /// Turns stored values into physical ones. Only a profile needs to know their box.
   void restore(std::span<float> channels_last, const Box& box = {}) const;
 
+  // For Whorl's own use:
+
   void add_profile(float times, const Box& box, float* values, Order order = Order::channels_last) const;
   /// Refuses fields of another size than the profile's.
   void require_fits(const Extent& field) const;

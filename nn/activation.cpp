@@ -10,13 +10,14 @@ using kernels::run;
 
 Function function_of(const Activation& activation) {
   require(activation.slope >= 0, "leaky_relu: expected a slope of 0 or more, not {}.", activation.slope);
+  if (activation.kind == Activation::Kind::none) return {.kind = Kind::leaky_relu, .slope = 1};
   static_assert(static_cast<Kind>(Activation::Kind::sigmoid) == Kind::sigmoid);
   return {.kind = static_cast<Kind>(activation.kind),
           .slope = activation.kind == Activation::Kind::leaky_relu ? activation.slope : 0};
 }
 
 Tensor Activation::operator()(const Tensor& x) const {
-  if (*this == Activation()) return x;
+  if (kind == Kind::none) return x;
   const Function function = function_of(*this);
   const Tensor y = x.sibling(x.shape());
   run(Forward{.function = function, .x = x, .y = y});
@@ -26,7 +27,7 @@ Tensor Activation::operator()(const Tensor& x) const {
 }
 
 Tensor relu(const Tensor& x) { return Activation{Activation::Kind::relu}(x); }
-Tensor leaky_relu(const Tensor& x, float slope) { return Activation{.slope = slope}(x); }
+Tensor leaky_relu(const Tensor& x, float slope) { return Activation::leaky(slope)(x); }
 Tensor silu(const Tensor& x) { return Activation{Activation::Kind::silu}(x); }
 Tensor tanh(const Tensor& x) { return Activation{Activation::Kind::tanh}(x); }
 Tensor sigmoid(const Tensor& x) { return Activation{Activation::Kind::sigmoid}(x); }

@@ -12,10 +12,12 @@ Tensor sigmoid(const Tensor& x);
 
 /// One of those, as a value. The default changes nothing.
 struct Activation {
-  enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid };
+  enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid, none };
 
-  Kind kind = Kind::leaky_relu;
-  float slope = 1;
+  Kind kind = Kind::none;
+  float slope = 0.01F;  ///< Of leaky_relu.
+
+  static constexpr Activation leaky(float slope) { return {.kind = Kind::leaky_relu, .slope = slope}; }
 
   Tensor operator()(const Tensor& x) const;
   bool operator==(const Activation&) const = default;

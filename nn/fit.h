@@ -29,8 +29,8 @@ struct FitOptions {
   std::optional<Index> epochs;
   std::optional<double> time_budget;
 
-  std::optional<double>
-      max_time;  ///< Pauses this call after so many seconds, and at least one step. See also `pause_on`.
+  /// Pauses this call after so many seconds, and at least one step. See also `pause_on`.
+  std::optional<double> max_time;
 
   double pause_at = 1;  ///< Pauses once this share of the run is done.
 

@@ -39,7 +39,8 @@ Tensor prepare(const Measured& x, const Before& before) {
 }
 
 Measured finish(const Tensor& x, const Tensor& bias, const After& after) {
-  const bool does_nothing = !bias.defined() && !after.residual.defined() && after.activation == Activation();
+  const bool does_nothing =
+      !bias.defined() && !after.residual.defined() && after.activation.kind == Activation::Kind::none;
   if (does_nothing || !fuses(x) || !OpenEnding::is_possible(after)) {
     Tensor y = bias.defined() ? add_bias(x, bias) : x;
     if (after.residual.defined()) y = add(y, after.residual);

@@ -30,7 +30,7 @@ OpenStage::OpenStage(const Measured& x, const Before& before, const Overlap& ove
       overlap_(overlap),
       settings_{.method = method_of(before.resize),
                 .cutout = overlap.cutout,
-                .slope = function_of({.slope = before.slope}).slope} {
+                .slope = function_of(Activation::leaky(before.slope)).slope} {
   if (before.resize != Resize::none) {
     settings_.resize = before.resize == Resize::max_pool ? fused::Resize::max_pool : fused::Resize::upsample;
     settings_.factor = before.factor;

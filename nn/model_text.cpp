@@ -110,10 +110,13 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
                          {"vector", reading.vectors},
                          {"coords", reading.coordinates},
                          {"files", reading.files},
-                         {"geometry", geometry}})}};
+                         {"geometry", geometry},
+                         {"space_axes", space_letters}})}};
 }
 
 TrainedModel described_by(const std::map<std::string, std::string>& metadata, const std::string& source) {
+  require(!metadata.contains("closure_points"), "{} holds the actor of whorl rl, which only that command runs.",
+          source);
   require(metadata.contains("architecture"),
           "{} holds weights, but does not say for which model. Make a run of them: whorl train --init {} --steps 0 "
           "--model ... --data ... --out RUN",
@@ -130,7 +133,8 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
                                    .vectors = data.at("vector"),
                                    .coordinates = data.at("coords"),
                                    .files = data.value("files", "")},
-                       .geometry = data.at("geometry")};
+                       .geometry = data.at("geometry"),
+                       .space_letters = data.value("space_axes", "")};
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
                 model.geometry.odd.size() <= model.channels.size() && (scaled == 0 || scaled == architecture.channels),

@@ -53,9 +53,6 @@ Architecture design_stack(const std::vector<std::string>& layers, const io::Task
 /// A U-Net that halves the field `depth` times, doubling its channels from `width`. A regression gets its first half.
 std::vector<std::string> unet_layers(const io::Task& task, Index width, Index depth);
 
-constexpr Index usual_unet_width = 16;
-constexpr Index usual_unet_depth = 2;
-
 /// A model that its architecture describes. It turns its task's input into the target, one frame at a time.
 class Network : public Module {
  public:

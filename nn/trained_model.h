@@ -20,6 +20,7 @@ struct TrainedModel {
   std::vector<std::string> channels;
   io::Selection reading;  ///< How its training data was read. The paths are not stored.
   io::Geometry geometry;
+  std::string space_letters;  ///< Of the axes as it sees them, as in "zx". May be empty.
 
   /// The network, or an InputError if it has no latent.
   Autoencoder& autoencoder() const;
@@ -34,6 +35,8 @@ struct TrainedModel {
   void save(const std::filesystem::path& file) const;
   /// All that the file holds beside the weights.
   std::map<std::string, std::string> metadata() const;
+
+  // For Whorl's own use:
 
   /// A short hash of all that decides what a latent means.
   std::string fingerprint() const;

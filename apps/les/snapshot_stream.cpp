@@ -142,8 +142,18 @@ class SnapshotStream::Outbox {
     }
   }
 
+  /// A connection that broke at once may be to a store that has since been replaced.
   void deliver(const Snapshot& snapshot) {
-    if (!client_) client_.emplace(settings_.address, settings_.patience);
+    try {
+      if (client_) return put_when_wanted(snapshot);
+    } catch (const StoreGone&) {
+      if (Clock::now() - unanswered_since_ > Seconds(settings_.patience)) throw;
+    }
+    client_.emplace(settings_.address, settings_.patience);
+    put_when_wanted(snapshot);
+  }
+
+  void put_when_wanted(const Snapshot& snapshot) {
     for (;; std::this_thread::sleep_for(5ms)) {
       unanswered_since_ = Clock::now();
       if (!client_->exists(io::wait_key)) break;

@@ -52,11 +52,13 @@ std::optional<int> reap(pid_t child) {
   return status;
 }
 
+/// Waits for orphans too, such as a launcher whose script has ended before it.
 void end_gently(pid_t child) {
   kill(-child, SIGTERM);
   kill(-child, SIGCONT);
   const auto deadline = std::chrono::steady_clock::now() + grace;
-  while (!reap(child) && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(2ms);
+  while (waitpid(-1, nullptr, WNOHANG) >= 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(2ms);
 }
 
 void kill_children() {
@@ -92,7 +94,7 @@ int main(int argc, char** argv) {
   }
   sigset_t awaited;
   sigemptyset(&awaited);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2}) sigaddset(&awaited, signal);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) sigaddset(&awaited, signal);
   sigprocmask(SIG_BLOCK, &awaited, nullptr);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t child = start(argv + 1);

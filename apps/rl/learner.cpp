@@ -56,6 +56,7 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
         samples.push_back({.step = &step});
         rewards.push_back(step.reward);
       }
+      if (recipe_.shaping) rewards = changes_of(rewards, recipe_.discount);
       const std::span own = std::span(samples).last(trajectory.size());
       std::vector<float> values;
       for_each_run(own, chunk_, [&](std::span<Sample> some) {

@@ -25,6 +25,7 @@ struct Recipe {
   Clipping clipping;
   double discount = 0.995;
   double lambda = 0.95;
+  bool shaping = false;  ///< See `changes_of`.
   double value_weight = 0.5;
   double lr = 1e-4;
   Index epochs = 5;

@@ -20,6 +20,16 @@ std::vector<double> advantages_of(std::span<const double> rewards, std::span<con
   return advantages;
 }
 
+std::vector<double> changes_of(std::span<const double> rewards, double discount) {
+  std::vector<double> changes(rewards.size());
+  double steps_left = 0;
+  for (std::size_t step = rewards.size(); step-- > 1;) {
+    steps_left = 1 + discount * steps_left;
+    changes[step] = steps_left * (rewards[step] - rewards[step - 1]);
+  }
+  return changes;
+}
+
 void subtract_peers(std::vector<std::vector<double>>& episodes) {
   for (std::size_t step = 0;; ++step) {
     std::vector<double*> peers;

@@ -12,6 +12,10 @@ namespace whorl::rl {
 std::vector<double> advantages_of(std::span<const double> rewards, std::span<const float> values, double discount,
                                   double lambda);
 
+/// Potential-based shaping (Ng, Harada and Russell, 1999), as if each reward would stay until the episode's end. What
+/// is left is each step's change, times the discounted steps that it would last. The first step counts as no change.
+std::vector<double> changes_of(std::span<const double> rewards, double discount);
+
 /// Takes from each advantage the mean of the other episodes' at that step. Where all began in one state, that removes
 /// what the flow would have done anyway, and adds no bias since the others' noise is independent.
 void subtract_peers(std::vector<std::vector<double>>& episodes);

@@ -54,7 +54,7 @@ std::vector<double> read_shells(const std::string& path, Index kmax) {
   std::istringstream lines(text_of(path));
   Index number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
-    const std::vector<std::string> cells = cells_of(line);
+    const std::vector<std::string> cells = cells_of(line.substr(0, line.find_first_of("#%")));
     require(cells.size() < 2 || (cells[1] != "k" && cells[1] != "K"),
             "{}, line {}: k must be the first column, and E the second.", path, number);
     const std::optional<double> k = cells.empty() ? std::nullopt : number_in(cells[0]);

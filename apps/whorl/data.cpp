@@ -140,6 +140,14 @@ void require_own_axes(const io::Dataset& data) {
   }
 }
 
+void require_order(const std::string& letters, const io::Dataset& data) {
+  require(
+      data.space_letters() == letters || !std::ranges::is_permutation(data.space_letters(), letters),
+      "The space axes of {0} are read as {1}, but the model sees them as {2}. Store the fields in that order, or if "
+      "the order does not matter, call them {2} in --axes.",
+      data.file_of(0), data.space_letters(), letters);
+}
+
 void warn_of_overridden_axes(const io::Dataset& data, const dist::Group& group) {
   const std::string& letters = data.selection().axes;
   // Any axis may be cut into samples, and a file may not know that its samples are times.

@@ -43,6 +43,9 @@ std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop
 
 /// For data that is read with another's letters: refuses it if it says that its own stand in another order.
 void require_own_axes(const io::Dataset& data);
+
+/// Refuses data whose space axes are those that a model sees, in another order: it would be applied transposed.
+void require_order(const std::string& letters, const io::Dataset& data);
 /// For data that is read with the user's --axes: warns if it says that its own mean something else.
 void warn_of_overridden_axes(const io::Dataset& data, const dist::Group& group);
 

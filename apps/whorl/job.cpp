@@ -1,6 +1,7 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/job_script.h>
 #include <whorl/apps/whorl/output.h>
+#include <whorl/apps/whorl/rl/settings.h>
 #include <whorl/apps/whorl/run_folder.h>
 #include <whorl/apps/whorl/search/settings.h>
 #include <whorl/core/check.h>
@@ -32,24 +33,40 @@ std::vector<FlagGroup> job_flags(Job& job, std::string& time, std::optional<Inde
             names("modules", "NAME...", job.modules, "To load first")}}};
 }
 
-/// Reads the flags now, so that a typing error does not wait in the queue. Returns the run's status file.
-std::string check_training(const Invocation& invocation, const Job& job) {
-  SearchSettings search;
-  TrainSettings& settings = search.shared;
-  const Invocation training{.world = invocation.world,
-                            .command = "whorl " + job.command[1],
-                            .arguments = Words(job.command.begin() + 2, job.command.end())};
-  require(parse(training, job.command[1] == "tune" ? search.usage() : settings.usage()), "A job cannot ask for help.");
-  require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
-          "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
-          settings.step.split_domain);
-  require(!settings.overwrite,
+/// Reads the flags now, so that a typing error does not wait in the queue.
+void read_flags(const Invocation& invocation, const Job& job, const Usage& usage) {
+  const Invocation queued{.world = invocation.world,
+                          .command = "whorl " + job.command[1],
+                          .arguments = Words(job.command.begin() + 2, job.command.end())};
+  require(parse(queued, usage), "A job cannot ask for help.");
+}
+
+/// The status file by which the script knows to queue itself again.
+std::string status_file_of(const Job& job, const std::string& run, bool overwrite) {
+  require(!overwrite,
           "With --overwrite the run would start afresh at each turn in the queue. Remove the old run instead.");
   // Slurm's signal may come a minute early.
   require(60 * job.minutes > job.warning_seconds + (job.scheduler == "slurm" ? 60 : 0),
           "--time leaves no time before the --warning of {} s. Raise the one, or lower the other.",
           job.warning_seconds);
-  return fs::absolute(RunFolder(settings.out).status());
+  return fs::absolute(RunFolder(run).status());
+}
+
+void plan_training(const Invocation& invocation, Job& job) {
+  SearchSettings search;
+  TrainSettings& settings = search.shared;
+  read_flags(invocation, job, job.command[1] == "tune" ? search.usage() : settings.usage());
+  require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
+          "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
+          settings.step.split_domain);
+  job.status_file = status_file_of(job, settings.out, settings.overwrite);
+}
+
+void plan_reinforcement(const Invocation& invocation, Job& job) {
+  RlSettings settings;
+  read_flags(invocation, job, settings.usage());
+  job.status_file = status_file_of(job, settings.out, settings.overwrite);
+  job.starts_own_tasks = true;
 }
 
 }  // namespace
@@ -88,7 +105,8 @@ void job(const Invocation& invocation) {
   job.tasks_per_node = tasks.value_or(std::max<Index>(job.gpus_per_node, 1));
   job.folder = fs::current_path();
   job.command.insert(job.command.begin(), fs::read_symlink("/proc/self/exe"));
-  if (job.command[1] == "train" || job.command[1] == "tune") job.status_file = check_training(invocation, job);
+  if (job.command[1] == "train" || job.command[1] == "tune") plan_training(invocation, job);
+  if (job.command[1] == "rl") plan_reinforcement(invocation, job);
 
   const std::string script = job.script();
   invocation.world.on_root([&] {

@@ -61,16 +61,23 @@ std::string slurm_script(const Job& job) {
                       fmt::format("gpu:{}{}{}", job.gpu_type, job.gpu_type.empty() ? "" : ":", job.gpus_per_node));
   }
   if (!job.status_file.empty()) {
-    text +=
-        fmt::format("#SBATCH --signal=USR1@{}\n#SBATCH --requeue\n#SBATCH --open-mode=append\n", job.warning_seconds);
+    text += fmt::format("#SBATCH --signal={}USR1@{}\n#SBATCH --requeue\n#SBATCH --open-mode=append\n",
+                        job.starts_own_tasks ? "B:" : "", job.warning_seconds);
   }
   text += preparation(job);
+  const std::string ending = if_paused(job, R"(scontrol requeue "$SLURM_JOB_ID")");
+  if (job.starts_own_tasks) {
+    return text + shell_words(job.command) +
+           " &\ntrainer=$!\ntrap 'kill -USR1 \"$trainer\"' USR1\n"
+           "wait \"$trainer\" || wait \"$trainer\"  # the signal cuts the first wait short\n" +
+           ending;
+  }
   if (job.gpus_per_node > 0)
     text += "# Each task sees all its node's GPUs, as NCCL needs, and takes the one of its local rank.\n";
   text += fmt::format("srun{}{} --cpu-bind=cores{} --kill-on-bad-exit=1 \\\n  {}\n",
                       job.mpi == "default" ? "" : " " + shell_word("--mpi=" + job.mpi), cpus,
                       job.gpus_per_node > 0 ? " --gpu-bind=none" : "", shell_words(job.command));
-  return text + if_paused(job, R"(scontrol requeue "$SLURM_JOB_ID")");
+  return text + ending;
 }
 
 std::string pbs_script(const Job& job) {
@@ -85,10 +92,11 @@ std::string pbs_script(const Job& job) {
                      directive(job, "#PBS -l ", "resources",
                                fmt::format("select={}:{}:mpiprocs={}", job.nodes, chunk, job.tasks_per_node));
   text += fmt::format("#PBS -l walltime={}\n#PBS -j oe\n{}", wall_time(job), preparation(job));
-  const std::string launch = fmt::format(
-      R"(mpirun -n {} --hostfile "$PBS_NODEFILE" --map-by ppr:{}:node:pe={} --bind-to core \)"
-      "\n  {}",
-      job.nodes * job.tasks_per_node, job.tasks_per_node, job.cpus_per_task.value_or(1), shell_words(job.command));
+  const std::string launcher =
+      fmt::format(R"(mpirun -n {} --hostfile "$PBS_NODEFILE" --map-by ppr:{}:node:pe={} --bind-to core \)"
+                  "\n  ",
+                  job.nodes * job.tasks_per_node, job.tasks_per_node, job.cpus_per_task.value_or(1));
+  const std::string launch = (job.starts_own_tasks ? "" : launcher) + shell_words(job.command);
   if (job.status_file.empty()) return text + launch + '\n';
   text += fmt::format(
       "{} &\nlauncher=$!\n\n"

@@ -24,7 +24,8 @@ struct Job {
 
   std::string folder;  ///< In which it runs.
   Words command;
-  std::string status_file;  ///< Of a training run, which is then paused before the time limit and queued again.
+  std::string status_file;        ///< Of a training run, which is then paused before the time limit and queued again.
+  bool starts_own_tasks = false;  ///< The command is one process, which no launcher starts.
 
   std::string script() const;
 };

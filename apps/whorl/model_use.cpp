@@ -129,6 +129,7 @@ io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selecti
   require(data.channels() == model.channels || !std::ranges::is_permutation(data.channels(), model.channels),
           "--fields gives the channels {}, but the model takes them in the order {}.", fmt::join(data.channels(), ", "),
           fmt::join(model.channels, ", "));
+  require_order(model.space_letters, data);
   return data;
 }
 

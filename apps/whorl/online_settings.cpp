@@ -1,7 +1,10 @@
+#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/core/check.h>
 #include <whorl/io/axes.h>
 #include <whorl/io/online/unpacking.h>
+#include <whorl/io/paths.h>
+#include <whorl/io/safetensors.h>
 
 namespace whorl::app {
 
@@ -51,6 +54,22 @@ void resolve_online(TrainSettings& s) {
   io::detail::check_axes(s.data.axes);
   if (s.crop.size() == 1) s.crop.assign(io::sample_axes(s.data.axes).size(), Index{s.crop[0]});  // as a run records it
   if (!s.steps && !s.time_budget) s.steps = 2000;
+  const std::string letters = io::sample_axes(s.data.axes);
+  for (const std::string& given : {s.periodic, s.symmetric}) {
+    require(given.find_first_not_of(letters + ", ") == std::string::npos,
+            "--periodic and --symmetric take the samples' space axes, {}, and not '{}'.", letters, given);
+  }
+}
+
+void check_before_waiting(const TrainSettings& settings, bool starts_afresh) {
+  if (!settings.val_data.empty()) io::detail::find_files(settings.val_data);
+  if (starts_afresh && !settings.init.empty()) io::read_safetensors(settings.init);
+  std::filesystem::path folder = std::filesystem::absolute(settings.out);
+  std::error_code unknown;  // making it says why
+  while (!std::filesystem::exists(folder.parent_path(), unknown) && !unknown) folder = folder.parent_path();
+  const bool was_there = std::filesystem::exists(folder, unknown);
+  make_out_folder(folder);
+  if (!was_there) std::filesystem::remove(folder);
 }
 
 }  // namespace whorl::app

@@ -23,4 +23,7 @@ struct TrainSettings;
 /// Refuses the flags that do not go with `--online`, or with its absence, and fills in what needs no sample.
 void resolve_online(TrainSettings& settings);
 
+/// Tries the files and the folder that training will need, and leaves them as they are.
+void check_before_waiting(const TrainSettings& settings, bool starts_afresh);
+
 }  // namespace whorl::app

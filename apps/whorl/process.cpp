@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <whorl/apps/whorl/process.h>
 #include <whorl/core/check.h>
+#include <whorl/core/host.h>
 
 #include <algorithm>
 #include <cstring>
@@ -59,10 +61,13 @@ Process::Process(Launch launch) : farewell_(launch.farewell) {
   const int output = open(launch.log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (output < 0) fail("Cannot write {}: {}.", launch.log.string(), std::strerror(errno));
 
+  cpu_set_t cores{};  // all of the job's, even if OpenMP has bound this thread to one
+  for (const int core : host::allowed_cores()) CPU_SET(core, &cores);
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) {
     // The parent has threads, so only system calls are safe here. A group of its own leaves signals to the parent.
+    sched_setaffinity(0, sizeof cores, &cores);
     if (prctl(PR_SET_PDEATHSIG, farewell_) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
         dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
       execve(launch.program.c_str(), argv.data(), envp.data());

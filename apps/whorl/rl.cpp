@@ -7,6 +7,7 @@
 #include <whorl/apps/whorl/rl/fleet.h>
 #include <whorl/core/check.h>
 #include <whorl/core/host.h>
+#include <whorl/io/shell_word.h>
 #include <whorl/nn/checkpoint.h>
 #include <whorl/nn/pause.h>
 #include <whorl/nn/schedule.h>
@@ -78,6 +79,8 @@ class Reinforcement {
       work(fleet, journal);
     } catch (const std::exception& error) {
       folder_.record_failure(error.what(), iteration_);
+      if (iteration_ > 0)
+        say({}, fmt::format("whorl report {} shows what was learned until now.", io::shell_word(settings_.out)));
       throw;
     }
     conclude(journal);

@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/synthetic_step.h>
 #include <whorl/core/check.h>
 #include <whorl/core/random.h>
+#include <whorl/nn/models/layer.h>
 
 namespace whorl::app {
 namespace {

@@ -55,7 +55,8 @@ class Training {
     model_ = {.network = nn::Network::create(architecture),
               .channels = all.channels(),
               .reading = settings.file_reading(),
-              .geometry = settings.geometry(all)};
+              .geometry = settings.geometry(all),
+              .space_letters = all.space_letters()};
     std::string fingerprint;
     world.on_root([&] { fingerprint = stream_ ? fingerprint_of_a_stream : data_.training.fingerprint(); });
     fingerprint = world.broadcast(fingerprint);
@@ -265,7 +266,7 @@ class Training {
   bool begun_ = false;  ///< Only ever on the root.
 };
 
-/// What can be told from the earlier run alone is told before any solver is waited for.
+/// What can be told without samples is told before any solver is waited for.
 void train_online(const dist::World& world, TrainSettings& settings, Device device, const RunFolder& folder,
                   const Stopwatch& clock) {
   std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder.earlier_run(world);
@@ -286,6 +287,7 @@ void train_online(const dist::World& world, TrainSettings& settings, Device devi
     }
     keep_earlier_defaults(settings, run);
   }
+  world.on_root([&] { check_before_waiting(settings, /*starts_afresh=*/!earlier); });
   SampleStream stream(settings, world, clock);
   settings.resolve(stream.first_samples(), world);
   Training(world, settings, stream.first_samples(), device, folder, std::move(earlier), "", &stream).run(clock);

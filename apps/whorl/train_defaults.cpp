@@ -5,6 +5,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/examples.h>
 #include <whorl/io/space_axes.h>
+#include <whorl/nn/models/layer.h>
 
 #include <algorithm>
 #include <cmath>

@@ -67,6 +67,7 @@ Split split_data(const TrainSettings& settings, const io::Dataset& all, const di
           describe(other), describe(all));
   const auto own_axes = [](const io::Dataset& data) { return data.blocks().front().fields.front().array.axes; };
   if (own_axes(other) != own_axes(all)) require_own_axes(other);
+  require_order(all.space_letters(), other);
   split.validation = other;
   return split;
 }

@@ -87,7 +87,7 @@ class Aeflow final : public Autoencoder {
   template <std::derived_from<Conv> Layer>
   void add_leaky_stage(std::vector<Step>& stages, std::string name, Layer layer) {
     stages.emplace_back([&conv = add_part(std::move(name), std::move(layer))](const Tensor& x) {
-      return conv.between({}, x, {.activation = {.slope = 0.2F}}).values;
+      return conv.between({}, x, {.activation = Activation::leaky(0.2F)}).values;
     });
   }
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index latent_channels = 64;
 constexpr Extent twice = cube(3, 2);
-constexpr Activation leaky{.slope = 0.2F};
+constexpr Activation leaky = Activation::leaky(0.2F);
 
 class Ai4hpc3d final : public Autoencoder {
  public:

@@ -18,7 +18,7 @@ constexpr std::array activation_names{"relu", "leaky-relu", "silu", "tanh", "sig
 std::optional<Activation> activation_named(const std::string& word) {
   const auto* const found = std::ranges::find(activation_names, word);
   if (found == activation_names.end()) return std::nullopt;
-  return Activation{.kind = static_cast<Activation::Kind>(found - activation_names.begin()), .slope = 0.01F};
+  return Activation{.kind = static_cast<Activation::Kind>(found - activation_names.begin())};
 }
 
 Index whole_number(std::string_view word, std::string_view what, Index most) {

@@ -7,6 +7,9 @@
 
 namespace whorl::nn {
 
+constexpr Index usual_unet_width = 16;
+constexpr Index usual_unet_depth = 2;
+
 struct Layer {
   enum class Kind : std::uint8_t {
     conv,

@@ -282,6 +282,10 @@ def test_a_fortran_array_trains_the_model_that_its_c_twin_does(whorl, start):
         models.append((whorl.folder / "run/model.safetensors").read_bytes())
     assert models[0] == models[1]
 
+    whorl.write("turned.h5", dict(zip("uv", waves(0).transpose(0, 2, 1))))
+    refusal = whorl.run("eval", "run", "--data", "turned.h5", "--axes", "xy", status=2).stderr
+    assert "read as xy, but the model sees them as yx" in refusal
+
 
 @pytest.mark.parametrize("spread", [[], ["--split-domain", 2]])
 def test_ranks_train_as_one_does(whorl, start, spread):
@@ -392,6 +396,10 @@ def test_a_run_without_samples_says_why(whorl, start):
         (["--online", "--slice", "::2"], "--slice is for files"),
         (["--online", "--axes", "cq"], "has a letter other than"),
         (["--online", "--reservoir", 10**7], "is free"),
+        (["--online", "--periodic", "q"], "space axes, zyx"),
+        (["--online", "--val-data", "none.h5"], "none.h5"),
+        (["--online", "--init", "none.safetensors"], "none.safetensors"),
+        (["--online", "--out", "/dev/null/run"], "Cannot make the folder"),
     ],
 )
 def test_flags_that_do_not_go_together_are_refused_at_once(whorl, flags, cause):

@@ -118,6 +118,7 @@ def test_a_policy_is_learned_judged_and_reported(case):
         ("crash", 'exited with status 1, and last said: "The mesh has folded."'),
         ("hang-deaf", "sent no step_type for 3 s"),
         ("nan", "state holds NaN"),
+        ("wild", "values that have blown up"),
         ("inf", "Ekin holds NaN"),
         ("shape", "FLOAT (2, 4, 4, 4, 3), but --points and --elements call for (3, 4, 4, 4, 2)"),
     ],
@@ -174,12 +175,51 @@ def test_a_trainer_that_is_ended_leaves_no_process_and_keeps_its_iterations(case
     assert [line["iteration"] for line in case.iterations()] == [1, 2, 3]
 
 
+def test_a_launcher_within_a_script_gets_time_to_end_its_ranks(case):
+    with case.running("hang-tidy", launcher="""sh -c '"$@"; true' sh""") as trainer:
+        wait_until(lambda: case.lines("hanging"))
+        trainer.kill()
+    wait_until(lambda: not case.processes())
+    assert case.lines("tidied") == [1]
+
+
+def test_a_solver_that_lingers_after_its_last_step_is_ended_with_a_warning(case):
+    assert "still running 3 s after its last step" in case.whorl.run(*case.words("linger", "--timeout", 3)).stderr
+    assert not case.logged("failure")
+
+
+def test_solvers_get_all_cores_where_openmp_binds_the_trainer(case, monkeypatch):
+    monkeypatch.setenv("OMP_PROC_BIND", "true")
+    case.run("", "--iterations", 1)
+    assert {line["cores"] for line in case.lines("episodes.jsonl")} == {len(os.sched_getaffinity(0))}
+
+
+def test_a_trainer_under_mpirun_can_start_solvers_with_it(case):
+    mpirun = [os.environ["MPIEXEC"], "-n", "1"]
+    words = case.words("", "--iterations", 0, launcher=" ".join(mpirun))
+    assert case.whorl.json(*words, before=mpirun)["failures"] == 0
+
+
+def test_a_batch_script_starts_one_trainer_pauses_it_and_queues_itself_again(case):
+    case.whorl.run("job", "--nodes", 4, "--out", "job.sh", "--", *case.words("hang"))
+    script = (case.folder / "job.sh").read_text()
+    assert "#SBATCH --signal=B:USR1@120" in script
+    assert "srun" not in script
+    scontrol = 'scontrol() { echo "$@" >queued; }\n'
+    with subprocess.Popen(["bash", "-c", scontrol + script], env={**os.environ, "SLURM_JOB_ID": "7"}) as shell:
+        wait_until(lambda: case.lines("hanging"))
+        shell.send_signal(signal.SIGUSR1)
+        assert shell.wait(120) == 0
+    assert (case.folder / "queued").read_text() == "requeue 7\n"
+
+
 def test_a_run_goes_on_with_its_weights_and_refuses_another_problem(case):
     case.run("", "--lr", 0.01)
     model = (case.folder / "run/model.safetensors").read_bytes()
     assert case.whorl.json("rl", "run/config.toml", "--iterations", 3, "--lr", 0)["iterations"] == 3
     assert (case.folder / "run/model.safetensors").read_bytes() == model
     assert "another --alpha" in case.whorl.run(*case.words("", "--iterations", 3, "--alpha", 1), status=2).stderr
+    assert "the actor of whorl rl" in case.whorl.run("eval", "run", "--data", "any.h5", status=2).stderr
     assert "already taken 3" in case.whorl.run(*case.words(), status=2).stderr
 
 
@@ -203,12 +243,14 @@ def test_an_environment_written_with_smartredis(case):
         (["--points", 5], "must be even"),
         (["--peers", 3], "multiple of --peers"),
         (["--held-out", "a b.state"], "not held out"),
+        (["--held-out", "link.state"], "not held out"),
         (["--starts", "none.h5"], "does not exist"),
         (["--kmax", 3], "no line for k = 3"),
         (["--constants", 0.7], "Each of --constants"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_starts(case, flags, cause):
+    (case.folder / "link.state").symlink_to("a b.state")
     assert cause in case.whorl.run(*case.words("", *flags), status=2).stderr
     assert not (case.folder / "run").exists()
 

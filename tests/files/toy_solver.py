@@ -80,6 +80,10 @@ def misbehave(habit, store, tag):
         store.put(tag + "Ekin", "d", [2], [1e3, 1e3])
         store.put(tag + "step_type", "i", [1], [-1])
         sys.exit("The mesh has folded.")
+    if habit == "hang-tidy":
+        signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.3), note("tidied", 1), sys.exit()))
+        note("hanging", os.getpid())
+        time.sleep(600)
     if habit in ("hang", "hang-deaf"):
         if habit == "hang-deaf":
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -97,7 +101,7 @@ def main(start, tag, habit=""):
     if habit == "crash" and Path("episodes.jsonl").exists():
         earlier = [json.loads(line)["tag"] for line in Path("episodes.jsonl").read_text().splitlines()]
         note("leftovers", store.ask("EXISTS", *(old + name for old in earlier for name in ("Ekin", "step_type"))))
-    note("episodes.jsonl", json.dumps({"start": start, "tag": tag}))
+    note("episodes.jsonl", json.dumps({"start": start, "tag": tag, "cores": len(os.sched_getaffinity(0))}))
     if not (habit and tag.startswith("train") and is_first_to(habit)):
         habit = ""
 
@@ -106,10 +110,12 @@ def main(start, tag, habit=""):
         error = 1 + 3 * (sum(store.take(tag + "actions")) / 2 - 0.15)
         now = habit if step == 2 else ""
         misbehave(now, store, tag)
-        state = [1] * 383 + [math.nan if now == "nan" else 1]
+        state = [1] * 383 + [{"nan": math.nan, "wild": 1e6}.get(now, 1)]
         store.put(tag + "state", "f", SHAPE[::-1] if now == "shape" else SHAPE, state)
         store.put(tag + "Ekin", "d", [2], [2 * error, math.inf if now == "inf" else error])
         store.put(tag + "step_type", "i", [1], [1 if step < STEPS else -1])
+    if habit == "linger":
+        time.sleep(600)
 
 
 if __name__ == "__main__":

@@ -212,7 +212,7 @@ void add_fused(Cases& cases, const Shape& x) {
     return finish(in[0], {}, {.residual = in[1], .activation = {Activation::Kind::tanh}}).values;
   });
   add(cases, "finish, then a norm", {x, c, c, c}, [](const Tensors& in) {
-    const Measured y = finish(in[0], in[1], {.activation = {.slope = 0.5F}, .measure = true});
+    const Measured y = finish(in[0], in[1], {.activation = Activation::leaky(0.5F), .measure = true});
     return nn::add(y.values, prepare(y, {.norm = norm_of(in, 2)}));
   });
 }
@@ -322,7 +322,7 @@ void add_fused_convolutions(Cases& cases, const Convolution& c, Resize resize) {
   });
   cases.back().fields = 1;
   add(cases, "conv in a residual block" + sizes, {c.x, w, outputs}, [c](const Tensors& in) {
-    const After after{.residual = scale(conv(in[0], in[1], c.geometry), 0.5F), .activation = {.slope = 0.9F}};
+    const After after{.residual = scale(conv(in[0], in[1], c.geometry), 0.5F), .activation = Activation::leaky(0.9F)};
     return fused_conv(in[0], {.slope = 0}, in[1], c.geometry, in[2], after).values;
   });
   cases.back().fields = 1;

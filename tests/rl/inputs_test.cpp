@@ -39,9 +39,10 @@ TEST(Reference, TakesASolversSpectrumIntoItsOwnConvention) {
 }
 
 TEST(Reference, ReadsTablesAsPeopleSaveThem) {
-  for (const char* text : {"k,E,E_min,E_max\n1.0,0.75,0.5,0.8\n2.0,0.25,0.1,0.3\n3.0,0.1,0,1\n",
-                           "\xef\xbb\xbf\"k\";\"E\"\r\n1;0,75\r\n2;0,25\r\n;\r\n", "# DNS\n\n 0  0\n 2  2.5D-1\n 1  +7.5e-1",
-                           "A title\rk\tE\r1\t0.75\r2\t0.25\r"})
+  for (const char* text :
+       {"k,E,E_min,E_max\n1.0,0.75,0.5,0.8\n2.0,0.25,0.1,0.3\n3.0,0.1,0,1\n",
+        "\xef\xbb\xbf\"k\";\"E\"\r\n1;0,75\r\n2;0,25\r\n;\r\n", "# DNS\n\n 0  0\n 2  2.5D-1\n 1  +7.5e-1",
+        "# k E\n1 0.75 # the peak\n2 0.25\n", "A title\rk\tE\r1\t0.75\r2\t0.25\r"})
     EXPECT_THAT(reference_of(text).shells(), ElementsAre(0.75, 0.25)) << text;
 }
 

@@ -1,3 +1,4 @@
+#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/rl/environment.h>
 #include <whorl/core/check.h>
 
@@ -13,6 +14,8 @@ namespace {
 constexpr Index most_steps = 10'000;
 /// Far beyond any flow, and short of what overflows in the networks.
 constexpr float largest_velocity = 1e12F;
+/// Over an episode's first state, or over 1. A single wild state would swamp Adam's averages for the rest of the run.
+constexpr float largest_growth = 100;
 
 std::string last_line_of(const std::filesystem::path& log) {
   constexpr std::streamoff most_letters = 400;
@@ -59,7 +62,11 @@ std::optional<Result> Environment::poll() {
   if (!ending_) ending_ = process_->poll();
   const bool is_silent = silence_.seconds() > shared_.settings.timeout;
   if (is_over_) {
-    if (is_silent) dismiss();
+    if (is_silent && !is_dismissed_) {
+      say({}, fmt::format("Warning: the solver {} was still running {} s after its last step, and is ended.", tag_,
+                          shared_.settings.timeout));
+      dismiss();
+    }
     return std::nullopt;
   }
   try {
@@ -109,7 +116,11 @@ void Environment::take_state() {
           "Its state is {0}, but --points and --elements call for (3, {1}, {1}, {1}, {2}).",
           state ? state->describe() : "gone", mesh.points, mesh.elements);
   state_ = mesh.reordered(state->floats().data());
-  require(rl::are_within(state_, largest_velocity), "Its state holds NaN, or values that have blown up.");
+  require(rl::are_within(state_, steps_ == 0 ? largest_velocity : largest_growth * first_velocity_),
+          "Its state holds NaN, or values that have blown up.");
+  if (steps_ > 0) return;
+  const auto [lowest, highest] = std::ranges::minmax(state_);
+  first_velocity_ = std::max({1.0F, -lowest, highest});
 }
 
 void Environment::take_spectrum() {
@@ -150,7 +161,7 @@ void Environment::act(std::span<const float> means) {
 }
 
 void Environment::dismiss() {
-  is_over_ = true;
+  is_over_ = is_dismissed_ = true;
   state_.clear();
   process_->bid_farewell();
 }

@@ -52,10 +52,12 @@ class Environment {
   Random noise_;
   Result result_;
   std::vector<float> state_;
+  float first_velocity_ = 1;  // the largest
   Index steps_ = 0;
   double cs_sum_ = 0;
   double cs_squares_ = 0;
   bool is_over_ = false;
+  bool is_dismissed_ = false;
   Stopwatch silence_;
   std::optional<Process> process_;
   std::optional<Process::Ending> ending_;

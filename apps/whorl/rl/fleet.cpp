@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/rl/fleet.h>
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
+#include <whorl/dist/launcher.h>
 
 #include <algorithm>
 #include <random>
@@ -14,6 +15,15 @@ namespace fs = std::filesystem;
 /// How long a process's end, a signal or a finished iteration may go unnoticed.
 constexpr double longest_wait = 0.005;
 
+/// By the first, all solvers would bind themselves to the same core. By the others, they would take themselves for the
+/// rank that a launcher made of this process.
+bool is_withheld(const std::string& variable) {
+  const auto starts = [&](const char* prefix) { return variable.starts_with(prefix); };
+  return std::ranges::any_of(std::array{"OMP_PLACES=", "OMP_PROC_BIND=", "GOMP_CPU_AFFINITY="}, starts) ||
+         (dist::detail::has_mpi_launcher() && std::ranges::any_of(std::array{"OMPI_", "PMIX_", "PMI_"}, starts) &&
+          !starts("OMPI_ALLOW_"));
+}
+
 /// With the store's address, and with the programs beside this one first on the PATH.
 Words environment_for(const std::string& address, const fs::path& programs) {
   const char* path = std::getenv("PATH");
@@ -23,7 +33,8 @@ Words environment_for(const std::string& address, const fs::path& programs) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string variable = *entry;
     const std::string name = variable.substr(0, variable.find('=')) + '=';
-    if (std::ranges::none_of(own, [&](const std::string& set) { return set.starts_with(name); }))
+    if (!is_withheld(variable) &&
+        std::ranges::none_of(own, [&](const std::string& set) { return set.starts_with(name); }))
       variables.push_back(variable);
   }
   return variables;

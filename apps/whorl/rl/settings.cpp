@@ -58,7 +58,8 @@ std::vector<FlagGroup> RlSettings::recorded() {
             path("held-out", "PATH", held_out, "The state that is only for judging"),
             number("elements", "N", mesh.elements, Limits<Index>{1, 1 << 18}, "In the solver's mesh"),
             number("points", "N", mesh.points, Limits<Index>{4, 16}, "Along an element's edge, an even number"),
-            number("environments", "N", environments, Limits<Index>{1, 1024}, "Solvers at a time. Default: one a core"),
+            number("environments", "N", environments, Limits<Index>{1, 1024},
+                   "Solvers at a time. Default: one a core, up to twice --episodes"),
             number("timeout", "SECONDS", timeout, Limits<double>{0.1, 1e7},
                    "A solver that is silent for so long is replaced")}},
           {"Store", store.flags()},
@@ -84,6 +85,7 @@ std::vector<FlagGroup> RlSettings::recorded() {
             choice("ratio", ratio, {"joint", "element"}, "One such ratio for a step, or one for each element"),
             number("discount", "GAMMA", recipe.discount, fraction, "Of each later reward"),
             number("gae", "LAMBDA", recipe.lambda, fraction, "0 trusts the critic, and 1 the rewards"),
+            toggle("shaping", recipe.shaping, "Learn from each reward's change, which takes a burden off the critic"),
             number("value-weight", "W", recipe.value_weight, Limits<double>{0, 1e6}, "Of the critic's loss"),
             number("seed", "N", seed, Limits<Index>{}, "For the weights and the noise")}},
           {"Judging",
@@ -124,7 +126,11 @@ void RlSettings::resolve() {
   states = states_in("held-out", held_out, case_path);
   require(states.size() == 1, "--held-out holds {} states. Name one, as in {}.", states.size(), states.back());
   held_out = states[0];
-  require(std::ranges::count(starts, held_out) == 0,
+  const auto is_held_out = [held = rl::StartState(held_out)](const std::string& name) {
+    const rl::StartState state(name);
+    return state.sample == held.sample && fs::equivalent(state.file, held.file);
+  };
+  require(std::ranges::none_of(starts, is_held_out),
           "{} is among --starts, so it is not held out. Name the others one by one, as FILE:0, FILE:1 and so on.",
           held_out);
 
