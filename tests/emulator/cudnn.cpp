@@ -1,5 +1,6 @@
 // cuDNN's graph API. The real library creates every descriptor, and checks tensors, convolutions, operations, graphs
 // and variant packs, which it can do without a driver. The rest needs a GPU, and is played here.
+// Where the real library is absent, as in the labs, no graph is supported, so Whorl's own convolutions run.
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <whorl/tests/emulator/cudnn_engines.h>
@@ -7,6 +8,7 @@
 #include <whorl/tests/emulator/streams.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <mutex>
 #include <span>
 
@@ -19,10 +21,22 @@ struct cudnnContext {
 
 namespace {
 
+/// Null if it is absent.
+void* real_library() {
+  static void* const library = []() -> void* {
+    const char* chosen = std::getenv("WHORL_EMULATOR_CUDNN_LIBRARY");  // NOLINT(concurrency-mt-unsafe): none sets it
+    const std::string path = chosen != nullptr ? chosen : WHORL_CUDNN_LIBRARY;
+    if (path.empty()) return nullptr;
+    void* loaded = dlopen(path.c_str(), RTLD_LAZY);
+    if (loaded == nullptr) explain("Cannot load " + path + ", so cuDNN offers no engines.");
+    return loaded;
+  }();
+  return library;
+}
+
 void* real_symbol(const char* name) {
-  static void* const library = dlopen(WHORL_CUDNN_LIBRARY, RTLD_LAZY);
-  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol == nullptr) fault(std::string("Cannot load ") + name + " from " WHORL_CUDNN_LIBRARY ".");
+  void* symbol = real_library() != nullptr ? dlsym(real_library(), name) : nullptr;
+  if (symbol == nullptr) fault(std::string("Cannot load ") + name + " from cuDNN.");
   return symbol;
 }
 
@@ -84,8 +98,16 @@ cudnnStatus_t check_attribute(cudnnBackendDescriptor_t descriptor, Record::Attri
     case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return expect(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_TYPE_HANDLE);
     case CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG:
       return expect(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_TYPE_BACKEND_DESCRIPTOR);
-    default: return REAL(cudnnBackendSetAttribute)(descriptor, attribute, type, count, values);
+    default:
+      if (real_library() == nullptr) return CUDNN_STATUS_SUCCESS;
+      return REAL(cudnnBackendSetAttribute)(descriptor, attribute, type, count, values);
   }
+}
+
+cudnnStatus_t finalize_in_library(cudnnBackendDescriptor_t descriptor) {
+  if (real_library() != nullptr) return REAL(cudnnBackendFinalize)(descriptor);
+  const bool is_graph = record_of(descriptor).type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
+  return is_graph ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t finalize_heuristics(const Record& heuristics) {
@@ -169,6 +191,12 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 }
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBackendDescriptor_t* descriptor) {
+  if (real_library() == nullptr) {
+    const auto record = std::make_shared<Record>(Record{.type = type});
+    *descriptor = record.get();
+    records()[*descriptor] = record;
+    return CUDNN_STATUS_SUCCESS;
+  }
   const cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(type, descriptor);
   if (status == CUDNN_STATUS_SUCCESS) records()[*descriptor] = std::make_shared<Record>(Record{.type = type});
   return status;
@@ -176,7 +204,7 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cu
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
   records().erase(descriptor);
-  return REAL(cudnnBackendDestroyDescriptor)(descriptor);
+  return real_library() != nullptr ? REAL(cudnnBackendDestroyDescriptor)(descriptor) : CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
@@ -204,7 +232,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   switch (record.type) {
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: status = finalize_heuristics(record); break;
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR: status = finalize_plan(record); break;
-    default: status = REAL(cudnnBackendFinalize)(descriptor);
+    default: status = finalize_in_library(descriptor);
   }
   record.finalized = status == CUDNN_STATUS_SUCCESS;
   return status;

@@ -1,5 +1,6 @@
 #include <whorl/tests/emulator/device.h>
 #include <whorl/tests/emulator/instructions.h>
+#include <whorl/tests/emulator/observer.h>
 #include <whorl/tests/emulator/report.h>
 
 #include <vector>
@@ -8,6 +9,8 @@ namespace whorl::emulator {
 namespace {
 
 constexpr int most_threads = 1024;
+
+std::int64_t products = 0;
 
 int thread_number() { return static_cast<int>((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x); }
 
@@ -41,6 +44,8 @@ std::vector<Copy>& pending_copies() {
 
 }  // namespace
 
+std::int64_t matrix_instructions() { return products; }
+
 // In both instructions, lane 4 g + t holds the pair of values 2 t and 2 t + 1 from row g.
 
 std::array<std::uint32_t, 4> ldmatrix(const void* row, bool transposed) {
@@ -70,6 +75,7 @@ __attribute__((no_sanitize("address", "undefined"))) void mma(std::array<float, 
   };
   const Operands* lanes = pool_with_warp(Operands{{a[0], a[1], a[2], a[3]}, {b_low, b_high}});
   const int me = lane();
+  if (me == 0) ++products;
   float* const out = sums.data();
   for (int i = 0; i < 4; ++i) {
     const Operands* row = lanes + me / 4 * 4;

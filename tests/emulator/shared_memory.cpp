@@ -1,12 +1,16 @@
 // device.h makes each __shared__ variable a static with a tag in its mangled name, so the symbol tables list them.
 // A section of their own would be simpler, but GCC before 14 ignores that attribute in templates.
+#include <cxxabi.h>
 #include <elf.h>
 #include <link.h>
 #include <whorl/tests/emulator/instructions.h>
+#include <whorl/tests/emulator/observer.h>
 #include <whorl/tests/emulator/shared_memory.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -14,7 +18,15 @@
 namespace whorl::emulator {
 namespace {
 
-using Variables = std::vector<std::span<unsigned char>>;
+using Variables = std::vector<SharedVariable>;
+
+/// "tile", from the symbol of kernel(float*)::tile[abi:emulated_shared].
+std::string plain_name(const char* symbol) {
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  std::string name = text ? text.get() : symbol;
+  name = name.substr(0, name.rfind("[abi:"));
+  return name.substr(name.rfind(':') + 1);
+}
 
 template <class T>
 std::vector<T> read_array(std::ifstream& file, std::size_t offset, std::size_t bytes) {
@@ -38,7 +50,8 @@ void collect(const dl_phdr_info& module, Variables& variables) {
       const bool is_variable = name.starts_with("_ZZ") || name.starts_with("_ZN");  // and not its guard
       if (!is_variable || name.find("B15emulated_shared") == std::string_view::npos) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      variables.emplace_back(reinterpret_cast<unsigned char*>(module.dlpi_addr + symbol.st_value), symbol.st_size);
+      auto* first = reinterpret_cast<unsigned char*>(module.dlpi_addr + symbol.st_value);
+      variables.push_back({.name = plain_name(&names[symbol.st_name]), .bytes = {first, symbol.st_size}});
     }
   }
 }
@@ -61,6 +74,11 @@ __attribute__((no_sanitize("address", "undefined"))) void fill_with_nan(unsigned
   for (; done < bytes; ++done) *static_cast<volatile unsigned char*>(first + done) = 0xff;
 }
 
+const Variables& static_part() {
+  static const auto* const variables = new Variables(find_variables());
+  return *variables;
+}
+
 std::vector<unsigned char>& dynamic_part() {
   static auto* const bytes = new std::vector<unsigned char>;
   return *bytes;
@@ -74,8 +92,13 @@ void* dynamic_shared_memory() { return dynamic_part().data(); }
 
 void poison_shared_memory() {
   fill_with_nan(dynamic_part().data(), dynamic_part().size());
-  static const auto* const variables = new Variables(find_variables());
-  for (const auto variable : *variables) fill_with_nan(variable.data(), variable.size());
+  for (const SharedVariable& variable : static_part()) fill_with_nan(variable.bytes.data(), variable.bytes.size());
+}
+
+std::vector<SharedVariable> shared_variables() {
+  Variables all = static_part();
+  if (!dynamic_part().empty()) all.push_back({.bytes = dynamic_part()});
+  return all;
 }
 
 }  // namespace whorl::emulator

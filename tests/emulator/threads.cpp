@@ -3,6 +3,7 @@
 #include <whorl/tests/emulator/control.h>
 #include <whorl/tests/emulator/device.h>
 #include <whorl/tests/emulator/fiber.h>
+#include <whorl/tests/emulator/observer.h>
 #include <whorl/tests/emulator/report.h>
 #include <whorl/tests/emulator/shared_memory.h>
 #include <whorl/tests/emulator/threads.h>
@@ -42,6 +43,14 @@ uint3 unflatten(std::size_t flat, dim3 size) {
           static_cast<unsigned>(flat / size.x / size.y)};
 }
 
+Turn turn;
+
+std::string coordinates(std::size_t flat, dim3 size) {
+  const auto [x, y, z] = unflatten(flat, size);
+  if (size.y * size.z == 1) return std::to_string(x);
+  return "(" + std::to_string(x) + ", " + std::to_string(y) + (size.z > 1 ? ", " + std::to_string(z) : "") + ")";
+}
+
 bool names(unsigned mask, int lane) { return (mask >> lane & 1U) != 0; }
 
 /// Completes each exchange that all its living lanes have reached.
@@ -64,6 +73,7 @@ bool release_lanes(std::span<Thread> warp) {
       thread.state = State::ready;
     }
     released = true;
+    ++turn.warp_barriers;
   }
   return released;
 }
@@ -80,10 +90,13 @@ class Scheduler {
       threads_[flat] = {.index = unflatten(flat, block), .lane = static_cast<int>(flat % warpSize)};
     }
     arrange(block_turns_, std::size_t{grid.x} * grid.y * grid.z);
+    turn.launch = ++launches_;
     for (const std::size_t flat : block_turns_) {
       blockIdx = unflatten(flat, grid);
+      turn.block = flat;
       run_block();
     }
+    turn.launch = 0;
   }
 
   Thread& running() { return *running_; }
@@ -109,6 +122,7 @@ class Scheduler {
       arrange(warp_turns_, (threads_.size() + warpSize - 1) / warpSize);
       arrange(lane_turns_, warpSize);
       any_waiting_ = false;
+      ++turn.block_barriers;
       for (const std::size_t warp : warp_turns_) {
         const auto rest = std::span(threads_).subspan(warp * warpSize);
         warp_ = rest.first(std::min<std::size_t>(rest.size(), warpSize));
@@ -139,6 +153,7 @@ class Scheduler {
   void enter(Thread& thread) {
     running_ = &thread;
     threadIdx = thread.index;
+    turn.thread = &thread - threads_.data();
   }
 
   bool release_block() {
@@ -186,6 +201,7 @@ class Scheduler {
   std::vector<std::size_t> lane_turns_;
   std::span<Thread> warp_;
   std::size_t next_turn_ = 0;
+  std::uint32_t launches_ = 0;
   Thread* running_ = nullptr;
   bool any_waiting_ = false;
 };
@@ -205,6 +221,12 @@ Fiber* Scheduler::take_fiber() {
 }  // namespace
 
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& body) { scheduler().run_grid(grid, block, body); }
+
+const Turn& current_turn() { return turn; }
+
+std::string name_of_thread(const Turn& turn) {
+  return "thread " + coordinates(turn.thread, blockDim) + " of block " + coordinates(turn.block, gridDim);
+}
 
 int lane() { return scheduler().running().lane; }
 

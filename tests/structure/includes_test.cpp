@@ -62,6 +62,8 @@ std::vector<std::string> includes_against_the_layers(const fs::path& root) {
       const fs::path file = entry.path().lexically_relative(root);
       for (const Include& include : includes_of(root, file)) {
         if (include.own_file.empty() || allowed.contains(*include.own_file.begin())) continue;
+        // The labs are graded in the emulator.
+        if (file.string().starts_with("apps/labs/") && include.name.starts_with("whorl/tests/emulator/")) continue;
         found.push_back(file.string() + " includes " + include.name);
       }
     }
