@@ -1,6 +1,10 @@
 """inspect, masks, folders and the index, from the command line."""
 
 import json
+import os
+import signal
+import subprocess
+import time
 
 import h5py
 import numpy as np
@@ -239,3 +243,39 @@ def test_a_run_does_not_force_its_axes_on_a_file_that_names_others(whorl):
     ]:
         assert "has the axes yxt" in whorl.run(*command, status=2).stderr
     whorl.run("eval", "run", "--data", "b.h5", "--axes", "yxt")
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_unfinished_file(whorl, sent):
+    # A sparse file, of so many samples that the signal comes long before the last.
+    np.lib.format.open_memmap(whorl.folder / "u.npy", "w+", "f4", (10_000_000, 2)).flush()
+    command = ["env", "--default-signal", os.environ["WHORL"], "convert", "--data", "u.npy", "--axes", "tx"]
+    with subprocess.Popen([*command, "--out", "fields.h5"], cwd=whorl.folder) as job:
+        while job.poll() is None and not any(path.stat().st_size for path in whorl.folder.glob(".*.part")):
+            time.sleep(0.01)
+        job.send_signal(sent)
+    assert job.returncode == -sent
+    assert [path.name for path in whorl.folder.iterdir()] == ["u.npy"]
+
+
+@pytest.mark.parametrize(("axes", "warns"), [("yxt", True), ("zyx", True), ("tyx", False), ("tnx", False)])
+def test_axes_that_contradict_the_file_get_a_warning(whorl, axes, warns):
+    with whorl.file("flow.h5") as file:
+        file["u"] = whorl.noise(8, 8, 8)
+        file["u"].attrs["axes"] = "tyx"
+    for command in [("inspect",), ("convert", "--out", "fields.h5")]:
+        assert ("has the axes tyx" in whorl.run(*command, "--data", "flow.h5", "--axes", axes).stderr) == warns
+
+
+def test_a_report_does_not_replace_the_records_that_it_reads(whorl):
+    whorl.write("flow.h5", {"u": whorl.noise(8, 8, 8)})
+    whorl.run("train", "--data", "flow.h5", "--axes", "tyx", *QUICKLY, "--out", "run")
+    for name in ("run/config.toml", "run/metrics.jsonl"):
+        assert "is an input" in whorl.run("report", "run", "--out", name, "--overwrite", status=2).stderr
+
+
+def test_a_folder_is_not_finished_for_another_order_in_time(whorl):
+    whorl.write("flow.h5", {"early/u": np.zeros(4), "late/u": np.ones(4)})
+    convert = ("convert", "--data", "flow.h5", "--fields", "u", "--axes", "x", "--out", "out/")
+    whorl.run(*convert)
+    assert "with these flags" in whorl.run(*convert, "--files", "times", status=2).stderr

@@ -55,6 +55,19 @@ TEST(Models, CaeReachesTheRatioAndLittleMore) {
   EXPECT_THAT(error_of([] { design_autoencoder("aeflow", 2, {}); }), HasSubstr("needs 3 space axes"));
 }
 
+TEST(Module, RefusesVariablesThatAFileWouldLose) {
+  struct TwoVariables : Module {
+    TwoVariables(const std::string& second_name, int stored_axes) {
+      declare("a", {.shape = {.c = 2}});
+      declare(second_name, {.shape = {.w = 3, .c = 2}, .stored_axes = stored_axes});
+    }
+    Tensor forward(const Tensor& x) override { return x; }
+  };
+  EXPECT_EQ(TwoVariables("b", 3).initialize(Device::cpu()).count(), 8);
+  EXPECT_THAT(error_of([] { TwoVariables("a", 3).initialize(Device::cpu()); }), HasSubstr("two variables named 'a'"));
+  EXPECT_THAT(error_of([] { TwoVariables("b", 2).initialize(Device::cpu()); }), HasSubstr("stored with 2 axes"));
+}
+
 TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothing) {
   for (const Device device : test::devices()) {
     const Shape shape{2, 1, 8, 12, 3};
@@ -73,6 +86,21 @@ TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothi
     EXPECT_EQ(Pool::of(device).usage().system_allocations, allocations);
     EXPECT_FALSE(export_weights(*model) == before);
   }
+}
+
+TEST(Fit, RefusesValidationDataWithoutBatches) {
+  struct Source : io::BatchSource {
+    explicit Source(Index count) : count(count) {}
+    Index batches_per_epoch() const override { return count; }
+    io::Batch batch(Index /*epoch*/, Index /*index*/) override { return {}; }
+    Index count;
+  };
+  Conv model(1, 1);
+  Sgd sgd(model.initialize(Device::cpu()));
+  Source some(1);
+  Source none(0);
+  EXPECT_THAT(error_of([&] { fit(model, sgd, some, {}, {.steps = 1, .validation = &none}); }),
+              HasSubstr("validation data has no batches"));
 }
 
 TEST(Schedule, WarmsUpAndDecays) {
