@@ -26,9 +26,14 @@ dependencies:
   - openmpi
   - tomlplusplus
   - zlib
+  # Packing
+  - file
+  - patchelf
   # Testing
   - benchmark
+  - bubblewrap
   - fortran-compiler
+  - git
   - gmock
   - gtest
   - h5py >=3.11

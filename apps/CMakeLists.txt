@@ -2,3 +2,7 @@ add_subdirectory(rl)
 add_subdirectory(les)
 add_subdirectory(whorl)
 add_subdirectory(examples)
+
+if(WHORL_SANITIZE)
+  set_target_properties(custom_loss custom_op PROPERTIES EXCLUDE_FROM_ALL ON) # no test runs them in this tree
+endif()

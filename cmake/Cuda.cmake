@@ -1,6 +1,7 @@
 # Settles WHORL_CUDA_MODE (ON, OFF or EMULATED) and defines whorl_cuda, the target that CUDA code links.
 
 set(WHORL_CUDA_MODE OFF)
+set(WHORL_NVIDIA_FOLDERS "")
 if(WHORL_CUDA)
   find_package(CUDAToolkit 12 QUIET)
   set(hints ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT ENV NCCL_ROOT ENV CONDA_PREFIX)
@@ -46,23 +47,22 @@ if(WHORL_CUDA_MODE STREQUAL "EMULATED")
   return()
 endif()
 
-if(NOT CMAKE_CUDA_COMPILER)
-  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
-endif()
-if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
-endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-enable_language(CUDA)
-
-# CMake before 3.25.2 does not know nvcc's flag for C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+whorl_enable_cuda()
+whorl_optimise_by_default(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 if(WHORL_TESTS)
   # A kernel that spills registers, for any architecture, fails the build.
   target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warning-as-error>)
 endif()
-# cuBLAS is loaded when first used, from beside the runtime.
-target_link_libraries(whorl_cuda INTERFACE CUDA::cudart ${CUDNN_LIBRARY} ${NCCL_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(whorl_cuda INTERFACE CUDA::cudart ${CMAKE_DL_LIBS})
+
+# cuDNN, NCCL and cuBLAS are loaded when first used, so no link line names their folders.
+set(WHORL_NVIDIA_FOLDERS ${CUDAToolkit_LIBRARY_DIR})
+foreach(library IN ITEMS ${CUDNN_LIBRARY} ${NCCL_LIBRARY})
+  cmake_path(GET library PARENT_PATH folder)
+  list(APPEND WHORL_NVIDIA_FOLDERS ${folder})
+endforeach()
+list(REMOVE_DUPLICATES WHORL_NVIDIA_FOLDERS)
+list(REMOVE_ITEM WHORL_NVIDIA_FOLDERS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})

@@ -4,7 +4,6 @@ list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(MPI_CXX_SKIP_MPICXX ON)
 
 find_package(Asio REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(Deflate REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
@@ -16,7 +15,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
-find_package(tomlplusplus REQUIRED)
+if(WHORL_PROGRAMS)
+  find_package(CLI11 REQUIRED)
+  find_package(tomlplusplus REQUIRED)
+endif()
 
 # Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 # SSSE3 and AVX3_DL would add compile time for processors that the neighbouring targets already serve.

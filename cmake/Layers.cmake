@@ -11,11 +11,17 @@ endforeach()
 
 add_library(whorl_headers INTERFACE)
 target_include_directories(whorl_headers INTERFACE ${PROJECT_BINARY_DIR}/include)
-target_compile_features(whorl_headers INTERFACE cxx_std_20)
 
 add_library(whorl SHARED)
 add_library(whorl::whorl ALIAS whorl)
-target_link_libraries(whorl PUBLIC whorl_headers)
+target_link_libraries(whorl PUBLIC $<BUILD_INTERFACE:whorl_headers>)
+# A project in C or Fortran has no C++ compiler of which to ask this.
+target_compile_features(whorl INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+# Options are structs that grow, so a minor release keeps the source interface but not the binary one.
+set_target_properties(whorl PROPERTIES
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                      BUILD_RPATH "${WHORL_NVIDIA_FOLDERS}"
+                      WHORL_CUDA ${WHORL_CUDA_MODE} EXPORT_PROPERTIES WHORL_CUDA)
 
 # Compiles the .cu files among the arguments as C++ against the emulator, if this is an emulated build.
 function(whorl_emulate_kernels)

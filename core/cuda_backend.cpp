@@ -148,8 +148,9 @@ GpuSurvey survey_gpus() {
   int nccl = 0;
   static_cast<void>(ncclGetVersion(&nccl));
   survey.libraries =
-      fmt::format("CUDA {}.{}, cuDNN {}.{}.{}, NCCL {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
-                  cudnn / 10000, cudnn / 100 % 100, cudnn % 100, nccl / 10000, nccl / 100 % 100);
+      fmt::format("CUDA {}.{}, {}, {}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
+                  cudnn > 0 ? fmt::format("cuDNN {}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100) : "no cuDNN",
+                  nccl > 0 ? fmt::format("NCCL {}.{}", nccl / 10000, nccl / 100 % 100) : "no NCCL");
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {

@@ -11,6 +11,12 @@ test python3-venv python3:ensurepip
 test openmpi-bin mpiexec
 test gfortran ${FC:-gfortran}
 test redis-tools redis-cli
+test git git
+test bubblewrap bwrap
+package patchelf patchelf
+package openmpi-bin mpiexec
+package file file
+package dpkg-dev dpkg:dpkg-shlibdeps
 bench python3-venv python3:ensurepip
 lint git git
 lint shellcheck shellcheck
@@ -76,6 +82,7 @@ llvm_tool() {
 has_program() {
   case $1 in
     llvm:*) llvm_tool "${1#*:}" >/dev/null ;;
+    dpkg:*) ! is_installed dpkg || has "${1#*:}" ;; # only where a .deb is made
     python3:*) python3 -c "import ${1#*:}" 2>/dev/null ;;
     *) has "${1%% *}" ;;
   esac
@@ -190,4 +197,11 @@ python_with() {
     folder=$(python_tools "$2") || return
     echo "$folder/bin/python"
   fi
+}
+
+# PyTorch's wheels are gigabytes, so this one heeds WHORL_INSTALL=no.
+python_with_torch() {
+  local modules=h5py,safetensors,torch
+  [[ ${WHORL_INSTALL:-yes} != no ]] || python3 -c "import $modules" 2>/dev/null || return
+  python_with "$modules" apps/examples/requirements.txt
 }

@@ -58,6 +58,6 @@ get_directory_property(options COMPILE_OPTIONS)
 list(REMOVE_ITEM options ${WHORL_SANITIZER_FLAGS} "")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
-foreach(folder support structure les core kernels io store dist physics nn codec capi rl apps files)
+foreach(folder support structure les core kernels io store dist physics nn codec capi rl apps files package)
   add_subdirectory(${folder})
 endforeach()

@@ -6,7 +6,8 @@ add_library(whorl_emulator SHARED
   exchange.cpp nccl.cpp nccl_setup.cpp
   convolution.cpp cublas.cpp cudnn.cpp cudnn_engines.cpp)
 target_include_directories(whorl_emulator SYSTEM
-                           PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
+                           PUBLIC "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS};${CUDNN_INCLUDE_DIR};${NCCL_INCLUDE_DIR}>")
+add_library(whorl::emulator ALIAS whorl_emulator)
 target_compile_options(whorl_emulator PRIVATE -fno-semantic-interposition)
 target_link_libraries(whorl_emulator PRIVATE whorl_headers Boost::context MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Adds to an installed Whorl the shared libraries that it loads, Open MPI's launcher, and their licences.
+# `cmake --install TREE --component bundle` runs this.
+#
+#   bundle.sh PREFIX PROGRAMS LIBRARIES LICENCES MPIEXEC FILE...
+#
+# The three folders are relative to PREFIX. Each FILE is a program or library in the build tree.
+set -euo pipefail
+
+readonly templates=${BASH_SOURCE[0]%/*}/open-mpi
+readonly programs=$1/$2 libraries=$1/$3 licences=$1/$4 mpiexec=$5
+shift 5
+
+# The C library belongs to the host's loader. NVIDIA's are either large or tied to the host's driver.
+left_out='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|cudart|cudnn|cublas.*|nccl|nvidia.*))\.so'
+# A fabric's plugins work only with the drivers of the site that has it.
+readonly fabrics='ucx|uct|ofi|openib|psm|usnic'
+# Compiled in, so that no file leads to their licences.
+readonly header_packages=(libasio-dev libcli11-dev libeigen3-dev libhwy-dev nlohmann-json3-dev)
+
+declare -A origin # of each file that has been carried
+
+# carry FILE COPY: copies a program or library, and all that it needs.
+carry() {
+  [[ -z ${origin[$2]:-} ]] || return 0
+  origin[$2]=$(realpath "$1")
+  install -D "$1" "$2"
+  # A search path serves only the file that has it, so each needs its own.
+  patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to "${2%/*}" "$libraries")" "$2"
+  carry_needs_of "$1"
+}
+
+carry_needs_of() {
+  local found needed name path
+  found=$(ldd "$1")
+  needed=$(patchelf --print-needed "$1")
+  for name in $needed; do
+    if [[ $name =~ $left_out || $name == libwhorl* ]]; then continue; fi
+    path=${found#*$'\t'"$name => "}
+    path=${path%% (0x*}
+    if [[ ! -f $path ]]; then
+      echo "bundle.sh: $1 needs $name, which was not found. Load the modules that it was built with." >&2
+      exit 1
+    fi
+    carry "$path" "$libraries/$name"
+  done
+}
+
+# carry_plugins FROM TO
+carry_plugins() {
+  local plugin
+  for plugin in "$1"/*mca_*.so; do
+    if [[ -f $plugin && ! ${plugin##*/} =~ $fabrics ]]; then carry "$plugin" "$2/${plugin##*/}"; fi
+  done
+}
+
+open_mpi_folder() {
+  "$(dirname "$launcher")/ompi_info" --path "$1" --parsable | sed -n "s/^path:$1://p"
+}
+
+carry_open_mpi() {
+  local home=$libraries/open-mpi pmix name
+  carry "$launcher" "$home/bin/mpirun"
+  carry "$(dirname "$launcher")/orted" "$home/bin/orted"
+  carry_plugins "$(open_mpi_folder pkglibdir)" "$home/plugins"
+  install -D -m 644 -t "$home/help" "$(open_mpi_folder pkgdatadir)"/help-*.txt
+  pmix=${origin[$libraries/libpmix.so.2]:-}
+  if [[ -n $pmix ]]; then carry_plugins "${pmix%/*}/pmix" "$home/pmix"; fi
+
+  install -m 644 "$templates/environment.sh" "$home"
+  install "$templates/start.sh" "$home"
+  mkdir -p "$programs"
+  for name in mpirun mpiexec orted; do
+    ln --symbolic --relative --force "$home/start.sh" "$programs/$name"
+  done
+}
+
+# Prints the Debian package that owns a file, which it may know by its path from before /lib moved into /usr.
+package_of() {
+  { dpkg-query --search "$1" || dpkg-query --search "${1#/usr}"; } 2>/dev/null | sed -n '1s/: .*//p'
+}
+
+carry_licences() {
+  local file package packages=("${header_packages[@]}") strays=()
+  mkdir -p "$licences"
+  for file in "${origin[@]}"; do
+    if [[ $file == *mca_*.so ]]; then continue; fi # of the same packages as the libraries that load them
+    if package=$(package_of "$file"); then packages+=("$package"); else strays+=("$file"); fi
+  done
+
+  {
+    echo "The libraries that Whorl carries. \`apt-get source SOURCE=VERSION\` fetches one's source."
+    printf '%s\n' "${packages[@]}" | sort -u | while read -r package; do
+      if cp "/usr/share/doc/${package%:*}/copyright" "$licences/${package%:*}" 2>/dev/null; then
+        dpkg-query --show --showformat '${Package}: ${source:Package}=${source:Version}\n' "$package"
+      fi
+    done
+  } >"$licences/SOURCES"
+  # Debian's files refer to these for the full text.
+  if [[ -d /usr/share/common-licenses ]]; then cp -r /usr/share/common-licenses "$licences"; fi
+
+  if ((${#strays[@]} > 0)); then
+    echo "bundle.sh: these are from no Debian package. Add their licences to $licences before passing it on:" >&2
+    printf '  %s\n' "${strays[@]}" >&2
+  fi
+}
+
+if ! command -v patchelf >/dev/null; then
+  echo "bundle.sh: patchelf is missing. './run package' installs it." >&2
+  exit 1
+fi
+mkdir -p "$libraries"
+
+launcher=$(realpath --quiet "$mpiexec" || true)
+if [[ $launcher == */orterun ]]; then
+  carry_open_mpi
+else
+  echo "bundle.sh: only Open MPI 4 can be carried, and '$mpiexec' is another's. The host must have that MPI." >&2
+  left_out+='|^libmpi'
+fi
+for file in "$@"; do carry_needs_of "$file"; done
+carry_licences

@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.22)
+project(describe LANGUAGES ${LANGUAGE})
+find_package(whorl REQUIRED)
+
+if(LANGUAGE STREQUAL "C")
+  add_executable(describe describe.c)
+  target_link_libraries(describe PRIVATE whorl::whorl)
+else()
+  add_executable(describe describe.f90)
+  target_link_libraries(describe PRIVATE whorl::fortran)
+endif()

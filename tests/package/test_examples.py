@@ -1,0 +1,37 @@
+"""The installed examples, built against the installed package."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from user import TWO_RANKS, assert_learned, needs, run
+
+
+def test_the_custom_trainer_learns_on_two_ranks(example, flow, tmp_path):
+    printed = run(*TWO_RANKS, example("custom_trainer"), flow, tmp_path / "weights.safetensors").stdout
+    losses = [float(line) for line in printed.split()]
+    assert losses[-1] < 0.9 * losses[0]
+    assert (tmp_path / "weights.safetensors").exists()
+
+
+def test_the_custom_loss_is_the_same_on_two_ranks_and_its_model_serves_the_program(example, whorl, flow, tmp_path):
+    program = example("custom_loss")
+    alone = np.loadtxt(run(program, flow, tmp_path / "alone").stdout.splitlines())
+    shared = np.loadtxt(run(*TWO_RANKS, program, flow, tmp_path / "shared").stdout.splitlines())
+    np.testing.assert_allclose(shared[:2], alone[:2], rtol=1e-2)
+    assert_learned(tmp_path / "shared")
+
+    errors = json.loads(run(whorl, "eval", tmp_path / "shared/model.safetensors", "--data", flow, "--json").stdout)
+    assert errors["vrmse"] < 0.7
+    assert shared[-1, 1] > 1.1 * errors["vrmse"] ** 2, "the penalty is missing"
+
+
+@pytest.mark.parametrize("language", ["c", "fortran"])
+def test_a_solver_compresses_its_field(example, trained, language):
+    if language == "fortran":
+        needs(os.environ.get("FC", "gfortran"))
+    launcher = TWO_RANKS if language == "c" else []
+    _, ratio, _, mse = run(*launcher, example(f"in_situ_{language}"), trained).stdout.split()
+    assert float(ratio) > 8
+    assert 0 < float(mse) < 1 / 12, "that is the vortex's own mean square"
