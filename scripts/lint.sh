@@ -17,7 +17,7 @@ run_lint() {
   linters=$(python_tools scripts/requirements.txt)
   mapfile -t c < <(sources '*.c')
   mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu')
-  mapfile -t shell < <(sources run .ci/run '*.sh')
+  mapfile -t shell < <(sources run .ci/run apps/labs/students/run '*.sh')
   mapfile -t python < <(sources '*.py')
   mapfile -t typed < <(sources '*.py' ':!tests/')
 

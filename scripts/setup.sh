@@ -13,6 +13,7 @@ test gfortran ${FC:-gfortran}
 test redis-tools redis-cli
 test git git
 test bubblewrap bwrap
+labs python3 python3
 package patchelf patchelf
 package openmpi-bin mpiexec
 package file file

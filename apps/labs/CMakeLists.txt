@@ -16,7 +16,7 @@ endif()
 add_executable(whorl-lab-check checker/main.cpp)
 target_link_libraries(whorl-lab-check PRIVATE whorl_lab)
 
-add_custom_target(whorl_labs DEPENDS whorl-lab-check whorl_program)
+add_custom_target(whorl_labs DEPENDS whorl-lab-check whorl_program whorl-les)
 
 # A grader is loaded after a submission, whose functions it calls.
 foreach(lab autograd reduction convolution ring roofline loading)
@@ -27,7 +27,7 @@ foreach(lab autograd reduction convolution ring roofline loading)
 endforeach()
 target_sources(whorl_lab_ring PRIVATE ring/network.cpp)
 
-# grading/compiler.py compiles submissions. This target is never built: it shows them to clang-tidy and to editors.
+# grading/submission.py compiles submissions. This target is never built: it shows them to clang-tidy and to editors.
 file(GLOB host_code */starter.cpp */solution.cpp)
 add_library(whorl_lab_submissions OBJECT ${host_code})
 target_link_libraries(whorl_lab_submissions PRIVATE whorl_headers)
