@@ -18,6 +18,7 @@
 #include <whorl/nn/fit.h>
 #include <whorl/nn/flow_loss.h>
 #include <whorl/nn/fused.h>
+#include <whorl/nn/gradient_check.h>
 #include <whorl/nn/layout.h>
 #include <whorl/nn/loss.h>
 #include <whorl/nn/norm.h>

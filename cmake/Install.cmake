@@ -17,7 +17,7 @@ endfunction()
 
 # The library and its headers. tests/package/headers.txt lists all that these reach.
 set(libraries whorl)
-set(headers whorl.h capi/whorl_c.h capi/whorl.f90 kernels/table.h kernels/cuda/launch.cuh nn/gradient_check.h)
+set(headers whorl.h capi/whorl_c.h capi/whorl.f90 kernels/table.h kernels/cuda/launch.cuh)
 if(TARGET whorl_emulator)
   set_target_properties(whorl_emulator PROPERTIES EXPORT_NAME emulator)
   list(APPEND libraries whorl_emulator)

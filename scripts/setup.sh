@@ -200,9 +200,9 @@ python_with() {
   fi
 }
 
-# PyTorch's wheels are gigabytes, so this one heeds WHORL_INSTALL=no.
+# PyTorch's wheels are gigabytes, so only WHORL_INSTALL=all fetches them.
 python_with_torch() {
   local modules=h5py,safetensors,torch
-  [[ ${WHORL_INSTALL:-yes} != no ]] || python3 -c "import $modules" 2>/dev/null || return
+  [[ ${WHORL_INSTALL:-yes} == all ]] || python3 -c "import $modules" 2>/dev/null || return
   python_with "$modules" apps/examples/requirements.txt
 }

@@ -1,7 +1,6 @@
 // A new differentiable op in one file: the Snake activation, y = x + sin²(x), which suits periodic signals.
 // The program checks its gradient on the CPU, and on a GPU if there is one, whether real or emulated.
 #include <whorl/kernels/table.h>
-#include <whorl/nn/gradient_check.h>
 #include <whorl/whorl.h>
 #ifndef WHORL_CPU_ONLY
 #include <whorl/kernels/cuda/launch.cuh>

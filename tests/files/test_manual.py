@@ -24,7 +24,10 @@ NOT_RUN = {
     "tensorboard ": "It serves until it is ended",
     "python3 bench/": "These take minutes on a quiet machine",
     "mpirun -n 2 build/emulated/": "The emulated tree's own tests do that",
+    "SSDB=": "The solver is the reader's own",
 }
+# Pages whose commands need an installation or the labs. The tests named here do what they show.
+ELSEWHERE = {"installing.md": "tests/package", "solvers.md": "tests/package", "labs.md": "tests/labs"}
 
 
 def blocks_of(page, language):
@@ -40,7 +43,7 @@ SCRIPTS = [
     pytest.param(page, runnable(block), id=f"{page.stem}-{number}")
     for page in PAGES
     for number, block in enumerate(blocks_of(page, "sh"), 1)
-    if runnable(block)
+    if runnable(block) and page.name not in ELSEWHERE
 ]
 
 
@@ -107,9 +110,9 @@ def test_commands_of_the_run_script_exist():
 def test_flags_in_the_text_exist(whorl):
     known = whorl.run("completion", "bash").stdout + subprocess.getoutput(f"'{os.environ['WHORL_LES']}' --help")
     known += "".join(
-        path.read_text() for path in [ROOT / "run", *ROOT.glob("scripts/*"), *ROOT.glob("bench/*.py")] if path.is_file()
+        path.read_text() for path in [ROOT / "run", ROOT / "apps/labs/lab.py", *ROOT.glob("scripts/*"), *ROOT.glob("bench/*.py")] if path.is_file()
     )
-    known += " --mpi"  # Slurm's
+    known += " --mpi --build-arg --nv --gpus"  # Slurm's and the containers'
     unknown = {
         (page.name, flag)
         for page in PAGES

@@ -24,6 +24,21 @@ TEST(Advantages, AreTheDiscountedSumsOfTheCriticsErrors) {
   EXPECT_THAT(advantages_of(rewards, values, 0.5, 0.8), are_near({-2 + 0.4 * 0.5 + 0.16 * 2, 0.5 + 0.4 * 2, 2}));
 }
 
+TEST(Shaping, CountsEachChangeForTheDiscountedStepsThatItLasts) {
+  const std::vector<double> rewards{1, 3, 2, 6};
+  EXPECT_THAT(changes_of(rewards, 0.5), are_near({0, 2 * 1.75, -1 * 1.5, 4}));
+  EXPECT_THAT(changes_of({}, 0.5), testing::IsEmpty());
+}
+
+TEST(Shaping, ChangesAReturnOnlyByWhatTheEarlierRewardDecides) {
+  const std::vector<double> rewards{1, 3, 2, 6};
+  const std::vector<float> no_critic(4);
+  const std::vector<double> plain = advantages_of(rewards, no_critic, 0.5, 1);
+  const std::vector<double> shaped = advantages_of(changes_of(rewards, 0.5), no_critic, 0.5, 1);
+  EXPECT_DOUBLE_EQ(shaped[1], plain[1] - 1.75 * rewards[0]);
+  EXPECT_DOUBLE_EQ(shaped[2], plain[2] - 1.5 * rewards[1]);
+}
+
 TEST(Advantages, LoseTheMeanOfTheOtherPeersThatLastAsLong) {
   std::vector<std::vector<double>> episodes{{1, 10, 7}, {2, 20}, {6}};
   subtract_peers(episodes);
