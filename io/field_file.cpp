@@ -169,6 +169,7 @@ void FieldWriter::commit() {
 Attributes read_text_attributes(const std::filesystem::path& path) {
   const auto lock = hdf5::lock();
   const Handle file = hdf5::open_file(path);
+  Attributes attributes;
   if (H5Aexists(*file, version_attribute) > 0) {
     const Handle attribute(H5Aopen(*file, version_attribute, H5P_DEFAULT));
     const Handle space(H5Aget_space(*attribute));
@@ -177,8 +178,8 @@ Attributes read_text_attributes(const std::filesystem::path& path) {
             "{} is damaged: its {} is not a number.", path.string(), version_attribute);
     require(version <= format_version, "{} has format version {}, but this Whorl reads only up to {}. Update Whorl.",
             path.string(), version, format_version);
+    attributes[version_attribute] = std::to_string(version);
   }
-  Attributes attributes;
   const auto note = [](hid_t root, const char* name, const H5A_info_t*, void* found) -> herr_t {
     if (auto text = hdf5::text_attribute(root, name)) static_cast<Attributes*>(found)->emplace(name, std::move(*text));
     return 0;

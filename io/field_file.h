@@ -67,7 +67,7 @@ class FieldWriter {
   std::vector<bool> written_;
 };
 
-/// The text attributes of any HDF5 file's root. Refuses a file from a Whorl with a newer format.
+/// The text attributes of any HDF5 file's root, and Whorl's format version if it has one. Refuses a newer format.
 std::map<std::string, std::string> read_text_attributes(const std::filesystem::path& path);
 
 }  // namespace whorl::io

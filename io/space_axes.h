@@ -5,6 +5,9 @@
 
 namespace whorl::io {
 
+/// Those whose letter stands an odd number of times, as a mirror sees a tensor's component: none for "xx".
+AxisSet axes_named(const std::string& letters, const Dataset& data);
+
 /// Those with these letters. `flag` names them in an error.
 AxisSet declared_axes(const char* flag, const std::string& letters, const Dataset& data);
 

@@ -5,11 +5,12 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
-#include <whorl/io/field_file.h>
-#include <whorl/io/paths.h>
-
 #include <whorl/io/axes.h>
+#include <whorl/io/field_file.h>
 #include <whorl/io/limits.h>
+#include <whorl/io/paths.h>
+#include <whorl/io/skeleton.h>
+
 #include <algorithm>
 
 namespace whorl::app {
@@ -37,7 +38,9 @@ io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset
 
 /// Files that `convert` or `decode` wrote have been sliced already, and name their own axes.
 bool is_whorls_own(const io::detail::Listing& file) {
-  return !file.is_npy && io::read_text_attributes(file.file).contains("channels");
+  if (file.is_npy) return false;
+  const auto attributes = io::read_text_attributes(file.file);
+  return attributes.contains(io::detail::version_attribute) && attributes.contains("channels");
 }
 
 io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {

@@ -279,3 +279,12 @@ def test_a_folder_is_not_finished_for_another_order_in_time(whorl):
     convert = ("convert", "--data", "flow.h5", "--fields", "u", "--axes", "x", "--out", "out/")
     whorl.run(*convert)
     assert "with these flags" in whorl.run(*convert, "--files", "times", status=2).stderr
+
+
+def test_an_attribute_named_channels_does_not_make_a_file_whorls_own(whorl):
+    whorl.write("flow.h5", {field: whorl.noise(8, 8, 12) for field in "uv"})
+    whorl.run("train", "--data", "flow.h5", *PLANES, *QUICKLY, "--no-report", "--out", "run")
+    before = whorl.json("eval", "run", "--data", "flow.h5")["mse"]
+    with whorl.file("flow.h5", "r+") as file:
+        file.attrs["channels"] = "u,v"
+    assert whorl.json("eval", "run", "--data", "flow.h5")["mse"] == before

@@ -89,7 +89,9 @@ TEST_F(Files, FieldsReadBackWithNoFlags) {
     EXPECT_EQ(data.selection().axes, (std::array{"ncx", "ncyx", "nczyx"}.at(dimensions - 1)));
     EXPECT_EQ(data.common_extent(), extent);
     EXPECT_EQ(test::read_all(data), values);
-    EXPECT_EQ(read_text_attributes(file), text);
+    auto attributes = read_text_attributes(file);
+    EXPECT_EQ(attributes.extract("whorl_format_version").mapped(), "1");
+    EXPECT_EQ(attributes, text);
   }
 }
 

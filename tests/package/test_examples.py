@@ -2,10 +2,23 @@
 
 import json
 import os
+import re
+import shutil
 
 import numpy as np
 import pytest
-from user import TWO_RANKS, assert_learned, needs, run
+from user import SOURCE, TWO_RANKS, assert_learned, needs, run
+
+
+def test_the_readmes_program_builds_without_cmake_and_learns(prefix, flow, tmp_path):
+    (program,) = re.findall(r"(?ms)^```cpp\n(.*?)^```", (SOURCE / "README.md").read_text())
+    (tmp_path / "trainer.cpp").write_text(program)
+    (library,) = prefix.glob("lib*/**/libwhorl.so")
+    linking = [f"-L{library.parent}", f"-Wl,-rpath,{library.parent}", "-lwhorl"]
+    run(os.environ["CXX"], "-std=c++20", f"-I{prefix}/include", "trainer.cpp", *linking, cwd=tmp_path)
+    shutil.copy(flow, tmp_path / "flow.h5")
+    run(*TWO_RANKS, tmp_path / "a.out", cwd=tmp_path)
+    assert_learned(tmp_path / "run", weights="checkpoint-*.safetensors")
 
 
 def test_the_custom_trainer_learns_on_two_ranks(example, flow, tmp_path):

@@ -33,8 +33,8 @@ def build(source, folder, *settings, target="all"):
     return folder
 
 
-def assert_learned(folder):
+def assert_learned(folder, weights="model.safetensors"):
     lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
     losses = [line["loss"] for line in lines if "loss" in line]
     assert losses[-1] < 0.9 * losses[0]
-    assert (folder / "model.safetensors").exists()
+    assert list(folder.glob(weights))
