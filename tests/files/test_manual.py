@@ -110,7 +110,9 @@ def test_commands_of_the_run_script_exist():
 def test_flags_in_the_text_exist(whorl):
     known = whorl.run("completion", "bash").stdout + subprocess.getoutput(f"'{os.environ['WHORL_LES']}' --help")
     known += "".join(
-        path.read_text() for path in [ROOT / "run", ROOT / "apps/labs/lab.py", *ROOT.glob("scripts/*"), *ROOT.glob("bench/*.py")] if path.is_file()
+        path.read_text()
+        for path in [ROOT / "run", ROOT / "apps/labs/lab.py", *ROOT.glob("scripts/*"), *ROOT.glob("bench/*.py")]
+        if path.is_file()
     )
     known += " --mpi --build-arg --nv --gpus"  # Slurm's and the containers'
     unknown = {

@@ -74,8 +74,8 @@ TEST(Networks, SeeEachElementAsASampleWithThreeChannels) {
 TEST(Learner, FindsTheBestActionForEachState) {
   const Game game{.mesh = {.elements = 2, .points = 4}};
   for (const bool each_element : {false, true}) {
-    Learner learner(game.mesh, {.clipping = {.sigma = game.sigma, .each_element = each_element}, .lr = 1e-3, .epochs = 2},
-                    {}, 1);
+    Learner learner(game.mesh,
+                    {.clipping = {.sigma = game.sigma, .each_element = each_element}, .lr = 1e-3, .epochs = 2}, {}, 1);
     Losses losses;
     for (int iteration = 0; iteration < 40; ++iteration)
       losses = learner.learn(game.play(learner, 16, Random(iteration)), Random(0));

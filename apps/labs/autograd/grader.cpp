@@ -67,14 +67,16 @@ void check_graph(const std::string& description, const Variables& inputs, const 
 
 const Check multiply_rule("multiply", [] {
   const Variables in = leaves({{2, 3}, {2, 3}});
-  check_rule("multiply(a, b)", in, [](const Variables& v) { return multiply(v[0], v[1]); },
-             nn::multiply(in[0]->value, in[1]->value));
+  check_rule(
+      "multiply(a, b)", in, [](const Variables& v) { return multiply(v[0], v[1]); },
+      nn::multiply(in[0]->value, in[1]->value));
 });
 
 const Check matmul_rule("matmul", [] {
   for (const Variables& in : {leaves({{3, 3}, {3, 3}}), leaves({{2, 3}, {3, 4}})}) {
-    check_rule(fmt::format("matmul(a, b), of {} and {}", size_of(in[0]->value), size_of(in[1]->value)), in,
-               [](const Variables& v) { return matmul(v[0], v[1]); }, nn::matmul(in[0]->value, in[1]->value));
+    check_rule(
+        fmt::format("matmul(a, b), of {} and {}", size_of(in[0]->value), size_of(in[1]->value)), in,
+        [](const Variables& v) { return matmul(v[0], v[1]); }, nn::matmul(in[0]->value, in[1]->value));
   }
 });
 
@@ -85,21 +87,24 @@ const Check tanh_rule("tanh", [] {
 
 const Check mean_rule("mean", [] {
   const Variables in = leaves({{2, 3}});
-  check_rule("mean(a)", in, [](const Variables& v) { return mean(v[0]); },
-             filled({}, number(nn::sum(in[0]->value)) / 6));
+  check_rule(
+      "mean(a)", in, [](const Variables& v) { return mean(v[0]); }, filled({}, number(nn::sum(in[0]->value)) / 6));
 });
 
 const Check chain("chain", [] {
-  check_graph("mean(tanh(matmul(a, b)))", leaves({{2, 3}, {3, 4}}),
-              [](const Variables& v) { return mean(tanh(matmul(v[0], v[1]))); }, "");
+  check_graph(
+      "mean(tanh(matmul(a, b)))", leaves({{2, 3}, {3, 4}}),
+      [](const Variables& v) { return mean(tanh(matmul(v[0], v[1]))); }, "");
 });
 
 const Check reuse("reuse", [] {
-  check_graph("mean(multiply(a, a))", leaves({{2, 3}}), [](const Variables& v) { return mean(multiply(v[0], v[0])); },
-              "A variable that is used twice gets the sum of both contributions.");
-  check_graph("mean(add(add(a, b), multiply(a, b)))", leaves({{2, 3}, {2, 3}}),
-              [](const Variables& v) { return mean(add(add(v[0], v[1]), multiply(v[0], v[1]))); },
-              "Copies of a Tensor share their values, and add gives both its inputs the same one: never add in place.");
+  check_graph(
+      "mean(multiply(a, a))", leaves({{2, 3}}), [](const Variables& v) { return mean(multiply(v[0], v[0])); },
+      "A variable that is used twice gets the sum of both contributions.");
+  check_graph(
+      "mean(add(add(a, b), multiply(a, b)))", leaves({{2, 3}, {2, 3}}),
+      [](const Variables& v) { return mean(add(add(v[0], v[1]), multiply(v[0], v[1]))); },
+      "Copies of a Tensor share their values, and add gives both its inputs the same one: never add in place.");
 });
 
 const Check order("order", [] {
@@ -113,7 +118,8 @@ const Check order("order", [] {
     x = layer % 2 == 0 ? add(x, tanh(x)) : add(tanh(x), x);
     x->pass_back = [&calls, layer, rule = x->pass_back](const Tensor& dy) {
       expect(++calls[layer] == 1,
-             "Layer {} was passed back twice. Following every path would take 2^40 steps: visit each node once.", layer);
+             "Layer {} was passed back twice. Following every path would take 2^40 steps: visit each node once.",
+             layer);
       rule(dy);
     };
   }
@@ -130,7 +136,8 @@ const Check memory("memory", [] {
   Variable middle = tanh(multiply(in[0], in[1]));
   backward(mean(middle));
   expect(in[0]->gradient.defined(), "No gradient reached a.");
-  expect(!middle->gradient.defined(), "tanh's result still holds its gradient after backward. Only leaves need theirs.");
+  expect(!middle->gradient.defined(),
+         "tanh's result still holds its gradient after backward. Only leaves need theirs.");
   const std::weak_ptr<Node> watched = std::exchange(middle, nullptr);
   expect(watched.expired(), "tanh's node lives on when nothing uses it. Does its pass_back capture the node itself?");
 });
@@ -160,7 +167,8 @@ const Check train("train", [] {
       whorls[i] = nn::add(whorls[i], nn::scale(Gradient(theirs[i]).value(), -0.5));
     }
   }
-  note(fmt::format("In 100 steps the loss fell from {:.3g} to {:.3g}, as with Whorl's.", losses.front(), losses.back()));
+  note(
+      fmt::format("In 100 steps the loss fell from {:.3g} to {:.3g}, as with Whorl's.", losses.front(), losses.back()));
 });
 
 }  // namespace

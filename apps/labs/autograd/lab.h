@@ -17,9 +17,9 @@ using Variable = std::shared_ptr<Node>;
 /// A float64 matrix, and how it was computed. Its tensors have the shape {.w = rows, .c = columns}.
 struct Node {
   Tensor value;
-  std::vector<Variable> inputs;                   ///< Empty for a leaf.
+  std::vector<Variable> inputs;                     ///< Empty for a leaf.
   std::function<void(const Tensor& dy)> pass_back;  ///< Adds to each input's gradient its part of `dy`.
-  Tensor gradient;                                ///< Not `defined()` until something has been added to it.
+  Tensor gradient;                                  ///< Not `defined()` until something has been added to it.
 };
 
 inline Variable node(Tensor value, std::vector<Variable> inputs = {},

@@ -50,9 +50,8 @@ Variable tanh(const Variable& x) {
 
 Variable mean(const Variable& x) {
   const auto count = static_cast<double>(x->value.size());
-  return node(filled({}, number(nn::sum(x->value)) / count), {x}, [x, count](const Tensor& dy) {
-    accumulate(x, filled(x->value.shape(), number(dy) / count));
-  });
+  return node(filled({}, number(nn::sum(x->value)) / count), {x},
+              [x, count](const Tensor& dy) { accumulate(x, filled(x->value.shape(), number(dy) / count)); });
 }
 
 void backward(const Variable& loss) {

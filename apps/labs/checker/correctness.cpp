@@ -69,10 +69,11 @@ void require_same(const Comparison& shuffled, const std::vector<double>& other, 
   const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
   const auto [mine, theirs] = std::ranges::mismatch(shuffled.actual, other, same);
   if (theirs == other.end()) return;
-  reject(fmt::format("Race: the result depends on the order in which threads run. {} is {} when they are shuffled, and "
-                     "{} when they run {}. Look for memory that one thread writes and another reads, with no "
-                     "__syncthreads() between.",
-                     name_of_value(shuffled.name, shuffled.shape, theirs - other.begin()), *mine, *theirs, order));
+  reject(
+      fmt::format("Race: the result depends on the order in which threads run. {} is {} when they are shuffled, and "
+                  "{} when they run {}. Look for memory that one thread writes and another reads, with no "
+                  "__syncthreads() between.",
+                  name_of_value(shuffled.name, shuffled.shape, theirs - other.begin()), *mine, *theirs, order));
 }
 
 }  // namespace

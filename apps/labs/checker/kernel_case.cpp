@@ -25,9 +25,10 @@ kernels::Table::Row& KernelCase::row_for(const kernels::Call& call, std::string_
   for (kernels::Table::Row* row : table.candidates(call)) {
     if (row->name == variant) return *row;
   }
-  reject(fmt::format("The table of {} has no CUDA row named \"{}\" that supports this call. Keep the starter's "
-                     "`Register` line and its `supports` function.",
-                     kernel, variant));
+  reject(
+      fmt::format("The table of {} has no CUDA row named \"{}\" that supports this call. Keep the starter's "
+                  "`Register` line and its `supports` function.",
+                  kernel, variant));
 }
 
 }  // namespace whorl::labs

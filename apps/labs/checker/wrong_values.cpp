@@ -60,10 +60,9 @@ std::string explain_wrong_values(const Comparison& comparison) {
 
   const Index first = wrong.front();
   const int digits = comparison.tolerance < 1e-6 ? 12 : 6;
-  const std::string text =
-      fmt::format("Wrong values: {} of {}. The first is {}, which is {:.{}g} but should be {:.{}g}.", wrong.size(),
-                  actual.size(), name_of_value(comparison.name, comparison.shape, first), actual[first], digits,
-                  expected[first], digits);
+  const std::string text = fmt::format(
+      "Wrong values: {} of {}. The first is {}, which is {:.{}g} but should be {:.{}g}.", wrong.size(), actual.size(),
+      name_of_value(comparison.name, comparison.shape, first), actual[first], digits, expected[first], digits);
   const auto is_overwritten = [&](Index i) { return is_near(actual[i] + comparison.before[i], expected[i]); };
   if (!comparison.before.empty() && std::ranges::all_of(wrong, is_overwritten))
     return text + " You overwrote what was there, but `accumulate` asks you to add to it.";

@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 constexpr Plan plan{.samples = 47, .batch = 9, .seed = 7};
 
 void begin_plan(int ranks) {
-  begin_case(fmt::format("{} samples in batches of {}, on {} rank{}", plan.samples, plan.batch, ranks,
-                         ranks > 1 ? "s" : ""));
+  begin_case(
+      fmt::format("{} samples in batches of {}, on {} rank{}", plan.samples, plan.batch, ranks, ranks > 1 ? "s" : ""));
 }
 
 /// Sorted, since it does not matter which rank takes which.
@@ -90,8 +90,8 @@ class Pipeline {
   void run(const std::function<void(Index)>& while_loading, const std::function<void(Index)>& while_using) {
     const std::thread::id caller = std::this_thread::get_id();
     const auto load = [&](Index number) {
-      expect(std::this_thread::get_id() != caller, "Batch {} is loaded on the calling thread, so the step waits for it.",
-             number);
+      expect(std::this_thread::get_id() != caller,
+             "Batch {} is loaded on the calling thread, so the step waits for it.", number);
       expect(number < count_, "Batch {} is loaded, but there are only {}.", number, count_);
       expect(number <= used_ + depth_, "Batch {} is loaded while batch {} is still to be finished, with a depth of {}.",
              number, used_.load(), depth_);
@@ -127,7 +127,8 @@ void dawdle(Index /*number*/) { std::this_thread::sleep_for(2ms); }
 
 const Check overlap("overlap", [] {
   for (const Index depth : {1, 3}) {
-    begin_case(fmt::format("a depth of {0}, where each use lasts until the batch {0} further on is being loaded", depth));
+    begin_case(
+        fmt::format("a depth of {0}, where each use lasts until the batch {0} further on is being loaded", depth));
     Pipeline pipeline(10, depth);
     pipeline.run(nothing, [&](Index number) { pipeline.wait_until_loading(number + depth); });
   }

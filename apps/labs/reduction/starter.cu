@@ -53,8 +53,11 @@ bool keeps_size(const fused::Prepare& args) {
   return args.y.dtype == DType::float32 && args.stage.resize == fused::Resize::none;
 }
 
-const Register<norm::Moments> moments_row(
-    {.name = "lab", .target = Target::cuda, .run = moments, .scratch_bytes = partials_bytes, .supports = is_batch_norm});
+const Register<norm::Moments> moments_row({.name = "lab",
+                                           .target = Target::cuda,
+                                           .run = moments,
+                                           .scratch_bytes = partials_bytes,
+                                           .supports = is_batch_norm});
 const Register<fused::Prepare> prepare_row(
     {.name = "lab", .target = Target::cuda, .run = prepare, .supports = keeps_size});
 

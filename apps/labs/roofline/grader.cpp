@@ -24,8 +24,8 @@ constexpr std::array<Convolution, 3> convolutions{{
 /// Against what Whorl's profiler counts for the same call.
 template <class Args>
 void compare(const Convolution& it, Cost (*cost_of)(const Convolution&), const Args& args, std::string_view hint) {
-  begin_case(fmt::format("x {}, w {} and y {}, in {}", to_string(it.x), to_string(it.w), to_string(it.y),
-                         name_of(it.dtype)));
+  begin_case(
+      fmt::format("x {}, w {} and y {}, in {}", to_string(it.x), to_string(it.w), to_string(it.y), name_of(it.dtype)));
   const kernels::Call call{.args = &args, .signature = kernels::signature_of<Args>()};
   const Cost cost = cost_of(it);
   expect(is_close(cost.flops, call.flops()), "You count {:.0f} flops, and Whorl counts {:.0f}. {}", cost.flops,
