@@ -6,7 +6,7 @@ whorl_layer(capi
   WITHOUT_CUDA gpu_absent.cpp
   LIBRARIES OpenMP::OpenMP_CXX)
 
-whorl_define_fortran_module(${CMAKE_CURRENT_SOURCE_DIR}/whorl.f90)
+_whorl_define_fortran_module(${CMAKE_CURRENT_SOURCE_DIR}/whorl.f90)
 if(TARGET whorl_fortran AND PROJECT_IS_TOP_LEVEL)
   target_compile_options(whorl_fortran PUBLIC "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2018;-Wall;-Wextra>")
 endif()

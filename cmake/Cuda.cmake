@@ -48,7 +48,7 @@ if(WHORL_CUDA_MODE STREQUAL "EMULATED")
 endif()
 
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-whorl_enable_cuda()
+_whorl_enable_cuda(80-real 90)
 whorl_optimise_by_default(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)

@@ -50,9 +50,18 @@ install(TARGETS ${programs})
 install(DIRECTORY apps/examples/ DESTINATION ${WHORL_EXAMPLES_DIR} PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE)
 install(FILES bench/models.py DESTINATION ${WHORL_EXAMPLES_DIR})
 
-install(FILES README.md DESTINATION ${WHORL_DOC_DIR})
+install(FILES README.md CONTRIBUTING.md DESTINATION ${WHORL_DOC_DIR})
 install(DIRECTORY docs DESTINATION ${WHORL_DOC_DIR})
-# The manual's links lead to ../apps/examples.
-cmake_path(RELATIVE_PATH WHORL_EXAMPLES_DIR BASE_DIRECTORY ${WHORL_DOC_DIR}/apps OUTPUT_VARIABLE examples)
-file(CREATE_LINK ${examples} ${generated}/examples SYMBOLIC)
-install(FILES ${generated}/examples DESTINATION ${WHORL_DOC_DIR}/apps)
+
+# The manual's links lead into the checkout. Those to examples and headers work here too.
+function(whorl_install_manual_link path target)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path FILENAME name)
+  cmake_path(RELATIVE_PATH target BASE_DIRECTORY ${WHORL_DOC_DIR}/${folder})
+  file(CREATE_LINK ${target} ${generated}/${name} SYMBOLIC)
+  install(FILES ${generated}/${name} DESTINATION ${WHORL_DOC_DIR}/${folder})
+endfunction()
+whorl_install_manual_link(apps/examples ${WHORL_EXAMPLES_DIR})
+whorl_install_manual_link(bench/models.py ${WHORL_EXAMPLES_DIR}/models.py)
+whorl_install_manual_link(kernels ${CMAKE_INSTALL_INCLUDEDIR}/whorl/kernels)
+whorl_install_manual_link(nn ${CMAKE_INSTALL_INCLUDEDIR}/whorl/nn)

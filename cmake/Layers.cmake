@@ -21,14 +21,15 @@ target_compile_features(whorl INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>
 set_target_properties(whorl PROPERTIES
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                       BUILD_RPATH "${WHORL_NVIDIA_FOLDERS}"
-                      WHORL_CUDA ${WHORL_CUDA_MODE} EXPORT_PROPERTIES WHORL_CUDA)
+                      WHORL_CUDA ${WHORL_CUDA_MODE} WHORL_CUDA_MAJOR "${CUDAToolkit_VERSION_MAJOR}"
+                      WHORL_CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
+                      EXPORT_PROPERTIES "WHORL_CUDA;WHORL_CUDA_MAJOR;WHORL_CUDA_ARCHITECTURES")
 
 # Compiles the .cu files among the arguments as C++ against the emulator, if this is an emulated build.
 function(whorl_emulate_kernels)
   list(FILTER ARGN INCLUDE REGEX "\\.cu$")
   if(WHORL_CUDA_MODE STREQUAL "EMULATED")
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
-                                "-Wno-unknown-pragmas;-fno-strict-aliasing;-include;${PROJECT_SOURCE_DIR}/tests/emulator/device.h")
+    _whorl_compile_as_cxx(${PROJECT_SOURCE_DIR}/tests/emulator/device.h ${ARGN})
   endif()
 endfunction()
 

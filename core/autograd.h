@@ -26,19 +26,19 @@ class Gradient {
   /// Memory for one kernel's contribution: the first overwrites and later ones accumulate.
   Output output() const;
 
-  /// Takes `contribution` as the gradient without a copy, if it is the first. Otherwise returns false.
+  /// For Whorl's own use: takes `contribution` as the gradient without a copy, if it is the first, and says so.
   bool adopt(const Tensor& contribution) const;
 
   /// What has gathered so far; undefined if nothing has.
   Tensor value() const;
 
-  /// Makes the gradient zero if nothing has gathered, as for a parameter that a step did not use.
+  /// For Whorl's own use: makes the gradient zero if nothing has gathered, as for a parameter that a step did not use.
   void zero_if_unset() const;
 
   /// Lets the next contribution overwrite.
   void reset() const;
 
-  /// Has `backward` call `hook` once this tensor's last use has contributed.
+  /// For Whorl's own use: has `backward` call `hook` once this tensor's last use has contributed.
   void on_final(std::function<void()> hook) const;
 
  private:

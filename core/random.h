@@ -8,7 +8,7 @@
 
 namespace whorl {
 
-/// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): 128 random bits from a counter and a key.
+/// For Whorl's own use: Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), 128 bits from a counter and a key.
 std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key);
 
 /// Random numbers without state. Each is a function of the seed, the forks taken and an index, so that any

@@ -28,7 +28,7 @@ struct Shard {
   }
 };
 
-/// The axis along which ranks share a field of this size: the first of its longest.
+/// For Whorl's own use: the axis along which ranks share a field of this size: the first of its longest.
 constexpr int split_axis(const Extent& extent) {
   return static_cast<int>(std::ranges::max_element(extent) - extent.begin());
 }

@@ -53,7 +53,7 @@ class Tensor {
   /// The values from `first` on under another shape, sharing this memory. No gradient flows back.
   Tensor alias(const Shape& shape, Index first = 0) const;
   Tensor detached() const { return alias(shape()).with_partition(partition_); }
-  bool shares_memory() const { return memory_.use_count() > 1; }
+  bool shares_memory() const { return memory_.use_count() > 1; }  ///< For Whorl's own use.
 
   /// A copy on `device`, complete on return. No gradient flows back.
   Tensor to(Device device) const;
@@ -67,7 +67,7 @@ class Tensor {
 
   bool requires_gradient() const { return node_ != nullptr; }
 
-  /// Null unless this is one rank's part of a field. A result of the same size in space inherits it from its inputs.
+  /// For Whorl's own use: null unless this is one rank's part of a field. Results of that size in space inherit it.
   const std::shared_ptr<const Partition>& partition() const { return partition_; }
   Tensor with_partition(std::shared_ptr<const Partition> partition) const;
 

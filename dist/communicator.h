@@ -28,7 +28,7 @@ struct SumOptions {
   bool bfloat16_wire = false;  ///< Whorl's own algorithms round float32 to half its bytes for each hop.
 };
 
-/// How tensors travel between the ranks of a group.
+/// For Whorl's own use: how tensors travel between the ranks of a group.
 enum class Route : std::uint8_t {
   none,        ///< There is one rank.
   mpi,         ///< Between CPUs.
@@ -36,7 +36,7 @@ enum class Route : std::uint8_t {
   staged_mpi,  ///< Through pinned host memory, because ranks share a GPU and NCCL refuses that.
 };
 
-/// All ranks must ask together.
+/// For Whorl's own use. All ranks must ask together.
 Route route_for(const Group& group, Device device);
 
 /// Values to or from a rank.
@@ -71,7 +71,7 @@ class Communicator {
 
   void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives);
 
- protected:
+ protected:  // For Whorl's own use, as deriving from this class is.
   struct Job {
     const char* name;
     std::vector<View> operands;

@@ -27,7 +27,7 @@ class Reducer {
     SumOptions sum;
     bool scatter = false;  ///< Each rank gets only the sum of its `aligned_part`, once backward is over.
     int buckets = 3;       ///< At most.
-    std::function<void(const Tensor& bucket)> before_sum;
+    std::function<void(const Tensor& bucket)> before_sum;  ///< For Whorl's own use.
   };
 
   Reducer(FlatGradients gradients, const Group& group, Options options);

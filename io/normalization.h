@@ -46,7 +46,7 @@ struct Normalization {
   /// A stored value s stands for some physical one. Its negative is stored as `negated(channel) - s`.
   double negated(std::size_t channel) const;
 
-  bool operator==(const Normalization&) const = default;
+  bool operator==(const Normalization&) const = default;  ///< For anyone's use.
 };
 
 }  // namespace whorl::io

@@ -38,7 +38,7 @@ struct Task {
   bool operator==(const Task&) const = default;
 };
 
-/// In the order of `Task::Kind`, as `--task` has them.
+/// For Whorl's own use: in the order of `Task::Kind`, as `--task` has them.
 inline constexpr std::array task_names{"autoencode", "next-step", "defilter", "regress"};
 
 }  // namespace whorl::io

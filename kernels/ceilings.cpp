@@ -51,6 +51,7 @@ double convolution_rate(Device device, DType dtype, Index size) {
   Table& table = Table::named(conv::Forward::name);
   double best = 0;
   for (Table::Row* row : table.candidates(specimen.call())) {
+    if (row->name.starts_with("lab")) continue;
     best = std::max(best, args.flops() / best_seconds(device, 3, [&] { table.run(*row, specimen.call()); }));
   }
   return best;

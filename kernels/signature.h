@@ -1,4 +1,4 @@
-// What the tuner and the trace need to know of a kernel's arguments, whatever their type.
+// For Whorl's own use: what the tuner and the trace need to know of a kernel's arguments, whatever their type.
 #pragma once
 
 #include <whorl/core/view.h>

@@ -35,7 +35,7 @@ struct Context {
   void* scratch;  ///< As many bytes as the variant asked for, aligned to 64 bytes.
 };
 
-enum class Role : std::uint8_t {
+enum class Role : std::uint8_t {  // For Whorl's own use.
   ordinary,
   yardstick,  ///< The simplest variant, against which the tuner checks the others.
   composite,  ///< A yardstick that only runs other kernels, and may take temporaries from the pool.
@@ -53,7 +53,7 @@ struct Variant {
   Role role = Role::ordinary;
 };
 
-/// The variants of one kernel, with the type of their arguments erased.
+/// For Whorl's own use: the variants of one kernel, with the type of their arguments erased.
 class Table {
  public:
   struct Row {
@@ -134,7 +134,7 @@ constexpr Variant<Args> reference(void (*run)(const Args&, const Context&)) noex
 /// convolutions follow a choice for conv. Refuses names that do not exist.
 void prefer(const std::string& op, const std::string& variant);
 
-/// Zeroes a sum that has no terms.
+/// For Whorl's own use: zeroes a sum that has no terms.
 void write_empty_total(const Output& total);
 
 /// Runs a kernel on the device of its operands.

@@ -19,11 +19,11 @@ std::optional<double> noise_scale(std::span<const LayerNoise> layers);
 
 /// Measures how each layer's gradient differs between the pieces of a batch that ranks and micro-batches take anyway.
 /// Without pieces, it measures the change from step to step. Everything but `layers` only enqueues work.
-class GradientNoise {
+class GradientNoise {  // For Whorl's own use.
  public:
   explicit GradientNoise(const Parameters& parameters);
 
-  // `TrainingStep` makes these calls, and a loop of your own may. Its losses are shares of the batch's mean.
+  // `TrainingStep` makes these calls. Its losses are shares of the batch's mean.
   void share(std::shared_ptr<dist::Communicator> ranks) { ranks_ = std::move(ranks); }
   /// Both over all ranks. A piece without samples does not count.
   void begin_step(Index samples, Index pieces);

@@ -21,8 +21,8 @@ class Optimizer {
 
   const Parameters& parameters() const { return parameters_; }
 
-  /// From now on, this rank keeps and updates only its `dist::aligned_part`, and needs only that part's gradients.
-  /// All ranks then take their steps, and ask for the state, together.
+  /// For Whorl's own use: from now on, this rank keeps and updates only its `dist::aligned_part`, and needs only that
+  /// part's gradients. All ranks then take their steps, and ask for the state, together.
   void shard(std::shared_ptr<dist::Communicator> ranks);
 
   /// What it keeps for each parameter, as whole flat buffers on the host. With the step count and `noise`, that is all
@@ -31,7 +31,7 @@ class Optimizer {
   void set_state(const std::map<std::string, Tensor>& state);
   void set_steps_taken(Index steps);
 
-  /// Null unless it measures that.
+  /// For Whorl's own use: null unless it measures that.
   GradientNoise* noise() const { return noise_.get(); }
 
  protected:
@@ -39,7 +39,7 @@ class Optimizer {
   struct Part {
     Index first;
     View weights;
-    View rounded;
+    View rounded;  ///< For Whorl's own use.
     View gradients;
     View learning_rate;
     View step;

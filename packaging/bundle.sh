@@ -59,7 +59,13 @@ open_mpi_folder() {
 }
 
 carry_open_mpi() {
-  local home=$libraries/open-mpi pmix name
+  local home=$libraries/open-mpi launchers=(mpirun mpiexec orted) pmix name
+  for name in "${launchers[@]}"; do
+    if [[ (-e $programs/$name || -L $programs/$name) && ! $programs/$name -ef $home/start.sh ]]; then
+      echo "bundle.sh: $programs/$name is another MPI's, and would be replaced. Give Whorl a prefix of its own." >&2
+      exit 1
+    fi
+  done
   carry "$launcher" "$home/bin/mpirun"
   carry "$(dirname "$launcher")/orted" "$home/bin/orted"
   carry_plugins "$(open_mpi_folder pkglibdir)" "$home/plugins"
@@ -70,7 +76,7 @@ carry_open_mpi() {
   install -m 644 "$templates/environment.sh" "$home"
   install "$templates/start.sh" "$home"
   mkdir -p "$programs"
-  for name in mpirun mpiexec orted; do
+  for name in "${launchers[@]}"; do
     ln --symbolic --relative --force "$home/start.sh" "$programs/$name"
   done
 }

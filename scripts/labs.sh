@@ -5,7 +5,8 @@
 build_for_labs() {
   local preset=$1
   if [[ ! -f build/$preset/build.ninja ]]; then configure "$preset"; fi
-  if [[ $(ninja -C "build/$preset" whorl_labs -n 2>&1) != *"no work to do"* ]]; then compile "$preset" whorl_labs >&2; fi
+  cmake --build "build/$preset" --target whorl_labs --parallel "$(job_count)" |
+    sed --unbuffered '/Re-checking globbed directories/d; /no work to do/d' >&2
 }
 
 # run_lab FOLDER ARGUMENT...: paths among the arguments are relative to the folder.

@@ -90,8 +90,8 @@ const Register<Backward> backward_gpu({.name = "simple",
                                        .run = on_gpu<Backward, snake_backward>});
 #endif
 
-// 4. The op runs one kernel and records the other. It can now stand in a model: `nn::Sequential{nn::Conv(3, 8),
-// snake}`.
+// 4. The op runs one kernel and records the other. It can now stand in a model:
+//    nn::Sequential{nn::Conv(3, 8), snake}
 
 Tensor snake(const Tensor& input) {
   const Tensor x = nn::cast(input, widened(input.dtype()));  // these kernels take no bfloat16

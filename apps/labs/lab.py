@@ -22,6 +22,7 @@ from grading.submission import Submission, read_source
 HERE = Path(__file__).resolve().parent
 IN_CHECKOUT = (HERE / "CMakeLists.txt").exists()
 HANDOUTS = HERE if IN_CHECKOUT else HERE.parent
+RESULTS = Path("results.json")
 
 
 def positive(text: str) -> int:
@@ -42,10 +43,10 @@ def parse() -> argparse.Namespace:
     if IN_CHECKOUT:
         add("folder", nargs="?", type=Path, metavar="FOLDER", help="for export. Default: whorl-labs")
     add("--submission", type=Path, metavar="FILE", help="default: the lab's starter, as you have edited it")
-    add("--results", type=Path, metavar="FILE", default=Path("results.json"), help="default: results.json")
+    add("--results", type=Path, metavar="FILE", default=RESULTS, help="default: results.json")
     add("--time-limit", type=positive, metavar="SECONDS", default=20, help="of processor time for a check. Default: 20")
     speeds = ["auto", "on", "off", "rehearse"]
-    add("--speed", choices=speeds, default="auto", help="whether to time kernels; auto does if there is a GPU and nvcc")
+    add("--speed", choices=speeds, default="auto", help="whether to time kernels; auto does with a GPU, nvcc and cuDNN")
     add("--whorl", nargs=argparse.REMAINDER, help="instead of grading, run `whorl ...` with your kernels in its tables")
     # `run` asks which trees to build, and then names them.
     add("--which-trees", action="store_true", help=argparse.SUPPRESS)
@@ -87,6 +88,7 @@ def trees_needed(options: argparse.Namespace) -> str:
     """It refuses what it can before they are built."""
     if options.name == "export":
         export.require_unused(options.folder)
+        export.require_unsolved_starters()
         return "export" if options.speed != "off" else "export-without-gpu"
     if options.name is None:
         return "none"
@@ -120,7 +122,7 @@ def run_grader(submission: Submission, timed: Submission | None, options: argpar
     score, most = sum(result.score for result in results), sum(result.check.points for result in results)
     remarks = f"{lab.title}: {score:g} of {most} points."
     if lab.has_kernels and (timed is None or timed.kit.is_emulated):
-        remarks += " Speed was not scored: that needs a GPU, nvcc and a Whorl built for them."
+        remarks += " Speed was not scored: that needs a GPU, nvcc, cuDNN and a Whorl built for them."
     write_for_gradescope(options.results, lab, results, remarks, time.monotonic() - start)
     print(f"\n{remarks}")
     return 0 if all(result.passed for result in results) else 1
@@ -132,15 +134,21 @@ def run_lab(lab: Lab, kit: Kit, gpu_kit: Kit | None, options: argparse.Namespace
             f"The {lab.name} lab runs in the CUDA emulator. Building that needs no GPU, but the CUDA Toolkit, cuDNN "
             "and NCCL. A students' copy from a machine that has them needs none of these."
         )
-    source = source_for(lab, options)
+    try:
+        source = source_for(lab, options)
+    except UsageError as error:
+        if options.results != RESULTS:  # as for Gradescope, which shows a student nothing else
+            require_replaceable(options.results)
+            write_for_gradescope(options.results, lab, [], str(error), 0)
+        raise
     submission = Submission(lab, source, kit, folder / "checked")
     timed = None
     if options.speed == "rehearse":
         timed = Submission(lab, source, kit, folder / "timed")
-    elif wants_gpu(options) and gpu_kit:
+    elif lab.has_kernels and wants_gpu(options) and gpu_kit and gpu_kit.finds_cudnn:
         timed = Submission(lab, source, gpu_kit, folder / "timed")
     elif options.speed == "on" and lab.has_kernels:
-        raise UsageError("--speed on needs a Whorl that was built for GPUs, and this one was not.")
+        raise UsageError("--speed on needs a Whorl that was built for GPUs, and cuDNN 9 on LD_LIBRARY_PATH.")
     if options.whorl is not None:
         return run_whorl(timed or submission, options.whorl)
     return run_grader(submission, timed, options)
@@ -172,6 +180,6 @@ if __name__ == "__main__":
         sys.exit(main(parse()))
     except (UsageError, SubmissionError, OSError, subprocess.CalledProcessError) as error:
         print(f"./run lab: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(1 if isinstance(error, SubmissionError) else 2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,4 +1,4 @@
-// What nvcc gives a .cu file, for a host compiler. The build includes it in front of each one.
+// For Whorl's own use: what nvcc gives a .cu file, for a host compiler. The build includes it in front of each one.
 #pragma once
 
 #define WHORL_EMULATED

@@ -1,5 +1,6 @@
 """The grader, whatever a submission does and whatever it is asked."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -134,3 +135,14 @@ def test_speed_is_scored_against_the_slower_ceiling(flops, seconds, score, phras
     result = score_speed(Speed("key", 10, "title", target=0.5), {**figures, "flops": flops, "seconds": seconds})
     assert (result.score, result.passed) == (score, score == 10)
     assert phrase in result.text
+
+
+def test_a_misnamed_upload_gets_results_that_say_so(student):
+    student.run("ring", "--submission", "absent.cpp", "--results", "graded.json", status=2)
+    report = json.loads((student.folder / "graded.json").read_text())
+    assert report["score"] == 0 and "Cannot read the submission absent.cpp" in report["output"]
+
+
+def test_a_clusters_large_stacks_fail_nobody(student):
+    student.command = ["bash", "-c", 'ulimit -S -s 300000; exec "$@"', "bash", *student.command]
+    student.submit("ring").are_full()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 from conftest import LABS, Student
+from grading import export
+from grading.errors import UsageError
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +32,38 @@ def test_exporting_again_leaves_the_students_work(copy, student):
         starter.write("// mine\n")
     assert "may hold students' work" in student.run("export", copy, status=2).stderr
     assert (copy / "ring/starter.cpp").read_text().endswith("// mine\n")
+
+
+def test_an_edited_starter_is_not_exported(tmp_path, monkeypatch):
+    starter = tmp_path / "ring/starter.cpp"
+    starter.parent.mkdir()
+    starter.write_text("// TODO\n")
+    for words in "init", "add .", "-c user.name=test -c user.email=test -c commit.gpgsign=false commit -m all":
+        subprocess.run(["git", "-C", tmp_path, *words.split()], capture_output=True, check=True)
+    monkeypatch.setattr(export, "LABS", tmp_path)
+    export.require_unsolved_starters()
+    starter.write_text("// the answer\n")
+    with pytest.raises(UsageError, match=r"ring/starter\.cpp has been edited"):
+        export.require_unsolved_starters()
+
+
+def commands_in(page):
+    lines = re.findall(r"\./run lab (\w+ .*?--whorl [^`\n]*)", page.read_text().replace("\\\n", ""))
+    return [line.split() for line in lines if not line.endswith("...")]
+
+
+@pytest.mark.parametrize(
+    "page", [*sorted(LABS.glob("*/handout.md")), LABS / "../../docs/labs.md"], ids=lambda page: page.parent.name
+)
+def test_the_handouts_commands_run(copy, student, page):
+    for name in "flow.h5", "apps":
+        (student.folder / name).symlink_to(copy / name if name == "flow.h5" else LABS.parent)
+    student.command = [copy / "run", "lab"]
+    commands = commands_in(page)
+    assert commands
+    for lab, *words in commands:
+        (solution,) = (LABS / lab).glob("solution.*")
+        student.run(lab, "--speed", "off", "--submission", solution, *words, status=0)
 
 
 def confined(copy, home):

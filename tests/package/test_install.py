@@ -98,4 +98,21 @@ def test_the_installed_closure_case_trains(whorl, prefix, tmp_path):
 def test_the_manual_comes_with_the_licence_and_finds_the_examples(prefix):
     manual = prefix / "share/doc/whorl"
     assert (manual / "LICENSE").read_text() == (SOURCE / "LICENSE").read_text()
-    assert (manual / "docs/../apps/examples/custom_trainer.cpp").exists()
+    for link in "apps/examples/custom_trainer.cpp", "bench/models.py", "kernels/table.h", "nn/gradient_check.h":
+        assert (manual / link).read_text() == (SOURCE / link).read_text()
+
+
+def test_the_bundle_does_not_replace_another_launcher(tmp_path):
+    needs("patchelf", "orterun")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/mpiexec").write_text("the site's")
+    refusal = run("cmake", "--install", TREE, "--prefix", tmp_path, "--component", "bundle", status=1).stderr
+    assert "bin/mpiexec is another MPI's" in refusal
+    assert (tmp_path / "bin/mpiexec").read_text() == "the site's"
+
+
+def test_without_the_toolkit_the_examples_keep_their_kernels_for_the_cpu(prefix, home):
+    source = shutil.copytree(prefix / "share/whorl/examples", home / "no toolkit")
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
+    built = build(source, source / "build", *settings, target="custom_op")
+    assert run(built / "custom_op").stdout.count("snake is right") == 1

@@ -22,6 +22,16 @@ def require_unused(folder: Path) -> None:
         raise UsageError(f"{folder} exists, and may hold students' work. Export into a new folder.")
 
 
+def require_unsolved_starters() -> None:
+    """Whoever tries a lab edits its starter in place."""
+    starters = [f"{lab.name}/{lab.starter}" for lab in ALL]
+    if not shutil.which("git"):
+        return
+    command = ["git", "-C", str(LABS), "diff", "--name-only", "HEAD", "--", *starters]
+    if edited := subprocess.run(command, capture_output=True, text=True, check=False).stdout.split():
+        raise UsageError(f"{edited[0]} has been edited, and may give answers away. Restore it, or commit the change.")
+
+
 def run_quietly(*command: object) -> None:
     subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
 
@@ -82,6 +92,7 @@ def fill(folder: Path, tree: Kit, gpu_tree: Kit | None) -> None:
 def export(folder: Path, tree: Kit, gpu_tree: Kit | None) -> None:
     """The folder appears whole or not at all, and never in place of anything."""
     require_unused(folder)
+    require_unsolved_starters()
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".whorl-labs-") as beside:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,12 @@ class Kit:
     @property
     def is_emulated(self) -> bool:
         return (self.libraries / "libwhorl_emulator.so").exists()
+
+    @property
+    def finds_cudnn(self) -> bool:
+        command = [self.program("whorl"), "doctor", "--no-trial"]
+        done = subprocess.run(command, env=self.environment(), capture_output=True, check=False)
+        return done.returncode == 0 and b"no cuDNN" not in done.stdout
 
     def program(self, name: str) -> str:
         return str(self.root / "bin" / name)

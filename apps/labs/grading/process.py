@@ -34,6 +34,7 @@ class Limits:
             resource.setrlimit(kind, (min(soft, most), min(hard, most)))
 
         lower(resource.RLIMIT_CORE, 0, 0)
+        lower(resource.RLIMIT_STACK, 8 << 20, 64 << 20)  # clusters often lift it; compilers raise it as far as this
         lower(resource.RLIMIT_CPU, self.cpu_seconds, self.cpu_seconds + 1)
         lower(resource.RLIMIT_FSIZE, self.file_mib << 20, self.file_mib << 20)
         if self.memory_mib:
