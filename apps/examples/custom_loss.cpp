@@ -36,7 +36,8 @@ int main(int argc, char** argv) {
         .normalization = io::Normalization::standard(io::measure(flow)),
         .channels = flow.channels(),
         .reading = flow.selection()};
-    nn::Adam adam(model.network->initialize(device), {.lr = 1e-2F});
+    nn::Adam adam(model.network->initialize(device), {.lr = 1e-3F});
+    model.network->start_from(flow, model.normalization);  // the data's own modes, in place of random weights
     io::Loader data(flow, device, {.batch = 4, .shard = world.shard(), .normalization = model.normalization});
 
     nn::fit(*model.network, adam, data, world,

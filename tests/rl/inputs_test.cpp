@@ -35,7 +35,7 @@ TEST(Reference, TakesASolversSpectrumIntoItsOwnConvention) {
   EXPECT_THAT(reference_of("1,1\n2,1").from_solver(sent), ElementsAre(3, 2));
   EXPECT_THAT(reference_of("1,1\n2,1", true).from_solver(sent),
               ElementsAre(DoubleNear(3 / first, 1e-12), 2 / flexi_factor(2)));
-  EXPECT_NEAR(flexi_factor(30), 1 + 1 / 60.0, 1e-3);  // a ring's share of a sphere
+  EXPECT_NEAR(flexi_factor(30), 1 + 200 / 11226.0, 1e-4);  // by NumPy's count of the modes in the ring and the shell
 }
 
 TEST(Reference, ReadsTablesAsPeopleSaveThem) {
