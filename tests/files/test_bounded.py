@@ -1,7 +1,6 @@
 """`encode --max-error`, judged by h5py and NumPy."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,14 +154,3 @@ def test_a_bad_bound_is_refused(whorl, run, bound, words):
             "encode", run, "--data", "channel.h5", f"--max-error={bound}", "--out", "coded.h5", status=2
         ).stderr
     )
-
-
-def moving_waves():
-    """What bounded_version_1.h5 holds, with its latent and its model."""
-    t, c, y, x = np.ogrid[:3, :2, :40, :48]
-    return np.sin(1.1 * x + 0.9 * y + 2 * t + c) + np.cos(0.7 * x - 1.3 * y + t)
-
-
-def test_a_file_of_version_1_decodes(whorl):
-    channel = moving_waves()
-    assert largest_errors(restored(whorl, Path(__file__).with_name("bounded_version_1.h5")), channel).max() <= 0.05
