@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/train_settings.h>
 #include <whorl/core/check.h>
 #include <whorl/io/axes.h>
+#include <whorl/io/input_file.h>
 #include <whorl/io/online/unpacking.h>
 #include <whorl/io/paths.h>
 #include <whorl/io/safetensors.h>
@@ -62,7 +63,8 @@ void resolve_online(TrainSettings& s) {
 }
 
 void check_before_waiting(const TrainSettings& settings, bool starts_afresh) {
-  if (!settings.val_data.empty()) io::detail::find_files(settings.val_data);
+  for (const std::string& file : settings.val_data.empty() ? Words() : io::detail::find_files(settings.val_data))
+    const io::detail::InputFile readable(file);
   if (starts_afresh && !settings.init.empty()) io::read_safetensors(settings.init);
   std::filesystem::path folder = std::filesystem::absolute(settings.out);
   std::error_code unknown;  // making it says why

@@ -48,7 +48,10 @@ Turn turn;
 std::string coordinates(std::size_t flat, dim3 size) {
   const auto [x, y, z] = unflatten(flat, size);
   if (size.y * size.z == 1) return std::to_string(x);
-  return "(" + std::to_string(x) + ", " + std::to_string(y) + (size.z > 1 ? ", " + std::to_string(z) : "") + ")";
+  std::string text = "(";
+  text += std::to_string(x) + ", " + std::to_string(y);
+  if (size.z > 1) text.append(", ").append(std::to_string(z));
+  return text + ")";
 }
 
 bool names(unsigned mask, int lane) { return (mask >> lane & 1U) != 0; }

@@ -25,6 +25,7 @@ NOT_RUN = {
     "python3 bench/": "These take minutes on a quiet machine",
     "mpirun -n 2 build/emulated/": "The emulated tree's own tests do that",
     "SSDB=": "The solver is the reader's own",
+    "whorl train --online --keys": "It waits for that solver. test_coupling.py gives it one",
 }
 # Pages whose commands need an installation or the labs. The tests named here do what they show.
 ELSEWHERE = {"installing.md": "tests/package", "solvers.md": "tests/package", "labs.md": "tests/labs"}
@@ -65,7 +66,7 @@ def examples(tmp_path_factory):
         "whorl": f'exec {shortened} "$WHORL" "$@"',
         "whorl-les": f'exec {shortened} "$WHORL_LES" "$@"',
         "mpirun": 'shift 2; exec "$MPIEXEC" -n 2 "$@"',
-        "srun": 'exec "$MPIEXEC" -n 2 "$@"',
+        "srun": 'exec "$MPIEXEC" -n 3 "$@"',
         "sbatch": 'exec bash -n "$@"',
     }.items():
         (whorl.folder / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -96,7 +97,12 @@ def test_commands_run(examples, whorl, page, script):
     # What is left in the background is ended, and a command that follows one has a moment to find it.
     script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + script.replace("&\n", "&\nsleep 1\n")
     done = subprocess.run(
-        ["bash", "-exc", script], cwd=whorl.folder, env=environment, capture_output=True, text=True, check=False
+        ["timeout", "120", "bash", "-exc", script],
+        cwd=whorl.folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
 
@@ -114,7 +120,7 @@ def test_flags_in_the_text_exist(whorl):
         for path in [ROOT / "run", ROOT / "apps/labs/lab.py", *ROOT.glob("scripts/*"), *ROOT.glob("bench/*.py")]
         if path.is_file()
     )
-    known += " --mpi --build-arg --nv --gpus"  # Slurm's and the containers'
+    known += " --mpi --build-arg --nv --gpus --bind-to"  # the launchers' and the containers'
     unknown = {
         (page.name, flag)
         for page in PAGES
@@ -132,7 +138,8 @@ def anchors_of(page):
 def test_links_lead_somewhere():
     broken = []
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"(?ms)^ *```.*?^ *```|`[^`\n]*`", "", page.read_text())
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / (path or page.name)
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")

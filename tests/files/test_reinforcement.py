@@ -129,7 +129,9 @@ def test_a_solver_that_misbehaves_is_ended_logged_and_replaced(case, habit, caus
     assert cause in case.logged("failure")[0]
     assert len(list(case.folder.glob("run/solvers/failed-train*.log"))) == 1
     assert sum(line["tag"].startswith("train") for line in case.lines("episodes.jsonl")) == 2 * 2 + 1
-    assert all(2 < value < 3 for value in case.logged("return"))
+    for line in case.iterations():  # nothing of the failed episode has entered its return
+        reward = 2 * math.exp(-((3 * (line["mean_cs"] - 0.15)) ** 2) / 0.4) - 1
+        assert line["return"] == pytest.approx(3 * reward, abs=0.05)
 
 
 def test_leftover_keys_are_removed_and_no_tag_comes_again(case):

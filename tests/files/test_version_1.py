@@ -31,7 +31,9 @@ def test_the_model_has_the_same_error(whorl):
 
 
 def test_the_best_model_opens_alone(whorl):
-    assert whorl.json("eval", "run/best.safetensors", "--data", "flow.h5")["vrmse"] == pytest.approx(0.2401638, rel=1e-5)
+    assert whorl.json("eval", "run/best.safetensors", "--data", "flow.h5")["vrmse"] == pytest.approx(
+        0.2401638, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

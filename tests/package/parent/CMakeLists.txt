@@ -5,9 +5,10 @@ enable_testing()
 
 # ccache knows the objects by their paths from build/release, so Whorl's compilers run in a folder of that name.
 include(FetchContent)
-FetchContent_Declare(whorl GIT_REPOSITORY ${URL} GIT_TAG main SOURCE_DIR ${CLONE} BINARY_DIR ${CLONE}/build/release)
+FetchContent_Declare(whorl GIT_REPOSITORY ${URL} GIT_TAG main SOURCE_DIR ${CLONE} BINARY_DIR ${CLONE}/build/release
+                     PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build/release) # cloning removes it
 set(own_launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
-set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E chdir ${CLONE}/build/release env CCACHE_BASEDIR=${CLONE} ccache)
+set(CMAKE_CXX_COMPILER_LAUNCHER env --chdir ${CLONE}/build/release CCACHE_BASEDIR=${CLONE} ccache)
 FetchContent_MakeAvailable(whorl)
 set(CMAKE_CXX_COMPILER_LAUNCHER ${own_launcher})
 
