@@ -40,12 +40,10 @@ int main(int argc, char** argv) {
     model.network->start_from(flow, model.normalization);  // the data's own modes, in place of random weights
     io::Loader data(flow, device, {.batch = 4, .shard = world.shard(), .normalization = model.normalization});
 
-    nn::fit(*model.network, adam, data, world,
-            {.steps = 100,
-             .schedule = {.decay = nn::Schedule::Decay::cosine},
-             .step = {.loss = energy_loss},
-             .folder = folder,
-             .on_progress = [](const nn::Progress& now) { std::cout << now.step << ' ' << now.loss << '\n'; }});
+    nn::FitOptions options{.steps = 100, .schedule = {.decay = nn::Schedule::Decay::cosine}, .folder = folder};
+    options.step.loss = energy_loss;
+    options.on_progress = [](const nn::Progress& now) { std::cout << now.step << ' ' << now.loss << '\n'; };
+    nn::fit(*model.network, adam, data, world, options);
     world.on_root([&] { model.save(folder / "model.safetensors"); });
   });
 }
