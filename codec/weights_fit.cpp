@@ -19,8 +19,8 @@ Weights fit_weights(History& history, Index channel, bool first_slab) {
   const Index slab_rows = depth > 1 ? height : Index{height > 1};
   const Index cells = (first_slab ? slab_rows : depth * height - slab_rows) * width;
   std::vector<Lattice::Tap> taps = lattice.taps(channel, first_slab);
-  taps.resize(std::min({std::ssize(taps), Weights::most, cells < 32 ? 0 : 3 + cells / cells_for_each_tap}));
-  if (taps.empty()) return {};
+  taps.resize(std::min({std::ssize(taps), Weights::most, 3 + cells / cells_for_each_tap}));
+  if (cells < 32 || taps.empty()) return {};
 
   // Each cell is scaled to count alike, so that no outlier or single shear layer decides.
   const Index count = std::min(cells, ample_cells);

@@ -145,22 +145,24 @@ class SnapshotStream::Outbox {
   /// A connection that broke at once may be to a store that has since been replaced.
   void deliver(const Snapshot& snapshot) {
     try {
-      if (client_) return put_when_wanted(snapshot);
+      if (client_) {
+        put_when_wanted(*client_, snapshot);
+        return;
+      }
     } catch (const StoreGone&) {
       if (Clock::now() - unanswered_since_ > Seconds(settings_.patience)) throw;
     }
-    client_.emplace(settings_.address, settings_.patience);
-    put_when_wanted(snapshot);
+    put_when_wanted(client_.emplace(settings_.address, settings_.patience), snapshot);
   }
 
-  void put_when_wanted(const Snapshot& snapshot) {
+  void put_when_wanted(StoreClient& client, const Snapshot& snapshot) {
     for (;; std::this_thread::sleep_for(5ms)) {
       unanswered_since_ = Clock::now();
-      if (!client_->exists(io::wait_key)) break;
+      if (!client.exists(io::wait_key)) break;
       const std::scoped_lock lock(mutex_);
       state_.is_paced = true;
     }
-    client_->put(snapshot.key, snapshot.tensor);
+    client.put(snapshot.key, snapshot.tensor);
   }
 
   /// Under the lock.

@@ -36,6 +36,7 @@ StoreClient::StoreClient(const std::string& address, double patience)
 
 void StoreClient::put(const std::string& key, const io::WireTensor& tensor) {
   std::vector<std::string> sizes;
+  sizes.reserve(tensor.shape.size());
   for (const Index size : tensor.shape) sizes.push_back(std::to_string(size));
   std::vector<std::string_view> words{"AI.TENSORSET", key, name_of(tensor.type)};
   words.insert(words.end(), sizes.begin(), sizes.end());

@@ -18,7 +18,8 @@ constexpr std::uintmax_t largest_file = 16 << 20;
 std::vector<std::string> cells_of(std::string line) {
   std::erase_if(line, [](char letter) { return letter == '"' || letter == '\''; });
   const auto has = [&](char letter) { return line.find(letter) != std::string::npos; };
-  const char separator = has(';') ? ';' : has('\t') ? '\t' : has(',') ? ',' : ' ';
+  constexpr std::string_view separators = ";\t, ";
+  const char separator = *std::find_if(separators.begin(), separators.end() - 1, has);
   if (separator != ',') std::ranges::replace(line, ',', '.');
   std::vector<std::string> cells;
   std::istringstream stream(line);

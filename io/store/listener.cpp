@@ -20,10 +20,19 @@ namespace fs = std::filesystem;
 
 constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
-void check(int result, const std::string& address) {
-  if (result >= 0) return;
+[[noreturn]] void fail_by_errno(const std::string& address) {
   const int cause = errno;
   fail<InputError>("Cannot listen on {}: {}.", address, std::strerror(cause));
+}
+
+void check(int result, const std::string& address) {
+  if (result < 0) fail_by_errno(address);
+}
+
+int open_socket(int family, const std::string& address) {
+  const int descriptor = socket(family, SOCK_STREAM | socket_flags, 0);
+  if (descriptor < 0) fail_by_errno(address);
+  return descriptor;
 }
 
 void enable(int socket, int level, int option) {
@@ -37,8 +46,7 @@ void remove_if_stale(const std::string& path, const sockaddr_un& name) {
   const fs::file_status status = fs::symlink_status(path, unknown);
   if (!fs::exists(status)) return;
   require(fs::is_socket(status), "{} exists and is not a socket. Choose another path.", path);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | socket_flags, 0);
-  check(probe, path);
+  const int probe = open_socket(AF_UNIX, path);
   const bool is_stale =
       connect(probe, reinterpret_cast<const sockaddr*>(&name), sizeof name) < 0 && errno == ECONNREFUSED;
   close(probe);
@@ -110,8 +118,7 @@ void Listener::open_unix(const std::string& path) {
   sockaddr_un name{.sun_family = AF_UNIX};
   path.copy(name.sun_path, StoreAddress::longest_path);
   remove_if_stale(path, name);
-  descriptor_ = socket(AF_UNIX, SOCK_STREAM | socket_flags, 0);
-  check(descriptor_, path);
+  descriptor_ = open_socket(AF_UNIX, path);
   check(bind(descriptor_, reinterpret_cast<const sockaddr*>(&name), sizeof name), path);
   file_ = fs::absolute(path);
   check(chmod(path.c_str(), S_IRUSR | S_IWUSR), path);  // nobody can connect before listen
@@ -123,15 +130,14 @@ void Listener::open_tcp(const std::string& host, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   const int status = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
-  require(status == 0, "Cannot listen on {}: {}.", asked, gai_strerror(status));
+  if (status != 0 || found == nullptr) fail<InputError>("Cannot listen on {}: {}.", asked, gai_strerror(status));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   for (addrinfo* other = found; other != nullptr && found->ai_family != AF_INET; other = other->ai_next) {
     if (other->ai_family == AF_INET) found = other;  // which clients try first
   }
 
   is_tcp_ = true;
-  descriptor_ = socket(found->ai_family, SOCK_STREAM | socket_flags, 0);
-  check(descriptor_, asked);
+  descriptor_ = open_socket(found->ai_family, asked);
   enable(descriptor_, SOL_SOCKET, SO_REUSEADDR);
   check(bind(descriptor_, found->ai_addr, found->ai_addrlen), asked);
 

@@ -128,7 +128,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
                   fmt::format("ERR The rest of the request did not come within {:g} s.", patience_.count()));
     }
     asio::error_code ignored;
-    static_cast<void>(socket_.close(ignored));
+    socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it is that same code
   }
 
   Socket socket_;

@@ -35,7 +35,9 @@ struct Winners {
       const auto candidates = A::load(args.stage.x, offset);
       for (int k = 0; k < A::width; ++k) {
         const float candidate = affine.z(candidates, k);
-        const bool wins = (tap == 0) | (candidate > z[k]) | std::isnan(candidate);  // without branches
+        const bool is_nan = std::isnan(candidate);
+        const bool is_larger = candidate > z[k];
+        const bool wins = tap == 0 || is_larger || is_nan;  // of values that are at hand, so without branches
         z[k] = wins ? candidate : z[k];
         x[k] = wins ? candidates[k] : x[k];
         taps[k] = wins ? tap : taps[k];

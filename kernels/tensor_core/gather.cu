@@ -246,7 +246,7 @@ class Problem {
   void run(const Context& context) {
     const Tiling& tiling = gather_.tiling;
     gather_.source = source_.ready(context.scratch, context.stream);
-    gather_.weights = static_cast<uint4*>(context.scratch) + source_.scratch_bytes() / sizeof(uint4);
+    gather_.weights = reinterpret_cast<uint4*>(static_cast<std::byte*>(context.scratch) + source_.scratch_bytes());
     if (sums_.present()) gather_.partials = reinterpret_cast<double*>(gather_.weights + weight_words(tiling) / 4);
     launch_over(weight_words(tiling), spread_weights_kernel, context.stream, gather_);
     launch(tiling.columns() == 16 ? kernel_for<2>(tiling) : kernel_for<4>(tiling),

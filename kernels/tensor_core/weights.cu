@@ -152,7 +152,8 @@ __global__ void unfold_kernel(const __grid_constant__ Correlation problem, int b
   const int number = static_cast<int>(blockIdx.x) * warp_size + lane;
   const int output = number % tiling.outputs;
   const int input = number / tiling.outputs % tiling.inputs;
-  const auto [past_the_end, tap] = kernel.cell(number / tiling.outputs / tiling.inputs);
+  const auto [kernels_before, tap] = kernel.cell(number / tiling.outputs / tiling.inputs);
+  const bool past_the_end = kernels_before > 0;
 
   double sum = 0;
   const int folded = warp % tiling.fold;

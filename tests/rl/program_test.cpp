@@ -1,4 +1,5 @@
 // `whorl rl` with whorl-les, on each device. tests/files/test_reinforcement.py has the faults.
+#include <fmt/format.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/devices.h>
 
@@ -21,7 +22,7 @@ TEST_F(Reinforcement, LearnsAlikeOnEachDeviceAndGoesOnOnAnother) {
       "--convention textbook --elements 8 --points 4 --episodes 2 --epochs 1 --environments 1 --constants 0.1 ";
   for (const Device device : devices()) {
     const std::string name = device.is_cuda() ? "cuda" : "cpu";
-    const Outcome outcome = whorl(command + "--iterations 1 --device " + name + " --out " + name);
+    const Outcome outcome = whorl(fmt::format("{0}--iterations 1 --device {1} --out {1}", command, name));
     ASSERT_TRUE(succeeds(outcome));
     EXPECT_THAT(outcome.log, HasSubstr(device.is_cuda() ? "on the GPU" : "on the CPU"));
     EXPECT_EQ(logged(name, "held_out_return").size(), 3);

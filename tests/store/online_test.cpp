@@ -78,8 +78,8 @@ TEST(Reservoir, DrawsEvenly) {
 struct Arrivals : testing::Test {
   /// With room for three samples.
   void start(bool holds_back) {
-    intake.emplace(shelf,
-                   IntakeOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
+    intake = std::make_unique<Intake>(
+        shelf, IntakeOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
   }
   void send(float value, Index length = 1000) {
     shelf.put("s" + std::to_string(sent++), WireTensor::of(std::vector<float>(length, value), {1, length}));
@@ -96,7 +96,7 @@ struct Arrivals : testing::Test {
   }
 
   Shelf shelf;
-  std::optional<Intake> intake;
+  std::unique_ptr<Intake> intake;
   Index sent = 0;
 };
 

@@ -29,6 +29,7 @@ class Client {
   explicit Client(const Store& store) {
     const StoreAddress address = StoreAddress::parse(store.address());
     socket_ = socket(address.is_unix() ? AF_UNIX : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (socket_ < 0) throw std::system_error(errno, std::generic_category(), "socket");
     sockaddr_un file{.sun_family = AF_UNIX};
     address.path.copy(file.sun_path, StoreAddress::longest_path);
     const sockaddr_in port{
@@ -148,7 +149,7 @@ class EitherSocket : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(UnixAndTcp, EitherSocket, testing::Values("", "0"));
 
 TEST_P(EitherSocket, BadClientsGetAnErrorAndDisturbNoOther) {
-  Store store(GetParam(), {.tensor_bytes = 1 << 22, .total_bytes = 1 << 23, .patience = patient});
+  const Store store(GetParam(), {.tensor_bytes = 1 << 22, .total_bytes = 1 << 23, .patience = patient});
   const Client good(store);
   const Client garbled(store);
   EXPECT_THAT(garbled.ask("GET / HTTP/1.1\r\n\r\n"), StartsWith("-ERR Protocol error"));

@@ -78,7 +78,8 @@ class Mark {
 void on_signal(int signal) {
   append("stopped ");
   append(Mark::of_stack().text());
-  append({"", 1});
+  constexpr char end = '\0';
+  append({&end, 1});
   static_cast<void>(raise(signal));
 }
 

@@ -27,7 +27,8 @@ float total(int ranks, Index i) { return ranks == 0 ? 0 : total(ranks - 1, i) + 
 
 std::string terms_in(float value, Index i, int ranks) {
   const float code = value / static_cast<float>(i + 1);
-  if (!(code >= 1 && code < term(ranks, 0)) || code != std::floor(code)) return "no sum of the terms at that index";
+  const bool is_a_sum = code >= 1 && code < term(ranks, 0) && code == std::floor(code);
+  if (!is_a_sum) return "no sum of the terms at that index";
   std::string text;
   for (int rank = 0; rank < ranks; ++rank) {
     for (int times = (static_cast<int>(code) >> (2 * rank)) % 4; times > 0; --times)

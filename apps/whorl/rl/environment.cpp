@@ -38,7 +38,7 @@ Environment::Environment(const Shared& shared, Episode episode, std::string tag,
       log_(launch.log),
       noise_(noise),
       result_{.episode = std::move(episode), .score = {.spectrum = std::vector<double>(shared.settings.kmax)}},
-      process_(launch) {}
+      process_(std::make_unique<Process>(launch)) {}
 
 Environment::~Environment() {
   process_.reset();
@@ -77,7 +77,7 @@ std::optional<Result> Environment::poll() {
     return std::nullopt;
   } catch (const InputError& fault) {
     dismiss();
-    std::filesystem::path kept = log_.parent_path() / ("failed-" + tag_ + ".log");
+    const std::filesystem::path kept = log_.parent_path() / ("failed-" + tag_ + ".log");
     std::error_code unmoved;
     std::filesystem::rename(log_, kept, unmoved);
     return Result{.episode = result_.episode,

@@ -59,7 +59,7 @@ class Environment {
   bool is_over_ = false;
   bool is_dismissed_ = false;
   Stopwatch silence_;
-  std::optional<Process> process_;
+  std::unique_ptr<Process> process_;
   std::optional<Process::Ending> ending_;
 };
 
