@@ -22,23 +22,25 @@ double seconds_of(const Work& work) {
 /// Returns the seconds spent solving. The rest go to the exchange.
 double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& store, const std::string& tag) {
   const Index n = parameters.points;
-  const auto send_state = [&] {
-    store.put(tag + "state", io::WireTensor::of(episode.state(), {3, n, n, n, parameters.elements}));
+  const auto queue_state = [&] {
+    store.queue_put(tag + "state", io::WireTensor::of(episode.state(), {3, n, n, n, parameters.elements}));
   };
   double solving = 0;
-  send_state();
+  queue_state();
   while (!episode.is_over()) {
+    store.flush();
     solving += seconds_of([&] { episode.solver().prepare_step(); });  // while the trainer decides
-    store.wait_for(tag + "actions", HUGE_VAL);
+    store.wait_for(tag + "actions");
     const std::vector<double> constants = store.get(tag + "actions").doubles();
-    store.erase(tag + "actions");
+    store.queue_erase(tag + "actions");
     solving += seconds_of([&] { episode.advance(constants); });
 
-    send_state();
+    queue_state();
     const std::vector<double> spectrum = spectrum_of(episode.solver(), Convention::flexi);
-    store.put(tag + "Ekin", io::WireTensor::of(spectrum, {std::ssize(spectrum)}));
-    store.put(tag + "step_type", io::WireTensor::of(std::array{episode.is_over() ? -1 : 1}, {1}));
+    store.queue_put(tag + "Ekin", io::WireTensor::of(spectrum, {std::ssize(spectrum)}));
+    store.queue_put(tag + "step_type", io::WireTensor::of(std::array{episode.is_over() ? -1 : 1}, {1}));
   }
+  store.settle();
   return solving;
 }
 

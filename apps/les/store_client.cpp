@@ -13,6 +13,8 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
+constexpr Seconds longest_sleep(5e-3);
+
 std::string_view text_of(const redisReply& reply) { return {reply.str, reply.len}; }
 
 timeval to_timeval(double seconds) {
@@ -35,13 +37,18 @@ StoreClient::StoreClient(const std::string& address, double patience)
 }
 
 void StoreClient::put(const std::string& key, const io::WireTensor& tensor) {
+  queue_put(key, tensor);
+  settle();
+}
+
+void StoreClient::queue_put(const std::string& key, const io::WireTensor& tensor) {
   std::vector<std::string> sizes;
   sizes.reserve(tensor.shape.size());
   for (const Index size : tensor.shape) sizes.push_back(std::to_string(size));
   std::vector<std::string_view> words{"AI.TENSORSET", key, name_of(tensor.type)};
   words.insert(words.end(), sizes.begin(), sizes.end());
   words.insert(words.end(), {"BLOB", tensor.bytes});
-  send(words, REDIS_REPLY_STATUS);
+  queue(words, REDIS_REPLY_STATUS);
 }
 
 io::WireTensor StoreClient::get(const std::string& key) {
@@ -57,33 +64,61 @@ io::WireTensor StoreClient::get(const std::string& key) {
 
 bool StoreClient::exists(const std::string& key) { return send({"EXISTS", key}, REDIS_REPLY_INTEGER)->integer > 0; }
 
-void StoreClient::erase(const std::string& key) { send({"DEL", key}, REDIS_REPLY_INTEGER); }
+void StoreClient::queue_erase(const std::string& key) { queue({"DEL", key}, REDIS_REPLY_INTEGER); }
 
-bool StoreClient::wait_for(const std::string& key, double seconds) {
+// Each poll takes the store's thread from a trainer that may share its core, so the first comes near when the last key
+// did.
+void StoreClient::wait_for(const std::string& key) {
   const auto start = std::chrono::steady_clock::now();
+  std::this_thread::sleep_for(std::min(0.75 * last_wait_, longest_sleep));
+  last_wait_ *= 0.75;
   while (!exists(key)) {
-    const Seconds waited = std::chrono::steady_clock::now() - start;
-    if (waited.count() >= seconds) return false;
-    // So a key is seen at most a quarter later than it comes, and a long wait leaves the store in peace.
-    std::this_thread::sleep_for(std::clamp(waited / 4, Seconds(20e-6), Seconds(5e-3)));
+    last_wait_ = std::chrono::steady_clock::now() - start;
+    std::this_thread::sleep_for(std::clamp(last_wait_ / 8, Seconds(50e-6), longest_sleep));
   }
-  return true;
+}
+
+void StoreClient::flush() {
+  for (int is_done = 0; is_done == 0;) {
+    if (redisBufferWrite(context_.get(), &is_done) != REDIS_OK) fail_as_gone();
+  }
+}
+
+void StoreClient::settle() {
+  while (!awaited_.empty()) next_reply();
 }
 
 StoreClient::Reply StoreClient::send(const std::vector<std::string_view>& words, int expected_type) {
+  settle();
+  queue(words, expected_type);
+  return next_reply();
+}
+
+void StoreClient::queue(const std::vector<std::string_view>& words, int expected_type) {
   std::vector<const char*> starts;
   std::vector<std::size_t> lengths;
   for (const std::string_view word : words) {
     starts.push_back(word.data());
     lengths.push_back(word.size());
   }
-  Reply reply(static_cast<redisReply*>(
-                  redisCommandArgv(context_.get(), static_cast<int>(words.size()), starts.data(), lengths.data())),
-              freeReplyObject);
-  if (!reply) fail<StoreGone>("The store at {} has gone: {}.", address_.text(), std::string_view(context_->errstr));
-  if (reply->type == expected_type) return reply;
+  if (redisAppendCommandArgv(context_.get(), static_cast<int>(words.size()), starts.data(), lengths.data()) != REDIS_OK)
+    throw std::bad_alloc();
+  awaited_.push_back({std::string(words[0]), expected_type});
+}
+
+void StoreClient::fail_as_gone() const {
+  fail<StoreGone>("The store at {} has gone: {}.", address_.text(), std::string_view(context_->errstr));
+}
+
+StoreClient::Reply StoreClient::next_reply() {
+  const Awaited awaited = std::move(awaited_.front());
+  awaited_.pop_front();
+  void* received = nullptr;
+  if (redisGetReply(context_.get(), &received) != REDIS_OK || received == nullptr) fail_as_gone();
+  Reply reply(static_cast<redisReply*>(received), freeReplyObject);
+  if (reply->type == awaited.type) return reply;
   const std::string_view reason = reply->type == REDIS_REPLY_ERROR ? text_of(*reply) : "Its reply is of another kind.";
-  const std::string message = fmt::format("The store at {} refused {}. {}", address_.text(), words[0], reason);
+  const std::string message = fmt::format("The store at {} refused {}. {}", address_.text(), awaited.command, reason);
   if (reason.starts_with("OOM")) throw OutOfMemory(message);
   throw Error(message);
 }

@@ -4,6 +4,8 @@
 #include <whorl/io/store/address.h>
 #include <whorl/io/store/wire_tensor.h>
 
+#include <chrono>
+#include <deque>
 #include <memory>
 
 struct redisContext;
@@ -27,18 +29,34 @@ class StoreClient {
   void put(const std::string& key, const io::WireTensor& tensor);
   io::WireTensor get(const std::string& key);
   bool exists(const std::string& key);
-  void erase(const std::string& key);
 
-  /// Polls until the key is there, or for so many seconds. Returns whether it is.
-  bool wait_for(const std::string& key, double seconds);
+  /// These only queue a command. `flush` sends the queue without waiting, so that the solver can work meanwhile.
+  void queue_put(const std::string& key, const io::WireTensor& tensor);
+  void queue_erase(const std::string& key);
+  void flush();
+  /// Waits for the queue's replies, and throws if one is a refusal. Each call that has a result does so first.
+  void settle();
+
+  /// Polls until the key is there.
+  void wait_for(const std::string& key);
 
  private:
   using Reply = std::unique_ptr<redisReply, void (*)(void*)>;
 
+  struct Awaited {
+    std::string command;
+    int type;
+  };
+
+  void queue(const std::vector<std::string_view>& words, int expected_type);
+  Reply next_reply();
   Reply send(const std::vector<std::string_view>& words, int expected_type);
+  [[noreturn]] void fail_as_gone() const;
 
   io::StoreAddress address_;
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+  std::deque<Awaited> awaited_;
+  std::chrono::duration<double> last_wait_{};
 };
 
 }  // namespace whorl::les

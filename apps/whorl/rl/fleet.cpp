@@ -109,7 +109,7 @@ void Fleet::act(rl::Actor& actor, const std::vector<Environment*>& ready) const 
   const rl::Mesh& mesh = shared_.settings.mesh;
   const Tensor states = Tensor::empty(mesh.shape_of(std::ssize(ready)));
   float* next = states.data();
-  for (const Environment* environment : ready) next = std::ranges::copy(environment->state(), next).out;
+  for (const Environment* environment : ready) next = std::copy_n(environment->state().data(), mesh.state_size(), next);
   const std::vector<float> means = actor(states).values();
   if (!rl::are_within(means, 1))
     fail("The policy has diverged: its actions are not numbers. Lower --lr, and use --overwrite.");
