@@ -13,8 +13,6 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr Seconds longest_sleep(5e-3);
-
 std::string_view text_of(const redisReply& reply) { return {reply.str, reply.len}; }
 
 timeval to_timeval(double seconds) {
@@ -66,15 +64,12 @@ bool StoreClient::exists(const std::string& key) { return send({"EXISTS", key}, 
 
 void StoreClient::queue_erase(const std::string& key) { queue({"DEL", key}, REDIS_REPLY_INTEGER); }
 
-// Each poll takes the store's thread from a trainer that may share its core, so the first comes near when the last key
-// did.
 void StoreClient::wait_for(const std::string& key) {
   const auto start = std::chrono::steady_clock::now();
-  std::this_thread::sleep_for(std::min(0.75 * last_wait_, longest_sleep));
-  last_wait_ *= 0.75;
   while (!exists(key)) {
-    last_wait_ = std::chrono::steady_clock::now() - start;
-    std::this_thread::sleep_for(std::clamp(last_wait_ / 8, Seconds(50e-6), longest_sleep));
+    const Seconds waited = std::chrono::steady_clock::now() - start;
+    // Each poll may interrupt the trainer, on whose core the store answers, so they must not come thick and fast.
+    std::this_thread::sleep_for(std::clamp(waited / 8, Seconds(200e-6), Seconds(5e-3)));
   }
 }
 

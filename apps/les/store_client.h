@@ -4,7 +4,6 @@
 #include <whorl/io/store/address.h>
 #include <whorl/io/store/wire_tensor.h>
 
-#include <chrono>
 #include <deque>
 #include <memory>
 
@@ -56,7 +55,6 @@ class StoreClient {
   io::StoreAddress address_;
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
   std::deque<Awaited> awaited_;
-  std::chrono::duration<double> last_wait_{};
 };
 
 }  // namespace whorl::les
