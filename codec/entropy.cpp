@@ -75,8 +75,8 @@ class Neighbours {
     std::erase_if(taps_, [&](const Lattice::Tap& tap) {
       return tap.channels_back == 0 && (tap.step[0] < 0 ? z == 0 : tap.step[1] == 0 || y == 0);
     });
-    taps_.resize(std::min(taps_.size(), most));
-    starts_.resize(taps_.size());
+    if (taps_.size() > most) taps_.erase(taps_.begin() + most, taps_.end());
+    starts_.assign(taps_.size(), {});
     weights_.assign(taps_.size(), 1);
     std::fill_n(weights_.begin(), std::min<std::size_t>(taps_.size(), 4), 2);
   }

@@ -48,10 +48,8 @@ template <class Args>
 constexpr Signature signature_of() {
   Signature signature;
   signature.operands = [](const void* args) {
-    std::vector<Operand> all;
     Args copy = *static_cast<const Args*>(args);
-    for_each_operand(copy, [&](const auto& operand) { all.push_back(as_operand(operand)); });
-    return all;
+    return std::apply([](const auto&... all) { return std::vector<Operand>{as_operand(all)...}; }, copy.operands());
   };
   signature.moved_to = [](const void* args, std::span<void* const> addresses) -> std::shared_ptr<void> {
     auto moved = std::make_shared<Args>(*static_cast<const Args*>(args));

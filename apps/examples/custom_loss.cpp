@@ -40,7 +40,10 @@ int main(int argc, char** argv) {
     model.network->start_from(flow, model.normalization);  // the data's own modes, in place of random weights
     io::Loader data(flow, device, {.batch = 4, .shard = world.shard(), .normalization = model.normalization});
 
-    nn::FitOptions options{.steps = 100, .schedule = {.decay = nn::Schedule::Decay::cosine}, .folder = folder};
+    nn::FitOptions options;
+    options.steps = 100;
+    options.schedule.decay = nn::Schedule::Decay::cosine;
+    options.folder = folder;
     options.step.loss = energy_loss;
     options.on_progress = [](const nn::Progress& now) { std::cout << now.step << ' ' << now.loss << '\n'; };
     nn::fit(*model.network, adam, data, world, options);
