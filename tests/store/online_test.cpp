@@ -89,7 +89,7 @@ struct Arrivals : testing::Test {
     for (int i = 0; i < 60'000 && !has_all(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return intake->tally();
   }
-  std::vector<float> taken() {
+  std::vector<float> taken() const {
     std::vector<float> values;
     for (const Sample& sample : intake->take(100)) values.push_back(sample->at(0));
     return values;
