@@ -106,6 +106,11 @@ class Part:
         )
 
 
+def shared_environment() -> dict[str, str]:
+    lines = (ROOT / "tests/support/environment.txt").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if line[:1].isupper())
+
+
 def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequence[str] = (), ranks: int = 0) -> str:
     program = part.programs / f"{name}_test"
     if not program.exists():
@@ -114,7 +119,7 @@ def run_tests(part: Part, name: str, row: Json, cases: str = "*", before: Sequen
         report = Path(folder, "report.xml")
         rank = [str(program), f"--gtest_filter={cases}"]
         command = [*before, *rank, f"--gtest_output=xml:{report}"]
-        environment = {"XDG_CACHE_HOME": folder, "OMP_WAIT_POLICY": "passive"}
+        environment = {**shared_environment(), "XDG_CACHE_HOME": folder}
         if ranks:
             command = ["mpiexec", "-n", "1", *command, *[":", "-n", "1", *rank] * (ranks - 1)]
             first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]

@@ -1,12 +1,10 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-# Lets Open MPI 4 and 5 run as root and start more ranks than there are cores, and keeps waiting threads from spinning.
-set(WHORL_TEST_ENVIRONMENT
-    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive
-    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
-    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
-    UBSAN_OPTIONS=print_stacktrace=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-results/cache)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS support/environment.txt)
+file(STRINGS support/environment.txt WHORL_TEST_ENVIRONMENT REGEX "^[A-Z]")
+list(APPEND WHORL_TEST_ENVIRONMENT
+     UBSAN_OPTIONS=print_stacktrace=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-results/cache)
 
 # Open MPI's own leaks can be told from ours only with the slow unwinder, since it keeps no frame pointers.
 set(WHORL_MPI_LEAKS
