@@ -20,7 +20,7 @@ include(cmake/Fortran.cmake)
 include(cmake/Layers.cmake)
 
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
-  add_subdirectory(tests/emulator)
+  add_subdirectory(emulator)
 endif()
 foreach(layer IN LISTS WHORL_LAYERS)
   add_subdirectory(${layer})

@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 #include <whorl/bench/calls.h>
 #include <whorl/core/check.h>
-#include <whorl/core/pool.h>
-#include <whorl/core/rehearsal.h>
-#include <whorl/nn/fusion.h>
+#include <whorl/core/dry_run.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/nn/ops/fusion.h>
 #include <whorl/whorl.h>
 
 #include <set>
@@ -27,7 +27,7 @@ void train(const Preset& preset, const Shape& shape, Device device, nn::Precisio
   const auto model = nn::Autoencoder::create(nn::design_autoencoder(preset.name, preset.dimensions, shape));
   const DType dtype = nn::field_type(precision, device);
   nn::Adam adam(model->initialize(device, {.precision = precision}));
-  const Rehearsal rehearsal;
+  const DryRun dry_run;
   backward(nn::mse((*model)(Tensor::empty(shape, device, dtype)), Tensor::empty(shape, device)));
   adam.step();
 }
@@ -37,7 +37,7 @@ void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   const nn::Parameters parameters = layer.initialize(device);
   nn::VarianceSgd sgd(parameters, {.momentum = 0.9F, .clip = 1});
   nn::Lamb lamb(parameters);
-  const Rehearsal rehearsal;
+  const DryRun dry_run;
   const Tensor x = track(Tensor::empty(shape, device, dtype));
   nn::fill(x, 0);
   const Tensor padded = nn::pad(x, {.before = {0, 2, 2}}, {Boundary::zero, Boundary::periodic, Boundary::reflect});

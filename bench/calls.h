@@ -9,7 +9,7 @@
 
 namespace whorl::bench {
 
-/// Its operands are gone. A kernels::Specimen gives it new ones.
+/// Its operands are gone. A kernels::SyntheticOperands gives it new ones.
 struct RecordedCall {
   std::string workload;
   kernels::Table* table;

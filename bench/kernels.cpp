@@ -1,12 +1,12 @@
 // whorl-kernel-bench: every variant of every kernel under Google Benchmark.
 #include <benchmark/benchmark.h>
 #include <whorl/bench/calls.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/core/pool.h>
-#include <whorl/kernels/ceilings.h>
-#include <whorl/kernels/specimen.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/kernels/tuning/ceilings.h>
+#include <whorl/kernels/tuning/synthetic_operands.h>
+#include <whorl/kernels/tuning/tuner.h>
 
 #include <map>
 
@@ -60,9 +60,9 @@ Bench bench_for(std::span<char*> flags) {
 /// the run is enqueued.
 void time_variant(benchmark::State& state, const Bench& bench, const RecordedCall& recorded, kernels::Table::Row& row) {
   const Device device = bench.device;
-  const kernels::Specimen specimen(recorded.call);
+  const kernels::SyntheticOperands synthetic(recorded.call);
   const Tensor flusher = Tensor::empty({.c = device.is_cuda() && !bench.tiny ? Index{1} << 26 : 1}, device);
-  recorded.table->run(row, specimen.call());
+  recorded.table->run(row, synthetic.call());
 
   Event start(device, true);
   Event end(device, true);
@@ -70,15 +70,15 @@ void time_variant(benchmark::State& state, const Bench& bench, const RecordedCal
   while (state.KeepRunning()) {
     zero(flusher);
     start.record(device.stream());
-    recorded.table->run(row, specimen.call());
+    recorded.table->run(row, synthetic.call());
     end.record(device.stream());
     const double seconds = std::max(end.seconds_since(start), 1e-9);
     state.SetIterationTime(seconds);
     total += seconds;
   }
   const double runs_a_second = static_cast<double>(state.iterations()) / total;
-  const double bytes = specimen.call().bytes() * runs_a_second;
-  const double flops = specimen.call().flops() * runs_a_second;
+  const double bytes = synthetic.call().bytes() * runs_a_second;
+  const double flops = synthetic.call().flops() * runs_a_second;
   state.counters = {{"GB/s", bytes / 1e9},
                     {"GFLOP/s", flops / 1e9},
                     {"% memory", 100 * bytes / bench.bytes_a_second},

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/capi/array.h>
 #include <whorl/core/check.h>
-#include <whorl/io/limits.h>
+#include <whorl/io/support/limits.h>
 
 #include <algorithm>
 #include <numeric>

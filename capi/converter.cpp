@@ -1,7 +1,7 @@
 #include <whorl/capi/converter.h>
 #include <whorl/capi/gpu.h>
 #include <whorl/core/check.h>
-#include <whorl/nn/arithmetic.h>
+#include <whorl/nn/ops/arithmetic.h>
 
 #include <memory>
 

@@ -3,7 +3,7 @@
 #include <whorl/capi/array.h>
 #include <whorl/capi/transfer.h>
 #include <whorl/core/tensor.h>
-#include <whorl/io/normalization.h>
+#include <whorl/io/select/normalization.h>
 
 #include <optional>
 

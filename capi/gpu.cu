@@ -1,5 +1,5 @@
 #include <whorl/capi/gpu.h>
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/backend.h>
 #include <whorl/kernels/cuda/indexing.cuh>
 
 namespace whorl::capi {

@@ -1,6 +1,6 @@
 #include <whorl/capi/gpu.h>
 #include <whorl/capi/guest.h>
-#include <whorl/core/host.h>
+#include <whorl/core/backend/host.h>
 
 namespace whorl::capi {
 

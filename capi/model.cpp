@@ -3,9 +3,9 @@
 #include <whorl/capi/model.h>
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
-#include <whorl/core/pool.h>
-#include <whorl/io/axes.h>
-#include <whorl/nn/rollout.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/io/layouts/axes.h>
+#include <whorl/nn/infer/rollout.h>
 
 #include <algorithm>
 #include <charconv>

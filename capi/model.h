@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/capi/converter.h>
-#include <whorl/nn/trained_model.h>
+#include <whorl/nn/infer/trained_model.h>
 
 #include <map>
 #include <vector>

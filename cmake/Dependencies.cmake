@@ -15,9 +15,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tomlplusplus REQUIRED)
 if(WHORL_PROGRAMS)
   find_package(CLI11 REQUIRED)
-  find_package(tomlplusplus REQUIRED)
 endif()
 
 # Register blocks are arrays of vectors, which rules out the targets whose vectors have no fixed size.

@@ -21,7 +21,7 @@ set(headers whorl.h capi/whorl_c.h capi/whorl.f90 kernels/table.h kernels/cuda/l
 if(TARGET whorl_emulator)
   set_target_properties(whorl_emulator PROPERTIES EXPORT_NAME emulator)
   list(APPEND libraries whorl_emulator)
-  list(APPEND headers tests/emulator/device.h)
+  list(APPEND headers emulator/device.h)
 endif()
 whorl_set_install_rpath(${CMAKE_INSTALL_FULL_LIBDIR} ${libraries})
 install(TARGETS ${libraries} EXPORT whorl INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

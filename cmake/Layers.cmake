@@ -1,11 +1,11 @@
 # libwhorl, put together from one object library a layer. It is shared because kernels enter their
 # tables from static initialisers, which a linker would drop from an archive.
 
-set(WHORL_LAYERS core kernels io dist physics nn codec)
+set(WHORL_LAYERS core kernels io dist physics nn codec workflows)
 
 # Links give the flat folders the <whorl/...> prefix.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/whorl)
-foreach(entry IN LISTS WHORL_LAYERS ITEMS apps bench tests whorl.h)
+foreach(entry IN LISTS WHORL_LAYERS ITEMS apps bench emulator tests whorl.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/whorl/${entry} SYMBOLIC)
 endforeach()
 
@@ -29,7 +29,7 @@ set_target_properties(whorl PROPERTIES
 function(whorl_emulate_kernels)
   list(FILTER ARGN INCLUDE REGEX "\\.cu$")
   if(WHORL_CUDA_MODE STREQUAL "EMULATED")
-    _whorl_compile_as_cxx(${PROJECT_SOURCE_DIR}/tests/emulator/device.h ${ARGN})
+    _whorl_compile_as_cxx(${PROJECT_SOURCE_DIR}/emulator/device.h ${ARGN})
   endif()
 endfunction()
 

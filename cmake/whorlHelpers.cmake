@@ -70,7 +70,7 @@ function(_whorl_compile_for_emulator target)
             PATHS /usr/local/cuda)
   target_include_directories(${target} SYSTEM PRIVATE ${WHORL_CUDA_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE whorl::emulator)
-  _whorl_compile_as_cxx(whorl/tests/emulator/device.h ${ARGN})
+  _whorl_compile_as_cxx(whorl/emulator/device.h ${ARGN})
 endfunction()
 
 # With a header in front that stands in for nvcc.

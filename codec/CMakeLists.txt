@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 whorl_layer(codec SOURCES ${sources} LIBRARIES Deflate::deflate hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 
 # A fused multiply-add rounds once where the format rounds twice.

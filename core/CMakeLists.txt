@@ -1,6 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/cuda_[a-z]+\\.cpp$")
 whorl_layer(core
-  SOURCES arena.cpp autograd.cpp block_cache.cpp cpu_backend.cpp device.cpp graph.cpp host.cpp pool.cpp profile.cpp random.cpp
-          rehearsal.cpp shape.cpp stream.cpp tensor.cpp
-  CUDA cuda_backend.cpp cuda_libraries.cpp
-  WITHOUT_CUDA cuda_absent.cpp
+  SOURCES ${sources}
+  CUDA backend/cuda_backend.cpp backend/cuda_libraries.cpp
+  WITHOUT_CUDA backend/cuda_absent.cpp
   LIBRARIES OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

@@ -1,8 +1,9 @@
-// Throwing errors with formatted messages. Apart from error.h so that public headers need no fmt.
+// Throwing errors with formatted messages. This is separate from error.h so that public headers do not need fmt.
 #pragma once
 
 #include <fmt/format.h>
 #include <whorl/core/error.h>
+#include <whorl/core/option_name.h>
 #include <whorl/core/shape.h>
 
 #include <string_view>
@@ -13,6 +14,14 @@ struct fmt::formatter<whorl::Shape> : fmt::formatter<std::string_view> {
   template <class Context>
   auto format(const whorl::Shape& shape, Context& context) const {
     return fmt::formatter<std::string_view>::format(to_string(shape), context);
+  }
+};
+
+template <>
+struct fmt::formatter<whorl::OptionName> : fmt::formatter<std::string_view> {
+  template <class Context>
+  auto format(whorl::OptionName option, Context& context) const {
+    return fmt::formatter<std::string_view>::format(to_string(option), context);
   }
 };
 

@@ -1,7 +1,7 @@
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/backend.h>
 #include <whorl/core/check.h>
 #include <whorl/core/device.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/stream.h>
 
 #include <map>

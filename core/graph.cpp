@@ -1,4 +1,4 @@
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/backend.h>
 #include <whorl/core/graph.h>
 #include <whorl/core/stream.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/tensor.h>
 
 #include <functional>
@@ -14,7 +14,7 @@ namespace whorl {
 /// get it only if there is no more.
 class Graph {
  public:
-  /// Nothing runs yet. `enqueue` may neither wait for the device nor make the pool grow: rehearse it first.
+  /// Nothing runs yet. `enqueue` may neither wait for the device nor make the pool grow: dry-run it first.
   Graph(Device device, const std::function<void()>& enqueue);
 
   /// False once a temporary's memory has been kept by another tensor, or given back to the system.

@@ -1,4 +1,4 @@
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/backend.h>
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 

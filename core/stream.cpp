@@ -1,5 +1,5 @@
-#include <whorl/core/activity.h>
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/backend/backend.h>
 #include <whorl/core/stream.h>
 
 namespace whorl {

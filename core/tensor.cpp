@@ -1,10 +1,10 @@
-#include <whorl/core/activity.h>
-#include <whorl/core/backend.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/backend/backend.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/bfloat16.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/core/pool.h>
-#include <whorl/core/rehearsal.h>
+#include <whorl/core/dry_run.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/tensor.h>
 
 #include <algorithm>
@@ -115,13 +115,13 @@ float Tensor::item() const {
 
 void copy(const View& to, const View& from, const Stream& stream) {
   require(to.bytes() == from.bytes(), "copy: {} bytes do not fit {}.", from.bytes(), to.bytes());
-  if (to.size() == 0 || Rehearsal::active()) return;
+  if (to.size() == 0 || DryRun::active()) return;
   ++detail::activity().launches;
   detail::backend_of(stream.device()).copy(to.data, from.data, to.bytes(), stream.native());
 }
 
 void zero(const View& view) {
-  if (view.size() == 0 || Rehearsal::active()) return;
+  if (view.size() == 0 || DryRun::active()) return;
   ++detail::activity().launches;
   detail::backend_of(view.device).set_bytes(view.data, 0, view.bytes(), view.device.stream().native());
 }

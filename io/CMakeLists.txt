@@ -1,5 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp layouts/*.cpp online/*.cpp storage/*.cpp store/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 whorl_layer(io SOURCES ${sources}
             LIBRARIES Asio::asio Deflate::deflate HDF5::HDF5 hwy::hwy LZF::lzf nlohmann_json::nlohmann_json PNG::PNG
                       Threads::Threads)
-set_source_files_properties(rows.cpp PROPERTIES COMPILE_DEFINITIONS ${WHORL_SIMD_TARGETS})
+set_source_files_properties(select/rows.cpp PROPERTIES COMPILE_DEFINITIONS ${WHORL_SIMD_TARGETS})

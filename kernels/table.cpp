@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/dry_run.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/profile.h>
-#include <whorl/core/rehearsal.h>
 #include <whorl/core/tensor.h>
 #include <whorl/kernels/table.h>
-#include <whorl/kernels/trace.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/kernels/tuning/trace.h>
+#include <whorl/kernels/tuning/tuner.h>
 
 #include <algorithm>
 #include <map>
@@ -108,11 +108,11 @@ void Table::run(Row& row, const Call& call) const {
   const auto enqueue = [&] { row.run(call.args, {.stream = device.stream(), .scratch = scratch.get()}); };
   if (row.role == Role::composite) {
     enqueue();
-  } else if (!Rehearsal::active()) {
+  } else if (!DryRun::active()) {
     const Span span(Work::kernel, name_.c_str(), &device.stream(), row.name);
     Trace::observe(name_, row.name, call, std::cref(enqueue));
   }
-  if (!Rehearsal::active()) ++row.calls;
+  if (!DryRun::active()) ++row.calls;
 }
 
 void prefer(const std::string& op, const std::string& variant) {

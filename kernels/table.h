@@ -37,8 +37,8 @@ struct Context {
 
 enum class Role : std::uint8_t {  // For Whorl's own use.
   ordinary,
-  yardstick,  ///< The simplest variant, against which the tuner checks the others.
-  composite,  ///< A yardstick that only runs other kernels, and may take temporaries from the pool.
+  baseline,   ///< The simplest variant, against which the tuner checks the others.
+  composite,  ///< A baseline variant that only runs other kernels, and may take temporaries from the pool.
 };
 
 template <class Args>
@@ -98,7 +98,7 @@ class Table {
   /// The one that would run.
   Row& choose(const Call& call);
 
-  /// Shows `see` each call that this thread makes during `work`, rehearsed ones too.
+  /// Shows `see` each call that this thread makes during `work`, dry-run ones too.
   using Watcher = std::function<void(Table&, const Call&)>;
   static void watch(const Watcher& see, const std::function<void()>& work);
 

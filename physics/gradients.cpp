@@ -1,4 +1,4 @@
-#include <whorl/io/space_axes.h>
+#include <whorl/io/select/space_axes.h>
 #include <whorl/physics/fourier.h>
 #include <whorl/physics/gradients.h>
 

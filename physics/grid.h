@@ -1,7 +1,7 @@
 #pragma once
 
-#include <whorl/io/geometry.h>
-#include <whorl/io/space_axes.h>
+#include <whorl/io/select/geometry.h>
+#include <whorl/io/select/space_axes.h>
 
 #include <algorithm>
 #include <cmath>

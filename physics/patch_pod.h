@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/safetensors.h>
+#include <whorl/io/support/safetensors.h>
 #include <whorl/physics/patches.h>
 
 namespace whorl::physics {

@@ -1,8 +1,8 @@
 #include <whorl/core/random.h>
 #include <whorl/core/shard.h>
-#include <whorl/io/spread.h>
-#include <whorl/io/statistics.h>
-#include <whorl/io/workers.h>
+#include <whorl/io/select/statistics.h>
+#include <whorl/io/select/subsample.h>
+#include <whorl/io/support/workers.h>
 #include <whorl/physics/patches.h>
 
 #include <algorithm>

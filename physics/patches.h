@@ -1,7 +1,7 @@
 // Patches of fields, as the rows that a POD is fitted on.
 #pragma once
 
-#include <whorl/io/dataset.h>
+#include <whorl/io/select/dataset.h>
 #include <whorl/physics/fields.h>
 #include <whorl/physics/linear_algebra.h>
 

@@ -48,7 +48,7 @@ endfunction()
 add_compile_options(-O0) # tests take longer to optimise than to run
 
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")
-  add_subdirectory(emulator/tests)
+  add_subdirectory(emulator)
 endif()
 
 # The sanitizers are there for the code under test. Without them, all trees share the other tests' objects.

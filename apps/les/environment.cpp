@@ -2,8 +2,8 @@
 #include <whorl/apps/les/episode.h>
 #include <whorl/apps/les/spectrum.h>
 #include <whorl/apps/les/store_client.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
 
 #include <chrono>
 #include <cmath>

@@ -3,8 +3,8 @@
 #include <whorl/apps/les/environment.h>
 #include <whorl/apps/les/simulation.h>
 #include <whorl/apps/les/snapshot_stream.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
 
 #include <CLI/CLI.hpp>
 #include <chrono>

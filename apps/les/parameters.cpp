@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 #include <toml++/toml.h>
 #include <whorl/apps/les/episode.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/io/support/atomic_file.h>
 
 #include <algorithm>
 #include <cmath>

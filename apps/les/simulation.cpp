@@ -2,8 +2,8 @@
 #include <whorl/apps/les/simulation.h>
 #include <whorl/apps/les/snapshot_file.h>
 #include <whorl/apps/les/spectrum.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
 
 #include <cmath>
 #include <string_view>

@@ -2,7 +2,7 @@
 
 #include <hdf5.h>
 #include <whorl/apps/les/simulation.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/io/support/atomic_file.h>
 
 #include <string>
 #include <utility>

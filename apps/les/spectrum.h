@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/apps/les/solver.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/io/support/atomic_file.h>
 
 namespace whorl::les {
 

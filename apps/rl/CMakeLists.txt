@@ -1,5 +1,12 @@
-# What `whorl rl` computes. The parts that deal with processes and files are in apps/whorl/rl.
-add_library(whorl_rl STATIC command.cpp learner.cpp networks.cpp ppo.cpp reference.cpp start_states.cpp)
+# The learning itself, which whorl-les and the tests also link.
+set(learning command_template.cpp learner.cpp networks.cpp ppo.cpp reference.cpp start_states.cpp)
+add_library(whorl_rl STATIC ${learning})
 target_link_libraries(whorl_rl PUBLIC whorl fmt::fmt)
+
+# `whorl rl`, which runs the solvers and keeps the run's files.
+add_library(whorl_rl_subcommand OBJECT environment.cpp episode_queue.cpp journal.cpp report.cpp settings.cpp solver_pool.cpp
+                                       subcommand.cpp)
+target_link_libraries(whorl_rl_subcommand PUBLIC whorl_rl PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(whorl_rl_subcommand PRIVATE -O0)
 
 add_executable(whorl-guard guard.cpp)

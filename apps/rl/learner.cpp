@@ -1,7 +1,7 @@
 #include <whorl/apps/rl/learner.h>
-#include <whorl/nn/arithmetic.h>
-#include <whorl/nn/loss.h>
-#include <whorl/nn/weights.h>
+#include <whorl/nn/losses/loss.h>
+#include <whorl/nn/modules/weights.h>
+#include <whorl/nn/ops/arithmetic.h>
 
 #include <algorithm>
 

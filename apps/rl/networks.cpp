@@ -1,6 +1,6 @@
 #include <whorl/apps/rl/networks.h>
-#include <whorl/nn/conv.h>
-#include <whorl/nn/layout.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/layout.h>
 
 #include <algorithm>
 #include <cmath>

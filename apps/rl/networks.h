@@ -1,7 +1,7 @@
 // The actor and the critic of Relexi (Kurz, Offenhaeuser and Beck, 2023).
 #pragma once
 
-#include <whorl/nn/module.h>
+#include <whorl/nn/modules/module.h>
 
 namespace whorl::rl {
 

@@ -1,5 +1,5 @@
 #include <whorl/apps/rl/ppo.h>
-#include <whorl/nn/operands.h>
+#include <whorl/nn/ops/operands.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <whorl/apps/rl/reference.h>
 #include <whorl/core/check.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/io/support/atomic_file.h>
 
 #include <algorithm>
 #include <charconv>

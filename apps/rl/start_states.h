@@ -1,7 +1,7 @@
 // A start state is named FILE, or FILE:N for one of a file's samples, counted from 0.
 #pragma once
 
-#include <whorl/io/dataset.h>
+#include <whorl/io/select/dataset.h>
 
 #include <optional>
 

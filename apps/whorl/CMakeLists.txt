@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp report/*.cpp rl/*.cpp search/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(whorl_program ${sources})
 set_target_properties(whorl_program PROPERTIES OUTPUT_NAME whorl)
-target_link_libraries(whorl_program PRIVATE whorl whorl_rl CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+target_link_libraries(whorl_program PRIVATE whorl whorl_rl_subcommand CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                       tomlplusplus::tomlplusplus HDF5::HDF5 MPI::MPI_CXX)
 add_dependencies(whorl_program whorl-guard)
 set_source_files_properties(doctor.cpp main.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_VERSION="${PROJECT_VERSION}")

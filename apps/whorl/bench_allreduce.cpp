@@ -1,10 +1,10 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/step_flags.h>
-#include <whorl/apps/whorl/sum_timing.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
+#include <whorl/workflows/bench/sum_timing.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/options/step_options.h>
+#include <whorl/workflows/support/output.h>
 
 #include <nlohmann/json.hpp>
 
@@ -40,8 +40,8 @@ void bench_allreduce(const Invocation& invocation) {
       .groups = {{"Sums",
                   {sizes("bytes", "N,N...", bytes, "The sizes"),
                    number("rounds", "N", rounds, Limits<Index>{1, 1000}, "In which the algorithms take turns"),
-                   json_flag(json)}},
-                 machine.flags()},
+                   json_option(json)}},
+                 machine.options()},
       .example = "mpirun -n 4 whorl bench allreduce"};
   if (!parse(invocation, usage)) return;
   require(world.size() > 1, "whorl bench allreduce needs at least two ranks. For example:\n  {}", usage.example);

@@ -1,15 +1,15 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/synthetic_step.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
+#include <whorl/core/dry_run.h>
 #include <whorl/core/graph.h>
-#include <whorl/core/host.h>
-#include <whorl/core/pool.h>
-#include <whorl/core/rehearsal.h>
-#include <whorl/kernels/ceilings.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/kernels/table.h>
-#include <whorl/kernels/trace.h>
-#include <whorl/nn/fusion.h>
+#include <whorl/kernels/tuning/ceilings.h>
+#include <whorl/kernels/tuning/trace.h>
+#include <whorl/nn/ops/fusion.h>
+#include <whorl/workflows/bench/synthetic_step.h>
+#include <whorl/workflows/support/output.h>
 
 #include <algorithm>
 #include <map>
@@ -58,7 +58,7 @@ Entries other_variants(SyntheticStep& step, const std::function<Entries()>& trac
   for (const auto& [variant, tables] : passed_over) {
     for (Table* table : tables) table->prefer(variant);
     {
-      const Rehearsal rehearsal;  // a variant may need other scratch memory
+      const DryRun dry_run;  // a variant may need other scratch memory
       step();
     }
     for (const Trace::Entry& entry : trace_step()) {
@@ -113,12 +113,13 @@ void bench_kernels(const Invocation& invocation) {
   bool every_variant = false;
   bool json = false;
   const Usage usage{
-      .groups = {workload.flags(),
-                 machine.flags(),
+      .groups = {workload.options(),
+                 machine.options(),
                  {"Output",
                   {toggle("unfused", unfused, "Run each op on its own"),
                    toggle("every-variant", every_variant, "Also run the variants that untuned kernels pass over"),
-                   toggle("count-only", count_only, "Record a GPU's launches without running them"), json_flag(json)}}},
+                   toggle("count-only", count_only, "Record a GPU's launches without running them"),
+                   json_option(json)}}},
       .required = {"shape"},
       .example = "whorl bench kernels --model ai4hpc --shape 89,3,248,192"};
   if (!parse(invocation, usage)) return;

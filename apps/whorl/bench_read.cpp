@@ -1,12 +1,12 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/timing.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/io/bytes.h>
-#include <whorl/io/input_file.h>
-#include <whorl/io/loader.h>
+#include <whorl/io/loading/loader.h>
+#include <whorl/io/support/bytes.h>
+#include <whorl/io/support/input_file.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/timing.h>
 
 #include <nlohmann/json.hpp>
 
@@ -47,7 +47,7 @@ void bench_read(const Invocation& invocation) {
   double seconds = 5;
   bool cold = false;
   bool json = false;
-  const Usage usage{.groups = {data_flags(selection),
+  const Usage usage{.groups = {data_options(selection),
                                {"Batch",
                                 {number("batch", "N", batch, Limits<Index>{1},
                                         "Samples in a batch, over all ranks. Default: 16 a rank, or about 64 MiB"),
@@ -60,7 +60,7 @@ void bench_read(const Invocation& invocation) {
                                  number("seconds", "S", seconds, Limits<double>{1e-3, 1e6},
                                         "Stop after this long, if they are not over"),
                                  toggle("cold", cold, "First drop the files from the system's cache, to time the disk"),
-                                 json_flag(json)}}},
+                                 json_option(json)}}},
                     .required = {"data"},
                     .example = "whorl bench read --data flow.h5 --crop 64"};
   if (!parse(invocation, usage)) return;

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/step_flags.h>
-#include <whorl/apps/whorl/synthetic_step.h>
-#include <whorl/apps/whorl/timing.h>
-#include <whorl/core/host.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/backend/host.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/workflows/bench/synthetic_step.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/options/step_options.h>
+#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/timing.h>
 
 #include <algorithm>
 #include <cmath>
@@ -31,15 +31,15 @@ void bench_step(const Invocation& invocation) {
   Workload workload;
   Index timings = 7;
   Machine machine{.precision = "auto", .only_times = true};
-  StepFlags spreading;
+  StepSettings spreading;
   bool json = false;
   const Usage usage{
-      .groups = {workload.flags(),
-                 machine.flags(),
-                 spreading.flags(),
+      .groups = {workload.options(),
+                 machine.options(),
+                 spreading.options(),
                  {"Output",
                   {number("steps", "N", timings, Limits<Index>{1, 1'000'000}, "How many timings the median is of"),
-                   json_flag(json)}}},
+                   json_option(json)}}},
       .required = {"shape"},
       .example = "whorl bench step --model ai4hpc --shape 16,3,248,192"};
   if (!parse(invocation, usage)) return;

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
-#include <whorl/apps/whorl/case_file.h>
 #include <whorl/apps/whorl/command_line.h>
 #include <whorl/core/check.h>
+#include <whorl/workflows/options/case_file.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -11,17 +11,17 @@ namespace {
 
 constexpr const char* case_file = "CASE.toml";
 
-void declare(CLI::App& app, const Flag& flag, const std::string& group) {
+void declare(CLI::App& app, const Option& flag, const std::string& group) {
   const std::string name = "--" + flag.name;
-  if (flag.takes == Flag::Takes::nothing) {
-    app.add_flag(name)->description(flag.help)->group(group);
+  if (flag.takes == Option::Takes::nothing) {
+    app.add_option(name)->description(flag.help)->group(group);
     return;
   }
   const std::string preset = to_string(flag.get());
   CLI::Option* option =
       app.add_option(name, CLI::callback_t(), flag.help + (preset.empty() ? "" : ". Default: " + preset));
   option->group(group)->option_text(flag.placeholder)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (flag.takes == Flag::Takes::words) option->expected(1, -1)->allow_extra_args();
+  if (flag.takes == Option::Takes::words) option->expected(1, -1)->allow_extra_args();
 }
 
 void declare(CLI::App& app, const Usage& usage) {
@@ -29,18 +29,18 @@ void declare(CLI::App& app, const Usage& usage) {
   app.get_formatter()->column_width(36);
   app.allow_extras();
   if (usage.takes_case_file) app.add_option(case_file, CLI::callback_t(), "Flags as TOML keys. It comes first");
-  for (const Flag& operand : usage.operands) {
+  for (const Option& operand : usage.operands) {
     app.add_option(operand.name, CLI::callback_t(), operand.help)
         ->required(!usage.last_operand_is_optional || &operand != &usage.operands.back());
   }
-  for (const FlagGroup& group : usage.groups) {
-    for (const Flag& flag : group.flags) declare(app, flag, group.title);
+  for (const OptionGroup& group : usage.groups) {
+    for (const Option& flag : group.options) declare(app, flag, group.title);
   }
 }
 
 void refuse_extras(const Words& extras, const Invocation& invocation, const Usage& usage) {
   Words known;
-  for (const Flag* flag : usage.flags()) known.push_back(flag->name);
+  for (const Option* flag : usage.options()) known.push_back(flag->name);
   for (const std::string& word : extras) {
     if (!word.starts_with('-') || word == "--") continue;
     const std::string name = word.substr(0, word.find('='));
@@ -62,7 +62,7 @@ void apply(const Given& given, const Usage& usage, const std::string& prefix) {
                        prefix == "--" ? prefix : "", present[1]);
     }
   }
-  for (const Flag* flag : usage.flags()) {
+  for (const Option* flag : usage.options()) {
     const auto found = given.find(flag->name);
     if (found == given.end()) continue;
     try {
@@ -73,14 +73,14 @@ void apply(const Given& given, const Usage& usage, const std::string& prefix) {
   }
 }
 
-Given typed_flags(const CLI::App& app, const Usage& usage) {
+Given typed_options(const CLI::App& app, const Usage& usage) {
   Given typed;
-  for (const Flag* flag : usage.flags()) {
+  for (const Option* flag : usage.options()) {
     const Words& words = app.get_option("--" + flag->name)->results();
     if (words.empty()) continue;
-    require(flag->takes == Flag::Takes::nothing || !words.back().starts_with("--"), "--{} needs a value: {}.",
+    require(flag->takes == Option::Takes::nothing || !words.back().starts_with("--"), "--{} needs a value: {}.",
             flag->name, flag->placeholder);
-    typed[flag->name] = flag->takes == Flag::Takes::words ? words : Words{words.back()};
+    typed[flag->name] = flag->takes == Option::Takes::words ? words : Words{words.back()};
   }
   return typed;
 }
@@ -96,14 +96,6 @@ void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
 }
 
 }  // namespace
-
-std::vector<const Flag*> Usage::flags() const {
-  std::vector<const Flag*> all;
-  for (const FlagGroup& group : groups) {
-    for (const Flag& flag : group.flags) all.push_back(&flag);
-  }
-  return all;
-}
 
 bool parse(const Invocation& invocation, const Usage& usage) {
   if (invocation.see_usage) {
@@ -122,7 +114,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
   }
   refuse_extras(app.remaining(), invocation, usage);
 
-  const Given typed = typed_flags(app, usage);
+  const Given typed = typed_options(app, usage);
   Given stored;
   if (usage.takes_case_file && app.count(case_file) > 0) {
     const std::string file = app.get_option(case_file)->results().front();
@@ -132,7 +124,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
     apply(stored, usage, file + ": ");
   }
   apply(typed, usage, "--");
-  for (const Flag& operand : usage.operands) {
+  for (const Option& operand : usage.operands) {
     const Words& words = app.get_option(operand.name)->results();
     if (words.empty()) continue;
     require(!words.front().empty(), "{} cannot be empty.", operand.name);

@@ -18,10 +18,10 @@ struct Offer {
 std::vector<Offer> flags_of(const Command& command, const dist::World& world) {
   std::vector<Offer> offers{{.name = "help", .help = "List the flags"}};
   const auto see = [&](const Usage& usage) {
-    for (const Flag* flag : usage.flags()) {
+    for (const Option* flag : usage.options()) {
       const bool is_choice = flag->placeholder.find('|') != std::string::npos;
       offers.push_back(
-          {flag->name, flag->help, is_choice ? flag->placeholder : "", flag->takes != Flag::Takes::nothing});
+          {flag->name, flag->help, is_choice ? flag->placeholder : "", flag->takes != Option::Takes::nothing});
       std::ranges::replace(offers.back().choices, '|', ' ');
     }
   };

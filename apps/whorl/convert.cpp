@@ -1,13 +1,13 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/encoded_file.h>
-#include <whorl/apps/whorl/out_folder.h>
-#include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
-#include <whorl/io/field_reader.h>
-#include <whorl/io/interruption.h>
-#include <whorl/io/paths.h>
+#include <whorl/io/layouts/paths.h>
+#include <whorl/io/select/field_reader.h>
+#include <whorl/io/support/interruption.h>
+#include <whorl/workflows/archive/encoded_file.h>
+#include <whorl/workflows/data/out_folder.h>
+#include <whorl/workflows/support/output.h>
 
-#include <whorl/io/timeline.h>
+#include <whorl/io/loading/timeline.h>
 #include <future>
 
 namespace whorl::app {
@@ -49,8 +49,8 @@ void convert(const Invocation& invocation) {
   std::string out;
   bool overwrite = false;
   const Usage usage{
-      .groups = {data_flags(selection),
-                 {"Output", {out_flag(out, "/fields"), toggle("overwrite", overwrite, "Replace files that exist")}}},
+      .groups = {data_options(selection),
+                 {"Output", {out_option(out, "/fields"), toggle("overwrite", overwrite, "Replace files that exist")}}},
       .required = {"data", "out"},
       .example = "whorl convert --data jet.h5 --fields u,v --axes tyx --out fields.h5"};
   if (!parse(invocation, usage)) return;

@@ -1,16 +1,16 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/encoded_file.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/model_use.h>
-#include <whorl/apps/whorl/out_folder.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/run_folder.h>
 #include <whorl/core/check.h>
-#include <whorl/io/atomic_file.h>
-#include <whorl/io/interruption.h>
-#include <whorl/io/paths.h>
-#include <whorl/io/xdmf.h>
+#include <whorl/io/layouts/paths.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/interruption.h>
+#include <whorl/io/write/xdmf.h>
+#include <whorl/workflows/archive/encoded_file.h>
+#include <whorl/workflows/archive/model_use.h>
+#include <whorl/workflows/data/out_folder.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/runs/run_folder.h>
+#include <whorl/workflows/support/output.h>
 
 #include <charconv>
 
@@ -92,9 +92,9 @@ void decode(const Invocation& invocation) {
                   {path("out", "FILE.h5|FOLDER/", out,
                         "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the original "
                         "files' names and axes"),
-                   text("samples", "A:B", samples, "From sample A up to, but not including, B"), tile_flag(tile),
+                   text("samples", "A:B", samples, "From sample A up to, but not including, B"), tile_option(tile),
                    toggle("overwrite", overwrite, "Replace the files if they exist")}},
-                 machine.flags()},
+                 machine.options()},
       .required = {"out"},
       .example = "whorl decode run latent.h5 --out restored.h5"};
   if (!parse(invocation, usage)) return;

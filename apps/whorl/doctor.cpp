@@ -1,12 +1,12 @@
 #include <hdf5.h>
 #include <mpi.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/synthetic_step.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/kernels/bf16/unit.h>
+#include <whorl/kernels/cpu/bf16/unit.h>
 #include <whorl/kernels/cpu/instruction_set.h>
+#include <whorl/workflows/bench/synthetic_step.h>
+#include <whorl/workflows/support/output.h>
 
 #include <array>
 #include <cmath>
@@ -92,7 +92,7 @@ void doctor(const Invocation& invocation) {
   const dist::World& world = invocation.world;
   bool json = false;
   bool no_trial = false;
-  if (!parse(invocation, {.groups = {{"Output", {json_flag(json), toggle("no-trial", no_trial, "Only look")}}},
+  if (!parse(invocation, {.groups = {{"Output", {json_option(json), toggle("no-trial", no_trial, "Only look")}}},
                           .example = "srun whorl doctor"}))
     return;
 

@@ -1,15 +1,15 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/encoded_file.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/model_use.h>
-#include <whorl/apps/whorl/out_folder.h>
-#include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
-#include <whorl/io/block.h>
-#include <whorl/io/interruption.h>
-#include <whorl/nn/coding.h>
+#include <whorl/io/select/block.h>
+#include <whorl/io/support/interruption.h>
+#include <whorl/nn/infer/coding.h>
+#include <whorl/workflows/archive/encoded_file.h>
+#include <whorl/workflows/archive/model_use.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/out_folder.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/support/output.h>
 
 namespace whorl::app {
 namespace {
@@ -138,14 +138,14 @@ void encode(const Invocation& invocation) {
   bool overwrite = false;
   const Usage usage{
       .operands = {run_operand(run)},
-      .groups = {data_flags(selection),
-                 machine.flags(),
+      .groups = {data_options(selection),
+                 machine.options(),
                  {"Bound",
                   {names("max-error", "E", bound.absolute,
                          "Write a coded stream from which no value is off by more. One number, or one for each field"),
                    names("max-relative-error", "R", bound.relative, "The same, as a share of each channel's range")}},
                  {"Output",
-                  {out_flag(out, "/latent"), tile_flag(tile),
+                  {out_option(out, "/latent"), tile_option(tile),
                    toggle("embed-model", embeds_model, "Put the model in the file, so that decode needs nothing else"),
                    toggle("overwrite", overwrite, "Replace files that exist")}}},
       .required = {"data", "out"},

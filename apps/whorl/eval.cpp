@@ -1,14 +1,14 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/model_use.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/report/numbers.h>
 #include <whorl/core/check.h>
-#include <whorl/io/picture.h>
-#include <whorl/nn/evaluation.h>
+#include <whorl/io/images/picture.h>
+#include <whorl/nn/infer/evaluation.h>
+#include <whorl/workflows/archive/model_use.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/report/numbers.h>
+#include <whorl/workflows/support/output.h>
 
-#include <whorl/apps/whorl/report/skill.h>
+#include <whorl/workflows/report/skill.h>
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -74,14 +74,14 @@ void eval(const Invocation& invocation) {
   std::optional<Index> rollout;
   std::string picture;
   bool overwrite = false;
-  FlagGroup reading = data_flags(selection);
-  reading.flags.push_back(periodic_flag(periodic));
+  OptionGroup reading = data_options(selection);
+  reading.options.push_back(periodic_option(periodic));
   const Usage usage{
       .operands = {run_operand(run)},
       .groups = {reading,
-                 machine.flags(),
+                 machine.options(),
                  {"Output",
-                  {json_flag(json),
+                  {json_option(json),
                    number("rollout", "K", rollout, Limits<Index>{1, 100'000},
                           "For next-step: the longest lead time. Default: up to 20"),
                    path("picture", "FILE.png", picture, "Draw a sample, what the model makes of it and the error"),

@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/findings.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/io/block.h>
-#include <whorl/io/fields.h>
-#include <whorl/io/shell_word.h>
-#include <whorl/io/spread.h>
+#include <whorl/io/select/block.h>
+#include <whorl/io/select/fields.h>
+#include <whorl/io/select/subsample.h>
+#include <whorl/io/support/shell_word.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/findings.h>
+#include <whorl/workflows/support/output.h>
 
 #include <nlohmann/json.hpp>
 #include <set>
@@ -107,7 +107,7 @@ void inspect(const Invocation& invocation) {
   io::Selection selection;
   std::optional<Index> samples;
   bool json = false;
-  const Usage usage{.groups = {data_flags(selection), {"Output", {stats_samples_flag(samples), json_flag(json)}}},
+  const Usage usage{.groups = {data_options(selection), {"Output", {stats_samples_option(samples), json_option(json)}}},
                     .required = {"data"},
                     .example = "whorl inspect --data jet.h5 --fields u,v --axes tyx"};
   if (!parse(invocation, usage)) return;

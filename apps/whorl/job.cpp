@@ -1,18 +1,18 @@
+#include <whorl/apps/rl/settings.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/job_script.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/rl/settings.h>
-#include <whorl/apps/whorl/run_folder.h>
-#include <whorl/apps/whorl/search/settings.h>
 #include <whorl/core/check.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/workflows/runs/run_folder.h>
+#include <whorl/workflows/search/settings.h>
+#include <whorl/workflows/support/output.h>
 
 namespace whorl::app {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<FlagGroup> job_flags(Job& job, std::string& time, std::optional<Index>& tasks) {
+std::vector<OptionGroup> job_options(Job& job, std::string& time, std::optional<Index>& tasks) {
   constexpr Limits<Index> count{1, 1'000'000};
   return {{"Queue",
            {choice("scheduler", job.scheduler, {"slurm", "pbs"}, "The batch system"),
@@ -34,7 +34,7 @@ std::vector<FlagGroup> job_flags(Job& job, std::string& time, std::optional<Inde
 }
 
 /// Reads the flags now, so that a typing error does not wait in the queue.
-void read_flags(const Invocation& invocation, const Job& job, const Usage& usage) {
+void read_options(const Invocation& invocation, const Job& job, const Usage& usage) {
   const Invocation queued{.world = invocation.world,
                           .command = "whorl " + job.command[1],
                           .arguments = Words(job.command.begin() + 2, job.command.end())};
@@ -55,7 +55,7 @@ std::string status_file_of(const Job& job, const std::string& run, bool overwrit
 void plan_training(const Invocation& invocation, Job& job) {
   SearchSettings search;
   TrainSettings& settings = search.shared;
-  read_flags(invocation, job, job.command[1] == "tune" ? search.usage() : settings.usage());
+  read_options(invocation, job, job.command[1] == "tune" ? search.usage() : settings.usage());
   require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
           "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
           settings.step.split_domain);
@@ -64,7 +64,7 @@ void plan_training(const Invocation& invocation, Job& job) {
 
 void plan_reinforcement(const Invocation& invocation, Job& job) {
   RlSettings settings;
-  read_flags(invocation, job, settings.usage());
+  read_options(invocation, job, settings.usage());
   job.status_file = status_file_of(job, settings.out, settings.overwrite);
   job.starts_own_tasks = true;
 }
@@ -77,7 +77,7 @@ void job(const Invocation& invocation) {
   std::optional<Index> tasks;
   std::string out;
   bool overwrite = false;
-  Usage usage{.groups = job_flags(job, time, tasks),
+  Usage usage{.groups = job_options(job, time, tasks),
               .takes_case_file = true,
               .example = "whorl job --nodes 4 --gpus-per-node 4 --time 6:00:00 --out train.sh -- train case.toml"};
   usage.groups.push_back({"Output",

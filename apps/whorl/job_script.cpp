@@ -1,6 +1,6 @@
 #include <whorl/apps/whorl/job_script.h>
 #include <whorl/core/check.h>
-#include <whorl/io/shell_word.h>
+#include <whorl/io/support/shell_word.h>
 
 #include <algorithm>
 #include <regex>

@@ -1,7 +1,7 @@
 // Batch scripts. Whatever a user gives is quoted, or refused where a scheduler has no way to quote it.
 #pragma once
 
-#include <whorl/apps/whorl/flag.h>
+#include <whorl/workflows/options/option.h>
 
 namespace whorl::app {
 

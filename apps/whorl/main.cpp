@@ -75,6 +75,7 @@ bool is_command(const Words& words) {
 }  // namespace whorl::app
 
 int main(int argc, char** argv) {
+  whorl::set_option_spelling([](std::string_view name) { return fmt::format("--{}", name); });
   const whorl::dist::World world;
   return world.run([&] { whorl::app::dispatch(world, {argv + 1, argv + argc}); });
 }

@@ -1,14 +1,14 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/encoded_file.h>
-#include <whorl/apps/whorl/machine.h>
-#include <whorl/apps/whorl/model_use.h>
-#include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
-#include <whorl/io/interruption.h>
-#include <whorl/io/xdmf.h>
-#include <whorl/nn/assessment.h>
-#include <whorl/nn/prediction.h>
+#include <whorl/io/support/interruption.h>
+#include <whorl/io/write/xdmf.h>
+#include <whorl/nn/infer/assessment.h>
+#include <whorl/nn/infer/prediction.h>
+#include <whorl/workflows/archive/encoded_file.h>
+#include <whorl/workflows/archive/model_use.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/support/output.h>
 
 #include <cmath>
 
@@ -112,8 +112,8 @@ void predict(const Invocation& invocation) {
   std::string out;
   bool overwrite = false;
   const Usage usage{.operands = {run_operand(run)},
-                    .groups = {data_flags(selection),
-                               machine.flags(),
+                    .groups = {data_options(selection),
+                               machine.options(),
                                {"Output",
                                 {number("rollout", "K", rollout, Limits<Index>{1, 1'000'000},
                                         "For next-step: the frames after the data's first --history. Default: 1"),

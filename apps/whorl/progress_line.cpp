@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <whorl/apps/whorl/progress_line.h>
+#include <whorl/workflows/support/output.h>
 
 #include <algorithm>
 #include <cmath>
@@ -36,7 +37,7 @@ void ProgressLine::show(const nn::Progress& progress) {
                   std::min(100., std::floor(100 * progress.fraction)), progress.step, progress.loss,
                   progress.validation_loss ? fmt::format("  validation {:.4g}", *progress.validation_loss) : "",
                   progress.samples_per_second, progress.samples_per_second < 100 ? 2 : 0,
-                  format_duration(pace * std::max(0., 1 - progress.fraction)));
+                  workflows::format_duration(pace * std::max(0., 1 - progress.fraction)));
   if (on_terminal_) {
     fmt::print(stderr, "\r{}\033[K", line.substr(0, terminal_width()));
   } else {
@@ -46,13 +47,6 @@ void ProgressLine::show(const nn::Progress& progress) {
 
 void ProgressLine::interrupt(const std::string& text) const {
   fmt::print(stderr, "{}{}\n", on_terminal_ ? "\r\033[K" : "", text);
-}
-
-std::string format_duration(double seconds) {
-  const Index whole = std::llround(seconds);
-  if (whole < 100) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
-  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
 }  // namespace whorl::app

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/nn/fit.h>
+#include <whorl/nn/train/fit.h>
 
 #include <optional>
 #include <string>
@@ -24,8 +24,5 @@ class ProgressLine {
   std::optional<nn::Progress> first_;
   double shown_at_ = 0;
 };
-
-/// "42 s", "5 min 03 s", "2 h 10 min"
-std::string format_duration(double seconds);
 
 }  // namespace whorl::app

@@ -1,11 +1,11 @@
+#include <whorl/apps/rl/report.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/model_use.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/report/closure.h>
-#include <whorl/apps/whorl/report/report.h>
 #include <whorl/core/check.h>
-#include <whorl/nn/checkpoint.h>
+#include <whorl/nn/train/checkpoint.h>
+#include <whorl/workflows/archive/model_use.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/report/report.h>
+#include <whorl/workflows/support/output.h>
 
 namespace whorl::app {
 namespace {
@@ -39,12 +39,12 @@ void report(const Invocation& invocation) {
   Machine machine;
   std::string out;
   bool overwrite = false;
-  FlagGroup reading = data_flags(selection);
-  reading.flags.push_back(periodic_flag(periodic));
+  OptionGroup reading = data_options(selection);
+  reading.options.push_back(periodic_option(periodic));
   const Usage usage{
       .operands = {path("RUN", "", run, "The folder of a run. Without --data, the report is on its validation data")},
       .groups = {reading,
-                 machine.flags(),
+                 machine.options(),
                  {"Output",
                   {path("out", "FILE.html", out, "Default: RUN/report.html, which is replaced"),
                    toggle("overwrite", overwrite, "Replace --out if it exists")}}},

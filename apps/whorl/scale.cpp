@@ -1,13 +1,13 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/scale_report.h>
-#include <whorl/apps/whorl/step_flags.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/dist/launcher.h>
-#include <whorl/io/atomic_file.h>
+#include <whorl/dist/ranks/launcher.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/workflows/bench/scale_report.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/options/step_options.h>
 
 #include <nlohmann/json.hpp>
 
@@ -20,7 +20,7 @@ struct Settings {
   Workload workload{.model = "ai4hpc", .shape = {4, 3, 248, 192}};
   io::Selection data;
   Machine machine{.precision = "auto", .only_times = true};
-  StepFlags step;
+  StepSettings step;
   std::vector<Index> ranks;
   Index rounds = 5;
   std::string out = "scaling";
@@ -31,8 +31,8 @@ struct Settings {
   bool json = false;
 
   Usage usage() {
-    FlagGroup work = workload.flags();
-    work.flags.back().help = "Of each rank's batch in weak scaling, and of the whole batch in strong";
+    OptionGroup work = workload.options();
+    work.options.back().help = "Of each rank's batch in weak scaling, and of the whole batch in strong";
     return {.groups = {{"Study",
                         {sizes("ranks", "1,2,4", ranks,
                                "The counts to measure. Default: doubling up to all that there are"),
@@ -42,11 +42,11 @@ struct Settings {
                          number("latency", "MICROSECONDS", latency, Limits<double>{1e-3, 1e9},
                                 "For the projection. Default: fitted"),
                          number("bandwidth", "GB_PER_S", bandwidth, Limits<double>{1e-6, 1e9}, "The same"),
-                         toggle("overwrite", overwrite, "Measure counts again that are there"), json_flag(json)}},
+                         toggle("overwrite", overwrite, "Measure counts again that are there"), json_option(json)}},
                        work,
-                       data_flags(data),
-                       machine.flags(),
-                       step.flags()},
+                       data_options(data),
+                       machine.options(),
+                       step.options()},
             .example = "whorl scale --model ai4hpc --shape 4,3,248,192 --ranks 1,2 --out scaling"};
   }
 
@@ -90,11 +90,12 @@ std::string describe(Settings& settings, const ScaleCase& study) {
                                                         : "CPU, " + count_of(host::threads(), "thread"));
   if (!study.workload.periodic.empty()) text += ", --periodic " + study.workload.periodic;
   for (const std::string& variant : settings.machine.variants) text += ", --variant " + variant;
-  StepFlags usual;
-  const FlagGroup given = settings.step.flags();
-  for (std::size_t i = 0; i < given.flags.size(); ++i) {
-    const Flag& flag = given.flags[i];
-    if (flag.get() != usual.flags().flags[i].get()) text += fmt::format(", --{} {}", flag.name, to_string(flag.get()));
+  StepSettings usual;
+  const OptionGroup given = settings.step.options();
+  for (std::size_t i = 0; i < given.options.size(); ++i) {
+    const Option& flag = given.flags[i];
+    if (flag.get() != usual.options().flags[i].get())
+      text += fmt::format(", --{} {}", flag.name, to_string(flag.get()));
   }
   return text + '.';
 }

@@ -1,10 +1,10 @@
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/output.h>
-#include <whorl/apps/whorl/store_flags.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/core/host.h>
-#include <whorl/io/shell_word.h>
-#include <whorl/nn/pause.h>
+#include <whorl/io/support/shell_word.h>
+#include <whorl/nn/train/pause.h>
+#include <whorl/workflows/options/store_options.h>
+#include <whorl/workflows/support/output.h>
 
 #include <csignal>
 #include <thread>
@@ -12,8 +12,8 @@
 namespace whorl::app {
 
 void serve(const Invocation& invocation) {
-  StoreFlags flags;
-  const Usage usage{.groups = {{"Store", flags.flags()}}, .example = "whorl serve --listen unix:///tmp/store"};
+  StoreSettings flags;
+  const Usage usage{.groups = {{"Store", flags.options()}}, .example = "whorl serve --listen unix:///tmp/store"};
   if (!parse(invocation, usage)) return;
   require(invocation.world.size() == 1, "whorl serve is one process. Start it without mpirun or srun, or on one rank.");
 

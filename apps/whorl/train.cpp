@@ -1,23 +1,23 @@
 #include <fmt/ranges.h>
-#include <whorl/apps/whorl/case_file.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/output.h>
 #include <whorl/apps/whorl/progress_line.h>
-#include <whorl/apps/whorl/report/report.h>
-#include <whorl/apps/whorl/run_identity.h>
-#include <whorl/apps/whorl/sample_stream.h>
-#include <whorl/apps/whorl/timing.h>
-#include <whorl/apps/whorl/training_recipe.h>
 #include <whorl/core/check.h>
-#include <whorl/dist/pulse.h>
-#include <whorl/io/examples.h>
-#include <whorl/io/index.h>
-#include <whorl/nn/assessment.h>
-#include <whorl/nn/model_text.h>
-#include <whorl/nn/pause.h>
-#include <whorl/nn/trained_model.h>
-#include <whorl/nn/weights.h>
+#include <whorl/dist/ranks/heartbeat.h>
+#include <whorl/io/layouts/index.h>
+#include <whorl/io/loading/examples.h>
+#include <whorl/nn/infer/assessment.h>
+#include <whorl/nn/infer/model_text.h>
+#include <whorl/nn/infer/trained_model.h>
+#include <whorl/nn/modules/weights.h>
+#include <whorl/nn/train/pause.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/options/case_file.h>
+#include <whorl/workflows/report/report.h>
+#include <whorl/workflows/runs/run_identity.h>
+#include <whorl/workflows/runs/training_recipe.h>
+#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/timing.h>
+#include <whorl/workflows/train/sample_stream.h>
 #include <csignal>
 
 namespace whorl::app {
@@ -279,7 +279,7 @@ void train_online(const dist::World& world, TrainSettings& settings, Device devi
     require(run["data_fingerprint"] == fingerprint_of_a_stream,
             "{} holds a run that was not trained online. Choose another --out, where --init can start from its model.",
             settings.out);
-    const Metadata now = with_given_flags(settings, *earlier);
+    const Metadata now = with_given_options(settings, *earlier);
     require_same_run(*earlier, now, settings.out);
     const RunStatus status = folder.read_status();
     const Index taken = world.broadcast(status.step.value_or(0));

@@ -1,16 +1,16 @@
-#include <whorl/apps/whorl/case_file.h>
 #include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/data.h>
-#include <whorl/apps/whorl/run_folder.h>
-#include <whorl/apps/whorl/search/ledger.h>
-#include <whorl/apps/whorl/search/settings.h>
-#include <whorl/apps/whorl/search/worker.h>
-#include <whorl/apps/whorl/timing.h>
 #include <whorl/core/check.h>
-#include <whorl/io/atomic_file.h>
-#include <whorl/nn/pause.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/nn/train/pause.h>
+#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/options/case_file.h>
+#include <whorl/workflows/runs/run_folder.h>
+#include <whorl/workflows/search/search_state.h>
+#include <whorl/workflows/search/settings.h>
+#include <whorl/workflows/search/worker.h>
+#include <whorl/workflows/support/timing.h>
 
-#include <whorl/apps/whorl/training_recipe.h>
+#include <whorl/workflows/runs/training_recipe.h>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -46,9 +46,9 @@ Words identity_of(SearchSettings settings, const Space& space, const io::Dataset
   Words identity{"the data " + data.fingerprint(), fmt::format("--rungs {}", settings.rungs),
                  fmt::format("--reduction {}", settings.reduction)};
   for (const Dimension& dimension : space.dimensions) identity.push_back(dimension.describe());
-  for (const FlagGroup& group : settings.shared.recorded()) {
+  for (const OptionGroup& group : settings.shared.recorded()) {
     if (group.title == "Machine" || group.title == "Records") continue;
-    for (const Flag& flag : group.flags) {
+    for (const Option& flag : group.options) {
       const std::string value = to_string(flag.get());
       if (flag.name != "data" && !value.empty()) identity.push_back(fmt::format("--{} {}", flag.name, value));
     }
@@ -58,11 +58,12 @@ Words identity_of(SearchSettings settings, const Space& space, const io::Dataset
 
 class Search {
  public:
-  Search(const dist::World& world, const SearchSettings& settings, Ledger ledger, Machine machine, Device device)
+  Search(const dist::World& world, const SearchSettings& settings, SearchState search_state, Machine machine,
+         Device device)
       : world_(world),
         settings_(settings),
         folder_(settings.shared.out),
-        ledger_(std::move(ledger)),
+        search_state_(std::move(search_state)),
         worker_(std::move(machine), device),
         trial_on_(world.size()) {}
 
@@ -80,10 +81,10 @@ class Search {
 
  private:
   fs::path file(const char* name) const { return folder_.path() / name; }
-  bool is_idle() const { return std::ranges::none_of(ledger_.halving.trials, &Trial::is_running); }
+  bool is_idle() const { return std::ranges::none_of(search_state_.halving.trials, &Trial::is_running); }
 
   TrainSettings settings_of(Index trial, const fs::path& out) const {
-    TrainSettings drawn = ledger_.space.settings_of(trial, settings_.shared);
+    TrainSettings drawn = search_state_.space.settings_of(trial, settings_.shared);
     drawn.out = out;
     return drawn;
   }
@@ -101,7 +102,7 @@ class Search {
       if (is_a_search && !settings_.shared.overwrite) stored = io::read_text(folder_.search());
     });
     stored = world_.broadcast(stored);
-    if (!stored.empty()) ledger_.continue_from(stored, folder_.search());
+    if (!stored.empty()) search_state_.continue_from(stored, folder_.search());
     world_.on_root([&] {
       folder_.claim();
       io::remove_unfinished_files(file("search."));
@@ -130,7 +131,7 @@ class Search {
     }
   }
 
-  void save() const { io::write_atomically(folder_.search(), to_text(ledger_.to_json())); }
+  void save() const { io::write_atomically(folder_.search(), to_text(search_state_.to_json())); }
 
   void watch_for_pause(const Stopwatch& clock) {
     const int signal = world_.max(nn::detail::take_pause_signal());
@@ -156,14 +157,14 @@ class Search {
   }
 
   void record(Index number, Trial::Result result, const std::string& failure) {
-    Trial& trial = ledger_.halving.trials[number];
+    Trial& trial = search_state_.halving.trials[number];
     trial.is_running = false;
     if (failure.empty() && std::isnan(result.vrmse)) return;
     trial.steps = std::max(trial.steps, result.step);
     trial.failure = failure;
     if (failure.empty()) trial.results.push_back(result);
     say(world_,
-        fmt::format("Trial {} ({}): {}", number, ledger_.values_of(number),
+        fmt::format("Trial {} ({}): {}", number, search_state_.values_of(number),
                     failure.empty() ? fmt::format("VRMSE {:.4g} at step {}.", result.vrmse, result.step) : failure));
   }
 
@@ -171,13 +172,13 @@ class Search {
     std::optional<Index> mine;
     for (int rank = 0; rank < world_.size(); ++rank) {
       if (trial_on_[rank]) continue;
-      trial_on_[rank] = ledger_.halving.start_next();
+      trial_on_[rank] = search_state_.halving.start_next();
       if (rank == world_.rank()) mine = trial_on_[rank];
     }
     world_.agree([&] {
       if (!mine) return;
       worker_.start(settings_of(*mine, file("trials") / fmt::format("{:04}", *mine)),
-                    ledger_.halving.fraction_at(std::ssize(ledger_.halving.trials[*mine].results)));
+                    search_state_.halving.fraction_at(std::ssize(search_state_.halving.trials[*mine].results)));
     });
   }
 
@@ -186,12 +187,12 @@ class Search {
                                            paused_by_ == "max-time" ? "--" : "", paused_by_);
     folder_.write_status({.status = "paused", .reason = reason, .cause = paused_by_});
     say(world_, reason);
-    if (settings_.json) fmt::print("{}", to_text(ledger_.to_json()));
+    if (settings_.json) fmt::print("{}", to_text(search_state_.to_json()));
   }
 
   void finish() const {
-    const Index best = ledger_.halving.ranking().front();
-    if (const std::string& failure = ledger_.halving.trials[best].failure; !failure.empty()) {
+    const Index best = search_state_.halving.ranking().front();
+    if (const std::string& failure = search_state_.halving.trials[best].failure; !failure.empty()) {
       folder_.write_status({.status = "failed", .reason = "Every trial failed."});
       fail("Every trial failed. Trial {}: {} Mend the cause, and start afresh with --overwrite.", best, failure);
     }
@@ -200,9 +201,9 @@ class Search {
       say(world_, fmt::format("Warning: {} holds an earlier winner. Train best.toml with another --out.",
                               file("best").string()));
     io::write_atomically(file("best.toml"), case_file);
-    io::write_atomically(file("search.svg"), ledger_.plot());
+    io::write_atomically(file("search.svg"), search_state_.plot());
     folder_.write_status({.status = "finished", .reason = "No trial is left to go on."});
-    fmt::print("{}", settings_.json ? to_text(ledger_.to_json()) : ledger_.ranking_table());
+    fmt::print("{}", settings_.json ? to_text(search_state_.to_json()) : search_state_.ranking_table());
     say(world_, fmt::format("The best run is {}/{:04}, and whorl train {} repeats it. See {}.", file("trials").string(),
                             best, file("best.toml").string(), file("search.svg").string()));
   }
@@ -210,7 +211,7 @@ class Search {
   const dist::World& world_;
   const SearchSettings& settings_;
   RunFolder folder_;
-  Ledger ledger_;
+  SearchState search_state_;
   Worker worker_;
   std::vector<std::optional<Index>> trial_on_;  // for each rank
   std::string paused_by_;
@@ -224,7 +225,7 @@ void tune(const Invocation& invocation) {
   nn::pause_on({SIGUSR1});
   SearchSettings settings;
   if (!parse(invocation, settings.usage())) return;
-  Ledger ledger{
+  SearchState search_state{
       .space = world.agree_on([&] { return Space::read(settings.case_path, settings.shared.seed); }),
       .halving = {
           .rungs = settings.rungs, .reduction = settings.reduction, .trials = std::vector<Trial>(settings.trials)}};
@@ -232,11 +233,11 @@ void tune(const Invocation& invocation) {
   const Device device = machine.claim(world);
   const io::Dataset data = open(settings.shared.data, world);
   world.agree([&] {
-    ledger.space.require_unset_in(settings.shared);
-    settings.shared.validation = try_draws(settings.shared, ledger.space, data);
-    ledger.identity = identity_of(settings, ledger.space, data);
+    search_state.space.require_unset_in(settings.shared);
+    settings.shared.validation = try_draws(settings.shared, search_state.space, data);
+    search_state.identity = identity_of(settings, search_state.space, data);
   });
-  Search(world, settings, std::move(ledger), machine, device).run(clock);
+  Search(world, settings, std::move(search_state), machine, device).run(clock);
 }
 
 }  // namespace whorl::app

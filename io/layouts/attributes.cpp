@@ -1,6 +1,6 @@
 // What a data set's own attributes say, by Whorl's, HDF5's, NetCDF's and MATLAB's customs.
-#include <whorl/io/axes.h>
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/axes.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
 
 #include <algorithm>

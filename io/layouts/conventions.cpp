@@ -1,10 +1,10 @@
 // What a file as a whole says of its arrays. Each rule only names axes, marks what is no field, or groups a numbered
 // series; all the rest is common.
-#include <whorl/io/axes.h>
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/flexi.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/skeleton.h>
+#include <whorl/io/write/skeleton.h>
 
 #include <algorithm>
 #include <map>

@@ -1,7 +1,7 @@
 // Telling files apart by their contents, whatever their names.
 #pragma once
 
-#include <whorl/io/input_file.h>
+#include <whorl/io/support/input_file.h>
 
 namespace whorl::io::detail {
 

@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
-#include <whorl/io/hdf5_access.h>
 #include <whorl/io/layouts/flexi.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
 
 #include <algorithm>

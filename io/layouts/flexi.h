@@ -1,7 +1,7 @@
 // The states that the solver FLEXI writes, on a Cartesian mesh.
 #pragma once
 
-#include <whorl/io/catalog.h>
+#include <whorl/io/layouts/catalog.h>
 
 #include <map>
 

@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/hdf5_access.h>
 #include <whorl/io/layouts/file_kinds.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/limits.h>
 #include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/support/limits.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <hdf5.h>
-#include <whorl/io/catalog.h>
+#include <whorl/io/layouts/catalog.h>
 
 #include <map>
 

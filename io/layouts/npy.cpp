@@ -3,7 +3,7 @@
 //   {'descr': '<f4', 'fortran_order': False, 'shape': (300, 60, 114), }
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/file_kinds.h>
-#include <whorl/io/limits.h>
+#include <whorl/io/support/limits.h>
 
 #include <charconv>
 #include <cstring>

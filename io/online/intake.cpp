@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <whorl/core/check.h>
-#include <whorl/io/axes.h>
+#include <whorl/io/layouts/axes.h>
 #include <whorl/io/online/intake.h>
 #include <whorl/io/store/keys.h>
 
@@ -35,7 +35,7 @@ float largest_in(const std::vector<Sample>& samples, bool masks) {
 
 }  // namespace
 
-Intake::Intake(Shelf& shelf, IntakeOptions options) : shelf_(shelf), options_(std::move(options)) {
+Intake::Intake(TensorMap& tensor_map, IntakeOptions options) : tensor_map_(tensor_map), options_(std::move(options)) {
   detail::check_axes(options_.reading.axes);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
@@ -72,7 +72,7 @@ void Intake::run(const std::stop_token& stop) {
       std::this_thread::sleep_for(2ms);
       continue;
     }
-    const std::optional<Shelf::Item> item = shelf_.take_oldest(is_wanted, 0.05);
+    const std::optional<TensorMap::Item> item = tensor_map_.take_oldest(is_wanted, 0.05);
     try {
       if (item) admit(unpack(*item->tensor, options_.reading.axes));
     } catch (const std::exception& error) {
@@ -89,8 +89,9 @@ bool Intake::ask_to_wait_if_full() {
   const bool is_full =
       !waiting_.empty() && tally_.shape && std::ssize(waiting_) >= capacity(options_.bytes, *tally_.shape);
   try {
-    if (!is_full) shelf_.take(wait_key);
-    if (is_full && !shelf_.get(wait_key)) shelf_.put(wait_key, WireTensor::of(std::vector<std::int32_t>{1}, {1}));
+    if (!is_full) tensor_map_.take(wait_key);
+    if (is_full && !tensor_map_.get(wait_key))
+      tensor_map_.put(wait_key, WireTensor::of(std::vector<std::int32_t>{1}, {1}));
   } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): a full store refuses tensors anyway
   }
   return is_full;

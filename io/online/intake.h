@@ -1,8 +1,8 @@
 #pragma once
 
-#include <whorl/io/dataset.h>
 #include <whorl/io/online/unpacking.h>
-#include <whorl/io/store/shelf.h>
+#include <whorl/io/select/dataset.h>
+#include <whorl/io/store/tensor_map.h>
 
 #include <deque>
 #include <thread>
@@ -29,7 +29,7 @@ class Intake {
     std::string latest_refusal;
   };
 
-  Intake(Shelf& shelf, IntakeOptions options);
+  Intake(TensorMap& tensor_map, IntakeOptions options);
 
   /// The oldest samples that wait.
   std::vector<Sample> take(Index most);
@@ -47,7 +47,7 @@ class Intake {
   bool ask_to_wait_if_full();
   void admit(const Unpacked& tensor);
 
-  Shelf& shelf_;
+  TensorMap& tensor_map_;
   IntakeOptions options_;
   mutable std::mutex mutex_;
   std::deque<Sample> waiting_;

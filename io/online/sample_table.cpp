@@ -1,5 +1,5 @@
 #include <whorl/core/check.h>
-#include <whorl/io/axes.h>
+#include <whorl/io/layouts/axes.h>
 #include <whorl/io/online/sample_table.h>
 #include <whorl/io/online/unpacking.h>
 #include <whorl/io/storage/array_reader.h>

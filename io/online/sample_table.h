@@ -1,8 +1,8 @@
 #pragma once
 
-#include <whorl/io/catalog.h>
-#include <whorl/io/dataset.h>
+#include <whorl/io/layouts/catalog.h>
 #include <whorl/io/online/sample.h>
+#include <whorl/io/select/dataset.h>
 
 namespace whorl::io {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/loader.h>
+#include <whorl/io/loading/loader.h>
 #include <whorl/io/online/sample_table.h>
 
 namespace whorl::io {

@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
-#include <whorl/io/axes.h>
-#include <whorl/io/limits.h>
+#include <whorl/io/layouts/axes.h>
 #include <whorl/io/online/unpacking.h>
+#include <whorl/io/support/limits.h>
 
 #include <algorithm>
 #include <numeric>

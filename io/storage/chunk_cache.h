@@ -1,7 +1,7 @@
 #pragma once
 
-#include <whorl/io/bytes.h>
-#include <whorl/io/slab.h>
+#include <whorl/io/support/bytes.h>
+#include <whorl/io/support/slab.h>
 
 #include <future>
 #include <list>

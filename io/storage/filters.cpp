@@ -1,8 +1,8 @@
 #include <libdeflate.h>
 #include <whorl/core/check.h>
-#include <whorl/io/hdf5_access.h>
-#include <whorl/io/limits.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/storage/filters.h>
+#include <whorl/io/support/limits.h>
 
 #include <algorithm>
 #include <cstring>

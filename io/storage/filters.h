@@ -1,7 +1,7 @@
 // HDF5's common filters, undone outside the library, whose one lock would let only one thread work.
 #pragma once
 
-#include <whorl/io/bytes.h>
+#include <whorl/io/support/bytes.h>
 
 #include <cstdint>
 #include <vector>

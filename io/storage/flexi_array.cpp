@@ -3,7 +3,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/flexi.h>
 #include <whorl/io/storage/array_reader.h>
-#include <whorl/io/workers.h>
+#include <whorl/io/support/workers.h>
 
 #include <cmath>
 

@@ -2,12 +2,12 @@
 // chunks, and the threads decode them. Anything else it reads itself, under its lock.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/storage/filters.h>
 #include <whorl/io/storage/virtual_array.h>
-#include <whorl/io/workers.h>
+#include <whorl/io/support/workers.h>
 
 #include <algorithm>
 

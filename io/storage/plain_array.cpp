@@ -1,6 +1,6 @@
 // An array that is one run of bytes: contiguous in HDF5, or a .npy file. It is read with no library and no lock.
-#include <whorl/io/input_file.h>
 #include <whorl/io/storage/array_reader.h>
+#include <whorl/io/support/input_file.h>
 
 #include <algorithm>
 #include <bit>

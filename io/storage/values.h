@@ -1,8 +1,8 @@
 // Where a slab's values go, and how stored numbers become them.
 #pragma once
 
-#include <whorl/io/catalog.h>
-#include <whorl/io/slab.h>
+#include <whorl/io/layouts/catalog.h>
+#include <whorl/io/support/slab.h>
 
 #include <cstddef>
 #include <variant>

@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/storage/virtual_array.h>
-#include <whorl/io/workers.h>
+#include <whorl/io/support/workers.h>
 
 #include <algorithm>
 #include <cstdlib>

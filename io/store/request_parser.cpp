@@ -60,7 +60,7 @@ std::optional<RequestParser::Request> RequestParser::begin_word(std::size_t leng
   if (is_refused_) return std::nullopt;
   if (is_long_ && words_left_ > 1)
     return refuse(fmt::format("ERR A key or word has at most {} bytes, not {}.", longest_word, length));
-  if (is_long_ && length > shelf_.limits().tensor_bytes) return refuse("ERR " + shelf_.too_large(length));
+  if (is_long_ && length > tensor_map_.limits().tensor_bytes) return refuse("ERR " + tensor_map_.too_large(length));
   try {
     words_.emplace_back().reserve(length);  // address space only, until the bytes come
   } catch (const std::exception&) {
@@ -75,7 +75,7 @@ std::optional<RequestParser::Request> RequestParser::read_word(std::string_view&
   bytes_left_ -= piece.size();
   if (bytes_left_ == 0) expects_ = Expects::end_of_word;
   if (is_refused_) return std::nullopt;
-  if (is_long_ && !claim_.grow(piece.size())) return refuse("OOM " + shelf_.full());
+  if (is_long_ && !claim_.grow(piece.size())) return refuse("OOM " + tensor_map_.full());
   words_.back() += piece;
   return std::nullopt;
 }
@@ -84,7 +84,7 @@ std::optional<RequestParser::Request> RequestParser::end_word() {
   line_.clear();
   expects_ = --words_left_ > 0 ? Expects::length : Expects::count;
   if (words_left_ > 0 || is_refused_) return std::nullopt;
-  claim_.release();  // the shelf counts it from here on
+  claim_.release();  // the tensor map counts it from here on
   return Request{.words = std::exchange(words_, {})};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/store/shelf.h>
+#include <whorl/io/store/tensor_map.h>
 
 namespace whorl::io::detail {
 
@@ -16,8 +16,9 @@ class RequestParser {
     std::string error;  ///< The reply, if it is refused. The rest of it is then passed over.
   };
 
-  /// A long word counts against the shelf's memory as it comes, so announcing one takes nothing from other clients.
-  explicit RequestParser(const Shelf& shelf) : shelf_(shelf), claim_(shelf.memory()) {}
+  /// A long word counts against the tensor map's memory as it comes, so announcing one takes nothing from other
+  /// clients.
+  explicit RequestParser(const TensorMap& tensor_map) : tensor_map_(tensor_map), claim_(tensor_map.memory()) {}
 
   /// Consumes input up to the end of one request, or to the point where it is refused.
   std::optional<Request> next(std::string_view& input);
@@ -37,8 +38,8 @@ class RequestParser {
   std::optional<Request> refuse(std::string error);
   Request give_up(std::string_view expected);
 
-  const Shelf& shelf_;
-  Claim claim_;
+  const TensorMap& tensor_map_;
+  Reservation claim_;
   Expects expects_ = Expects::count;
   std::string line_;
   std::vector<std::string> words_;

@@ -99,7 +99,7 @@ Reply Session::set(Words& words) {
   const auto earlier = std::ranges::find_if(unconfirmed_, has_key);
   // A new client starts with PING. One that has only connected again does not.
   const bool is_repeat = requests_ == 1 && earlier != unconfirmed_.end() && earlier->fingerprint == fingerprint;
-  if (!is_repeat) shelf_.put(key, std::move(tensor));
+  if (!is_repeat) tensor_map_.put(key, std::move(tensor));
   unconfirmed_.remove_if(has_key);
   unconfirmed_.push_back({this, key, fingerprint});
   awaits_confirmation_ = true;
@@ -109,7 +109,7 @@ Reply Session::set(Words& words) {
 Reply Session::get(const Words& words) const {
   const std::string form = words.size() == 4 ? in_capitals(words[2]) + " " + in_capitals(words[3]) : "";
   require(form == "META BLOB" || form == "BLOB META", "The form is AI.TENSORGET key META BLOB.");
-  Shelf::Held tensor = shelf_.get(words[1]);
+  TensorMap::Held tensor = tensor_map_.get(words[1]);
   require(tensor != nullptr, "There is no tensor under the key '{}'.", printable(words[1]));
   std::string text = fmt::format("*6\r\n{}{}{}*{}\r\n", bulk("dtype"), bulk(name_of(tensor->type)), bulk("shape"),
                                  tensor->shape.size());
@@ -122,7 +122,7 @@ Reply Session::count(const Words& words, bool deletes) {
   require(words.size() > 1, "{} takes one key or more.", in_capitals(words[0]));
   Index found = 0;
   for (const std::string& key : std::span(words).subspan(1)) {
-    if (deletes ? shelf_.take(key) : shelf_.get(key)) ++found;
+    if (deletes ? tensor_map_.take(key) : tensor_map_.get(key)) ++found;
     // Whoever deletes a tensor and then sets it means to.
     if (deletes) unconfirmed_.remove_if([&](const Unconfirmed& tensor) { return tensor.key == key; });
   }

@@ -8,7 +8,7 @@ namespace whorl::io::detail {
 
 struct Reply {
   std::string text;
-  Shelf::Held blob;  ///< If it is set, its bytes and the end of a line follow the text.
+  TensorMap::Held blob;  ///< If it is set, its bytes and the end of a line follow the text.
 
   static Reply error(std::string_view message);
 };
@@ -22,11 +22,11 @@ struct Unconfirmed {
   std::size_t fingerprint = 0;
 };
 
-/// One client's requests and the replies to them, with no socket. All sessions of a shelf belong to one thread.
+/// One client's requests and the replies to them, with no socket. All sessions of a tensor map belong to one thread.
 class Session {
  public:
-  Session(Shelf& shelf, std::list<Unconfirmed>& unconfirmed)
-      : shelf_(shelf), unconfirmed_(unconfirmed), parser_(shelf) {}
+  Session(TensorMap& tensor_map, std::list<Unconfirmed>& unconfirmed)
+      : tensor_map_(tensor_map), unconfirmed_(unconfirmed), parser_(tensor_map) {}
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -47,7 +47,7 @@ class Session {
   Reply get(const Words& words) const;
   Reply count(const Words& words, bool deletes);
 
-  Shelf& shelf_;
+  TensorMap& tensor_map_;
   std::list<Unconfirmed>& unconfirmed_;
   RequestParser parser_;
   Index requests_ = 0;

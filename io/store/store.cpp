@@ -37,11 +37,11 @@ Index connections_allowed(Index asked) {
 /// Reads nothing while a reply is on its way, so a client that does not read holds up only itself.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Socket socket, Shelf& shelf, std::list<Unconfirmed>& unconfirmed, std::atomic<Index>& clients)
+  Connection(Socket socket, TensorMap& tensor_map, std::list<Unconfirmed>& unconfirmed, std::atomic<Index>& clients)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
-        patience_(shelf.limits().patience),
-        session_(shelf, unconfirmed),
+        patience_(tensor_map.limits().patience),
+        session_(tensor_map, unconfirmed),
         clients_(clients) {
     ++clients_;
   }
@@ -148,10 +148,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class Server {
  public:
-  Server(Shelf& shelf, const std::string& listen)
+  Server(TensorMap& tensor_map, const std::string& listen)
       : listener(listen),
-        shelf_(shelf),
-        most_clients_(connections_allowed(shelf.limits().connections)),
+        tensor_map_(tensor_map),
+        most_clients_(connections_allowed(tensor_map.limits().connections)),
         door_(context_, fcntl(listener.descriptor(), F_DUPFD_CLOEXEC, 0)),
         pause_(context_) {
     wait_for_clients();
@@ -197,15 +197,15 @@ class Server {
     if (client < 0) return;
     Socket socket(context_, asio::generic::stream_protocol(AF_UNSPEC, 0), client);
     if (clients < most_clients_) {
-      std::make_shared<Connection>(std::move(socket), shelf_, unconfirmed_, clients)->read();
+      std::make_shared<Connection>(std::move(socket), tensor_map_, unconfirmed_, clients)->read();
       return;
     }
     say_at_once(client,
                 fmt::format("ERR This store takes at most {} connections. Raise its --max-connections{}.",
-                            most_clients_, most_clients_ < shelf_.limits().connections ? " and ulimit -n" : ""));
+                            most_clients_, most_clients_ < tensor_map_.limits().connections ? " and ulimit -n" : ""));
   }
 
-  Shelf& shelf_;
+  TensorMap& tensor_map_;
   Index most_clients_;
   std::list<Unconfirmed> unconfirmed_;
   asio::io_context context_;
@@ -217,7 +217,7 @@ class Server {
 }  // namespace detail
 
 Store::Store(const std::string& listen, const StoreLimits& limits)
-    : Shelf(limits), server_(std::make_unique<detail::Server>(*this, listen)) {}
+    : TensorMap(limits), server_(std::make_unique<detail::Server>(*this, listen)) {}
 
 Store::~Store() = default;
 

@@ -1,7 +1,7 @@
 // A tensor store that SmartRedis clients can use in place of RedisAI. docs/coupling.md has the protocol.
 #pragma once
 
-#include <whorl/io/store/shelf.h>
+#include <whorl/io/store/tensor_map.h>
 
 namespace whorl::io {
 
@@ -9,8 +9,8 @@ namespace detail {
 class Server;
 }
 
-/// A shelf that a thread of its own serves to other processes. They are answered however busy the owner is.
-class Store : public Shelf {
+/// A tensor map that a thread of its own serves to other processes. They are answered however busy the owner is.
+class Store : public TensorMap {
  public:
   /// `listen` is as StoreAddress::parse takes it, and port 0 is any free one. If it is empty, the store makes a Unix
   /// socket in a temporary folder. Only this user may connect to a Unix socket. Child processes inherit none.

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/limits.h>
 #include <whorl/io/store/wire_tensor.h>
+#include <whorl/io/support/limits.h>
 
 #include <algorithm>
 #include <array>

@@ -165,15 +165,14 @@ void backward_weights(const BackwardWeights& args, const Context& context) {
 
 std::size_t slices_bytes(const BackwardWeights& args) { return slices_for(args) * args.dw.bytes(); }
 
-const Register<Forward> forward_row(
-    {.name = "direct", .target = Target::cuda, .run = forward, .role = Role::yardstick});
+const Register<Forward> forward_row({.name = "direct", .target = Target::cuda, .run = forward, .role = Role::baseline});
 const Register<BackwardData> backward_data_row(
-    {.name = "direct", .target = Target::cuda, .run = backward_data, .role = Role::yardstick});
+    {.name = "direct", .target = Target::cuda, .run = backward_data, .role = Role::baseline});
 const Register<BackwardWeights> backward_weights_row({.name = "direct",
                                                       .target = Target::cuda,
                                                       .run = backward_weights,
                                                       .scratch_bytes = slices_bytes,
-                                                      .role = Role::yardstick});
+                                                      .role = Role::baseline});
 
 }  // namespace
 }  // namespace whorl::kernels::conv

@@ -1,5 +1,5 @@
 #include <fmt/core.h>
-#include <whorl/core/activity.h>
+#include <whorl/core/backend/activity.h>
 #include <whorl/kernels/conv/cudnn_plan.h>
 
 #include <algorithm>
@@ -136,8 +136,8 @@ bool is_exact_enough(const Descriptor& engine, const Problem& problem) {
 /// Room to copy the operands into another layout, but not to unfold them. It does not depend on the free memory, so
 /// that every run chooses the same engine.
 std::size_t workspace_limit(const Problem& problem) {
-  constexpr std::size_t allowance = std::size_t{256} << 20;
-  return allowance + 4 * size_of(problem.dtype) * (problem.x.size() + problem.w.size() + problem.y.size());
+  constexpr std::size_t budget = std::size_t{256} << 20;
+  return budget + 4 * size_of(problem.dtype) * (problem.x.size() + problem.w.size() + problem.y.size());
 }
 
 /// An engine, with those of its configurations (tile sizes and the like) that are yet to be tried, the best first.

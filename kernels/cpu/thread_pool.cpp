@@ -2,7 +2,7 @@
 #include <omp.h>
 #include <sched.h>
 #include <unistd.h>
-#include <whorl/core/host.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/kernels/cpu/thread_pool.h>
 
 #include <atomic>

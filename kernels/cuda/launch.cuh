@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cuda_runtime.h>
-#include <whorl/core/activity.h>
-#include <whorl/core/cuda_check.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/backend/cuda_check.h>
 #include <whorl/core/shape.h>
 #include <whorl/core/stream.h>
 

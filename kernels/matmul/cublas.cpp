@@ -1,6 +1,6 @@
 #include <cublas_v2.h>
 #include <dlfcn.h>
-#include <whorl/core/activity.h>
+#include <whorl/core/backend/activity.h>
 #include <whorl/core/check.h>
 #include <whorl/kernels/matmul/op.h>
 

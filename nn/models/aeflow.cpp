@@ -1,8 +1,8 @@
 // AEflow (Glaws, King and Sprague, 2020): 64:1 on volumes. Each channel of a field is a sample of its own.
 #include <fmt/core.h>
-#include <whorl/nn/conv.h>
-#include <whorl/nn/layout.h>
 #include <whorl/nn/models/models.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/layout.h>
 
 namespace whorl::nn {
 namespace {
@@ -105,7 +105,7 @@ void design(Architecture& architecture, const Extent& /*field*/, const DesignGoa
 ModelKind aeflow() {
   return {.name = "aeflow",
           .dimensions = 3,
-          .reach = {.encoder = 14, .decoder = 15},
+          .receptive_field = {.encoder = 14, .decoder = 15},
           .design = design,
           .create = create_model<Aeflow>};
 }

@@ -1,9 +1,9 @@
 // CoE RAISE's autoencoder for planes of a boundary layer. Its strided layers round sizes up by themselves,
 // so it never pads its input, and it crops its output about the centre.
 #include <fmt/core.h>
-#include <whorl/nn/conv.h>
 #include <whorl/nn/models/models.h>
-#include <whorl/nn/norm.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/norm.h>
 
 namespace whorl::nn {
 namespace {
@@ -32,7 +32,7 @@ class Ai4hpc final : public Autoencoder {
 
  private:
   /// What follows convolution `i`. The next one does it, so only the convolutions' outputs are kept for backward.
-  Before following(int i) const {
+  Prologue following(int i) const {
     return {.norm = norms_[i]->step(),
             .resize = i == 4 || i == 6 ? Resize::upsample_to_corners : Resize::none,
             .factor = cube(2, 2),
@@ -41,7 +41,7 @@ class Ai4hpc final : public Autoencoder {
 
   Measured layers(Measured x, int first, int end) {
     const auto layer = [this, first](int i, const Measured& input) {
-      return convs_[i]->between(i > first ? following(i - 1) : Before(), input, {.measure = i < 7});
+      return convs_[i]->between(i > first ? following(i - 1) : Prologue(), input, {.measure = i < 7});
     };
     for (int i = first; i < end; i += 2) {
       const auto pair = [layer, i](const Measured& input) { return layer(i + 1, layer(i, input)); };
@@ -67,7 +67,11 @@ void design(Architecture& architecture, const Extent& /*field*/, const DesignGoa
 
 // Its decoder interpolates between the field's corners.
 ModelKind ai4hpc() {
-  return {.name = "ai4hpc", .dimensions = 2, .reach = {.encoder = 2}, .design = design, .create = create_model<Ai4hpc>};
+  return {.name = "ai4hpc",
+          .dimensions = 2,
+          .receptive_field = {.encoder = 2},
+          .design = design,
+          .create = create_model<Ai4hpc>};
 }
 
 }  // namespace whorl::nn

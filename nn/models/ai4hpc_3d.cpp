@@ -1,9 +1,9 @@
 // CoE RAISE's autoencoder for volumes. It ends in tanh, so fields must be scaled to [-1, 1].
 #include <fmt/core.h>
-#include <whorl/nn/activation.h>
-#include <whorl/nn/conv.h>
 #include <whorl/nn/models/models.h>
-#include <whorl/nn/norm.h>
+#include <whorl/nn/ops/activation.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/norm.h>
 
 namespace whorl::nn {
 namespace {
@@ -38,7 +38,7 @@ class Ai4hpc3d final : public Autoencoder {
     return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
   }
 
-  Measured up(int i, const Measured& x, const After& after) {
+  Measured up(int i, const Measured& x, const Epilogue& after) {
     return convs_[i]->between({.norm = norms_[i]->step(), .resize = Resize::upsample_to_corners, .factor = twice}, x,
                               after);
   }
@@ -58,7 +58,7 @@ void design(Architecture& architecture, const Extent& /*field*/, const DesignGoa
 ModelKind ai4hpc_3d() {
   return {.name = "ai4hpc-3d",
           .dimensions = 3,
-          .reach = {.encoder = 1},
+          .receptive_field = {.encoder = 1},
           .design = design,
           .create = create_model<Ai4hpc3d>};
 }

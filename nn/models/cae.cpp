@@ -2,9 +2,9 @@
 // a patch POD of the data. Small nonlinear branches beside it start at nothing, and learn what that misses.
 // It has no norms, so no sample's result depends on another's.
 #include <whorl/core/check.h>
-#include <whorl/nn/layout.h>
 #include <whorl/nn/models/cae.h>
-#include <whorl/nn/split.h>
+#include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/split.h>
 #include <whorl/physics/patches.h>
 
 #include <algorithm>
@@ -206,7 +206,7 @@ class Cae final : public Autoencoder {
 ModelKind cae() {
   return {.name = "cae",
           .dimensions = 0,
-          .reach = {.encoder = 2, .decoder = 3},
+          .receptive_field = {.encoder = 2, .decoder = 3},
           .design = design_cae,
           .create = create_model<Cae>};
 }

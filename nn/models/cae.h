@@ -1,7 +1,7 @@
 #pragma once
 
-#include <whorl/nn/conv.h>
 #include <whorl/nn/models/models.h>
+#include <whorl/nn/ops/conv.h>
 
 namespace whorl::nn {
 

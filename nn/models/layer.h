@@ -1,7 +1,7 @@
 // One entry of `--layers`, such as "conv 32 stride=2 silu".
 #pragma once
 
-#include <whorl/nn/activation.h>
+#include <whorl/nn/ops/activation.h>
 
 #include <string>
 

@@ -1,15 +1,15 @@
 // Whorl's models. A new autoencoder with a name is a file here and a row in autoencoder.cpp.
 #pragma once
 
-#include <whorl/nn/autoencoder.h>
-#include <whorl/nn/reach.h>
+#include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/models/receptive_field.h>
 
 namespace whorl::nn {
 
 struct ModelKind {
   const char* name;
   int dimensions;  ///< 0 for any.
-  Reach reach;
+  ReceptiveField receptive_field;
   /// Fills in the stride and the latent channels.
   void (*design)(Architecture& architecture, const Extent& field, const DesignGoals& goals);
   std::unique_ptr<Autoencoder> (*create)(const Architecture& architecture);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/nn/resize.h>
+#include <whorl/nn/ops/resize.h>
 
 namespace whorl::nn {
 

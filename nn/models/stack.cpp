@@ -1,8 +1,8 @@
 #include <whorl/core/check.h>
-#include <whorl/nn/arithmetic.h>
-#include <whorl/nn/layout.h>
 #include <whorl/nn/models/padding.h>
 #include <whorl/nn/models/stack.h>
+#include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/layout.h>
 
 #include <algorithm>
 #include <cmath>
@@ -46,7 +46,7 @@ Source as_one(const std::vector<Source>& sources) {
 }
 
 /// What a layer other than an up-sampling leaves to the next.
-Before deferred_by(const Layer& layer) { return {.silu = layer.activation.kind == Activation::Kind::silu}; }
+Prologue deferred_by(const Layer& layer) { return {.silu = layer.activation.kind == Activation::Kind::silu}; }
 
 }  // namespace
 
@@ -132,7 +132,7 @@ Stack::Sources Stack::run_layer(std::size_t index, const Sources& input, const E
   }
   Tensor y;
   if (Conv* const* conv = std::get_if<Conv*>(&steps_[index])) {
-    const After after{.activation = deferred_by(layer).silu ? Activation() : layer.activation};
+    const Epilogue after{.activation = deferred_by(layer).silu ? Activation() : layer.activation};
     y = input.size() == 1 ? (*conv)->between(input[0].before, input[0].x, after).values
                           : (*conv)->joining(input[0], input[1], after).values;
   } else {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <whorl/nn/conv.h>
 #include <whorl/nn/models/layer.h>
-#include <whorl/nn/network.h>
+#include <whorl/nn/models/network.h>
+#include <whorl/nn/ops/conv.h>
 
 #include <variant>
 

@@ -1,10 +1,10 @@
 // What each task makes of a stack of layers.
 #include <whorl/core/check.h>
-#include <whorl/nn/arithmetic.h>
-#include <whorl/nn/conv.h>
-#include <whorl/nn/layout.h>
 #include <whorl/nn/models/models.h>
 #include <whorl/nn/models/stack.h>
+#include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/layout.h>
 #include <cmath>
 
 namespace whorl::nn {

@@ -1,7 +1,7 @@
 // After Ronneberger, Fischer and Brox (2015), with strides for pooling and no norms, so that no sample's result depends
 // on another's.
 #include <whorl/core/check.h>
-#include <whorl/nn/network.h>
+#include <whorl/nn/models/network.h>
 
 namespace whorl::nn {
 

@@ -1,5 +1,5 @@
 // eval, encode and decode
-#include <whorl/io/dataset.h>
+#include <whorl/io/select/dataset.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/hdf5_files.h>
 

@@ -1,6 +1,6 @@
 // The profile, forced variants and the kernel benchmarks. What they time is not tested, only that they account for it.
 #include <whorl/kernels/table.h>
-#include <whorl/nn/precision.h>
+#include <whorl/nn/modules/precision.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/devices.h>
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
-#include <whorl/io/dataset.h>
+#include <whorl/io/select/dataset.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/hdf5_files.h>
 

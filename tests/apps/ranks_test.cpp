@@ -1,6 +1,6 @@
 // The program under mpirun.
-#include <whorl/nn/autoencoder.h>
-#include <whorl/nn/weights.h>
+#include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/modules/weights.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/nn/expected.h>
 #include <whorl/tests/support/devices.h>

@@ -1,5 +1,5 @@
 // The tasks, variance-sgd and the search on a GPU. tests/files checks what the CPU gives.
-#include <whorl/nn/precision.h>
+#include <whorl/nn/modules/precision.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/hdf5_files.h>

@@ -1,5 +1,5 @@
-#include <whorl/io/safetensors.h>
-#include <whorl/nn/checkpoint.h>
+#include <whorl/io/support/safetensors.h>
+#include <whorl/nn/train/checkpoint.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/hdf5_files.h>

@@ -1,6 +1,6 @@
 // The C interface gives what whorl encode, decode and predict give.
-#include <whorl/io/dataset.h>
-#include <whorl/nn/precision.h>
+#include <whorl/io/select/dataset.h>
+#include <whorl/nn/modules/precision.h>
 #include <whorl/tests/capi/solver.h>
 #include <whorl/tests/support/hdf5_files.h>
 

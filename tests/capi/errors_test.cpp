@@ -1,5 +1,5 @@
 // Bad calls get a status and a message, and leave the model usable.
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/tests/capi/solver.h>
 
 #include <cmath>

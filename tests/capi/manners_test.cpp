@@ -1,8 +1,8 @@
 // The process, its threads and its GPU belong to the solver.
 #include <mpi.h>
 #include <whorl/capi/gpu.h>
-#include <whorl/core/host.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/backend/host.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/tests/capi/solver.h>
 
 #include <cfenv>

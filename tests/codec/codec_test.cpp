@@ -1,9 +1,9 @@
 #include <hwy/targets.h>
-#include <whorl/codec/block.h>
-#include <whorl/codec/checksum.h>
-#include <whorl/codec/entropy.h>
+#include <whorl/codec/archive/block.h>
+#include <whorl/codec/archive/entropy.h>
+#include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/random.h>
-#include <whorl/io/hash.h>
+#include <whorl/io/support/hash.h>
 #include <whorl/tests/support/expectations.h>
 
 #include <bit>

@@ -1,5 +1,5 @@
 #include <whorl/core/autograd.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/tests/support/expectations.h>
 
 namespace whorl {

@@ -1,6 +1,6 @@
-#include <whorl/core/arena.h>
-#include <whorl/core/block_cache.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/arena.h>
+#include <whorl/core/memory/block_cache.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/tensor.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>

@@ -1,5 +1,5 @@
 // The schedules on more ranks and hosts than a test machine has, with threads as ranks.
-#include <whorl/dist/all_reduce.h>
+#include <whorl/dist/collectives/all_reduce.h>
 #include <whorl/tests/support/expectations.h>
 
 #include <condition_variable>

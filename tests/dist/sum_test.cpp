@@ -1,8 +1,8 @@
 // Sums over real ranks, by every route and algorithm. Failures do not return early, so that no rank is left waiting.
 #include <whorl/core/random.h>
 #include <whorl/core/tensor.h>
-#include <whorl/dist/communicator.h>
-#include <whorl/nn/arithmetic.h>
+#include <whorl/dist/collectives/communicator.h>
+#include <whorl/nn/ops/arithmetic.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/ranks.h>
 

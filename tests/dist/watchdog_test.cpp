@@ -1,4 +1,4 @@
-#include <whorl/dist/watchdog.h>
+#include <whorl/dist/ranks/watchdog.h>
 #include <whorl/tests/support/expectations.h>
 
 namespace whorl::dist::detail {

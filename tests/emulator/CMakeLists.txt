@@ -1,16 +1,23 @@
-# Stands in for the CUDA runtime, NCCL, cuBLAS and cuDNN's engines at link time. See docs/emulator.md.
-find_package(Boost REQUIRED CONFIG COMPONENTS context)
+whorl_test(emulator SOURCES kernel_test.cu libraries_test.cpp runtime_test.cpp LIBRARIES whorl_emulator)
+whorl_test(emulator_nccl SOURCES nccl_test.cpp LIBRARIES whorl_emulator MPI::MPI_CXX RANKS 2 3)
 
-add_library(whorl_emulator SHARED
-  control.cpp fiber.cpp graphs.cpp instructions.cpp memory.cpp runtime.cpp shared_memory.cpp streams.cpp threads.cpp
-  exchange.cpp nccl.cpp nccl_setup.cpp
-  convolution.cpp cublas.cpp cudnn.cpp cudnn_engines.cpp)
-target_include_directories(whorl_emulator SYSTEM
-                           PUBLIC "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS};${CUDNN_INCLUDE_DIR};${NCCL_INCLUDE_DIR}>")
-add_library(whorl::emulator ALIAS whorl_emulator)
-target_compile_options(whorl_emulator PRIVATE -fno-semantic-interposition)
-target_link_libraries(whorl_emulator PRIVATE whorl_headers Boost::context MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
+# To the checks against NVIDIA's own software, and those on a T4, the sanitizers would add only time.
+if(WHORL_SANITIZE)
+  return()
+endif()
 
-set_source_files_properties(cudnn.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_CUDNN_LIBRARY="${CUDNN_LIBRARY}")
-# Most of an emulated step is spent here, on operands whose bounds have already been checked.
-set_source_files_properties(convolution.cpp threads.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+whorl_test(cudnn_plans SOURCES cudnn_plans_test.cpp LIBRARIES whorl_emulator)
+foreach(name IN ITEMS cudnn_plans emulator)
+  add_test(NAME ${name}_on_t4 COMMAND ${name}_test --gtest_filter=RealCudnn.*:Launch.*
+                                      --gtest_output=xml:${PROJECT_BINARY_DIR}/test-results/${name}_on_t4.xml)
+  set_tests_properties(${name}_on_t4 PROPERTIES ENVIRONMENT "${WHORL_TEST_ENVIRONMENT};WHORL_EMULATOR_MODEL=t4")
+endforeach()
+
+set(WHORL_TEST_CUTLASS "" CACHE PATH "CUTLASS's include folder, which ./run test fetches")
+if(WHORL_TEST_CUTLASS)
+  whorl_test(fragments SOURCES fragments_test.cu LIBRARIES whorl_emulator)
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl) # where CUDA 13 has <cuda/std/...>
+  target_include_directories(fragments_test SYSTEM PRIVATE ${WHORL_TEST_CUTLASS} ${cccl})
+else()
+  message(STATUS "Whorl: the emulator's tensor-core layouts will NOT be checked. Set WHORL_TEST_CUTLASS.")
+endif()

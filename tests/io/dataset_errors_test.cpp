@@ -1,4 +1,4 @@
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/tests/io/reading.h>
 
 #include <cmath>

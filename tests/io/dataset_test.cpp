@@ -1,5 +1,5 @@
 #include <fmt/ranges.h>
-#include <whorl/io/statistics.h>
+#include <whorl/io/select/statistics.h>
 #include <whorl/tests/io/reading.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include <sys/resource.h>
-#include <whorl/io/atomic_file.h>
-#include <whorl/io/field_file.h>
-#include <whorl/io/hdf5_access.h>
+#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/io/write/field_file.h>
 #include <whorl/tests/io/reading.h>
 
 #include <csignal>

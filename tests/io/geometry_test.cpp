@@ -1,7 +1,7 @@
 // Vectors, coordinates, and the augmentation that rests on them.
-#include <whorl/io/loader.h>
-#include <whorl/io/space_axes.h>
-#include <whorl/io/statistics.h>
+#include <whorl/io/loading/loader.h>
+#include <whorl/io/select/space_axes.h>
+#include <whorl/io/select/statistics.h>
 #include <whorl/tests/io/reading.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/fields.h>

@@ -1,8 +1,8 @@
 // A GPU assembles each task's batches as the host does.
-#include <whorl/core/activity.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/random.h>
-#include <whorl/io/loader.h>
+#include <whorl/io/loading/loader.h>
 #include <whorl/tests/io/reading.h>
 #include <whorl/tests/support/devices.h>
 

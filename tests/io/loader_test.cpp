@@ -1,5 +1,5 @@
-#include <whorl/core/pool.h>
-#include <whorl/io/loader.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/io/loading/loader.h>
 #include <whorl/tests/io/reading.h>
 #include <whorl/tests/support/devices.h>
 

@@ -1,10 +1,10 @@
 // The parsers that are Whorl's own, on damaged input. Each must refuse it or give an answer that is right for it.
 #include <libdeflate.h>
 #include <whorl/core/random.h>
-#include <whorl/io/axes.h>
-#include <whorl/io/index.h>
-#include <whorl/io/safetensors.h>
+#include <whorl/io/layouts/axes.h>
+#include <whorl/io/layouts/index.h>
 #include <whorl/io/storage/filters.h>
+#include <whorl/io/support/safetensors.h>
 #include <whorl/tests/io/reading.h>
 
 #include <cstring>

@@ -1,8 +1,8 @@
 // The shuffle that respects chunks, and the cache that it relies on.
-#include <whorl/io/catalog.h>
-#include <whorl/io/sample_order.h>
+#include <whorl/io/layouts/catalog.h>
+#include <whorl/io/loading/sample_order.h>
 #include <whorl/io/storage/chunk_cache.h>
-#include <whorl/io/workers.h>
+#include <whorl/io/support/workers.h>
 #include <whorl/tests/io/reading.h>
 
 #include <atomic>

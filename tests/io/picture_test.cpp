@@ -1,6 +1,6 @@
 #include <png.h>
-#include <whorl/io/canvas.h>
-#include <whorl/io/picture.h>
+#include <whorl/io/images/canvas.h>
+#include <whorl/io/images/picture.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
 

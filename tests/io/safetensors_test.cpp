@@ -1,5 +1,5 @@
 #include <fmt/format.h>
-#include <whorl/io/safetensors.h>
+#include <whorl/io/support/safetensors.h>
 #include <whorl/tests/io/reading.h>
 
 #include <cmath>

@@ -1,5 +1,5 @@
-#include <whorl/kernels/bf16/amx.h>
-#include <whorl/kernels/bf16/avx512.h>
+#include <whorl/kernels/cpu/bf16/amx.h>
+#include <whorl/kernels/cpu/bf16/avx512.h>
 #include <whorl/tests/kernels/bf16_stand_ins.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Software in place of the bfloat16 instructions, for machines that lack them.
 #pragma once
 
-#include <whorl/kernels/bf16/unit.h>
+#include <whorl/kernels/cpu/bf16/unit.h>
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 // bfloat16 on the CPU. bricks_test.cpp has the convolutions under any plan.
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
-#include <whorl/kernels/bf16/rounding.h>
+#include <whorl/kernels/cpu/bf16/rounding.h>
 #include <whorl/tests/kernels/bf16_stand_ins.h>
 #include <whorl/tests/kernels/variants.h>
 #include <whorl/whorl.h>

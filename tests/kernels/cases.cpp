@@ -2,7 +2,7 @@
 #include <whorl/kernels/optimizer/op.h>
 #include <whorl/kernels/sum/op.h>
 #include <whorl/kernels/table.h>
-#include <whorl/nn/convolve.h>
+#include <whorl/nn/ops/convolve.h>
 #include <whorl/tests/kernels/cases.h>
 #include <whorl/whorl.h>
 
@@ -324,12 +324,13 @@ void add_fused_convolutions(Cases& cases, const ConvCase& c, Resize resize) {
   const Shape inputs{.c = c.x.c};
   const Shape outputs{.c = c.outputs};
   add(cases, "conv between norms" + sizes, {c.x, w, inputs, inputs, outputs, outputs}, [c, resize](const Tensors& in) {
-    const Before before{.norm = norm_of(in, 2), .resize = resize, .factor = {c.x.d > 1 ? 2 : 1, 2, 2}, .slope = 0.2F};
+    const Prologue before{.norm = norm_of(in, 2), .resize = resize, .factor = {c.x.d > 1 ? 2 : 1, 2, 2}, .slope = 0.2F};
     return prepare(fused_conv(in[0], before, in[1], c.geometry, {}, {.measure = true}), {.norm = norm_of(in, 4)});
   });
   cases.back().fields = 1;
   add(cases, "conv in a residual block" + sizes, {c.x, w, outputs}, [c](const Tensors& in) {
-    const After after{.residual = scale(conv(in[0], in[1], c.geometry), 0.5F), .activation = Activation::leaky(0.9F)};
+    const Epilogue after{.residual = scale(conv(in[0], in[1], c.geometry), 0.5F),
+                         .activation = Activation::leaky(0.9F)};
     return fused_conv(in[0], {.slope = 0}, in[1], c.geometry, in[2], after).values;
   });
   cases.back().fields = 1;
@@ -356,9 +357,9 @@ void add_joined_convolutions(Cases& cases, const ConvCase& c, Index channels, co
   const std::string sizes = fmt::format(" by {} to {} channels", to_string(c.kernel), c.outputs);
   const Shape coarse =
       Shape::of(c.x.n, each_axis([&](int axis) { return divide_up(c.x.space()[axis], factor[axis]); }), channels);
-  const Before grown = volume(factor) == 1
-                           ? Before()
-                           : Before{.resize = Resize::upsample_nearest, .factor = factor, .crop = c.x.space()};
+  const Prologue grown = volume(factor) == 1
+                             ? Prologue()
+                             : Prologue{.resize = Resize::upsample_nearest, .factor = factor, .crop = c.x.space()};
   for (const bool transposed : {false, true}) {
     const Index inputs = channels + c.x.c;
     const Shape w = transposed ? Shape::of(inputs, c.kernel, c.outputs) : Shape::of(c.outputs, c.kernel, inputs);

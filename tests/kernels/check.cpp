@@ -1,8 +1,8 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/bfloat16.h>
-#include <whorl/core/pool.h>
+#include <whorl/core/memory/pool.h>
 #include <whorl/core/random.h>
-#include <whorl/nn/loss.h>
+#include <whorl/nn/losses/loss.h>
 #include <whorl/tests/kernels/check.h>
 
 #include <algorithm>

@@ -7,7 +7,7 @@
 // usual ones, so that a broken cuDNN does not keep the others from being checked.
 #include <fmt/core.h>
 #include <whorl/core/error.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/kernels/tuning/tuner.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/kernels/variant_calls.h>
 #include <whorl/tests/kernels/variants.h>
@@ -31,11 +31,11 @@ std::string& now_preferred() {
   return name;
 }
 
-/// In each table that has a yardstick, the other variants then run only where they are preferred.
+/// In each table that has a baseline variant, the other variants then run only where they are preferred.
 void make_the_simplest_usual() {
   using kernels::Table;
   for (const Table* table : Table::all()) {
-    if (std::ranges::count(table->rows(), kernels::Role::yardstick, &Table::Row::role) == 0) continue;
+    if (std::ranges::count(table->rows(), kernels::Role::baseline, &Table::Row::role) == 0) continue;
     for (const Table::Row& row : table->rows()) {
       if (row.target != kernels::Target::cuda || row.role != kernels::Role::ordinary) continue;
       const_cast<Table::Row&>(row).supports = [name = row.name, supports = row.supports](const void* args) {

@@ -1,7 +1,7 @@
 // Shapes that nobody thought of.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/nn/convolve.h>
+#include <whorl/nn/ops/convolve.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/kernels/draw.h>
 #include <whorl/tests/kernels/variants.h>
@@ -95,7 +95,7 @@ TEST(Shapes, AnyJoinedConvolutionAgreesWithTheReference) {
         const Index inputs = coarse.c + fine.c;
         const Index outputs = Index{1} << draw(0, 4);
         const Shape w = transposed ? Shape::of(inputs, kernel, outputs) : Shape::of(outputs, kernel, inputs);
-        const nn::Before grown{.resize = nn::Resize::upsample_nearest, .factor = factor, .crop = size};
+        const nn::Prologue grown{.resize = nn::Resize::upsample_nearest, .factor = factor, .crop = size};
         assert_on_every_variant(
             {.name = fmt::format("{} and {} by {}, stride {}, padding {}", coarse, fine, w, stride, before),
              .inputs = {coarse, fine, w},

@@ -1,6 +1,6 @@
 // How a variant is chosen, and that the checks catch a wrong one.
 #include <whorl/kernels/table.h>
-#include <whorl/kernels/trace.h>
+#include <whorl/kernels/tuning/trace.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/core/error.h>
-#include <whorl/core/host.h>
 #include <whorl/kernels/cpu/thread_pool.h>
 
 #include <atomic>

@@ -1,6 +1,6 @@
-#include <whorl/core/rehearsal.h>
+#include <whorl/core/dry_run.h>
 #include <whorl/kernels/arithmetic/op.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/kernels/tuning/tuner.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
@@ -48,9 +48,9 @@ class Tuning : public testing::TestWithParam<Device> {
   }
 
   /// Returns what the tuner printed.
-  static std::string rehearse(const std::function<void()>& work) {
+  static std::string dry_run(const std::function<void()>& work) {
     testing::internal::CaptureStderr();
-    const Rehearsal rehearsal;
+    const DryRun dry_run;
     work();
     return testing::internal::GetCapturedStderr();
   }
@@ -61,7 +61,7 @@ INSTANTIATE_TEST_SUITE_P(, Tuning, testing::ValuesIn(test::gpus()));
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Tuning);
 
 TEST_P(Tuning, ReportsAndDropsWhatDisagreesAndLeavesTheCallersTensorsAlone) {
-  add("simple", 0, Role::yardstick, [](const Twice& args) { double_all_but(0, args); });
+  add("simple", 0, Role::baseline, [](const Twice& args) { double_all_but(0, args); });
   add("short", 2, Role::ordinary, [](const Twice& args) { double_all_but(1, args); });
   add("greedy", 1, Role::ordinary, [](const Twice&) { throw OutOfMemory("no room"); });
   add("broken", 1, Role::ordinary, [](const Twice&) { throw Error("no luck"); });
@@ -75,7 +75,7 @@ TEST_P(Tuning, ReportsAndDropsWhatDisagreesAndLeavesTheCallersTensorsAlone) {
   const Index trials = Tuner::instance().trials();
   const test::TemporaryFolder folder;
   setenv("WHORL_TUNE_LOG", std::string(folder / "log").c_str(), 1);
-  const std::string report = rehearse(call);
+  const std::string report = dry_run(call);
   unsetenv("WHORL_TUNE_LOG");
   EXPECT_THAT(test::read_file(folder / "log"),
               testing::MatchesRegex("test.twice [^\t]*20000[^\t]*\tsimple\t[0-9.e-]+\n"
@@ -86,7 +86,7 @@ TEST_P(Tuning, ReportsAndDropsWhatDisagreesAndLeavesTheCallersTensorsAlone) {
   EXPECT_THAT(y.values(), Each(5));
   call();
   EXPECT_THAT(y.values(), Each(6));
-  EXPECT_EQ(rehearse(call), "");
+  EXPECT_EQ(dry_run(call), "");
   EXPECT_EQ(Tuner::instance().trials(), trials + 1);
 }
 
@@ -104,7 +104,7 @@ TEST_P(Tuning, FindsNoFaultInTheRealVariants) {
     } block;
     block.initialize(GetParam(), {.precision = precision});
     const Tensor x = Tensor::zeros({2, 1, 9, 8, 3}, GetParam());
-    EXPECT_EQ(rehearse([&] { backward(nn::sum(block(x))); }), "");
+    EXPECT_EQ(dry_run([&] { backward(nn::sum(block(x))); }), "");
   }
   EXPECT_THAT(Tuner::instance().choices_in_use(), Each(testing::Pair(HasSubstr(find_gpus().libraries), Not(""))));
   EXPECT_GE(Tuner::instance().choices_in_use().size(), precisions.size() * 5);

@@ -1,7 +1,7 @@
 // Every variant of every kernel, on the table of cases.
 #include <hwy/targets.h>
-#include <whorl/core/host.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/core/backend/host.h>
+#include <whorl/kernels/tuning/tuner.h>
 #include <whorl/tests/kernels/check.h>
 #include <whorl/tests/kernels/variant_calls.h>
 #include <whorl/tests/kernels/variants.h>

@@ -1,6 +1,6 @@
 #include <whorl/apps/les/initial.h>
 #include <whorl/apps/les/solver.h>
-#include <whorl/core/host.h>
+#include <whorl/core/backend/host.h>
 #include <whorl/tests/support/expectations.h>
 
 #include <cmath>

@@ -1,8 +1,8 @@
 // The step as a graph, on every route between GPUs.
-#include <whorl/core/activity.h>
-#include <whorl/core/pool.h>
-#include <whorl/kernels/tuner.h>
-#include <whorl/nn/kernel_choices.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/kernels/tuning/tuner.h>
+#include <whorl/nn/train/kernel_choices.h>
 #include <whorl/tests/nn/expected.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>

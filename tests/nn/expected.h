@@ -1,7 +1,7 @@
 // The cases of make_expected.py, and what PyTorch made of them.
 #pragma once
 
-#include <whorl/io/safetensors.h>
+#include <whorl/io/support/safetensors.h>
 
 #include <filesystem>
 #include <span>

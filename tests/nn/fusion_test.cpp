@@ -1,6 +1,6 @@
 // Layers that put work off until the next convolution, against the separate ops.
-#include <whorl/kernels/trace.h>
-#include <whorl/nn/fusion.h>
+#include <whorl/kernels/tuning/trace.h>
+#include <whorl/nn/ops/fusion.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/whorl.h>
 

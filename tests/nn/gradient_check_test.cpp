@@ -1,4 +1,4 @@
-#include <whorl/nn/gradient_check.h>
+#include <whorl/nn/ops/gradient_check.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/whorl.h>

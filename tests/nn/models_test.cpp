@@ -1,5 +1,5 @@
-#include <whorl/core/pool.h>
-#include <whorl/nn/evaluation.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/nn/infer/evaluation.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
@@ -68,7 +68,7 @@ TEST(Module, RefusesVariablesThatAFileWouldLose) {
   EXPECT_THAT(error_of([] { TwoVariables("b", 2).initialize(Device::cpu()); }), HasSubstr("stored with 2 axes"));
 }
 
-TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothing) {
+TEST(TrainingStep, TakesNoMoreMemoryAfterItsDryRunAndTheDryRunChangesNothing) {
   for (const Device device : test::devices()) {
     const Shape shape{2, 1, 8, 12, 3};
     const auto model = Autoencoder::create(design_autoencoder("ai4hpc", 2, shape));
@@ -79,7 +79,7 @@ TEST(TrainingStep, TakesNoMoreMemoryAfterItsRehearsalAndTheRehearsalChangesNothi
     const io::Batch batch{.input = x, .target = x, .global_samples = 2, .global_values = x.size()};
     const io::TensorFile before = export_weights(*model);
 
-    step.rehearse(batch);
+    step.dry_run(batch);
     EXPECT_TRUE(export_weights(*model) == before);
     const std::size_t allocations = Pool::of(device).usage().system_allocations;
     for (int i = 0; i < 3; ++i) step(batch);

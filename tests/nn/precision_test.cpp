@@ -1,8 +1,8 @@
 // What bf16, tf32 and fusion cost in accuracy, and save in bytes.
 #include <whorl/core/bfloat16.h>
 #include <whorl/core/graph.h>
-#include <whorl/kernels/trace.h>
-#include <whorl/nn/fusion.h>
+#include <whorl/kernels/tuning/trace.h>
+#include <whorl/nn/ops/fusion.h>
 #include <whorl/tests/kernels/variants.h>
 #include <whorl/tests/nn/expected.h>
 #include <whorl/tests/support/devices.h>
@@ -80,7 +80,7 @@ class Gradients : public testing::TestWithParam<Device> {
     TrainingStep step(*model, adam, {}, {.capture = false});
     const io::Batch batch{.input = Tensor::empty(shape, GetParam(), DType::bfloat16),
                           .target = Tensor::empty(shape, GetParam())};
-    step.rehearse(batch);
+    step.dry_run(batch);
     const kernels::Trace trace;
     const Graph never_launched(GetParam(), [&] { step(batch); });
     double bytes = 0;

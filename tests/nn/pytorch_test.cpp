@@ -1,5 +1,5 @@
 // Five steps give what PyTorch's do, on every device and number of ranks.
-#include <whorl/nn/stored_variable.h>
+#include <whorl/nn/modules/stored_variable.h>
 #include <whorl/tests/nn/expected.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>

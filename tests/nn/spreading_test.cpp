@@ -1,6 +1,6 @@
 // However a step is spread over ranks, passes and memory, it makes the update of one rank alone.
-#include <whorl/kernels/tuner.h>
-#include <whorl/nn/replicas.h>
+#include <whorl/kernels/tuning/tuner.h>
+#include <whorl/nn/modules/replicas.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
 #include <whorl/tests/support/hdf5_files.h>

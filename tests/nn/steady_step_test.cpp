@@ -1,7 +1,7 @@
 // Whatever the task, the mask and the loss, a steady step on a GPU is a replay that waits for nothing.
-#include <whorl/core/activity.h>
-#include <whorl/core/pool.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/kernels/tuning/tuner.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
 #include <whorl/tests/support/hdf5_files.h>
@@ -180,22 +180,22 @@ TEST_P(SteadyStep, ReservesLittleMoreThanItsTensorsTakeAndStillFitsWhereThatIsAl
   const Shape shape{8, 1, 128, 128, 3};
   const Tensor x = Tensor::empty(shape, GetParam());
   Pool& pool = Pool::of(GetParam());
-  const auto rehearse = [&] {
+  const auto dry_run = [&] {
     const auto model = Network::create(design_stack(unet_layers({}, 16, 2), {}, 2, shape));
     Adam adam(model->initialize(GetParam()));
     TrainingStep step(*model, adam, {});
     for (const Index samples : {6, 8, 6}) {
       const Tensor some = x.alias(shape.with_samples(samples));
-      step.rehearse({.input = some, .target = some, .stable = true});
+      step.dry_run({.input = some, .target = some, .stable = true});
     }
     return pool.usage();
   };
-  const Pool::Usage roomy = rehearse();
+  const Pool::Usage roomy = dry_run();
   EXPECT_LT(roomy.peak_reserved, roomy.peak_in_use / 10 * 13);
 
   const std::size_t limit = pool.limit();
   pool.set_limit(roomy.peak_in_use);
-  EXPECT_NO_THROW(rehearse());
+  EXPECT_NO_THROW(dry_run());
   pool.set_limit(limit);
 }
 

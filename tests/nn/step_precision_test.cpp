@@ -1,7 +1,7 @@
 // Automatic precision in `fit`, on every device with fast bf16 and every route between ranks.
-#include <whorl/core/pool.h>
-#include <whorl/core/rehearsal.h>
-#include <whorl/kernels/tuner.h>
+#include <whorl/core/dry_run.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/kernels/tuning/tuner.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>
 #include <whorl/tests/support/ranks.h>
@@ -198,7 +198,7 @@ TEST_P(AutomaticPrecision, CanShardAgainAfterOneRankHadRoomForHalfOfAdamsState) 
   pool.trim();
   const Pool::Usage before = pool.usage();
   {
-    const Rehearsal rehearsal;
+    const DryRun dry_run;
     if (world().is_root()) {
       pool.set_limit(before.reserved + buffer * 3 / 2);
       EXPECT_THROW(adam.step(), OutOfMemory);

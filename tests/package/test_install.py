@@ -7,7 +7,7 @@ import shutil
 import pytest
 from user import CUDA, HERE, SOURCE, TREE, TWO_RANKS, assert_learned, build, needs, run
 
-FOR_KERNELS = {"kernels/cuda/launch.cuh", "core/cuda_check.h"}
+FOR_KERNELS = {"kernels/cuda/launch.cuh", "core/backend/cuda_check.h"}
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_the_installed_closure_case_trains(whorl, prefix, tmp_path):
 def test_the_manual_comes_with_the_licence_and_finds_the_examples(prefix):
     manual = prefix / "share/doc/whorl"
     assert (manual / "LICENSE").read_text() == (SOURCE / "LICENSE").read_text()
-    for link in "apps/examples/custom_trainer.cpp", "bench/models.py", "kernels/table.h", "nn/gradient_check.h":
+    for link in "apps/examples/custom_trainer.cpp", "bench/models.py", "kernels/table.h", "nn/ops/gradient_check.h":
         assert (manual / link).read_text() == (SOURCE / link).read_text()
 
 

@@ -1,5 +1,5 @@
 // What users type: spectra and command templates.
-#include <whorl/apps/rl/command.h>
+#include <whorl/apps/rl/command_template.h>
 #include <whorl/apps/rl/reference.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/files.h>

@@ -1,6 +1,6 @@
 #include <whorl/apps/rl/ppo.h>
 #include <whorl/core/autograd.h>
-#include <whorl/nn/loss.h>
+#include <whorl/nn/losses/loss.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 

@@ -79,10 +79,10 @@ struct Arrivals : testing::Test {
   /// With room for three samples.
   void start(bool holds_back) {
     intake = std::make_unique<Intake>(
-        shelf, IntakeOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
+        tensor_map, IntakeOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
   }
   void send(float value, Index length = 1000) {
-    shelf.put("s" + std::to_string(sent++), WireTensor::of(std::vector<float>(length, value), {1, length}));
+    tensor_map.put("s" + std::to_string(sent++), WireTensor::of(std::vector<float>(length, value), {1, length}));
   }
   Intake::Tally after(Index tensors) const {
     const auto has_all = [&] { return intake->tally().accepted + intake->tally().refused >= tensors; };
@@ -95,28 +95,28 @@ struct Arrivals : testing::Test {
     return values;
   }
 
-  Shelf shelf;
+  TensorMap tensor_map;
   std::unique_ptr<Intake> intake;
   Index sent = 0;
 };
 
 TEST_F(Arrivals, LeaveTheStoreThoughNobodyTrains) {
   start(false);
-  shelf.put("mesh", WireTensor::of(counting(3), {3}));
+  tensor_map.put("mesh", WireTensor::of(counting(3), {3}));
   for (const float value : counting(10)) send(value);
   EXPECT_EQ(after(10).dropped, 7);
   EXPECT_THAT(taken(), ElementsAre(7, 8, 9));
-  EXPECT_EQ(shelf.size(), 1);
+  EXPECT_EQ(tensor_map.size(), 1);
 }
 
 TEST_F(Arrivals, AreHeldBackOnRequest) {
   start(true);
   for (const float value : counting(5)) send(value);
-  EXPECT_THAT(shelf.wait_for_any(std::vector<std::string>{wait_key}, 60), ElementsAre(wait_key));
+  EXPECT_THAT(tensor_map.wait_for_any(std::vector<std::string>{wait_key}, 60), ElementsAre(wait_key));
   EXPECT_THAT(taken(), ElementsAre(0, 1, 2));
   EXPECT_EQ(after(5).dropped, 0);
   EXPECT_THAT(taken(), ElementsAre(3, 4));
-  EXPECT_EQ(shelf.size(), 0);
+  EXPECT_EQ(tensor_map.size(), 0);
 }
 
 TEST_F(Arrivals, ThatAreUnsoundAreLeftOut) {

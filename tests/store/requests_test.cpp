@@ -35,9 +35,9 @@ Replies feed(Session& session, std::string_view bytes, std::size_t piece = 1 << 
 struct Requests : testing::Test {
   std::string ask(const std::vector<std::string>& words) { return feed(session, request(words)).at(0); }
 
-  Shelf shelf{small};
+  TensorMap tensor_map{small};
   std::list<Unconfirmed> unconfirmed;
-  Session session{shelf, unconfirmed};
+  Session session{tensor_map, unconfirmed};
 };
 
 TEST_F(Requests, AreAnsweredAsRedisAIWould) {
@@ -46,7 +46,7 @@ TEST_F(Requests, AreAnsweredAsRedisAIWould) {
   EXPECT_EQ(
       ask({"AI.TENSORGET", "a", "META", "BLOB"}),
       "*6\r\n$5\r\ndtype\r\n$5\r\nINT16\r\n$5\r\nshape\r\n*2\r\n:1\r\n:2\r\n$4\r\nblob\r\n$4\r\n\r\n\xff\xff\r\n");
-  EXPECT_THAT(shelf.get("a")->doubles(), ElementsAre(0x0a0d, -1));
+  EXPECT_THAT(tensor_map.get("a")->doubles(), ElementsAre(0x0a0d, -1));
   EXPECT_EQ(ask({"EXISTS", "a", "b", "a"}), ":2\r\n");
   EXPECT_EQ(ask({"DEL", "a", "a"}), ":1\r\n");
   EXPECT_EQ(ask({"EXISTS", "a"}), ":0\r\n");
@@ -74,7 +74,7 @@ TEST_F(Requests, ThatAreRefusedGetOneErrorAndLeaveTheNextIntact) {
     EXPECT_THAT(feed(session, request(words) + request({"PING"})),
                 ElementsAre(AllOf(StartsWith("-ERR "), HasSubstr(error)), "+PONG\r\n"));
   }
-  EXPECT_EQ(shelf.memory()->used, 0);
+  EXPECT_EQ(tensor_map.memory()->used, 0);
 }
 
 TEST_F(Requests, CannotPassTheLimitOnMemory) {
@@ -90,13 +90,13 @@ TEST_F(Requests, CannotPassTheLimitOnMemory) {
 
 TEST_F(Requests, ThatAreHalfSentHoldOnlyWhatHasCome) {
   {
-    Session other(shelf, unconfirmed);
+    Session other(tensor_map, unconfirmed);
     const std::string whole = set_bytes("a", 4000);
     EXPECT_THAT(feed(other, whole.substr(0, whole.size() - 3902)), ElementsAre());
-    EXPECT_EQ(shelf.memory()->used, 100);
+    EXPECT_EQ(tensor_map.memory()->used, 100);
   }
-  EXPECT_EQ(shelf.memory()->used, 0);
-  EXPECT_EQ(shelf.size(), 0);
+  EXPECT_EQ(tensor_map.memory()->used, 0);
+  EXPECT_EQ(tensor_map.size(), 0);
 }
 
 /// What a whole, undamaged request at the start of the bytes holds. It shares nothing with the parser.
@@ -162,13 +162,13 @@ TEST(Mutants, AreAnsweredAlikeInAnyPiecesAndKeepNoMemory) {
   for (int i = 0; i < mutants; ++i) {
     const std::string mutant = mutant_of(original, Random(9).fork(i));
     const auto replies_to = [&](std::size_t piece) {
-      Shelf shelf(small);
+      TensorMap tensor_map(small);
       std::list<Unconfirmed> unconfirmed;
-      std::optional<Session> session(std::in_place, shelf, unconfirmed);
+      std::optional<Session> session(std::in_place, tensor_map, unconfirmed);
       const Replies replies = feed(*session, mutant, piece);
       session.reset();
-      shelf.erase_prefix("");
-      EXPECT_EQ(shelf.memory()->used, 0);
+      tensor_map.erase_prefix("");
+      EXPECT_EQ(tensor_map.memory()->used, 0);
       return replies;
     };
     const Replies replies = replies_to(mutant.size() + 1);

@@ -87,11 +87,13 @@ TEST(Store, WakesItsOwnerForTheKeysThatItAwaits) {
 }
 
 TEST(Store, GivesTheOldestFirstAndErasesByPrefix) {
-  Shelf shelf;
-  for (const char* key : {"b1", "a2", "a", "ab", "c", "b1"}) shelf.put(key, number(1));
-  const auto oldest = [&] { return shelf.take_oldest([](auto&) { return true; }, 0).value_or(Shelf::Item()).key; };
+  TensorMap tensor_map;
+  for (const char* key : {"b1", "a2", "a", "ab", "c", "b1"}) tensor_map.put(key, number(1));
+  const auto oldest = [&] {
+    return tensor_map.take_oldest([](auto&) { return true; }, 0).value_or(TensorMap::Item()).key;
+  };
   EXPECT_EQ(oldest(), "a2");
-  EXPECT_EQ(shelf.erase_prefix("a"), 2);
+  EXPECT_EQ(tensor_map.erase_prefix("a"), 2);
   EXPECT_EQ(oldest(), "c");
   EXPECT_EQ(oldest(), "b1");
   EXPECT_EQ(oldest(), "");

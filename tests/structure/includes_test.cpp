@@ -98,16 +98,17 @@ TEST(Structure, PublicHeadersNeedOnlyTheStandardLibrary) {
 TEST(Structure, PlantedViolationsAreFound) {
   const test::TemporaryFolder tree;
   for (const auto& [layer, allowed] : may_include) fs::create_directory(tree / layer);
-  test::write_file(tree / "whorl.h", "#include <whorl/nn/fit.h>\n#include <vector>\n");
-  test::write_file(tree / "nn/fit.h", "#include <whorl/dist/world.h>\n");
-  test::write_file(tree / "dist/world.h", "#  include <mpi.h>\n#include <whorl/io/loader.h>\n");
-  test::write_file(tree / "io/loader.h", "#include <hdf5.h>  // hid_t\n");
-  test::write_file(tree / "core/pool.cu", "#include \"../nn/fit.h\"\n#include <cuda_runtime.h>\n");
+  test::write_file(tree / "whorl.h", "#include <whorl/nn/train/fit.h>\n#include <vector>\n");
+  test::write_file(tree / "nn/train/fit.h", "#include <whorl/dist/ranks/world.h>\n");
+  test::write_file(tree / "dist/ranks/world.h", "#  include <mpi.h>\n#include <whorl/io/loading/loader.h>\n");
+  test::write_file(tree / "io/loading/loader.h", "#include <hdf5.h>  // hid_t\n");
+  test::write_file(tree / "core/pool.cu", "#include \"../nn/train/fit.h\"\n#include <cuda_runtime.h>\n");
 
   EXPECT_THAT(includes_against_the_layers(tree.path()),
-              UnorderedElementsAre("core/pool.cu includes ../nn/fit.h", "dist/world.h includes whorl/io/loader.h"));
+              UnorderedElementsAre("core/pool.cu includes ../nn/train/fit.h",
+                                   "dist/ranks/world.h includes whorl/io/loading/loader.h"));
   EXPECT_THAT(libraries_reached_from_the_umbrella(tree.path()),
-              UnorderedElementsAre("dist/world.h includes mpi.h", "io/loader.h includes hdf5.h"));
+              UnorderedElementsAre("dist/ranks/world.h includes mpi.h", "io/loading/loader.h includes hdf5.h"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/dataset.h>
+#include <whorl/io/select/dataset.h>
 #include <whorl/physics/fields.h>
 #include <whorl/tests/support/hdf5_files.h>
 

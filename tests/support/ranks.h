@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/dist/world.h>
+#include <whorl/dist/ranks/world.h>
 
 #include <vector>
 

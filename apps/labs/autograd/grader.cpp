@@ -1,7 +1,7 @@
 #include <whorl/apps/labs/autograd/lab.h>
 #include <whorl/apps/labs/checker/values.h>
 #include <whorl/apps/labs/checker/verdict.h>
-#include <whorl/nn/loss.h>
+#include <whorl/nn/losses/loss.h>
 
 #include <cmath>
 #include <utility>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <whorl/core/tensor.h>
-#include <whorl/nn/activation.h>
-#include <whorl/nn/arithmetic.h>
+#include <whorl/nn/ops/activation.h>
+#include <whorl/nn/ops/arithmetic.h>
 
 #include <functional>
 #include <memory>

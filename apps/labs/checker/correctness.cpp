@@ -2,9 +2,9 @@
 #include <whorl/apps/labs/checker/values.h>
 #include <whorl/apps/labs/checker/verdict.h>
 #include <whorl/apps/labs/checker/wrong_values.h>
-#include <whorl/core/activity.h>
-#include <whorl/core/pool.h>
-#include <whorl/tests/emulator/control.h>
+#include <whorl/core/backend/activity.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/emulator/control.h>
 
 #include <algorithm>
 #include <cmath>

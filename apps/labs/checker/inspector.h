@@ -3,7 +3,7 @@
 #pragma once
 
 #include <whorl/apps/labs/checker/kernel_case.h>
-#include <whorl/tests/emulator/observer.h>
+#include <whorl/emulator/observer.h>
 
 #include <cstdint>
 #include <map>

@@ -66,7 +66,7 @@ Conduct check_row(std::string_view variant, const KernelCase& trial, bool follow
 /// On an emulated GPU it reports no times.
 void time_row(std::string_view variant, const KernelCase& trial);
 
-/// Whether `time_row` is only rehearsed, and so should get a small case.
-bool is_rehearsal();
+/// Whether `time_row` is only dry-run, and so should get a small case.
+bool is_dry_run();
 
 }  // namespace whorl::labs

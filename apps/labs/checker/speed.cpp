@@ -2,7 +2,7 @@
 #include <whorl/apps/labs/checker/values.h>
 #include <whorl/apps/labs/checker/verdict.h>
 #include <whorl/apps/labs/checker/wrong_values.h>
-#include <whorl/kernels/ceilings.h>
+#include <whorl/kernels/tuning/ceilings.h>
 
 #include <algorithm>
 #include <limits>
@@ -37,7 +37,7 @@ Table::Row& library_row(Table& table, const Call& call) {
 
 }  // namespace
 
-bool is_rehearsal() { return gpu_of(Device::cuda()).is_emulated(); }
+bool is_dry_run() { return gpu_of(Device::cuda()).is_emulated(); }
 
 void time_row(std::string_view variant, const KernelCase& trial) {
   const Device device = Device::cuda();
@@ -60,9 +60,9 @@ void time_row(std::string_view variant, const KernelCase& trial) {
   tensors.clear();
 
   const DType dtype = trial.operands.front().dtype;
-  times["bytes_per_second"] = is_rehearsal() ? kernels::memory_ceiling(device, 1024) : kernels::memory_ceiling(device);
-  times["flops_per_second"] = kernels::arithmetic_ceiling(device, dtype, is_rehearsal() ? 8 : 256);
-  if (is_rehearsal()) return;
+  times["bytes_per_second"] = is_dry_run() ? kernels::memory_ceiling(device, 1024) : kernels::memory_ceiling(device);
+  times["flops_per_second"] = kernels::arithmetic_ceiling(device, dtype, is_dry_run() ? 8 : 256);
+  if (is_dry_run()) return;
   for (const auto& [name, value] : times) report_figure(name, value);
 }
 

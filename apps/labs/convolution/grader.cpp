@@ -98,7 +98,7 @@ const Check mma_ragged("mma-ragged", [] {
 });
 
 void time_convolution(std::string_view row, DType dtype) {
-  const Shape x = is_rehearsal() ? Shape{.h = 8, .w = 8, .c = 32} : Shape{16, 1, 256, 256, 32};
+  const Shape x = is_dry_run() ? Shape{.h = 8, .w = 8, .c = 32} : Shape{16, 1, 256, 256, 32};
   KernelCase trial = Convolution{.x = x, .filters = 32}.in(dtype);
   trial.tolerance *= 2;  // both sides round
   time_row(row, trial);

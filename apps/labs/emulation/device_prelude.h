@@ -1,7 +1,7 @@
 // Included in front of a submission that is compiled for the emulator.
 #pragma once
 
-#include <whorl/tests/emulator/device.h>
+#include <whorl/emulator/device.h>
 
 // Shared variables lie far apart, so that the grader can tell an overrun of one from a use of the next.
 #undef __shared__

@@ -93,7 +93,7 @@ const Check one_pass("one-pass", [] {
 });
 
 /// Far larger than a GPU's cache.
-Shape timed_shape() { return is_rehearsal() ? Shape{.h = 8, .w = 8, .c = 32} : Shape{16, 1, 384, 384, 32}; }
+Shape timed_shape() { return is_dry_run() ? Shape{.h = 8, .w = 8, .c = 32} : Shape{16, 1, 384, 384, 32}; }
 
 const Check moments_speed("moments-speed", [] { time_row(row, moments(timed_shape())); });
 const Check norm_speed("norm-speed", [] { time_row(row, prepare(timed_shape(), true, 0.2F)); });

@@ -1,11 +1,11 @@
 #include <whorl/apps/labs/checker/values.h>
 #include <whorl/apps/labs/checker/verdict.h>
 #include <whorl/apps/labs/ring/network.h>
-#include <whorl/nn/activation.h>
-#include <whorl/nn/arithmetic.h>
-#include <whorl/nn/conv.h>
-#include <whorl/nn/loss.h>
-#include <whorl/nn/optimizer.h>
+#include <whorl/nn/losses/loss.h>
+#include <whorl/nn/ops/activation.h>
+#include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/conv.h>
+#include <whorl/nn/optim/optimizer.h>
 
 #include <cmath>
 #include <deque>

@@ -1,12 +1,12 @@
 #include <whorl/apps/labs/checker/values.h>
 #include <whorl/apps/labs/checker/verdict.h>
 #include <whorl/apps/labs/roofline/lab.h>
-#include <whorl/kernels/ceilings.h>
 #include <whorl/kernels/conv/op.h>
-#include <whorl/kernels/trace.h>
-#include <whorl/nn/autoencoder.h>
-#include <whorl/nn/fusion.h>
-#include <whorl/nn/loss.h>
+#include <whorl/kernels/tuning/ceilings.h>
+#include <whorl/kernels/tuning/trace.h>
+#include <whorl/nn/losses/loss.h>
+#include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/ops/fusion.h>
 
 #include <algorithm>
 

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <whorl/codec/predict/lattice.h>
+#include <whorl/codec/predict/quantizer.h>
+
+#include <algorithm>
+
+namespace whorl::codec {
+
+/// How far the values of the last three channels lie from their bases, in sixteenths of a step. They are whole numbers,
+/// and small enough that any weighted sum of them is exact in a double, in whatever order it is taken.
+class History {
+ public:
+  static constexpr Index largest = Index{1} << 28;
+
+  explicit History(const Extent& size) : lattice_(size), values_(3 * volume(lattice_.padded)) {}
+
+  const Lattice& lattice() const { return lattice_; }
+
+  double* row(Index channel, Index z, Index y) {
+    return &values_[channel % 3 * volume(lattice_.padded) + lattice_.row(z, y)];
+  }
+
+  void start_channel(Index channel) {
+    std::fill_n(&values_[channel % 3 * volume(lattice_.padded)], volume(lattice_.padded), 0);
+  }
+
+  /// Gives the margins that a row looks back on the nearest values that are known.
+  void start_row(Index channel, Index z, Index y) {
+    const auto [deep, high, wide] = lattice_.margin;
+    for (Index i = 1; i <= high && y == 0 && z > 0; ++i) copy_row(row(channel, z - 1, 0), row(channel, z, -i));
+    if (y > 0 || z > 0)
+      std::fill_n(row(channel, z, y) - wide, wide, *(y > 0 ? row(channel, z, y - 1) : row(channel, z - 1, y)));
+  }
+
+  /// Repeats the edges that are now known into the margins.
+  void end_row(Index channel, Index z, Index y) {
+    const auto [depth, height, width] = lattice_.size;
+    const auto [deep, high, wide] = lattice_.margin;
+    double* const values = row(channel, z, y);
+    std::fill_n(values - wide, wide, values[0]);
+    std::fill_n(values + width, wide, values[width - 1]);
+    for (Index i = 1; i <= high && (y == 0 || y == height - 1); ++i)
+      copy_row(values, row(channel, z, y == 0 ? -i : y + i));
+    for (Index i = 1; i <= deep && y == height - 1 && (z == 0 || z == depth - 1); ++i) {
+      for (Index line = -high; line < height + high; ++line)
+        copy_row(row(channel, z, line), row(channel, z == 0 ? -i : z + i, line));
+    }
+  }
+
+ private:
+  void copy_row(const double* from, double* to) const {
+    std::copy_n(from - lattice_.margin[2], lattice_.padded[2], to - lattice_.margin[2]);
+  }
+
+  Lattice lattice_;
+  std::vector<double> values_;
+};
+
+}  // namespace whorl::codec

@@ -1,0 +1,81 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/io/loading/examples.h>
+#include <whorl/io/loading/gaussian.h>
+
+#include <algorithm>
+
+namespace whorl::io::detail {
+
+void fail_without_windows(const Dataset& data, const Task& task, const std::string& which, const std::string& advice) {
+  const Index longest = Timeline(data, 1).longest();
+  require(longest > 1 || data.size() == 1,
+          "No two samples of {} are known to follow each other in time. If an axis holds one trajectory, mark it with "
+          "t in --axes. Give --files times if each file or group is one step later than the one before.",
+          which);
+  fail<InputError>(
+      "{} frames in and {} out, at a stride of {}, span {} time steps, but the longest trajectory in {} has {}.{}",
+      task.history, task.horizon, task.stride, task.span(), which, longest, advice);
+}
+
+Examples::Examples(Dataset data, Task task) : data_(std::move(data)), task_(std::move(task)) {
+  if (task_.kind == Task::Kind::next_step) {
+    require(task_.history > 0 && task_.stride > 0 && task_.horizon >= 0,
+            "A task's history and stride must be positive, and its horizon cannot be negative.");
+    if (timeline_.emplace(data_, task_.span()).windows() == 0) fail_without_windows(data_, task_, "the data");
+  } else {
+    require(task_.history == 1 && task_.horizon == 1, "Only a next-step task has a history and a horizon.");
+  }
+  require(task_.kind != Task::Kind::defilter || task_.sigma > 0, "A task's filter needs a positive sigma.");
+  if (task_.kind == Task::Kind::regress) {
+    const std::vector<std::string>& found = targets_.emplace(data_, task_.data_sets).names();
+    require(found == task_.targets, "{} has the targets {}, but the model predicts {}.", data_.file_of(0),
+            fmt::join(found, ", "), fmt::join(task_.targets, ", "));
+  }
+}
+
+Index Examples::sample(Index example, Index frame) const {
+  return timeline_ ? timeline_->sample(example, frame * task_.stride) : example;
+}
+
+std::span<const double> Examples::numbers(Index example) const {
+  return targets_ ? targets_->of(example) : std::span<const double>();
+}
+
+void Examples::read_frames(const Cut& cut, Range frames, const Normalization& normalization, float* values) const {
+  const Picks picks = wrapped_picks(cut.box, data_.extent(sample(cut.example)), cut.mirrored);
+  if (frames.count == 1) {
+    read_picks(data_, sample(cut.example, frames.first), picks, normalization, values);
+    return;
+  }
+  const Shape shape = shape_of(cut);
+  std::vector<float> one(shape.size());
+  for (Index frame = 0; frame < frames.count; ++frame) {
+    read_picks(data_, sample(cut.example, frames.first + frame), picks, normalization, one.data());
+    for (Index cell = 0; cell < shape.cells(); ++cell) {
+      for (Index c = 0; c < shape.c; ++c) values[(cell * frames.count + frame) * shape.c + c] = one[cell * shape.c + c];
+    }
+  }
+}
+
+void Examples::read_input(const Cut& cut, const Normalization& normalization, float* values) const {
+  if (task_.kind == Task::Kind::defilter) {
+    read_filtered(data_, cut.example, cut.box, cut.mirrored, task_.sigma, task_.periodic, normalization, values);
+  } else {
+    read_frames(cut, {.count = task_.history}, normalization, values);
+  }
+}
+
+void Examples::read_target(const Cut& cut, const Normalization& normalization, float* values) const {
+  if (!targets_) {
+    read_frames(cut, {.first = timeline_ ? task_.history : 0, .count = task_.horizon}, normalization, values);
+    return;
+  }
+  const Normalization& scaling = task_.target_normalization;
+  for (std::size_t i = 0; const double number : numbers(cut.example)) {
+    values[i] = static_cast<float>(scaling.scale.empty() ? number : (number - scaling.offset[i]) / scaling.scale[i]);
+    ++i;
+  }
+}
+
+}  // namespace whorl::io::detail

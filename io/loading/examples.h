@@ -1,0 +1,55 @@
+#pragma once
+
+#include <whorl/io/loading/targets.h>
+#include <whorl/io/loading/task.h>
+#include <whorl/io/loading/timeline.h>
+
+#include <optional>
+
+namespace whorl::io::detail {
+
+/// The pairs of an input and a target that a task makes of some data. Safe to read from several threads.
+class Examples {
+ public:
+  /// A box of an example's fields, which may run round a periodic edge.
+  struct Cut {
+    Index example;
+    Box box;
+    AxisSet mirrored{};
+  };
+
+  /// Refuses data that has none.
+  Examples(Dataset data, Task task);
+
+  const Dataset& data() const { return data_; }
+  const Task& task() const { return task_; }
+  Index size() const { return timeline_ ? timeline_->windows() : data_.size(); }
+
+  /// Of an example, in all.
+  Index frames() const { return timeline_ ? task_.history + task_.horizon : 1; }
+  /// The sample that is an example's frame, counting its input's and then its target's.
+  Index sample(Index example, Index frame = 0) const;
+  Cut whole(Index example) const { return {.example = example, .box = {.size = data_.extent(sample(example))}}; }
+  /// Of one frame.
+  Shape shape_of(const Cut& cut) const { return Shape::of(1, cut.box.size, std::ssize(data_.channels())); }
+
+  // Normalised and channels last, with NaN where a value is masked.
+  void read_input(const Cut& cut, const Normalization& normalization, float* values) const;
+  void read_target(const Cut& cut, const Normalization& normalization, float* values) const;
+  void read_frames(const Cut& cut, Range frames, const Normalization& normalization, float* values) const;
+
+  /// A regression's, in physical units.
+  std::span<const double> numbers(Index example) const;
+
+ private:
+  Dataset data_;
+  Task task_;
+  std::optional<Timeline> timeline_;
+  std::optional<Targets> targets_;
+};
+
+/// Says why next-step data has no window. `which` names the data.
+[[noreturn]] void fail_without_windows(const Dataset& data, const Task& task, const std::string& which,
+                                       const std::string& advice = "");
+
+}  // namespace whorl::io::detail

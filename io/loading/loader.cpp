@@ -1,0 +1,205 @@
+#include <whorl/core/check.h>
+#include <whorl/core/profile.h>
+#include <whorl/core/random.h>
+#include <whorl/io/loading/feed.h>
+#include <whorl/io/loading/sample_order.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <utility>
+
+namespace whorl::io {
+namespace {
+
+struct Position {
+  Index epoch = 0;
+  Index index = 0;
+
+  bool operator==(const Position&) const = default;
+};
+
+Extent checked_crop(const Dataset& data, const Extent& crop) {
+  const auto fits = [&](const Extent& extent) { return std::ranges::equal(crop, extent, std::less_equal()); };
+  const int shown = std::ranges::all_of(crop.begin(), crop.end() - data.dimensions(), [](Index n) { return n == 1; })
+                        ? data.dimensions()
+                        : 3;
+  require(std::ranges::min(crop) > 0, "--crop {} is empty. Give a positive size for each space axis.",
+          to_string(crop, shown));
+  if (fits(data.smallest_extent())) return crop;
+  Index sample = 0;
+  while (fits(data.extent(sample))) ++sample;
+  fail<InputError>("--crop {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
+                   to_string(crop, shown), data.file_of(sample), to_string(data.extent(sample), data.dimensions()),
+                   to_string(data.smallest_extent(), data.dimensions()));
+}
+
+/// This rank's part of a box at the origin.
+Box part_of(const Extent& whole, Shard part) {
+  const int axis = split_axis(whole);
+  require(whole[axis] >= part.count, "--split-domain {} is too many for samples that are {} cells long.", part.count,
+          whole[axis]);
+  Box box{.size = whole};
+  box.origin[axis] = part.part_of(whole[axis]).first;
+  box.size[axis] = part.part_of(whole[axis]).count;
+  return box;
+}
+
+/// Of a sample, or its crop.
+Extent checked_size(const Dataset& data, const LoaderOptions& options) {
+  require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
+  for (const Shard shard : {options.shard, options.part}) {
+    require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
+  }
+  require(options.task.kind != Task::Kind::regress || (options.part.count == 1 && !options.metric),
+          "Loader: a regression's targets are no fields, so they have no parts and no metric.");
+  return options.crop ? checked_crop(data, *options.crop) : data.common_extent();
+}
+
+Shape largest_batch(const detail::Examples& examples, const Extent& size, const LoaderOptions& options) {
+  return Shape::of(options.shard.part_of(std::min(options.batch, examples.size())).count,
+                   part_of(size, options.part).size, std::ssize(examples.data().channels()));
+}
+
+}  // namespace
+
+/// Decides what each batch holds, and has a thread read the next while the caller works on this one.
+class Loader::Pipeline {
+ public:
+  Pipeline(Dataset data, Device device, LoaderOptions options)
+      : data_(std::move(data)),
+        options_(std::move(options)),
+        size_(checked_size(data_, options_)),
+        examples_(data_, options_.task),
+        shape_(largest_batch(examples_, size_, options_)),
+        order_(data_, options_.batch, options_.seed),
+        feed_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
+                  ? detail::make_gpu_feed(examples_, shape_, device, options_)
+                  : detail::make_host_feed(examples_, shape_, device, options_)) {
+    require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
+            "Loader: masked data on several ranks needs sum_over_ranks.");
+  }
+
+  ~Pipeline() { abandon_prefetch(); }
+
+  Shape shape() const { return options_.task.input_shape(shape_); }
+  Index batches_per_epoch() const { return (examples_.size() - 1) / options_.batch + 1; }
+
+  Batch take(Position position) {
+    require(position.epoch >= 0 && position.index >= 0 && position.index < batches_per_epoch(),
+            "There is no batch {} in epoch {}: an epoch has {}.", position.index, position.epoch, batches_per_epoch());
+    Batch batch;
+    try {
+      batch = fetch(position);
+    } catch (const std::exception&) {
+      if (is_masked()) sum_over_ranks(0);  // or the others would wait for this rank
+      throw;
+    }
+    batch.global_samples = places_of(position).count;
+    batch.global_values = is_masked()
+                              ? sum_over_ranks(batch.global_values)
+                              : options_.task.target_shape(Shape::of(batch.global_samples, size_, shape_.c)).size();
+    if (options_.part.count > 1) batch.whole = size_;
+    prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
+                                                      : Position{.epoch = position.epoch + 1});
+    return batch;
+  }
+
+ private:
+  bool is_masked() const { return data_.selection().mask_invalid; }
+  Index sum_over_ranks(Index mine) const { return options_.sum_over_ranks ? options_.sum_over_ranks(mine) : mine; }
+
+  Batch fetch(Position position) {
+    if (prefetch_.valid() && prefetched_ == position) {
+      prefetch_.get();
+    } else {
+      abandon_prefetch();
+      read(position);
+    }
+    return feed_->deliver(draws_);
+  }
+
+  /// The global batch's places in its epoch's order.
+  Range places_of(Position position) const {
+    const Index first = position.index * options_.batch;
+    return {.first = first, .count = std::min(options_.batch, examples_.size() - first)};
+  }
+
+  /// Windows overlap, so no order keeps them to groups of samples that are stored together.
+  Index shuffled(Index epoch, Index place) {
+    if (options_.task.kind != Task::Kind::next_step) return order_.at(epoch, place);
+    return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
+  }
+
+  detail::Draw draw_of(Index epoch, Index example) const {
+    const Index sample = examples_.sample(example);
+    const Random random = Random(options_.seed).fork("crop").fork(epoch);
+    const Geometry& symmetries = options_.augmentation;
+    const Extent whole = data_.extent(sample);
+    const Box part = part_of(size_, options_.part);
+    detail::Draw draw{
+        .example = example, .sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const Index places = symmetries.periodic[axis] ? whole[axis] : whole[axis] - size_[axis] + 1;
+      draw.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
+      Index& origin = draw.box.origin[axis];
+      if (draw.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
+      origin = (origin + random.fork(axis).below(sample, places)) % whole[axis];
+    }
+    return draw;
+  }
+
+  std::vector<detail::Draw> draws_at(Position position) {
+    const Range places = places_of(position);
+    const Range mine = options_.shard.part_of(places.count);
+    std::vector<detail::Draw> draws;
+    for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
+      draws.push_back(draw_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
+    }
+    return draws;
+  }
+
+  void read(Position position) {
+    const Span span(Work::reading, "read a batch");
+    feed_->read(draws_ = draws_at(position), abandoned_);
+  }
+
+  void prefetch(Position position) {
+    prefetched_ = position;
+    prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position);
+  }
+
+  /// Also drops its error, which belongs to a batch that nobody asked for.
+  void abandon_prefetch() {
+    abandoned_ = true;
+    if (prefetch_.valid()) std::exchange(prefetch_, {}).wait();
+    abandoned_ = false;
+  }
+
+  Dataset data_;
+  LoaderOptions options_;
+  Extent size_;  // of a sample or its crop
+  detail::Examples examples_;
+  Shape shape_;  // of one frame of each
+  detail::SampleOrder order_;
+  std::unique_ptr<detail::Feed> feed_;
+  std::vector<detail::Draw> draws_;  // of the batch that was read last
+  Position prefetched_;
+  std::atomic<bool> abandoned_ = false;
+  std::future<void> prefetch_;
+};
+
+Loader::Loader(Dataset data, Device device, LoaderOptions options)
+    : pipeline_(std::make_unique<Pipeline>(std::move(data), device, std::move(options))) {}
+
+Loader::Loader(Loader&&) noexcept = default;
+Loader& Loader::operator=(Loader&&) noexcept = default;
+Loader::~Loader() = default;
+
+Shape Loader::shape() const { return pipeline_->shape(); }
+
+Index Loader::batches_per_epoch() const { return pipeline_->batches_per_epoch(); }
+
+Batch Loader::batch(Index epoch, Index index) { return pipeline_->take({.epoch = epoch, .index = index}); }
+
+}  // namespace whorl::io

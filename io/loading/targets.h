@@ -1,0 +1,22 @@
+// The numbers that a regression predicts.
+#pragma once
+
+#include <whorl/io/select/dataset.h>
+
+namespace whorl::io::detail {
+
+/// For each sample, from the data sets of these names that lie nearest to its fields, in the same file.
+class Targets {
+ public:
+  Targets(const Dataset& data, const std::vector<std::string>& data_sets);
+
+  /// "drag", "force[0]"
+  const std::vector<std::string>& names() const { return names_; }
+  std::span<const double> of(Index sample) const { return rows_[sample]; }
+
+ private:
+  std::vector<std::string> names_;
+  std::vector<std::vector<double>> rows_;
+};
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,48 @@
+// Which samples follow one another in time.
+#pragma once
+
+#include <whorl/io/select/dataset.h>
+
+namespace whorl::io::detail {
+
+/// The windows of `span` successive time steps that lie within one trajectory, and within the data's subset.
+class Timeline {
+ public:
+  Timeline(const Dataset& data, Index span);
+
+  Index windows() const { return windows_; }
+  /// That have any.
+  Index trajectories() const { return std::ssize(trajectories_); }
+  /// The time steps of the longest trajectory.
+  Index longest() const { return longest_; }
+
+  /// The sample that lies so many time steps after a window's start.
+  Index sample(Index window, Index steps) const;
+
+ private:
+  /// A block's samples, as (outer, times, inner). Each pair of an outer and an inner index is a lane.
+  struct Piece {
+    Index first_sample;
+    Index first_time;
+    Index times;
+    Index inner;
+  };
+
+  /// One lane through pieces that continue each other.
+  struct Trajectory {
+    Range pieces;
+    Index lane;
+    Index first_time = 0;
+    Index first_window = 0;
+  };
+
+  void add_trajectories(Range pieces, Index lanes, Index samples, Index span);
+  Index sample_at(const Trajectory& trajectory, Index time) const;
+
+  std::vector<Piece> pieces_;
+  std::vector<Trajectory> trajectories_;
+  Index windows_ = 0;
+  Index longest_ = 0;
+};
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,222 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/io/layouts/paths.h>
+#include <whorl/io/select/coordinates.h>
+#include <whorl/io/select/dataset.h>
+#include <whorl/io/select/field_reader.h>
+#include <whorl/io/select/fields.h>
+#include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/support/hash.h>
+#include <whorl/io/support/limits.h>
+#include <whorl/io/support/shell_word.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+namespace whorl::io {
+
+using detail::Block;
+using detail::Field;
+
+struct Dataset::State {
+  explicit State(const Selection& selection)
+      : selection(selection), reader(selection.mask_invalid, selection.cache_mib << 20) {}
+
+  Selection selection;
+  std::vector<std::string> channels;
+  std::vector<Block> blocks;
+  detail::ArrayReader reader;
+  std::mutex mutex;
+  std::map<const Block*, Coordinates> coordinates;  // read when first asked for
+};
+
+namespace {
+
+std::vector<detail::Listing> list_all(const std::vector<std::string>& paths) {
+  std::vector<detail::Listing> files;
+  for (const std::string& file : detail::find_files(paths)) files.push_back(detail::list_file(file));
+  return files;
+}
+
+/// The axes that the arrays say they have, all told. Empty if any does not, unless that is to be refused.
+std::string described_axes(const std::vector<detail::FieldSet>& sets, const Selection& given) {
+  const detail::Array& first = sets.front().front();
+  std::string letters = first.axes;
+  for (const detail::FieldSet& arrays : sets) {
+    for (const detail::Array& array : arrays) {
+      if (array.axes != letters) letters = detail::merge_axes(letters, array.axes);
+      if (!letters.empty() && !array.axes.empty()) continue;
+      if (!given.axes.empty()) return {};
+      if (array.axes.empty())
+        ask_for_axes(array, fmt::format("--fields {} ", shell_word(fmt::to_string(fmt::join(given.fields, ",")))));
+      fail<InputError>("{} has the axes {}, but {} has {}. Check --data and --fields.", first.title(), first.axes,
+                       array.title(), array.axes);
+    }
+  }
+  return letters;
+}
+
+}  // namespace
+
+Dataset::Dataset(const Selection& selection) : Dataset(selection, list_all(selection.paths)) {}
+
+Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
+    : state_(std::make_shared<State>(selection)) {
+  Selection& resolved = state_->selection;
+  if (!resolved.axes.empty()) detail::check_axes(resolved.axes);
+  files = without_parts(std::move(files));
+  if (resolved.fields.empty()) resolved.fields = default_fields(files, selection.axes);
+  std::vector<detail::FieldSet> sets = match_fields(std::exchange(files, {}), resolved.fields);
+  const std::string described = described_axes(sets, resolved);
+  if (resolved.axes.empty()) resolved.axes = described;
+
+  std::vector<Block>& blocks = state_->blocks;
+  for (detail::FieldSet& arrays : sets) {
+    Block& block = blocks.emplace_back(std::move(arrays), resolved, described);
+    block.require_like(blocks.front());
+    block.samples.first = range_.count;
+    range_.count = block.samples.end();
+    require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check --axes.",
+            limits::samples);
+    for (const Field& field : block.fields) {
+      if (field.array.lacks_source) require_sources(field.array, field.selected(), state_->reader);
+    }
+  }
+  for (std::size_t i = 0; i < resolved.fields.size(); ++i) {
+    std::ranges::move(blocks.front().fields[i].channel_names(resolved.fields[i]), std::back_inserter(state_->channels));
+  }
+  if (!resolved.coordinates.empty()) coordinates(0);  // a wrong name is refused now
+}
+
+const Selection& Dataset::selection() const { return state_->selection; }
+
+int Dataset::dimensions() const { return static_cast<int>(space_letters().size()); }
+
+std::string Dataset::space_letters() const {
+  std::string letters = selection().axes;
+  std::erase_if(letters, [](char letter) { return detail::role_of(letter) != detail::Role::space; });
+  return letters;
+}
+
+const Coordinates& Dataset::coordinates(Index sample) const {
+  const Block& block = block_of(sample);
+  const std::scoped_lock lock(state_->mutex);
+  if (!state_->coordinates.contains(&block))
+    state_->coordinates[&block] = detail::find_coordinates(block, selection().coordinates);
+  return state_->coordinates[&block];
+}
+
+const std::vector<std::string>& Dataset::channels() const { return state_->channels; }
+
+const Block& Dataset::block_of(Index sample) const {
+  require(sample >= 0 && sample < size(), "There is no sample {}: the data has {}.", sample, size());
+  return *std::ranges::partition_point(
+      state_->blocks, [&](const Block& block) { return block.samples.end() <= range_.first + sample; });
+}
+
+std::span<const Block> Dataset::blocks() const { return {&block_of(0), &block_of(size() - 1) + 1}; }
+
+const std::string& Dataset::file_of(Index sample) const { return block_of(sample).fields.front().array.file; }
+
+Extent Dataset::extent(Index sample) const { return block_of(sample).extent; }
+
+Extent Dataset::smallest_extent() const {
+  Extent smallest = extent(0);
+  for (const Block& block : blocks()) {
+    for (std::size_t axis = 0; axis < 3; ++axis) smallest[axis] = std::min(smallest[axis], block.extent[axis]);
+  }
+  return smallest;
+}
+
+bool Dataset::has_one_extent() const {
+  return std::ranges::all_of(blocks(), [first = extent(0)](const Block& block) { return block.extent == first; });
+}
+
+Extent Dataset::common_extent() const {
+  const Block& first = block_of(0);
+  for (const Block& block : blocks()) {
+    if (block.extent == first.extent) continue;
+    const Extent smallest = smallest_extent();
+    fail<InputError>(
+        "Samples differ in size: {} has {}, but {} has {}. Train on pieces of one size with --crop, at most {}, or cut "
+        "all alike with --slice.",
+        first.fields.front().array.title(), to_string(first.extent, dimensions()), block.fields.front().array.title(),
+        to_string(block.extent, dimensions()), fmt::join(smallest.end() - dimensions(), smallest.end(), ","));
+  }
+  return first.extent;
+}
+
+Dataset Dataset::subset(Range samples) const {
+  require(samples.first >= 0 && samples.count > 0 && samples.count <= size() - samples.first,
+          "Cannot take {} samples from number {} on: the data has {}.", samples.count, samples.first, size());
+  Dataset part = *this;
+  part.range_ = {.first = range_.first + samples.first, .count = samples.count};
+  return part;
+}
+
+Dataset Dataset::whole() const {
+  Dataset all = *this;
+  all.range_ = {.count = state_->blocks.back().samples.end()};
+  return all;
+}
+
+std::string Dataset::fingerprint() const {
+  Hash hash;
+  for (const std::string& field : selection().fields) hash.add(field);
+  hash.add(selection().axes);
+  hash.add(selection().slice);
+  for (const Block& block : blocks()) {
+    hash.add(std::min(block.samples.end(), range_.end()) - range_.first);
+    for (const Index length : block.extent) hash.add(length);
+  }
+  constexpr Index probed_values = Index{1} << 22;
+  const Index probes = std::clamp<Index>(probed_values / (volume(extent(0)) * std::ssize(channels())), 2, 512);
+  std::vector<float> values;
+  for (Index probe = 0; probe < std::min(probes, size()); ++probe) {
+    const Index sample = size() <= probes ? probe : probe * (size() - 1) / (probes - 1);
+    const Box corner = detail::first_piece({.size = extent(sample)}, probed_values / std::ssize(channels()));
+    values.resize(volume(corner.size) * channels().size());
+    read(sample, corner, {}, values.data(), Order::channels_first);
+    hash.add(values);
+  }
+  return fmt::format("{:016x}", hash.value());
+}
+
+void Dataset::read(Index sample, const Box& box, const Normalization& normalization, float* values, Order order) const {
+  const Block& block = block_of(sample);
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    if (box.origin[axis] >= 0 && box.size[axis] > 0 && box.size[axis] <= block.extent[axis] - box.origin[axis])
+      continue;
+    fail<InputError>("A box of {} at ({}) does not lie within sample {}, which is {}.", to_string(box.size),
+                     fmt::join(box.origin, ", "), sample, to_string(block.extent));
+  }
+  const std::size_t normalized = normalization.offset.size();
+  require(normalization.scale.size() == normalized && (normalized == 0 || normalized == channels().size()),
+          "The normalisation is for {} channels, but the data has {}: {}. Check --fields.", normalized,
+          channels().size(), fmt::join(channels(), ", "));
+  normalization.require_fits(block.extent);
+  read_sample(state_->reader, block, range_.first + sample - block.samples.first, box, normalization, order, values);
+  normalization.add_profile(-1, box, values, order);
+}
+
+std::vector<double> Dataset::read_as_stored(Index sample, const Box& box) const {
+  const Block& block = block_of(sample);
+  std::vector<double> values(volume(box.size) * block.channels);
+  read_exactly(state_->reader, block, range_.first + sample - block.samples.first, box, values.data(),
+               detail::NotFinite::kept);
+  return values;
+}
+
+void Dataset::scan(Index sample, const std::function<void(std::span<const double>)>& visit) const {
+  const Block& block = block_of(sample);
+  std::vector<double> values;
+  detail::for_each_piece({.size = block.extent}, (Index{1} << 21) / block.channels, [&](const Box& piece) {
+    values.resize(volume(piece.size) * block.channels);
+    read_exactly(state_->reader, block, range_.first + sample - block.samples.first, piece, values.data());
+    visit(values);
+  });
+}
+
+}  // namespace whorl::io

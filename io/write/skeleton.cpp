@@ -1,0 +1,56 @@
+#include <whorl/core/check.h>
+#include <whorl/io/write/skeleton.h>
+
+namespace whorl::io::detail {
+
+using hdf5::Handle;
+
+template <class Result>
+Result Skeleton::checked(Result result) const {
+  if (result < 0) fail("Cannot write {}: {}.", path_, hdf5::last_error());
+  return result;
+}
+
+Skeleton::Skeleton(const AtomicFile& file, const Attributes& attributes, Texts texts)
+    : path_(file.target()),
+      texts_(texts),
+      access_(hdf5::unlocked_access()),
+      file_(checked(H5Fcreate(file.temporary_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, *access_))) {
+  set_attribute(*file_, version_attribute, H5T_NATIVE_INT, &format_version);
+  set_texts(*file_, attributes);
+}
+
+std::size_t Skeleton::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
+                                   const Attributes& attributes) const {
+  const std::vector<hsize_t> sizes(shape.begin(), shape.end());
+  const Handle space(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
+  const Handle link(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(*link, 1);
+  const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
+  H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
+  H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
+  const Handle data_set(checked(H5Dcreate2(*file_, path.c_str(), type, *space, *link, *properties, H5P_DEFAULT)));
+  set_texts(*data_set, attributes);
+  return checked(static_cast<Index>(H5Dget_offset(*data_set)));
+}
+
+void Skeleton::close() { checked(file_.close() ? 0 : -1); }
+
+void Skeleton::set_attribute(hid_t object, const std::string& name, hid_t type, const void* value) const {
+  const Handle scalar(H5Screate(H5S_SCALAR));
+  const Handle attribute(checked(H5Acreate2(object, name.c_str(), type, *scalar, H5P_DEFAULT, H5P_DEFAULT)));
+  checked(H5Awrite(*attribute, type, value));
+}
+
+void Skeleton::set_texts(hid_t object, const Attributes& attributes) const {
+  for (const auto& [name, text] : attributes) {
+    const Handle type(H5Tcopy(H5T_C_S1));
+    H5Tset_size(*type, texts_ == Texts::variable ? H5T_VARIABLE : text.size() + 1);
+    H5Tset_cset(*type, H5T_CSET_UTF8);
+    const char* letters = text.c_str();
+    set_attribute(object, name, *type, texts_ == Texts::variable ? static_cast<const void*>(&letters) : letters);
+  }
+}
+
+}  // namespace whorl::io::detail

@@ -1,0 +1,75 @@
+#include <whorl/kernels/conv/cpu/gather.h>
+
+namespace whorl::kernels::implicit_gemm {
+namespace {
+
+/// For dividends of either sign.
+Index floor_of(Index a, Index b) { return a >= 0 ? a / b : -divide_up(-a, b); }
+Index ceiling_of(Index a, Index b) { return -floor_of(-a, b); }
+
+}  // namespace
+
+Gather Gather::forward(const conv::Window& window, const Shape& x, const Shape& w, const Shape& y) {
+  return {.input = x,
+          .result = y,
+          .weights = w,
+          .taps = w.space(),
+          .stride = window.stride,
+          .origin = each_axis([&](int axis) { return -window.padding[axis]; }),
+          .outputs = y.space()};
+}
+
+Gather Gather::backward(const conv::Window& window, const Shape& dy, const Shape& w, const Shape& dx) {
+  Gather gather{.input = dy, .result = dx, .weights = w, .transposed = true, .phases = window.stride};
+  for (int axis = 0; axis < 3; ++axis) {
+    // Cell i of dx reads cell o of dy through weight i + padding - o * stride. Of the ways to group the cells of dx
+    // into outputs, take the first with the shortest window.
+    const Index stride = window.stride[axis];
+    for (Index shift = 0; shift < stride; ++shift) {
+      const Index reach = window.padding[axis] - shift;
+      const Index origin = ceiling_of(reach - (w.space()[axis] - 1), stride);
+      const Index taps = floor_of(reach + stride - 1, stride) - origin + 1;
+      if (shift > 0 && taps >= gather.taps[axis]) continue;
+      gather.taps[axis] = taps;
+      gather.origin[axis] = origin;
+      gather.outputs[axis] = divide_up(dx.space()[axis] + shift, stride);
+      gather.first_result[axis] = -shift;
+      gather.first_weight[axis] = reach - origin * stride;
+    }
+  }
+  return gather;
+}
+
+Gather Gather::widened(Index times) const {
+  Gather wide = *this;
+  wide.abreast = times;
+  wide.taps[2] += (times - 1) * stride[2];
+  wide.stride[2] *= times;
+  wide.outputs[2] = divide_up(outputs[2], times);
+  return wide;
+}
+
+Gather::Column Gather::column(Index index) const {
+  const Index channel = index % result.c;
+  const Index cell = index / result.c;
+  const Extent phase{cell / (phases[1] * phases[2]) % phases[0], cell / phases[2] % phases[1], cell % phases[2]};
+  const Index filter_size = weights.size() / weights.n;
+  const Extent weight_step{weights.h * weights.w * weights.c, weights.w * weights.c, weights.c};
+
+  Column column{.first = channel * (transposed ? 1 : filter_size), .channel_step = transposed ? filter_size : 1};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index kernel = weights.space()[axis];
+    column.taps[axis] = {.count = kernel};
+    column.tap_step[axis] = weight_step[axis];
+    if (!transposed) continue;
+    const Index at_tap_zero = first_weight[axis] + phase[axis];
+    const Index first = std::max<Index>(0, ceiling_of(at_tap_zero - (kernel - 1), phases[axis]));
+    column.taps[axis] = {.first = first, .count = std::max<Index>(0, floor_of(at_tap_zero, phases[axis]) + 1 - first)};
+    column.first += (at_tap_zero - first * phases[axis]) * weight_step[axis];
+    column.tap_step[axis] *= -phases[axis];
+  }
+  column.taps[2].first += cell / volume(phases) * (stride[2] / abreast);
+  return column;
+}
+
+}  // namespace whorl::kernels::implicit_gemm

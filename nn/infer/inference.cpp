@@ -1,0 +1,58 @@
+#include <whorl/core/autograd.h>
+#include <whorl/core/check.h>
+#include <whorl/io/loading/loader.h>
+#include <whorl/nn/infer/inference.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+
+namespace whorl::nn {
+namespace {
+
+/// Enough small samples to keep a device busy, and large ones one at a time.
+constexpr Index values_per_batch = Index{1} << 20;
+
+Range run_of_equal_extents(const io::Dataset& data, Index first) {
+  Index end = first + 1;
+  while (end < data.size() && data.extent(end) == data.extent(first)) ++end;
+  return {.first = first, .count = end - first};
+}
+
+io::Loader loader_for(const Pass& pass, Range samples) {
+  const Index values =
+      std::max(pass.values_per_sample, volume(pass.data.extent(samples.first)) * std::ssize(pass.data.channels()));
+  // No loss is taken, so the ranks need not add up their valid values.
+  return {pass.data.subset(samples),
+          pass.device,
+          {.batch = divide_up(values_per_batch, values) * pass.group.size(),
+           .shuffle = false,
+           .shard = pass.group.shard(),
+           .normalization = pass.normalization,
+           .sum_over_ranks = [](Index mine) { return mine; }}};
+}
+
+}  // namespace
+
+void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
+                    const std::function<void(Range)>& together) {
+  const NoGradient no_gradient;
+  for (Index next = 0; next < pass.data.size();) {
+    std::optional<io::Loader> loader;
+    Index batches = 0;
+    pass.group.agree(
+        [&] { batches = loader.emplace(loader_for(pass, run_of_equal_extents(pass.data, next))).batches_per_epoch(); });
+    for (Index index = 0; index < batches; ++index) {
+      Range samples{.first = next};
+      pass.group.agree([&] {
+        const io::Batch batch = loader->batch(0, index);
+        samples.count = batch.global_samples;
+        work(batch);
+      });
+      if (together) together(samples);
+      next = samples.end();
+    }
+  }
+}
+
+}  // namespace whorl::nn

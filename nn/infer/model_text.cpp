@@ -1,0 +1,149 @@
+#include <whorl/core/check.h>
+#include <whorl/nn/infer/model_text.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace whorl::io {
+// NOLINTBEGIN(misc-use-internal-linkage): found by their arguments' namespace
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
+
+void to_json(nlohmann::json& json, const Task& task) {
+  json = {{"kind", task_names[static_cast<std::size_t>(task.kind)]}};
+  if (task.kind == Task::Kind::next_step) json.update({{"history", task.history}, {"stride", task.stride}});
+  if (task.kind == Task::Kind::defilter) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
+  if (task.kind == Task::Kind::regress) {
+    json.update({{"data_sets", task.data_sets},
+                 {"targets", task.targets},
+                 {"offset", task.target_normalization.offset},
+                 {"scale", task.target_normalization.scale}});
+  }
+}
+
+void from_json(const nlohmann::json& json, Task& task) {
+  const std::string kind = json.at("kind");
+  const auto* const known = std::ranges::find(task_names, kind);
+  require(known != task_names.end(), "there is no task {}", kind);
+  task = {.kind = static_cast<Task::Kind>(known - task_names.begin())};
+  if (task.kind == Task::Kind::next_step) {
+    task.history = json.at("history");
+    task.stride = json.at("stride");
+  } else if (task.kind == Task::Kind::defilter) {
+    task.sigma = json.at("sigma");
+    task.periodic = json.at("periodic");
+  } else if (task.kind == Task::Kind::regress) {
+    json.at("data_sets").get_to(task.data_sets);
+    json.at("targets").get_to(task.targets);
+    task.target_normalization = {.offset = json.at("offset"), .scale = json.at("scale")};
+  }
+}
+// NOLINTEND(misc-use-internal-linkage)
+}  // namespace whorl::io
+
+namespace whorl::nn {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, stride, channels, hidden, encoder_hidden)
+// NOLINTNEXTLINE(misc-const-correctness): within the macro
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
+                                                stages, periodic, dense_field, layers, task)
+
+namespace {
+
+using nlohmann::json;
+
+/// HDF5 names need not be UTF-8, and a run must not fail at its end because of one.
+std::string dump(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
+
+bool is_plausible(const Architecture& architecture) {
+  const auto within = [](Index value, Index most) { return value >= 1 && value <= most; };
+  const io::Task& task = architecture.task;
+  const std::size_t targets = task.targets.size();
+  return within(task.history, 1 << 10) && within(task.stride, 1 << 30) && task.sigma <= 100 &&
+         task.target_normalization.offset.size() == targets && task.target_normalization.scale.size() == targets &&
+         within(architecture.dimensions, 3) && within(architecture.channels, 1 << 20) &&
+         within(architecture.latent_channels, 1 << 20) &&
+         std::ranges::all_of(architecture.stride,
+                             [&](Index stride) {
+                               return within(
+                                   stride, architecture.is_dense() || !architecture.layers.empty() ? 1 << 20 : 1 << 6);
+                             }) &&
+         std::ranges::all_of(architecture.stages, [&](const Stage& stage) {
+           return within(stage.channels, 1 << 20) && within(stage.hidden, 1 << 12) &&
+                  within(stage.encoder_hidden + 1, 1 << 12);
+         });
+}
+
+}  // namespace
+
+std::string to_text(const io::Normalization& normalization) {
+  json text{{"offset", normalization.offset}, {"scale", normalization.scale}};
+  if (!normalization.profile.empty())
+    text.update({{"profile_size", normalization.profile_size}, {"profile", normalization.profile}});
+  return dump(text);
+}
+
+std::string to_text(const Architecture& architecture) { return dump(architecture); }
+
+io::Normalization normalization_from_text(const std::string& text) {
+  const json stored = json::parse(text);
+  io::Normalization normalization{.offset = stored.at("offset"), .scale = stored.at("scale")};
+  if (stored.contains("profile")) {
+    normalization.profile_size = stored.at("profile_size");
+    stored.at("profile").get_to(normalization.profile);
+    const Extent& size = normalization.profile_size;
+    require(std::ranges::min(size) > 0 && std::ranges::max(size) <= 1 << 20 &&
+                volume(size) * normalization.scale.size() == normalization.profile.size(),
+            "A normalisation's profile does not fit its size.");
+  }
+  require(normalization.offset.size() == normalization.scale.size(), "A normalisation needs a scale for each offset.");
+  return normalization;
+}
+
+std::map<std::string, std::string> TrainedModel::metadata() const {
+  return {{"architecture", to_text(network->architecture())},
+          {"normalization", to_text(normalization)},
+          {"data", dump({{"channels", channels},
+                         {"fields", reading.fields},
+                         {"axes", reading.axes},
+                         {"slice", reading.slice},
+                         {"mask_invalid", reading.mask_invalid},
+                         {"vector", reading.vectors},
+                         {"coords", reading.coordinates},
+                         {"files", reading.files},
+                         {"geometry", geometry},
+                         {"space_axes", space_letters}})}};
+}
+
+TrainedModel described_by(const std::map<std::string, std::string>& metadata, const std::string& source) {
+  require(!metadata.contains("closure_points"), "{} holds the actor of whorl rl, which only that command runs.",
+          source);
+  require(metadata.contains("architecture"),
+          "{} holds weights, but does not say for which model. Make a run of them: whorl train --init {} --steps 0 "
+          "--model ... --data ... --out RUN",
+          source, source);
+  try {
+    const auto architecture = json::parse(metadata.at("architecture")).get<Architecture>();
+    const json data = json::parse(metadata.at("data"));
+    TrainedModel model{.normalization = normalization_from_text(metadata.at("normalization")),
+                       .channels = data.at("channels"),
+                       .reading = {.fields = data.at("fields"),
+                                   .axes = data.at("axes"),
+                                   .slice = data.at("slice"),
+                                   .mask_invalid = data.value("mask_invalid", false),
+                                   .vectors = data.at("vector"),
+                                   .coordinates = data.at("coords"),
+                                   .files = data.value("files", "")},
+                       .geometry = data.at("geometry"),
+                       .space_letters = data.value("space_axes", "")};
+    const Index scaled = std::ssize(model.normalization.scale);
+    require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
+                model.geometry.odd.size() <= model.channels.size() && (scaled == 0 || scaled == architecture.channels),
+            "its sizes do not fit together");
+    model.network = Network::create(architecture);
+    return model;
+  } catch (const std::exception& error) {
+    fail<InputError>("{} has metadata that this Whorl cannot use: {}", source, error.what());
+  }
+}
+
+}  // namespace whorl::nn

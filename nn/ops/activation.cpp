@@ -1,0 +1,35 @@
+#include <whorl/core/autograd.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/ops/activation.h>
+#include <whorl/nn/ops/operands.h>
+
+namespace whorl::nn {
+
+using namespace kernels::activation;
+using kernels::run;
+
+Function function_of(const Activation& activation) {
+  require(activation.slope >= 0, "leaky_relu: expected a slope of 0 or more, not {}.", activation.slope);
+  if (activation.kind == Activation::Kind::none) return {.kind = Kind::leaky_relu, .slope = 1};
+  static_assert(static_cast<Kind>(Activation::Kind::sigmoid) == Kind::sigmoid);
+  return {.kind = static_cast<Kind>(activation.kind),
+          .slope = activation.kind == Activation::Kind::leaky_relu ? activation.slope : 0};
+}
+
+Tensor Activation::operator()(const Tensor& x) const {
+  if (kind == Kind::none) return x;
+  const Function function = function_of(*this);
+  const Tensor y = x.sibling(x.shape());
+  run(Forward{.function = function, .x = x, .y = y});
+  return record(y, {x}, [function, saved = function.needs_input() ? x : y, dx = Gradient(x)](const Tensor& dy) {
+    run(Backward{.function = function, .saved = saved, .dy = dy, .dx = dx.output()});
+  });
+}
+
+Tensor relu(const Tensor& x) { return Activation{Activation::Kind::relu}(x); }
+Tensor leaky_relu(const Tensor& x, float slope) { return Activation::leaky(slope)(x); }
+Tensor silu(const Tensor& x) { return Activation{Activation::Kind::silu}(x); }
+Tensor tanh(const Tensor& x) { return Activation{Activation::Kind::tanh}(x); }
+Tensor sigmoid(const Tensor& x) { return Activation{Activation::Kind::sigmoid}(x); }
+
+}  // namespace whorl::nn

@@ -1,0 +1,73 @@
+#include <whorl/kernels/layout/op.h>
+#include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/operands.h>
+
+namespace whorl::nn {
+
+using namespace kernels::layout;
+using kernels::run;
+
+namespace {
+
+Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result) {
+  if (rows == 1 || columns == 1) return reshape(x, result);
+  const Tensor y = x.sibling(result);
+  run(Transpose{.rows = rows, .columns = columns, .x = x, .y = y});
+  return record(y, {x}, [rows, columns, dx = Gradient(x)](const Tensor& dy) {
+    run(Transpose{.rows = columns, .columns = rows, .x = dy, .y = dx.output()});
+  });
+}
+
+/// The gradient of one part of a concatenation.
+void pass_channels(const Tensor& dy, Index first, const Gradient& gradient) {
+  if (!gradient) return;
+  const Output part = gradient.output();
+  run(CopyChannels{.count = part.shape.c, .from = dy, .from_channel = first, .to = part});
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  require(shape.size() == x.size(), "reshape: {} and {} differ in size.", x.shape(), shape);
+  require(!x.partition() || shape.space() == x.shape().space(),
+          "reshape: a field that ranks share must keep its size in space.");
+  return record(x.alias(shape), {x}, [dx = Gradient(x)](const Tensor& dy) { pass_gradient(dx, dy); });
+}
+
+Tensor concatenate(const Tensor& a, const Tensor& b) {
+  require_alike("concatenate", a, b);
+  const Index split = a.shape().c;
+  require(a.shape() == b.shape().with_channels(split), "concatenate: {} and {} may differ only in channels.", a.shape(),
+          b.shape());
+  const Tensor y = a.sibling(a.shape().with_channels(split + b.shape().c));
+  run(CopyChannels{.count = split, .from = a, .to = y});
+  run(CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
+  return record(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
+    pass_channels(dy, 0, da);
+    pass_channels(dy, split, db);
+  });
+}
+
+Tensor take_channels(const Tensor& x, Index first, Index count) {
+  require(first >= 0 && count > 0 && count <= x.shape().c - first,
+          "take_channels: {} has no {} channels from number {} on.", x.shape(), count, first);
+  if (count == x.shape().c) return x;
+  const Tensor y = x.sibling(x.shape().with_channels(count));
+  run(CopyChannels{.count = count, .from = x, .from_channel = first, .to = y});
+  return record(y, {x}, [first, count, dx = Gradient(x)](const Tensor& dy) {
+    dx.zero_if_unset();
+    run(CopyChannels{.count = count, .from = dy, .to = dx.output(), .to_channel = first});
+  });
+}
+
+Tensor regroup_channels(const Tensor& x, Index channels) {
+  const Shape& shape = x.shape();
+  const Index planes = shape.n * shape.c;
+  require(channels > 0 && planes % channels == 0, "regroup_channels: {} cannot be dealt into samples of {} channels.",
+          shape, channels);
+  const Index cells = volume(shape.space());
+  const Tensor apart = transpose(x, cells, shape.c, Shape::of(planes, shape.space(), 1));
+  return transpose(apart, channels, cells, Shape::of(planes / channels, shape.space(), channels));
+}
+
+}  // namespace whorl::nn

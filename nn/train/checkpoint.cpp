@@ -1,0 +1,178 @@
+#include <whorl/core/check.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/hash.h>
+#include <whorl/nn/modules/stored_variable.h>
+#include <whorl/nn/modules/weights.h>
+#include <whorl/nn/train/checkpoint.h>
+#include <whorl/nn/train/kernel_choices.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace whorl::nn {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view prefix = "checkpoint-";
+constexpr std::string_view extension = ".safetensors";
+
+/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its noise.
+template <class Visit>
+void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tensor>& state, const Visit& visit) {
+  for (const auto& [kind, buffer] : state) {
+    for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
+      Variable part = entry.variable;
+      part.value = buffer.alias(part.shape, entry.offset);
+      part.rounded = {};
+      visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
+    }
+  }
+  if (const GradientNoise* noise = optimizer.noise())
+    visit("optimizer.noise", Variable{.shape = noise->averages().shape(), .value = noise->averages()});
+}
+
+template <class Number>
+Number read_number(const io::TensorFile& file, const std::string& key, const fs::path& path) {
+  const auto found = file.metadata.find(key);
+  const std::string text = found != file.metadata.end() ? found->second : "";
+  Number number = -1;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  require(number >= 0, "{} is not a checkpoint: it does not give its {}.", path.string(), key);
+  return number;
+}
+
+/// The key is optional. Without it, a run counts as trained in bf16 on a GPU, and in fp32 on the CPU.
+Precision read_precision(const io::TensorFile& file, Device device) {
+  const auto found = file.metadata.find("precision");
+  if (found != file.metadata.end()) return precision_named(found->second);
+  return device.is_cuda() ? Precision::bf16 : Precision::fp32;
+}
+
+/// Of all but itself.
+std::string checksum_of(const io::TensorFile& file) {
+  io::Hash hash;
+  for (const auto& [key, text] : file.metadata) {
+    if (key == "checksum") continue;
+    hash.add(key);
+    hash.add(text);
+  }
+  for (const auto& [name, tensor] : file.tensors) {
+    hash.add(name);
+    for (const Index size : tensor.shape) hash.add(size);
+    hash.add_quickly(tensor.values);
+  }
+  return fmt::format("{:016x}", hash.value());
+}
+
+/// Nothing if it is damaged. One from a newer Whorl is refused instead, or its progress would be thrown away.
+std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::path& path) {
+  io::TensorFile file;
+  try {
+    file = io::parse_safetensors(bytes, path);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  const io::TensorFile as_stored{.metadata = file.metadata};
+  stamp_format_version(file);
+  // If it is whole with this Whorl's version put back, the damage is in the version.
+  if (file.metadata["checksum"] == checksum_of(file)) {
+    return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
+  }
+  check_format_version(as_stored, path);
+  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it is optional
+}
+
+}  // namespace
+
+std::vector<fs::path> list_checkpoints(const fs::path& folder) {
+  std::vector<fs::path> found;
+  if (!fs::is_directory(folder)) return found;
+  for (const fs::path& path : fs::directory_iterator(folder)) {
+    const std::string stem = path.stem();
+    const bool numbered =
+        stem.size() > prefix.size() && stem.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+    if (numbered && stem.starts_with(prefix) && path.extension() == extension) found.push_back(path);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::Group& group) {
+  Checkpoint latest;
+  std::string bytes;
+  group.on_root([&] {
+    for (std::vector<fs::path> all = list_checkpoints(folder); !all.empty(); all.pop_back()) {
+      bytes = io::read_text(all.back());
+      if (parse_whole(bytes, all.back())) {
+        latest.path = all.back();
+        return;
+      }
+      latest.damaged.push_back(all.back());
+    }
+    require(latest.damaged.empty(),
+            "Every checkpoint in {} is damaged. Start from its model with --init and another --out, or afresh with "
+            "--overwrite.",
+            folder.string());
+  });
+  latest.path = group.broadcast(latest.path.string());
+  if (latest.path.empty()) return std::nullopt;
+  latest.contents = io::parse_safetensors(group.broadcast(std::move(bytes)), latest.path);
+  return latest;
+}
+
+void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
+                     const std::map<std::string, std::string>& metadata, const dist::Group& group) {
+  const std::map<std::string, Tensor> state = optimizer.state(/*wanted=*/group.is_root());
+  group.on_root([&] {
+    io::TensorFile file = export_weights(model);
+    for_each_state(optimizer, state,
+                   [&](const std::string& name, const Variable& part) { file.tensors[name] = to_stored(part); });
+    for (const auto& [name, tensor] : file.tensors) {
+      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+        fail_diverged(position.step);
+    }
+    file.metadata.insert(metadata.begin(), metadata.end());
+    file.metadata["kernels"] = kernel_choices();
+    file.metadata["step"] = std::to_string(position.step);
+    file.metadata["epochs"] = fmt::format("{}", position.epochs);
+    file.metadata["seconds"] = fmt::format("{}", position.seconds);
+    file.metadata["precision"] = name_of(position.precision);
+    file.metadata["checksum"] = checksum_of(file);
+    io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
+
+    const std::vector<fs::path> all = list_checkpoints(folder);
+    for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);
+  });
+}
+
+RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group) {
+  const std::map<std::string, Tensor> state = optimizer.state();
+  return group.agree_on([&] {
+    io::TensorFile& file = checkpoint.contents;
+    const fs::path& path = checkpoint.path;
+    const RunPosition position{.step = read_number<Index>(file, "step", path),
+                               .epochs = read_number<double>(file, "epochs", path),
+                               .seconds = read_number<double>(file, "seconds", path),
+                               .precision = read_precision(file, optimizer.parameters().values().device())};
+    for_each_state(optimizer, state, [&](const std::string& name, const Variable& part) {
+      assign_stored(part, file, name, path);
+      file.tensors.erase(name);
+    });
+    import_weights(model, file, path);
+    optimizer.set_state(state);
+    optimizer.set_steps_taken(position.step);
+    pin_kernel_choices(file.metadata["kernels"]);
+    return position;
+  });
+}
+
+void fail_diverged(Index step) {
+  fail(
+      "Training diverged: the loss or the weights are not finite at step {}. With a lower --lr or --clip, the same "
+      "command goes on from the last checkpoint. If that was already astray, start afresh with --overwrite.",
+      step);
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,42 @@
+// Checkpoints: safetensors files of the weights and the optimiser's state, by name and without padding.
+// Sample order and crops follow from the position, and the tuner's choices are pinned, so a run continues exactly.
+#pragma once
+
+#include <whorl/io/support/safetensors.h>
+#include <whorl/nn/modules/module.h>
+#include <whorl/nn/optim/optimizer.h>
+
+#include <filesystem>
+#include <optional>
+
+namespace whorl::nn {
+
+struct RunPosition {
+  Index step = 0;
+  double epochs = 0;  ///< Passes over the data. Unlike steps, they keep their meaning when the batch changes.
+  double seconds = 0;
+  Precision precision = Precision::fp32;  ///< Of the latest step.
+};
+
+struct Checkpoint {
+  std::filesystem::path path;
+  io::TensorFile contents;
+  std::vector<std::filesystem::path> damaged;  ///< Later ones, which were passed over.
+};
+
+/// The folder's checkpoints, oldest first.
+std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
+
+/// The latest that is whole, which only the root needs to see. Refuses a folder in which all are damaged.
+std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& folder, const dist::Group& group);
+
+/// Keeps the last two. Refuses weights that are not finite, so the last good checkpoint survives a divergence.
+void save_checkpoint(const std::filesystem::path& folder, const Module& model, const Optimizer& optimizer,
+                     RunPosition position, const std::map<std::string, std::string>& metadata,
+                     const dist::Group& group);
+
+RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group);
+
+[[noreturn]] void fail_diverged(Index step);
+
+}  // namespace whorl::nn

@@ -1,0 +1,87 @@
+#include <whorl/core/check.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/nn/train/metrics_log.h>
+
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace whorl::nn {
+namespace {
+
+constexpr std::string_view line_start = R"({"step": )";
+
+/// None for a line that a killed job left unfinished.
+std::optional<Index> step_of(const std::string& line) {
+  if (!line.starts_with(line_start) || !nlohmann::json::accept(line)) return std::nullopt;
+  Index step = 0;
+  std::from_chars(line.data() + line_start.size(), line.data() + line.size(), step);
+  return step;
+}
+
+// The further members of a step's line:
+
+std::string precision_members(const Progress& progress) {
+  std::string members;
+  if (progress.precision != Precision::fp32)
+    members += fmt::format(R"(, "precision": "{}")", name_of(progress.precision));
+  if (progress.rounding && std::isfinite(*progress.rounding))
+    members += fmt::format(R"(, "rounding": {:.4g})", *progress.rounding);
+  return members;
+}
+
+std::string noise_members(const Progress& progress) {
+  if (progress.layers.empty()) return "";
+  nlohmann::ordered_json layers;
+  const auto rounded = [](double value) { return std::strtod(fmt::format("{:.4g}", value).c_str(), nullptr); };
+  for (const LayerNoise& layer : progress.layers)
+    layers[layer.name] = {{"variance", rounded(layer.variance)},
+                          {"rate", rounded(layer.share * progress.learning_rate)}};
+  return fmt::format(R"(, "noise_scale": {}, "layers": {})",
+                     nlohmann::json(rounded(noise_scale(progress.layers).value_or(NAN))).dump(), layers.dump());
+}
+
+}  // namespace
+
+MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken)
+    : path_(folder / "metrics.jsonl"), events_(folder, steps_taken) {
+  std::string kept;
+  std::ifstream old(path_);
+  for (std::string line; steps_taken > 0 && std::getline(old, line);) {
+    const std::optional<Index> step = step_of(line);
+    if (!step || *step > steps_taken) break;
+    if (line.find("val_loss") != std::string::npos) validated_step_ = *step;
+    kept += line + '\n';
+  }
+  io::write_atomically(path_, kept);
+  file_.open(path_, std::ios::app);
+}
+
+void MetricsLog::flush_to_disk() const { io::flush_to_disk(path_); }
+
+void MetricsLog::log_step(const Progress& progress, const std::string& checksum) {
+  append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}{}{}}})", line_start,
+                     progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds,
+                     checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum),
+                     precision_members(progress), noise_members(progress)));
+  events_.log("loss/training", progress.step, progress.loss);
+  events_.log("learning_rate", progress.step, progress.learning_rate);
+  if (const std::optional<double> scale = noise_scale(progress.layers))
+    events_.log("noise_scale", progress.step, *scale);
+  for (const LayerNoise& layer : progress.layers) {
+    events_.log("variance/" + layer.name, progress.step, layer.variance);
+    events_.log("rate/" + layer.name, progress.step, layer.share * progress.learning_rate);
+  }
+}
+
+void MetricsLog::log_validation(const Progress& progress, double loss) {
+  append(fmt::format(R"({}{}, "epoch": {}, "val_loss": {:.9g}, "seconds": {:.3f}}})", line_start, progress.step,
+                     progress.epoch, loss, progress.seconds));
+  events_.log("loss/validation", progress.step, loss);
+}
+
+void MetricsLog::append(const std::string& line) {
+  if (!(file_ << line << '\n' << std::flush)) fail("Cannot write to {}. Is the disk full?", path_.string());
+}
+
+}  // namespace whorl::nn

@@ -1,0 +1,85 @@
+#include <whorl/core/check.h>
+#include <whorl/core/random.h>
+#include <whorl/nn/models/layer.h>
+#include <whorl/workflows/bench/synthetic_step.h>
+#include <whorl/workflows/support/output.h>
+
+namespace whorl::workflows {
+namespace {
+
+io::AxisSet periodic_axes(const std::string& letters, int dimensions) {
+  constexpr std::string_view all = "zyx";
+  const std::string own(all.substr(3 - dimensions));
+  require(letters.find_first_not_of(own + ", ") == std::string::npos,
+          "--periodic {} names an axis that --shape lacks. Its space axes are {}.", letters, own);
+  return each_axis([&](int axis) { return letters.find(all[axis]) != std::string::npos; });
+}
+
+nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
+  require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
+          workload.model);
+  const int dimensions = static_cast<int>(workload.shape.size()) - 2;
+  require(workload.model == "cae" || workload.model == "unet" || workload.periodic.empty(),
+          "--periodic is for --model cae and unet. The edges of {} are fixed.", workload.model);
+  const io::AxisSet periodic = periodic_axes(workload.periodic, dimensions);
+  if (workload.model == "unet") {
+    return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth), {}, dimensions, batch,
+                            periodic);
+  }
+  return nn::design_autoencoder(workload.model, dimensions, batch,
+                                {.ratio = workload.ratio.value_or(16), .periodic = periodic});
+}
+
+}  // namespace
+
+OptionGroup Workload::options() {
+  Words models = nn::autoencoder_names();
+  models.emplace_back("unet");
+  return {"Step",
+          {choice("model", model, models, "Each gives its input back"),
+           number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
+           text("periodic", "xyz", periodic, "For cae and unet: the space axes round which convolutions wrap"),
+           sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
+}
+
+Shape Workload::batch_shape() const {
+  const std::span sizes(shape);
+  require(sizes.size() >= 3 && sizes.size() <= 5,
+          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
+  double values = 1;
+  for (const Index size : sizes) values *= static_cast<double>(size);
+  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
+  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
+}
+
+SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
+                             const nn::StepOptions& options)
+    : shape_(workload.batch_shape()),
+      sharing_(group, options.split_domain),
+      mine_(sharing_.shard.part_of(shape_.n)),
+      model_(nn::Network::create(architecture_of(workload, shape_))),
+      adam_(group.agree_on([&] { return model_->initialize(device, {.precision = precision}); }), {.lr = 1e-4F}),
+      step_(*model_, adam_, group, options),
+      batch_{.global_samples = shape_.n, .global_values = shape_.size(), .stable = true} {
+  Extent part = shape_.space();
+  if (sharing_.part.count > 1) batch_.whole = part;
+  part[split_axis(shape_.space())] = sharing_.part.part_of(std::ranges::max(part)).count;
+  group.agree([&] {
+    batch_.input = batch_.target = Tensor::empty(Shape::of(mine_.count, part, shape_.c), device);
+    if (field_type(precision, device) == DType::bfloat16)
+      batch_.input = Tensor::empty(batch_.target.shape(), device, DType::bfloat16);
+  });
+  step_.dry_run(batch_);
+}
+
+void SyntheticStep::fill_with_noise() const {
+  const Shape one = batch_.input.shape().with_samples(1);
+  std::vector<float> values(one.size());
+  for (Index sample = 0; sample < mine_.count; ++sample) {
+    const Random random = Random(sharing_.part.index).fork(mine_.first + sample);
+    for (Index i = 0; i < one.size(); ++i) values[i] = static_cast<float>(random.normal(i));
+    for (const Tensor& fields : {batch_.input, batch_.target}) fields.alias(one, sample * one.size()).assign(values);
+  }
+}
+
+}  // namespace whorl::workflows

@@ -1,0 +1,213 @@
+#include <fmt/ranges.h>
+#include <whorl/io/select/subsample.h>
+#include <whorl/workflows/report/figures.h>
+#include <whorl/workflows/report/html.h>
+#include <whorl/workflows/report/slices.h>
+
+#include <whorl/io/select/statistics.h>
+#include <whorl/nn/infer/prediction.h>
+#include <nlohmann/json.hpp>
+
+namespace whorl::workflows {
+namespace {
+
+using namespace html;
+using Numbers = std::vector<double>;
+
+constexpr std::array views{"data", "model", "pod", "persistence", "filtered"};
+constexpr Index most_sliced_channels = 6;
+
+/// A line for each view that the entry has, each always in the same colour.
+Chart compared(Chart chart, const Numbers& x, const Json& entry, const char* member = nullptr) {
+  constexpr std::array<std::size_t, views.size()> colours{6, 1, 0, 0, 0};
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    if (!entry.contains(views[i])) continue;
+    const Json& y = member != nullptr ? entry[views[i]][member] : entry[views[i]];
+    chart.lines.push_back({.name = label_of(views[i]), .x = x, .y = y, .dashed = i >= 2, .colour = colours[i]});
+  }
+  return chart;
+}
+
+}  // namespace
+
+std::string errors_section(const Json& methods, const char* of_each) {
+  std::vector<Words> rows{{"Channel", "Method", "VRMSE", "MSE", "Largest error", "PSNR (dB)"}};
+  const auto add = [&](const std::string& name, const Json::json_pointer& where) {
+    for (const auto& [view, entry] : methods.items()) {
+      if (!entry.contains("vrmse")) continue;
+      const Json& errors = entry[where];
+      rows.push_back({name, label_of(view), figure(errors["vrmse"]), figure(errors["mse"]), figure(errors["max_error"]),
+                      figure(errors["psnr"])});
+    }
+  };
+  add("all", Json::json_pointer());
+  const Json& channels = methods["model"]["channels"];
+  for (std::size_t c = 0; c < channels.size(); ++c) add(channels[c]["name"], Json::json_pointer("/channels") / c);
+  return section(
+      "Error by channel",
+      fmt::format("In physical units. VRMSE is the r.m.s. error over the standard deviation, for {}, averaged.",
+                  of_each),
+      table(rows));
+}
+
+std::string slices_section(const Reconstructions& some) {
+  const Index shown = std::min(std::ssize(some.channels), most_sliced_channels);
+  std::string body;
+  for (Index c = 0; c < shown; ++c) body += draw_slices(some, c);
+  return section("Slices",
+                 fmt::format("Sample {}{}. Fields and errors share one colour scale. Masked cells are grey.",
+                             some.first_sample + some.samples.front(),
+                             shown < std::ssize(some.channels) ? fmt::format(", in its first {} channels", shown) : ""),
+                 body);
+}
+
+std::string spectra_section(const Json& physics, const Reconstructions& some) {
+  std::vector<Chart> charts;
+  std::string remark = "No axis is evenly spaced, so there are none.";
+  for (const Json& spectrum : physics["spectra"]) {
+    const std::string axis = spectrum["axis"];
+    const bool has_length = some.has_coordinates[std::min<std::size_t>(some.letters.find(axis), 2)];
+    Chart chart = compared(
+        {.title = axis == "shells" ? "Over shells" : "Along " + axis,
+         .x = {.label = fmt::format("wavenumber k (radians for each {})", has_length ? "unit of length" : "cell"),
+               .logarithmic = true},
+         .y = {.label = "E(k)", .logarithmic = true}},
+        spectrum["wavenumber"], spectrum);
+    // Below this is rounding, as in the empty shells of a spectral simulation.
+    const double floor = 1e-10 * std::ranges::max(chart.lines.front().y);
+    for (Chart::Line& line : chart.lines)
+      std::ranges::replace_if(line.y, [&](double energy) { return energy < floor; }, 0);
+    charts.push_back(chart);
+    remark = fmt::format(
+        "Of {}, about each line's own mean, which masked cells are given. An axis that is not periodic is taken "
+        "through a Hann window, and a stretched one is left out.",
+        fmt::join(spectrum["channels"].get<Words>(), ", "));
+  }
+  return section("Energy spectra", remark, in_a_grid(charts));
+}
+
+std::string profiles_section(const Json& physics, const Reconstructions& some) {
+  if (physics["profiles"].empty()) return section("Profiles", "Every axis is periodic, so there are none.", "");
+  std::string page;
+  for (const Json& profiles : physics["profiles"]) {
+    const std::string letter = profiles["axis"];
+    const std::string label = axis_label(some, static_cast<int>(some.letters.find(letter)));
+    const Numbers walls = profiles["walls"];
+    const std::string wall_label =
+        walls.empty() ? fmt::format("wall distance, if a wall is at the lowest {}", label)
+                      : fmt::format("wall distance, from {} = {:.4g}", label, fmt::join(walls, " or "));
+    const auto charts_of = [&](const char* kind, const char* title, const char* quantity, bool from_wall) {
+      std::vector<Chart> charts;
+      for (const Json& entry : profiles[kind]) {
+        const std::string name = entry["name"];
+        charts.push_back(compared({.title = fmt::format(fmt::runtime(title), name),
+                                   .x = {.label = from_wall ? wall_label : label},
+                                   .y = {.label = fmt::format(fmt::runtime(quantity), name)}},
+                                  profiles[from_wall ? "wall_distance" : "position"], entry));
+      }
+      return in_a_grid(charts);
+    };
+    page += section(
+        "Profiles along " + letter,
+        fmt::format("Fluctuations are about the mean over {}. Each profile is then averaged over the other axes.",
+                    profiles["mean_over"].get<std::string>()),
+        charts_of("mean", "Mean of {}", "⟨{}⟩", false) +
+            charts_of("reynolds_stress", "Reynolds stress {}", "⟨{}⟩", false) +
+            charts_of("fluctuation_error", "Error on the fluctuations of {}", "r.m.s. error / r.m.s. of {}'", true));
+  }
+  return page;
+}
+
+std::string gradients_section(const Json& physics, const Reconstructions& some) {
+  const std::string title = "Velocity gradients and divergence";
+  if (some.has_mixed_units)
+    return section(
+        title, "Only some axes have coordinates, so derivatives along them cannot be compared. --coords can name all.",
+        "");
+  Words velocity;
+  for (const int axis : some.grid.axes()) {
+    if (const auto channel = some.grid.geometry.velocity_along(axis))
+      velocity.insert(velocity.begin(), some.channels[*channel]);
+  }
+  if (physics["gradients"].empty())
+    return section(title, "No channel is known to point along an axis. --vector can name them.", "");
+  std::vector<Chart> charts;
+  std::vector<Words> rows{{"Quantity", "Of", "r.m.s.", "Skewness", "Flatness"}};
+  for (const auto& [kind, entry] : physics["gradients"].items()) {
+    const bool is_divergence = kind == "divergence";
+    const std::string name = is_divergence ? kind : kind + " gradient";
+    charts.push_back(
+        compared({.title = "PDF of the " + name,
+                  .x = {.label = fmt::format("{} / r.m.s. of the data's {} gradient", is_divergence ? kind : "gradient",
+                                             is_divergence ? "longitudinal" : kind)},
+                  .y = {.label = "probability density", .logarithmic = true}},
+                 entry["bins"], entry, "pdf"));
+    for (const char* view : views) {
+      if (entry.contains(view))
+        rows.push_back({name, label_of(view), figure(entry[view]["rms"]), figure(entry[view]["skewness"]),
+                        figure(entry[view]["flatness"])});
+    }
+  }
+  return section(
+      title,
+      fmt::format(
+          "Of {}, with the mean shear, and with every cell counting alike. Derivatives are spectral along periodic, "
+          "evenly spaced axes, and second-order differences along others.{}",
+          fmt::join(velocity, ", "),
+          some.grid.axes().size() < 3
+              ? " The divergence is that within the plane, which a flow in three dimensions need not keep at zero."
+              : ""),
+      in_a_grid(charts) + table(rows));
+}
+
+std::string rollout_section(const Json& rollout, Index stride) {
+  Chart chart{.title = "Error against lead time",
+              .x = {.label = fmt::format("steps of the model, each {} long", count_of(stride, "stored time step"))},
+              .y = {.label = "VRMSE"}};
+  const Numbers leads = rollout["lead"];
+  for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}}) {
+    chart.lines.push_back({.name = label_of(method),
+                           .x = leads,
+                           .y = rollout[method],
+                           .dashed = colour != 1,
+                           .marked = leads.size() < 30,
+                           .colour = colour});
+  }
+  const Numbers& errors = chart.lines.front().y;
+  chart.y.logarithmic = std::ranges::max(errors) > 30 * std::ranges::min(errors);
+  return section(
+      "Rollout",
+      fmt::format("The model runs on its own output, from {}. Persistence keeps the last frame that it was "
+                  "given. The mean field is that of this data, which flatters it. The sections below are on one step.",
+                  count_of(rollout["starts"], "start")),
+      in_a_grid({chart}));
+}
+
+std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& data, Device device) {
+  constexpr Index most_points = 500;
+  const io::detail::Examples examples(data, model.network->architecture().task);
+  const Words& targets = examples.task().targets;
+  std::vector<Chart> charts;
+  for (Index i = 0; i < std::min(std::ssize(targets), most_sliced_channels); ++i) {
+    charts.push_back({.title = targets[i],
+                      .x = {.label = "true " + targets[i]},
+                      .y = {.label = "predicted " + targets[i]},
+                      .lines = {{.name = "samples", .marked = true, .joined = false, .colour = 1}}});
+  }
+  const Index count = std::min(data.size(), most_points);
+  for (Index point = 0; point < count; ++point) {
+    const Index sample = io::spread_sample(data.size(), point, count);
+    const Numbers predicted = nn::Prediction(model, examples, examples.whole(sample), device).numbers();
+    for (std::size_t i = 0; i < charts.size(); ++i) {
+      charts[i].lines[0].x.push_back(examples.numbers(sample)[i]);
+      charts[i].lines[0].y.push_back(predicted[i]);
+    }
+  }
+  for (Chart& chart : charts) {
+    const auto [low, high] = std::ranges::minmax(chart.lines[0].x);
+    chart.lines.push_back({.name = "no error", .x = {low, high}, .y = {low, high}, .dashed = true, .colour = 6});
+  }
+  return section("Predictions", fmt::format("For {}.", count_of(count, "sample")), in_a_grid(charts));
+}
+
+}  // namespace whorl::workflows

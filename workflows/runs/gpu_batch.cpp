@@ -1,0 +1,76 @@
+#include <whorl/core/dry_run.h>
+#include <whorl/core/error.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/nn/infer/rollout.h>
+#include <whorl/nn/train/training_step.h>
+#include <whorl/workflows/runs/gpu_batch.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace whorl::workflows {
+namespace {
+
+/// The CPU's default batch of `cae` gives 2,048 threads on each of two multiprocessors two turns at 8 values.
+constexpr Index multiprocessors_for_usual_batch = 2;
+
+// A batch that is much of the data makes each step dearer, but hardly better.
+constexpr Index fewest_steps_in_an_epoch = 8;
+constexpr Index fewest_steps = 2000;
+
+/// The rest is for data that stays on the GPU, for cuDNN, and for the blocks that the pool keeps.
+constexpr double share_of_memory = 0.25;
+
+/// What a pass forward and back takes for each sample, in float32. A dry run on the CPU computes and tunes nothing.
+double bytes_per_sample(const TrainSettings& settings, const io::Dataset& all, const Shape& fields) {
+  const auto model = nn::Network::create(settings.architecture(all));
+  model->initialize(Device::cpu());
+  model->set_training(true);
+  Pool& pool = Pool::of(Device::cpu());
+  pool.reset_peak();
+  const std::size_t before = pool.usage().in_use;
+  {
+    const DryRun dry_run;
+    const io::Batch batch{.input = Tensor::empty(settings.task.input_shape(fields)),
+                          .target = Tensor::empty(settings.task.target_shape(fields))};
+    backward(nn::mse(nn::unroll(*model, batch), batch));
+  }
+  const std::size_t bytes = pool.usage().peak_in_use - before;
+  pool.trim();
+  return static_cast<double>(bytes) / static_cast<double>(fields.n);
+}
+
+/// On one rank, as a power of two, so that the CPU's kernels hardly have a say.
+Index samples_that_fit(const TrainSettings& settings, const io::Dataset& all, const Shape& fields) {
+  const std::size_t memory = std::ranges::min(find_gpus().gpus, {}, &Gpu::memory_bytes).memory_bytes;
+  try {
+    const double samples = share_of_memory * static_cast<double>(memory) / bytes_per_sample(settings, all, fields);
+    return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(samples)));
+  } catch (const OutOfMemory&) {
+    return 0;
+  }
+}
+
+Index least_over(const dist::Group& group, Index mine) { return std::ranges::min(group.all_gather(std::vector{mine})); }
+
+}  // namespace
+
+Index batch_for_gpus(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group, Index usual,
+                     const std::function<Index(Index times)>& wanted) {
+  const Index multiprocessors =
+      least_over(group, std::ranges::min(find_gpus().gpus, {}, &Gpu::multiprocessors).multiprocessors);
+  const Index examples = settings.training_examples(all);
+  Index batch = std::min(wanted(group.size() * multiprocessors / multiprocessors_for_usual_batch),
+                         examples / fewest_steps_in_an_epoch);
+  if (settings.epochs) batch = std::min(batch, examples * *settings.epochs / fewest_steps);
+  const Index shards = nn::Sharing(group, settings.step.options().split_domain).shard.count;
+  batch -= batch % shards;
+  if (batch <= usual) return usual;
+
+  const Shape fields = Shape::of(divide_up(usual, shards), settings.crop_extent().value_or(all.smallest_extent()),
+                                 std::ssize(all.channels()));
+  const Index fitting = least_over(group, group.agree_on([&] { return samples_that_fit(settings, all, fields); }));
+  return std::max(usual, std::min(batch, fitting * shards));
+}
+
+}  // namespace whorl::workflows

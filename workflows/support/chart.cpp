@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+#include <whorl/io/support/escaped.h>
+#include <whorl/workflows/support/chart.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace whorl::workflows {
+namespace {
+
+constexpr double width = 440;
+constexpr double left = 66;
+constexpr double right = width - 22;
+constexpr double top = 34;
+constexpr double bottom = 264;
+constexpr double legend_top = bottom + 62;
+constexpr double legend_row = 18;
+
+/// Okabe and Ito's, which stay apart for colour-blind readers.
+constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
+
+bool can_show(const Chart::Axis& axis, double value) {
+  return std::isfinite(value) && (!axis.logarithmic || value > 0);
+}
+
+std::vector<double> round_ticks(double least, double most, bool logarithmic) {
+  if (logarithmic) std::tie(least, most) = std::pair{std::log10(least), std::log10(most)};
+  if (most - least <= 1e-9 * std::abs(most)) most = least + (least == 0 || logarithmic ? 1 : std::abs(least));
+  const double decade = std::pow(10, std::floor(std::log10((most - least) / 6)));
+  const double wanted = (most - least) / 6 / decade;
+  const double multiple = wanted > 2 ? 5 : 2;
+  double step = decade * (wanted > 5 ? 10 : multiple);
+  if (logarithmic) step = std::ceil(step);
+  std::vector<double> ticks;
+  for (auto i = std::llround(std::floor(least / step)); i <= std::llround(std::ceil(most / step)); ++i) {
+    const double tick = static_cast<double>(i) * step;
+    ticks.push_back(logarithmic ? std::pow(10, tick) : tick);
+  }
+  return ticks;
+}
+
+/// An axis between two places on the page.
+class Scale {
+ public:
+  Scale(const Chart& chart, bool is_x)
+      : axis_(is_x ? chart.x : chart.y), from_(is_x ? left : bottom), to_(is_x ? right : top) {
+    std::vector<double> values;
+    for (const Chart::Line& line : chart.lines) {
+      std::ranges::copy_if(is_x ? line.x : line.y, std::back_inserter(values),
+                           [&](double value) { return can_show(axis_, value); });
+    }
+    if (values.empty()) values = {1};
+    if (axis_.ticks.size() < 2)
+      axis_.ticks = round_ticks(std::ranges::min(values), std::ranges::max(values), axis_.logarithmic);
+  }
+
+  const std::vector<double>& ticks() const { return axis_.ticks; }
+
+  double place(double value) const {
+    const auto along = [&](double at) { return axis_.logarithmic ? std::log(at) : at; };
+    return from_ +
+           (to_ - from_) * (along(value) - along(ticks().front())) / (along(ticks().back()) - along(ticks().front()));
+  }
+
+ private:
+  Chart::Axis axis_;
+  double from_;
+  double to_;
+};
+
+std::string frame(const Chart& chart, const Scale& x, const Scale& y) {
+  std::string svg = svg_text((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
+  for (const double tick : x.ticks()) {
+    svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#ddd"/>)", x.place(tick), top, bottom);
+    svg += svg_text(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
+  }
+  for (const double tick : y.ticks()) {
+    svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)", left, y.place(tick), right);
+    svg += svg_text(left - 6, y.place(tick) + 4, fmt::format("{:.7g}", tick), "end");
+  }
+  return svg + svg_text((left + right) / 2, bottom + 37, chart.x.label, "middle") +
+         svg_text(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
+}
+
+std::string drawn(const Chart& chart) {
+  const Scale x(chart, /*is_x=*/true);
+  const Scale y(chart, /*is_x=*/false);
+  std::string svg = frame(chart, x, y);
+  double legend = legend_top - legend_row;
+  for (std::size_t index = 0; index < chart.lines.size(); ++index) {
+    const Chart::Line& line = chart.lines[index];
+    const char* colour = colours[line.colour.value_or(index) % colours.size()];
+    const auto mark = [&](double across, double down) {
+      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3.5" fill="{}"/>)", across, down, colour);
+    };
+    std::string path;
+    if (!line.name.empty()) {
+      legend += legend_row;
+      svg += svg_text(left + 36, legend, line.name, "start");
+      if (line.joined) path = fmt::format("M{} {}h28", left, legend - 4);
+      if (line.marked) mark(left + 14, legend - 4);
+    }
+    char pen = 'M';
+    for (std::size_t i = 0; i < line.x.size(); ++i) {
+      if (!can_show(chart.x, line.x[i]) || !can_show(chart.y, line.y[i])) {
+        pen = 'M';
+        continue;
+      }
+      if (line.joined) path += fmt::format("{}{:.1f} {:.1f}", pen, x.place(line.x[i]), y.place(line.y[i]));
+      pen = 'L';
+      if (line.marked) mark(x.place(line.x[i]), y.place(line.y[i]));
+    }
+    svg += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2"{}/>)", path, colour,
+                       line.dashed ? R"( stroke-dasharray="6 4")" : "");
+    svg += '\n';
+  }
+  return svg;
+}
+
+}  // namespace
+
+std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more) {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more,
+                     io::escaped(text));
+}
+
+std::string to_svg(const std::vector<Chart>& charts) {
+  std::string body;
+  double total_width = 0;
+  double height = 0;
+  for (const Chart& chart : charts) {
+    body += fmt::format("<g transform=\"translate({})\">{}</g>\n", total_width, drawn(chart));
+    total_width += width;
+    const auto named = std::ranges::count_if(chart.lines, [](const Chart::Line& line) { return !line.name.empty(); });
+    height = std::max(height, legend_top + legend_row * static_cast<double>(named));
+  }
+  return fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="sans-serif" )"
+      R"(font-size="12"><rect width="{0}" height="{1}" fill="white"/>{2}</svg>)"
+      "\n",
+      total_width, height, body);
+}
+
+}  // namespace whorl::workflows
