@@ -17,6 +17,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Fortran.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Layers.cmake)
 
 if(WHORL_CUDA_MODE STREQUAL "EMULATED")

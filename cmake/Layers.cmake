@@ -25,31 +25,36 @@ set_target_properties(whorl PROPERTIES
                       WHORL_CUDA_ARCHITECTURES "${WHORL_CUDA_ARCHITECTURES}"
                       EXPORT_PROPERTIES "WHORL_CUDA;WHORL_CUDA_MAJOR;WHORL_CUDA_ARCHITECTURES")
 
-# Compiles the .cu files among the arguments as C++ against the emulator, if this is an emulated build.
-function(whorl_emulate_kernels)
-  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+# whorl_finish_sources(TARGET)
+# Joins a target's sources into units, and in an emulated build compiles its .cu files as C++ against the emulator.
+function(whorl_finish_sources target)
+  whorl_unity_build(${target})
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cu$")
   if(WHORL_CUDA_MODE STREQUAL "EMULATED")
-    _whorl_compile_as_cxx(${PROJECT_SOURCE_DIR}/emulator/device.h ${ARGN})
+    _whorl_compile_as_cxx(${PROJECT_SOURCE_DIR}/emulator/device.h ${sources})
   endif()
 endfunction()
 
 # whorl_layer(NAME SOURCES ... [CUDA ...] [WITHOUT_CUDA ...] [LIBRARIES ...])
+# Set any properties of single sources first.
 function(whorl_layer name)
   cmake_parse_arguments(ARG "" "" "SOURCES;CUDA;WITHOUT_CUDA;LIBRARIES" ${ARGN})
   set(targets whorl_${name})
   add_library(whorl_${name} OBJECT ${ARG_SOURCES})
-  if(NOT WHORL_CUDA_MODE)
-    target_sources(whorl_${name} PRIVATE ${ARG_WITHOUT_CUDA})
-  elseif(ARG_CUDA)
-    # A target of its own, so that the other sources compile alike in every build and hit the cache.
+  # The sources that depend on CUDA have their own target, so that the others compile alike in every tree and hit the cache.
+  if(NOT WHORL_CUDA_MODE AND ARG_WITHOUT_CUDA)
+    add_library(whorl_${name}_without_cuda OBJECT ${ARG_WITHOUT_CUDA})
+    list(APPEND targets whorl_${name}_without_cuda)
+  elseif(WHORL_CUDA_MODE AND ARG_CUDA)
     add_library(whorl_${name}_cuda OBJECT ${ARG_CUDA})
     target_link_libraries(whorl_${name}_cuda PRIVATE whorl_cuda)
-    whorl_emulate_kernels(${ARG_CUDA})
     list(APPEND targets whorl_${name}_cuda)
   endif()
   foreach(target IN LISTS targets)
     target_link_libraries(${target} PRIVATE whorl_headers fmt::fmt ${ARG_LIBRARIES})
     target_link_libraries(whorl PRIVATE ${target})
+    whorl_finish_sources(${target})
     if(WHORL_SANITIZE AND NOT name MATCHES "core|kernels|physics")
       target_compile_options(${target} PRIVATE -O0) # optimising would take longer than the tests spend here
     endif()

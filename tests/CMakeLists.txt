@@ -17,7 +17,7 @@ function(whorl_test name)
   cmake_parse_arguments(ARG "STARTS_MPI" "" "SOURCES;LIBRARIES;RANKS" ${ARGN})
   add_executable(${name}_test ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE whorl_test_support ${ARG_LIBRARIES})
-  whorl_emulate_kernels(${ARG_SOURCES})
+  whorl_finish_sources(${name}_test)
 
   # `./run test` counts the cases in these reports. Only rank 0 writes one.
   set(program $<TARGET_FILE:${name}_test>)
@@ -56,6 +56,15 @@ get_directory_property(options COMPILE_OPTIONS)
 list(REMOVE_ITEM options ${WHORL_SANITIZER_FLAGS} "")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
-foreach(folder support structure les core kernels io store dist physics nn codec capi rl apps files package labs)
+
+set(folders support core kernels io store dist nn capi rl apps files package labs)
+# These run no CUDA code, so an emulated tree without sanitizers would repeat the release tree's results.
+if(WHORL_SANITIZE OR NOT WHORL_CUDA_MODE STREQUAL "EMULATED")
+  list(APPEND folders les physics codec)
+endif()
+if(NOT WHORL_SANITIZE AND NOT WHORL_CUDA_MODE STREQUAL "EMULATED")
+  list(APPEND folders structure) # it only reads the sources
+endif()
+foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()

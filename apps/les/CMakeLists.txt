@@ -13,3 +13,4 @@ add_executable(whorl-les main.cpp)
 target_link_libraries(whorl-les PRIVATE whorl_les CLI11::CLI11)
 target_compile_definitions(whorl-les PRIVATE WHORL_VERSION="${PROJECT_VERSION}")
 target_compile_options(whorl-les PRIVATE -O0) # only flags and progress
+whorl_unity_build(whorl_les)

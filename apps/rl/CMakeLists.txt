@@ -10,3 +10,4 @@ target_link_libraries(whorl_rl_subcommand PUBLIC whorl_rl PRIVATE nlohmann_json:
 target_compile_options(whorl_rl_subcommand PRIVATE -O0)
 
 add_executable(whorl-guard guard.cpp)
+whorl_unity_build(whorl_rl whorl_rl_subcommand)

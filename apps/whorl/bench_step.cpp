@@ -49,7 +49,7 @@ void bench_step(const Invocation& invocation) {
   std::size_t activations = 0;
   nn::Architecture architecture;
   with_memory_advice("Choose a smaller --shape.", [&] {
-    SyntheticStep step(workload, device, machine.chosen_precision(), world, spreading.options());
+    SyntheticStep step(workload, device, machine.chosen_precision(), world, spreading.step_options());
     architecture = step.architecture();
     step.fill_with_noise();
     step_ms = 1e3 * Timer{.device = device, .group = world, .timings = timings}.seconds_of([&] { step(); });

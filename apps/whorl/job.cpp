@@ -56,7 +56,7 @@ void plan_training(const Invocation& invocation, Job& job) {
   SearchSettings search;
   TrainSettings& settings = search.shared;
   read_options(invocation, job, job.command[1] == "tune" ? search.usage() : settings.usage());
-  require(job.nodes * job.tasks_per_node % settings.step.options().split_domain == 0,
+  require(job.nodes * job.tasks_per_node % settings.step.step_options().split_domain == 0,
           "The job's {} tasks are no multiple of --split-domain {}.", job.nodes * job.tasks_per_node,
           settings.step.split_domain);
   job.status_file = status_file_of(job, settings.out, settings.overwrite);

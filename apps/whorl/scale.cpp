@@ -81,7 +81,7 @@ void require_study(const std::vector<ScalePoint>& points, const std::string& stu
   fail<InputError>("Cannot start mpirun. Start whorl scale on {} ranks with this machine's launcher.", ranks);
 }
 
-std::string describe(Settings& settings, const ScaleCase& study) {
+std::string describe_study(Settings& settings, const ScaleCase& study) {
   std::string text = fmt::format("{}{} on batches of {}, {}. Each rank: {}", study.workload.model,
                                  study.workload.ratio ? fmt::format(" at {}:1", *study.workload.ratio) : "",
                                  fmt::join(study.workload.shape, ","),
@@ -93,8 +93,8 @@ std::string describe(Settings& settings, const ScaleCase& study) {
   StepSettings usual;
   const OptionGroup given = settings.step.options();
   for (std::size_t i = 0; i < given.options.size(); ++i) {
-    const Option& flag = given.flags[i];
-    if (flag.get() != usual.options().flags[i].get())
+    const Option& flag = given.options[i];
+    if (flag.get() != usual.options().options[i].get())
       text += fmt::format(", --{} {}", flag.name, to_string(flag.get()));
   }
   return text + '.';
@@ -102,10 +102,10 @@ std::string describe(Settings& settings, const ScaleCase& study) {
 
 void measure(Settings& settings, const dist::World& world) {
   ScaleCase study{
-      .workload = settings.workload, .options = settings.step.options(), .device = settings.machine.claim(world)};
+      .workload = settings.workload, .options = settings.step.step_options(), .device = settings.machine.claim(world)};
   study.precision = settings.machine.chosen_precision();
   if (!settings.data.paths.empty()) study.data = open(settings.data, world);
-  const std::string name = describe(settings, study);
+  const std::string name = describe_study(settings, study);
   world.on_root([&] {
     require_study(points_in(settings.out), name, settings.out);
     for (const Index count : settings.ranks) {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index ample_block_values = Index{1} << 20;
 constexpr Index ample_trial_values = Index{1} << 16;
-constexpr int length_bytes = 8;
+constexpr int size_prefix_bytes = 8;
 
 /// A multiple of the stride, so that only a field's own edges are padded.
 Extent block_for(const nn::Architecture& architecture, const Extent& field, const std::optional<Extent>& wanted) {
@@ -138,14 +138,14 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
       for (Index i = 0; i < part.count; ++i)
         given.push_back(read(first + part.first + i, !manifest.latent_bounds.empty()));
       for (const std::string& bytes : on_all_threads(part.count, [&](Index i) { return coder.encode(given[i]); }))
-        mine += bytes_of(bytes.size(), length_bytes) + bytes;
+        mine += bytes_of(bytes.size(), size_prefix_bytes) + bytes;
     });
     dist::collect(group, mine, [&](int /*rank*/, std::span<const char> received) {
       for (std::string_view rest(received.data(), received.size()); !rest.empty() && writer;) {
-        const std::string_view bytes = rest.substr(length_bytes, number_in(rest.substr(0, length_bytes)));
+        const std::string_view bytes = rest.substr(size_prefix_bytes, number_in(rest.substr(0, size_prefix_bytes)));
         writer->append(bytes);
         manifest.block_bytes.push_back(std::ssize(bytes));
-        rest.remove_prefix(length_bytes + bytes.size());
+        rest.remove_prefix(size_prefix_bytes + bytes.size());
       }
     });
   }

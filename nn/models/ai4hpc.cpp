@@ -58,7 +58,7 @@ class Ai4hpc final : public Autoencoder {
   std::array<BatchNorm*, 7> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
+void design_ai4hpc(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(2, 4);
   architecture.latent_channels = latent_channels;
 }
@@ -70,7 +70,7 @@ ModelKind ai4hpc() {
   return {.name = "ai4hpc",
           .dimensions = 2,
           .receptive_field = {.encoder = 2},
-          .design = design,
+          .design = design_ai4hpc,
           .create = create_model<Ai4hpc>};
 }
 

@@ -8,14 +8,14 @@
 namespace whorl::nn {
 namespace {
 
-constexpr Index latent_channels = 64;
+constexpr Index latent_channels_3d = 64;
 constexpr Extent twice = cube(3, 2);
 constexpr Activation leaky = Activation::leaky(0.2F);
 
 class Ai4hpc3d final : public Autoencoder {
  public:
   explicit Ai4hpc3d(const Architecture& architecture) : Autoencoder(architecture) {
-    const std::array<Index, 5> widths{architecture.channels, 32, latent_channels, 32, architecture.channels};
+    const std::array<Index, 5> widths{architecture.channels, 32, latent_channels_3d, 32, architecture.channels};
     for (int i = 0; i < 4; ++i) {
       // The encoder normalises after each convolution, and the decoder before.
       const auto add_norm = [&](Index width) { norms_[i] = &add_part(fmt::format("norm.{}", i), BatchNorm(width)); };
@@ -47,9 +47,9 @@ class Ai4hpc3d final : public Autoencoder {
   std::array<BatchNorm*, 4> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
+void design_ai4hpc_3d(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(3, 4);
-  architecture.latent_channels = latent_channels;
+  architecture.latent_channels = latent_channels_3d;
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ ModelKind ai4hpc_3d() {
   return {.name = "ai4hpc-3d",
           .dimensions = 3,
           .receptive_field = {.encoder = 1},
-          .design = design,
+          .design = design_ai4hpc_3d,
           .create = create_model<Ai4hpc3d>};
 }
 

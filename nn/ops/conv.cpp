@@ -16,7 +16,6 @@
 namespace whorl::nn {
 namespace {
 
-using namespace kernels::conv;
 using kernels::run;
 
 /// The plain kernels pad with zeros. Unfused, the other boundaries are padded beforehand, by the pad op.
@@ -30,7 +29,7 @@ struct TwoPaddings {
     }
   }
 
-  Window window;
+  kernels::conv::Window window;
   Padding beforehand;
 };
 
@@ -62,12 +61,13 @@ Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry)
   const Tensor input = pad(x, paddings.beforehand, geometry.boundaries);
   const Tensor w = convolution.weights_for(x);
   const Tensor y = x.sibling(convolution.result_for(x.shape()));
-  run(Forward{.window = paddings.window, .x = input, .w = w, .y = y});
+  run(kernels::conv::Forward{.window = paddings.window, .x = input, .w = w, .y = y});
   return record(y, {input, filter.values},
                 [window = paddings.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
-                  if (dw) run(BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
+                  if (dw)
+                    run(kernels::conv::BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
                   if (const Gradient dx(input); dx)
-                    run(BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
+                    run(kernels::conv::BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
                 });
 }
 
@@ -83,11 +83,11 @@ Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry&
   const Tensor y = x.sibling(shape.with_space(each_axis([&](int axis) {
     return paddings.beforehand.before[axis] + shape.space()[axis] + paddings.beforehand.after[axis];
   })));
-  run(BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
+  run(kernels::conv::BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
   const Tensor unfolded =
       record(y, {x, filter.values}, [window = paddings.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
-        if (dw) run(BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
-        if (const Gradient dx(x); dx) run(Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
+        if (dw) run(kernels::conv::BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
+        if (const Gradient dx(x); dx) run(kernels::conv::Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
       });
   return fold(unfolded, {.before = paddings.beforehand.before, .boundaries = geometry.boundaries}, shape);
 }

@@ -69,7 +69,7 @@ void pin_kernel_choices(const std::string& text) { Tuner::instance().learn(from_
 void tune_together(const dist::Group& group, Device device, const std::function<void()>& dry_run) {
   const auto dry_run_on_all = [&] {
     group.agree([&] {
-      const DryRun dry_run;
+      const DryRun scope;
       dry_run();
     });
   };

@@ -4,3 +4,4 @@ set_source_files_properties(files.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_SOURC
 
 add_library(whorl_test_ranks STATIC ranks.cpp)
 target_link_libraries(whorl_test_ranks PUBLIC whorl_test_support)
+whorl_unity_build(whorl_test_support)

@@ -63,7 +63,7 @@ Index batch_for_gpus(const TrainSettings& settings, const io::Dataset& all, cons
   Index batch = std::min(wanted(group.size() * multiprocessors / multiprocessors_for_usual_batch),
                          examples / fewest_steps_in_an_epoch);
   if (settings.epochs) batch = std::min(batch, examples * *settings.epochs / fewest_steps);
-  const Index shards = nn::Sharing(group, settings.step.options().split_domain).shard.count;
+  const Index shards = nn::Sharing(group, settings.step.step_options().split_domain).shard.count;
   batch -= batch % shards;
   if (batch <= usual) return usual;
 

@@ -55,7 +55,7 @@ void resolve_task(TrainSettings& s, const io::Dataset& all) {
             "--task defilter cannot take --normalize profile, since its filter blurs the mean too.");
   } else if (kind == Kind::regress) {
     require(!s.targets.empty(), "--task regress needs --targets: the data sets that hold a number for each sample.");
-    require(s.crop.empty() && s.symmetric.empty() && s.step.options().split_domain == 1 && !s.has_flow_terms(),
+    require(s.crop.empty() && s.symmetric.empty() && s.step.step_options().split_domain == 1 && !s.has_flow_terms(),
             "--task regress takes each sample whole and as it is, and gives numbers. So it cannot go with --crop, "
             "--symmetric, --split-domain, --gradient-weight or --divergence-weight.");
   }
@@ -70,7 +70,7 @@ void resolve_model(TrainSettings& s) {
   require(s.model == "unet" || (!s.width && !s.depth), "--width and --depth are for --model unet, not {}.", s.model);
   require(s.model == "cae" || !s.ratio, "--ratio is for --model cae. The ratio of {} is fixed.", s.model);
   require(s.model == "cae" || !s.latent_size, "--latent-size is for --model cae, not {}.", s.model);
-  require(!s.latent_size || (s.crop.empty() && !s.augments("shift") && s.step.options().split_domain == 1),
+  require(!s.latent_size || (s.crop.empty() && !s.augments("shift") && s.step.step_options().split_domain == 1),
           "--latent-size takes each sample whole, so it cannot go with --crop, --augment shift or --split-domain.");
   if (s.model == "cae" && !s.latent_size) default_to(s.ratio, 16);
   if (s.model != "unet") return;
@@ -146,7 +146,7 @@ void resolve_augmentation(TrainSettings& s, const io::Dataset& all) {
 }
 
 void resolve_batch(TrainSettings& s, const io::Dataset& all, const dist::Group& group) {
-  const int ranks = nn::Sharing(group, s.step.options().split_domain).shard.count;
+  const int ranks = nn::Sharing(group, s.step.step_options().split_domain).shard.count;
   if (s.batch_per_rank) s.batch = *s.batch_per_rank * ranks;
   s.batch_per_rank.reset();
   if (s.batch) return;

@@ -101,7 +101,7 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
 
 io::LoaderOptions training_loader(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
                                   const dist::Group& group) {
-  const nn::Sharing sharing(group, settings.step.options().split_domain);
+  const nn::Sharing sharing(group, settings.step.step_options().split_domain);
   io::LoaderOptions options{
       .batch = settings.batch.value_or(1),
       .crop = settings.crop_extent(),
@@ -188,7 +188,7 @@ nn::FitOptions fit_options(const TrainSettings& settings) {
                          .time_budget = settings.time_budget,
                          .pause_at = settings.pause_at.value_or(1),
                          .schedule = {.warmup = settings.warmup.value_or(0)},
-                         .step = settings.step.options(),
+                         .step = settings.step.step_options(),
                          .folder = settings.out,
                          .restart = settings.overwrite,
                          .log_every = settings.log_every.value_or(1),

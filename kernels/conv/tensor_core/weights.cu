@@ -174,9 +174,9 @@ __global__ void unfold_kernel(const __grid_constant__ Correlation problem, int b
   StoreScaled{dw}(offset_of({output, tap}, dw.shape) + input, sum);
 }
 
-class Problem {
+class WeightGradientProblem {
  public:
-  explicit Problem(const fused::ConvBackwardWeights& args)
+  explicit WeightGradientProblem(const fused::ConvBackwardWeights& args)
       : x_(args.geometry.transposed ? fused::Input{{args.dy}} : args.input, args.geometry.boundaries),
         dy_(args.geometry.transposed ? args.input : fused::Input{{args.dy}}),
         dw_(args.dw) {
@@ -223,8 +223,8 @@ class Problem {
   bool supported_;
 };
 
-const Row<conv::BackwardWeights, Problem> backward_weights_row;
-const Row<fused::ConvBackwardWeights, Problem> fused_row;
+const Row<conv::BackwardWeights, WeightGradientProblem> backward_weights_row;
+const Row<fused::ConvBackwardWeights, WeightGradientProblem> fused_backward_weights_row;
 
 }  // namespace
 }  // namespace whorl::kernels::tensor_core

@@ -1,0 +1,77 @@
+# Unity builds: a few neighbouring sources are compiled as one unit, so that their headers are parsed, and their templates
+# instantiated, once. CMake's own feature leaves out CUDA before version 3.31, and writes absolute paths, which would keep
+# checkouts from sharing a compiler cache.
+
+set(WHORL_UNITY_SIZE 8 CACHE STRING "The most sources that are compiled as one unit; 1 compiles each alone")
+
+# whorl_unity_build(TARGET...)
+# Call it last, when the sources have their properties. The sources of a unit share a folder and an extension.
+function(whorl_unity_build)
+  if(WHORL_UNITY_SIZE LESS 2)
+    return()
+  endif()
+  foreach(target IN LISTS ARGN)
+    get_target_property(sources ${target} SOURCES)
+    set(compiled "")
+    set(groups "")
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source NORMALIZE)
+      _whorl_unity_group(${source} group)
+      if(group)
+        list(APPEND groups ${group})
+        list(APPEND ${target}_${group} ${source})
+      else()
+        list(APPEND compiled ${source})
+      endif()
+    endforeach()
+
+    list(REMOVE_DUPLICATES groups)
+    foreach(group IN LISTS groups)
+      _whorl_write_units(${CMAKE_CURRENT_BINARY_DIR}/unity/${target}/${group} units ${${target}_${group}})
+      list(APPEND compiled ${units})
+    endforeach()
+    set_property(TARGET ${target} PROPERTY SOURCES ${compiled})
+  endforeach()
+endfunction()
+
+# The group is empty for a source that must be compiled alone: one with flags of its own, or one that includes itself
+# again for each of Highway's instruction sets.
+function(_whorl_unity_group source result)
+  set(${result} "" PARENT_SCOPE)
+  get_property(options SOURCE ${source} PROPERTY COMPILE_OPTIONS)
+  get_property(definitions SOURCE ${source} PROPERTY COMPILE_DEFINITIONS)
+  file(STRINGS ${source} includes_itself REGEX "^#include <hwy/foreach_target.h>")
+  if(options OR definitions OR includes_itself OR NOT source MATCHES "\\.(cpp|cu)$")
+    return()
+  endif()
+
+  cmake_path(GET source EXTENSION LAST_ONLY extension)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  if(EXISTS ${folder}/op.h) # an op has few sources, so each joins the other ops' sources of the same name
+    cmake_path(GET source STEM group)
+  endif()
+  set(${result} ${group}${extension} PARENT_SCOPE)
+endfunction()
+
+# Divides the sources evenly among files named like `path`, with a number added.
+function(_whorl_write_units path result)
+  cmake_path(GET path EXTENSION LAST_ONLY extension)
+  cmake_path(REMOVE_EXTENSION path LAST_ONLY)
+  list(LENGTH ARGN total)
+  math(EXPR count "(${total} + ${WHORL_UNITY_SIZE} - 1) / ${WHORL_UNITY_SIZE}")
+  set(units "")
+  foreach(number RANGE 1 ${count})
+    math(EXPR first "(${number} - 1) * ${total} / ${count}")
+    math(EXPR length "${number} * ${total} / ${count} - ${first}")
+    list(SUBLIST ARGN ${first} ${length} members)
+    set(text "")
+    foreach(member IN LISTS members)
+      cmake_path(RELATIVE_PATH member BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(APPEND text "#include <whorl/${member}>\n")
+    endforeach()
+    file(CONFIGURE OUTPUT ${path}_${number}${extension} CONTENT "${text}")
+    list(APPEND units ${path}_${number}${extension})
+  endforeach()
+  set(${result} ${units} PARENT_SCOPE)
+endfunction()
