@@ -16,7 +16,7 @@ run_lint() {
   local linters c cpp shell python typed failed=() trees=(build/lint-cpu) coverage=()
   linters=$(python_tools scripts/requirements.txt)
   mapfile -t c < <(sources '*.c')
-  mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu')
+  mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu' ':!tests/package/released/')
   mapfile -t shell < <(sources run .ci/run apps/labs/students/run '*.sh')
   mapfile -t python < <(sources '*.py')
   mapfile -t typed < <(sources '*.py' ':!tests/')

@@ -6,7 +6,7 @@ endif()
 
 set(parts custom_op)
 if(NOT WHORL_CUDA_MODE STREQUAL "EMULATED")
-  list(APPEND parts install examples pytorch packages)
+  list(APPEND parts install examples released pytorch packages)
 else()
   list(APPEND parts gpu_pack)
 endif()
