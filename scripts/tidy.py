@@ -2,6 +2,9 @@
 
 A unit's fingerprint covers clang-tidy's version and configuration, the compile command and every file
 that the unit includes. It leaves out where the checkout is, so that clones share their results.
+
+Some checks look only at a unit's main file. The sources of a unity build are therefore not included, but copied into
+one file, and the findings are then traced back to them.
 """
 
 from __future__ import annotations
@@ -14,34 +17,49 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 KEEP_SECONDS = 30 * 24 * 3600
+# Highway compiles the same lines again for each instruction set. One reading of them is enough.
+EXTRA_FLAGS = ["-DHWY_COMPILE_ONLY_STATIC"]
 
 
 @dataclass
 class Unit:
     source: Path
-    tree: Path
-    commands: list[dict[str, str]] = field(default_factory=list)
+    members: list[Path]  # of a unity build, or else just the source
+    flags: list[str]  # the compiler comes first
+    directory: str
+
+    @classmethod
+    def of(cls, command: dict[str, str]) -> Unit:
+        source = Path(command["file"]).resolve()
+        members = [source]
+        if "unity" in source.relative_to(ROOT).parts:
+            members = [ROOT / name for name in re.findall(r"#include <whorl/(.*)>", source.read_text())]
+        words = shlex.split(command["command"])
+        return cls(source, members, words[: words.index("-o")] + EXTRA_FLAGS, command["directory"])
+
+    @property
+    def name(self) -> str:
+        return " ".join([str(self.members[0].relative_to(ROOT)), *(member.name for member in self.members[1:])])
 
 
 def find_units(trees: list[Path]) -> list[Unit]:
-    """Each source file but Fortran's once, as the first tree that has it compiles it."""
-    units: dict[Path, Unit] = {}
+    """Returns units that cover each source file but Fortran's, as the first tree that has it compiles it."""
+    units: list[Unit] = []
+    covered: set[Path] = set()
     for tree in trees:
-        for command in json.loads((tree / "compile_commands.json").read_text()):
-            source = Path(command["file"]).resolve()
-            if source.suffix == ".f90":
-                continue
-            unit = units.setdefault(source, Unit(source, tree))
-            if unit.tree == tree:
-                unit.commands.append(command)
-    return list(units.values())
+        for unit in map(Unit.of, json.loads((tree / "compile_commands.json").read_text())):
+            if unit.source.suffix != ".f90" and not covered.issuperset(unit.members):
+                units.append(unit)
+                covered.update(unit.members)
+    return units
 
 
 @functools.cache
@@ -56,25 +74,49 @@ def digest(path: Path) -> str:
 
 def inputs_of(unit: Unit) -> set[Path] | None:
     """The files that the compiler reads, or None if it cannot find them all."""
-    inputs: set[Path] = set()
-    for command in unit.commands:
-        words = shlex.split(command["command"])
-        output = words.index("-o")
-        del words[output : output + 2]
-        rule = subprocess.run([*words, "-M"], cwd=command["directory"], capture_output=True, text=True, check=False)
-        if rule.returncode != 0:
-            return None
-        names = re.split(r"(?<!\\)\s+", rule.stdout.replace("\\\n", " ").strip())[1:]
-        inputs.update(resolved(command["directory"], name.replace("\\ ", " ")) for name in names)
-    return inputs
+    command = [*unit.flags, "-M", str(unit.source)]
+    rule = subprocess.run(command, cwd=unit.directory, capture_output=True, text=True, check=False)
+    if rule.returncode != 0:
+        return None
+    names = re.split(r"(?<!\\)\s+", rule.stdout.replace("\\\n", " ").strip())[1:]
+    return {resolved(unit.directory, name.replace("\\ ", " ")) for name in names}
 
 
 def fingerprint(unit: Unit, inputs: set[Path], version: str) -> str:
     folders = {folder for path in inputs for folder in path.parents if folder.is_relative_to(ROOT)}
     configurations = {folder / ".clang-tidy" for folder in folders if (folder / ".clang-tidy").exists()}
-    parts = [version, *(command["command"] for command in unit.commands)]
+    parts = [version, shlex.join(unit.flags)]
     parts += [f"{path} {digest(path)}" for path in inputs | configurations]
     return hashlib.sha256("\n".join(sorted(part.replace(str(ROOT), "") for part in parts)).encode()).hexdigest()
+
+
+def concatenate(sources: list[Path]) -> list[tuple[str, str]]:
+    """Returns each line of the sources with its place, leaving out the includes that an earlier source has."""
+    lines: list[tuple[str, str]] = []
+    for source in sources:
+        earlier = {line for line, _ in lines if line.startswith("#include")}
+        numbered = enumerate(source.read_text().splitlines(), start=1)
+        lines += [(line, f"{source}:{number}") for number, line in numbered if line not in earlier]
+    return lines
+
+
+def run_clang_tidy(unit: Unit, clang_tidy: str) -> str | None:
+    """Returns the findings, or None if there are none."""
+
+    def run(source: Path, *options: str) -> str | None:
+        command = [clang_tidy, "--quiet", *options, str(source), "--", *unit.flags[1:]]
+        result = subprocess.run(command, cwd=unit.directory, capture_output=True, text=True, check=False)
+        return result.stdout + result.stderr if result.returncode != 0 else None
+
+    if len(unit.members) == 1:
+        return run(unit.members[0])
+    lines = concatenate(unit.members)
+    nearest = next(path for folder in unit.members[0].parents if (path := folder / ".clang-tidy").exists())
+    with tempfile.TemporaryDirectory(dir=unit.source.parent) as folder:
+        joined = Path(folder, unit.source.name)
+        joined.write_text("".join(f"{line}\n" for line, _ in lines))
+        findings = run(joined, f"--config-file={nearest}")
+    return findings and re.sub(rf"{re.escape(str(joined))}:(\d+)", lambda at: lines[int(at[1]) - 1][1], findings)
 
 
 @dataclass
@@ -90,14 +132,12 @@ def check(unit: Unit, clang_tidy: str, version: str, cache: Path) -> Outcome:
     cached = clean = stamp is not None and stamp.exists()
     if not cached:
         start = time.monotonic()
-        command = [clang_tidy, "--quiet", "-p", str(unit.tree), str(unit.source)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        clean = result.returncode == 0
-        findings = "" if clean else result.stdout + result.stderr
-        print(f"{time.monotonic() - start:5.1f} s  {unit.source.relative_to(ROOT)}\n{findings}", end="", flush=True)
+        findings = run_clang_tidy(unit, clang_tidy)
+        clean = findings is None
+        print(f"{time.monotonic() - start:5.1f} s  {unit.name}\n{findings or ''}", end="", flush=True)
     if clean and stamp:
         stamp.touch()
-    return Outcome(inputs or {unit.source}, cached, clean)
+    return Outcome(inputs or set(unit.members), cached, clean)
 
 
 def forget_old_results(cache: Path) -> None:

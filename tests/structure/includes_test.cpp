@@ -24,8 +24,20 @@ const std::map<std::string, std::set<std::string>> may_include{
     {"physics", {"core", "io", "physics"}},
     {"nn", {"core", "kernels", "io", "dist", "physics", "nn"}},
     {"codec", {"core", "kernels", "io", "dist", "physics", "nn", "codec"}},
+    {"workflows", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows"}},
     {"capi", {"core", "kernels", "io", "nn", "capi"}},
-    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "capi", "apps", "whorl.h"}},
+    {"emulator", {"emulator"}},
+    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows", "capi", "apps", "whorl.h"}},
+};
+
+/// A layer's subfolders, each of which may include only those before it.
+const std::map<std::string, std::vector<std::string>> subfolders{
+    {"core", {"backend", "memory"}},
+    {"io", {"support", "layouts", "storage", "select", "loading", "write", "images", "store", "online"}},
+    {"dist", {"ranks", "collectives", "parallel"}},
+    {"nn", {"modules", "ops", "losses", "optim", "models", "train", "infer"}},
+    {"codec", {"entropy", "predict", "archive"}},
+    {"workflows", {"support", "options", "data", "runs", "archive", "infer", "report", "train", "search", "bench"}},
 };
 
 struct Include {
@@ -53,18 +65,50 @@ std::vector<Include> includes_of(const fs::path& root, const fs::path& file) {
   return includes;
 }
 
+/// Returns the paths from the root of the tree.
+std::vector<fs::path> code_in(const fs::path& root, const std::string& layer) {
+  const std::set<fs::path> extensions{".h", ".cpp", ".cuh", ".cu"};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / layer)) {
+    if (extensions.contains(entry.path().extension())) files.push_back(entry.path().lexically_relative(root));
+  }
+  return files;
+}
+
 std::vector<std::string> includes_against_the_layers(const fs::path& root) {
-  const std::set<fs::path> code{".h", ".cpp", ".cuh", ".cu"};
   std::vector<std::string> found;
   for (const auto& [layer, allowed] : may_include) {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / layer)) {
-      if (!code.contains(entry.path().extension())) continue;
-      const fs::path file = entry.path().lexically_relative(root);
+    for (const fs::path& file : code_in(root, layer)) {
       for (const Include& include : includes_of(root, file)) {
         if (include.own_file.empty() || allowed.contains(*include.own_file.begin())) continue;
         // The labs are graded in the emulator.
-        if (file.string().starts_with("apps/labs/") && include.name.starts_with("whorl/tests/emulator/")) continue;
+        if (file.string().starts_with("apps/labs/") && include.name.starts_with("whorl/emulator/")) continue;
         found.push_back(file.string() + " includes " + include.name);
+      }
+    }
+  }
+  return found;
+}
+
+/// Returns "ops" for nn/ops/conv.h, and an empty name for a file at the top of its layer.
+std::string subfolder_of(const fs::path& file) {
+  return std::distance(file.begin(), file.end()) > 2 ? *std::next(file.begin()) : "";
+}
+
+std::vector<std::string> includes_against_the_subfolders(const fs::path& root) {
+  std::vector<std::string> found;
+  for (const auto& [layer, order] : subfolders) {
+    for (const fs::path& file : code_in(root, layer)) {
+      const auto own = std::ranges::find(order, subfolder_of(file));
+      if (own == order.end()) {
+        // The top of core holds the types that everything uses, such as Tensor and Shape.
+        if (file.parent_path() != "core") found.push_back(file.string() + " is in no listed subfolder");
+        continue;
+      }
+      for (const Include& include : includes_of(root, file)) {
+        if (!include.own_file.string().starts_with(layer + "/")) continue;
+        if (std::find(own + 1, order.end(), subfolder_of(include.own_file)) != order.end())
+          found.push_back(file.string() + " includes " + include.name);
       }
     }
   }
@@ -91,6 +135,10 @@ TEST(Structure, EachLayerIncludesOnlyThoseBeneathIt) {
   EXPECT_THAT(includes_against_the_layers(test::source_folder()), IsEmpty());
 }
 
+TEST(Structure, EachSubfolderIncludesOnlyThoseBeforeIt) {
+  EXPECT_THAT(includes_against_the_subfolders(test::source_folder()), IsEmpty());
+}
+
 TEST(Structure, PublicHeadersNeedOnlyTheStandardLibrary) {
   EXPECT_THAT(libraries_reached_from_the_umbrella(test::source_folder()), IsEmpty());
 }
@@ -98,15 +146,24 @@ TEST(Structure, PublicHeadersNeedOnlyTheStandardLibrary) {
 TEST(Structure, PlantedViolationsAreFound) {
   const test::TemporaryFolder tree;
   for (const auto& [layer, allowed] : may_include) fs::create_directory(tree / layer);
-  test::write_file(tree / "whorl.h", "#include <whorl/nn/train/fit.h>\n#include <vector>\n");
-  test::write_file(tree / "nn/train/fit.h", "#include <whorl/dist/ranks/world.h>\n");
-  test::write_file(tree / "dist/ranks/world.h", "#  include <mpi.h>\n#include <whorl/io/loading/loader.h>\n");
-  test::write_file(tree / "io/loading/loader.h", "#include <hdf5.h>  // hid_t\n");
-  test::write_file(tree / "core/pool.cu", "#include \"../nn/train/fit.h\"\n#include <cuda_runtime.h>\n");
+  const auto plant = [&](const std::string& file, const std::string& text) {
+    fs::create_directories((tree.path() / file).parent_path());
+    test::write_file(tree / file, text);
+  };
+  plant("whorl.h", "#include <whorl/nn/train/fit.h>\n#include <vector>\n");
+  plant("nn/train/fit.h", "#include <whorl/dist/ranks/world.h>\n#include <whorl/nn/ops/conv.h>\n");
+  plant("nn/ops/conv.h", "#include <whorl/nn/train/fit.h>\n");
+  plant("nn/stray.h", "");
+  plant("dist/ranks/world.h", "#  include <mpi.h>\n#include <whorl/io/loading/loader.h>\n");
+  plant("io/loading/loader.h", "#include <hdf5.h>  // hid_t\n");
+  plant("core/pool.cu", "#include \"../nn/train/fit.h\"\n#include <cuda_runtime.h>\n");
 
   EXPECT_THAT(includes_against_the_layers(tree.path()),
               UnorderedElementsAre("core/pool.cu includes ../nn/train/fit.h",
                                    "dist/ranks/world.h includes whorl/io/loading/loader.h"));
+  EXPECT_THAT(
+      includes_against_the_subfolders(tree.path()),
+      UnorderedElementsAre("nn/ops/conv.h includes whorl/nn/train/fit.h", "nn/stray.h is in no listed subfolder"));
   EXPECT_THAT(libraries_reached_from_the_umbrella(tree.path()),
               UnorderedElementsAre("dist/ranks/world.h includes mpi.h", "io/loading/loader.h includes hdf5.h"));
 }
