@@ -1,10 +1,12 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/command_line.h>
+#include <whorl/apps/whorl/progress_line.h>
 #include <whorl/core/check.h>
 #include <whorl/workflows/options/case_file.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <memory>
 
 namespace whorl::app {
 namespace {
@@ -96,6 +98,13 @@ void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
 }
 
 }  // namespace
+
+Context Invocation::context() const {
+  const auto line = std::make_shared<ProgressLine>();
+  return {world,
+          {.on_message = [line](const std::string& text) { line->interrupt(text); },
+           .on_progress = [line](const nn::Progress& progress) { line->show(progress); }}};
+}
 
 bool parse(const Invocation& invocation, const Usage& usage) {
   if (invocation.see_usage) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace whorl::app {
 namespace {
@@ -21,7 +22,7 @@ std::size_t terminal_width() {
 ProgressLine::ProgressLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressLine::~ProgressLine() {
-  if (on_terminal_ && first_) std::fputc('\n', stderr);
+  if (is_open_) std::fputc('\n', stderr);
 }
 
 void ProgressLine::show(const nn::Progress& progress) {
@@ -40,13 +41,14 @@ void ProgressLine::show(const nn::Progress& progress) {
                   workflows::format_duration(pace * std::max(0., 1 - progress.fraction)));
   if (on_terminal_) {
     fmt::print(stderr, "\r{}\033[K", line.substr(0, terminal_width()));
+    is_open_ = true;
   } else {
     fmt::print(stderr, "{}\n", line);
   }
 }
 
-void ProgressLine::interrupt(const std::string& text) const {
-  fmt::print(stderr, "{}{}\n", on_terminal_ ? "\r\033[K" : "", text);
+void ProgressLine::interrupt(const std::string& text) {
+  fmt::print(stderr, "{}{}\n", std::exchange(is_open_, false) ? "\n" : "", text);
 }
 
 }  // namespace whorl::app

@@ -16,11 +16,12 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   void show(const nn::Progress& progress);
-  /// Prints a line that stays.
-  void interrupt(const std::string& text) const;
+  /// Prints a message on a line of its own, below the progress line.
+  void interrupt(const std::string& text);
 
  private:
   bool on_terminal_;
+  bool is_open_ = false;  ///< The cursor stands at the end of the progress line.
   std::optional<nn::Progress> first_;
   double shown_at_ = 0;
 };

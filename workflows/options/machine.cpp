@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/kernels/table.h>
 #include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/options/option.h>
 #include <whorl/workflows/support/output.h>
 
 #include <algorithm>
@@ -20,8 +21,8 @@ OptionGroup Machine::options() {
 }
 
 Device Machine::claim(const dist::World& world) {
-  require(deadline == 0 || deadline >= 1, "--deadline must be 0 or at least 1 second, not {}.", deadline);
-  world.set_deadline(deadline);
+  require(deadline == 0 || deadline >= 1, "{} must be 0 or at least 1 second, not {}.", "deadline"_option, deadline);
+  if (deadline != dist::World::default_deadline) world.set_deadline(deadline);
   if (threads) host::set_threads(static_cast<int>(*threads));
   threads = host::threads();
   std::optional<DeviceKind> kind;
@@ -36,7 +37,7 @@ Device Machine::claim(const dist::World& world) {
   std::ranges::stable_partition(ordered, [](const std::string& variant) { return !variant.starts_with("fused"); });
   for (const std::string& variant : ordered) {
     const std::size_t equals = variant.find('=');
-    require(equals != std::string::npos, "--variant must be like conv=cudnn, not '{}'.", variant);
+    require(equals != std::string::npos, "{} must be like conv=cudnn, not '{}'.", "variant"_option, variant);
     kernels::prefer(variant.substr(0, equals), variant.substr(equals + 1));
   }
   return chosen;
@@ -46,6 +47,21 @@ std::string Machine::describe(const dist::World& world, Device chosen) const {
   std::string one = chosen.is_cuda() ? gpu_of(chosen).name : "CPU, " + count_of(threads.value_or(1), "thread");
   if (chosen.is_cuda() || precision != "fp32") one += ", " + precision;
   return world.size() > 1 ? fmt::format("{} ranks ({} each)", world.size(), one) : one;
+}
+
+MachineScope::MachineScope(const dist::World& world, Machine machine)
+    : world_(world), machine_(std::move(machine)), earlier_threads_(host::threads()) {}
+
+MachineScope::~MachineScope() {
+  host::set_threads(earlier_threads_);
+  if (machine_.deadline != dist::World::default_deadline) world_.set_deadline(dist::World::default_deadline);
+  for (const std::string& variant : machine_.variants) {
+    const std::string op = variant.substr(0, variant.find('='));
+    for (kernels::Table* table : kernels::Table::all()) {
+      const bool follows_conv = op.starts_with("conv") && table->name().starts_with("fused.conv");
+      if (follows_conv || table->name() == op || table->name().starts_with(op + ".")) table->prefer("");
+    }
+  }
 }
 
 void with_memory_advice(const std::string& advice, const std::function<void()>& work) {

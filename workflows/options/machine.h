@@ -1,31 +1,54 @@
+// The options that say where a workflow computes: the device, the precision and the threads.
 #pragma once
 
 #include <whorl/dist/ranks/world.h>
 #include <whorl/nn/modules/precision.h>
-#include <whorl/workflows/options/option.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace whorl::workflows {
 
-/// Where a command computes.
-struct Machine {
-  std::string device = "auto";
-  std::string precision = "fp32";  ///< "auto" stays so only where bf16 is fast. See `nn::Precision::automatic`.
-  bool only_times = false;         ///< Nothing is learned, so "auto" is the precision that training would start in.
-  std::optional<Index> threads;
-  Words variants;
-  double deadline = dist::World::default_deadline;
+struct OptionGroup;
 
+struct Machine {
+  std::string device = "auto";        ///< "cpu", "cuda", or "auto" for GPUs if every rank sees one.
+  std::string precision = "fp32";     ///< A name of `nn::Precision`. "auto" becomes "fp32" unless bf16 is fast.
+  bool only_times = false;            ///< For benchmarks: "auto" becomes the precision that training would start in.
+  std::optional<Index> threads;       ///< For each rank. Default: its share of the cores.
+  std::vector<std::string> variants;  ///< Kernels to force wherever they apply, as in "conv=cudnn".
+  double deadline = dist::World::default_deadline;  ///< Seconds after which a silent rank ends the job; 0 for never.
+
+  /// Returns the table of these options, which refers to this object.
   OptionGroup options();
 
-  /// Sets the threads and chooses this rank's device. The fields then say what was chosen.
+  /// Sets the process's threads, variants and deadline, and returns this rank's device. The members then say what
+  /// was chosen. A `MachineScope` undoes the changes to the process.
   Device claim(const dist::World& world);
   nn::Precision chosen_precision() const { return nn::precision_named(precision); }
 
-  /// "3 ranks (CPU, 2 threads each)"
+  /// Returns text such as "3 ranks (CPU, 2 threads each)".
   std::string describe(const dist::World& world, Device chosen) const;
 };
 
-/// Adds what to do about it to an OutOfMemory from `work`.
+/// Undoes `Machine::claim` at the end of a scope, so that a workflow's choices do not reach later calls. Make it
+/// before claiming. Forced ops return to their usual variants, and a changed deadline to its default.
+class MachineScope {
+ public:
+  MachineScope(const dist::World& world, Machine machine);
+  ~MachineScope();
+  MachineScope(const MachineScope&) = delete;
+  MachineScope& operator=(const MachineScope&) = delete;
+
+ private:
+  const dist::World& world_;
+  Machine machine_;
+  int earlier_threads_;
+};
+
+/// Runs `work`, and appends the advice to the message of an OutOfMemory that it throws.
 void with_memory_advice(const std::string& advice, const std::function<void()>& work);
 
 }  // namespace whorl::workflows

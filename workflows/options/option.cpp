@@ -91,10 +91,14 @@ Option text(std::string name, std::string placeholder, std::string& target, std:
 
 Option choice(std::string name, std::string& target, const Words& choices, std::string help) {
   Option flag = text(std::move(name), fmt::to_string(fmt::join(choices, "|")), target, std::move(help));
-  flag.set = [&target, choices](const Words& words) {
-    require(std::ranges::find(choices, words[0]) != choices.end(), "must be {}{}, not '{}'",
-            choices.size() > 1 ? "one of " : "", fmt::join(choices, ", "), words[0]);
-    target = words[0];
+  const auto checked = [choices](const std::string& word) {
+    require(std::ranges::find(choices, word) != choices.end(), "must be {}{}, not '{}'",
+            choices.size() > 1 ? "one of " : "", fmt::join(choices, ", "), word);
+    return word;
+  };
+  flag.set = [&target, checked](const Words& words) { target = checked(words[0]); };
+  flag.check = [&target, checked] {
+    if (!target.empty()) checked(target);
   };
   return flag;
 }
@@ -111,6 +115,10 @@ Option number(const std::string& name, const std::string& placeholder, Target& t
               [&target] {
                 const std::optional<Number> value = target;
                 return value ? Option::Value(*value) : Option::Value();
+              },
+          .check =
+              [&target, limits] {
+                if (const std::optional<Number> value = target) parse_number(fmt::format("{}", *value), limits);
               }};
 }
 
@@ -141,7 +149,11 @@ Option sizes(std::string name, std::string placeholder, std::vector<Index>& targ
                 target.clear();
                 for (const std::string& size : split(words, ",x ")) target.push_back(parse_number<Index>(size, {1}));
               },
-          .get = [&target] { return unless_empty(target); }};
+          .get = [&target] { return unless_empty(target); },
+          .check =
+              [&target] {
+                for (const Index size : target) parse_number<Index>(std::to_string(size), {1});
+              }};
 }
 
 Option path(std::string name, std::string placeholder, std::string& target, std::string help) {

@@ -28,6 +28,8 @@ struct Option {
   /// Throws an InputError that goes on from the flag's name: "must be ...".
   std::function<void(const Words&)> set;
   std::function<Value()> get;
+  /// Throws as `set` does if the target's present value is not allowed. Empty if every value is.
+  std::function<void()> check;
 };
 
 struct OptionGroup {
@@ -60,6 +62,9 @@ Option sizes(std::string name, std::string placeholder, std::vector<Index>& targ
 /// A leading "~/" is the home folder, even where no shell has seen it. They are recorded as absolute paths.
 Option path(std::string name, std::string placeholder, std::string& target, std::string help);
 Option paths(std::string name, Words& target, std::string help);
+
+/// Returns whether an option with this value is set: not empty, and not false.
+inline bool is_given(const Option::Value& value) { return value != Option::Value() && value != Option::Value(false); }
 
 /// As a user would type it after the flag.
 std::string to_string(const Option::Value& value);

@@ -26,7 +26,7 @@ OptionGroup StepSettings::options() {
        toggle("shard-optimizer", shard_optimizer, "Each rank keeps and updates its part of the optimiser's state")}};
 }
 
-nn::StepOptions StepSettings::options() const {
+nn::StepOptions StepSettings::step_options() const {
   require(wire == "fp32" || reduce != "library", "--wire bf16 is for Whorl's own sums, not for --reduce library.");
   require(!shard_optimizer || reduce == "auto" || reduce == "ring",
           "--shard-optimizer works between the two halves of the ring, so it cannot have --reduce {}.", reduce);

@@ -16,7 +16,7 @@ struct StepSettings {
 
   OptionGroup options();
   /// Refuses flags that do not go together.
-  nn::StepOptions options() const;
+  nn::StepOptions step_options() const;
 };
 
 dist::Algorithm algorithm_named(const std::string& name);

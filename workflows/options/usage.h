@@ -19,6 +19,10 @@ struct Usage {
   std::vector<const Option*> options() const;
 };
 
+/// Applies the limits, choices, required options and alternatives to the values that the targets hold now, as when a
+/// C++ program has set them. An option counts as given unless it is empty or false. Throws an InputError.
+void check(const Usage& usage);
+
 /// The words for each flag that one source gives.
 using Given = std::map<std::string, Words>;
 
