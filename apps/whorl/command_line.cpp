@@ -16,7 +16,7 @@ constexpr const char* case_file = "CASE.toml";
 void declare(CLI::App& app, const Option& flag, const std::string& group) {
   const std::string name = "--" + flag.name;
   if (flag.takes == Option::Takes::nothing) {
-    app.add_option(name)->description(flag.help)->group(group);
+    app.add_flag(name)->description(flag.help)->group(group);
     return;
   }
   const std::string preset = to_string(flag.get());
@@ -54,27 +54,6 @@ void refuse_extras(const Words& extras, const Invocation& invocation, const Usag
   }
 }
 
-/// `prefix` goes before a flag's name in errors.
-void apply(const Given& given, const Usage& usage, const std::string& prefix) {
-  for (const Words& rivals : usage.alternatives) {
-    Words present;
-    std::ranges::copy_if(rivals, std::back_inserter(present), [&](const auto& name) { return given.contains(name); });
-    if (present.size() > 1) {
-      fail<InputError>("{}{} and {}{} exclude each other. Give one of them.", prefix, present[0],
-                       prefix == "--" ? prefix : "", present[1]);
-    }
-  }
-  for (const Option* flag : usage.options()) {
-    const auto found = given.find(flag->name);
-    if (found == given.end()) continue;
-    try {
-      flag->set(found->second);
-    } catch (const InputError& error) {
-      fail<InputError>("{}{} {}.", prefix, flag->name, error.what());
-    }
-  }
-}
-
 Given typed_options(const CLI::App& app, const Usage& usage) {
   Given typed;
   for (const Option* flag : usage.options()) {
@@ -87,6 +66,7 @@ Given typed_options(const CLI::App& app, const Usage& usage) {
   return typed;
 }
 
+/// Drops the case file's keys for which the command line gives the same option or an alternative.
 void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
   for (const auto& [name, words] : typed) {
     stored.erase(name);
@@ -130,23 +110,20 @@ bool parse(const Invocation& invocation, const Usage& usage) {
     if (usage.case_path != nullptr) *usage.case_path = file;
     invocation.world.agree([&] { stored = read_case_file(file, usage); });
     drop_overridden(stored, typed, usage);
-    apply(stored, usage, file + ": ");
+    assign(stored, usage, file);
   }
-  apply(typed, usage, "--");
+  assign(typed, usage);
   for (const Option& operand : usage.operands) {
     const Words& words = app.get_option(operand.name)->results();
     if (words.empty()) continue;
     require(!words.front().empty(), "{} cannot be empty.", operand.name);
     operand.set(words);
   }
-  const auto is_given = [&](const std::string& name) { return typed.contains(name) || stored.contains(name); };
-  for (const std::string& name : usage.required) {
-    const auto stands_in = [&](const Words& rivals) {
-      return std::ranges::count(rivals, name) > 0 && std::ranges::any_of(rivals, is_given);
-    };
-    require(is_given(name) || std::ranges::any_of(usage.alternatives, stands_in), "{} needs --{}. For example:\n  {}",
-            invocation.command, name, usage.example);
-  }
+  Words given;
+  for (const auto& [name, words] : typed) given.push_back(name);
+  for (const auto& [name, words] : stored) given.push_back(name);
+  if (const auto missing = first_missing(usage, given))
+    fail<InputError>("{} needs --{}. For example:\n  {}", invocation.command, *missing, usage.example);
   return true;
 }
 

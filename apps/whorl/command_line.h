@@ -1,3 +1,4 @@
+// Parses a subcommand's arguments by its tables of options.
 #pragma once
 
 #include <whorl/dist/ranks/world.h>
@@ -11,16 +12,17 @@ using namespace workflows;
 /// One run of a subcommand.
 struct Invocation {
   const dist::World& world;
-  std::string command;  ///< "whorl bench step"
-  std::string summary;
+  std::string command;  ///< As in "whorl bench step".
+  std::string summary;  ///< The first line of the help.
   Words arguments;
-  std::function<void(const Usage&)> see_usage;  ///< If set, the command only shows its flags to this.
+  std::function<void(const Usage&)> see_usage;  ///< If set, `parse` passes the tables to it and parses nothing.
 
   /// Returns a context that prints messages to standard error, and shows training's progress line there.
   Context context() const;
 };
 
-/// Sets the flags' targets. Returns false if there was only help to print.
+/// Sets the options' targets from the case file and the flags. Returns false if the command should not run, because
+/// it has printed its help or `see_usage` is set.
 bool parse(const Invocation& invocation, const Usage& usage);
 
 }  // namespace whorl::app

@@ -1,4 +1,4 @@
-// One file each.
+// The subcommands of the whorl program. Each is defined in a file of its name.
 #pragma once
 
 #include <whorl/apps/whorl/command_line.h>
@@ -33,7 +33,7 @@ struct Command {
 
 std::span<const Command> all_commands();
 
-/// Whether the words start with the name of one.
-bool is_command(const Words& words);
+/// Returns the command whose name the words start with, or null.
+const Command* find_command(const Words& words);
 
 }  // namespace whorl::app

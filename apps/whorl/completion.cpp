@@ -1,4 +1,5 @@
-// The scripts are made from the commands' own tables of flags, and never call whorl: a key press must not start MPI.
+// Shell completion. The scripts are made from the commands' tables of options, and never call whorl, since a key press
+// must not start MPI.
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/core/check.h>
@@ -8,28 +9,28 @@
 namespace whorl::app {
 namespace {
 
-struct Offer {
+struct Flag {
   std::string name;
   std::string help;
   std::string choices;  ///< Separated by spaces.
   bool takes_value = false;
 };
 
-std::vector<Offer> flags_of(const Command& command, const dist::World& world) {
-  std::vector<Offer> offers{{.name = "help", .help = "List the flags"}};
+std::vector<Flag> flags_of(const Command& command, const dist::World& world) {
+  std::vector<Flag> flags{{.name = "help", .help = "List the flags"}};
   const auto see = [&](const Usage& usage) {
     for (const Option* flag : usage.options()) {
       const bool is_choice = flag->placeholder.find('|') != std::string::npos;
-      offers.push_back(
+      flags.push_back(
           {flag->name, flag->help, is_choice ? flag->placeholder : "", flag->takes != Option::Takes::nothing});
-      std::ranges::replace(offers.back().choices, '|', ' ');
+      std::ranges::replace(flags.back().choices, '|', ' ');
     }
   };
   command.run({.world = world, .see_usage = see});
-  return offers;
+  return flags;
 }
 
-/// The words that may follow each unfinished command: "" for none yet, and "bench".
+/// Returns the words that may follow each unfinished command: "" for none yet, and "bench".
 std::map<std::string, Words> next_words() {
   std::map<std::string, Words> next{{"completion", {"bash", "zsh", "fish"}}};
   for (const Command& command : all_commands()) {
@@ -41,14 +42,14 @@ std::map<std::string, Words> next_words() {
   return next;
 }
 
-/// For bash and zsh alike. Where it offers nothing, they offer files.
+/// Returns a shell function for both bash and zsh. Where the function offers nothing, the shells offer files.
 std::string offers_function(const dist::World& world) {
   std::string cases = "    ' :-'*) echo --help --version ;;\n";
   for (const auto& [typed, words] : next_words())
     cases += fmt::format("    '{} :'*) echo {} ;;\n", typed, fmt::join(words, " "));
   for (const Command& command : all_commands()) {
     std::string names;
-    for (const Offer& flag : flags_of(command, world)) {
+    for (const Flag& flag : flags_of(command, world)) {
       names += " --" + flag.name;
       if (!flag.choices.empty())
         cases += fmt::format("    '{} '*'--{} :'*) echo {} ;;\n", command.name, flag.name, flag.choices);
@@ -92,7 +93,7 @@ complete -c whorl -n '__whorl_typed " "' -l help -l version
   for (const auto& [typed, words] : next_words())
     script += fmt::format("complete -c whorl -n '__whorl_typed \"{} \"' -f -a '{}'\n", typed, fmt::join(words, " "));
   for (const Command& command : all_commands()) {
-    for (const Offer& flag : flags_of(command, world)) {
+    for (const Flag& flag : flags_of(command, world)) {
       const std::string value = flag.choices.empty() ? " -r" : " -x -a " + fish_word(flag.choices);
       script += fmt::format("complete -c whorl -n '__whorl_typed \"{} *\"' -l {}{} -d {}\n", command.name, flag.name,
                             flag.takes_value ? value : "", fish_word(flag.help));

@@ -68,14 +68,15 @@ void dispatch(const dist::World& world, const Words& words) {
 
 std::span<const Command> all_commands() { return commands; }
 
-bool is_command(const Words& words) {
-  return std::ranges::any_of(commands, [&](const Command& command) { return start_with(words, command); });
+const Command* find_command(const Words& words) {
+  const auto found = std::ranges::find_if(commands, [&](const Command& command) { return start_with(words, command); });
+  return found != commands.end() ? &*found : nullptr;
 }
 
 }  // namespace whorl::app
 
 int main(int argc, char** argv) {
-  whorl::set_option_spelling([](std::string_view name) { return fmt::format("--{}", name); });
+  whorl::set_option_spelling(whorl::workflows::dashed);
   const whorl::dist::World world;
   return world.run([&] { whorl::app::dispatch(world, {argv + 1, argv + argc}); });
 }

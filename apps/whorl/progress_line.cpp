@@ -30,7 +30,7 @@ void ProgressLine::show(const nn::Progress& progress) {
   shown_at_ = progress.seconds;
   if (!first_) first_ = progress;
 
-  // By the pace of this invocation, since an earlier one may have had another machine.
+  // The time left goes by this invocation's pace, since an earlier one may have run on another machine.
   const nn::Progress since = progress.fraction > first_->fraction ? *first_ : nn::Progress{};
   const double pace = (progress.seconds - since.seconds) / (progress.fraction - since.fraction);
   const std::string line =

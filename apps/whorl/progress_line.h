@@ -1,3 +1,4 @@
+// Shows training's progress on standard error.
 #pragma once
 
 #include <whorl/nn/train/fit.h>
@@ -7,7 +8,7 @@
 
 namespace whorl::app {
 
-/// One line on standard error that is rewritten on a terminal, and a line every few seconds in a log.
+/// On a terminal, one line is rewritten in place. In a log file, a new line comes every few seconds.
 class ProgressLine {
  public:
   ProgressLine();

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/workflows/options/case_file.h>
-#include <whorl/workflows/options/toml_words.h>
+#include <whorl/workflows/options/toml_reader.h>
 
 #include <algorithm>
 #include <sstream>
@@ -10,21 +10,21 @@ namespace whorl::workflows {
 namespace {
 
 constexpr std::string_view version_key = "format-version";
-constexpr int format_version = 1;
+constexpr int case_file_version = 1;
 
-std::string quoted(const std::string& text) {
+std::string toml_string(const std::string& text) {
   std::ostringstream stream;
   stream << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
   return stream.str();
 }
 
 std::string to_toml(const Option::Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return quoted(*text);
+  if (const auto* text = std::get_if<std::string>(&value)) return toml_string(*text);
   if (const auto* sizes = std::get_if<std::vector<Index>>(&value)) return fmt::format("{}", *sizes);
   const auto* list = std::get_if<Words>(&value);
   if (list == nullptr) return to_string(value);
   Words items(list->size());
-  std::ranges::transform(*list, items.begin(), [](const std::string& item) { return quoted(item); });
+  std::ranges::transform(*list, items.begin(), [](const std::string& item) { return toml_string(item); });
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
@@ -33,9 +33,9 @@ std::string to_toml(const Option::Value& value) {
 Given read_case_file(const std::string& path, const Usage& usage) {
   const toml::table table = parse_toml(path);
   const auto version = table[version_key];
-  require(!version || version.value<int>() == format_version,
+  require(!version || version.value<int>() == case_file_version,
           "{} has a {} that this Whorl does not know: it reads version {}. Use a newer Whorl.", path, version_key,
-          format_version);
+          case_file_version);
 
   Given given;
   for (const auto& [key, node] : table) {
@@ -52,12 +52,12 @@ Given read_case_file(const std::string& path, const Usage& usage) {
 }
 
 std::string to_case_file(std::span<const OptionGroup> groups) {
-  std::string text = fmt::format("{} = {}\n", version_key, format_version);
+  std::string text = fmt::format("{} = {}\n", version_key, case_file_version);
   for (const OptionGroup& group : groups) {
     text += fmt::format("\n# {}\n", group.title);
-    for (const Option& flag : group.options) {
-      const Option::Value value = flag.get();
-      if (!std::holds_alternative<std::monostate>(value)) text += fmt::format("{} = {}\n", flag.name, to_toml(value));
+    for (const Option& option : group.options) {
+      const Option::Value value = option.get();
+      if (!std::holds_alternative<std::monostate>(value)) text += fmt::format("{} = {}\n", option.name, to_toml(value));
     }
   }
   return text;

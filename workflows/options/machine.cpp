@@ -11,10 +11,11 @@ namespace whorl::workflows {
 
 OptionGroup Machine::options() {
   return {"Machine",
-          {choice("device", device, {"auto", "cpu", "cuda"}, "auto takes GPUs if every rank sees one"),
+          {choice("device", device, {"auto", "cpu", "cuda"}, "auto takes GPUs if every rank sees one").not_searchable(),
            choice("precision", precision, {"auto", "fp32", "tf32", "bf16"},
                   "auto is fp32, but trains in bf16 while that is faster and costs no accuracy"),
-           number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores"),
+           number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores")
+               .not_searchable(),
            names("variant", "OP=NAME...", variants, "Force a kernel wherever it applies, as in conv=cudnn"),
            number("deadline", "SECONDS", deadline, Limits<double>{0, 1e9},
                   "A rank that is dead or stalled for so long ends the job; 0 for never")}};
@@ -44,9 +45,9 @@ Device Machine::claim(const dist::World& world) {
 }
 
 std::string Machine::describe(const dist::World& world, Device chosen) const {
-  std::string one = chosen.is_cuda() ? gpu_of(chosen).name : "CPU, " + count_of(threads.value_or(1), "thread");
-  if (chosen.is_cuda() || precision != "fp32") one += ", " + precision;
-  return world.size() > 1 ? fmt::format("{} ranks ({} each)", world.size(), one) : one;
+  std::string each = chosen.is_cuda() ? gpu_of(chosen).name : "CPU, " + count_of(threads.value_or(1), "thread");
+  if (chosen.is_cuda() || precision != "fp32") each += ", " + precision;
+  return world.size() > 1 ? fmt::format("{} ranks ({} each)", world.size(), each) : each;
 }
 
 MachineScope::MachineScope(const dist::World& world, Machine machine)

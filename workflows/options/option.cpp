@@ -25,8 +25,8 @@ Number parse_number(const std::string& word, Limits<Number> limits) {
       word);
 }
 
-/// The pieces between separators, without the spaces round them.
-Words split(const Words& words, std::string_view separators) {
+/// Returns the pieces between separators, without the spaces round them.
+Words split_words(const Words& words, std::string_view separators) {
   Words pieces;
   for (const std::string& word : words) {
     for (std::size_t first = 0; first <= word.size();) {
@@ -47,7 +47,7 @@ std::string expand_home(const std::string& path) {
   return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
 }
 
-std::string absolute(const std::string& path) { return std::filesystem::absolute(path); }
+std::string absolute_path(const std::string& path) { return std::filesystem::absolute(path); }
 
 template <class Value>
 Option::Value unless_empty(const Value& value) {
@@ -68,6 +68,18 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
 }
 
 }  // namespace
+
+Option Option::with(OnContinue rule) const {
+  Option changed = *this;
+  changed.on_continue = rule;
+  return changed;
+}
+
+Option Option::not_searchable() const {
+  Option changed = *this;
+  changed.is_searchable = false;
+  return changed;
+}
 
 Option toggle(std::string name, bool& target, std::string help) {
   return {.name = std::move(name),
@@ -90,17 +102,17 @@ Option text(std::string name, std::string placeholder, std::string& target, std:
 }
 
 Option choice(std::string name, std::string& target, const Words& choices, std::string help) {
-  Option flag = text(std::move(name), fmt::to_string(fmt::join(choices, "|")), target, std::move(help));
+  Option option = text(std::move(name), fmt::to_string(fmt::join(choices, "|")), target, std::move(help));
   const auto checked = [choices](const std::string& word) {
     require(std::ranges::find(choices, word) != choices.end(), "must be {}{}, not '{}'",
             choices.size() > 1 ? "one of " : "", fmt::join(choices, ", "), word);
     return word;
   };
-  flag.set = [&target, checked](const Words& words) { target = checked(words[0]); };
-  flag.check = [&target, checked] {
+  option.set = [&target, checked](const Words& words) { target = checked(words[0]); };
+  option.check = [&target, checked] {
     if (!target.empty()) checked(target);
   };
-  return flag;
+  return option;
 }
 
 template <class Target, class Number>
@@ -134,7 +146,7 @@ Option names(std::string name, std::string placeholder, Words& target, std::stri
           .placeholder = std::move(placeholder),
           .help = std::move(help),
           .takes = Option::Takes::words,
-          .set = [&target](const Words& words) { target = split(words, ","); },
+          .set = [&target](const Words& words) { target = split_words(words, ","); },
           .get = [&target] { return unless_empty(target); }};
 }
 
@@ -147,7 +159,8 @@ Option sizes(std::string name, std::string placeholder, std::vector<Index>& targ
           .set =
               [&target](const Words& words) {
                 target.clear();
-                for (const std::string& size : split(words, ",x ")) target.push_back(parse_number<Index>(size, {1}));
+                for (const std::string& size : split_words(words, ",x "))
+                  target.push_back(parse_number<Index>(size, {1}));
               },
           .get = [&target] { return unless_empty(target); },
           .check =
@@ -161,7 +174,7 @@ Option path(std::string name, std::string placeholder, std::string& target, std:
           .placeholder = std::move(placeholder),
           .help = std::move(help),
           .set = [&target](const Words& words) { target = expand_home(words[0]); },
-          .get = [&target] { return target.empty() ? Option::Value() : absolute(target); }};
+          .get = [&target] { return target.empty() ? Option::Value() : absolute_path(target); }};
 }
 
 Option paths(std::string name, Words& target, std::string help) {
@@ -174,7 +187,7 @@ Option paths(std::string name, Words& target, std::string help) {
           .help = std::move(help),
           .takes = Option::Takes::words,
           .set = [&target, each](const Words& words) { target = each(words, expand_home); },
-          .get = [&target, each] { return unless_empty(each(target, absolute)); }};
+          .get = [&target, each] { return unless_empty(each(target, absolute_path)); }};
 }
 
 std::string to_string(const Option::Value& value) {
@@ -191,8 +204,10 @@ std::string to_string(const Option::Value& value) {
       value);
 }
 
+std::string dashed(std::string_view name) { return fmt::format("--{}", name); }
+
 std::string nearest(const std::string& word, const Words& known) {
-  // "batch-size" is nearer to "batch" than its length suggests.
+  // A name within the word, or the reverse, counts as near: "batch-size" should suggest "batch".
   return *std::ranges::min_element(known, {}, [&](const std::string& name) {
     const bool nested = std::min(word.size(), name.size()) > 3 &&
                         (word.find(name) != std::string::npos || name.find(word) != std::string::npos);

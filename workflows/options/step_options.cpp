@@ -1,10 +1,13 @@
 #include <whorl/core/check.h>
+#include <whorl/workflows/options/option.h>
 #include <whorl/workflows/options/step_options.h>
+
+#include <algorithm>
 
 namespace whorl::workflows {
 namespace {
 
-/// In the order of dist::Algorithm.
+/// Returns the names in the order of dist::Algorithm.
 Words algorithm_names() { return {"auto", "ring", "hierarchical", "library", "server"}; }
 
 }  // namespace
@@ -18,18 +21,21 @@ OptionGroup StepSettings::options() {
   return {
       "Ranks and memory",
       {choice("reduce", reduce, algorithm_names(), "How gradients are summed; library is MPI's or NCCL's way"),
-       choice("wire", wire, {"fp32", "bf16"}, "The type in which gradients travel"),
+       choice("wire", wire, {"fp32", "bf16"}, "The type in which gradients travel").may_change(),
        number("micro-batch", "N", micro_batch, Limits<Index>{1, 1'000'000'000},
               "The most samples that a rank takes in one pass"),
-       number("split-domain", "N", split_domain, Limits<Index>{1, 1'000'000}, "So many ranks share each sample"),
+       number("split-domain", "N", split_domain, Limits<Index>{1, 1'000'000}, "So many ranks share each sample")
+           .not_searchable(),
        toggle("recompute", recompute, "Keep fewer fields, and compute the others again going backward"),
        toggle("shard-optimizer", shard_optimizer, "Each rank keeps and updates its part of the optimiser's state")}};
 }
 
 nn::StepOptions StepSettings::step_options() const {
-  require(wire == "fp32" || reduce != "library", "--wire bf16 is for Whorl's own sums, not for --reduce library.");
+  require(wire == "fp32" || reduce != "library", "{} bf16 is for Whorl's own sums, not for {} library.", "wire"_option,
+          "reduce"_option);
   require(!shard_optimizer || reduce == "auto" || reduce == "ring",
-          "--shard-optimizer works between the two halves of the ring, so it cannot have --reduce {}.", reduce);
+          "{} works between the two halves of the ring, so it cannot have {} {}.", "shard-optimizer"_option,
+          "reduce"_option, reduce);
   return {.reduce = {.algorithm = algorithm_named(reduce), .bfloat16_wire = wire == "bf16"},
           .micro_batch = micro_batch.value_or(0),
           .split_domain = static_cast<int>(split_domain),

@@ -1,5 +1,6 @@
-#include <fmt/format.h>
 #include <whorl/core/backend/host.h>
+#include <whorl/io/store/store.h>
+#include <whorl/workflows/options/option.h>
 #include <whorl/workflows/options/store_options.h>
 
 #include <algorithm>
@@ -22,13 +23,13 @@ std::vector<Option> StoreSettings::options() {
                  "The most clients at a time. Default: 1024")};
 }
 
-std::unique_ptr<io::Store> StoreSettings::open() const {
+std::unique_ptr<io::Store> StoreSettings::open(const std::function<void(const std::string&)>& warn) const {
   io::StoreLimits limits;
   if (max_tensor) limits.tensor_bytes = bytes_in(*max_tensor);
   limits.total_bytes = max_memory ? bytes_in(*max_memory) : std::min(limits.total_bytes, host::available_memory() / 2);
   limits.connections = max_connections.value_or(limits.connections);
   auto store = std::make_unique<io::Store>(listen, limits);
-  if (!store->warning().empty()) fmt::print(stderr, "{}\n", store->warning());
+  if (!store->warning().empty()) warn(store->warning());
   return store;
 }
 

@@ -11,19 +11,21 @@
 namespace whorl::workflows {
 namespace {
 
-/// The CPU's default batch of `cae` gives 2,048 threads on each of two multiprocessors two turns at 8 values.
+/// The CPU's default batch for cae fills two multiprocessors: each of their 2,048 threads takes 8 values twice.
 constexpr Index multiprocessors_for_usual_batch = 2;
 
-// A batch that is much of the data makes each step dearer, but hardly better.
+// A batch that holds much of the data makes each step slower, but hardly better.
 constexpr Index fewest_steps_in_an_epoch = 8;
 constexpr Index fewest_steps = 2000;
 
-/// The rest is for data that stays on the GPU, for cuDNN, and for the blocks that the pool keeps.
+/// The share of a GPU's memory for a step. The rest is for data that stays on the GPU, for cuDNN, and for the blocks
+/// that the pool keeps.
 constexpr double share_of_memory = 0.25;
 
-/// What a pass forward and back takes for each sample, in float32. A dry run on the CPU computes and tunes nothing.
-double bytes_per_sample(const TrainSettings& settings, const io::Dataset& all, const Shape& fields) {
-  const auto model = nn::Network::create(settings.architecture(all));
+/// Returns the memory that a forward and backward pass takes for each sample, in float32. It is measured by a dry run
+/// on the CPU, which computes and tunes nothing.
+double bytes_per_sample(const TrainPlan& plan, const io::Dataset& all, const Shape& fields) {
+  const auto model = nn::Network::create(plan.architecture(all));
   model->initialize(Device::cpu());
   model->set_training(true);
   Pool& pool = Pool::of(Device::cpu());
@@ -31,8 +33,8 @@ double bytes_per_sample(const TrainSettings& settings, const io::Dataset& all, c
   const std::size_t before = pool.usage().in_use;
   {
     const DryRun dry_run;
-    const io::Batch batch{.input = Tensor::empty(settings.task.input_shape(fields)),
-                          .target = Tensor::empty(settings.task.target_shape(fields))};
+    const io::Batch batch{.input = Tensor::empty(plan.resolved_task.input_shape(fields)),
+                          .target = Tensor::empty(plan.resolved_task.target_shape(fields))};
     backward(nn::mse(nn::unroll(*model, batch), batch));
   }
   const std::size_t bytes = pool.usage().peak_in_use - before;
@@ -40,11 +42,12 @@ double bytes_per_sample(const TrainSettings& settings, const io::Dataset& all, c
   return static_cast<double>(bytes) / static_cast<double>(fields.n);
 }
 
-/// On one rank, as a power of two, so that the CPU's kernels hardly have a say.
-Index samples_that_fit(const TrainSettings& settings, const io::Dataset& all, const Shape& fields) {
+/// Returns how many samples fit on one rank. Rounding down to a power of two keeps the result from depending much on
+/// the scratch memory of the CPU's kernels.
+Index samples_that_fit(const TrainPlan& plan, const io::Dataset& all, const Shape& fields) {
   const std::size_t memory = std::ranges::min(find_gpus().gpus, {}, &Gpu::memory_bytes).memory_bytes;
   try {
-    const double samples = share_of_memory * static_cast<double>(memory) / bytes_per_sample(settings, all, fields);
+    const double samples = share_of_memory * static_cast<double>(memory) / bytes_per_sample(plan, all, fields);
     return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(samples)));
   } catch (const OutOfMemory&) {
     return 0;
@@ -55,21 +58,21 @@ Index least_over(const dist::Group& group, Index mine) { return std::ranges::min
 
 }  // namespace
 
-Index batch_for_gpus(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group, Index usual,
+Index batch_for_gpus(const TrainPlan& plan, const io::Dataset& all, const dist::Group& group, Index usual,
                      const std::function<Index(Index times)>& wanted) {
   const Index multiprocessors =
       least_over(group, std::ranges::min(find_gpus().gpus, {}, &Gpu::multiprocessors).multiprocessors);
-  const Index examples = settings.training_examples(all);
+  const Index examples = plan.training_examples(all);
   Index batch = std::min(wanted(group.size() * multiprocessors / multiprocessors_for_usual_batch),
                          examples / fewest_steps_in_an_epoch);
-  if (settings.epochs) batch = std::min(batch, examples * *settings.epochs / fewest_steps);
-  const Index shards = nn::Sharing(group, settings.step.options().split_domain).shard.count;
+  if (plan.length.epochs) batch = std::min(batch, examples * *plan.length.epochs / fewest_steps);
+  const Index shards = nn::Sharing(group, plan.step.step_options().split_domain).shard.count;
   batch -= batch % shards;
   if (batch <= usual) return usual;
 
-  const Shape fields = Shape::of(divide_up(usual, shards), settings.crop_extent().value_or(all.smallest_extent()),
+  const Shape fields = Shape::of(divide_up(usual, shards), plan.crop_extent().value_or(all.smallest_extent()),
                                  std::ssize(all.channels()));
-  const Index fitting = least_over(group, group.agree_on([&] { return samples_that_fit(settings, all, fields); }));
+  const Index fitting = least_over(group, group.agree_on([&] { return samples_that_fit(plan, all, fields); }));
   return std::max(usual, std::min(batch, fitting * shards));
 }
 

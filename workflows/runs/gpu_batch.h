@@ -1,13 +1,13 @@
-// How large a default batch may grow on a GPU.
+// Chooses the default batch size on GPUs.
 #pragma once
 
-#include <whorl/workflows/runs/train_settings.h>
+#include <whorl/workflows/runs/train_plan.h>
 
 namespace whorl::workflows {
 
-/// The batch over all ranks that keeps their GPUs busy, within their memory and with enough steps left. It is at least
-/// `usual`, which is the CPU's default. `wanted` gives the samples that suit so many times a CPU's work.
-Index batch_for_gpus(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group, Index usual,
+/// Returns a batch size over all ranks that keeps their GPUs busy, fits their memory and leaves the run enough steps.
+/// It is at least `usual`, the default on a CPU. `wanted(times)` returns the batch for `times` as much work as that.
+Index batch_for_gpus(const TrainPlan& plan, const io::Dataset& all, const dist::Group& group, Index usual,
                      const std::function<Index(Index times)>& wanted);
 
 }  // namespace whorl::workflows

@@ -18,14 +18,13 @@ std::optional<Metadata> RunFolder::earlier_run(const dist::Group& group) const {
     return latest->contents.metadata;
   group.on_root([&] {
     // A run that died before its first checkpoint has left a status, and nothing worth keeping.
-    const bool stillborn =
+    const bool died_early =
         fs::exists(status()) && io::read_text(status()).starts_with("{\n  \"format_version\"") && !fs::exists(model());
     for (const char* name : {"model.safetensors", "best.safetensors", "config.toml", "metrics.jsonl", "status.json",
                              "report.html", "pod.safetensors", "marks.json"}) {
-      require(
-          stillborn || !fs::exists(path_ / name),
-          "{} holds a {}, but no checkpoint to continue from. Choose another --out, or replace it with --overwrite.",
-          path_.string(), name);
+      require(died_early || !fs::exists(path_ / name),
+              "{} holds a {}, but no checkpoint to continue from. Choose another {}, or replace it with {}.",
+              path_.string(), name, "out"_option, "overwrite"_option);
     }
   });
   return std::nullopt;
@@ -36,8 +35,8 @@ void RunFolder::require_not_replaced(const std::string& input) const {
   replaced.insert(replaced.end(), {model(), best()});
   for (const fs::path& file : replaced) {
     std::error_code absent;
-    require(!fs::equivalent(file, input, absent),
-            "--overwrite would remove {}, which this command reads. Choose another --out.", input);
+    require(!fs::equivalent(file, input, absent), "{} would remove {}, which this command reads. Choose another {}.",
+            "overwrite"_option, input, "out"_option);
   }
 }
 
@@ -46,9 +45,11 @@ void RunFolder::lock() {
   if (file == nullptr) return;  // a folder that cannot be written to says so later
   lock_.reset(file, std::fclose);
   if (flock(fileno(file), LOCK_EX | LOCK_NB) == 0) return;
-  require(errno != EWOULDBLOCK, "Another job is training in {}. Wait for it, or choose another --out.", path_.string());
-  fmt::print(stderr, "Warning: the file system of {} has no locks, so nothing keeps a second job out of it.\n",
-             path_.string());
+  require(errno != EWOULDBLOCK, "Another job is training in {}. Wait for it, or choose another {}.", path_.string(),
+          "out"_option);
+  if (warn_)
+    warn_(fmt::format("Warning: the file system of {} has no locks, so nothing keeps a second job out of it.",
+                      path_.string()));
 }
 
 void RunFolder::claim_if_used() {
@@ -61,8 +62,8 @@ void RunFolder::claim() {
   make_out_folder(path_);
   if (!was_used_) {
     lock();
-    require(nn::list_checkpoints(path_).empty(), "Another job has just trained in {}. Choose another --out.",
-            path_.string());
+    require(nn::list_checkpoints(path_).empty(), "Another job has just trained in {}. Choose another {}.",
+            path_.string(), "out"_option);
   }
   for (const char* name : {"checkpoint-", "model.", "best.", "status.", "config.", "metrics.", "data.index", "profile.",
                            "report.", "pod.", "marks.", "events."}) {

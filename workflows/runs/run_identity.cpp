@@ -2,47 +2,19 @@
 #include <whorl/io/support/hash.h>
 #include <whorl/io/support/safetensors.h>
 #include <whorl/nn/infer/model_text.h>
+#include <whorl/nn/infer/trained_model.h>
 #include <whorl/workflows/data/data.h>
 #include <whorl/workflows/runs/run_identity.h>
+#include <whorl/workflows/runs/train_usage.h>
 
-#include <whorl/nn/infer/trained_model.h>
-#include <array>
+#include <algorithm>
 
 namespace whorl::workflows {
 namespace {
 
-constexpr std::array fixed_flags{"task",        "history",  "stride",    "filter-sigma", "targets",
-                                 "model",       "width",    "depth",     "layers",       "ratio",
-                                 "latent-size", "periodic", "normalize", "optimizer",    "seed"};
-constexpr std::array adjustable_flags{"steps",
-                                      "epochs",
-                                      "time-budget",
-                                      "batch",
-                                      "crop",
-                                      "no-shuffle",
-                                      "augment",
-                                      "lr",
-                                      "momentum",
-                                      "weight-decay",
-                                      "clip",
-                                      "schedule",
-                                      "warmup",
-                                      "loss",
-                                      "norm-stats",
-                                      "mask-invalid",
-                                      "cache",
-                                      "base-batch",
-                                      "wire",
-                                      "symmetric",
-                                      "vector",
-                                      "coords",
-                                      "gradient-weight",
-                                      "divergence-weight",
-                                      "unroll",
-                                      "validation",
-                                      "files"};
+using OnContinue = Option::OnContinue;
 
-std::string value_of(const Metadata& metadata, const std::string& key) {
+std::string stored_value(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
   return found != metadata.end() && !found->second.empty() ? found->second : "none";
 }
@@ -53,32 +25,51 @@ std::string hash_of_weights(const std::string& file) {
   return fmt::format("{:016x}", hash.value());
 }
 
+struct OptionChange {
+  std::string name;
+  bool is_allowed;
+  std::string before;
+  std::string after;
+};
+
+/// Checkpoints hold only the options that are not free, so only those can differ.
+std::vector<OptionChange> option_changes(const Metadata& earlier, const Metadata& now) {
+  TrainOptions unused;
+  Usage usage = recorded_usage(unused);
+  // The data's group goes last, since its defaults follow from the model, and a message should name the cause.
+  std::ranges::rotate(usage.groups, usage.groups.begin() + 1);
+  std::vector<OptionChange> changes;
+  for (const Option* option : usage.options()) {
+    const OptionChange change{.name = option->name,
+                              .is_allowed = option->on_continue != OnContinue::must_match,
+                              .before = stored_value(earlier, dashed(option->name)),
+                              .after = stored_value(now, dashed(option->name))};
+    if (option->on_continue != OnContinue::free && change.before != change.after) changes.push_back(change);
+  }
+  return changes;
+}
+
 }  // namespace
 
-void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier) {
-  const bool keeps_rate = !settings.batch && !settings.batch_per_rank && !settings.lr;
-  for (const OptionGroup& group : settings.recorded()) {
-    for (const Option& flag : group.options) {
-      const auto stored = earlier.find("--" + flag.name);
-      const bool unset = std::holds_alternative<std::monostate>(flag.get());
-      const bool is_kept = flag.name == "batch" || flag.name == "warmup" || (flag.name == "base-batch" && keeps_rate) ||
-                           (flag.name == "validation" && settings.val_data.empty());
-      if (is_kept && unset && stored != earlier.end() && !stored->second.empty()) flag.set({stored->second});
-    }
+void keep_earlier_defaults(TrainOptions& options, const Metadata& earlier) {
+  const Usage usage = recorded_usage(options);
+  for (const Option* option : usage.options()) {
+    if (option->on_continue != OnContinue::kept || is_given(option->get())) continue;
+    const auto stored = earlier.find(dashed(option->name));
+    if (stored != earlier.end() && !stored->second.empty()) option->set({stored->second});
   }
 }
 
-Metadata with_given_options(TrainSettings& settings, Metadata earlier) {
-  for (const OptionGroup& group : settings.recorded()) {
-    for (const Option& flag : group.options) {
-      const auto stored = earlier.find("--" + flag.name);
-      if (stored != earlier.end() && flag.get() != Option::Value()) stored->second = to_string(flag.get());
-    }
+Metadata with_given_options(TrainOptions options, Metadata earlier) {
+  const Usage usage = recorded_usage(options);
+  for (const Option* option : usage.options()) {
+    const auto stored = earlier.find(dashed(option->name));
+    if (stored != earlier.end() && option->get() != Option::Value()) stored->second = to_string(option->get());
   }
   return earlier;
 }
 
-Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
+Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architecture, const io::Dataset& training,
                       const std::string& fingerprint) {
   Metadata metadata{
       {"data", describe(training)},
@@ -87,40 +78,40 @@ Metadata identify_run(TrainSettings& settings, const nn::Architecture& architect
                              whorl::to_string(architecture.stride, architecture.dimensions),
                              letters_of(architecture.periodic, training, "no axis"))}};
   if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
-  if (!settings.init.empty()) metadata["init_fingerprint"] = hash_of_weights(settings.init);
-  for (const OptionGroup& group : settings.recorded()) {
-    for (const Option& flag : group.options) {
-      const auto among = [&](const auto& names) { return std::ranges::find(names, flag.name) != names.end(); };
-      if (among(fixed_flags) || among(adjustable_flags)) metadata["--" + flag.name] = to_string(flag.get());
-    }
+  if (!plan.model.init.empty()) metadata["init_fingerprint"] = hash_of_weights(plan.model.init);
+  TrainPlan copy = plan;  // the tables need targets that they could write to
+  const Usage usage = recorded_usage(copy);
+  for (const Option* option : usage.options()) {
+    if (option->on_continue != OnContinue::free) metadata[dashed(option->name)] = to_string(option->get());
   }
   return metadata;
 }
 
 void require_same_run(const Metadata& earlier, const Metadata& now, const std::string& folder) {
-  const auto same = [&](const std::string& key) { return value_of(earlier, key) == value_of(now, key); };
+  const auto same = [&](const std::string& key) { return stored_value(earlier, key) == stored_value(now, key); };
   const auto refuse = [&](const std::string& difference) {
-    fail<InputError>("{} holds a run {}. Choose another --out, or replace the run with --overwrite.", folder,
-                     difference);
+    fail<InputError>("{} holds a run {}. Choose another {}, or replace the run with {}.", folder, difference,
+                     "out"_option, "overwrite"_option);
   };
   if (!earlier.contains("normalization")) refuse("that whorl train did not start");
-  for (const std::string name : fixed_flags) {
-    const std::string key = "--" + name;
-    if (!same(key)) refuse(fmt::format("with {} {}, not {}", key, value_of(earlier, key), value_of(now, key)));
+  for (const OptionChange& change : option_changes(earlier, now)) {
+    if (!change.is_allowed)
+      refuse(fmt::format("with {} {}, not {}", OptionName{change.name}, change.before, change.after));
   }
-  if (!same("data")) refuse(fmt::format("on other data: {}, not {}", value_of(earlier, "data"), value_of(now, "data")));
+  if (!same("data"))
+    refuse(fmt::format("on other data: {}, not {}", stored_value(earlier, "data"), stored_value(now, "data")));
   if (!same("data_fingerprint")) refuse("on other data of the same shape");
-  if (!same("latent")) refuse(fmt::format("of another model, with {}", value_of(earlier, "latent")));
+  if (!same("latent")) refuse(fmt::format("of another model, with {}", stored_value(earlier, "latent")));
   if (!same("stack")) refuse("with other targets, or whose filter wraps round other axes");
-  if (now.contains("init_fingerprint") && !same("init_fingerprint")) refuse("that did not start from this --init");
+  if (now.contains("init_fingerprint") && !same("init_fingerprint"))
+    refuse(fmt::format("that did not start from this {}", "init"_option));
 }
 
-Words changed_settings(const Metadata& earlier, const Metadata& now) {
+Words changed_options(const Metadata& earlier, const Metadata& now) {
   Words changes;
-  for (const std::string name : adjustable_flags) {
-    const std::string key = "--" + name;
-    if (value_of(earlier, key) == value_of(now, key)) continue;
-    changes.push_back(fmt::format("{} {} (was {})", key, value_of(now, key), value_of(earlier, key)));
+  for (const OptionChange& change : option_changes(earlier, now)) {
+    if (change.is_allowed)
+      changes.push_back(fmt::format("{} {} (was {})", OptionName{change.name}, change.after, change.before));
   }
   return changes;
 }

@@ -1,25 +1,28 @@
-// Whether a command continues the run in its folder. Checkpoints carry the metadata that decides it.
+// Decides whether a call may continue the run in its folder, by the metadata that the run's checkpoints carry.
+// The tables in train_usage.cpp say which options must match and which may change.
 #pragma once
 
-#include <whorl/nn/models/autoencoder.h>
+#include <whorl/workflows/options/option.h>
 #include <whorl/workflows/runs/run_folder.h>
-#include <whorl/workflows/runs/train_settings.h>
+#include <whorl/workflows/runs/train_plan.h>
 
 namespace whorl::workflows {
 
-/// Defaults that depend on the ranks or the length stay as the run first chose them.
-void keep_earlier_defaults(TrainSettings& settings, const Metadata& earlier);
+/// Gives each `kept` option that is unset its value from the earlier run. The defaults of these options depend on the
+/// ranks or the length, and would otherwise change with them.
+void keep_earlier_defaults(TrainOptions& options, const Metadata& earlier);
 
-/// The earlier run's metadata under the flags that were given, for what can be told before there is any data.
-Metadata with_given_options(TrainSettings& settings, Metadata earlier);
+/// Returns the earlier run's metadata, updated with the options that are set. It allows a check before there is data.
+Metadata with_given_options(TrainOptions options, Metadata earlier);
 
-Metadata identify_run(TrainSettings& settings, const nn::Architecture& architecture, const io::Dataset& training,
+/// Returns the metadata that identifies a run. `fingerprint` is that of the training data.
+Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architecture, const io::Dataset& training,
                       const std::string& fingerprint);
 
-/// Refuses another model, data, normalisation, optimiser, seed or starting point.
+/// Refuses other data, another model, other starting weights, or another value of an option that must match.
 void require_same_run(const Metadata& earlier, const Metadata& now, const std::string& folder);
 
-/// The other settings that shape the result and differ, each as "--lr 0.01 (was 0.002)".
-Words changed_settings(const Metadata& earlier, const Metadata& now);
+/// Returns the options that may change and have changed, each as its name followed by "0.01 (was 0.002)".
+Words changed_options(const Metadata& earlier, const Metadata& now);
 
 }  // namespace whorl::workflows

@@ -1,10 +1,11 @@
-// From resolved settings to the library's objects.
+// Makes the parts of a training run from a resolved plan: the data split, normalisation, loaders, loss and optimiser.
 #pragma once
 
 #include <whorl/io/loading/loader.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/train/fit.h>
-#include <whorl/workflows/runs/train_settings.h>
+#include <whorl/workflows/runs/train_plan.h>
+#include <whorl/workflows/support/context.h>
 
 namespace whorl::workflows {
 
@@ -13,23 +14,29 @@ struct Split {
   std::optional<io::Dataset> validation;
 };
 
-Split split_data(const TrainSettings& settings, const io::Dataset& all, const dist::Group& group);
+/// Holds out the last samples, or opens the validation files if the plan names any.
+Split split_data(const TrainPlan& plan, const io::Dataset& all, const dist::Group& group);
 
-/// Reads the data, or a sample of it, so that a bad value stops the run now and not hours into it.
-io::Normalization measure_normalization(const TrainSettings& settings, const Split& data, const dist::Group& group);
+/// Returns the training data's normalisation. It also reads the validation data, so that a bad value there stops the
+/// run now and not hours into it.
+io::Normalization measure_normalization(const Context& context, const TrainPlan& plan, const Split& data);
 
-io::LoaderOptions training_loader(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+/// Returns the number of samples of `data` that its statistics are measured on.
+Index measured_samples(const TrainPlan& plan, const io::Dataset& data);
+
+io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel& model, const io::Dataset& data,
                                   const dist::Group& group);
-io::LoaderOptions validation_loader(const TrainSettings& settings, io::LoaderOptions training);
-/// "roll,reflect; a mirror in z changes the sign of w"
-std::string describe_augmentation(const TrainSettings& settings, const io::Dataset& data);
+/// Returns the training loader's options without shuffling and augmentation.
+io::LoaderOptions validation_loader(const TrainPlan& plan, io::LoaderOptions training);
 
-nn::LossFunction make_loss(const TrainSettings& settings, const nn::TrainedModel& model, const io::Dataset& data,
+/// Returns text such as "roll,reflect; a mirror in z changes the sign of w".
+std::string describe_augmentation(const TrainPlan& plan, const io::Dataset& data);
+
+nn::LossFunction make_loss(const TrainPlan& plan, const nn::TrainedModel& model, const io::Dataset& data,
                            Device device);
-std::unique_ptr<nn::Optimizer> make_optimizer(const TrainSettings& settings, const nn::Parameters& parameters);
-nn::FitOptions fit_options(const TrainSettings& settings);
+std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Parameters& parameters);
 
-/// How many of its samples the statistics come from.
-Index measured_samples(const TrainSettings& settings, const io::Dataset& data);
+/// Returns the options of `nn::fit`, apart from the loss, the validation data, the metadata and the callbacks.
+nn::FitOptions fit_options(const TrainPlan& plan);
 
 }  // namespace whorl::workflows

@@ -12,7 +12,7 @@ bool waits_for(const Trial& trial, Index rung) {
   return std::ssize(trial.results) == rung && trial.failure.empty() && !trial.is_running;
 }
 
-/// Those that have reached it, best first. One that failed later has had its turn, and gives up its place.
+/// Returns the trials that have reached a rung, best first. A trial that failed later gives up its place.
 std::vector<Index> standings_at(const std::vector<Trial>& trials, Index rung) {
   std::vector<Index> standings;
   for (Index i = 0; i < std::ssize(trials); ++i) {
@@ -22,7 +22,7 @@ std::vector<Index> standings_at(const std::vector<Trial>& trials, Index rung) {
   return standings;
 }
 
-std::optional<Index> choose(const Halving& search) {
+std::optional<Index> next_trial(const Halving& search) {
   const std::vector<Trial>& trials = search.trials;
   for (Index rung = search.rungs - 1; rung-- > 0;) {
     const std::vector<Index> standings = standings_at(trials, rung);
@@ -47,7 +47,7 @@ std::optional<Index> choose(const Halving& search) {
 double Halving::fraction_at(Index rung) const { return 1 / std::pow(reduction, rungs - 1 - rung); }
 
 std::optional<Index> Halving::start_next() {
-  const std::optional<Index> next = choose(*this);
+  const std::optional<Index> next = next_trial(*this);
   if (next) trials[*next].is_running = true;
   return next;
 }

@@ -1,9 +1,11 @@
-// Asynchronous successive halving (Li et al., 2020). Every rank keeps a copy, and makes the same calls on it.
+// Asynchronous successive halving (Li et al., 2020). Trials are compared at a few lengths, called rungs, and only the
+// best go on. Every rank keeps a copy of the state, and makes the same calls on it.
 #pragma once
 
 #include <whorl/core/shape.h>
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace whorl::workflows {
@@ -14,24 +16,25 @@ struct Trial {
     double vrmse;
   };
 
-  std::vector<Result> results;  ///< One for each rung that it has reached.
-  Index steps = 0;              ///< That it has taken, towards a rung that it failed to reach too.
-  std::string failure;
+  std::vector<Result> results;  ///< One for each rung that the trial has reached.
+  Index steps = 0;              ///< The steps taken, including those towards a rung that was never reached.
+  std::string failure;          ///< Why the trial failed, or empty.
   bool is_running = false;
 };
 
 struct Halving {
-  /// The share of a whole run that a trial has taken when it reaches a rung.
+  /// Returns the fraction of a whole run that a trial has taken when it reaches a rung.
   double fraction_at(Index rung) const;
 
-  /// The trial that should go on to its next rung now, if any. It is marked as running.
+  /// Returns the trial that should go on to its next rung now, if any, and marks it as running.
   std::optional<Index> start_next();
 
-  /// Best first: by the rung reached, and then by the error there. Trials that failed come last.
+  /// Returns the trials' numbers, best first: by the rung reached, and then by the error there. Failed trials come
+  /// last.
   std::vector<Index> ranking() const;
 
   Index rungs = 3;
-  Index reduction = 3;  ///< One in so many goes on from each rung, for so many times the steps.
+  Index reduction = 3;  ///< One trial in so many goes on from each rung, for so many times the steps.
   std::vector<Trial> trials;
 };
 

@@ -8,14 +8,22 @@
 namespace whorl::workflows {
 namespace {
 
-constexpr int format_version = 1;
-constexpr Index most_listed = 20;
+constexpr int search_file_version = 1;
+constexpr Index most_trials_listed = 20;
 
-/// A number, where the word is one.
+/// Returns a JSON number or boolean if the words are one, and otherwise text.
 Json value_from(const Words& words) {
   if (words.size() != 1) return words;
   const Json parsed = Json::parse(words[0], nullptr, /*allow_exceptions=*/false);
   return parsed.is_number() || parsed.is_boolean() ? parsed : Json(words[0]);
+}
+
+/// Returns a line of a search's identity with its option's name spelled as messages spell it.
+std::string respelled(const std::string& line) {
+  const std::string prefix = dashed("");
+  const std::size_t space = line.find(' ');
+  if (!line.starts_with(prefix) || space == std::string::npos) return line;
+  return to_string(OptionName{line.substr(prefix.size(), space - prefix.size())}) + line.substr(space);
 }
 
 void require_identity(const Words& stored, const Words& wanted, const std::string& file) {
@@ -26,15 +34,15 @@ void require_identity(const Words& stored, const Words& wanted, const std::strin
   };
   const std::string gone = first_not_in(stored, wanted);
   const std::string added = first_not_in(wanted, stored);
-  require(gone.empty() && added.empty(),
-          "{} is of a search {} {}. Choose another --out, or replace it with --overwrite.", file,
-          gone.empty() ? "without" : "with", gone.empty() ? added : gone);
+  require(gone.empty() && added.empty(), "{} is of a search {} {}. Choose another {}, or replace it with {}.", file,
+          gone.empty() ? "without" : "with", respelled(gone.empty() ? added : gone), "out"_option, "overwrite"_option);
 }
 
 }  // namespace
 
 Json SearchState::to_json() const {
-  Json json{{"format_version", format_version}, {"identity", identity}, {"total_steps", 0}, {"ranking", Json::array()}};
+  Json json{
+      {"format_version", search_file_version}, {"identity", identity}, {"total_steps", 0}, {"ranking", Json::array()}};
   Index steps = 0;
   for (const Index number : halving.ranking()) {
     const Trial& trial = halving.trials[number];
@@ -54,20 +62,20 @@ Json SearchState::to_json() const {
 void SearchState::continue_from(const std::string& text, const std::string& file) {
   try {
     const Json json = Json::parse(text);
-    require(json.at("format_version") == format_version,
+    require(json.at("format_version") == search_file_version,
             "{} has a format that this Whorl does not know. Use a newer Whorl.", file);
     require_identity(json.at("identity"), Json::parse(to_text(identity)), file);
     for (const Json& entry : json.at("ranking")) {
       const Index number = entry.at("trial");
-      require(number >= 0 && number < std::ssize(halving.trials), "{} already has more than --trials {}. Raise that.",
-              file, halving.trials.size());
+      require(number >= 0 && number < std::ssize(halving.trials), "{} already has more than {} {}. Raise that.", file,
+              "trials"_option, halving.trials.size());
       Trial& trial = halving.trials[number] = {.steps = entry.at("steps"), .failure = entry.value("failure", "")};
       for (const Json& rung : entry.at("rungs"))
         trial.results.push_back({.step = rung.at("step"), .vrmse = rung.at("val_vrmse")});
     }
   } catch (const Json::exception&) {
-    fail<InputError>(
-        "{} is damaged, or is not from whorl tune. Choose another --out, or start afresh with --overwrite.", file);
+    fail<InputError>("{} is damaged, or is not from whorl tune. Choose another {}, or start afresh with {}.", file,
+                     "out"_option, "overwrite"_option);
   }
 }
 
@@ -81,13 +89,13 @@ std::string SearchState::values_of(Index trial) const {
 std::string SearchState::ranking_table() const {
   std::string table = fmt::format("{:>5}{:>7}{:>9}{:>11}  {}\n", "place", "trial", "steps", "val VRMSE", "settings");
   const std::vector<Index> ranking = halving.ranking();
-  for (Index place = 0; place < std::min(std::ssize(ranking), most_listed); ++place) {
+  for (Index place = 0; place < std::min(std::ssize(ranking), most_trials_listed); ++place) {
     const Trial& trial = halving.trials[ranking[place]];
     table += fmt::format("{:>5}{:>7}{:>9}{:>11}  {}\n", place + 1, ranking[place], trial.steps,
                          trial.failure.empty() ? fmt::format("{:.4g}", trial.results.back().vrmse) : "failed",
                          values_of(ranking[place]));
   }
-  const Index unlisted = std::ssize(ranking) - most_listed;
+  const Index unlisted = std::ssize(ranking) - most_trials_listed;
   return unlisted > 0 ? table + fmt::format("search.json has {} more.\n", unlisted) : table;
 }
 

@@ -1,4 +1,4 @@
-// What a search keeps in its folder, and tells at its end.
+// The state of a search, which search.json stores, and the table and figure that sum it up.
 #pragma once
 
 #include <whorl/workflows/search/halving.h>
@@ -8,18 +8,18 @@
 namespace whorl::workflows {
 
 struct SearchState {
-  /// search.json
+  /// Returns the contents of search.json.
   Json to_json() const;
-  /// Takes the trials of that text. Refuses a search with another identity. `file` names it in errors.
+  /// Restores the trials from the text of search.json, and refuses another identity. Errors name `file`.
   void continue_from(const std::string& text, const std::string& file);
 
-  /// "batch 4, lr 0.0021"
+  /// Returns what a trial has drawn, as in "batch 4, lr 0.0021".
   std::string values_of(Index trial) const;
   std::string ranking_table() const;
-  /// SVG: each trial's error against its steps, and the first rung's against each setting that is a number.
+  /// Returns an SVG of each trial's error against its steps, and of the first rung's error against each numeric option.
   std::string plot() const;
 
-  Words identity;  ///< All that must stay the same for a search to go on.
+  Words identity;  ///< The lines that must stay the same for the search to be continued.
   Space space;
   Halving halving;
 };

@@ -1,7 +1,8 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/core/random.h>
-#include <whorl/workflows/options/toml_words.h>
+#include <whorl/workflows/options/toml_reader.h>
+#include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/search/space.h>
 
 #include <algorithm>
@@ -9,12 +10,6 @@
 
 namespace whorl::workflows {
 namespace {
-
-/// These decide what a trial is measured on, how long it is, or where and on what it runs.
-constexpr std::array shared_flags{"data",         "fields",       "axes",          "slice",    "files",
-                                  "mask-invalid", "validation",   "validation-by", "val-data", "task",
-                                  "stride",       "filter-sigma", "targets",       "steps",    "epochs",
-                                  "time-budget",  "out",          "device",        "threads",  "split-domain"};
 
 void read_range(Dimension& dimension, const toml::array& ends, const std::string& place) {
   require(ends.size() == 2 && ends[0].is_number() && ends[1].is_number(), "{} needs two numbers, as in [1e-4, 1e-2].",
@@ -27,7 +22,7 @@ void read_range(Dimension& dimension, const toml::array& ends, const std::string
 }
 
 Dimension read_dimension(const OptionKey& key, const toml::node& value) {
-  require(std::ranges::count(shared_flags, key.flag->name) == 0,
+  require(key.option->is_searchable,
           "{} must be the same for all trials, or they could not be compared. Move it above [space].", key.place);
   std::string kind = "choices";
   const toml::array* list = value.as_array();
@@ -41,12 +36,13 @@ Dimension read_dimension(const OptionKey& key, const toml::node& value) {
       "stand above [space].",
       key.place);
 
-  Dimension dimension{.name = key.flag->name, .is_logarithmic = kind == "log-uniform", .is_whole = key.flag->is_whole};
+  Dimension dimension{
+      .name = key.option->name, .is_logarithmic = kind == "log-uniform", .is_whole = key.option->is_whole};
   if (kind != "choices") read_range(dimension, *list, key.place);
   for (const toml::node& item : *list) {
     const Words words = key.words_of(item);
     try {
-      key.flag->set(words);
+      key.option->set(words);
     } catch (const InputError& error) {
       fail<InputError>("{} {}.", key.place, error.what());
     }
@@ -81,35 +77,37 @@ Space Space::read(const std::string& path, Index seed) {
   require(table != nullptr && !table->empty(),
           "whorl tune needs a case file that ends with the settings to search, as in:\n  [space]\n"
           "  lr = {{ log-uniform = [1e-4, 1e-2] }}\n  batch = [2, 4, 8]");
-  TrainSettings scratch;
-  const Usage usage{.groups = scratch.recorded()};
+  TrainOptions scratch;
+  const Usage usage = recorded_usage(scratch);
   Space space{.seed = seed};
   for (const auto& [key, value] : *table) {
     const OptionKey known(key, path, usage);
-    require(std::ranges::count(space.dimensions, known.flag->name, &Dimension::name) == 0, "{} is given twice.",
+    require(std::ranges::count(space.dimensions, known.option->name, &Dimension::name) == 0, "{} is given twice.",
             known.place);
     space.dimensions.push_back(read_dimension(known, value));
   }
   return space;
 }
 
-void Space::require_unset_in(TrainSettings shared) const {
-  TrainSettings untouched;
-  const Usage given{.groups = shared.recorded()};
-  const Usage usual{.groups = untouched.recorded()};
+void Space::require_unset_in(TrainOptions shared) const {
+  TrainOptions untouched{.online = shared.online};
+  const Usage given = recorded_usage(shared);
+  const Usage usual = recorded_usage(untouched);
   const std::vector<const Option*> defaults = usual.options();
-  for (std::size_t i = 0; const Option* flag : given.options()) {
-    const bool is_set = flag->get() != defaults[i++]->get();
-    require(!is_set || flag->name == "seed" || std::ranges::count(dimensions, flag->name, &Dimension::name) == 0,
-            "{} is in [space], but is also fixed at {}. Leave one of them out.", flag->name, to_string(flag->get()));
+  for (std::size_t i = 0; const Option* option : given.options()) {
+    const bool is_set = option->get() != defaults[i++]->get();
+    // The shared seed decides the draws, so it may be searched as well.
+    require(!is_set || option->name == "seed" || std::ranges::count(dimensions, option->name, &Dimension::name) == 0,
+            "{} is in [space], but is also fixed at {}. Leave one of them out.", option->name,
+            to_string(option->get()));
   }
 }
 
-TrainSettings Space::settings_of(Index trial, TrainSettings shared) const {
-  const Usage usage{.groups = shared.recorded()};
-  for (const Option* flag : usage.options()) {
-    const auto drawn = std::ranges::find(dimensions, flag->name, &Dimension::name);
-    if (drawn != dimensions.end()) flag->set(drawn->draw(seed, trial));
+TrainOptions Space::options_of(Index trial, TrainOptions shared) const {
+  const Usage usage = recorded_usage(shared);
+  for (const Option* option : usage.options()) {
+    const auto drawn = std::ranges::find(dimensions, option->name, &Dimension::name);
+    if (drawn != dimensions.end()) option->set(drawn->draw(seed, trial));
   }
   return shared;
 }

@@ -1,5 +1,4 @@
 #include <fmt/ranges.h>
-#include <unistd.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/shell_word.h>
@@ -9,16 +8,17 @@
 
 #include <cmath>
 #include <csignal>
+#include <thread>
 
 namespace whorl::workflows {
 namespace {
 
 constexpr Index usual_first_samples = 20;
-constexpr Index often_drawn = 50;
+constexpr Index many_draws_per_sample = 50;
 constexpr double usual_patience = 120;
-constexpr std::chrono::milliseconds nap(10);
+constexpr std::chrono::milliseconds sample_poll_interval(10);
 
-/// The signal that has come to any rank, or 0. It is left for `fit` to find.
+/// Returns the pause signal that any rank has received, or 0. The signal stays pending, for `fit` to find.
 int pending_signal(const dist::Group& group) {
   const int signal = nn::detail::take_pause_signal();
   if (signal != 0) {
@@ -28,95 +28,95 @@ int pending_signal(const dist::Group& group) {
   return group.max(signal);
 }
 
-/// Each rank on a node holds a reservoir, and on the root as much again may wait to go in.
+/// Returns the size of one reservoir. Each rank on a node holds one, and the root's intake may hold as much again.
 std::size_t reservoir_bytes(std::optional<double> mebibytes, const dist::World& world) {
   const std::size_t copies = world.max(world.local_rank()) + 2;
   const std::size_t free = host::available_memory();
   const std::size_t bytes = world.broadcast(mebibytes ? static_cast<std::size_t>(*mebibytes * 0x1p20)
                                                       : std::min<std::size_t>(1 << 30, free / copies / 2));
   world.agree([&] {
-    require(bytes <= free / copies, "A --reservoir of {} takes up to {} on a node, and {} is free. Lower it.",
-            host::format_bytes(bytes), host::format_bytes(bytes * copies), host::format_bytes(free));
+    require(bytes <= free / copies, "A {} of {} takes up to {} on a node, and {} is free. Lower it.",
+            "reservoir"_option, host::format_bytes(bytes), host::format_bytes(bytes * copies),
+            host::format_bytes(free));
   });
   return bytes;
 }
 
 }  // namespace
 
-SampleStream::SampleStream(const TrainSettings& settings, const dist::World& world, const Stopwatch& clock)
-    : settings_(settings),
-      reading_(settings.data),
-      group_(world),
+SampleStream::SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock)
+    : context_(context),
+      options_(options),
+      reading_(options.data),
+      group_(context.world),
       clock_(clock),
-      bytes_(reservoir_bytes(settings.online.reservoir, world)),
+      bytes_(reservoir_bytes(options.online.reservoir, context.world)),
       sent_at_(clock.seconds()),
       heard_at_(sent_at_),
-      deadline_(settings.max_time.value_or(HUGE_VAL)) {
-  nn::pause_on({SIGINT, SIGTERM});  // so that the socket is removed
-  world.on_root([&] { open_store(); });
+      deadline_(options.records.max_time.value_or(HUGE_VAL)) {
+  group_.on_root([&] { open_store(); });
   collect_first_samples();
   if (intake_) intake_->fix_range();
-  first_table_ = std::make_unique<io::SampleTable>(first_, news_.shape, reading_);
+  first_table_ = std::make_unique<io::SampleTable>(first_, update_.shape, reading_);
 }
 
 void SampleStream::open_store() {
-  const OnlineSettings& online = settings_.online;
-  store_ = online.store.open();
+  const TrainOptions::Online& online = options_.online;
+  store_ = online.store.open([&](const std::string& warning) { context_.say(warning); });
   intake_ = std::make_unique<io::Intake>(*store_, io::IntakeOptions{.keys = online.keys.empty() ? "*" : online.keys,
                                                                     .reading = reading_,
                                                                     .bytes = bytes_,
                                                                     .holds_back = online.back_pressure});
-  fmt::print("{}\n", store_->address());
-  std::fflush(stdout);
-  note(fmt::format("Waiting for the first samples. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
-                   io::shell_word(store_->address())));
+  if (online.on_listening) online.on_listening(store_->address());
+  context_.say(fmt::format("Waiting for the first samples. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
+                           io::shell_word(store_->address())));
 }
 
 void SampleStream::collect_first_samples() {
-  const std::optional<Index> asked = settings_.online.first_samples;
+  const std::optional<Index> asked = options_.online.first_samples;
   Index wanted = asked.value_or(usual_first_samples);
-  for (Index most = 0;; std::this_thread::sleep_for(nap)) {
+  for (Index most = 0;; std::this_thread::sleep_for(sample_poll_interval)) {
     std::ranges::move(receive(most), std::back_inserter(first_));
-    if (news_.shape.channels > 0) {
-      capacity_ = io::Intake::capacity(bytes_, news_.shape);
-      require(capacity_ >= asked.value_or(1), "A reservoir of {} holds {} of {}, and {} must fit. Raise --reservoir.",
+    if (update_.shape.channels > 0) {
+      capacity_ = io::Intake::capacity(bytes_, update_.shape);
+      require(capacity_ >= asked.value_or(1), "A reservoir of {} holds {} of {}, and {} must fit. Raise {}.",
               host::format_bytes(bytes_), count_of(capacity_, "sample"),
-              host::format_bytes(news_.shape.values() * sizeof(float)), asked.value_or(1));
+              host::format_bytes(update_.shape.values() * sizeof(float)), asked.value_or(1), "reservoir"_option);
       wanted = std::min(wanted, capacity_);
       most = wanted - std::ssize(first_);
       if (most == 0) return;
     }
-    if (const int signal = pending_signal(group_); signal != 0 || news_.is_late) {
+    if (const int signal = pending_signal(group_); signal != 0 || update_.is_late) {
       fail("Stopped by {} with {} of the first {} samples. No step was taken.",
-           signal != 0 ? nn::detail::signal_name(signal) : "--max-time", first_.size(), wanted);
+           signal != 0 ? nn::detail::signal_name(signal) : to_string("max-time"_option), first_.size(), wanted);
     }
-    if (!news_.solvers_have_ended) continue;
+    if (!update_.solvers_have_ended) continue;
     if (!first_.empty()) return;
     group_.on_root([&] { fail_without_samples(); });
   }
 }
 
 void SampleStream::fail_without_samples() const {
-  const double patience = settings_.online.patience.value_or(usual_patience);
+  const double patience = options_.online.patience.value_or(usual_patience);
   require(tally_.refused == 0, "No tensor that came could be used. {}", tally_.latest_refusal);
-  require(store_->size() == 0, "No key in the store matches --keys {}.", settings_.online.keys);
-  fail("No sample came, and no solver has been connected for {:g} s. Start one with SSDB={}, or raise --patience.",
-       patience, io::shell_word(store_->address()));
+  require(store_->size() == 0, "No key in the store matches {} {}.", "keys"_option, options_.online.keys);
+  fail("No sample came, and no solver has been connected for {:g} s. Start one with SSDB={}, or raise {}.", patience,
+       io::shell_word(store_->address()), "patience"_option);
 }
 
 std::unique_ptr<io::BatchSource> SampleStream::batches(Index kept, Device device, const io::LoaderOptions& options) {
   reservoir_ = std::make_unique<io::Reservoir>(capacity_, Random(options.seed).fork("reservoir"));
   for (; added_ < kept; ++added_) reservoir_->add(first_[added_]);
-  return std::make_unique<io::StreamLoader>([this](Index count) { return draw(count); }, news_.shape, reading_, device,
-                                            options);
+  return std::make_unique<io::StreamLoader>([this](Index count) { return draw(count); }, update_.shape, reading_,
+                                            device, options);
 }
 
 void SampleStream::wait_at_most(double seconds) { deadline_ = std::min(deadline_, clock_.seconds() + seconds); }
 
-/// The ranks meet again and again while they wait, which shows the watchdog that none has stalled.
+/// The ranks keep communicating while they wait, which shows the watchdog that none has stalled.
 std::vector<io::Sample> SampleStream::draw(Index count) {
-  const OnlineSettings& online = settings_.online;
-  for (;; std::this_thread::sleep_for(nap)) {
+  const TrainOptions::Online& online = options_.online;
+  for (;; std::this_thread::sleep_for(sample_poll_interval)) {
     for (io::Sample& sample : receive(online.back_pressure ? reservoir_->room() : capacity_)) {
       reservoir_->add(std::move(sample));
       ++added_;
@@ -124,7 +124,7 @@ std::vector<io::Sample> SampleStream::draw(Index count) {
     // The first step takes two draws, and comes before there is a checkpoint to pause at.
     const bool is_ahead = online.reuse && drawn_ > count &&
                           static_cast<double>(drawn_ + count) > *online.reuse * static_cast<double>(added_);
-    if (!is_ahead || reservoir_->room() == 0 || news_.solvers_have_ended || news_.is_late ||
+    if (!is_ahead || reservoir_->room() == 0 || update_.solvers_have_ended || update_.is_late ||
         pending_signal(group_) != 0)
       break;
   }
@@ -136,13 +136,13 @@ std::vector<io::Sample> SampleStream::receive(Index most) {
   std::vector<io::Sample> samples;
   if (group_.is_root()) {
     samples = intake_->take(most);
-    news_.samples = std::ssize(samples);
+    update_.samples = std::ssize(samples);
     read_intake();
   }
   if (group_.size() == 1) return samples;
-  news_ = group_.broadcast(news_);
-  for (Index i = 0; i < news_.samples; ++i) {
-    std::vector<float> values = group_.is_root() ? *samples[i] : std::vector<float>(news_.shape.values());
+  update_ = group_.broadcast(update_);
+  for (Index i = 0; i < update_.samples; ++i) {
+    std::vector<float> values = group_.is_root() ? *samples[i] : std::vector<float>(update_.shape.values());
     group_.broadcast_bytes(std::as_writable_bytes(std::span(values)));
     if (!group_.is_root()) samples.push_back(std::make_shared<const std::vector<float>>(std::move(values)));
   }
@@ -152,13 +152,13 @@ std::vector<io::Sample> SampleStream::receive(Index most) {
 void SampleStream::read_intake() {
   const io::Intake::Tally before = std::exchange(tally_, intake_->tally());
   if (tally_.refused >= next_warning_) {
-    note(fmt::format("Warning: {}{}", tally_.latest_refusal,
-                     tally_.refused > 1 ? fmt::format(" That makes {}.", tally_.refused) : ""));
+    context_.say(fmt::format("Warning: {}{}", tally_.latest_refusal,
+                             tally_.refused > 1 ? fmt::format(" That makes {}.", tally_.refused) : ""));
     next_warning_ = tally_.refused < 8 ? tally_.refused + 1 : 2 * tally_.refused;
   }
-  news_.shape = tally_.shape.value_or(io::SampleShape());
-  news_.is_late = clock_.seconds() >= deadline_;
-  watch_solvers(news_.samples > 0 || tally_.accepted + tally_.refused > before.accepted + before.refused);
+  update_.shape = tally_.shape.value_or(io::SampleShape());
+  update_.is_late = clock_.seconds() >= deadline_;
+  watch_solvers(update_.samples > 0 || tally_.accepted + tally_.refused > before.accepted + before.refused);
 }
 
 void SampleStream::watch_solvers(bool have_sent) {
@@ -166,42 +166,38 @@ void SampleStream::watch_solvers(bool have_sent) {
   const bool are_connected = store_->clients() > 0;
   if (have_sent) sent_at_ = now;
   if (have_sent || are_connected) heard_at_ = now;
-  if (are_connected && now - sent_at_ > silence_worth_noting_) {
-    note(fmt::format("A solver is connected, but no sample has come for {:.0f} s.", now - sent_at_));
-    silence_worth_noting_ *= 2;
+  if (are_connected && now - sent_at_ > next_silence_notice_) {
+    context_.say(fmt::format("A solver is connected, but no sample has come for {:.0f} s.", now - sent_at_));
+    next_silence_notice_ *= 2;
   }
-  const double patience = settings_.online.patience.value_or(usual_patience);
-  const bool had_ended = std::exchange(news_.solvers_have_ended, now - heard_at_ > patience);
-  if (news_.solvers_have_ended && !had_ended && tally_.accepted > 0) {
-    note(fmt::format("No solver has been connected for {:g} s. Training goes on with the {} at hand.", patience,
-                     count_of(reservoir_ ? reservoir_->size() : std::ssize(first_), "sample")));
+  const double patience = options_.online.patience.value_or(usual_patience);
+  const bool had_ended = std::exchange(update_.solvers_have_ended, now - heard_at_ > patience);
+  if (update_.solvers_have_ended && !had_ended && tally_.accepted > 0) {
+    context_.say(fmt::format("No solver has been connected for {:g} s. Training goes on with the {} at hand.", patience,
+                             count_of(reservoir_ ? reservoir_->size() : std::ssize(first_), "sample")));
   }
 }
 
 void SampleStream::close() {
   if (!intake_) return;
   tally_ = intake_->tally();
-  const bool is_cut_short = !settings_.online.reuse && store_->clients() > 0 && drawn_ > often_drawn * added_;
+  const bool is_cut_short = !options_.online.reuse && store_->clients() > 0 && drawn_ > many_draws_per_sample * added_;
   intake_.reset();
   store_.reset();
-  note(fmt::format("Stream:  {} came, {} of them lost unseen for lack of room; {} refused; {} drawn",
-                   count_of(tally_.accepted, "sample"), tally_.dropped + reservoir_->lost(),
-                   count_of(tally_.refused, "tensor"), count_of(drawn_, "sample")));
+  context_.say(fmt::format("Stream:  {} came, {} of them lost unseen for lack of room; {} refused; {} drawn",
+                           count_of(tally_.accepted, "sample"), tally_.dropped + reservoir_->lost(),
+                           count_of(tally_.refused, "tensor"), count_of(drawn_, "sample")));
   if (is_cut_short)
-    note("Warning: the trainer ran far ahead of the solvers, and so saw few samples. --reuse paces it.");
+    context_.say(fmt::format("Warning: the trainer ran far ahead of the solvers, and so saw few samples. {} paces it.",
+                             "reuse"_option));
 }
 
-io::SampleTable SampleStream::contents() const { return {reservoir_->samples(), news_.shape, reading_}; }
+io::SampleTable SampleStream::contents() const { return {reservoir_->samples(), update_.shape, reading_}; }
 
 std::string SampleStream::describe() const {
   const io::Dataset& data = first_samples();
-  return fmt::format("a stream of {} with {} ({})", whorl::to_string(news_.shape.extent, data.dimensions()),
-                     count_of(news_.shape.channels, "channel"), fmt::join(data.channels(), ", "));
-}
-
-/// On a terminal it takes the place of the progress line.
-void SampleStream::note(const std::string& line) const {
-  say(group_, (isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "") + line);
+  return fmt::format("a stream of {} with {} ({})", whorl::to_string(update_.shape.extent, data.dimensions()),
+                     count_of(update_.shape.channels, "channel"), fmt::join(data.channels(), ", "));
 }
 
 }  // namespace whorl::workflows

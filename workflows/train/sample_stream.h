@@ -1,47 +1,50 @@
+// The samples that running solvers send to an online training run.
 #pragma once
 
-#include <whorl/dist/ranks/world.h>
 #include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
 #include <whorl/io/online/stream_loader.h>
-#include <whorl/workflows/runs/train_settings.h>
+#include <whorl/io/store/store.h>
+#include <whorl/workflows/runs/train_options.h>
+#include <whorl/workflows/support/context.h>
 #include <whorl/workflows/support/timing.h>
 
 namespace whorl::workflows {
 
-/// The samples of `whorl train --online`. The root holds the store, and passes each sample on to all ranks, whose
-/// reservoirs are therefore alike.
+/// The root holds the store, and passes each sample on to all ranks, so all their reservoirs are alike.
 class SampleStream {
  public:
-  /// Opens the store and waits for the first samples. `clock` is the one that `--max-time` goes by.
-  SampleStream(const TrainSettings& settings, const dist::World& world, const Stopwatch& clock);
+  /// Opens the store and waits for the first samples. The option `max_time` is measured on `clock`.
+  SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock);
 
-  /// They stand in for the files, in all that is decided before the first step.
+  /// The first samples take the place of files in all that is decided before the first step.
   const io::Dataset& first_samples() const { return first_table_->dataset(); }
 
-  /// Of the first samples, only so many go into the reservoir. The rest are held out.
+  /// Returns the source of training batches. Only `kept` of the first samples enter the reservoir; the rest are held
+  /// out.
   std::unique_ptr<io::BatchSource> batches(Index kept, Device device, const io::LoaderOptions& options);
 
-  /// On the root: no wait for samples goes on beyond so many seconds from now.
+  /// Ends all waiting for samples so many seconds from now. Call it on the root.
   void wait_at_most(double seconds);
 
-  /// Sends the solvers away, and says what became of their samples.
+  /// Closes the store, and reports how many samples came and how many were lost.
   void close();
 
-  /// What the reservoir holds.
+  /// Returns the samples that the reservoir holds now.
   io::SampleTable contents() const;
 
-  /// "a stream of 48 x 48 x 48 with 3 channels (u, v, w)"
+  /// Returns text such as "a stream of 48 x 48 x 48 with 3 channels (u, v, w)".
   std::string describe() const;
+  /// Returns the number of samples that fit the reservoir.
   Index capacity() const { return capacity_; }
 
  private:
-  /// What the root tells all ranks, each time they meet.
-  struct News {
+  /// What the root broadcasts each time the ranks ask for samples.
+  struct Update {
     io::SampleShape shape;
-    Index samples = 0;  ///< That follow.
+    Index samples = 0;  ///< The number of samples that are broadcast next.
     bool solvers_have_ended = false;
-    bool is_late = false;
+    bool is_late = false;  ///< The time for waiting is over.
   };
 
   void open_store();
@@ -51,15 +54,15 @@ class SampleStream {
   std::vector<io::Sample> receive(Index most);
   void read_intake();
   void watch_solvers(bool have_sent);
-  void note(const std::string& line) const;
 
-  const TrainSettings& settings_;
+  const Context& context_;
+  const TrainOptions& options_;
   io::Selection reading_;
   dist::Group group_;
   const Stopwatch& clock_;
   std::size_t bytes_ = 0;
   Index capacity_ = 0;
-  News news_;
+  Update update_;
   std::vector<io::Sample> first_;
   std::unique_ptr<io::SampleTable> first_table_;
   std::unique_ptr<io::Reservoir> reservoir_;
@@ -70,10 +73,10 @@ class SampleStream {
   std::unique_ptr<io::Store> store_;
   std::unique_ptr<io::Intake> intake_;
   io::Intake::Tally tally_;
-  Index next_warning_ = 1;  ///< Comes when so many tensors have been refused.
-  double silence_worth_noting_ = 120;
-  double sent_at_;   ///< When a solver last sent a tensor,
-  double heard_at_;  ///< and when one last did that or was connected.
+  Index next_warning_ = 1;            ///< The count of refused tensors at which to warn next.
+  double next_silence_notice_ = 120;  ///< The seconds without a sample at which to say so next.
+  double sent_at_;                    ///< When a solver last sent a tensor.
+  double heard_at_;                   ///< When a solver last sent a tensor or was connected.
   double deadline_;
 };
 

@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
-#include <whorl/workflows/options/toml_words.h>
+#include <whorl/workflows/options/toml_reader.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -8,7 +8,7 @@
 namespace whorl::workflows {
 namespace {
 
-constexpr std::uintmax_t largest_file = 64 << 20;
+constexpr std::uintmax_t largest_case_file = 64 << 20;
 
 std::string word_of(const toml::node& node, const std::string& place) {
   if (const auto* text = node.as_string()) return text->get();
@@ -23,10 +23,10 @@ std::string word_of(const toml::node& node, const std::string& place) {
 toml::table parse_toml(const std::string& path) {
   std::error_code unreadable;  // reading says why
   const std::uintmax_t bytes = std::filesystem::file_size(path, unreadable);
-  const std::string text = unreadable || bytes <= largest_file ? io::read_text(path) : std::string(1, '\0');
+  const std::string text = unreadable || bytes <= largest_case_file ? io::read_text(path) : std::string(1, '\0');
   require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"), "{} is UTF-16. Save it as UTF-8.", path);
-  require(text.find('\0') == std::string::npos, "{} is not a TOML case file. If it holds data, put --data before it.",
-          path);
+  require(text.find('\0') == std::string::npos, "{} is not a TOML case file. If it holds data, put {} before it.", path,
+          "data"_option);
   try {
     return toml::parse(text, path);
   } catch (const toml::parse_error& error) {
@@ -40,9 +40,9 @@ OptionKey::OptionKey(const toml::key& key, const std::string& path, const Usage&
   Words known;
   for (const Option* candidate : usage.options()) {
     known.push_back(candidate->name);
-    if (candidate->name == name_of(key)) flag = candidate;
+    if (candidate->name == name_of(key)) option = candidate;
   }
-  require(flag != nullptr, "{} is not a key. The nearest is {}.", place, nearest(name_of(key), known));
+  require(option != nullptr, "{} is not a key. The nearest is {}.", place, nearest(name_of(key), known));
 }
 
 std::string OptionKey::name_of(const toml::key& key) {
@@ -54,7 +54,7 @@ std::string OptionKey::name_of(const toml::key& key) {
 Words OptionKey::words_of(const toml::node& value) const {
   const toml::array* list = value.as_array();
   if (list == nullptr) return {word_of(value, place)};
-  require(flag->takes == Option::Takes::words, "{} takes one value, not a list.", place);
+  require(option->takes == Option::Takes::words, "{} takes one value, not a list.", place);
   Words words;
   for (const toml::node& item : *list) words.push_back(word_of(item, place));
   return words;

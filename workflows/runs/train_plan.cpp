@@ -1,0 +1,89 @@
+#include <whorl/core/check.h>
+#include <whorl/io/select/block.h>
+#include <whorl/nn/models/autoencoder.h>
+#include <whorl/workflows/runs/optimizers.h>
+#include <whorl/workflows/runs/train_plan.h>
+#include <whorl/workflows/support/output.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+namespace whorl::workflows {
+namespace {
+
+/// Returns the sample nearest to `wanted` that is the first of a file or folder.
+Index nearest_boundary(const io::Dataset& all, Index wanted, const std::string& unit) {
+  const auto unit_of = [&](Index sample) {
+    const std::filesystem::path file = all.file_of(sample);
+    return unit == "file" ? file : file.parent_path();
+  };
+  Index best = 0;
+  for (const io::detail::Block& block : all.blocks().subspan(1)) {
+    const Index first = block.samples.first;
+    if (unit_of(first) != unit_of(first - 1) && (best == 0 || std::abs(first - wanted) < std::abs(best - wanted)))
+      best = first;
+  }
+  require(best > 0, "{0} {1} needs data in more than one {1}.", "validation-by"_option, unit);
+  return best;
+}
+
+}  // namespace
+
+io::Selection TrainPlan::file_reading() const {
+  io::Selection reading = data;
+  if (online.enabled) reading.axes.clear();
+  return reading;
+}
+
+Index TrainPlan::training_samples(const io::Dataset& all) const {
+  const double fraction = samples.validation.value_or(0);
+  const Index kept =
+      all.size() - std::max<Index>(std::llround(fraction * static_cast<double>(all.size())), fraction > 0 ? 1 : 0);
+  return fraction == 0 || samples.validation_by == "sample" ? kept : nearest_boundary(all, kept, samples.validation_by);
+}
+
+Index TrainPlan::training_examples(const io::Dataset& all) const {
+  return resolved_task.examples_in(all.subset({.count = training_samples(all)}));
+}
+
+double TrainPlan::peak_rate() const {
+  const std::optional<Index> base = optimizer.base_batch;
+  const double times = base ? static_cast<double>(batch.size.value_or(1)) / static_cast<double>(*base) : 1;
+  return optimizer.lr.value_or(0) * optimizer_named(optimizer.name).rate_factor(times);
+}
+
+bool TrainPlan::augments(const std::string& how) const { return std::ranges::count(batch.augment, how) > 0; }
+
+io::AxisSet TrainPlan::wrapping_axes(const io::Dataset& all) const {
+  const io::AxisSet repeats = geometry(all).periodic;
+  const Extent box = crop_extent().value_or(all.smallest_extent());
+  return each_axis([&](int axis) {
+    return repeats[axis] && std::ranges::all_of(all.blocks(), [&](const io::detail::Block& block) {
+             return block.extent[axis] == box[axis];
+           });
+  });
+}
+
+nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
+  const Shape field =
+      Shape::of(1, batch.crop.empty() ? all.common_extent() : all.smallest_extent(), std::ssize(all.channels()));
+  if (model.name != "unet" && model.name != "layers") {
+    return nn::design_autoencoder(model.name, all.dimensions(), field,
+                                  {.ratio = model.ratio.value_or(1),
+                                   .latent_size = model.latent_size.value_or(0),
+                                   .periodic = wrapping_axes(all)});
+  }
+  nn::Architecture stack = nn::design_stack(
+      model.name == "unet" ? nn::unet_layers(resolved_task, model.width.value_or(1), model.depth.value_or(0))
+                           : model.layers,
+      resolved_task, all.dimensions(), field, wrapping_axes(all));
+  stack.model = model.name;
+  return stack;
+}
+
+std::optional<Extent> TrainPlan::crop_extent() const {
+  return batch.crop.empty() ? std::nullopt : std::optional(extent_from(batch.crop));
+}
+
+}  // namespace whorl::workflows

@@ -1,0 +1,44 @@
+// A training run's options with every default filled in, and what follows from them.
+#pragma once
+
+#include <whorl/io/loading/task.h>
+#include <whorl/io/select/geometry.h>
+#include <whorl/nn/models/autoencoder.h>
+#include <whorl/workflows/runs/train_options.h>
+
+namespace whorl::workflows {
+
+/// A copy of the caller's options, which `resolve` completes. The other functions need a resolved plan. Their
+/// parameter `all` is the data before the validation samples are split off.
+struct TrainPlan : TrainOptions {
+  explicit TrainPlan(const TrainOptions& options) : TrainOptions(options) {}
+
+  /// Fills in every default, and refuses options that do not go together or do not suit the data.
+  void resolve(const io::Dataset& all, const dist::Group& group);
+
+  /// Returns how files other than the training data are read by default. A stream's axes do not apply to them.
+  io::Selection file_reading() const;
+  /// Returns the number of samples that are not held out.
+  Index training_samples(const io::Dataset& all) const;
+  /// Returns the number of input and target pairs that the task makes of the training samples.
+  Index training_examples(const io::Dataset& all) const;
+  /// Returns whether the defaults are Whorl's own, such as a Huber loss, and not those of a published model.
+  bool has_own_recipe() const { return model.name == "cae" || resolved_task.kind != io::Task::Kind::autoencode; }
+  /// Returns whether the loss has terms for spatial derivatives.
+  bool has_flow_terms() const { return optimizer.gradient_weight > 0 || optimizer.divergence_weight > 0; }
+  std::optional<Extent> crop_extent() const;
+  /// `how` is "shift", "roll" or "reflect".
+  bool augments(const std::string& how) const;
+  io::Geometry geometry(const io::Dataset& all) const {
+    return io::Geometry::of(all, samples.periodic, samples.symmetric);
+  }
+  /// Returns the periodic axes that a training sample still spans once it is cropped.
+  io::AxisSet wrapping_axes(const io::Dataset& all) const;
+  nn::Architecture architecture(const io::Dataset& all) const;
+  /// Returns the peak learning rate, scaled from the base batch to the actual one.
+  double peak_rate() const;
+
+  io::Task resolved_task;  ///< The task that the options in `task` describe.
+};
+
+}  // namespace whorl::workflows
