@@ -1,7 +1,7 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/output_paths.h>
 #include <whorl/workflows/train/job_script.h>
 
 #include <algorithm>

@@ -2,7 +2,6 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/search/tune_usage.h>
-#include <whorl/workflows/support/output.h>
 
 #include <csignal>
 

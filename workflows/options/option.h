@@ -3,6 +3,7 @@
 #pragma once
 
 #include <whorl/core/shape.h>
+#include <whorl/workflows/support/words.h>
 
 #include <functional>
 #include <limits>
@@ -13,8 +14,6 @@
 #include <vector>
 
 namespace whorl::workflows {
-
-using Words = std::vector<std::string>;
 
 /// One row of a table of options. It reads and writes its target, which is a member of a plain options struct.
 struct Option {

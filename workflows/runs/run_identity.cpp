@@ -3,7 +3,7 @@
 #include <whorl/io/support/safetensors.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/train_usage.h>
 

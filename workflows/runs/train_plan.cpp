@@ -3,7 +3,7 @@
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_plan.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/extents.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/models/autoencoder.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/options/case_file.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_usage.h>

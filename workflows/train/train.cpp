@@ -7,12 +7,13 @@
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/modules/weights.h>
-#include <whorl/workflows/data/data.h>
-#include <whorl/workflows/report/report.h>
+#include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/data/open_data.h>
+#include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/runs/training_recipe.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 #include <whorl/workflows/support/timing.h>
 #include <whorl/workflows/train/online_checks.h>
 #include <whorl/workflows/train/pause_signals.h>
