@@ -1,7 +1,8 @@
 #include <whorl/apps/rl/journal.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/json.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <fstream>

@@ -3,8 +3,8 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/support/escaped.h>
 #include <whorl/workflows/report/html.h>
-#include <whorl/workflows/report/training.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/report/training_curves.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <numeric>

@@ -2,10 +2,10 @@
 #include <whorl/apps/rl/command_template.h>
 #include <whorl/apps/rl/settings.h>
 #include <whorl/apps/rl/start_states.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/hash.h>
-#include <whorl/workflows/support/output.h>
 
 #include <algorithm>
 #include <fstream>

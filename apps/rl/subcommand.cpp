@@ -11,7 +11,8 @@
 #include <whorl/nn/train/checkpoint.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/options/case_file.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/say.h>
+#include <whorl/workflows/support/text.h>
 
 #include <future>
 #include <thread>

@@ -4,6 +4,6 @@ set_target_properties(whorl_program PROPERTIES OUTPUT_NAME whorl)
 target_link_libraries(whorl_program PRIVATE whorl whorl_rl_subcommand CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                       tomlplusplus::tomlplusplus HDF5::HDF5 MPI::MPI_CXX)
 add_dependencies(whorl_program whorl-guard)
-set_source_files_properties(doctor.cpp main.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_VERSION="${PROJECT_VERSION}")
 
 target_compile_options(whorl_program PRIVATE -O0) # the work is done in the library

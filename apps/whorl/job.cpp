@@ -5,7 +5,8 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/workflows/runs/run_folder.h>
 #include <whorl/workflows/search/settings.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/output_paths.h>
+#include <whorl/workflows/support/say.h>
 
 namespace whorl::app {
 namespace {

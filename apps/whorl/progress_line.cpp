@@ -2,7 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <whorl/apps/whorl/progress_line.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <cmath>

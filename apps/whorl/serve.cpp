@@ -4,7 +4,7 @@
 #include <whorl/io/support/shell_word.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/options/store_options.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 
 #include <csignal>
 #include <thread>
@@ -21,11 +21,12 @@ void serve(const Invocation& invocation) {
   const std::unique_ptr<io::Store> store = flags.open();
   fmt::print("{}\n", store->address());
   std::fflush(stdout);
-  say(invocation.world,
+  const Context context = invocation.context();
+  context.say(
       fmt::format("Serving up to {} of tensors until Ctrl-C. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
                   host::format_bytes(store->limits().total_bytes), io::shell_word(store->address())));
   while (nn::detail::take_pause_signal() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  say(invocation.world, fmt::format("Stopped, with {} left in the store.", count_of(store->size(), "tensor")));
+  context.say(fmt::format("Stopped, with {} left in the store.", count_of(store->size(), "tensor")));
 }
 
 }  // namespace whorl::app

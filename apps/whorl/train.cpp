@@ -10,12 +10,14 @@
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/modules/weights.h>
 #include <whorl/nn/train/pause.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/case_file.h>
-#include <whorl/workflows/report/report.h>
+#include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/training_recipe.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/say.h>
+#include <whorl/workflows/support/text.h>
 #include <whorl/workflows/support/timing.h>
 #include <whorl/workflows/train/sample_stream.h>
 #include <csignal>

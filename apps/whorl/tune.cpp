@@ -2,12 +2,15 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/pause.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/case_file.h>
 #include <whorl/workflows/runs/run_folder.h>
 #include <whorl/workflows/search/search_state.h>
 #include <whorl/workflows/search/settings.h>
 #include <whorl/workflows/search/worker.h>
+#include <whorl/workflows/support/json.h>
+#include <whorl/workflows/support/say.h>
+#include <whorl/workflows/support/text.h>
 #include <whorl/workflows/support/timing.h>
 
 #include <whorl/workflows/runs/training_recipe.h>

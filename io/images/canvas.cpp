@@ -1,7 +1,6 @@
 #include <png.h>
 #include <whorl/core/check.h>
 #include <whorl/io/images/canvas.h>
-#include <whorl/io/support/atomic_file.h>
 
 #include <algorithm>
 #include <string>
@@ -9,80 +8,28 @@
 namespace whorl::io {
 namespace {
 
-constexpr Colour paper{255, 255, 255};
-constexpr Colour ink{40, 40, 40};
+void append_to_string(png_structp png, png_bytep bytes, std::size_t count) {
+  static_cast<std::string*>(png_get_io_ptr(png))->append(bytes, bytes + count);
+}
 
-constexpr Index glyph_width = 6;
-constexpr Index glyph_height = 9;
-constexpr Index glyphs_across = 16;
-constexpr Index dot_size = Canvas::letter_width / glyph_width;
-
-/// Printable ASCII, in order.
-constexpr std::array<std::string_view, 6 * glyph_height> font{
-    "        #    # #   # #    #   ##     ##     #      #   #                                      # ",
-    "        #    # #   # #   #### ##  # #  #    #     #     #   # # #   #                        #  ",
-    "        #         ##### # #      #  # #          #       #   ###    #                        #  ",
-    "        #          # #   ###    #    #           #       #  ##### #####        ####         #   ",
-    "        #         #####   # #  #    # # #        #       #   ###    #                      #    ",
-    "                   # #  ####  #  ## #  #          #     #   # # #   #     #                #    ",
-    "        #          # #    #      ##  ## #          #   #                  #           #   #     ",
-    "                                                                         #                      ",
-    "                                                                                                ",
-    " ###    #    ###   ###     #  #####  ###  #####  ###   ###                                 ###  ",
-    "#   #  ##   #   # #   #   ##  #     #         # #   # #   #                #         #    #   # ",
-    "#   #   #       #     #  # #  ####  #        #  #   # #   #   #     #     #   #####   #       # ",
-    "#   #   #     ##    ##  #  #      # ####     #   ###   ####              #             #     #  ",
-    "#   #   #    #        # #####     # #   #   #   #   #     #               #   #####   #     #   ",
-    "#   #   #   #     #   #    #  #   # #   #   #   #   #     #         #      #         #          ",
-    " ###   ###  #####  ###     #   ###   ###    #    ###   ###    #     #                       #   ",
-    "                                                                   #                            ",
-    "                                                                                                ",
-    " ###   ###  ####   ###  ####  ##### #####  ###  #   #  ###      # #   # #     #   # #   #  ###  ",
-    "#   # #   # #   # #   # #   # #     #     #   # #   #   #       # #  #  #     ## ## ##  # #   # ",
-    "# ### #   # #   # #     #   # #     #     #     #   #   #       # # #   #     # # # ##  # #   # ",
-    "# # # ##### ####  #     #   # ####  ####  #  ## #####   #       # ##    #     # # # # # # #   # ",
-    "# ### #   # #   # #     #   # #     #     #   # #   #   #       # # #   #     #   # #  ## #   # ",
-    "#     #   # #   # #   # #   # #     #     #   # #   #   #   #   # #  #  #     #   # #  ## #   # ",
-    " ###  #   # ####   ###  ####  ##### #      ###  #   #  ###   ###  #   # ##### #   # #   #  ###  ",
-    "                                                                                                ",
-    "                                                                                                ",
-    "####   ###  ####   ###  ##### #   # #   # #   # #   # #   # #####  ###  #      ###    #         ",
-    "#   # #   # #   # #   #   #   #   # #   # #   # #   # #   #     #  #     #       #   # #        ",
-    "#   # #   # #   # #       #   #   # #   # #   #  # #   # #     #   #     #       #  #   #       ",
-    "####  #   # ####   ###    #   #   #  # #  # # #   #     #     #    #      #      #              ",
-    "#     #   # #  #      #   #   #   #  # #  # # #  # #    #    #     #       #     #              ",
-    "#     # # # #   # #   #   #   #   #   #   ## ## #   #   #   #      #       #     #              ",
-    "#      ###  #   #  ###    #    ###    #   #   # #   #   #   #####  ###      #  ###              ",
-    "          #                                                                               ##### ",
-    "                                                                                                ",
-    " #          #               #         ###       #       #      #  #      ##                     ",
-    "  #         #               #        #          #                 #       #                     ",
-    "       ###  ####   ####  ####  ###  ####   #### ####   ##     ##  #  #    #   ####  ####   ###  ",
-    "          # #   # #     #   # #   #  #    #   # #   #   #      #  # #     #   # # # #   # #   # ",
-    "       #### #   # #     #   # #####  #    #   # #   #   #      #  ###     #   # # # #   # #   # ",
-    "      #   # #   # #     #   # #      #    #   # #   #   #      #  #  #    #   # # # #   # #   # ",
-    "       #### ####   ####  ####  ####  #     #### #   #  ###     #  #   #    ## # # # #   #  ###  ",
-    "                                              #                #                                ",
-    "                                           ###               ##                                 ",
-    "                         #                                           ##   #   ##                ",
-    "                         #                                          #     #     #               ",
-    "####   #### # ##   #### ####  #   # #   # #   # #   # #   # #####   #     #     #    #          ",
-    "#   # #   # ##  # #      #    #   # #   # #   #  # #  #   #    #   #      #      #  # # #       ",
-    "#   # #   # #      ###   #    #   #  # #  # # #   #   #   #   #     #     #     #      #        ",
-    "#   # #   # #         #  #    #   #  # #  # # #  # #  #   #  #      #     #     #               ",
-    "####   #### #     ####    ###  ####   #    # #  #   #  #### #####    ##   #   ##                ",
-    "#         #                                               #               #                     ",
-    "#         #                                            ###                                      ",
-};
-
-bool is_inked(char letter, Index row, Index column) {
-  const Index glyph = (letter >= ' ' && letter <= '~' ? letter : '?') - ' ';
-  return font[glyph / glyphs_across * glyph_height + row][glyph % glyphs_across * glyph_width + column] == '#';
+/// Returns false if libpng fails. It reports errors by a long jump, so no local here may have a destructor.
+bool encode_png(png_structp png, png_infop info, const Canvas& canvas, const Colour* pixels, char* description) {
+  if (setjmp(png_jmpbuf(png)) != 0) return false;  // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
+  png_set_IHDR(png, info, canvas.width(), canvas.height(), 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_set_sRGB(png, info, PNG_sRGB_INTENT_PERCEPTUAL);
+  auto key = std::to_array("Description");
+  const png_text text{.compression = PNG_ITXT_COMPRESSION_NONE, .key = key.data(), .text = description};
+  if (*description != 0) png_set_text(png, info, &text, 1);
+  png_write_info(png, info);
+  for (Index y = 0; y < canvas.height(); ++y) png_write_row(png, pixels[y * canvas.width()].data());
+  png_write_end(png, info);
+  return true;
 }
 
 }  // namespace
 
-Canvas::Canvas(Index width, Index height) : width_(width), height_(height), pixels_(width * height, paper) {}
+Canvas::Canvas(Index width, Index height) : width_(width), height_(height), pixels_(width * height, {255, 255, 255}) {}
 
 void Canvas::fill(Index left, Index top, Index width, Index height, Colour colour) {
   for (Index y = std::max<Index>(top, 0); y < std::min(top + height, height_); ++y) {
@@ -90,32 +37,21 @@ void Canvas::fill(Index left, Index top, Index width, Index height, Colour colou
   }
 }
 
-void Canvas::write(Index left, Index top, std::string_view text) {
-  for (const char letter : text) {
-    for (Index row = 0; row < glyph_height; ++row) {
-      for (Index column = 0; column < glyph_width; ++column) {
-        if (is_inked(letter, row, column))
-          fill(left + column * dot_size, top + row * dot_size, dot_size, dot_size, ink);
-      }
-    }
-    left += letter_width;
+void Canvas::paste(Index left, Index top, const Canvas& other) {
+  for (Index y = 0; y < other.height_; ++y) {
+    for (Index x = 0; x < other.width_; ++x) fill(left + x, top + y, 1, 1, other.pixels_[y * other.width_ + x]);
   }
 }
 
-std::string Canvas::to_png() const {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width_),
-                  .height = static_cast<png_uint_32>(height_),
-                  .format = PNG_FORMAT_RGB};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string encoded(size, '\0');
-  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
-    fail("Cannot make a picture: {}.", image.message);
-  }
-  encoded.resize(size);
-  return encoded;
+std::string Canvas::to_png(std::string description) const {
+  std::string bytes;
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  if (info != nullptr) png_set_write_fn(png, &bytes, append_to_string, [](png_structp) {});
+  const bool encoded = info != nullptr && encode_png(png, info, *this, pixels_.data(), description.data());
+  png_destroy_write_struct(&png, &info);
+  if (!encoded) fail("Cannot make a picture of {} x {} pixels.", width_, height_);
+  return bytes;
 }
-
-void Canvas::save_png(const std::filesystem::path& path) const { write_atomically(path, to_png()); }
 
 }  // namespace whorl::io

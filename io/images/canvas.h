@@ -1,32 +1,32 @@
-// An image to draw on, with a font of its own so that pictures need nothing installed.
+// A raster image that can be encoded as PNG.
 #pragma once
 
 #include <whorl/core/shape.h>
 
 #include <array>
 #include <cstdint>
-#include <filesystem>
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace whorl::io {
 
-/// 8-bit sRGB.
+/// Red, green and blue, in 8-bit sRGB.
 using Colour = std::array<std::uint8_t, 3>;
 
-/// Starts white. The origin is at the top left, and whatever falls outside is not drawn.
+/// A canvas starts white. Its origin is at the top left, and whatever falls outside it is not drawn.
 class Canvas {
  public:
-  static constexpr Index letter_width = 12;
-  static constexpr Index line_height = 22;
-
   Canvas(Index width, Index height);
 
+  Index width() const { return width_; }
+  Index height() const { return height_; }
+
   void fill(Index left, Index top, Index width, Index height, Colour colour);
-  /// Characters other than printable ASCII appear as question marks.
-  void write(Index left, Index top, std::string_view text);
-  std::string to_png() const;
-  void save_png(const std::filesystem::path& path) const;
+  /// Copies another canvas onto this one, with its top left corner at the given place.
+  void paste(Index left, Index top, const Canvas& other);
+
+  /// Returns the bytes of a PNG file. A description, in UTF-8, is stored as the text chunk "Description".
+  std::string to_png(std::string description = "") const;
 
  private:
   Index width_;

@@ -7,7 +7,7 @@
 namespace whorl::io {
 namespace {
 
-/// A colour from polar coordinates in Oklab (Ottosson, 2020), a space where equal steps look equal.
+/// Returns the colour at these polar coordinates in Oklab (Ottosson, 2020), a space where equal steps look equal.
 Colour oklab(double lightness, double chroma, double hue_degrees) {
   const double a = chroma * std::cos(hue_degrees * std::numbers::pi / 180);
   const double b = chroma * std::sin(hue_degrees * std::numbers::pi / 180);

@@ -5,10 +5,10 @@
 
 namespace whorl::io {
 
-/// Violet through teal to yellow: a helix, so lightness and colour both change at a steady rate.
+/// Runs from violet through teal to yellow. Lightness and hue both change at a steady rate.
 Colour sequential(double fraction);
 
-/// Blue through near white to red, equally dark at equal distances from the middle.
+/// Runs from blue through near white to red, and is equally dark at equal distances from the middle.
 Colour diverging(double fraction);
 
 }  // namespace whorl::io

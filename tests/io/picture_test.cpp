@@ -95,6 +95,24 @@ TEST(Picture, HasARowForEachChannel) {
   EXPECT_GT(two, one * 3 / 2);
 }
 
+TEST(Picture, APngCarriesItsScalesAsADescription) {
+  const test::TemporaryFolder folder;
+  const std::vector<Comparison> channels{{"ω", 1, 2, {1, 4}, {1.5, 4}}};
+  const std::string caption = write_comparison_picture(folder / "picture.png", channels);
+  EXPECT_THAT(caption, HasSubstr("ω: values from 1 (violet) to 4 (yellow), errors from -0.5 (blue) to 0.5 (red)"));
+  EXPECT_THAT(test::read_file(folder / "picture.png"), HasSubstr(caption));
+}
+
+TEST(Picture, AnSvgHasTitlesAndNumbers) {
+  const test::TemporaryFolder folder;
+  write_comparison_picture(folder / "picture.svg", std::vector<Comparison>{{"a<b", 1, 2, {1, 4}, {1.5, 4}}});
+  const std::string svg = test::read_file(folder / "picture.svg");
+  EXPECT_THAT(svg, testing::StartsWith("<svg "));
+  for (const char* part :
+       {">a&lt;b: input<", ">reconstruction<", ">error<", ">2.5<", ">-0.5<", "image/png;base64,iVBOR"})
+    EXPECT_THAT(svg, HasSubstr(part));
+}
+
 TEST(Picture, RefusesPlanesOfTheWrongSize) {
   EXPECT_THAT(test::error_of([] { draw({{"p", 2, 2, {1, 2, 3, 4}, {1, 2, 3}}}); }), HasSubstr("'p' as 2 x 2"));
   EXPECT_THAT(test::error_of([] { draw({}); }), HasSubstr("at least one channel"));

@@ -1,8 +1,8 @@
-#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/infer/coding.h>
 #include <whorl/workflows/archive/encoded_file.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/options/option.h>
+#include <whorl/workflows/support/extents.h>
 
 #include <nlohmann/json.hpp>
 
@@ -20,10 +20,6 @@ codec::Texts Origin::to_texts() const {
   codec::Texts texts{{"space_axes", letters}, {"field_channels", dump(channels)}};
   if (!layout.empty()) texts["layout"] = dump(layout);
   return texts;
-}
-
-codec::Texts channel_attributes(const std::vector<std::string>& channels) {
-  return {{"channels", fmt::to_string(fmt::join(channels, ","))}};
 }
 
 codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size,
@@ -81,7 +77,7 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
   require(Shape::of(fields_.n, latents.common_extent(), std::ssize(latents.channels())) == expected,
           "{}: the shape of /latent does not fit this model, which makes {} channels of {} from fields of {}.", file,
           expected.c, whorl::to_string(expected.space(), architecture.dimensions), attributes["field_shape"]);
-  // A user's own latents, as from a reduced-order model, need say no more.
+  // Latents that a user wrote, as from a reduced-order model, may lack the other attributes.
   attributes.merge(
       Origin{.channels = model_->channels, .letters = std::string("zyx").substr(3 - architecture.dimensions)}
           .to_texts());

@@ -1,4 +1,4 @@
-// What `encode` writes and `decode` reads: plain latents, or a stream with a bound on the error.
+// The files that `encode` writes and `decode` reads. They hold either plain latents or an error-bounded stream.
 #pragma once
 
 #include <whorl/codec/archive/bounded_file.h>
@@ -8,25 +8,28 @@ namespace whorl::workflows {
 inline constexpr const char* latent_data_set = "latent";
 inline constexpr const char* model_data_set = "model";
 
-/// What `decode` needs to give fields their places and names back.
+/// Where the encoded fields came from, so that `decode` can restore their names, axes and coordinates.
 struct Origin {
   std::vector<std::string> channels;
-  std::string letters;
+  std::string letters;  ///< Of the space axes, in stored order.
   io::Coordinates coordinates;
-  std::vector<io::FieldPart> layout;  ///< Empty if the file does not say.
+  std::vector<io::FieldPart> layout;  ///< The original data sets. Empty if the file does not record them.
 
-  /// All but the coordinates, which each kind of file stores in its own way.
+  /// Returns all but the coordinates as attributes. Each kind of file stores those in its own way.
   codec::Texts to_texts() const;
 };
 
+/// Returns the attributes that tie a file of plain latents to its model and to the size of its fields.
 codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size,
                                const io::Coordinates& coordinates);
 
+/// An encoded file of either kind, opened for decoding.
 class EncodedFile {
  public:
-  /// Refuses one from another model. That may be null for a file that needs none.
+  /// Refuses a file that another model encoded. `model` may be null if the file needs no model.
   EncodedFile(const std::string& file, const nn::TrainedModel* model);
 
+  /// Returns the shape of all the decoded fields.
   const Shape& fields() const { return fields_; }
   const Origin& origin() const { return origin_; }
 
@@ -36,7 +39,7 @@ class EncodedFile {
     std::optional<Extent> tile;
   };
 
-  /// Only the root has a writer, and commits it.
+  /// Decodes on all ranks of the group. Only the root passes a writer, which is committed at the end.
   void decode(Range samples, const Work& work, io::FieldWriter* writer) const;
 
  private:
@@ -50,13 +53,10 @@ class EncodedFile {
   std::optional<codec::BoundedFile> stream_;
 };
 
-/// False for a stream in which the latent was left out.
+/// Returns whether decoding the file takes a model. Only a stream whose latent was left out does not.
 bool needs_model(const std::string& file);
 
-/// The safetensors that `--embed-model` put in a file of either kind, or nothing.
+/// Returns the model that `EncodeOptions::embed_model` stored in the file, as safetensors, or an empty string.
 std::string embedded_model(const std::string& file);
-
-/// The attribute `channels` of files in physical units.
-codec::Texts channel_attributes(const std::vector<std::string>& channels);
 
 }  // namespace whorl::workflows

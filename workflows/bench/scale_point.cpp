@@ -4,7 +4,7 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/workflows/bench/scale_point.h>
 #include <whorl/workflows/bench/sum_timing.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/json.h>
 
 #include <nlohmann/json.hpp>
 #include <set>
@@ -22,10 +22,10 @@ namespace {
 constexpr int format_version = 1;
 
 io::Loader loader_for(const ScaleCase& study, const io::Dataset& data, const Shape& batch, const dist::Group& group) {
-  require(std::ssize(data.channels()) == batch.c, "--shape has {} channels, but --data has {}.", batch.c,
-          data.channels().size());
-  require(data.size() >= batch.n, "A batch on {} ranks has {} samples, but --data has only {}.", group.size(), batch.n,
-          data.size());
+  require(std::ssize(data.channels()) == batch.c, "{} has {} channels, but {} has {}.", "shape"_option, batch.c,
+          "data"_option, data.channels().size());
+  require(data.size() >= batch.n, "A batch on {} ranks has {} samples, but {} has only {}.", group.size(), batch.n,
+          "data"_option, data.size());
   const nn::Sharing sharing(group, study.options.split_domain);
   return {data.subset({.count = data.size() / batch.n * batch.n}),
           study.device,
@@ -38,7 +38,7 @@ io::Loader loader_for(const ScaleCase& study, const io::Dataset& data, const Sha
            .resident_bytes = 0}};
 }
 
-/// From a few more steps under a profile, which would itself slow the timed ones down.
+/// Fills in the shares from a few extra steps under a profile, since profiling would slow the timed steps down.
 void measure_shares(StepTiming& timing, const std::function<void()>& step, Device device, const dist::Group& group) {
   const Profile profile(device);
   for (int i = 0; i < 5; ++i) {
@@ -60,7 +60,7 @@ StepTiming time_step(const ScaleCase& study, Index samples, const dist::Group& g
   std::optional<io::Loader> loader;
   if (study.data) group.agree([&] { loader.emplace(loader_for(study, *study.data, workload.batch_shape(), group)); });
 
-  // With the two exchanges that `fit` adds to each step: on errors in reading, and on pausing.
+  // Each step includes the two exchanges that `fit` adds: one on errors in reading, and one on pausing.
   Index taken = 0;
   const auto take_step = [&] {
     std::optional<io::Batch> batch;

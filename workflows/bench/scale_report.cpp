@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <whorl/core/check.h>
 #include <whorl/workflows/bench/scale_report.h>
 #include <whorl/workflows/bench/sum_timing.h>
 #include <whorl/workflows/support/chart.h>
+#include <whorl/workflows/support/json.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -31,7 +32,7 @@ Json rows_of(const std::vector<ScalePoint>& points, bool weak) {
   return rows;
 }
 
-/// The largest point's own work, plus sums that nothing hides.
+/// Projects a step as the largest point's own work plus its all-reduces, with no overlap between them.
 Json projection_of(const std::vector<ScalePoint>& points, const Link& link) {
   const ScalePoint& base = points.front();
   const auto efficiency = [&](double gradient_seconds, int ranks) {
@@ -127,7 +128,9 @@ std::string ScaleReport::text() const {
   const Json all = json();
   std::string text = points.front().study + '\n' + table_of("Weak scaling: that batch on each rank", all["weak"]) +
                      table_of("Strong scaling: that batch over all ranks", all["strong"]);
-  if (!link) return text + "\nA projection needs steady timings on several ranks, or --latency and --bandwidth.\n";
+  if (!link)
+    return text + fmt::format("\nA projection needs steady timings on several ranks, or {} and {}.\n", "latency"_option,
+                              "bandwidth"_option);
   text += fmt::format(
       "\nPROJECTION, NOT MEASURED: weak efficiency with one rank a GPU or CPU, if every link has a latency of {:.3g} "
       "us and\n"
@@ -138,7 +141,8 @@ std::string ScaleReport::text() const {
                         100 * row["ring_efficiency"].get<double>(), 100 * row["tree_efficiency"].get<double>());
   }
   if (points.back().hosts == 1)
-    text += "No network was measured: --latency and --bandwidth can give a cluster's figures.\n";
+    text += fmt::format("No network was measured: {} and {} can give a cluster's figures.\n", "latency"_option,
+                        "bandwidth"_option);
   return text;
 }
 

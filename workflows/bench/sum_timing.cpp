@@ -21,7 +21,7 @@ double seconds_to_sum(dist::Communicator& communicator, Index bytes, const Timer
         fail("A sum of {} bytes is wrong: value {} is {}, not {}.", bytes, i, terms[i], term(i) + 1);
     }
   });
-  zero(values);  // or they would grow without end
+  zero(values);  // Repeated sums would otherwise overflow.
   return timer.seconds_of([&] { communicator.sum(values); });
 }
 

@@ -6,11 +6,11 @@
 
 namespace whorl::workflows {
 
-/// Of one sum of float32. It is first checked on whole numbers.
+/// Returns the time of one all-reduce of float32 values, after checking that it sums whole numbers exactly.
 double seconds_to_sum(dist::Communicator& communicator, Index bytes, const Timer& timer);
 
-/// How much a ring sends over each link, for each byte that it sums. As in nccl-tests, that makes bandwidths
-/// comparable between counts of ranks, and with the link's own.
+/// Returns the bytes that a ring sends over each link for each byte that it sums. As in nccl-tests, this factor makes
+/// bandwidths comparable between counts of ranks, and with a link's own bandwidth.
 inline double bus_factor(double ranks) { return 2 * (ranks - 1) / ranks; }
 
 }  // namespace whorl::workflows

@@ -2,7 +2,6 @@
 #include <whorl/core/random.h>
 #include <whorl/nn/models/layer.h>
 #include <whorl/workflows/bench/synthetic_step.h>
-#include <whorl/workflows/support/output.h>
 
 namespace whorl::workflows {
 namespace {
@@ -11,16 +10,16 @@ io::AxisSet periodic_axes(const std::string& letters, int dimensions) {
   constexpr std::string_view all = "zyx";
   const std::string own(all.substr(3 - dimensions));
   require(letters.find_first_not_of(own + ", ") == std::string::npos,
-          "--periodic {} names an axis that --shape lacks. Its space axes are {}.", letters, own);
+          "{} {} names an axis that {} lacks. Its space axes are {}.", "periodic"_option, letters, "shape"_option, own);
   return each_axis([&](int axis) { return letters.find(all[axis]) != std::string::npos; });
 }
 
 nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
-  require(workload.model == "cae" || !workload.ratio, "--ratio is for --model cae. The ratio of {} is fixed.",
-          workload.model);
+  require(workload.model == "cae" || !workload.ratio, "{} is for {} cae. The ratio of {} is fixed.", "ratio"_option,
+          "model"_option, workload.model);
   const int dimensions = static_cast<int>(workload.shape.size()) - 2;
   require(workload.model == "cae" || workload.model == "unet" || workload.periodic.empty(),
-          "--periodic is for --model cae and unet. The edges of {} are fixed.", workload.model);
+          "{} is for {} cae and unet. The edges of {} are fixed.", "periodic"_option, "model"_option, workload.model);
   const io::AxisSet periodic = periodic_axes(workload.periodic, dimensions);
   if (workload.model == "unet") {
     return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth), {}, dimensions, batch,
@@ -31,26 +30,6 @@ nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
 }
 
 }  // namespace
-
-OptionGroup Workload::options() {
-  Words models = nn::autoencoder_names();
-  models.emplace_back("unet");
-  return {"Step",
-          {choice("model", model, models, "Each gives its input back"),
-           number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
-           text("periodic", "xyz", periodic, "For cae and unet: the space axes round which convolutions wrap"),
-           sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
-}
-
-Shape Workload::batch_shape() const {
-  const std::span sizes(shape);
-  require(sizes.size() >= 3 && sizes.size() <= 5,
-          "--shape needs the samples, the channels and one to three space sizes, as in 16,3,248,192.");
-  double values = 1;
-  for (const Index size : sizes) values *= static_cast<double>(size);
-  require(values < 1e15, "--shape holds {:.0e} values, which no memory does.", values);
-  return Shape::of(sizes[0], extent_from(sizes.subspan(2)), sizes[1]);
-}
 
 SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
                              const nn::StepOptions& options)

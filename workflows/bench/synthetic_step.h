@@ -1,23 +1,13 @@
-// What the benchmarks and `doctor` run.
+// A training step on random fields, which the benchmarks and `doctor` run.
 #pragma once
 
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/nn/train/training_step.h>
-#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/bench/workload.h>
 
 namespace whorl::workflows {
 
-struct Workload {
-  std::string model = "cae";
-  std::optional<double> ratio;
-  std::string periodic;      ///< Letters, of which the last space axis is x.
-  std::vector<Index> shape;  ///< N, C, space...
-
-  OptionGroup options();
-  Shape batch_shape() const;
-};
-
-/// `fit`'s own Adam step, on fields that are already on the device.
+/// The step that `fit` takes with Adam, on fields that are already on the device.
 class SyntheticStep {
  public:
   /// The ranks share out the samples.
@@ -26,7 +16,7 @@ class SyntheticStep {
 
   const nn::Architecture& architecture() const { return model_->architecture(); }
 
-  /// Until then the fields are unwritten.
+  /// Fills the fields with seeded noise. Until this is called, their values are undefined.
   void fill_with_noise() const;
 
   /// Enqueues a step, and returns this rank's share of its loss.

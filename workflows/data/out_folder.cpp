@@ -3,11 +3,13 @@
 #include <whorl/io/select/block.h>
 #include <whorl/io/support/hash.h>
 #include <whorl/workflows/data/out_folder.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/output_paths.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
+#include <sstream>
 
 namespace whorl::workflows {
 namespace {
@@ -25,10 +27,10 @@ bool holds(const fs::path& folder, const fs::path& path) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-/// Changes with the recipe, and with any input's size or time.
-std::string origin_of(const FileJob& job, const std::string& recipe) {
+/// Returns a hash that changes with the settings, and with the size or modification time of any input.
+std::string origin_of(const FileJob& job, const std::string& settings_key) {
   io::Hash hash;
-  hash.add(recipe);
+  hash.add(settings_key);
   for (const std::string& input : job.inputs) {
     const io::detail::Stamp stamp = io::detail::stamp_of(input);
     hash.add(stamp.bytes);
@@ -45,12 +47,13 @@ bool is_finished(const fs::path& file, const std::string& origin) {
   }
 }
 
-/// Returns where the inputs really are. A later run would take outputs that lie among them for data.
+/// Refuses an output folder among the inputs, where a later run would read the outputs as data. Returns the inputs'
+/// canonical paths.
 std::set<fs::path> require_apart(const std::string& out, const Words& paths, const std::vector<FileJob>& jobs) {
   const fs::path folder = fs::weakly_canonical(plain(out));
   for (const std::string& path : paths) {
     require(!fs::is_directory(path) || !holds(fs::weakly_canonical(plain(path)), folder),
-            "--out {} lies inside {}, which this command reads. Write to another folder.", out, path);
+            "{} {} lies inside {}, which this command reads. Write to another folder.", "out"_option, out, path);
   }
   std::set<fs::path> inputs;
   if (!fs::exists(folder)) return inputs;
@@ -60,9 +63,18 @@ std::set<fs::path> require_apart(const std::string& out, const Words& paths, con
   const auto is_inside = [&](const fs::path& input) { return holds(folder, input); };
   if (const auto inside = std::ranges::find_if(inputs, is_inside); inside != inputs.end()) {
     require(std::ranges::all_of(inputs, is_inside),
-            "--out {} holds {}, which is an input of this command. Write to another folder.", out, inside->string());
+            "{} {} holds {}, which is an input of this command. Write to another folder.", "out"_option, out,
+            inside->string());
   }
   return inputs;
+}
+
+/// Passes on every rank's warnings, each of which ends in a newline. Only the root can reach the user.
+void say_warnings(const std::string& mine, const Context& context) {
+  for (const std::string& lines : context.world.all_gather(mine)) {
+    std::istringstream stream(lines);
+    for (std::string line; std::getline(stream, line);) context.say(line);
+  }
 }
 
 }  // namespace
@@ -80,7 +92,7 @@ Option out_option(std::string& out, const std::string& data_set) {
 }
 
 std::vector<fs::path> relative_names(const Words& files, const Words& paths) {
-  // A folder that was named stays the root, whatever it holds today.
+  // A folder that the user named is the root, even if all its files now lie in one subfolder.
   fs::path root =
       paths.size() == 1 && fs::is_directory(paths[0]) ? plain(paths[0]) : plain(files.front()).parent_path();
   for (const std::string& file : files) {
@@ -106,9 +118,9 @@ std::vector<FilePart> split_by_file(const io::Dataset& data) {
   for (std::size_t i = 0; i < files.size(); ++i) {
     FilePart& part = parts.emplace_back(FilePart{.data = data.subset(samples[i]), .name = names[i]});
     require(part.data.has_one_extent(),
-            "The samples in {} differ in size, and one output file holds one size. Choose some with --fields.",
-            files[i]);
-    // What is written is HDF5, and must not pass for a file of these kinds.
+            "The samples in {} differ in size, and one output file holds one size. Choose some with {}.", files[i],
+            "fields"_option);
+    // The output is HDF5, so its name must not suggest another format.
     if (const fs::path kind = part.name.extension(); kind == ".npy" || kind == ".mat" || kind == ".nc")
       part.name += ".h5";
   }
@@ -139,7 +151,8 @@ std::vector<io::FieldPart> stored_layout(const io::Dataset& data) {
   return parts;
 }
 
-void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group) const {
+OutFolder::Counts OutFolder::fill(const std::vector<FileJob>& jobs, const Context& context) const {
+  const dist::Group& group = context.world;
   std::vector<std::pair<const FileJob*, std::string>> mine;
   group.agree([&] {
     const std::set<fs::path> inputs = require_apart(path, input_paths, jobs);
@@ -151,32 +164,41 @@ void OutFolder::fill(const std::vector<FileJob>& jobs, const dist::Group& group)
     }
     for (auto i = static_cast<std::size_t>(group.rank()); i < jobs.size(); i += group.size()) {
       const fs::path file = path / jobs[i].name;
-      std::string origin = origin_of(jobs[i], recipe);
+      std::string origin = origin_of(jobs[i], settings_key);
       const bool exists = fs::exists(file);
       if (exists && !overwrite && is_finished(file, origin)) continue;
       require(!exists || !inputs.contains(fs::weakly_canonical(plain(file))),
               "{} is an input of this command. Write to another folder.", file.string());
       require(!exists || overwrite,
-              "{} exists, and was not made from this input with these flags. Choose another --out, or replace the "
-              "files with --overwrite.",
-              file.string());
+              "{} exists, and was not made from this input with these flags. Choose another {}, or replace the "
+              "files with {}.",
+              file.string(), "out"_option, "overwrite"_option);
       mine.emplace_back(&jobs[i], std::move(origin));
     }
   });
-  group.agree([&] {
-    for (const auto& [job, origin] : mine) {
-      const fs::path file = path / job->name;
-      make_out_folder(file.parent_path());
-      job->write(file, {{origin_attribute, origin}});
-    }
-  });
+  std::string warnings;
+  try {
+    group.agree([&] {
+      for (const auto& [job, origin] : mine) {
+        const fs::path file = path / job->name;
+        make_out_folder(file.parent_path());
+        const std::string warning = job->write(file, {{origin_attribute, origin}});
+        if (!warning.empty()) warnings += warning + '\n';
+      }
+    });
+  } catch (const Error&) {
+    say_warnings(warnings, context);  // The next call skips the finished files, and would not warn of them.
+    throw;
+  }
+  say_warnings(warnings, context);
   const auto written = static_cast<Index>(group.sum(static_cast<double>(mine.size())));
   const Index skipped = std::ssize(jobs) - written;
-  say(group, fmt::format("Wrote {} into {}{}.", count_of(written, "file"), path,
-                         skipped > 0 ? fmt::format(", and skipped {} that were finished", skipped) : ""));
+  context.say(fmt::format("Wrote {} into {}{}.", count_of(written, "file"), path,
+                          skipped > 0 ? fmt::format(", and skipped {} that were finished", skipped) : ""));
+  return {.written = written, .skipped = skipped};
 }
 
-std::string recipe_of(const io::Selection& selection) {
+std::string settings_key_of(const io::Selection& selection) {
   return fmt::format("{} {} {} {} {} {}", selection.fields, selection.axes, selection.slice, selection.mask_invalid,
                      selection.coordinates, selection.files);
 }

@@ -3,7 +3,7 @@
 #include <whorl/kernels/table.h>
 #include <whorl/workflows/options/machine.h>
 #include <whorl/workflows/options/option.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 

@@ -13,7 +13,7 @@ constexpr Index ample_values = Index{1} << 22;
 constexpr Index most_values = Index{1} << 25;
 constexpr Index most_samples = 256;
 
-/// Cuts first what costs least: not an axis that the model wraps round, and rather not one that has a wall.
+/// Halves axes until the box fits in memory. It avoids axes that the model wraps round, and then axes with walls.
 Extent affordable_box(const nn::Architecture& architecture, const io::Geometry& geometry, Extent size) {
   while (volume(size) * architecture.channels > most_values && !architecture.is_dense()) {
     const int axis = split_axis(each_axis([&](int other) {
@@ -92,7 +92,7 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
 physics::PatchPod fit_pod(const nn::TrainedModel& model, const io::Dataset& training) {
   const nn::Architecture& architecture = model.network->architecture();
   const Shape field = Shape::of(1, training.smallest_extent(), architecture.channels);
-  // The presets' strides are too short to be fair to POD.
+  // The published models' strides would give patches too small to be fair to POD.
   const Extent usual = cube(architecture.dimensions, architecture.dimensions == 3 ? 4 : 8);
   const Extent stride = each_axis([&](int axis) { return std::max(architecture.stride[axis], usual[axis]); });
   const physics::Fields pieces =

@@ -1,46 +1,48 @@
-// Some fields, beside what a model and a baseline make of them.
+// A sample of the data's fields, beside a model's output for them and a baseline's.
 #pragma once
 
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/physics/grid.h>
 #include <whorl/physics/patch_pod.h>
-#include <whorl/workflows/options/option.h>
+#include <whorl/workflows/support/words.h>
 
 namespace whorl::workflows {
 
 struct Reconstructions {
+  /// One version of the fields.
   struct View {
     std::string name;  ///< "data", "model" and then "pod", "persistence" or "filtered", if there is one.
     physics::Fields fields;
   };
 
-  /// Takes a bounded number of values: samples spread over the data, or a box of one that is very large.
+  /// Reads a bounded number of values: samples spread over the data, or a box cut from a very large sample.
   Reconstructions(const nn::TrainedModel& model, const std::optional<physics::PatchPod>& pod, const io::Dataset& data,
                   const io::Geometry& geometry, Device device);
 
   const physics::Fields& truth() const { return views.front().fields; }
 
   std::vector<View> views;
-  std::vector<double> offsets;  ///< Physical values are the fields plus these, which would swamp them in float32.
+  std::vector<double> offsets;  ///< Add these for physical values. They are kept apart to save float32's digits.
   Words channels;
   Words directions;     ///< See `io::directions_of`.
-  std::string letters;  ///< For the three axes; a space for one that the samples lack.
+  std::string letters;  ///< The letter of each of the three axes, or a space if the data lacks that axis.
   physics::Grid grid;
   io::AxisSet has_coordinates{};
-  std::vector<Index> samples;  ///< The targets'.
-  Index first_sample;          ///< The number that the first of the data has in its files.
-  bool is_cut = false;
-  io::AxisSet has_edges{};  ///< Of its own, and not because it was cut.
-  bool has_mixed_units = false;
+  std::vector<Index> samples;    ///< The index in the data of each target.
+  Index first_sample;            ///< The index in the files of the data's first sample.
+  bool is_cut = false;           ///< The fields are boxes cut from larger samples.
+  io::AxisSet has_edges{};       ///< The axes that are not periodic in the data itself, before any cut.
+  bool has_mixed_units = false;  ///< Only some axes have coordinates.
 };
 
-/// With as many coefficients as the model has latent values, or a few less.
+/// Fits a patch POD with as many coefficients as the model has latent values, or slightly fewer.
 physics::PatchPod fit_pod(const nn::TrainedModel& model, const io::Dataset& training);
 
-/// The one that is stored beside a run's model, if there is one.
+/// Returns the POD that is stored in a run's folder, if there is one.
 std::optional<physics::PatchPod> stored_pod(const std::string& run, const nn::TrainedModel& model);
 
-/// The run's, on the axes that this data spans, unless `--periodic` or `--vector` say otherwise.
+/// Returns the run's geometry, periodic only along axes that this data spans whole. A non-empty `periodic`, or
+/// `vectors` in the data's selection, overrides the run's.
 io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data, const std::string& periodic);
 
 }  // namespace whorl::workflows

@@ -1,39 +1,33 @@
+// Writing a web page on how well a run keeps the physics, beside a baseline.
 #pragma once
 
-#include <whorl/workflows/runs/run_folder.h>
-#include <whorl/workflows/runs/training_recipe.h>
+#include <whorl/io/select/dataset.h>
+#include <whorl/workflows/options/machine.h>
+#include <whorl/workflows/support/context.h>
+
+#include <string>
 
 namespace whorl::workflows {
 
-/// The data that a report is on.
-struct Subject {
-  io::Dataset data;
-  bool is_held_out = false;
-  std::string origin;    ///< A sentence on where it comes from, and whether training saw it.
-  std::string periodic;  ///< If not the run's.
+struct ReportOptions {
+  std::string run;         ///< The folder of a run.
+  io::Selection data;      ///< Without any paths, the report is on the run's validation data.
+  std::string periodic;    ///< The space axes along which the flow repeats, as in "xz". Default: the run's.
+  std::string out;         ///< The HTML file. Default: report.html in the run's folder, which is always replaced.
+  bool overwrite = false;  ///< Replaces `out` if it exists.
+  Machine machine;
 };
 
-/// Short hashes of some values of each of up to 512 samples, by which they are known again in a copy.
-Words marks_of(const io::Dataset& data);
-
-struct Report {
-  const RunFolder& folder;
-  const TrainSettings& settings;
-  const nn::TrainedModel& model;
-  Device device;
-
-  /// Notes the marks of the training data, and fits the POD that an autoencoder is compared with, unless the run has
-  /// them.
-  void learn_from(const std::function<io::Dataset()>& training) const;
-
-  // Both need those marks.
-  /// The validation data, or failing that the training data.
-  Subject own_subject(const Split& data) const;
-  /// It counts as seen if training read one of its files, or a sample with one of its marks.
-  Subject other_subject(const io::Dataset& data) const;
-
-  /// Returns what to tell the user.
-  std::string write(const Subject& subject, const std::filesystem::path& file) const;
+struct ReportResult {
+  std::string file;           ///< The page that was written.
+  bool is_held_out = false;   ///< Whether training is known not to have seen the report's data.
+  double vrmse = 0;           ///< The model's, on the samples that the report shows.
+  double baseline_vrmse = 0;  ///< Patch POD's for an autoencoder, and the best baseline's for a surrogate.
+  std::string verdict;        ///< A sentence on whether the model beats the baseline.
 };
+
+/// Writes the page as one file that needs no others. The root does the work, and all ranks get the result.
+/// Refuses a run of `whorl rl`.
+ReportResult report(const Context& context, const ReportOptions& options);
 
 }  // namespace whorl::workflows

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 #include <whorl/io/images/colours.h>
+#include <whorl/io/images/svg.h>
 #include <whorl/io/support/escaped.h>
-#include <whorl/workflows/report/numbers.h>
+#include <whorl/workflows/report/flow_statistics.h>
 #include <whorl/workflows/report/slices.h>
 #include <whorl/workflows/support/chart.h>
 
@@ -13,36 +14,18 @@ constexpr Index left = 62;
 constexpr Index top = 28;
 constexpr Index right = left + panel_width;
 
-std::string base64(const std::string& bytes) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t i = 0; i < bytes.size(); i += 3) {
-    unsigned group = 0;
-    for (std::size_t k = i; k < i + 3; ++k)
-      group = group << 8U | (k < bytes.size() ? static_cast<unsigned char>(bytes[k]) : 0U);
-    for (std::size_t k = 0; k < 4; ++k) text += i + k <= bytes.size() ? digits[group >> (18 - 6 * k) & 63U] : '=';
-  }
-  return text;
-}
-
-std::string image(const io::Canvas& canvas, Index y, Index height) {
-  return fmt::format(
-      R"(<image x="{}" y="{}" width="{}" height="{}" preserveAspectRatio="none" image-rendering="pixelated" href="data:image/png;base64,{}"/>)",
-      left, y, panel_width, height, base64(canvas.to_png()));
-}
-
 std::string svg(Index height, const std::string& body) {
   return fmt::format(R"(<svg viewBox="0 0 {} {}" font-size="12">{}</svg>)", right + 28, height, body);
 }
 
-/// One of a picture's two directions.
+/// The horizontal or the vertical axis of a picture.
 struct Side {
-  Side(const Reconstructions& some, int axis, Index pixels) : label(axis_label(some, axis)) {
-    const std::vector<double>& positions = some.grid.positions[axis];
+  Side(const Reconstructions& comparison, int axis, Index pixels) : label(axis_label(comparison, axis)) {
+    const std::vector<double>& positions = comparison.grid.positions[axis];
     const auto [lowest, highest] = std::ranges::minmax(positions);
     low = lowest;
     high = highest;
-    const Index count = some.grid.is_uniform(axis) ? std::min(pixels, std::ssize(positions)) : pixels;
+    const Index count = comparison.grid.is_uniform(axis) ? std::min(pixels, std::ssize(positions)) : pixels;
     for (Index pixel = 0; pixel < count; ++pixel) {
       const double at = std::lerp(low, high, static_cast<double>(pixel) / static_cast<double>(count - 1));
       cells.push_back(std::ranges::min_element(positions, {}, [&](double x) { return std::abs(x - at); }) -
@@ -53,17 +36,19 @@ struct Side {
   std::string label;
   double low;
   double high;
-  std::vector<Index> cells;  ///< For each pixel, so that a stretched grid is drawn to scale.
+  std::vector<Index> cells;  ///< The cell that each pixel shows, so that a stretched grid is drawn to scale.
 };
 
 class Slice {
  public:
-  Slice(const Reconstructions& some, Index channel, int up, int across)
-      : height_(height_for(some.grid, up, across)), up_(some, up, height_), across_(some, across, panel_width) {
-    const Shape& shape = some.truth().shape;
+  Slice(const Reconstructions& comparison, Index channel, int up, int across)
+      : height_(height_for(comparison.grid, up, across)),
+        up_(comparison, up, height_),
+        across_(comparison, across, panel_width) {
+    const Shape& shape = comparison.truth().shape;
     Extent at = each_axis([&](int axis) { return shape.space()[axis] / 2; });
     if (const int cut = 3 - up - across; shape.space()[cut] > 1)
-      place_ = fmt::format(" at {} = {:.4g}", some.letters[cut], some.grid.positions[cut][at[cut]]);
+      place_ = fmt::format(" at {} = {:.4g}", comparison.letters[cut], comparison.grid.positions[cut][at[cut]]);
     for (const Index row : up_.cells) {
       for (const Index column : across_.cells) {
         at[up] = row;
@@ -81,30 +66,30 @@ class Slice {
     return values;
   }
 
-  std::string panel(const std::string& title, const std::vector<double>& values, double reach) const {
+  std::string panel(const std::string& title, const std::vector<double>& values, double limit) const {
     const Index columns = std::ssize(across_.cells);
     const Index rows = std::ssize(up_.cells);
     io::Canvas canvas(columns, rows);
     for (Index i = 0; i < rows * columns; ++i) {
       const io::Colour colour = std::isnan(values[i])
                                     ? io::Colour{90, 90, 90}
-                                    : io::diverging(std::clamp(0.5 + values[i] / reach / 2, 0.0, 1.0));
+                                    : io::diverging(std::clamp(0.5 + values[i] / limit / 2, 0.0, 1.0));
       canvas.fill(i % columns, rows - 1 - i / columns, 1, 1, colour);
     }
     const auto bottom = static_cast<double>(top + height_);
-    std::string body = svg_text((left + right) / 2.0, top - 9, title, "middle", R"( font-weight="bold")") +
-                       image(canvas, top, height_);
+    std::string body = io::svg_text((left + right) / 2.0, top - 9, title, "middle", R"( font-weight="bold")") +
+                       io::svg_image(left, top, panel_width, height_, canvas);
     body += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#888"/>)", left, top,
                         panel_width, height_);
     for (const double share : {0.0, 0.5, 1.0}) {
-      body += svg_text(left + share * panel_width, bottom + 15,
-                       fmt::format("{:.4g}", std::lerp(across_.low, across_.high, share)), "middle");
-      body += svg_text(left - 5, std::lerp(bottom, top + 8, share),
-                       fmt::format("{:.4g}", std::lerp(up_.low, up_.high, share)), "end");
+      body += io::svg_text(left + share * panel_width, bottom + 15,
+                           fmt::format("{:.4g}", std::lerp(across_.low, across_.high, share)), "middle");
+      body += io::svg_text(left - 5, std::lerp(bottom, top + 8, share),
+                           fmt::format("{:.4g}", std::lerp(up_.low, up_.high, share)), "end");
     }
     return svg(top + height_ + 40,
-               body + svg_text((left + right) / 2.0, bottom + 32, across_.label, "middle") +
-                   svg_text(-(top + bottom) / 2, 12, up_.label, "middle", R"svg( transform="rotate(-90)")svg"));
+               body + io::svg_text((left + right) / 2.0, bottom + 32, across_.label, "middle") +
+                   io::svg_text(-(top + bottom) / 2, 12, up_.label, "middle", R"svg( transform="rotate(-90)")svg"));
   }
 
  private:
@@ -120,26 +105,28 @@ class Slice {
   std::vector<Index> indices_;
 };
 
-std::string colour_bar(const std::string& title, double reach) {
+std::string colour_bar(const std::string& title, double limit) {
   constexpr Index shades = 128;
   io::Canvas canvas(shades, 1);
   for (Index i = 0; i < shades; ++i) canvas.fill(i, 0, 1, 1, io::diverging(static_cast<double>(i) / (shades - 1)));
-  std::string body = svg_text((left + right) / 2.0, 14, title, "middle") + image(canvas, 22, 14);
+  std::string body =
+      io::svg_text((left + right) / 2.0, 14, title, "middle") + io::svg_image(left, 22, panel_width, 14, canvas);
   for (const double share : {0.0, 0.25, 0.5, 0.75, 1.0})
-    body += svg_text(left + share * panel_width, 52, fmt::format("{:.3g}", std::lerp(-reach, reach, share)), "middle");
+    body +=
+        io::svg_text(left + share * panel_width, 52, fmt::format("{:.3g}", std::lerp(-limit, limit, share)), "middle");
   return svg(60, body);
 }
 
-/// All but the farthest few values are within it, so that an outlier does not wash the picture out.
-double reach_of(std::vector<double> values) {
+/// Returns a magnitude that only a few values exceed, so that an outlier does not wash the picture out.
+double colour_limit(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   for (double& value : values) value = std::abs(value);
   std::ranges::sort(values);
-  const double reach = values.empty() ? 0 : values[(values.size() - 1) * 998 / 1000];
-  return reach > 0 ? reach : 1;
+  const double limit = values.empty() ? 0 : values[(values.size() - 1) * 998 / 1000];
+  return limit > 0 ? limit : 1;
 }
 
-/// Zero, unless the values lie far from it, as a pressure does.
+/// Returns the middle of the colour scale: zero, unless the values lie far from zero, as a pressure may.
 double centre_of(std::vector<double> values, double offset) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return 0;
@@ -149,57 +136,59 @@ double centre_of(std::vector<double> values, double offset) {
   return std::abs(low + high) > 2 * (high - low) ? (low + high) / 2 : 0;
 }
 
-std::string draw_line(const Reconstructions& some, Index channel, int axis) {
-  Chart values{
-      .title = some.channels[channel], .x = {.label = axis_label(some, axis)}, .y = {.label = some.channels[channel]}};
-  for (const auto& [name, fields] : some.views) {
-    Chart::Line& line = values.lines.emplace_back(Chart::Line{.name = label_of(name), .x = some.grid.positions[axis]});
-    for (Index i = 0; i < some.grid.length(axis); ++i)
-      line.y.push_back(fields.values[i * fields.shape.c + channel] + some.offsets[channel]);
+std::string draw_line(const Reconstructions& comparison, Index channel, int axis) {
+  Chart values{.title = comparison.channels[channel],
+               .x = {.label = axis_label(comparison, axis)},
+               .y = {.label = comparison.channels[channel]}};
+  for (const auto& [name, fields] : comparison.views) {
+    Chart::Line& line =
+        values.lines.emplace_back(Chart::Line{.name = label_of(name), .x = comparison.grid.positions[axis]});
+    for (Index i = 0; i < comparison.grid.length(axis); ++i)
+      line.y.push_back(fields.values[i * fields.shape.c + channel] + comparison.offsets[channel]);
   }
   return to_svg({values});
 }
 
 }  // namespace
 
-std::string axis_label(const Reconstructions& some, int axis) {
-  return fmt::format("{}{}", some.letters[axis], some.has_coordinates[axis] ? "" : " (cells)");
+std::string axis_label(const Reconstructions& comparison, int axis) {
+  return fmt::format("{}{}", comparison.letters[axis], comparison.has_coordinates[axis] ? "" : " (cells)");
 }
 
-std::string draw_slices(const Reconstructions& some, Index channel) {
-  std::vector<int> axes = some.grid.axes();
+std::string draw_slices(const Reconstructions& comparison, Index channel) {
+  std::vector<int> axes = comparison.grid.axes();
   if (axes.size() < 2)
-    return fmt::format("<div class=\"charts\">{}</div>\n", draw_line(some, channel, axes.empty() ? 2 : axes[0]));
-  const auto is_periodic = [&](int axis) { return some.grid.geometry.periodic[axis]; };
+    return fmt::format("<div class=\"charts\">{}</div>\n", draw_line(comparison, channel, axes.empty() ? 2 : axes[0]));
+  const auto is_periodic = [&](int axis) { return comparison.grid.geometry.periodic[axis]; };
   const auto cut = std::ranges::find_if(axes, is_periodic);
   if (axes.size() == 3) axes.erase(cut != axes.end() ? cut : axes.begin());
-  if (some.letters[axes[0]] == 'x') std::swap(axes[0], axes[1]);
-  const Slice slice(some, channel, axes[0], axes[1]);
+  if (comparison.letters[axes[0]] == 'x') std::swap(axes[0], axes[1]);
+  const Slice slice(comparison, channel, axes[0], axes[1]);
 
-  const std::string& name = some.channels[channel];
-  const std::vector<double> truth = slice.of(some.truth());
-  const double centre = centre_of(truth, some.offsets[channel]);
+  const std::string& name = comparison.channels[channel];
+  const std::vector<double> truth = slice.of(comparison.truth());
+  const double centre = centre_of(truth, comparison.offsets[channel]);
   const auto about_centre = [&](std::vector<double> values) {
-    for (double& value : values) value += some.offsets[channel] - centre;
+    for (double& value : values) value += comparison.offsets[channel] - centre;
     return values;
   };
-  const double reach = reach_of(about_centre(truth));
+  const double limit = colour_limit(about_centre(truth));
   std::string fields;
   std::map<std::string, std::vector<double>> errors;
-  double error_reach = 0;
-  for (const auto& [view, values] : some.views) {
-    fields += slice.panel(fmt::format("{}: {}", name, label_of(view)), about_centre(slice.of(values)), reach);
+  double error_limit = 0;
+  for (const auto& [view, values] : comparison.views) {
+    fields += slice.panel(fmt::format("{}: {}", name, label_of(view)), about_centre(slice.of(values)), limit);
     if (view == "data") continue;
     std::ranges::transform(slice.of(values), truth, std::back_inserter(errors[view]), std::minus());
-    error_reach = std::max(error_reach, reach_of(errors[view]));
+    error_limit = std::max(error_limit, colour_limit(errors[view]));
   }
 
   std::string on_one_scale =
-      colour_bar(fmt::format("{}{}, and its error", name, centre != 0 ? fmt::format(" {:+.7g}", -centre) : ""), reach);
-  std::string magnified = colour_bar("The error, on a scale of its own", error_reach);
+      colour_bar(fmt::format("{}{}, and its error", name, centre != 0 ? fmt::format(" {:+.7g}", -centre) : ""), limit);
+  std::string magnified = colour_bar("The error, on a scale of its own", error_limit);
   for (const auto& [view, error] : errors) {
-    on_one_scale += slice.panel(fmt::format("{} minus data", label_of(view)), error, reach);
-    magnified += slice.panel(fmt::format("{} minus data, magnified", label_of(view)), error, error_reach);
+    on_one_scale += slice.panel(fmt::format("{} minus data", label_of(view)), error, limit);
+    magnified += slice.panel(fmt::format("{} minus data, magnified", label_of(view)), error, error_limit);
   }
   return fmt::format("<h3>{}</h3><div class=\"slices\">{}{}{}</div>\n", io::escaped(name + slice.place()), fields,
                      on_one_scale, magnified);

@@ -5,7 +5,7 @@
 #include <whorl/io/support/input_file.h>
 #include <whorl/io/support/safetensors.h>
 #include <whorl/workflows/runs/train_settings.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/output_paths.h>
 
 namespace whorl::workflows {
 

@@ -5,7 +5,8 @@
 #include <whorl/nn/modules/stored_variable.h>
 #include <whorl/nn/train/checkpoint.h>
 #include <whorl/workflows/runs/run_folder.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/json.h>
+#include <whorl/workflows/support/output_paths.h>
 
 #include <nlohmann/json.hpp>
 

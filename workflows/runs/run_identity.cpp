@@ -2,7 +2,7 @@
 #include <whorl/io/support/hash.h>
 #include <whorl/io/support/safetensors.h>
 #include <whorl/nn/infer/model_text.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/runs/run_identity.h>
 
 #include <whorl/nn/infer/trained_model.h>

@@ -4,10 +4,10 @@
 #include <whorl/io/select/space_axes.h>
 #include <whorl/nn/models/layer.h>
 #include <whorl/nn/train/training_step.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/runs/gpu_batch.h>
 #include <whorl/workflows/runs/train_settings.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <cmath>

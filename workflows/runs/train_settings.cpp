@@ -1,9 +1,9 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/block.h>
 #include <whorl/nn/models/autoencoder.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/runs/train_settings.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/extents.h>
 
 #include <algorithm>
 #include <cmath>

@@ -5,9 +5,10 @@
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/losses/flow_loss.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/runs/training_recipe.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/say.h>
 
 namespace whorl::workflows {
 namespace {

@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/workflows/search/search_state.h>
 #include <whorl/workflows/support/chart.h>
+#include <whorl/workflows/support/json.h>
 
 #include <nlohmann/json.hpp>
 

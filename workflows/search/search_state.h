@@ -3,7 +3,7 @@
 
 #include <whorl/workflows/search/halving.h>
 #include <whorl/workflows/search/space.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/json.h>
 
 namespace whorl::workflows {
 

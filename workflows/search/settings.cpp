@@ -1,5 +1,4 @@
 #include <whorl/workflows/search/settings.h>
-#include <whorl/workflows/support/output.h>
 
 namespace whorl::workflows {
 
@@ -19,7 +18,8 @@ Usage SearchSettings::usage() {
                "Lengths at which trials are compared; 1 for plain random search"),
         number("reduction", "R", reduction, Limits<Index>{2, 100},
                "One in R goes on from a rung, for R times the steps"),
-        json_option(json), toggle("overwrite", shared.overwrite, "Replace the search in --out")}});
+        toggle("json", json, "Print one JSON object"),
+        toggle("overwrite", shared.overwrite, "Replace the search in --out")}});
   usage.case_path = &case_path;
   usage.example = "mpirun -n 8 whorl tune case.toml --steps 2700 --trials 81 --rungs 4 --out search";
   return usage;

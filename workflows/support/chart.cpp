@@ -1,5 +1,5 @@
 #include <fmt/format.h>
-#include <whorl/io/support/escaped.h>
+#include <whorl/io/images/svg.h>
 #include <whorl/workflows/support/chart.h>
 
 #include <algorithm>
@@ -17,7 +17,7 @@ constexpr double bottom = 264;
 constexpr double legend_top = bottom + 62;
 constexpr double legend_row = 18;
 
-/// Okabe and Ito's, which stay apart for colour-blind readers.
+/// Okabe and Ito's palette, whose colours stay distinct for colour-blind readers.
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
 
 bool can_show(const Chart::Axis& axis, double value) {
@@ -40,7 +40,7 @@ std::vector<double> round_ticks(double least, double most, bool logarithmic) {
   return ticks;
 }
 
-/// An axis between two places on the page.
+/// Maps the values of one axis to positions on the page.
 class Scale {
  public:
   Scale(const Chart& chart, bool is_x)
@@ -70,17 +70,17 @@ class Scale {
 };
 
 std::string frame(const Chart& chart, const Scale& x, const Scale& y) {
-  std::string svg = svg_text((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
+  std::string svg = io::svg_text((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
   for (const double tick : x.ticks()) {
     svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#ddd"/>)", x.place(tick), top, bottom);
-    svg += svg_text(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
+    svg += io::svg_text(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
   }
   for (const double tick : y.ticks()) {
     svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)", left, y.place(tick), right);
-    svg += svg_text(left - 6, y.place(tick) + 4, fmt::format("{:.7g}", tick), "end");
+    svg += io::svg_text(left - 6, y.place(tick) + 4, fmt::format("{:.7g}", tick), "end");
   }
-  return svg + svg_text((left + right) / 2, bottom + 37, chart.x.label, "middle") +
-         svg_text(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
+  return svg + io::svg_text((left + right) / 2, bottom + 37, chart.x.label, "middle") +
+         io::svg_text(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
 }
 
 std::string drawn(const Chart& chart) {
@@ -97,7 +97,7 @@ std::string drawn(const Chart& chart) {
     std::string path;
     if (!line.name.empty()) {
       legend += legend_row;
-      svg += svg_text(left + 36, legend, line.name, "start");
+      svg += io::svg_text(left + 36, legend, line.name, "start");
       if (line.joined) path = fmt::format("M{} {}h28", left, legend - 4);
       if (line.marked) mark(left + 14, legend - 4);
     }
@@ -120,11 +120,6 @@ std::string drawn(const Chart& chart) {
 
 }  // namespace
 
-std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more) {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)", x, y, anchor, more,
-                     io::escaped(text));
-}
-
 std::string to_svg(const std::vector<Chart>& charts) {
   std::string body;
   double total_width = 0;
@@ -135,11 +130,7 @@ std::string to_svg(const std::vector<Chart>& charts) {
     const auto named = std::ranges::count_if(chart.lines, [](const Chart::Line& line) { return !line.name.empty(); });
     height = std::max(height, legend_top + legend_row * static_cast<double>(named));
   }
-  return fmt::format(
-      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="sans-serif" )"
-      R"(font-size="12"><rect width="{0}" height="{1}" fill="white"/>{2}</svg>)"
-      "\n",
-      total_width, height, body);
+  return io::svg_document(total_width, height, body);
 }
 
 }  // namespace whorl::workflows

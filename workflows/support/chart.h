@@ -11,17 +11,17 @@ struct Chart {
   struct Axis {
     std::string label;
     bool logarithmic = false;
-    std::vector<double> ticks;  ///< If empty, round numbers that span the values.
+    std::vector<double> ticks;  ///< If empty, round numbers that span the values are chosen.
   };
 
   struct Line {
-    std::string name;  ///< One without a name is left out of the legend.
+    std::string name;  ///< A line without a name is left out of the legend.
     std::vector<double> x;
     std::vector<double> y;  ///< Points that an axis cannot show are left out.
     bool dashed = false;
     bool marked = false;
     bool joined = true;
-    std::optional<std::size_t> colour;  ///< Which of the palette; by default, the next.
+    std::optional<std::size_t> colour;  ///< An index into the palette. Default: the line's own index.
   };
 
   std::string title;
@@ -30,10 +30,7 @@ struct Chart {
   std::vector<Line> lines;
 };
 
-/// Side by side.
+/// Returns an SVG document with the charts side by side.
 std::string to_svg(const std::vector<Chart>& charts);
-
-/// `anchor` is "start", "middle" or "end". `more` are further attributes.
-std::string svg_text(double x, double y, const std::string& text, const char* anchor, const char* more = "");
 
 }  // namespace whorl::workflows

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view visible_gpus = "CUDA_VISIBLE_DEVICES=";
 
-/// By these a program would take itself for one of the launcher's ranks.
+/// A child that inherited these variables would take itself for one of the launcher's ranks.
 constexpr std::array launcher_prefixes{"OMPI_", "PMIX_", "PMI_", "SLURM_"};
 
 Words environment_for(Device device) {
@@ -66,7 +66,7 @@ Process::Process(Launch launch) : shutdown_signal_(launch.shutdown_signal) {
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) {
-    // The parent has threads, so only system calls are safe here. A group of its own leaves signals to the parent.
+    // The parent has threads, so only system calls are safe here. In its own process group, Ctrl-C misses the child.
     sched_setaffinity(0, sizeof cores, &cores);
     if (prctl(PR_SET_PDEATHSIG, shutdown_signal_) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
         dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)

@@ -1,11 +1,13 @@
+// Starting, watching and stopping child processes.
 #pragma once
 
 #include <sys/types.h>
 #include <whorl/core/device.h>
-#include <whorl/workflows/options/option.h>
+#include <whorl/workflows/support/words.h>
 
 #include <csignal>
 #include <filesystem>
+#include <optional>
 
 namespace whorl::workflows {
 
@@ -14,33 +16,33 @@ class Process {
  public:
   struct Ending {
     int status = 0;
-    int signal = 0;  ///< That ended it, or 0.
+    int signal = 0;  ///< The signal that ended the child, or 0.
   };
 
   struct Launch {
     std::filesystem::path program;
-    Words command;  ///< From the program's name on.
+    Words command;  ///< The program's name, and then its arguments.
     Words environment;
-    std::filesystem::path log;      ///< Replaced by all that it prints.
-    int shutdown_signal = SIGKILL;  ///< What it is sent when this object or this thread ends.
+    std::filesystem::path log;      ///< Is replaced by the child's standard output and error.
+    int shutdown_signal = SIGKILL;  ///< Is sent when this object, or the thread that made it, ends.
   };
 
   explicit Process(Launch launch);
-  /// `whorl` again, as a job of one rank, so that nothing which ends it can end its parent. It sees no GPU but
-  /// `device`.
+  /// Starts this program again as a separate job of one rank, whose failure cannot end the parent's job. The child
+  /// sees no GPU but `device`.
   Process(const Words& arguments, Device device, const std::filesystem::path& log);
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
-  /// Nothing while it runs.
+  /// Returns how the child ended, or nothing while it is still running.
   std::optional<Ending> poll();
   void send(int signal) const;
   void request_shutdown() const { send(shutdown_signal_); }
 
  private:
   int shutdown_signal_;
-  pid_t id_ = 0;  // 0 once it has ended
+  pid_t id_ = 0;  // 0 once the child has ended
 };
 
 }  // namespace whorl::workflows

@@ -1,3 +1,4 @@
+// Measuring wall-clock time.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -7,6 +8,7 @@
 
 namespace whorl::workflows {
 
+/// Counts the seconds since it was made.
 class Stopwatch {
  public:
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
@@ -20,10 +22,10 @@ double median(std::vector<double> values);
 struct Timer {
   Device device;
   dist::Group group;
-  Index timings = 7;
-  double run_seconds = 0.1;  ///< Short work is timed in runs about this long, so that a GPU's queue stays full.
+  Index timings = 7;         ///< How many measurements the median is taken of.
+  double run_seconds = 0.1;  ///< Short work is repeated for about this long, so that a GPU's queue stays full.
 
-  /// The median time of work that all ranks do together, after a warm-up.
+  /// Returns the median time of one call of `work`, after a warm-up. All ranks of the group must call this together.
   double seconds_of(const std::function<void()>& work) const;
 };
 

@@ -4,7 +4,8 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/shell_word.h>
 #include <whorl/nn/train/pause.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/say.h>
+#include <whorl/workflows/support/text.h>
 #include <whorl/workflows/train/sample_stream.h>
 
 #include <cmath>

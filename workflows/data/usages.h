@@ -1,0 +1,13 @@
+// The option tables of the workflows in this folder, for the command line and for `check`. Each refers to `options`.
+#pragma once
+
+#include <whorl/workflows/data/convert.h>
+#include <whorl/workflows/data/inspect.h>
+#include <whorl/workflows/options/usage.h>
+
+namespace whorl::workflows {
+
+Usage usage_of(InspectOptions& options);
+Usage usage_of(ConvertOptions& options);
+
+}  // namespace whorl::workflows

@@ -1,0 +1,103 @@
+#include <whorl/core/check.h>
+#include <whorl/nn/train/checkpoint.h>
+#include <whorl/workflows/archive/load_model.h>
+#include <whorl/workflows/archive/model_input.h>
+#include <whorl/workflows/data/check_options.h>
+#include <whorl/workflows/data/data_options.h>
+#include <whorl/workflows/data/open_data.h>
+#include <whorl/workflows/options/case_file.h>
+#include <whorl/workflows/report/report_writer.h>
+#include <whorl/workflows/report/rl_run.h>
+#include <whorl/workflows/report/usages.h>
+#include <whorl/workflows/support/output_paths.h>
+
+namespace whorl::workflows {
+namespace {
+
+/// Returns the settings that a run recorded in its config.toml.
+TrainSettings recorded_settings(const RunFolder& folder) {
+  require(std::filesystem::is_regular_file(folder.config()), "{} is not the folder of a run: it has no config.toml.",
+          folder.path().string());
+  TrainSettings settings;
+  const Usage usage = settings.usage();
+  const std::string file = std::filesystem::absolute(folder.config());
+  const Given given = read_case_file(file, usage);
+  for (const Option* option : usage.options()) {
+    try {
+      if (given.contains(option->name)) option->set(given.at(option->name));
+    } catch (const InputError& error) {
+      fail<InputError>("{}: {} {}.", file, option->name, error.what());
+    }
+  }
+  return settings;
+}
+
+/// Opens the run's own data again, and refuses it if it has changed since the checkpoint with the metadata `run`.
+Split run_data(const TrainSettings& settings, const RunFolder& folder, const Metadata& run) {
+  require(!settings.online.enabled, "{} was trained online, and has kept no samples. {} {}.", folder.path().string(),
+          std::filesystem::exists(folder.marks()) ? "Give" : "Finish the run, and then give", "data"_option);
+  Split data = split_data(settings, open(settings.data, {}), {});
+  require(!run.contains("data_fingerprint") || data.training.fingerprint() == run.at("data_fingerprint"),
+          "{} no longer holds the data that the run was trained on.", to_string(settings.data.paths));
+  return data;
+}
+
+}  // namespace
+
+Usage usage_of(ReportOptions& options) {
+  OptionGroup reading = data_options(options.data);
+  reading.options.push_back(periodic_option(options.periodic));
+  return {.operands = {path(
+              "RUN", "", options.run,
+              fmt::format("The folder of a run. Without {}, the report is on its validation data", "data"_option))},
+          .groups = {reading,
+                     options.machine.options(),
+                     {"Output",
+                      {path("out", "FILE.html", options.out, "Default: RUN/report.html, which is replaced"),
+                       toggle("overwrite", options.overwrite, fmt::format("Replace {} if it exists", "out"_option))}}}};
+}
+
+ReportResult report(const Context& context, const ReportOptions& options) {
+  check_options(options);
+  const dist::World& world = context.world;
+  const io::Selection& selection = options.data;
+  require(!selection.paths.empty() ||
+              selection == io::Selection{.vectors = selection.vectors, .coordinates = selection.coordinates},
+          "The flags that say how data is read need {}.", "data"_option);
+
+  Machine machine = options.machine;
+  const MachineScope scope(world, machine);
+  const Device device = machine.claim(world);
+  const RunFolder folder(options.run);
+  const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(options.run, world);
+  const Metadata run = latest ? latest->contents.metadata : Metadata();
+  require(!is_closure_run(run), "{} is a run of whorl rl, on which only the command whorl report can report.",
+          options.run);
+  const nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
+  TrainSettings settings = world.agree_on([&] { return recorded_settings(folder); });
+  if (!selection.vectors.empty()) settings.data.vectors = selection.vectors;
+  if (!selection.coordinates.empty()) settings.data.coordinates = selection.coordinates;
+
+  const std::string file = options.out.empty() ? folder.report().string() : options.out;
+  ReportSummary summary;
+  bool is_held_out = false;
+  world.on_root([&] {
+    const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
+    report.learn_from([&] { return run_data(settings, folder, run).training; });
+    ReportSubject subject = selection.paths.empty() ? report.own_subject(run_data(settings, folder, run))
+                                                    : report.other_subject(open_for(model, selection, {}, context));
+    subject.periodic = options.periodic;
+    require_free(options.out, /*overwrite=*/true, {folder.metrics(), folder.config()});
+    require_free(options.out, options.overwrite, files_read(options.run, subject.data));
+    summary = report.write_and_summarise(subject, file);
+    is_held_out = subject.is_held_out;
+    context.say(summary.message);
+  });
+  return {.file = file,
+          .is_held_out = world.broadcast(is_held_out),
+          .vrmse = world.broadcast(summary.vrmse),
+          .baseline_vrmse = world.broadcast(summary.baseline_vrmse),
+          .verdict = world.broadcast(summary.verdict)};
+}
+
+}  // namespace whorl::workflows

@@ -1,0 +1,13 @@
+// The option tables of the workflows in this folder, for the command line and for `check`. Each refers to `options`.
+#pragma once
+
+#include <whorl/workflows/options/usage.h>
+#include <whorl/workflows/report/evaluate.h>
+#include <whorl/workflows/report/report.h>
+
+namespace whorl::workflows {
+
+Usage usage_of(EvaluateOptions& options);
+Usage usage_of(ReportOptions& options);
+
+}  // namespace whorl::workflows

@@ -1,0 +1,19 @@
+#include <fmt/format.h>
+#include <whorl/workflows/support/text.h>
+
+#include <cmath>
+
+namespace whorl::workflows {
+
+std::string count_of(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_duration(double seconds) {
+  const Index whole = std::llround(seconds);
+  if (whole < 100) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace whorl::workflows
