@@ -1,6 +1,6 @@
 #include <whorl/apps/rl/environment.h>
+#include <whorl/apps/rl/say.h>
 #include <whorl/core/check.h>
-#include <whorl/workflows/support/say.h>
 
 #include <algorithm>
 #include <cmath>

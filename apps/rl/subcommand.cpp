@@ -1,5 +1,6 @@
 #include <whorl/apps/rl/episode_queue.h>
 #include <whorl/apps/rl/report.h>
+#include <whorl/apps/rl/say.h>
 #include <whorl/apps/rl/solver_pool.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/progress_line.h>
@@ -11,7 +12,6 @@
 #include <whorl/nn/train/checkpoint.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/options/case_file.h>
-#include <whorl/workflows/support/say.h>
 #include <whorl/workflows/support/text.h>
 
 #include <future>
@@ -54,7 +54,7 @@ class Reinforcement {
   Reinforcement(RlSettings& settings, Device device, const Stopwatch& clock)
       : settings_(settings),
         clock_(clock),
-        folder_(settings.out),
+        folder_(settings.out, [](const std::string& warning) { say({}, warning); }),
         reference_(settings.read_reference()),
         identity_(settings.identity(reference_)),
         random_(settings.seed),
@@ -69,7 +69,7 @@ class Reinforcement {
   }
 
   void run() {
-    const std::unique_ptr<io::Store> store = settings_.store.open();
+    const std::unique_ptr<io::Store> store = settings_.store.open([](const std::string& warning) { say({}, warning); });
     open_folder();
     Journal journal(folder_.metrics(), is_resumed_ ? iteration_ : -1);
     try {

@@ -1,6 +1,7 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
+#include <whorl/io/store/store.h>
 #include <whorl/io/support/shell_word.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/options/store_options.h>
@@ -18,10 +19,10 @@ void serve(const Invocation& invocation) {
   require(invocation.world.size() == 1, "whorl serve is one process. Start it without mpirun or srun, or on one rank.");
 
   nn::pause_on({SIGINT, SIGTERM});
-  const std::unique_ptr<io::Store> store = flags.open();
+  const Context context = invocation.context();
+  const std::unique_ptr<io::Store> store = flags.open(context.callbacks.on_message);
   fmt::print("{}\n", store->address());
   std::fflush(stdout);
-  const Context context = invocation.context();
   context.say(
       fmt::format("Serving up to {} of tensors until Ctrl-C. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
                   host::format_bytes(store->limits().total_bytes), io::shell_word(store->address())));

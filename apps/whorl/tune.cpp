@@ -1,5 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/search/tune_usage.h>
 
@@ -19,7 +20,7 @@ void tune(const Invocation& invocation) {
 
   const Context context = invocation.context();
   const TuneResult result = workflows::tune(context, options);
-  if (invocation.world.is_root()) fmt::print("{}", json ? result.json : result.ranking);
+  print_on_root(invocation, json ? result.json : result.ranking);
   if (!result.best) return;
   context.say(fmt::format("The best run is {}, and whorl train {} repeats it. See {}.", result.best->run.string(),
                           result.best->case_file.string(), result.best->plot.string()));

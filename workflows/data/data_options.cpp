@@ -5,19 +5,25 @@ namespace whorl::workflows {
 OptionGroup data_options(io::Selection& selection) {
   return {
       "Data",
-      {paths("data", selection.paths, "HDF5 or .npy files, folders or globs"),
-       names("fields", "u,v,w", selection.fields, "The data sets that become channels"),
-       text("axes", "tzyx", selection.axes, "A letter for each stored axis: t or n samples, c components, z y x space"),
-       text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes"),
+      {paths("data", selection.paths, "HDF5 or .npy files, folders or globs").not_searchable(),
+       names("fields", "u,v,w", selection.fields, "The data sets that become channels").not_searchable(),
+       text("axes", "tzyx", selection.axes, "A letter for each stored axis: t or n samples, c components, z y x space")
+           .not_searchable(),
+       text("slice", ":,0:89,:", selection.slice, "NumPy-style ranges over the stored axes").not_searchable(),
        choice("files", selection.files, {"times", "trajectories"},
-              "What successive files are, where time matters. Default: times, if they are numbered snapshots"),
-       names("vector", "u:x,v:y", selection.vectors,
-             "The axis along which each channel points, where names do not say"),
-       names("coords", "x,y,z", selection.coordinates, "The data sets of the coordinates, where names do not say"),
+              "What successive files are, where time matters. Default: times, if they are numbered snapshots")
+           .may_change()
+           .not_searchable(),
+       names("vector", "u:x,v:y", selection.vectors, "The axis along which each channel points, where names do not say")
+           .may_change(),
+       names("coords", "x,y,z", selection.coordinates, "The data sets of the coordinates, where names do not say")
+           .may_change(),
        toggle("mask-invalid", selection.mask_invalid,
-              "Leave out NaN, infinity, fill values and unwritten cells, instead of refusing them"),
-       number("cache", "MIB", selection.cache_mib, Limits<Index>{1, 1 << 24},
-              "For decompressed chunks, on each rank")}};
+              "Leave out NaN, infinity, fill values and unwritten cells, instead of refusing them")
+           .may_change()
+           .not_searchable(),
+       number("cache", "MIB", selection.cache_mib, Limits<Index>{1, 1 << 24}, "For decompressed chunks, on each rank")
+           .may_change()}};
 }
 
 Option periodic_option(std::string& axes) {

@@ -34,12 +34,13 @@ bool shares_a_file(const io::Dataset& data, const Words& paths) {
       files_of(data), [&](const std::string& file) { return known.contains(std::filesystem::weakly_canonical(file)); });
 }
 
-std::string caveat_on_init(const TrainSettings& settings) {
-  return settings.init.empty() ? ""
-                               : fmt::format(" What the weights of {} were trained on is not known.", "init"_option);
+std::string caveat_on_init(const TrainOptions& settings) {
+  return settings.model.init.empty()
+             ? ""
+             : fmt::format(" What the weights of {} were trained on is not known.", "init"_option);
 }
 
-std::string caveat_on_stream(const TrainSettings& settings) {
+std::string caveat_on_stream(const TrainOptions& settings) {
   return settings.online.enabled ? " Of the samples that were streamed, only those last in the reservoir are known."
                                  : "";
 }
@@ -75,7 +76,7 @@ ReportSubject Report::own_subject(const Split& data) const {
                 "whorl report {} measures other data.",
                 some_files(data.training), "data"_option)};
   }
-  if (!settings.val_data.empty()) return other_subject(*data.validation);
+  if (!settings.samples.val_data.empty()) return other_subject(*data.validation);
   if (settings.online.enabled) {
     return {.data = *data.validation,
             .is_held_out = true,

@@ -5,7 +5,6 @@
 #include <whorl/workflows/data/check_options.h>
 #include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/data/open_data.h>
-#include <whorl/workflows/options/case_file.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/rl_run.h>
 #include <whorl/workflows/report/usages.h>
@@ -14,26 +13,15 @@
 namespace whorl::workflows {
 namespace {
 
-/// Returns the settings that a run recorded in its config.toml.
-TrainSettings recorded_settings(const RunFolder& folder) {
+/// Returns the options that a run recorded in its config.toml.
+TrainOptions recorded_options(const RunFolder& folder) {
   require(std::filesystem::is_regular_file(folder.config()), "{} is not the folder of a run: it has no config.toml.",
           folder.path().string());
-  TrainSettings settings;
-  const Usage usage = settings.usage();
-  const std::string file = std::filesystem::absolute(folder.config());
-  const Given given = read_case_file(file, usage);
-  for (const Option* option : usage.options()) {
-    try {
-      if (given.contains(option->name)) option->set(given.at(option->name));
-    } catch (const InputError& error) {
-      fail<InputError>("{}: {} {}.", file, option->name, error.what());
-    }
-  }
-  return settings;
+  return read_train_options(std::filesystem::absolute(folder.config()));
 }
 
 /// Opens the run's own data again, and refuses it if it has changed since the checkpoint with the metadata `run`.
-Split run_data(const TrainSettings& settings, const RunFolder& folder, const Metadata& run) {
+Split run_data(const TrainPlan& settings, const RunFolder& folder, const Metadata& run) {
   require(!settings.online.enabled, "{} was trained online, and has kept no samples. {} {}.", folder.path().string(),
           std::filesystem::exists(folder.marks()) ? "Give" : "Finish the run, and then give", "data"_option);
   Split data = split_data(settings, open(settings.data, {}), {});
@@ -74,7 +62,7 @@ ReportResult report(const Context& context, const ReportOptions& options) {
   require(!is_closure_run(run), "{} is a run of whorl rl, on which only the command whorl report can report.",
           options.run);
   const nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
-  TrainSettings settings = world.agree_on([&] { return recorded_settings(folder); });
+  TrainPlan settings(world.agree_on([&] { return recorded_options(folder); }));
   if (!selection.vectors.empty()) settings.data.vectors = selection.vectors;
   if (!selection.coordinates.empty()) settings.data.coordinates = selection.coordinates;
 

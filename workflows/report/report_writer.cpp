@@ -74,7 +74,7 @@ Results on_autoencoder(const Report& report, const ReportSubject& subject) {
                       .baseline_vrmse = physics["pod"]["vrmse"]},
           .html = summary(subject, comparison, physics, architecture.model) + errors_section(physics) +
                   physics_sections(physics, comparison),
-          .pod_loss = pod_loss(comparison, model.normalization, report.settings.loss)};
+          .pod_loss = pod_loss(comparison, model.normalization, report.settings.optimizer.loss)};
 }
 
 Results on_surrogate(const Report& report, const ReportSubject& subject) {
@@ -131,9 +131,9 @@ ReportSummary Report::write_and_summarise(const ReportSubject& subject, const st
   const Index values_per_sample =
       volume(settings.crop_extent().value_or(subject.data.extent(0))) * architecture.channels;
 
-  io::write_atomically(file,
-                       html::page(folder, results.html + training_sections(folder.metrics(), settings.batch.value_or(1),
-                                                                           values_per_sample, results.pod_loss)));
+  io::write_atomically(
+      file, html::page(folder, results.html + training_sections(folder.metrics(), settings.batch.size.value_or(1),
+                                                                values_per_sample, results.pod_loss)));
   ReportSummary found = results.summary;
   found.message = fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training",
                               results.summary.verdict, file.string());

@@ -27,7 +27,7 @@ struct ReportSummary {
 
 struct Report {
   const RunFolder& folder;
-  const TrainSettings& settings;
+  const TrainPlan& settings;
   const nn::TrainedModel& model;
   Device device;
 

@@ -49,8 +49,9 @@ Words with_program(Words arguments) {
 
 }  // namespace
 
-Process::Process(const Words& arguments, Device device, const std::filesystem::path& log)
-    : Process({.program = "/proc/self/exe",
+Process::Process(const std::filesystem::path& program, const Words& arguments, Device device,
+                 const std::filesystem::path& log)
+    : Process({.program = program,
                .command = with_program(arguments),
                .environment = environment_for(device),
                .log = log}) {}

@@ -28,9 +28,10 @@ class Process {
   };
 
   explicit Process(Launch launch);
-  /// Starts this program again as a separate job of one rank, whose failure cannot end the parent's job. The child
-  /// sees no GPU but `device`.
-  Process(const Words& arguments, Device device, const std::filesystem::path& log);
+  /// Starts the `whorl` program at this path as a separate job of one rank, whose failure cannot end the parent's job.
+  /// The child sees no GPU but `device`.
+  Process(const std::filesystem::path& program, const Words& arguments, Device device,
+          const std::filesystem::path& log);
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;

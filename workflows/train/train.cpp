@@ -346,7 +346,7 @@ TrainResult train_on_files(TrainCall& call) {
   Listings files = list_together(plan.data.paths, world, call.folder.index());
   std::string index = world.is_root() ? io::detail::to_index(files) : "";
   const io::Dataset all = world.agree_on([&] { return io::Dataset(plan.data, std::move(files)); });
-  warn_of_overridden_axes(all, world);
+  warn_of_overridden_axes(all, call.context);
   const std::optional<Metadata> earlier = plan.records.overwrite ? std::nullopt : call.folder.earlier_run(world);
   if (earlier) keep_earlier_defaults(plan, *earlier);
   plan.resolve(all, world);
