@@ -1,4 +1,4 @@
-// eval, encode and decode
+// The commands eval, encode and decode.
 #include <whorl/io/select/dataset.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/hdf5_files.h>
@@ -30,7 +30,9 @@ TEST_F(Inference, EvalMeasuresWhatEncodeAndDecodeDeliver) {
     largest = std::max<double>(largest, std::abs(restored[i] - truth[i]));
   }
   const auto values = static_cast<double>(truth.size());
-  const auto json = whorl("eval run --data unseen.h5 --json --picture error.png").json();
+  const Outcome outcome = whorl("eval run --data unseen.h5 --json --picture error.png");
+  EXPECT_THAT(outcome.log, HasSubstr("v: values from "));
+  const auto json = outcome.json();
   EXPECT_EQ(json["samples"], 5);
   EXPECT_NEAR(json["mse"], squared / values, 1e-4 * squared / values);
   EXPECT_NEAR(json["max_error"], largest, 1e-4);

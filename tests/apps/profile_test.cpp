@@ -16,7 +16,7 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::IsSupersetOf;
 using testing::Not;
-using Instruments = Program;
+using Profiling = Program;
 using Names = std::set<std::string>;
 
 /// The spans of a Chrome trace, by "rank N/track".
@@ -41,7 +41,7 @@ Names names_in(const std::vector<json>& spans, const std::string& category) {
   return names;
 }
 
-TEST_F(Instruments, AProfileHasEachRankStreamLayerAndWaitAndChangesNoWeight) {
+TEST_F(Profiling, AProfileHasEachRankStreamLayerAndWaitAndChangesNoWeight) {
   for (const Device device : devices()) {
     const std::string flags =
         std::string("train --data flow.h5 --axes tyx --model ai4hpc --crop 4,4 --batch 2 --steps 3 --overwrite") +
@@ -74,7 +74,7 @@ TEST_F(Instruments, AProfileHasEachRankStreamLayerAndWaitAndChangesNoWeight) {
   }
 }
 
-TEST_F(Instruments, AForcedConvolutionRunsInsideAProfileOfTwentySteps) {
+TEST_F(Profiling, AForcedConvolutionRunsInsideAProfileOfTwentySteps) {
   const auto profile_with = [&](const std::string& variant) {
     EXPECT_TRUE(
         succeeds(train("--model ai4hpc --crop 4,4 --steps 22 --out run --overwrite --profile --variant " + variant)));
@@ -87,7 +87,7 @@ TEST_F(Instruments, AForcedConvolutionRunsInsideAProfileOfTwentySteps) {
               AllOf(HasSubstr("\nconv.forward "), Not(HasSubstr("\nfused.conv "))));
 }
 
-TEST_F(Instruments, TheKernelBenchmarksReachEveryVariant) {
+TEST_F(Profiling, TheKernelBenchmarksReachEveryVariant) {
   for (const Device device : devices()) {
     const std::string flags = device.is_cuda() ? "--tiny --cuda --bf16" : "--tiny";
     const Outcome listed = run("whorl-kernel-bench", flags + " --benchmark_list_tests");
