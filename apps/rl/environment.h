@@ -2,6 +2,7 @@
 
 #include <whorl/apps/rl/episode.h>
 #include <whorl/apps/rl/settings.h>
+#include <whorl/io/store/store.h>
 #include <whorl/workflows/support/process.h>
 #include <whorl/workflows/support/timing.h>
 
