@@ -20,7 +20,10 @@ std::vector<Flag> flags_of(const Command& command, const dist::World& world) {
   std::vector<Flag> flags{{.name = "help", .help = "List the flags"}};
   const auto see = [&](const Usage& usage) {
     for (const Option* flag : usage.options()) {
-      const bool is_choice = flag->placeholder.find('|') != std::string::npos;
+      // Capitals stand for a value of the user's, as in "FILE.svg|FILE.png".
+      const bool is_choice =
+          flag->placeholder.find('|') != std::string::npos &&
+          std::ranges::none_of(flag->placeholder, [](char letter) { return letter >= 'A' && letter <= 'Z'; });
       flags.push_back(
           {flag->name, flag->help, is_choice ? flag->placeholder : "", flag->takes != Option::Takes::nothing});
       std::ranges::replace(flags.back().choices, '|', ' ');

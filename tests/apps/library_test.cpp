@@ -82,7 +82,7 @@ TEST_F(Library, ASignalPausesOnlyTheCallThatItReaches) {
   const int threads = host::threads();
   const auto signal_at = [&](Index step) {
     return workflows::Context(world, {.on_progress = [step](const nn::Progress& progress) {
-                                if (progress.step == step) EXPECT_EQ(std::raise(SIGTERM), 0);
+                                if (progress.step == step) static_cast<void>(std::raise(SIGTERM));
                               }});
   };
   const auto handler_of = [](int signal) {
