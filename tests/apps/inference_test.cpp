@@ -60,6 +60,15 @@ TEST_F(Inference, TakesFieldsOfOtherSizes) {
   EXPECT_TRUE(fails(whorl("encode run --data large.h5 unseen.h5 --out both.h5"), "differ in size"));
 }
 
+TEST_F(Inference, AWarningAboutOneFileOfAFolderIsShownWhicheverRankWritesIt) {
+  write_waves("many/a.h5", 1, 10, 14);
+  for (const char* field : {"u", "v"})
+    write_hdf5(folder / "many/b.h5", field, {1, 10, 14}, std::vector<double>(140, 1e8 + 1), {StoredType::float64});
+  const Outcome outcome = whorl("encode run --data many --max-error 0.01 --out archive", 2);
+  ASSERT_TRUE(succeeds(outcome));
+  EXPECT_THAT(outcome.log, HasSubstr("many/b.h5 holds values that float32 cannot hold"));
+}
+
 TEST_F(Inference, RefusesWhatDoesNotFitTheModel) {
   ASSERT_TRUE(succeeds(train("--ratio 4 --steps 6 --out other")));
   EXPECT_TRUE(fails(whorl("decode other latent.h5 --out out.h5"), "encoded by another model"));
