@@ -2,10 +2,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <whorl/apps/whorl/progress_line.h>
-#include <whorl/workflows/support/output.h>
+#include <whorl/workflows/support/text.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace whorl::app {
 namespace {
@@ -21,7 +22,7 @@ std::size_t terminal_width() {
 ProgressLine::ProgressLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressLine::~ProgressLine() {
-  if (on_terminal_ && first_) std::fputc('\n', stderr);
+  if (is_open_) std::fputc('\n', stderr);
 }
 
 void ProgressLine::show(const nn::Progress& progress) {
@@ -29,7 +30,7 @@ void ProgressLine::show(const nn::Progress& progress) {
   shown_at_ = progress.seconds;
   if (!first_) first_ = progress;
 
-  // By the pace of this invocation, since an earlier one may have had another machine.
+  // The time left goes by this invocation's pace, since an earlier one may have run on another machine.
   const nn::Progress since = progress.fraction > first_->fraction ? *first_ : nn::Progress{};
   const double pace = (progress.seconds - since.seconds) / (progress.fraction - since.fraction);
   const std::string line =
@@ -40,13 +41,14 @@ void ProgressLine::show(const nn::Progress& progress) {
                   workflows::format_duration(pace * std::max(0., 1 - progress.fraction)));
   if (on_terminal_) {
     fmt::print(stderr, "\r{}\033[K", line.substr(0, terminal_width()));
+    is_open_ = true;
   } else {
     fmt::print(stderr, "{}\n", line);
   }
 }
 
-void ProgressLine::interrupt(const std::string& text) const {
-  fmt::print(stderr, "{}{}\n", on_terminal_ ? "\r\033[K" : "", text);
+void ProgressLine::interrupt(const std::string& text) {
+  fmt::print(stderr, "{}{}\n", std::exchange(is_open_, false) ? "\n" : "", text);
 }
 
 }  // namespace whorl::app

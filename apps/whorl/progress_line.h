@@ -1,3 +1,4 @@
+// Shows training's progress on standard error.
 #pragma once
 
 #include <whorl/nn/train/fit.h>
@@ -7,7 +8,7 @@
 
 namespace whorl::app {
 
-/// One line on standard error that is rewritten on a terminal, and a line every few seconds in a log.
+/// On a terminal, one line is rewritten in place. In a log file, a new line comes every few seconds.
 class ProgressLine {
  public:
   ProgressLine();
@@ -16,11 +17,12 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   void show(const nn::Progress& progress);
-  /// Prints a line that stays.
-  void interrupt(const std::string& text) const;
+  /// Prints a message on a line of its own, below the progress line.
+  void interrupt(const std::string& text);
 
  private:
   bool on_terminal_;
+  bool is_open_ = false;  ///< The cursor stands at the end of the progress line.
   std::optional<nn::Progress> first_;
   double shown_at_ = 0;
 };

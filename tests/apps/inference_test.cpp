@@ -1,4 +1,4 @@
-// eval, encode and decode
+// The commands eval, encode and decode.
 #include <whorl/io/select/dataset.h>
 #include <whorl/tests/apps/program.h>
 #include <whorl/tests/support/hdf5_files.h>
@@ -30,7 +30,9 @@ TEST_F(Inference, EvalMeasuresWhatEncodeAndDecodeDeliver) {
     largest = std::max<double>(largest, std::abs(restored[i] - truth[i]));
   }
   const auto values = static_cast<double>(truth.size());
-  const auto json = whorl("eval run --data unseen.h5 --json --picture error.png").json();
+  const Outcome outcome = whorl("eval run --data unseen.h5 --json --picture error.png");
+  EXPECT_THAT(outcome.log, HasSubstr("v: values from "));
+  const auto json = outcome.json();
   EXPECT_EQ(json["samples"], 5);
   EXPECT_NEAR(json["mse"], squared / values, 1e-4 * squared / values);
   EXPECT_NEAR(json["max_error"], largest, 1e-4);
@@ -56,6 +58,15 @@ TEST_F(Inference, TakesFieldsOfOtherSizes) {
   ASSERT_TRUE(succeeds(whorl("decode run small.h5 --out restored.h5")));
   EXPECT_EQ(io::Dataset({.paths = {folder / "restored.h5"}}).common_extent(), (Extent{1, 17, 9}));
   EXPECT_TRUE(fails(whorl("encode run --data large.h5 unseen.h5 --out both.h5"), "differ in size"));
+}
+
+TEST_F(Inference, AWarningAboutOneFileOfAFolderIsShownWhicheverRankWritesIt) {
+  write_waves("many/a.h5", 1, 10, 14);
+  for (const char* field : {"u", "v"})
+    write_hdf5(folder / "many/b.h5", field, {1, 10, 14}, std::vector<double>(140, 1e8 + 1), {StoredType::float64});
+  const Outcome outcome = whorl("encode run --data many --max-error 0.01 --out archive", 2);
+  ASSERT_TRUE(succeeds(outcome));
+  EXPECT_THAT(outcome.log, HasSubstr("many/b.h5 holds values that float32 cannot hold"));
 }
 
 TEST_F(Inference, RefusesWhatDoesNotFitTheModel) {
