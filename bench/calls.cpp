@@ -50,7 +50,7 @@ void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   lamb.step();
 }
 
-/// What tells one call of a kernel from another.
+/// Returns a key that distinguishes the calls of a kernel.
 std::string key_of(const kernels::Table& table, const kernels::Call& call) {
   std::string key = table.name();
   if (call.signature.settings != nullptr) key += fmt::format("{}", call.signature.settings(call.args).numbers);

@@ -1,4 +1,4 @@
-// What there is to benchmark: the kernel calls of each preset's training step, and of the ops that no preset uses.
+// The kernel calls to benchmark: those of each preset's training step, and of the ops that no preset uses.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -9,7 +9,7 @@
 
 namespace whorl::bench {
 
-/// Its operands are gone. A kernels::SyntheticOperands gives it new ones.
+/// A call whose operands have been freed. kernels::SyntheticOperands supplies new operands.
 struct RecordedCall {
   std::string workload;
   kernels::Table* table;
@@ -17,7 +17,7 @@ struct RecordedCall {
   std::shared_ptr<void> args;
 };
 
-/// Each distinct call once. `tiny` takes shapes that only show that all runs.
+/// Returns each distinct call once. `tiny` uses small shapes, which only show that everything runs.
 std::vector<RecordedCall> record_calls(Device device, DType dtype, bool tiny);
 
 }  // namespace whorl::bench

@@ -56,8 +56,8 @@ Bench bench_for(std::span<char*> flags) {
   return bench;
 }
 
-/// By events on the device's stream. A GPU's L2 cache is flushed before each run, which also keeps the GPU busy while
-/// the run is enqueued.
+/// Times a variant with events on the device's stream. A GPU's L2 cache is flushed before each run, which also keeps
+/// the GPU busy while the run is enqueued.
 void time_variant(benchmark::State& state, const Bench& bench, const RecordedCall& recorded, kernels::Table::Row& row) {
   const Device device = bench.device;
   const kernels::SyntheticOperands synthetic(recorded.call);

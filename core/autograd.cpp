@@ -9,8 +9,8 @@
 
 namespace whorl {
 
-/// An entry of the tape. Results own their entries and entries own their inputs', so that a forward
-/// pass whose result is dropped leaves nothing behind.
+/// An entry of the tape. A result owns its entry, and an entry owns its inputs' entries, so dropping the result of a
+/// forward pass frees its whole graph.
 struct detail::Node {
   View like;  // the tensor's shape, type and device
   Tensor gradient;
@@ -32,11 +32,11 @@ using detail::Node;
 
 thread_local int no_gradient_scopes = 0;
 std::atomic<std::uint64_t> tape_length = 0;
-/// In the first call of a `recompute`: the entries that it reads.
+/// Collects the entries that a `recompute` reads during its first call.
 thread_local std::vector<std::shared_ptr<Node>>* entries_read = nullptr;
 thread_local bool recomputing = false;
 
-/// Sets a variable while it lives.
+/// Sets a variable for this scope.
 template <class T>
 class Scoped {
  public:
@@ -66,8 +66,8 @@ Tensor partitioned_like(const Tensor& result, std::initializer_list<Tensor> inpu
   return result;
 }
 
-/// The entries after the position `since` that led to `last`, in the order of the tape, with all their inputs' uses
-/// counted.
+/// Returns the entries after position `since` on which `last` depends, in tape order, and counts the uses of their
+/// inputs.
 std::vector<std::shared_ptr<Node>> entries_behind(const std::shared_ptr<Node>& last, std::uint64_t since) {
   std::vector<std::shared_ptr<Node>> entries{last};
   for (std::size_t next = 0; next < entries.size(); ++next) {
@@ -167,7 +167,7 @@ Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, Backwa
   return Gradient::attach(marked, std::move(node));
 }
 
-// The entry lists all that the work reads, so none of that is final or run backward before the work is.
+// The entry lists everything that `compute` reads, so that none of those inputs is final or backpropagated too early.
 Tensor recompute(const std::function<Tensor()>& compute) {
   if (no_gradient_scopes > 0 || entries_read != nullptr) return compute();
   std::vector<std::shared_ptr<Node>> inputs;

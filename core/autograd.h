@@ -1,4 +1,5 @@
-// The tape. An op runs its forward kernel and records a closure that runs its backward kernels:
+// Reverse-mode autograd on an eager tape. An op runs its forward kernel, and records a closure that runs its backward
+// kernels:
 //
 //   return record(y, {x}, [x = x.detached(), dx = Gradient(x)](const Tensor& dy) {
 //     run(MyBackward{.x = x, .dy = dy, .dx = dx.output()});
@@ -15,7 +16,7 @@ namespace whorl {
 
 using BackwardFunction = std::function<void(const Tensor& result_gradient)>;
 
-/// The place where a tensor's gradient gathers. It does not keep the tensor's values alive.
+/// A handle to the buffer in which a tensor's gradient accumulates. The handle does not keep the tensor's values alive.
 class Gradient {
  public:
   explicit Gradient(const Tensor& tensor) : node_(tensor.node_) {}
@@ -23,22 +24,23 @@ class Gradient {
   /// False for a tensor that needs no gradient, such as the input data.
   explicit operator bool() const { return node_ != nullptr; }
 
-  /// Memory for one kernel's contribution: the first overwrites and later ones accumulate.
+  /// Returns the output for one backward kernel. The first contribution overwrites the buffer, and later ones
+  /// accumulate.
   Output output() const;
 
-  /// For Whorl's own use: takes `contribution` as the gradient without a copy, if it is the first, and says so.
+  /// Internal. If nothing has accumulated yet, makes `contribution` the gradient without a copy and returns true.
   bool adopt(const Tensor& contribution) const;
 
-  /// What has gathered so far; undefined if nothing has.
+  /// Returns the gradient accumulated so far, or an undefined tensor if there is none.
   Tensor value() const;
 
-  /// For Whorl's own use: makes the gradient zero if nothing has gathered, as for a parameter that a step did not use.
+  /// Internal. Zeroes the gradient if nothing has accumulated, as for a parameter that a step did not use.
   void zero_if_unset() const;
 
-  /// Lets the next contribution overwrite.
+  /// Clears the gradient without touching its memory: the next contribution overwrites the buffer.
   void reset() const;
 
-  /// For Whorl's own use: has `backward` call `hook` once this tensor's last use has contributed.
+  /// Internal. Makes `backward` call `hook` once every use of this tensor has contributed to the gradient.
   void on_final(std::function<void()> hook) const;
 
  private:
@@ -51,22 +53,24 @@ class Gradient {
   std::shared_ptr<detail::Node> node_;
 };
 
-/// The same values, as a tensor whose gradient is wanted. It gathers in `storage`, if that is given.
+/// Returns a tensor that shares `values` and requires a gradient. The gradient accumulates in `storage`, if given.
 Tensor track(const Tensor& values, const Tensor& storage = {});
 
-/// Returns `result`, on the tape if any input needs a gradient.
+/// Returns `result`. If any input requires a gradient, the op is first recorded on the tape.
 Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward);
 
-/// Runs the ops that led to `result` in reverse, freeing what each kept. They cannot be run again.
+/// Backpropagates from `result`. Each op's saved tensors are freed on the way, so a second call is an error.
 void backward(const Tensor& result, const Tensor& result_gradient);
 
-/// Returns `compute()`, but keeps nothing for backward, which calls it again. It must hold its inputs by value, and do
-/// the same both times: `recompute([this, x] { return block(x); })`.
+/// Activation checkpointing: returns `compute()` without saving its intermediate tensors, and calls `compute` again in
+/// the backward pass. `compute` must capture its inputs by value, and do the same work both times:
+///
+///   recompute([this, x] { return block(x); })
 Tensor recompute(const std::function<Tensor()>& compute);
-/// True in that second call, in which running statistics must not move again.
+/// Returns true while `recompute` repeats a forward pass, when running statistics must not be updated again.
 bool is_recomputing();
 
-/// While one lives, this thread records nothing.
+/// Turns off recording on the calling thread for this scope, like torch.no_grad().
 class NoGradient {
  public:
   NoGradient();

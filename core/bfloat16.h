@@ -1,3 +1,4 @@
+// The bfloat16 storage type, for host and device code.
 #pragma once
 
 #include <bit>
@@ -5,11 +6,11 @@
 
 namespace whorl {
 
-/// The upper half of a float32: its range, with 8 significant bits.
+/// The upper 16 bits of a float32: the same range, with 8 significant bits.
 struct Bfloat16 {
   Bfloat16() = default;
 
-  /// Rounds to the nearest, and ties to even.
+  /// Rounds to nearest, with ties to even.
   constexpr explicit Bfloat16(float value) {
     const auto wide = std::bit_cast<std::uint32_t>(value);
     const bool is_nan = (wide & 0x7fffffffU) > 0x7f800000U;

@@ -1,3 +1,4 @@
+// Boundary conditions for padding and convolution.
 #pragma once
 
 #include <array>
@@ -5,7 +6,7 @@
 
 namespace whorl {
 
-/// What lies beyond the edge of an axis that holds a b c.
+/// The values beyond the edges of an axis, shown for an axis that holds a b c.
 enum class Boundary : std::uint8_t {
   zero,       ///< 0 0 | a b c | 0 0
   periodic,   ///< b c | a b c | a b
@@ -13,7 +14,7 @@ enum class Boundary : std::uint8_t {
   replicate,  ///< a a | a b c | c c
 };
 
-/// One for each space axis.
+/// A boundary for each space axis: depth, height, width.
 using Boundaries = std::array<Boundary, 3>;
 
 }  // namespace whorl

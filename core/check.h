@@ -27,6 +27,7 @@ struct fmt::formatter<whorl::OptionName> : fmt::formatter<std::string_view> {
 
 namespace whorl {
 
+/// Throws an error of type `Kind` with a formatted message.
 template <class Kind = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
   throw Kind(fmt::format(message, std::forward<Args>(args)...));

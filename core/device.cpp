@@ -10,8 +10,8 @@
 namespace whorl {
 namespace {
 
-/// One `T` a device, made on first use. Never destroyed: static tensors may outlive it, and the CUDA
-/// runtime may be gone by the time that destructors run.
+/// Returns the device's instance of `T`, made on first use. Instances are never destroyed: static tensors may outlive
+/// them, and the CUDA runtime may be gone by the time that destructors run.
 template <class T, class Make>
 T& per_device(Device device, const Make& make) {
   static auto* const instances = new std::map<int, std::unique_ptr<T>>;
@@ -31,7 +31,7 @@ const GpuSurvey& find_gpus() {
 
 Device Device::cuda(int index) {
   const GpuSurvey& survey = find_gpus();
-  require(!survey.gpus.empty(), "No CUDA GPU can be used: {}. Use --device cpu.", survey.why_none);
+  require(!survey.gpus.empty(), "No CUDA GPU can be used: {}. Use {} cpu.", survey.why_none, "device"_option);
   require(index >= 0 && index < std::ssize(survey.gpus), "There is no GPU {}: this process sees {}.", index,
           survey.gpus.size());
   Device device;

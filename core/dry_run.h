@@ -1,9 +1,11 @@
+// Dry runs, which allocate a step's memory and choose its kernels without computing anything.
 #pragma once
 
 namespace whorl {
 
-/// While one lives, this thread's ops check shapes, choose kernels and take memory, but nothing is computed,
-/// copied or sent. Rehearsing a step fills the pool, and shows at once and on each rank alone whether it fits.
+/// Puts the calling thread in a dry run for this scope. Ops check shapes, choose kernels and allocate, but nothing is
+/// computed, copied or sent. A dry run of a step fills the memory pool, so each rank learns quickly, and without
+/// communication, whether the step fits.
 class DryRun {
  public:
   DryRun();
@@ -13,7 +15,7 @@ class DryRun {
 
   static bool active();
 
-  /// While one lives, work is real again.
+  /// Suspends the dry run for this scope.
   class Pause {
    public:
     Pause();

@@ -9,7 +9,7 @@ namespace {
 
 using Resources = std::vector<std::shared_ptr<const void>>;
 
-/// Those of the graph that this thread is recording.
+/// The resources of the graph that the calling thread is capturing.
 thread_local Resources* being_retained = nullptr;
 
 }  // namespace

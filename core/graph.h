@@ -1,3 +1,4 @@
+// CUDA graphs: capturing a step once and replaying it.
 #pragma once
 
 #include <whorl/core/memory/pool.h>
@@ -8,25 +9,26 @@
 
 namespace whorl {
 
-/// Work that is recorded once and then launched as a whole, with the arguments and addresses that it had.
+/// Work that is captured once and then launched as a whole, with the same arguments and addresses.
 ///
-/// Its temporaries go back to the pool, with a claim on them. So other graphs share that memory, and other tensors
-/// get it only if there is no more.
+/// The graph's temporaries return to the pool, marked as claimed. Other graphs share claimed memory, but ordinary
+/// tensors get it only when no other memory is left.
 class Graph {
  public:
-  /// Nothing runs yet. `enqueue` may neither wait for the device nor make the pool grow: dry-run it first.
+  /// Captures `enqueue` without running its work. `enqueue` must not wait for the device or grow the pool, so call it
+  /// in a DryRun first.
   Graph(Device device, const std::function<void()>& enqueue);
 
-  /// False once a temporary's memory has been kept by another tensor, or given back to the system.
+  /// Returns false once another tensor holds a temporary's memory, or that memory has been returned to the system.
   bool can_launch() const { return Pool::of(device_).are_idle(temporaries_); }
 
   void launch() const;
 
-  /// If this thread is recording a graph, `resource` will live until that graph is destroyed.
+  /// If the calling thread is capturing a graph, keeps `resource` alive until that graph is destroyed.
   static void retain(std::shared_ptr<const void> resource);
 
-  /// Runs work between launches in the memory of the graphs' temporaries. Returns a copy of its result, which may be
-  /// kept without disturbing them.
+  /// Runs `work` between launches, in the memory of the graphs' temporaries. Returns a copy of the result in unclaimed
+  /// memory, so keeping the result does not invalidate a graph.
   static Tensor borrow_memory(Device device, const std::function<Tensor()>& work);
 
  private:

@@ -1,5 +1,5 @@
-// Where a step's time goes. Code marks stretches of its work as Spans. Each is an NVTX range in a build with CUDA, and
-// is timed while a Profile lives.
+// The profiler. Code marks stretches of its work with Spans. A span is timed while a Profile exists, and is also an
+// NVTX range in a CUDA build.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -13,18 +13,20 @@
 
 namespace whorl {
 
+/// The category of a span.
 enum class Work : std::uint8_t {
   step,
   layer,
   kernel,
   data_wait,
-  rank_wait,  ///< The step stands still for a sum, or for a slower rank.
-  reading,    ///< This and `sum` go on beside the step.
+  rank_wait,  ///< The step is waiting for an all-reduce or for a slower rank.
+  reading,    ///< Loading data, which overlaps the step.
+  /// An all-reduce that overlaps the step.
   sum,
   records,  ///< Logging, validation and checkpoints.
 };
 
-/// A process has one at a time. It sees the spans of all threads.
+/// Collects the spans of all threads. A process can have only one Profile at a time.
 class Profile {
  public:
   struct Entry {
@@ -33,9 +35,9 @@ class Profile {
     std::string detail;
     std::string layer;
     bool backward;
-    std::string track;  ///< A thread or a GPU's stream.
-    Index step;         ///< 0 outside one.
-    double start;       ///< In seconds, from the start of the profile.
+    std::string track;  ///< The thread or GPU stream on which the span ran.
+    Index step;         ///< The span's step, or 0 outside any step.
+    double start;       ///< Seconds since the start of the profile.
     double seconds;
   };
 
@@ -46,10 +48,10 @@ class Profile {
 
   static bool active();
 
-  /// For the spans that start from now on.
+  /// Sets the step number of the spans that start from now on.
   void set_step(Index step);
 
-  /// The spans that have ended. Waits for the device.
+  /// Waits for the device, and returns the spans that have ended.
   std::vector<Entry> entries() const;
 
  private:
@@ -58,11 +60,12 @@ class Profile {
   std::shared_ptr<State> state_;
 };
 
+/// Marks a scope as a named stretch of work.
 class Span {
  public:
-  /// Of this thread's time.
+  /// Times the scope on the calling thread.
   Span(Work work, const char* name) : Span(work, name, nullptr) {}
-  /// Of the work that is enqueued on a stream meanwhile.
+  /// Times the work that is enqueued on `stream` during the scope.
   Span(Work work, const char* name, const Stream* stream, std::string_view detail = {});
   ~Span();
   Span(const Span&) = delete;
@@ -73,10 +76,11 @@ class Span {
   std::unique_ptr<Timing> timing_;
 };
 
-/// While one lives, this thread's kernels belong to a layer, and so do the backward passes that it records.
+/// Attributes the calling thread's kernels to a layer for this scope, along with the backward passes that the scope
+/// records.
 class InLayer {
  public:
-  /// Without a name, the work stays in the layer round it.
+  /// With an empty name, the work stays attributed to the enclosing layer.
   explicit InLayer(const std::string& name, bool backward = false);
   ~InLayer();
   InLayer(const InLayer&) = delete;

@@ -58,8 +58,8 @@ Index Random::below(std::uint64_t index, Index bound) const {
   return static_cast<Index>(bits(index) % static_cast<std::uint64_t>(bound));
 }
 
-// A Feistel network permutes the numbers below a power of four. Following it until it lands
-// below `count` again permutes those.
+// A Feistel network permutes the numbers below a power of four. Cycle walking, which applies the network until the
+// result is below `count`, restricts the permutation to [0, count).
 Index Random::shuffled(Index position, Index count) const {
   require(position >= 0 && position < count, "shuffled: {} items have no position {}.", count, position);
   const int half = std::max(2, (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) + 1) / 2);

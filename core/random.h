@@ -1,3 +1,4 @@
+// Counter-based random numbers, which do not depend on the order in which they are drawn.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -8,27 +9,27 @@
 
 namespace whorl {
 
-/// For Whorl's own use: Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), 128 bits from a counter and a key.
+/// Internal. Returns 128 bits from a counter and a key, by Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key);
 
-/// Random numbers without state. Each is a function of the seed, the forks taken and an index, so that any
-/// rank or thread can draw any of them: `Random(seed).fork("crop").fork(epoch).below(sample, range)`.
+/// A stateless generator. Each number is a function of the seed, the forks taken and an index, so any rank or thread
+/// can draw any number: `Random(seed).fork("crop").fork(epoch).below(sample, range)`.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : key_(seed) {}
 
-  /// An independent sequence.
+  /// Returns an independent generator, identified by a number or a name.
   Random fork(std::uint64_t number) const;
   Random fork(std::string_view name) const;
 
   std::uint64_t bits(std::uint64_t index) const;
-  /// In [0, 1).
+  /// Returns a number in [0, 1).
   double uniform(std::uint64_t index) const;
   double normal(std::uint64_t index) const;
-  /// In [0, bound).
+  /// Returns an integer in [0, bound).
   Index below(std::uint64_t index, Index bound) const;
 
-  /// The item at `position` in a shuffle of [0, count). Needs no table, however large the count.
+  /// Returns the item at `position` in a random permutation of [0, count), without storing the permutation.
   Index shuffled(Index position, Index count) const;
 
  private:

@@ -1,3 +1,4 @@
+// The shapes of tensors and grids.
 #pragma once
 
 #include <array>
@@ -15,12 +16,12 @@ constexpr Index volume(const Extent& extent) { return extent[0] * extent[1] * ex
 constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return divide_up(a, multiple) * multiple; }
 
-/// `size` along the last `dimensions` axes, and 1 along the others.
+/// Returns an extent of `size` along the last `dimensions` axes, and 1 along the others.
 constexpr Extent cube(int dimensions, Index size) {
   return {dimensions > 2 ? size : 1, dimensions > 1 ? size : 1, size};
 }
 
-/// The array of `value(axis)` for the three axes.
+/// Returns {value(0), value(1), value(2)}.
 template <class Value>
 constexpr auto each_axis(const Value& value) {
   return std::array{value(0), value(1), value(2)};
@@ -39,11 +40,11 @@ struct Shape {
   }
 
   constexpr Extent space() const { return {d, h, w}; }
-  /// Grid points, over all samples.
+  /// Returns the number of cells (grid points) in all samples.
   constexpr Index cells() const { return n * d * h * w; }
   constexpr Index size() const { return cells() * c; }
 
-  /// Where a cell's first channel is stored.
+  /// Returns the index of a cell's first channel.
   constexpr Index offset(Index sample, Index z, Index y, Index x) const {
     return (((sample * d + z) * h + y) * w + x) * c;
   }
@@ -55,10 +56,10 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-/// "(N, D, H, W, C)"
+/// Returns the sizes as "(N, D, H, W, C)".
 std::string to_string(const Shape& shape);
 
-/// "60 x 114": the last `dimensions` axes.
+/// Returns the sizes of the last `dimensions` axes, such as "60 x 114".
 std::string to_string(const Extent& extent, int dimensions = 3);
 
 }  // namespace whorl

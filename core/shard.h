@@ -1,3 +1,4 @@
+// Ranges of indices, and their division among workers.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -20,7 +21,8 @@ struct Shard {
   int index = 0;
   int count = 1;
 
-  /// This worker's run of `total` items. Runs differ by at most one item, the longer ones first, and may be empty.
+  /// Returns this worker's contiguous part of `total` items. Parts differ by at most one item, with the longer parts
+  /// first, and may be empty.
   constexpr Range part_of(Index total) const {
     const Index each = total / count;
     const Index left_over = total % count;
@@ -28,7 +30,7 @@ struct Shard {
   }
 };
 
-/// For Whorl's own use: the axis along which ranks share a field of this size: the first of its longest.
+/// Internal. Returns the axis along which a field is split among ranks: the longest, or the first of the longest.
 constexpr int split_axis(const Extent& extent) {
   return static_cast<int>(std::ranges::max_element(extent) - extent.begin());
 }

@@ -1,3 +1,4 @@
+// Streams and events, with CUDA's semantics on every device.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -15,10 +16,10 @@ class Stream {
 
   Device device() const { return device_; }
 
-  /// The `cudaStream_t`. Also makes its GPU the calling thread's current one.
+  /// Returns the `cudaStream_t`, and makes the stream's GPU the calling thread's current device.
   void* native() const;
 
-  /// Holds back later work until the event's latest record has been reached.
+  /// Makes later work on this stream wait for the event, like cudaStreamWaitEvent.
   void wait(const Event& event) const;
 
   /// Blocks the host until all work so far is done.
@@ -29,17 +30,17 @@ class Stream {
   std::shared_ptr<void> handle_;
 };
 
-/// A point in a stream. One that was never recorded counts as reached.
+/// A marker in a stream. An event that was never recorded counts as complete.
 class Event {
  public:
   explicit Event(Device device, bool timed = false);
 
   void record(const Stream& stream);
 
-  /// Blocks the host until the point is reached.
+  /// Blocks the host until the event is complete.
   void synchronize() const;
 
-  /// By the device's clock. Both events must be timed. Waits for this one.
+  /// Waits for this event, and returns the time since `start` on the device's clock. Both events must be timed.
   double seconds_since(const Event& start) const;
 
  private:

@@ -12,7 +12,7 @@
 namespace whorl {
 namespace {
 
-/// In floating point, where an absurd shape cannot wrap round to a small size.
+/// Checks the size in floating point, so that an absurd shape cannot overflow to a small size.
 std::size_t checked_bytes(const Shape& shape, DType dtype) {
   auto bytes = static_cast<double>(size_of(dtype));
   for (const Index size : {shape.n, shape.d, shape.h, shape.w, shape.c}) {

@@ -1,3 +1,4 @@
+// The tensor type.
 #pragma once
 
 #include <whorl/core/stream.h>
@@ -14,23 +15,23 @@ struct Node;
 }
 struct Partition;
 
-/// A dense, channels-last array on a device. Copies share their values, as pointers do.
+/// A dense, channels-last array on a device. Copying a Tensor copies a reference, not the values.
 class Tensor {
  public:
-  /// No tensor: an absent optional operand.
+  /// Makes an undefined tensor, which stands for an absent optional operand.
   Tensor() = default;
 
   static Tensor empty(const Shape& shape, Device device = {}, DType dtype = DType::float32);
   static Tensor zeros(const Shape& shape, Device device = {}, DType dtype = DType::float32);
   static Tensor from_values(const Shape& shape, std::span<const float> values, Device device = {});
 
-  /// Host memory that `device` can copy to and from while the host goes on.
+  /// Returns page-locked host memory, which `device` can copy to and from asynchronously.
   static Tensor pinned(const Shape& shape, Device device, DType dtype = DType::float32);
 
-  /// An uninitialised tensor of this device and type.
+  /// Returns an uninitialised tensor with this tensor's device and type.
   Tensor sibling(const Shape& shape) const { return empty(shape, device(), dtype()); }
 
-  /// The same for sums and statistics, which are never bfloat16.
+  /// Like `sibling`, but float32 in place of bfloat16. Use it for sums and statistics.
   Tensor wide_sibling(const Shape& shape) const { return empty(shape, device(), widened(dtype())); }
 
   bool defined() const { return defined_; }
@@ -39,7 +40,7 @@ class Tensor {
   DType dtype() const { return view_.dtype; }
   Device device() const { return view_.device; }
 
-  /// The host may follow this pointer only for a tensor on the CPU.
+  /// Returns the address of the values. Host code may dereference it only for a tensor on the CPU.
   template <class T = float>
   T* data() const {
     return view_.as<T>();
@@ -50,24 +51,25 @@ class Tensor {
   operator View() const { return view_; }      // NOLINT(google-explicit-constructor)
   operator Output() const { return {view_}; }  // NOLINT(google-explicit-constructor)
 
-  /// The values from `first` on under another shape, sharing this memory. No gradient flows back.
+  /// Returns a tensor of another shape that shares this memory, from index `first` on. No gradient flows back.
   Tensor alias(const Shape& shape, Index first = 0) const;
   Tensor detached() const { return alias(shape()).with_partition(partition_); }
-  bool shares_memory() const { return memory_.use_count() > 1; }  ///< For Whorl's own use.
+  bool shares_memory() const { return memory_.use_count() > 1; }  ///< Internal.
 
-  /// A copy on `device`, complete on return. No gradient flows back.
+  /// Returns a copy on `device`, and waits for the copy to finish. No gradient flows back.
   Tensor to(Device device) const;
 
-  /// Overwrites the values, off the tape. Complete on return.
+  /// Overwrites the values without recording on the tape, and waits for the copy to finish.
   void assign(std::span<const float> values) const;
 
-  /// The values, or the only value, as float32. Both wait for the device.
+  /// `values` returns all values as float32, and `item` the value of a one-element tensor. Both wait for the device.
   std::vector<float> values() const;
   float item() const;
 
   bool requires_gradient() const { return node_ != nullptr; }
 
-  /// For Whorl's own use: null unless this is one rank's part of a field. Results of that size in space inherit it.
+  /// Internal. Returns how the field is split among ranks, or null if this tensor is a whole field. An op's result
+  /// inherits the partition if its spatial size is the same.
   const std::shared_ptr<const Partition>& partition() const { return partition_; }
   Tensor with_partition(std::shared_ptr<const Partition> partition) const;
 
@@ -82,10 +84,10 @@ class Tensor {
   std::shared_ptr<const Partition> partition_;
 };
 
-/// Enqueues a copy of equally many bytes, on the stream of whichever side is a GPU.
+/// Enqueues a copy between views of the same size in bytes. If either view is on a GPU, pass that GPU's stream.
 void copy(const View& to, const View& from, const Stream& stream);
 
-/// Enqueues zeroing on the device's own stream.
+/// Enqueues zeroing of a view, on its device's stream.
 void zero(const View& view);
 
 }  // namespace whorl

@@ -1,3 +1,4 @@
+// Element types, and the non-owning views that kernels take.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -8,8 +9,8 @@
 
 namespace whorl {
 
-/// Fields are float32, or bfloat16 on a GPU. A norm's sums are float64, and so is every tensor of the reference
-/// kernels.
+/// The element type. Fields are float32, or optionally bfloat16 on a GPU. A norm's sums are float64, and so are all
+/// tensors of the reference kernels.
 enum class DType : std::uint8_t { bfloat16, float32, float64 };
 
 constexpr std::size_t size_of(DType dtype) { return std::size_t{2} << static_cast<unsigned>(dtype); }
@@ -18,10 +19,10 @@ constexpr const char* name_of(DType dtype) {
   return std::array{"bfloat16", "float32", "float64"}[static_cast<int>(dtype)];
 }
 
-/// The type of the parameters, statistics, targets and losses that go with fields of this type.
+/// Returns the type of the parameters, statistics, targets and losses that go with fields of type `dtype`.
 constexpr DType widened(DType dtype) { return dtype == DType::bfloat16 ? DType::float32 : dtype; }
 
-/// Dense, channels-last memory that something else owns: what a kernel sees of a tensor.
+/// A non-owning view of dense, channels-last memory. Kernels see tensors as Views.
 struct View {
   void* data = nullptr;  ///< Null for an optional operand that is absent.
   Shape shape;
@@ -36,13 +37,14 @@ struct View {
   constexpr Index size() const { return shape.size(); }
   constexpr std::size_t bytes() const { return static_cast<std::size_t>(size()) * size_of(dtype); }
 
-  /// A run of values, whatever the shape.
+  /// Returns `count` consecutive values from index `first` on, ignoring the shape.
   View flat_slice(Index first, Index count) const {
     return {.data = as<std::byte>() + first * size_of(dtype), .shape = {.c = count}, .dtype = dtype, .device = device};
   }
 };
 
-/// A result that overwrites its memory or is added to it, so that no gradient needs zeroing first.
+/// A view to which a kernel writes a result. The kernel adds to the memory if `accumulate` is set and overwrites it
+/// otherwise, so gradients never need zeroing.
 struct Output : View {
   bool accumulate = false;
 };

@@ -1,3 +1,4 @@
+// Helpers for code that is compiled for both the host and the device.
 #pragma once
 
 /// Marks a function that both the CPU and the CUDA variants of an op call.
@@ -9,7 +10,7 @@
 
 namespace whorl::kernels {
 
-/// Stores a value of an `Output`.
+/// Stores one value of an `Output`, or adds to it if `accumulate` is set.
 template <class T>
 WHORL_HOST_DEVICE void put(T& place, float value, bool accumulate) {
   place = T(accumulate ? place + value : value);

@@ -17,7 +17,7 @@ inline double& at(const View& view, Index sample, const Extent& cell, Index chan
   return view.as<double>()[channel + s.c * (cell[2] + s.w * (cell[1] + s.h * (cell[0] + s.d * sample)))];
 }
 
-/// Readies an output for `+=`.
+/// Zeroes an output unless it accumulates, and returns its values, ready for `+=`.
 inline std::span<double> start_sum(const Output& output) {
   if (!output.accumulate) std::ranges::fill(values(output), 0.0);
   return values(output);

@@ -1,10 +1,11 @@
-// Padding, average pooling and up-sampling are one kind of map: an output cell is a weighted sum of input
-// cells, and the weight is a product over the axes. Each op describes one axis, as a type with
+// Separable linear maps, which cover padding, average pooling and up-sampling. An output cell is a weighted sum of
+// input cells, and each weight is a product over the axes. An op describes one axis as a type with two functions:
 //
-//   sources(output, visit)  calls visit(input, weight) for what an output cell reads;
-//   targets(input, visit)   calls visit(output, weight) for what reads an input cell.
+//   sources(output, visit)  calls visit(input, weight) for each input cell that an output cell reads;
+//   targets(input, visit)   calls visit(output, weight) for each output cell that reads an input cell.
 //
-// cpu/resample.h and cuda/resample.cuh do the rest. Backward gathers over the targets, so it needs no atomics.
+// cpu/resample.h and cuda/resample.cuh apply the maps. The backward pass gathers over the targets, so it needs no
+// atomics.
 #pragma once
 
 #include <whorl/core/shape.h>

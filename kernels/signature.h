@@ -1,4 +1,4 @@
-// For Whorl's own use: what the tuner and the trace need to know of a kernel's arguments, whatever their type.
+// Internal. Type-erased access to a kernel's arguments, for the tuner and the trace.
 #pragma once
 
 #include <whorl/core/view.h>
@@ -14,17 +14,17 @@ struct Operand : Output {
   bool is_output = false;
 };
 
-/// What, beside its operands' shapes, tells one call of a tuned kernel from another.
+/// The part of a call's tuning key that its operands' shapes do not give.
 struct Settings {
   std::vector<Index> numbers;
-  bool rounds = false;  ///< Its variants may round float32 inputs.
+  bool rounds = false;  ///< Whether the call's variants may round float32 inputs.
 };
 
 struct Signature {
   std::vector<Operand> (*operands)(const void* args) = nullptr;
   double (*flops)(const void* args) = nullptr;
-  Settings (*settings)(const void* args) = nullptr;  ///< Only for tuned kernels.
-  /// A copy of the arguments, with one new address for each operand.
+  Settings (*settings)(const void* args) = nullptr;  ///< Null unless the kernel is tuned.
+  /// Returns a copy of the arguments, with a new address for each operand.
   std::shared_ptr<void> (*moved_to)(const void* args, std::span<void* const> addresses) = nullptr;
 };
 
@@ -33,7 +33,7 @@ void for_each_operand(Args& args, const Visit& visit) {
   std::apply([&](auto&... operands) { (visit(operands), ...); }, args.operands());
 }
 
-/// Whether every operand can be read 16 bytes at a time.
+/// Returns whether every operand is aligned to 16 bytes.
 template <class Args>
 bool operands_are_aligned(Args args) {
   bool aligned = true;
@@ -72,7 +72,8 @@ struct Call {
   View subject;
   Signature signature;
 
-  /// Each operand once, or twice if it is added to. Halos and scratch memory do not count.
+  /// Returns the least memory traffic: each operand once, or twice if it accumulates. Halos and scratch are not
+  /// counted.
   double bytes() const {
     double bytes = 0;
     for (const Operand& operand : signature.operands(args)) {
@@ -81,7 +82,7 @@ struct Call {
     return bytes;
   }
 
-  /// Of matrix products only, as if they were done directly.
+  /// Returns the operations of a direct convolution or matrix product, and 0 for other kernels.
   double flops() const { return signature.flops != nullptr ? signature.flops(args) : 0; }
 };
 

@@ -33,7 +33,7 @@ bool takes(const Table::Row& row, const Call& call) {
   return serves(row.target, call.subject) && row.supports(call.args);
 }
 
-/// A variant without a fused form runs between the separate steps.
+/// Passes a choice for a plain convolution on to its fused kernel. A variant with no fused form runs inside "composed".
 void prefer_when_fused(const std::string& conv_kernel, const std::string& variant) {
   Table& fused = Table::named(conv_kernel == "conv.forward" ? "fused.conv" : "fused.conv_" + conv_kernel.substr(5));
   fused.prefer(variant, "composed");

@@ -1,14 +1,14 @@
-// Each kernel is a struct of arguments and a table of variants that compute it. A variant enters
-// the table from its own file, so a back end is present exactly when it is linked:
+// The kernel registry. A kernel is a struct of arguments, and a table with a row for each variant that computes it. A
+// variant registers itself from its own file, so a back end is present exactly when it is linked:
 //
 //   const Register<conv::Forward> direct({.name = "direct", .target = Target::cuda, .run = forward});
 //
-// An argument struct has
-//   - `name`, as in "conv.forward";
-//   - `subject()`, the operand that decides the device and type. If it is empty, no variant runs;
-//   - `operands()`, a tuple of references to all its views. One that is updated in place stands twice;
-//   - `total()`, if it sums over samples: the output, which is zeroed when there are none;
-//   - `settings()`, if its variants are to be timed against each other, and `flops()` if it multiplies matrices.
+// An argument struct has:
+//   - `name`, such as "conv.forward";
+//   - `subject()`, the operand that decides the device and the type. If the subject is empty, no variant runs;
+//   - `operands()`, a tuple of references to all its views. List an operand twice if it is updated in place;
+//   - `total()`, if the kernel sums over samples: the output to zero when there are no samples;
+//   - `settings()`, if the tuner should time its variants, and `flops()`, if it multiplies matrices.
 #pragma once
 
 #include <whorl/core/stream.h>
@@ -26,19 +26,21 @@
 
 namespace whorl::kernels {
 
-/// `reference` is plain loops on float64 tensors in host memory. `cpu` takes float32, and `cuda` bfloat16 too.
+/// `reference` is plain loops on float64 tensors in host memory. `cpu` takes float32. `cuda` takes float32 and
+/// bfloat16.
 enum class Target : std::uint8_t { reference, cpu, cuda };
 
-/// What a variant is lent for one call. It only enqueues: it neither allocates device memory nor waits.
+/// The stream and scratch memory for one call. A variant only enqueues work: it must not allocate device memory or
+/// wait.
 struct Context {
   const Stream& stream;
   void* scratch;  ///< As many bytes as the variant asked for, aligned to 64 bytes.
 };
 
-enum class Role : std::uint8_t {  // For Whorl's own use.
+enum class Role : std::uint8_t {  // Internal.
   ordinary,
   baseline,   ///< The simplest variant, against which the tuner checks the others.
-  composite,  ///< A baseline variant that only runs other kernels, and may take temporaries from the pool.
+  composite,  ///< A baseline that only runs other kernels, and may allocate temporaries from the pool.
 };
 
 template <class Args>
@@ -46,14 +48,15 @@ struct Variant {
   std::string_view name;
   Target target = Target::cpu;
   void (*run)(const Args&, const Context&) = nullptr;
-  std::size_t (*scratch_bytes)(const Args&) = nullptr;  ///< Null for none.
-  bool (*supports)(const Args&) = nullptr;              ///< Null for every shape.
-  int preference = 0;                                   ///< Unless the tuner knows better, the highest runs.
-  bool (*pays)(const Args&) = nullptr;                  ///< Where it does not, it runs only if asked for by name.
+  std::size_t (*scratch_bytes)(const Args&) = nullptr;  ///< Null if the variant needs no scratch memory.
+  bool (*supports)(const Args&) = nullptr;              ///< Null if the variant supports every call.
+  int preference = 0;  ///< Without a choice by the tuner, the variant with the highest preference runs.
+  /// Optional. For a call where this returns false, the variant runs only if it is chosen by name.
+  bool (*pays)(const Args&) = nullptr;
   Role role = Role::ordinary;
 };
 
-/// For Whorl's own use: the variants of one kernel, with the type of their arguments erased.
+/// Internal. The variants of one kernel, with the type of their arguments erased.
 class Table {
  public:
   struct Row {
@@ -81,24 +84,24 @@ class Table {
     return rows_.emplace_back(name, target, preference);
   }
 
-  /// Runs the variant of this name wherever it supports a call. An empty name restores the usual choice.
-  /// `otherwise` runs on a device that has no variant of that name.
+  /// Makes the named variant run wherever it supports a call. An empty name restores the default choice. `otherwise`
+  /// names the variant for a device that has no variant of the first name.
   void prefer(std::string_view variant, std::string_view otherwise = {}) {
     preferred_ = variant;
     second_best_ = otherwise;
   }
 
-  /// Chooses a variant, lends it scratch memory and runs it on the device's stream.
+  /// Chooses a variant, allocates its scratch memory, and runs it on the device's stream.
   void run(const Call& call);
   void run(Row& row, const Call& call) const;
 
-  /// All that support the call.
+  /// Returns the variants that support the call.
   std::vector<Row*> candidates(const Call& call);
 
-  /// The one that would run.
+  /// Returns the variant that `run` would use.
   Row& choose(const Call& call);
 
-  /// Shows `see` each call that this thread makes during `work`, dry-run ones too.
+  /// Runs `work`, and calls `see` for each kernel call that the calling thread makes meanwhile, even in a dry run.
   using Watcher = std::function<void(Table&, const Call&)>;
   static void watch(const Watcher& see, const std::function<void()>& work);
 
@@ -109,6 +112,7 @@ class Table {
   std::string second_best_;
 };
 
+/// Adds a variant to its kernel's table. Define a Register as a constant at namespace scope.
 template <class Args>
 struct Register {
   explicit Register(const Variant<Args>& variant) noexcept {
@@ -124,17 +128,17 @@ struct Register {
   static const Args& cast(const void* args) { return *static_cast<const Args*>(args); }
 };
 
-/// The row for a kernel's reference.
+/// Returns the description of a kernel's float64 reference variant.
 template <class Args>
 constexpr Variant<Args> reference(void (*run)(const Args&, const Context&)) noexcept {
   return {.name = "reference", .target = Target::reference, .run = run};
 }
 
-/// Prefers a variant in each table whose name is `op` or starts with it and a dot, and sees to it that fused
-/// convolutions follow a choice for conv. Refuses names that do not exist.
+/// Prefers a variant for the kernel named `op`, or for all kernels named "`op`.something". A choice for "conv" also
+/// applies to the fused convolutions. Throws if the op or the variant does not exist.
 void prefer(const std::string& op, const std::string& variant);
 
-/// For Whorl's own use: zeroes a sum that has no terms.
+/// Internal. Zeroes a sum that has no terms.
 void write_empty_total(const Output& total);
 
 /// Runs a kernel on the device of its operands.

@@ -1,5 +1,4 @@
-// What a kind of device must offer. Whether CUDA is present is a link-time choice between
-// cuda_backend.cpp and cuda_absent.cpp.
+// The interface that a kind of device implements. A build links either cuda_backend.cpp or cuda_absent.cpp.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -15,10 +14,10 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Makes this the calling thread's device.
+  /// Makes this device the calling thread's current device.
   virtual void activate() = 0;
 
-  /// Null when memory has run out.
+  /// Returns null when the device is out of memory.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* memory) noexcept = 0;
   virtual void* allocate_pinned(std::size_t bytes) = 0;
@@ -37,7 +36,7 @@ class Backend {
   virtual void synchronize_event(void* event) = 0;
   virtual double seconds_between(void* start, void* end) = 0;
 
-  /// Records what `enqueue` puts on the stream, without running it.
+  /// Returns a graph of the work that `enqueue` puts on the stream. The work does not run.
   virtual std::shared_ptr<void> capture(void* stream, const std::function<void()>& enqueue) = 0;
   virtual void launch_graph(void* graph, void* stream) = 0;
 };
@@ -46,7 +45,7 @@ std::unique_ptr<Backend> make_cpu_backend();
 std::unique_ptr<Backend> make_cuda_backend(int index);
 GpuSurvey survey_gpus();
 
-/// NVTX ranges, which cost next to nothing until a tool such as Nsight Systems listens.
+/// Open and close an NVTX range. Ranges cost almost nothing unless a tool such as Nsight Systems is attached.
 void push_range(const char* name);
 void pop_range();
 

@@ -143,7 +143,7 @@ std::unique_ptr<Backend> make_cuda_backend(int index) { return std::make_unique<
 
 GpuSurvey survey_gpus() {
   GpuSurvey survey;
-  // Those that were loaded, which need not be those of the build.
+  // These are the versions that were loaded, which may differ from those of the build.
   const std::size_t cudnn = cudnnGetVersion();
   int nccl = 0;
   static_cast<void>(ncclGetVersion(&nccl));

@@ -1,5 +1,5 @@
 // cuDNN and NCCL are loaded when first called, so that a CUDA build starts, and trains on the CPU, without them.
-// Their functions are defined here, for this library alone. One that is not listed fails to link.
+// Their functions are defined here as forwarders, hidden from other libraries. An unlisted function fails to link.
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <nccl.h>

@@ -56,7 +56,7 @@ std::size_t free_memory() {
   return std::min(proc_bytes("/proc/meminfo", "MemAvailable:").value_or(unlimited), control_group_limit());
 }
 
-/// What `ulimit -v` leaves.
+/// Returns the address space that is left under `ulimit -v`.
 std::size_t free_addresses() {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);

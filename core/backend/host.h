@@ -1,4 +1,4 @@
-// What the host offers to this process.
+// The memory and cores that the host allows this process.
 #pragma once
 
 #include <cstddef>
@@ -7,22 +7,22 @@
 
 namespace whorl::host {
 
-/// Bytes that can be used without swapping or passing a control group's limit, such as a Slurm job's.
+/// Returns the bytes that can be used without swapping or exceeding a cgroup limit, such as a Slurm job's.
 std::size_t available_memory();
 
 std::size_t peak_resident_memory();
 
-/// The cores that this process may run on.
+/// Returns the cores that this process may run on.
 std::vector<int> allowed_cores();
 
-/// How many cores' worth of time a container allows this job; very many if there is no such limit.
+/// Returns a container's CPU quota in cores, or a very large number if there is no quota.
 int core_quota();
 
-/// How many threads the CPU kernels use.
+/// Returns the number of threads that the CPU kernels use.
 int threads();
 void set_threads(int count);
 
-/// "1.5 GiB"
+/// Returns a size as text, such as "1.5 GiB".
 std::string format_bytes(std::size_t bytes);
 
 }  // namespace whorl::host

@@ -38,7 +38,7 @@ void* Arena::take(std::size_t bytes) {
   }
   if (best == holes_.end()) return nullptr;
   const auto [offset, size] = *best;
-  // Only now does a system that never overcommits count it.
+  // A system that never overcommits counts the memory only from this call on.
   if (offset + bytes > end_of_used_ && mprotect(start_, offset + bytes, PROT_READ | PROT_WRITE) != 0) return nullptr;
   holes_.erase(best);
   if (size > bytes) holes_[offset + bytes] = size - bytes;

@@ -1,3 +1,4 @@
+// The allocator for large blocks of host memory.
 #pragma once
 
 #include <cstddef>
@@ -5,30 +6,30 @@
 
 namespace whorl::detail {
 
-/// A range of addresses from which the host's large blocks are cut. A freed block joins its free neighbours, so
-/// fields of any size reuse the same pages, and the process holds little more than its tensors need at once.
+/// A reserved range of virtual addresses from which large blocks are allocated. A freed block merges with its free
+/// neighbours, so tensors of any size reuse the same pages, and the process holds little more than its peak need.
 class Arena {
  public:
-  /// Takes addresses but no memory. Where those are limited too, it is empty.
+  /// Reserves addresses without committing memory. If the system refuses the addresses, the arena is empty.
   explicit Arena(std::size_t capacity);
   ~Arena();
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
-  /// From the smallest hole that fits, or null.
+  /// Returns a block from the smallest hole that fits, or null if none does.
   void* take(std::size_t bytes);
-  /// False for a block from elsewhere.
+  /// Frees a block. Returns false if the block is not from this arena.
   bool give_back(void* block, std::size_t bytes);
 
-  /// Gives the holes' pages back to the system.
+  /// Returns the holes' pages to the system.
   void trim();
-  /// At least the bytes that have pages.
+  /// Returns an upper bound on the bytes that are backed by pages.
   std::size_t held() const { return held_; }
 
  private:
   std::byte* start_ = nullptr;
   std::size_t capacity_ = 0;
-  std::map<std::size_t, std::size_t> holes_;  // sizes by offset
+  std::map<std::size_t, std::size_t> holes_;  // the size of each free range, by its offset
   std::size_t end_of_used_ = 0;
   std::size_t held_ = 0;
 };

@@ -5,16 +5,16 @@
 namespace whorl::detail {
 namespace {
 
-/// As cudaMalloc's.
+/// The alignment that cudaMalloc guarantees.
 constexpr std::size_t alignment = 256;
 
-/// A block that lives long keeps its whole segment from the system, so it must not be tiny beside that segment.
-constexpr std::size_t most_blocks_in_a_segment = 16;
+/// A long-lived block pins its whole segment, so a block must not be tiny beside its segment.
+constexpr std::size_t max_blocks_in_a_segment = 16;
 
 }  // namespace
 
 void* BlockCache::take(const Request& request) {
-  const std::size_t largest_segment = request.bytes * (request.may_split ? most_blocks_in_a_segment : 1);
+  const std::size_t largest_segment = request.bytes * (request.may_split ? max_blocks_in_a_segment : 1);
   for (auto idle = idle_.lower_bound({request.bytes, nullptr}); idle != idle_.end(); ++idle) {
     const auto [bytes, first] = *idle;
     if (bytes > largest_segment) break;

@@ -15,7 +15,7 @@ using detail::backend_of;
 
 namespace {
 
-/// Large blocks are cut from larger ones, unless a sanitizer needs a red zone round each.
+/// Returns whether a block may be split from a larger block. A sanitizer needs separate blocks, for their red zones.
 bool may_be_cut(std::size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__
   constexpr bool needs_red_zones = true;
@@ -56,7 +56,7 @@ void* Pool::take(std::size_t bytes) {
     release_idle(/*claimed_too=*/false);
     block = take_from_system(bytes);
   }
-  // Either of the last two resorts costs a graph a new capture.
+  // Either of the next two fallbacks forces a graph to be captured again.
   if (block == nullptr) block = take_from_cache(bytes, /*may_borrow=*/true);
   if (block == nullptr) {
     release_idle();

@@ -1,3 +1,4 @@
+// The caching allocator from which tensors get their memory.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -17,24 +18,26 @@ class Arena;
 class BlockCache;
 }  // namespace detail
 
-/// Keeps freed memory for reuse, so that a repeated step asks the system for nothing and sees the same addresses.
+/// Keeps a device's freed memory for reuse, so that a repeated step allocates nothing from the system and sees the same
+/// addresses.
 ///
-/// A block is reused as soon as the host lets go of it, which is safe for work on the device's own stream.
-/// Another stream must wait for that stream before its first use of a block, and be waited for after its last.
+/// A block can be reused as soon as the host frees it, which is safe for work on the device's own stream. Any other
+/// stream must wait for the device's stream before first using a block, and the device's stream must wait for the other
+/// stream after the last use.
 class Pool {
  public:
   struct Usage {
     std::size_t in_use = 0;
     std::size_t peak_in_use = 0;
-    std::size_t reserved = 0;  ///< In use, or kept for reuse.
+    std::size_t reserved = 0;  ///< The bytes in use plus the bytes cached for reuse.
     std::size_t system_allocations = 0;
-    std::size_t peak_reserved = 0;  ///< What the device must have free. Reports of a GPU's memory give this.
+    std::size_t peak_reserved = 0;  ///< The free memory that the device needs. Reports of GPU memory show this.
   };
 
-  /// Sizes and addresses.
+  /// The size and address of each block.
   using Blocks = std::set<std::pair<std::size_t, void*>>;
 
-  /// While one lives, the device's pool also hands out blocks that are claimed. Let go of them before it ends.
+  /// Lets the device's pool hand out claimed blocks for this scope. Free those blocks before the scope ends.
   class Borrowing {
    public:
     explicit Borrowing(Device device);
@@ -50,27 +53,30 @@ class Pool {
   explicit Pool(Device device);
   ~Pool();
 
-  /// Throws OutOfMemory past the limit, since Linux would grant the request and kill the process later.
+  /// Throws OutOfMemory beyond `limit()`, since Linux would grant the request and kill the process later.
   std::shared_ptr<void> allocate(std::size_t bytes);
 
-  /// Gives the memory that is not in use back to the system.
+  /// Returns all idle memory to the system.
   void trim();
+  /// Returns idle memory to the system, except for claimed blocks.
   void trim_unclaimed();
 
   Usage usage() const;
   void reset_peak();
 
+  /// Runs `work`, and returns the blocks that were allocated meanwhile.
   Blocks blocks_taken_by(const std::function<void()>& work);
   bool are_idle(const Blocks& blocks) const;
-  /// While the result lives, these idle blocks are reused only under `Borrowing`, or when memory has run out.
+  /// Claims idle blocks for as long as the returned handle exists. Claimed blocks are reused only inside a BorrowScope,
+  /// or when no other memory is left.
   std::shared_ptr<void> claim(const Blocks& blocks);
 
-  /// At first, all that the device has free.
+  /// Returns the most bytes that the pool may reserve. The default is all of the device's free memory.
   std::size_t limit() const;
   void set_limit(std::size_t bytes);
 
-  /// Lets a GPU's large blocks be cut from larger idle ones, under `Borrowing`. The pool then reserves much less, but
-  /// what is left of a cut block cannot go back to the system when memory runs out.
+  /// Lets a GPU's pool split large idle blocks inside a BorrowScope. The pool then reserves much less, but cannot
+  /// return the unused part of a split block to the system when memory runs out.
   void set_splitting(bool splitting);
 
   /// For tests: blocks have their exact size, start as NaN and are never reused, so that a read of
@@ -95,7 +101,7 @@ class Pool {
   Usage usage_;
   std::size_t limit_;
   bool checking_ = false;
-  std::unique_ptr<detail::Arena> arena_;  // on the host, once a large block is asked for
+  std::unique_ptr<detail::Arena> arena_;  // only on the host; made for the first large block
 };
 
 }  // namespace whorl

@@ -6,7 +6,7 @@ namespace {
 
 using namespace cuda;
 
-struct Activate {
+struct ForwardKernel {
   using Args = Forward;
 
   template <class A>
@@ -15,17 +15,17 @@ struct Activate {
   }
 };
 
-struct PassBack {
+struct BackwardKernel {
   using Args = Backward;
 
   template <class A>
   static __device__ void at(const Args& args, Index i) {
-    A::put(args.dx, i, pass_back<A>(args.function, A::load(args.saved, i), A::load(args.dy, i)));
+    A::put(args.dx, i, backprop<A>(args.function, A::load(args.saved, i), A::load(args.dy, i)));
   }
 };
 
-const Elementwise<Activate> forward_rows;
-const Elementwise<PassBack> backward_rows;
+const Elementwise<ForwardKernel> forward_rows;
+const Elementwise<BackwardKernel> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::activation

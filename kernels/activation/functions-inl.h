@@ -1,4 +1,4 @@
-// The activations on the CPU's vectors. See cpu/simd-inl.h for the guard.
+// Activation functions on CPU SIMD vectors. cpu/simd-inl.h explains the include guard.
 
 #if defined(WHORL_KERNELS_ACTIVATION_FUNCTIONS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WHORL_KERNELS_ACTIVATION_FUNCTIONS_INL_H
@@ -21,7 +21,7 @@ HWY_INLINE Vector leaky(Vector x, float slope) {
   return slope <= 1 ? hn::Max(x * splat(slope), x) : hn::Min(x * splat(slope), x);
 }
 
-/// From either the input or the output, which have the same sign.
+/// `x` may be the activation's input or its output, since the two have the same sign.
 HWY_INLINE Vector leaky_derivative(Vector x, float slope) {
   return hn::IfThenElse(x > splat(0), splat(1), splat(slope));
 }
@@ -29,8 +29,8 @@ HWY_INLINE Vector leaky_derivative(Vector x, float slope) {
 /// Highway's Tanh turns NaN into a number, which would hide a diverged run.
 HWY_INLINE Vector keep_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
-/// 1 / (1 + exp(-x)), within 2e-7. It does not propagate NaN. The convolutions compute it for every value that they
-/// read, and it takes half the instructions that it would with Highway's Exp, which serves all of float32's range.
+/// Returns 1 / (1 + exp(-x)) within 2e-7, without propagating NaN. Fused convolutions call this for every value that
+/// they read. It takes half the instructions of a version built on Highway's Exp, which covers all of float32's range.
 HWY_INLINE Vector logistic(Vector x) {
   constexpr hn::RebindToSigned<hn::ScalableTag<float>> integers;
   // exp(-x) = 2 ^ (whole + rest). Adding 1.5 * 2 ^ 23 rounds to a whole number, and leaves that in the low bits.
@@ -52,7 +52,7 @@ HWY_INLINE Vector silu_derivative(Vector x) {
   return s * hn::MulAdd(x, splat(1) - s, splat(1));
 }
 
-/// Calls `use(f)`, where `f` maps a vector, so that the choice is made outside the loop.
+/// Calls `use(f)`, where `f` applies the activation to a vector. This keeps the switch out of the caller's loop.
 template <class Use>
 void with_function(activation::Function function, const Use& use) {
   using activation::Kind;
@@ -65,7 +65,7 @@ void with_function(activation::Function function, const Use& use) {
   }
 }
 
-/// The same for the derivative, as a function of what forward saved.
+/// Calls `use(f)`, where `f` maps the values that the forward pass saved to the activation's derivative.
 template <class Use>
 void with_derivative(activation::Function function, const Use& use) {
   using activation::Kind;

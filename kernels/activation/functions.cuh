@@ -1,3 +1,4 @@
+// Activation functions and their derivatives in device code.
 #pragma once
 
 #include <whorl/kernels/activation/op.h>
@@ -7,7 +8,7 @@ namespace whorl::kernels::activation {
 
 __device__ inline float logistic(float x) { return 1 / (1 + expf(-x)); }
 
-/// Good to about 20 bits, which is ample for bfloat16, in a quarter of the instructions.
+/// Uses fast intrinsics: about 20 correct bits, which is ample for bfloat16, in a quarter of the instructions.
 __device__ inline float quick_logistic(float x) {
 #ifdef __CUDA_ARCH__
   return __fdividef(1, 1 + __expf(-x));
@@ -38,9 +39,10 @@ __device__ A::Values activate(Function function, const typename A::Values& x) {
   return A::each([&](int k) { return logistic(x[k]); });
 }
 
-/// dy times the derivative, from the input or the output as the function needs.
+/// Returns dy times the derivative. `saved` is the forward input if the function `needs_input`, and otherwise the
+/// output.
 template <class A>
-__device__ A::Values pass_back(Function function, const typename A::Values& saved, const typename A::Values& dy) {
+__device__ A::Values backprop(Function function, const typename A::Values& saved, const typename A::Values& dy) {
   switch (function.kind) {
     case Kind::relu: return A::each([&](int k) { return dy[k] * leaky_derivative(saved[k], 0); });
     case Kind::leaky_relu: return A::each([&](int k) { return dy[k] * leaky_derivative(saved[k], function.slope); });

@@ -1,4 +1,4 @@
-// Functions applied to each value.
+// Elementwise activation functions.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -9,9 +9,10 @@ enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid };
 
 struct Function {
   Kind kind = Kind::relu;
-  float slope = 0;  ///< Of leaky_relu below zero; never negative.
+  float slope = 0;  ///< The negative slope of leaky_relu. It must be at least 0.
 
-  /// The other derivatives follow from the output, which the next layer keeps anyway.
+  /// Returns whether the backward pass needs the input. The other derivatives are computed from the output, which the
+  /// next layer saves anyway.
   constexpr bool needs_input() const { return kind == Kind::silu; }
 };
 

@@ -6,7 +6,7 @@ namespace {
 
 using namespace cuda;
 
-struct Combining {
+struct CombineKernel {
   using Args = Combine;
 
   template <class A>
@@ -17,7 +17,7 @@ struct Combining {
   }
 };
 
-struct Scaling {
+struct ScaleKernel {
   using Args = Scale;
 
   template <class A>
@@ -27,7 +27,7 @@ struct Scaling {
   }
 };
 
-struct Casting {
+struct CastKernel {
   using Args = Cast;
 
   template <class A>
@@ -37,7 +37,7 @@ struct Casting {
   }
 };
 
-struct Filling {
+struct FillKernel {
   using Args = Fill;
 
   template <class A>
@@ -46,10 +46,10 @@ struct Filling {
   }
 };
 
-const Elementwise<Combining> combine_rows;
-const Elementwise<Scaling> scale_rows;
-const Elementwise<Casting> cast_rows;
-const Elementwise<Filling> fill_rows;
+const Elementwise<CombineKernel> combine_rows;
+const Elementwise<ScaleKernel> scale_rows;
+const Elementwise<CastKernel> cast_rows;
+const Elementwise<FillKernel> fill_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::arithmetic

@@ -1,4 +1,4 @@
-// Value by value, on tensors of one shape. The output may be one of the inputs.
+// Elementwise arithmetic on tensors of the same shape. The output may alias an input.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -7,6 +7,7 @@ namespace whorl::kernels::arithmetic {
 
 enum class Operation : std::uint8_t { add, multiply };
 
+/// y = a + b, or y = a * b
 struct Combine {
   static constexpr std::string_view name = "arithmetic.combine";
   Operation operation = Operation::add;
@@ -29,7 +30,7 @@ struct Scale {
   constexpr const View& subject() const { return y; }
 };
 
-/// Between float32 and bfloat16, on a GPU.
+/// Converts between float32 and bfloat16, on a GPU.
 struct Cast {
   static constexpr std::string_view name = "arithmetic.cast";
   View x;

@@ -12,13 +12,13 @@ __device__ bool has_axis(std::uint32_t axes, int axis) { return (axes >> axis & 
 
 __device__ float within(float farthest, float value) { return value > farthest || value < -farthest ? 0 : value; }
 
-/// Counts on by one, and says whether that wrapped round.
+/// Increments a digit, and returns whether it wrapped around to 0.
 __device__ bool carries(Index& digit, Index base) {
   digit = digit + 1 < base ? digit + 1 : 0;
   return digit == 0;
 }
 
-/// The stored cell that stands at `cell` of a box that is `length` long.
+/// Returns the stored cell for position `cell` in a crop of this `length`.
 __device__ int stored_cell(const Placement& box, int axis, Index cell, Index length, bool reflects) {
   const int size = box.size[axis];
   const int along = box.origin[axis] + static_cast<int>(has_axis(box.mirrored, axis) ? length - 1 - cell : cell);
@@ -30,7 +30,7 @@ __device__ int stored_cell(const Placement& box, int axis, Index cell, Index len
   return wrapped < size ? wrapped : period - 1 - wrapped;
 }
 
-struct Assembling {
+struct AssembleKernel {
   using Args = Assemble;
 
   template <class A>
@@ -115,7 +115,7 @@ void metric(const Metric& args, const Context& context) {
   launch_over(args.metric.size() / 2, metric_kernel, context.stream, args);
 }
 
-const Elementwise<Assembling> assemble_rows;
+const Elementwise<AssembleKernel> assemble_rows;
 const Register<Filter> filter_row({.name = "scalar", .target = Target::cuda, .run = filter});
 const Register<Metric> metric_row({.name = "scalar", .target = Target::cuda, .run = metric});
 

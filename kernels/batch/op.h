@@ -1,5 +1,5 @@
-// The loader's last steps on a GPU: boxes of samples that are stored channel by channel become a normalised,
-// channels-last batch. Where the boxes lie travels in the kernels' arguments, so no launch waits for a copy.
+// The loader's GPU kernels, which crop channels-first samples into a normalised, channels-last batch. The crops'
+// positions are passed as kernel arguments, so no launch waits for a copy.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -8,40 +8,40 @@
 
 namespace whorl::kernels::batch {
 
-// What the 4 KiB of one launch's arguments have room for.
+// The limits of one launch, whose arguments must fit in 4 KiB.
 constexpr Index most_samples = 48;
 constexpr Index most_frames = 256;
 
 constexpr float no_limit = std::numeric_limits<float>::infinity();
 
-/// Which of a stored field's cells are taken. They may lie beyond its edges.
+/// A crop's position in a stored field. The crop may extend beyond the field's edges.
 struct Placement {
   std::array<std::int32_t, 3> size;
   std::array<std::int32_t, 3> origin;
-  std::uint32_t mirrored;  ///< A bit for each axis.
+  std::uint32_t mirrored;  ///< Bit i is set if the crop is flipped along axis i.
 };
 
-/// Puts each sample's frames side by side in its channels. NaN becomes 0.
+/// Crops and normalises samples, concatenating each sample's frames along the channels. NaN becomes 0.
 struct Assemble {
   static constexpr std::string_view name = "batch.assemble";
 
   std::array<Placement, most_samples> placements;
-  std::array<Index, most_frames> starts;  ///< In the store, by sample and then by frame.
-  std::uint32_t reflecting = 0;           ///< A bit for each axis whose edges are mirrors. The others wrap round.
-  float farthest = no_limit;              ///< Values of a greater size become 0.
+  std::array<Index, most_frames> starts;  ///< Each frame's offset in `store`, by sample and then by frame.
+  std::uint32_t reflecting = 0;           ///< Bit i is set if axis i has reflecting edges. The other axes wrap around.
+  float farthest = no_limit;              ///< Values of a greater magnitude become 0.
   View store;
-  /// Rows of a number for each of a frame's channels: offsets, scales, what a flipped value is subtracted from, and the
-  /// bits of the axes that flip it.
+  /// Four rows, each with a number for every channel of a frame: the offset, the scale, the constant from which a
+  /// flipped value is subtracted, and the bit mask of the axes along which a flip changes the channel.
   View normalization;
   View values;
-  View rounded;  ///< Optional: the values again, in bfloat16.
+  View rounded;  ///< Optional: receives a bfloat16 copy of `values`.
   View mask;     ///< Optional: 0 where the store has NaN, and 1 elsewhere.
 
   auto operands() { return std::tie(normalization, values, values, rounded, mask); }
   constexpr const View& subject() const { return rounded.present() ? rounded : values; }
 };
 
-/// Weighted sums of neighbours along one axis, which loses one cell fewer than there are weights.
+/// A one-dimensional filter along `axis`, without padding: the axis shrinks by the number of weights minus one.
 struct Filter {
   static constexpr std::string_view name = "batch.filter";
 
@@ -49,7 +49,7 @@ struct Filter {
   float farthest = no_limit;
   View weights;
   View x;
-  View divisor;  ///< Optional, with the mask: sums are divided by it where the mask is 1, and are 0 elsewhere.
+  View divisor;  ///< Optional, with `mask`: y is the sum over the divisor where the mask is 1, and 0 elsewhere.
   View mask;
   View y;
 
@@ -62,8 +62,10 @@ struct Metric {
   static constexpr std::string_view name = "batch.metric";
 
   std::array<Placement, most_samples> placements;
-  std::array<Index, most_samples> starts;  ///< Of each sample's gaps from cell to cell, axis after axis.
-  /// The batch's cells that have no neighbour before them, and none after them; -1 where all have one.
+  /// The offset in `store` of each sample's grid spacings, which are stored axis after axis.
+  std::array<Index, most_samples> starts;
+  /// Along each axis, the index of the cell with no neighbour before it, and of the cell with none after it. -1 means
+  /// that there is no such cell.
   Extent first_cell;
   Extent last_cell;
   View store;

@@ -6,10 +6,10 @@ namespace {
 
 using namespace cuda;
 
-struct Adding {
+struct AddKernel {
   using Args = Add;
   static constexpr int terms = 0;
-  static Walk walk(const Args& args) { return {args.y.shape}; }
+  static CellLoop loop(const Args& args) { return {args.y.shape}; }
 
   template <class A>
   struct Thread {
@@ -25,7 +25,7 @@ struct Adding {
   };
 };
 
-const ByChannel<Adding> rows;
+const ByChannel<AddKernel> rows;
 
 }  // namespace
 }  // namespace whorl::kernels::bias

@@ -1,5 +1,5 @@
-// y = x + one number for each channel. Without x it spreads those numbers over the cells, which is the
-// gradient of a sum; the gradient of the bias is a sum in turn.
+// y = x + bias, with one bias for each channel. Without x, the kernel broadcasts the bias over all cells, which is the
+// gradient of sum/op.h. The gradient of the bias is in turn that sum.
 #pragma once
 
 #include <whorl/kernels/table.h>

@@ -1,4 +1,4 @@
-// Direct convolution for any shape. It serves where cuDNN has no engine, and the tuner checks the others against it.
+// Direct convolution for any shape. It runs where cuDNN has no engine, and is the tuner's baseline for correctness.
 //
 // A thread keeps a few channels in registers, so that each value it reads feeds several products.
 #include <whorl/core/bfloat16.h>
@@ -13,10 +13,10 @@ using namespace cuda;
 constexpr int channel_block = 4;
 using Sums = std::array<float, channel_block>;
 
-/// A tensor's shape, counting blocks of channels.
+/// Returns the shape with its channels counted in blocks.
 constexpr Shape in_blocks(const Shape& shape) { return shape.with_channels(divide_up(shape.c, channel_block)); }
 
-/// A channel of a thread's block. Past the last channel it repeats that one, and the sum is dropped.
+/// Returns a channel of a thread's block. Past the last channel it returns the last, whose duplicate sum is dropped.
 __device__ Index channel_of(Index block, int lane, Index channels) {
   const Index channel = block * channel_block + lane;
   return channel < channels ? channel : channels - 1;
@@ -31,7 +31,7 @@ __device__ void store(const Sums& sums, const Position& at, const Output& out) {
   }
 }
 
-/// The taps of one axis that land inside the tensor being read: `tap` meets `cell`, and so on by steps.
+/// The taps along one axis that land inside the input. Tap `tap + i * tap_step` reads cell `cell + i * cell_step`.
 struct Taps {
   Index tap;
   Index cell;
@@ -94,7 +94,7 @@ __global__ void gather_kernel(Window window, View in, View w, Output out) {
   }
 }
 
-/// The weights are too few to fill a device, so the rows of dy are split into slices with sums of their own.
+/// There are too few weights to fill a device, so the rows of dy are split into slices with partial sums (split-K).
 Index slices_for(const BackwardWeights& args) {
   const Index rows = args.dy.shape.cells() / args.dy.shape.w;
   const Index threads = Index{grid_size(rows * args.dw.size(), args.x.device)} * block_size;

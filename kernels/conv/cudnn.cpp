@@ -1,5 +1,5 @@
-// Convolution by cuDNN, wherever it has a suitable engine. "cudnn" is the first of `make_plans`, and "cudnn#2" and so
-// on are the next, for the tuner to try.
+// Convolution by cuDNN, wherever it has a suitable engine. The variant "cudnn" is the first plan from `make_plans`.
+// "cudnn#2" and so on are the later plans, for the tuner to try.
 #include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/conv/cudnn_plan.h>
 
@@ -20,7 +20,7 @@ struct Operands {
   View y;
   bool accumulate;
 
-  /// cuDNN writes the type that it reads, so a bfloat16 weight gradient waits in scratch memory to be widened.
+  /// cuDNN writes the type that it reads, so a bfloat16 weight gradient goes to scratch memory and is then widened.
   std::size_t detour_bytes() const { return w.dtype != x.dtype ? round_up(w.size() * size_of(x.dtype), 256) : 0; }
 
   cudnn::Problem problem() const {
@@ -60,7 +60,7 @@ class Library {
     if (engine >= plans.sought) {
       const std::size_t count = engine == 0 ? 1 : names.size();
       std::vector<cudnn::Plan> all = cudnn::make_plans(state_.handle, problem, count);
-      // Graphs may still refer to those that were made before.
+      // Keeps the earlier plans, since graphs may still refer to them.
       for (std::size_t i = plans.found.size(); i < all.size(); ++i) plans.found.push_back(all[i]);
       plans.sought = count;
     }

@@ -1,4 +1,4 @@
-// cuDNN's graph API is one kind of object with typed attributes. This gives it ownership and checked calls.
+// An owning, checked wrapper for the descriptors of cuDNN's backend (graph) API.
 #pragma once
 
 #include <cudnn.h>
@@ -9,7 +9,7 @@
 
 namespace whorl::kernels::cudnn {
 
-/// Throws an Error that names the call, unless it succeeded.
+/// Throws an Error that names the call, unless `status` is success.
 void check(cudnnStatus_t status, const char* call);
 
 // cuDNN's name for the type of a value.
@@ -24,7 +24,7 @@ constexpr auto type_of(cudnnConvolutionMode_t) { return CUDNN_TYPE_CONVOLUTION_M
 constexpr auto type_of(cudnnBackendHeurMode_t) { return CUDNN_TYPE_HEUR_MODE; }
 constexpr auto type_of(cudnnBackendNumericalNote_t) { return CUDNN_TYPE_NUMERICAL_NOTE; }
 
-/// Copies share one descriptor, which keeps alive those that it was made from.
+/// Copies share one descriptor. A descriptor keeps alive the descriptors that were set as its attributes.
 class Descriptor {
  public:
   using Attribute = cudnnBackendAttributeName_t;
@@ -45,10 +45,10 @@ class Descriptor {
 
   Descriptor& finalize();
 
-  /// For descriptors that cuDNN may turn down. It still throws if the installation is broken.
+  /// Returns false if cuDNN does not support the descriptor. Still throws if the installation is broken.
   bool try_to_finalize();
 
-  /// At most `limit` values.
+  /// Returns at most `limit` values of an attribute.
   template <class T>
   std::vector<T> get(Attribute attribute, std::int64_t limit) const {
     std::vector<T> values(limit);

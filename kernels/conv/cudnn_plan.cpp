@@ -51,8 +51,8 @@ constexpr std::array excluded_notes{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN
                                     CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION, CUDNN_NUMERICAL_NOTE_WINOGRAD,
                                     CUDNN_NUMERICAL_NOTE_FFT};
 
-/// cuDNN derives the size of y from the padding, rounding down, so up to `stride` paddings give the same y. Even
-/// padding has the most engines. There is none if y stops a whole stride or more short of the end of x.
+/// Returns the padding after each axis. cuDNN rounds the size of y down, so up to `stride` paddings give the same y,
+/// and symmetric padding has the most engines. Returns nothing if y stops a whole stride or more before the end of x.
 std::optional<Extent> padding_after(const Problem& problem) {
   Extent after{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -133,8 +133,8 @@ bool is_exact_enough(const Descriptor& engine, const Problem& problem) {
   return std::ranges::find_first_of(notes, excluded_notes) == notes.end();
 }
 
-/// Room to copy the operands into another layout, but not to unfold them. It does not depend on the free memory, so
-/// that every run chooses the same engine.
+/// Allows room to copy the operands into another layout, but not for im2col. The limit does not depend on the free
+/// memory, so that every run chooses the same engine.
 std::size_t workspace_limit(const Problem& problem) {
   constexpr std::size_t budget = std::size_t{256} << 20;
   return budget + 4 * size_of(problem.dtype) * (problem.x.size() + problem.w.size() + problem.y.size());
@@ -143,7 +143,7 @@ std::size_t workspace_limit(const Problem& problem) {
 /// An engine, with those of its configurations (tile sizes and the like) that are yet to be tried, the best first.
 struct Engine {
   std::int64_t index;
-  cudnnBackendHeurMode_t mode;  ///< The first that named the engine. A later mode repeats its configurations.
+  cudnnBackendHeurMode_t mode;  ///< The first mode that suggested the engine. Later modes repeat its configurations.
   std::deque<Descriptor> configurations;
 };
 
@@ -166,7 +166,7 @@ std::vector<Engine> suitable_engines(const Descriptor& graph, const Problem& pro
   return engines;
 }
 
-/// Uses up the engine's configurations as far as the first that cuDNN can plan within the limit on workspace.
+/// Consumes the engine's configurations until cuDNN can plan one within the workspace limit, and returns that plan.
 std::optional<Plan> next_plan(Engine& engine, cudnnHandle_t handle, const Problem& problem) {
   while (!engine.configurations.empty()) {
     Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);

@@ -1,4 +1,4 @@
-// From a convolution's shapes to something that cuDNN can run.
+// Builds cuDNN execution plans for a convolution.
 #pragma once
 
 #include <whorl/kernels/conv/cudnn_descriptor.h>
@@ -10,15 +10,15 @@
 
 namespace whorl::kernels::cudnn {
 
-/// What cuDNN is promised of every operand's address, in bytes.
+/// The alignment, in bytes, that plans assume for every operand.
 constexpr std::int64_t alignment = 16;
 
-/// The catch-all, which cuDNN offers for every convolution, and often ahead of its fallback list's better engines.
+/// cuDNN's catch-all engine. It is offered for every convolution, often ahead of better engines in the fallback list.
 constexpr std::int64_t generic_engine = 0;
 
 enum class Direction : std::uint8_t { forward, backward_data, backward_weights };
 
-/// All that a plan depends on. Operands are named as in the forward direction, whichever of them is the result.
+/// Everything that a plan depends on. Operands have their forward names in all three directions.
 struct Problem {
   Direction direction = Direction::forward;
   conv::Window window;
@@ -32,12 +32,12 @@ struct Problem {
 struct Plan {
   Descriptor descriptor;
   std::size_t workspace_bytes = 0;
-  std::int64_t engine = 0;  ///< cuDNN numbers the engines of each direction apart.
+  std::int64_t engine = 0;  ///< The engine's index, which is unique only within a direction.
 };
 
-/// At most `count` plans, from the engines that are deterministic and round no more than the problem allows. The
-/// engines take turns, in the order of cuDNN's heuristics, so none has a second plan before each has its first.
-/// The generic engine has one only if no other has.
+/// Returns at most `count` plans, from engines that are deterministic and as precise as the problem requires. Engines
+/// are taken round-robin in the order of cuDNN's heuristics, so every engine gets a first plan before any gets a
+/// second. The generic engine is used only if no other engine has a plan.
 std::vector<Plan> make_plans(cudnnHandle_t handle, const Problem& problem, std::size_t count);
 
 /// Enqueues a plan on the handle's stream.

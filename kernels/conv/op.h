@@ -2,9 +2,9 @@
 //
 //   y[n, o, k] = sum over taps t and channels c of x[n, o * stride - padding + t, c] * w[k, t, c]
 //
-// The weights have the shape (output channels, depth, height, width, input channels). Cells outside x are
-// zero; the padding after an axis is whatever the size of y implies. Other boundaries are for fused/op.h.
-// A transposed convolution is BackwardData. With bfloat16 fields w is bfloat16 too, but dw is float32.
+// The weights have the shape (output channels, depth, height, width, input channels). Cells outside x are zero, and the
+// size of y implies the padding after each axis. fused/op.h offers other boundary conditions. A transposed convolution
+// is BackwardData. With bfloat16 fields, w is bfloat16 too, but dw is float32.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -13,15 +13,15 @@ namespace whorl::kernels::conv {
 
 struct Window {
   Extent stride{1, 1, 1};
-  Extent padding{};   ///< Before each axis; never negative.
-  bool tf32 = false;  ///< Lets a GPU round float32 operands to ten bits, for its tensor cores.
+  Extent padding{};   ///< The zeros before each axis. It must not be negative.
+  bool tf32 = false;  ///< Lets a GPU round float32 operands to TF32, for its tensor cores.
 
   Settings settings() const {
     return {{stride[0], stride[1], stride[2], padding[0], padding[1], padding[2], tf32 ? 1 : 0}, tf32};
   }
 };
 
-/// A multiplication and an addition for each weight at each cell of y.
+/// Counts a multiplication and an addition for each weight at each cell of y.
 inline double flops_of(const View& w, const Shape& y) {
   return 2 * static_cast<double>(w.size()) * static_cast<double>(y.cells());
 }

@@ -1,3 +1,4 @@
+// Vectorises per-channel work for any number of channels.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -7,8 +8,8 @@
 
 namespace whorl::kernels::cpu {
 
-/// Cuts channels-last values into rows that hold whole cells and whole vectors, so that work by
-/// channel fills every lane with 3 or 17 channels too. The last row may be short.
+/// Cuts a channels-last array into rows whose length is a multiple of both the channel count and the vector width, so
+/// that per-channel work fills every lane even with 3 or 17 channels. The last row may be short.
 class ChannelRows {
  public:
   ChannelRows(Index cells, Index channels)
@@ -20,7 +21,7 @@ class ChannelRows {
     return {.first = row * length_, .count = std::min(length_, values_ - row * length_)};
   }
 
-  /// A row filled with `value(channel)`.
+  /// Returns a row in which each element is `value(its channel)`.
   template <class Value>
   std::vector<float> repeat(const Value& value) const {
     std::vector<float> row(length_);
@@ -28,7 +29,7 @@ class ChannelRows {
     return row;
   }
 
-  /// Adds up groups of `terms` rows into one sum for each term and channel.
+  /// Reduces rows of partial sums to one sum for each term and channel. Row i belongs to term `i % terms`.
   std::vector<double> fold(const std::vector<double>& rows, Index terms) const {
     std::vector<double> sums(terms * channels_);
     for (Index cell = 0; cell < std::ssize(rows); cell += channels_) {

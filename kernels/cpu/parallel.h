@@ -1,3 +1,4 @@
+// Parallel loops on the thread pool, with partitions that keep sums deterministic.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -21,8 +22,8 @@ void parallel_tasks(Index tasks, const Body& body) {
   run_tasks(tasks, std::cref(body));
 }
 
-/// Calls `body(range, part)` for equal runs of the items, at most one for each worker. The split depends on nothing but
-/// the arguments and the thread count, so sums kept by part repeat bit for bit.
+/// Calls `body(range, part)` for equal ranges of the items, at most one range for each worker. The partition depends
+/// only on the arguments and the thread count, so partial sums that are kept by part are reproducible bit for bit.
 template <class Body>
 void parallel_ranges(Index items, Index values_each, const Body& body) {
   const int parts = workers_for(items, values_each);
@@ -32,34 +33,36 @@ void parallel_ranges(Index items, Index values_each, const Body& body) {
   });
 }
 
-/// Equal runs leave a fast core waiting for a slow one, or for one that also reads the data. Shares go to whichever
-/// worker is free, in rounds that each halve what is left. Their bounds are fixed, so sums kept by share repeat bit for
-/// bit.
-/// Two workers get 64 items as 16, 16, 8, 8, 4, 4, 2, 2, 2, 2.
-struct Shares {
-  static constexpr int most_rounds = 5;
+/// Divides items into tasks of decreasing size, like OpenMP's guided schedule, so that a fast core does not wait for a
+/// slow or busy one. Each round takes half of the remaining items: two workers get 64 items as 16, 16, 8, 8, 4, 4, 2,
+/// 2, 2, 2.
+///
+/// A task goes to whichever worker is free, but its bounds are fixed, so partial sums that are kept by task are
+/// reproducible bit for bit.
+struct GuidedSchedule {
+  static constexpr int max_rounds = 5;
 
   Index items;
   int workers;
-  int rounds = most_rounds;
+  int rounds = max_rounds;
 
-  static int most() { return most_rounds * max_workers(); }
+  static int max_count() { return max_rounds * max_workers(); }
   int count() const { return workers > 1 ? rounds * workers : 1; }
 
-  Range operator[](int share) const {
-    const int round = share / workers;
+  Range operator[](int task) const {
+    const int round = task / workers;
     const auto start_of = [&](int later) {
       return later * workers < count() ? std::min(items, round_up(items - (items >> later), workers)) : items;
     };
-    const Range part = Shard{.index = share % workers, .count = workers}.part_of(start_of(round + 1) - start_of(round));
+    const Range part = Shard{.index = task % workers, .count = workers}.part_of(start_of(round + 1) - start_of(round));
     return {.first = start_of(round) + part.first, .count = part.count};
   }
 
-  /// Calls `body(range, share, worker)`.
+  /// Calls `body(range, task, worker)` for each task, in parallel.
   template <class Body>
-  void deal(const Body& body) const {
-    parallel_tasks(count(), [&](Index share, int worker) {
-      body((*this)[static_cast<int>(share)], static_cast<int>(share), worker);
+  void for_each_task(const Body& body) const {
+    parallel_tasks(count(), [&](Index task, int worker) {
+      body((*this)[static_cast<int>(task)], static_cast<int>(task), worker);
     });
   }
 };

@@ -1,4 +1,4 @@
-// The CPU side of separable.h.
+// The CPU's implementation of the separable maps in separable.h.
 #pragma once
 
 #include <whorl/core/view.h>
@@ -9,7 +9,7 @@
 
 namespace whorl::kernels::cpu {
 
-/// What each output cell of one axis reads, worked out once a call.
+/// A table of the inputs and weights of each output cell along one axis.
 class AxisTaps {
  public:
   struct Tap {

@@ -1,5 +1,5 @@
-// Fields that are read or written a piece of a row at a time, so that work can be done on the way, while it is in
-// cache.
+// Sources and sinks, through which kernels read and write a field one piece of a row at a time. Fused work is done on
+// each piece while the piece is in cache.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -16,27 +16,27 @@ struct Row {
   Index offset_in(const Shape& field) const { return field.offset(sample, z, y, cells.first); }
 };
 
-/// Buffers of rows are this many floats longer than their values, so that the last vector or panel need not be cut
-/// short.
+/// Row buffers have this many spare floats at their end, so that the last vector or register block can be stored whole.
 constexpr Index slack = 48;
 
 class Source {
  public:
   virtual ~Source() = default;
-  /// May overwrite the slack after the values.
+  /// Writes the row to `values`, and may overwrite the slack after them.
   virtual void read(const Row& row, float* values, int worker) const = 0;
 };
 
 class Sink {
  public:
   virtual ~Sink() = default;
-  /// May change the values, but nothing after them. Sums are kept by share: see parallel.h.
-  virtual void write(const Row& row, float* values, int share) = 0;
-  /// After the last row.
+  /// Consumes the row. May modify `values`, but not the slack. A sink keeps its partial sums by `task`, as
+  /// GuidedSchedule explains.
+  virtual void write(const Row& row, float* values, int task) = 0;
+  /// Must be called after the last row.
   virtual void close() {}
 };
 
-/// Moves a whole field from one to the other, on all threads.
-void pour(const Shape& field, const Source& source, Sink& sink);
+/// Copies a whole field from the source to the sink, on all threads.
+void copy_rows(const Shape& field, const Source& source, Sink& sink);
 
 }  // namespace whorl::kernels::cpu

@@ -1,5 +1,5 @@
-// Vectors for the CPU kernels. Highway compiles a kernel's file once for each instruction set, this header
-// with it, and picks the best one at run time.
+// SIMD vectors and loops for the CPU kernels. Highway compiles a kernel's file once for each instruction set, and picks
+// the best at run time. The include guard toggles, so that this header is compiled again each time.
 
 #if defined(WHORL_KERNELS_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WHORL_KERNELS_CPU_SIMD_INL_H
@@ -16,10 +16,10 @@
 #include <array>
 #include <vector>
 
-/// For a loop over an array of vectors, which stays in registers only if every index is a constant.
+/// Unrolls a loop over an array of vectors. The array stays in registers only if every index is a constant.
 #define WHORL_UNROLLED _Pragma("GCC unroll 8")
 
-/// Enters `function` in the table of `Args`, as the variant "simd".
+/// Registers `function` as the variant "simd" of the kernel `Args`.
 #define WHORL_REGISTER_SIMD(Args, function)                                                                      \
   HWY_EXPORT(function);                                                                                          \
   const Register<Args> function##_row({.name = "simd", .run = [](const Args& args, const Context& /*context*/) { \
@@ -37,10 +37,10 @@ using Vector = hn::Vec<hn::ScalableTag<float>>;
 
 HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
 
-/// One vector's worth of a run of values. The last chunk of a run may be short; its other lanes load as zero.
+/// One vector's worth of a range of values. The last chunk of a range may be short, and its other lanes load as zero.
 struct Chunk {
   Index first;
-  Index end;  ///< Of the run.
+  Index end;  ///< The end of the range.
 
   HWY_INLINE Vector load(const float* values) const {
     if (HWY_LIKELY(first + lanes <= end)) return hn::LoadU(floats, values + first);
@@ -61,7 +61,7 @@ struct Chunk {
   }
 };
 
-/// Calls `body(chunk)` along a run, on this thread.
+/// Calls `body(chunk)` over a range, on the calling thread.
 template <class Body>
 HWY_INLINE void for_chunks(Range run, const Body& body) {
   Index first = run.first;
@@ -69,7 +69,7 @@ HWY_INLINE void for_chunks(Range run, const Body& body) {
   if (first < run.end()) body(Chunk{.first = first, .end = run.end()});
 }
 
-/// The same over [0, count), for work that may be done twice: the last chunk overlaps the one before, and so is whole.
+/// Calls `body(chunk)` over [0, count), for idempotent work. The last chunk overlaps the previous one, and so is full.
 template <class Body>
 HWY_INLINE void for_whole_chunks(Index count, const Body& body) {
   if (count < lanes) return body(Chunk{.first = 0, .end = count});
@@ -87,7 +87,8 @@ void parallel_chunks(Index count, const Body& body) {
   });
 }
 
-/// Calls `body(row, chunk)` on all threads. The chunk indexes both a tensor plus `row` and `rows.repeat(...)`.
+/// Calls `body(row, chunk)` on all threads. `row` is the row's offset in the tensor, and the chunk is relative to the
+/// row, so the chunk also indexes the arrays that `rows.repeat` returns.
 template <class Body>
 void parallel_rows(const cpu::ChannelRows& rows, const Body& body) {
   cpu::parallel_ranges(rows.count(), rows.length(), [&](Range range, int /*worker*/) HWY_ATTR {
@@ -99,7 +100,7 @@ void parallel_rows(const cpu::ChannelRows& rows, const Body& body) {
   });
 }
 
-/// Sums the `Terms` vectors that `terms(row, chunk)` returns, by term and then by channel.
+/// Sums the `Terms` vectors that `terms(row, chunk)` returns. The result is ordered by term and then by channel.
 template <int Terms, class Body>
 std::vector<double> sum_by_channel(const cpu::ChannelRows& rows, const Body& terms) {
   constexpr Index rows_in_float = 64;  // after which the sums move into doubles

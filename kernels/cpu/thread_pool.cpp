@@ -98,7 +98,7 @@ class ThreadPool {
     }
   }
 
-  // A claimed task keeps `run` from returning, so the body and the count stay valid until it is finished.
+  // A claimed task keeps `run` from returning, so the body and the count stay valid until the task finishes.
   void take_tasks(int worker) {
     in_task = true;
     for (Index left = unclaimed_; left > 0;) {

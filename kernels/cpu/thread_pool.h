@@ -1,7 +1,7 @@
-// The threads of the CPU kernels.
+// The thread pool of the CPU kernels.
 //
-// An OpenMP region ends only when every thread has arrived, so a thread that the system has put aside holds up all the
-// others, which spin meanwhile. Here the caller waits only for tasks that were begun, and idle threads soon sleep.
+// An OpenMP region ends only when every thread has arrived, so one descheduled thread leaves all the others spinning.
+// In this pool the caller waits only for tasks that have started, and idle threads soon sleep.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -10,10 +10,10 @@
 
 namespace whorl::kernels::cpu {
 
-/// How many threads share the calling thread's tasks. Inside a task or an OpenMP region, it is 1.
+/// Returns the number of threads that run the calling thread's tasks: 1 inside a task or an OpenMP region.
 int max_workers();
 
-/// Calls `body(task, worker)` for each task, on whichever worker is free, and throws the first error of any.
+/// Calls `body(task, worker)` for each task, on whichever worker is free. Rethrows the first exception from any task.
 void run_tasks(Index tasks, const std::function<void(Index, int)>& body);
 
 }  // namespace whorl::kernels::cpu

@@ -1,5 +1,5 @@
-// How a thread reads and writes a tensor: one value at a time, or 16 bytes. A kernel is a template on its Access and
-// computes in float32, so one text serves float32 and bfloat16, and both its "scalar" and its "packed" variant.
+// Scalar and vectorised (16-byte) loads and stores. A kernel is a template on its Access and computes in float32, so
+// the same source serves float32 and bfloat16, and both the "scalar" and the "packed" variant.
 #pragma once
 
 #include <whorl/core/view.h>
@@ -10,20 +10,21 @@
 
 namespace whorl::kernels::cuda {
 
-/// Becomes one instruction, or two for 32 bytes.
+/// An aligned array, which is loaded or stored by one instruction, or by two if it has 32 bytes.
 template <class Word, int Count>
 struct alignas(sizeof(Word) * Count < 16 ? sizeof(Word) * Count : 16) Words {
   Word at[Count];
 };
 
+/// Loads and stores a *pack* of `Width` consecutive values of type `T`.
 template <class T, int Width>
 struct Access {
   static constexpr int width = Width;
   static constexpr bool is_narrow = std::is_same_v<T, Bfloat16>;
   using Values = std::array<float, Width>;
-  /// For parameters, statistics and targets.
+  /// The float32 access of the same width, for parameters, statistics and targets.
   using Wide = Access<float, Width>;
-  /// A thread's running sum: as precise as the values deserve.
+  /// The type of a thread's accumulators: float for bfloat16 values, and double for float32.
   using Sum = std::conditional_t<is_narrow, float, double>;
 
   static __device__ Values load(const T* from) {
@@ -70,7 +71,7 @@ struct Access {
     for (int k = 0; k < Width; ++k) values[k] += more[k];
   }
 
-  /// The values that `value(k)` gives.
+  /// Returns the pack {value(0), value(1), ...}.
   template <class Value>
   static __device__ Values each(const Value& value) {
     Values values;
@@ -79,7 +80,7 @@ struct Access {
     return values;
   }
 
-  /// As they will be once stored.
+  /// Returns the values rounded to `T`, as a store would round them.
   static __device__ Values rounded(const Values& values) {
     if constexpr (!is_narrow) return values;
     return each([&](int k) { return std::bit_cast<float>(round_to_bfloat16_pair(0, values[k])); });

@@ -1,11 +1,13 @@
-// Kernels in which a thread keeps to a few channels and walks over cells, so that what it knows of those channels
-// stays in registers. Blocks split the cells, so 16 channels still fill the device. Such a kernel is a struct:
+// A template for per-channel kernels and reductions. A thread owns a few channels and loops over cells, so the
+// channels' parameters stay in registers. Blocks divide the cells, so even 16 channels fill the device. A kernel is a
+// struct:
 //
 //   using Args = ...;
-//   static constexpr int terms = 2;    // sums by channel; may be 0
-//   static Walk walk(const Args&);     // and `supports`, if it does not take every call
-//   static auto store(const Args&);    // takes the sums, as in add_up.cuh
-//   template <class A> struct Thread {
+//   static constexpr int terms = 2;       // the number of sums for each channel; may be 0
+//   static CellLoop loop(const Args&);
+//   static bool supports(const Args&);    // optional
+//   static auto store(const Args&);       // receives the sums, as in reduce.cuh
+//   template <class A> struct Thread {    // A is an Access
 //     __device__ Thread(const Args&, Index set, Index channel);
 //     __device__ void visit(const Args&, Index cell, Index first_value, Sums<A, terms>&) const;
 //   };
@@ -13,31 +15,33 @@
 
 #include <whorl/kernels/table.h>
 #include <whorl/kernels/cuda/access.cuh>
-#include <whorl/kernels/cuda/add_up.cuh>
 #include <whorl/kernels/cuda/indexing.cuh>
+#include <whorl/kernels/cuda/reduce.cuh>
 
 namespace whorl::kernels::cuda {
 
-/// `sets` runs of cells, each summed apart. Results are ordered by set, term and channel.
-struct Walk {
+/// The cells that a kernel visits. They form `sets` equal ranges with separate sums. The sums are ordered by set, term
+/// and channel.
+struct CellLoop {
   Shape shape;
   Index sets = 1;
   bool wants_sums = true;
-  bool ignores_channels = false;  ///< Then any run of values may be a pack, and there is one sum in all.
-  int cells_per_thread = 4;       ///< At least, where there are too few to fill the device.
+  bool ignores_channels = false;  ///< If true, a pack may cross cells, and all channels go into one sum.
+  int cells_per_thread = 4;       ///< The least work for a thread, when there are too few cells to fill the device.
 };
 
 template <class A, int Terms>
 using Sums = std::array<std::array<typename A::Sum, A::width>, Terms>;
 
-struct WalkPlan {
-  WalkPlan(const Walk& walk, int width, int terms, Index resident_blocks)
-      : sets(walk.sets),
-        channels(walk.ignores_channels ? width : walk.shape.c),
-        cells(walk.shape.size() / (sets * channels)),
+/// The launch configuration for a CellLoop.
+struct CellLoopPlan {
+  CellLoopPlan(const CellLoop& loop, int width, int terms, Index resident_blocks)
+      : sets(loop.sets),
+        channels(loop.ignores_channels ? width : loop.shape.c),
+        cells(loop.shape.size() / (sets * channels)),
         blocks_per_set(std::clamp<Index>(resident_blocks / sets, 1,
-                                         divide_up(cells * channels / width, walk.cells_per_thread * block_size))),
-        partials(walk.wants_sums ? sets * terms * channels * blocks_per_set : 0) {}
+                                         divide_up(cells * channels / width, loop.cells_per_thread * block_size))),
+        partials(loop.wants_sums ? sets * terms * channels * blocks_per_set : 0) {}
 
   Index sets;
   Index channels;
@@ -46,10 +50,10 @@ struct WalkPlan {
   Index partials;
 };
 
-/// A block's threads form rows of whole cells, so that neighbouring threads read neighbouring values.
+/// A block's threads form rows of whole cells, so that reads coalesce.
 template <class Kernel, class Parameters, class A>
 __global__ void __launch_bounds__(block_size, 2)
-    by_channel_kernel(const __grid_constant__ Parameters args, WalkPlan plan, double* partials) {
+    by_channel_kernel(const __grid_constant__ Parameters args, CellLoopPlan plan, double* partials) {
   constexpr int terms = Kernel::terms;
   const int thread = static_cast<int>(threadIdx.x);
   const int columns = static_cast<int>(plan.channels / A::width < block_size ? plan.channels / A::width : block_size);
@@ -89,36 +93,37 @@ __global__ void __launch_bounds__(block_size, 2)
   }
 }
 
-/// Enters the scalar and the packed variant. Threads get `Parameters`, which the host makes from the arguments.
-template <class Kernel, class Parameters = Kernel::Args, int MostWidth = 8>
+/// Registers a kernel's "scalar" and "packed" variants. The host converts the arguments to the `Parameters` that the
+/// threads receive.
+template <class Kernel, class Parameters = Kernel::Args, int MaxWidth = 8>
 struct ByChannel {
   using Args = Kernel::Args;
 
-  static int pack_width(const Args& args) { return std::min(MostWidth, packed_width(args.subject().dtype)); }
+  static int pack_width(const Args& args) { return std::min(MaxWidth, packed_width(args.subject().dtype)); }
 
   template <bool Packed>
   static auto kernel_for(const Args& args) {
     return args.subject().dtype == DType::bfloat16
-               ? by_channel_kernel<Kernel, Parameters, Access<Bfloat16, Packed ? MostWidth : 1>>
+               ? by_channel_kernel<Kernel, Parameters, Access<Bfloat16, Packed ? MaxWidth : 1>>
                : by_channel_kernel<Kernel, Parameters, AccessFor<float, Packed>>;
   }
 
   template <bool Packed>
-  static WalkPlan plan_for(const Args& args) {
-    return {Kernel::walk(args), Packed ? pack_width(args) : 1, Kernel::terms,
+  static CellLoopPlan plan_for(const Args& args) {
+    return {Kernel::loop(args), Packed ? pack_width(args) : 1, Kernel::terms,
             blocks_at_once(kernel_for<Packed>(args), args.subject().device)};
   }
 
   template <bool Packed>
   static void run(const Args& args, const Context& context) {
-    const WalkPlan plan = plan_for<Packed>(args);
+    const CellLoopPlan plan = plan_for<Packed>(args);
     auto* partials = static_cast<double*>(context.scratch);
     launch(kernel_for<Packed>(args), {static_cast<unsigned>(plan.sets * plan.blocks_per_set)}, context.stream,
            Parameters(args), plan, partials);
     if constexpr (Kernel::terms > 0) {
       if (plan.partials == 0) return;
-      const Index each = plan.blocks_per_set * (Kernel::walk(args).ignores_channels ? plan.channels : 1);
-      add_up(plan.partials / each, each, Partials{partials, each}, Kernel::store(args), context.stream);
+      const Index each = plan.blocks_per_set * (Kernel::loop(args).ignores_channels ? plan.channels : 1);
+      reduce_partials(plan.partials / each, each, Partials{partials, each}, Kernel::store(args), context.stream);
     }
   }
 
@@ -133,8 +138,8 @@ struct ByChannel {
   }
 
   static bool can_pack(const Args& args) {
-    const Walk walk = Kernel::walk(args);
-    return (walk.ignores_channels ? walk.shape.size() : walk.shape.c) % pack_width(args) == 0 &&
+    const CellLoop loop = Kernel::loop(args);
+    return (loop.ignores_channels ? loop.shape.size() : loop.shape.c) % pack_width(args) == 0 &&
            operands_are_aligned(args) && supports(args);
   }
 
@@ -151,10 +156,10 @@ struct ByChannel {
                                 .preference = 1}};
 };
 
-/// The `Thread` of a kernel that needs to remember nothing: it has `visit<A>(args, first_value, sums)`.
+/// The `Thread` for a kernel without per-channel state. Such a kernel defines `visit<A>(args, first_value, sums)`.
 template <class Kernel, class A>
-struct Forgetful {
-  __device__ Forgetful(const Kernel::Args& /*args*/, Index /*set*/, Index /*channel*/) {}
+struct StatelessThread {
+  __device__ StatelessThread(const Kernel::Args& /*args*/, Index /*set*/, Index /*channel*/) {}
 
   __device__ void visit(const Kernel::Args& args, Index /*cell*/, Index i, Sums<A, Kernel::terms>& sums) const {
     Kernel::template visit<A>(args, i, sums);

@@ -1,4 +1,4 @@
-// Kernels in which a thread's values depend on no other thread's. Such a kernel is a struct:
+// A template for elementwise kernels. A kernel is a struct:
 //
 //   struct Double {
 //     using Args = ...;
@@ -7,8 +7,12 @@
 //   };
 //   const Elementwise<Double> rows;
 //
-// It covers its subject, unless it has `count(args)`. If packs must not straddle cells, it has `run_length(args)`.
-// `before(args)`, if there is one, is called on the host ahead of the launch.
+// Three static functions are optional:
+//
+//   - `count(args)` returns the number of values to compute. The default is the size of the subject.
+//   - `run_length(args)` returns a length that packs must divide, such as the channels if a pack must stay within a
+//     cell.
+//   - `before(args)` runs on the host before the launch.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -54,7 +58,7 @@ constexpr Variant<typename Kernel::Args> scalar() noexcept {
   return {.name = "scalar", .target = Target::cuda, .run = run_elementwise<Kernel, false>};
 }
 
-/// Enters both variants in the kernel's table.
+/// Registers a kernel's "scalar" and "packed" variants.
 template <class Kernel>
 struct Elementwise {
   Register<typename Kernel::Args> one_value{scalar<Kernel>()};

@@ -1,3 +1,4 @@
+// Conversions between flat indices and coordinates in device code.
 #pragma once
 
 #include <whorl/kernels/host_device.h>
@@ -7,7 +8,7 @@
 
 namespace whorl::kernels::cuda {
 
-/// Where a value lies in a tensor.
+/// The coordinates of a value in a tensor.
 struct Position {
   Index n, z, y, x, c;
 };
@@ -42,8 +43,8 @@ class Divisor {
     return static_cast<int>((static_cast<std::uint32_t>(high_half(multiplier_, n)) + n) >> shift_);
   }
 
-  /// Leaves the quotient in `n`, and returns the remainder.
-  constexpr int peel(int& n) const {
+  /// Replaces `n` by the quotient, and returns the remainder.
+  constexpr int divmod(int& n) const {
     const int whole = n;
     n = quotient(whole);
     return whole - n * value_;
@@ -55,7 +56,7 @@ class Divisor {
   std::uint32_t multiplier_ = 1;
 };
 
-/// Depth, height and width, where 32 bits do.
+/// Depth, height and width as 32-bit integers.
 using Ints = std::array<int, 3>;
 
 struct Cell {
@@ -63,7 +64,7 @@ struct Cell {
   Ints at;
 };
 
-/// Finds the cells of a box by their numbers.
+/// Converts flat cell indices to coordinates in a box, with fast division.
 struct Grid {
   Grid() = default;
   explicit Grid(const Extent& size) : sizes{Divisor(size[0]), Divisor(size[1]), Divisor(size[2])} {}
@@ -71,16 +72,17 @@ struct Grid {
   constexpr int cells() const { return sizes[0].value() * sizes[1].value() * sizes[2].value(); }
 
   constexpr Cell cell(int number) const {
-    const int x = sizes[2].peel(number);
-    const int y = sizes[1].peel(number);
-    const int z = sizes[0].peel(number);
+    const int x = sizes[2].divmod(number);
+    const int y = sizes[1].divmod(number);
+    const int z = sizes[0].divmod(number);
     return {.n = number, .at = {z, y, x}};
   }
 
   std::array<Divisor, 3> sizes;
 };
 
-/// For tensors of fewer than 2^31 cells. Unsigned arithmetic lets a caller discard the result for a cell outside.
+/// Returns a cell's flat index, in a tensor of fewer than 2^31 cells. The arithmetic is unsigned, so a cell outside the
+/// tensor gives a meaningless result but no undefined behaviour.
 constexpr int number_of(const Cell& cell, const Shape& shape) {
   const auto [z, y, x] = cell.at;
   const unsigned plane = cell.n * static_cast<unsigned>(shape.d) + z;

@@ -1,4 +1,5 @@
-// Launching. Only this header and ptx.cuh know whether kernels run on a GPU or in the emulator.
+// Kernel launches and grid-stride loops. Only this header and ptx.cuh know whether kernels run on a GPU or in the
+// emulator.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -14,10 +15,10 @@ namespace whorl::kernels::cuda {
 constexpr int warp_size = 32;
 constexpr int block_size = 256;
 constexpr int warps_per_block = block_size / warp_size;
-/// Dynamic shared memory. With a few static kilobytes, it fits every GPU from sm_80 on.
-constexpr int most_shared_bytes = 94 << 10;
-/// The same for sm_75, where a block has 64 KiB.
-constexpr int most_shared_bytes_before_sm80 = 59 << 10;
+/// The limit on dynamic shared memory. With a few static kilobytes added, it fits every GPU from sm_80 on.
+constexpr int max_shared_bytes = 94 << 10;
+/// The limit for sm_75, where a block has 64 KiB.
+constexpr int max_shared_bytes_before_sm80 = 59 << 10;
 
 struct LaunchShape {
   dim3 grid;
@@ -32,9 +33,8 @@ void launch(void (*kernel)(Parameters...), const LaunchShape& shape, const Strea
   auto* native = static_cast<cudaStream_t>(stream.native());
   const auto* address = reinterpret_cast<const void*>(kernel);
   if (shared_bytes > 0) {
-    // Always the most, since a graph may hold an earlier launch of this kernel with more.
-    const int most =
-        gpu_of(stream.device()).compute_capability >= 80 ? most_shared_bytes : most_shared_bytes_before_sm80;
+    // Always sets the maximum, since a graph may hold an earlier launch of this kernel that needs more.
+    const int most = gpu_of(stream.device()).compute_capability >= 80 ? max_shared_bytes : max_shared_bytes_before_sm80;
     detail::check_cuda(cudaFuncSetAttribute(address, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
                        "reserving shared memory");
   }
@@ -47,14 +47,14 @@ void launch(void (*kernel)(Parameters...), const LaunchShape& shape, const Strea
   detail::check_cuda(cudaGetLastError(), "launching a kernel");
 }
 
-/// Enough blocks to fill the device, and no more than `wanted`.
+/// Returns enough blocks to fill the device, but no more than `wanted`.
 inline unsigned grid_size(Index wanted, Device device) {
   constexpr Index blocks_per_multiprocessor = 8;
   const Index resident = blocks_per_multiprocessor * gpu_of(device).multiprocessors;
   return static_cast<unsigned>(std::clamp<Index>(wanted, 1, resident));
 }
 
-/// How many blocks of a kernel run together. With no more than that, none is left to run alone at the end.
+/// Returns how many blocks of a kernel can be resident at once. A grid of at most this size runs in a single wave.
 template <class... Parameters>
 Index blocks_at_once(void (*kernel)(Parameters...), Device device) {
   device.stream().native();  // makes it the current GPU
@@ -71,7 +71,7 @@ void launch_over(Index count, void (*kernel)(Parameters...), const Stream& strea
   launch(kernel, {grid_size(divide_up(count, block_size), stream.device())}, stream, args...);
 }
 
-/// This thread's share of [0, count), as a range: neighbouring threads take neighbouring indices.
+/// The range of a grid-stride loop over [0, count).
 struct IndexRange {
   Index index;
   Index count;

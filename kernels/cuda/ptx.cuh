@@ -1,5 +1,6 @@
-// The instructions that C++ cannot express. All but the conversion trap unless `has_sm80_code`, which also leaves
-// the compiler little of a kernel that uses them to build for older GPUs.
+// Inline PTX for tensor cores and asynchronous copies, with the emulator's equivalents. All but the bfloat16 conversion
+// trap unless `has_sm80_code`. The trap also lets the compiler drop most of such a kernel when it builds for older
+// GPUs.
 #pragma once
 
 #include <whorl/core/bfloat16.h>
@@ -11,10 +12,12 @@
 
 namespace whorl::kernels::cuda {
 
-/// Four 8 x 8 matrices of bfloat16, spread over a warp: lane 4 g + t has values 2 t and 2 t + 1 of each one's row g.
+/// Four 8 x 8 matrices of bfloat16 in a warp's registers. Lane 4 g + t has columns 2 t and 2 t + 1 of each matrix's row
+/// g.
 using Fragment = std::array<std::uint32_t, 4>;
 
-/// A build for older GPUs alone also runs on newer ones, but without these instructions.
+/// Returns whether the code that runs on this GPU was built for sm_80 or later. A build for older GPUs also runs on
+/// newer ones, but without these instructions.
 inline bool has_sm80_code(const Gpu& gpu) {
 #ifdef __CUDA_ARCH_LIST__
   for (const int built_for : {__CUDA_ARCH_LIST__}) {
@@ -43,7 +46,7 @@ __device__ inline std::uint32_t round_to_bfloat16_pair(float low, float high) {
 #endif
 }
 
-/// Lanes 8 i to 8 i + 7 each name a row of matrix i, in shared memory.
+/// ldmatrix.x4: lanes 8 i to 8 i + 7 each pass the shared-memory address of one row of matrix i.
 template <bool Transposed>
 __device__ Fragment load_matrices(const uint4* row) {
   Fragment m{};
@@ -68,8 +71,9 @@ __device__ Fragment load_matrices(const uint4* row) {
   return m;
 }
 
-/// sums (16 x 8) += a (16 x 16) b (16 x 8). The matrices of `a` are its top left, bottom left, top right and bottom
-/// right; those of b are its top and bottom, transposed. Lane 4 g + t gets columns 2 t and 2 t + 1 of rows g and g + 8.
+/// mma.m16n8k16: sums (16 x 8) += a (16 x 16) * b (16 x 8). The four matrices of `a` are its top left, bottom left, top
+/// right and bottom right. The two of b are its top and bottom, transposed. Lane 4 g + t gets columns 2 t and 2 t + 1
+/// of rows g and g + 8.
 __device__ inline void multiply_add(std::array<float, 4>& sums, const Fragment& a, std::uint32_t b_top,
                                     std::uint32_t b_bottom) {
 #ifdef WHORL_EMULATED
@@ -95,13 +99,13 @@ __device__ inline SharedAddress shared_address(const void* pointer) {
 }
 #endif
 
-/// Starts a copy from global to shared memory. Unless `inside`, it reads nothing and writes zeros.
+/// cp.async: starts a copy from global to shared memory. If `inside` is false, it reads nothing and writes zeros.
 template <int Bytes>
 __device__ void start_copy(SharedAddress to, std::uintptr_t from, bool inside) {
 #ifdef WHORL_EMULATED
   emulator::cp_async(to, inside ? std::bit_cast<const void*>(from) : nullptr, Bytes);
 #elif __CUDA_ARCH__ >= 800
-  if constexpr (Bytes == 16) {  // only these can leave the L1 cache alone
+  if constexpr (Bytes == 16) {  // only 16-byte copies can bypass the L1 cache
     asm volatile(
         "{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, p;}" ::"r"(to),
         "l"(from), "r"(unsigned{inside})

@@ -1,4 +1,4 @@
-// The CUDA side of separable.h: a thread gathers a value, or a pack of one cell's channels.
+// The CUDA implementation of the separable maps in separable.h. A thread gathers one value, or one pack of channels.
 #pragma once
 
 #include <whorl/kernels/separable.h>
@@ -31,9 +31,10 @@ __global__ void gather_kernel(const __grid_constant__ Resampling<Axis> map) {
   }
 }
 
-/// Enters the scalar and the packed variant of the kernel that `Describe` turns into a Resampling.
+/// Registers the "scalar" and "packed" variants of a kernel. `Describe` converts the kernel's arguments to a
+/// Resampling.
 template <class Args, auto Describe>
-struct Gathering {
+struct Resampler {
   template <bool Packed>
   static void run(const Args& args, const Context& context) {
     const auto map = Describe(args);

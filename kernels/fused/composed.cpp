@@ -1,5 +1,5 @@
-// The fused convolutions as the kernels that they stand for. This is how cuDNN competes for them, and how any
-// variant of conv can run inside a model.
+// The "composed" variant of the fused convolutions, which runs the separate kernels one after another. This lets cuDNN,
+// or any other variant of the plain convolution, run inside a fused layer.
 #include <whorl/core/tensor.h>
 #include <whorl/kernels/fused/op.h>
 #include <whorl/kernels/layout/op.h>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr activation::Function silu{.kind = activation::Kind::silu};
 
-/// An operand, or a temporary that lives as long as this does.
+/// Either an operand, or a temporary that this struct owns.
 struct Field {
   View values;
   Tensor memory;
@@ -47,7 +47,8 @@ Field result_of(const Input& input) {
   return y;
 }
 
-/// The kernels of conv pad with zeros, so the other boundaries need a padded copy of x. Operands are named as there.
+/// The plain convolutions pad with zeros, so other boundary conditions need a padded copy of x. Operands are named as
+/// in conv/op.h.
 class PaddedConv {
  public:
   PaddedConv(const Geometry& geometry, const Shape& x, const Shape& w, const Shape& y)

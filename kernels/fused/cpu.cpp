@@ -1,4 +1,4 @@
-// The fused steps that have no convolution to ride on.
+// The CPU's fused kernels that contain no convolution.
 #include <whorl/kernels/fused/cpu_rows.h>
 #include <whorl/kernels/pool/window.h>
 
@@ -16,14 +16,14 @@ using fused::Resize;
 
 void prepare(const fused::Prepare& args) {
   if (args.stage.resize != Resize::max_pool) {
-    cpu::pour(args.y.shape, *fused::result_of(args.stage), *fused::into({args.y}));
+    cpu::copy_rows(args.y.shape, *fused::stage_source(args.stage), *fused::field_sink({args.y}));
     return;
   }
   const PoolingWindows windows(args.stage);
-  windows.for_each_row([&](Index row, int /*share*/) HWY_ATTR {
-    windows.for_each_winner(row, [y = args.y.as(), slope = args.stage.slope](Index cell, Index /*window*/, Chunk chunk,
-                                                                             const Winner& winner)
-                                     HWY_ATTR { chunk.store(leaky(winner.z, slope), y + cell); });
+  windows.for_each_row([&](Index row, int /*task*/) HWY_ATTR {
+    windows.for_each_argmax(row, [y = args.y.as(), slope = args.stage.slope](Index cell, Index /*window*/, Chunk chunk,
+                                                                             const Argmax& argmax)
+                                     HWY_ATTR { chunk.store(leaky(argmax.z, slope), y + cell); });
   });
 }
 
@@ -31,20 +31,20 @@ void pooling_gradient(const fused::PrepareGradient& args) {
   const PoolingWindows windows(args.stage);
   NormSums sums(args.stage.x.shape, args.sums);
   const Index length = args.dy.shape.w * args.dy.shape.c;
-  windows.for_each_row([&](Index row, int share) HWY_ATTR {
+  windows.for_each_row([&](Index row, int task) HWY_ATTR {
     std::vector<float> buffer(2 * length);
     float* const gradients = buffer.data();
-    float* const winners = gradients + length;
-    windows.for_each_winner(row, [&](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
-      const Vector gradient = chunk.load(args.dy.as() + cell) * leaky_derivative(winner.z, args.stage.slope);
+    float* const maxima = gradients + length;
+    windows.for_each_argmax(row, [&](Index cell, Index window, Chunk chunk, const Argmax& argmax) HWY_ATTR {
+      const Vector gradient = chunk.load(args.dy.as() + cell) * leaky_derivative(argmax.z, args.stage.slope);
       chunk.store(gradient, gradients + (cell - row * length));
-      chunk.store(winner.x, winners + (cell - row * length));
+      chunk.store(argmax.x, maxima + (cell - row * length));
       if (!args.dz.present()) return;
-      windows.share_out(winner, gradient, [&](Index tap, Vector dz) HWY_ATTR {
+      windows.scatter(argmax, gradient, [&](Index tap, Vector dz) HWY_ATTR {
         chunk.store(dz, args.dz.as() + window + tap, args.dz.accumulate);
       });
     });
-    sums.add(gradients, winners, length, share);
+    sums.add(gradients, maxima, length, task);
   });
   sums.write(args.stage.statistics);
 }
@@ -54,12 +54,12 @@ void prepare_gradient(const fused::PrepareGradient& args) {
   if (stage.resize == Resize::max_pool) {
     pooling_gradient(args);
   } else if (stage.resize == Resize::none) {
-    cpu::pour(stage.x.shape, *fused::values_of(args.dy), *fused::back_into(stage, args.dz, args.sums));
+    cpu::copy_rows(stage.x.shape, *fused::field_source(args.dy), *fused::backward_sink(stage, args.dz, args.sums));
   } else {
     const fused::Stage norm_alone{
         .x = stage.x, .statistics = stage.statistics, .weight = stage.weight, .bias = stage.bias};
-    cpu::pour(stage.x.shape, *fused::upsampling_gradient(stage, args.dy),
-              *fused::back_into(norm_alone, args.dz, args.sums));
+    cpu::copy_rows(stage.x.shape, *fused::upsampling_gradient(stage, args.dy),
+                   *fused::backward_sink(norm_alone, args.dz, args.sums));
   }
 }
 
@@ -88,16 +88,16 @@ void prepare_backward(const fused::PrepareBackward& args) {
     return;
   }
   const PoolingWindows windows(stage);
-  windows.for_each_row([&](Index row, int /*share*/) HWY_ATTR {
-    windows.for_each_winner(row, [=, &windows](Index cell, Index window, Chunk chunk, const Winner& winner) HWY_ATTR {
-      windows.share_out(winner, chunk.load(dy + cell) * leaky_derivative(winner.z, slope),
-                        [&](Index tap, Vector dz) HWY_ATTR { store(window + tap, chunk, dz); });
+  windows.for_each_row([&](Index row, int /*task*/) HWY_ATTR {
+    windows.for_each_argmax(row, [=, &windows](Index cell, Index window, Chunk chunk, const Argmax& argmax) HWY_ATTR {
+      windows.scatter(argmax, chunk.load(dy + cell) * leaky_derivative(argmax.z, slope),
+                      [&](Index tap, Vector dz) HWY_ATTR { store(window + tap, chunk, dz); });
     });
   });
 }
 
 void finish(const fused::Finish& args) {
-  cpu::pour(args.x.shape, *fused::values_of(args.x), *fused::into_ending(args.ending, {args.y}, args.sums));
+  cpu::copy_rows(args.x.shape, *fused::field_source(args.x), *fused::epilogue_sink(args.ending, {args.y}, args.sums));
 }
 
 void finish_backward(const fused::FinishBackward& args) {

@@ -1,4 +1,5 @@
-// The fused steps as sources and sinks of rows. A convolution stands between one of each, and so does a plain loop.
+// A Stage as a source of rows and an Epilogue as a sink, on the CPU. Either a convolution or cpu::copy_rows connects a
+// source to a sink.
 #pragma once
 
 #include <whorl/kernels/cpu/rows.h>
@@ -8,21 +9,23 @@
 
 namespace whorl::kernels::fused {
 
-/// The result of a stage that does not pool.
-std::unique_ptr<cpu::Source> result_of(const Stage& stage);
-std::unique_ptr<cpu::Source> result_of(const Input& input);
+/// Returns a source of a stage's result. The stage must not pool.
+std::unique_ptr<cpu::Source> stage_source(const Stage& stage);
+std::unique_ptr<cpu::Source> stage_source(const Input& input);
 
-inline std::unique_ptr<cpu::Source> values_of(const View& field) { return result_of(Stage{.x = field}); }
+inline std::unique_ptr<cpu::Source> field_source(const View& field) { return stage_source(Stage{.x = field}); }
 
-/// The gradient of the norm's output in a stage that up-samples, from that of its result.
+/// Returns a source of the gradient at the norm's output, for a stage that up-samples. `dy` is the gradient of the
+/// stage's result.
 std::unique_ptr<cpu::Source> upsampling_gradient(const Stage& stage, const View& dy);
 
-/// Applies the ending, stores y, and sums its moments.
-std::unique_ptr<cpu::Sink> into_ending(const Ending& ending, const Output& y, const Output& sums);
+/// Returns a sink that applies the epilogue, stores y, and accumulates the moments of y.
+std::unique_ptr<cpu::Sink> epilogue_sink(const Ending& ending, const Output& y, const Output& sums);
 
-inline std::unique_ptr<cpu::Sink> into(const Output& field) { return into_ending({}, field, {}); }
+inline std::unique_ptr<cpu::Sink> field_sink(const Output& field) { return epilogue_sink({}, field, {}); }
 
-/// Takes a gradient back through the activation of a stage that keeps the size, stores dz, and sums it for the norm.
-std::unique_ptr<cpu::Sink> back_into(const Stage& stage, const Output& dz, const Output& sums);
+/// Returns a sink that applies the derivative of a stage's activation, stores dz, and accumulates the norm's gradient
+/// moments. The stage must not resize.
+std::unique_ptr<cpu::Sink> backward_sink(const Stage& stage, const Output& dz, const Output& sums);
 
 }  // namespace whorl::kernels::fused

@@ -12,16 +12,16 @@ namespace {
 
 using cpu::Row;
 
-class IntoEnding final : public cpu::Sink {
+class EpilogueSink final : public cpu::Sink {
  public:
-  IntoEnding(const fused::Ending& ending, const Output& y, const Output& sums)
+  EpilogueSink(const fused::Ending& ending, const Output& y, const Output& sums)
       : ending_(ending),
         y_(y),
         rows_(y.shape.cells(), y.shape.c),
         bias_(rows_.repeat([&](Index c) { return ending.bias.present() ? ending.bias.as()[c] : 0; })),
         moments_(y.shape, sums) {}
 
-  HWY_FLATTEN void write(const Row& row, float* values, int share) override {
+  HWY_FLATTEN void write(const Row& row, float* values, int task) override {
     const Index count = row.cells.count * y_.shape.c;
     float* const y = y_.as() + row.offset_in(y_.shape);
     if (y_.accumulate) {
@@ -38,7 +38,7 @@ class IntoEnding final : public cpu::Sink {
       };
       ending_.activates() ? with_function(ending_.function, finish) : finish([](Vector x) HWY_ATTR { return x; });
     }
-    moments_.add(y, y, count, share);
+    moments_.add(y, y, count, task);
   }
 
   void close() override { moments_.write(); }
@@ -51,12 +51,12 @@ class IntoEnding final : public cpu::Sink {
   NormSums moments_;
 };
 
-class BackInto final : public cpu::Sink {
+class BackwardSink final : public cpu::Sink {
  public:
-  BackInto(const fused::Stage& stage, const Output& dz, const Output& sums)
+  BackwardSink(const fused::Stage& stage, const Output& dz, const Output& sums)
       : stage_(stage), dz_(dz), norm_(stage), sums_(stage.x.shape, sums) {}
 
-  HWY_FLATTEN void write(const Row& row, float* values, int share) override {
+  HWY_FLATTEN void write(const Row& row, float* values, int task) override {
     const Index count = row.cells.count * stage_.x.shape.c;
     const float* x = stage_.x.as() + row.offset_in(stage_.x.shape);
     float* const dz = dz_.present() ? dz_.as() + row.offset_in(dz_.shape) : nullptr;
@@ -73,7 +73,7 @@ class BackInto final : public cpu::Sink {
                  chunk.store(gradient, values + piece);
                  if (dz != nullptr) chunk.store(gradient, dz + piece, add);
                });
-    sums_.add(values, x, count, share);
+    sums_.add(values, x, count, task);
   }
 
   void close() override { sums_.write(stage_.statistics); }
@@ -85,12 +85,12 @@ class BackInto final : public cpu::Sink {
   NormSums sums_;
 };
 
-std::unique_ptr<cpu::Sink> make_ending(const fused::Ending& ending, const Output& y, const Output& sums) {
-  return std::make_unique<IntoEnding>(ending, y, sums);
+std::unique_ptr<cpu::Sink> make_epilogue_sink(const fused::Ending& ending, const Output& y, const Output& sums) {
+  return std::make_unique<EpilogueSink>(ending, y, sums);
 }
 
-std::unique_ptr<cpu::Sink> make_gradient(const fused::Stage& stage, const Output& dz, const Output& sums) {
-  return std::make_unique<BackInto>(stage, dz, sums);
+std::unique_ptr<cpu::Sink> make_backward_sink(const fused::Stage& stage, const Output& dz, const Output& sums) {
+  return std::make_unique<BackwardSink>(stage, dz, sums);
 }
 
 }  // namespace
@@ -100,15 +100,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace whorl::kernels {
 
-HWY_EXPORT(make_ending);
-HWY_EXPORT(make_gradient);
+HWY_EXPORT(make_epilogue_sink);
+HWY_EXPORT(make_backward_sink);
 
-std::unique_ptr<cpu::Sink> fused::into_ending(const Ending& ending, const Output& y, const Output& sums) {
-  return HWY_DYNAMIC_DISPATCH(make_ending)(ending, y, sums);
+std::unique_ptr<cpu::Sink> fused::epilogue_sink(const Ending& ending, const Output& y, const Output& sums) {
+  return HWY_DYNAMIC_DISPATCH(make_epilogue_sink)(ending, y, sums);
 }
 
-std::unique_ptr<cpu::Sink> fused::back_into(const Stage& stage, const Output& dz, const Output& sums) {
-  return HWY_DYNAMIC_DISPATCH(make_gradient)(stage, dz, sums);
+std::unique_ptr<cpu::Sink> fused::backward_sink(const Stage& stage, const Output& dz, const Output& sums) {
+  return HWY_DYNAMIC_DISPATCH(make_backward_sink)(stage, dz, sums);
 }
 
 }  // namespace whorl::kernels

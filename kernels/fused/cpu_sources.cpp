@@ -15,9 +15,9 @@ using cpu::AxisTaps;
 using cpu::Row;
 using fused::Stage;
 
-class SameSize final : public cpu::Source {
+class SameSizeSource final : public cpu::Source {
  public:
-  explicit SameSize(const Stage& stage) : stage_(stage), norm_(stage) {}
+  explicit SameSizeSource(const Stage& stage) : stage_(stage), norm_(stage) {}
 
   HWY_FLATTEN void read(const Row& row, float* values, int /*worker*/) const override {
     const float* x = stage_.x.as() + row.offset_in(stage_.x.shape);
@@ -40,13 +40,13 @@ class SameSize final : public cpu::Source {
   StageNorm norm_;
 };
 
-/// The cells that some cells of an axis read.
-Range reach_of(const AxisTaps& taps, Range cells) {
+/// Returns the range of inputs that a range of output cells reads.
+Range inputs_read(const AxisTaps& taps, Range cells) {
   const Index first = taps[cells.first].front().input;
   return {.first = first, .count = taps[cells.end() - 1].back().input + 1 - first};
 }
 
-/// One for each worker, as long as the longest piece of a row that it has read.
+/// A buffer for each worker, which grows to the longest piece of a row that the worker has read.
 class RowBuffers {
  public:
   float* of(int worker, Index floats) const {
@@ -59,49 +59,50 @@ class RowBuffers {
   mutable std::vector<std::vector<float>> buffers_ = std::vector<std::vector<float>>(cpu::max_workers());
 };
 
-/// Blends the rows above and below, applies the norm to that shorter row, and then interpolates along it.
-class Upsampled final : public cpu::Source {
+/// Linear up-sampling. Interpolates in z and y, applies the norm to that coarse row, and then interpolates along x.
+class LinearSource final : public cpu::Source {
  public:
-  explicit Upsampled(const Stage& stage)
+  explicit LinearSource(const Stage& stage)
       : stage_(stage), norm_(stage), taps_(cpu::taps_of(stage.upsampling(), stage.shape())) {
     for (Index x = 0; x < stage.shape().w; ++x) {
       const auto taps = taps_[2][x];
       const Index channels = stage.x.shape.c;
-      along_.push_back(
-          {.left = taps.front().input * channels, .right = taps.back().input * channels, .past = taps.back().weight});
+      along_.push_back({.left = taps.front().input * channels,
+                        .right = taps.back().input * channels,
+                        .fraction = taps.back().weight});
     }
   }
 
   HWY_FLATTEN void read(const Row& row, float* values, int worker) const override {
     const Index channels = stage_.x.shape.c;
-    const Range reach = reach_of(taps_[2], row.cells);
-    float* const blended = blends_.of(worker, reach.count * channels);
-    blend({.sample = row.sample, .z = row.z, .y = row.y, .cells = reach}, blended);
+    const Range inputs = inputs_read(taps_[2], row.cells);
+    float* const blended = blends_.of(worker, inputs.count * channels);
+    blend({.sample = row.sample, .z = row.z, .y = row.y, .cells = inputs}, blended);
 
     const float slope = stage_.slope;
-    const Index start = reach.first * channels;
-    // Cells outermost would leave loops of a turn or two inside. The last channels go first, since their spare lanes
-    // fall on the next cell's first ones.
+    const Index start = inputs.first * channels;
+    // Channels are the outer loop, since their loop has only one or two iterations. The last channels go first, because
+    // their spare lanes overwrite the next cell's first channels.
     for (Index c = round_up(channels, lanes) - lanes; c >= 0; c -= lanes) {
       float* to = values + c;
       for (const Between& cell : std::span(along_).subspan(row.cells.first, row.cells.count)) {
         const Vector left = hn::LoadU(floats, blended + (c - start + cell.left));
         const Vector right = hn::LoadU(floats, blended + (c - start + cell.right));
-        hn::StoreU(leaky(hn::MulAdd(splat(cell.past), right - left, left), slope), floats, to);
+        hn::StoreU(leaky(hn::MulAdd(splat(cell.fraction), right - left, left), slope), floats, to);
         to += channels;
       }
     }
   }
 
  private:
-  /// A cell lies `past` of the way between those whose values start at `left` and `right`.
+  /// An output lies `fraction` of the way from the input at offset `left` to the input at offset `right`.
   struct Between {
     Index left;
     Index right;
-    float past;
+    float fraction;
   };
 
-  /// The row's z and y are the result's, and its cells those of x.
+  /// Interpolates in z and y. The row's z and y are in the result's coordinates, and its cells in the input's.
   HWY_FLATTEN void blend(const Row& row, float* blended) const {
     const auto deep = taps_[0][row.z];
     const auto high = taps_[1][row.y];
@@ -113,8 +114,8 @@ class Upsampled final : public cpu::Source {
     for_whole_pieces(norm_.rows().length(), row.cells.count * stage_.x.shape.c,
                      [=, z = norm_.affine(), down = high.back().weight, back = deep.back().weight](
                          Index piece, Chunk chunk) HWY_ATTR {
-                       const auto between = [](Vector a, Vector b, float past)
-                                                HWY_ATTR { return hn::MulAdd(splat(past), b - a, a); };
+                       const auto between = [](Vector a, Vector b, float fraction)
+                                                HWY_ATTR { return hn::MulAdd(splat(fraction), b - a, a); };
                        const auto in_plane = [&](int first) HWY_ATTR {
                          return between(chunk.load(rows[first] + piece), chunk.load(rows[first + 1] + piece), down);
                        };
@@ -130,7 +131,7 @@ class Upsampled final : public cpu::Source {
   RowBuffers blends_;
 };
 
-/// The transpose of that. It computes the stage's result again, for the side of the kink that each value fell on.
+/// The transpose of LinearSource. It recomputes the stage's result, whose sign gives the activation's derivative.
 class UpsamplingGradient final : public cpu::Source {
  public:
   UpsamplingGradient(const Stage& stage, const View& dy)
@@ -141,19 +142,19 @@ class UpsamplingGradient final : public cpu::Source {
 
   HWY_FLATTEN void read(const Row& row, float* values, int worker) const override {
     const Index channels = dy_.shape.c;
-    const Range reach = reach_of(taps_[2], row.cells);
-    float* const sums = sums_.of(worker, reach.count * channels);
-    std::fill_n(sums, reach.count * channels, 0.F);
+    const Range inputs = inputs_read(taps_[2], row.cells);
+    float* const sums = sums_.of(worker, inputs.count * channels);
+    std::fill_n(sums, inputs.count * channels, 0.F);
     for (const auto& z : taps_[0][row.z]) {
       for (const auto& y : taps_[1][row.y]) {
-        add_row({.sample = row.sample, .z = z.input, .y = y.input, .cells = reach}, z.weight * y.weight, sums, worker);
+        add_row({.sample = row.sample, .z = z.input, .y = y.input, .cells = inputs}, z.weight * y.weight, sums, worker);
       }
     }
     for (Index x = row.cells.first; x < row.cells.end(); ++x, values += channels) {
       for (Index c = 0; c < channels; c += lanes) {
         Vector sum = hn::Zero(floats);
         for (const auto& tap : taps_[2][x]) {
-          sum = hn::MulAdd(splat(tap.weight), hn::LoadU(floats, sums + (tap.input - reach.first) * channels + c), sum);
+          sum = hn::MulAdd(splat(tap.weight), hn::LoadU(floats, sums + (tap.input - inputs.first) * channels + c), sum);
         }
         hn::StoreU(sum, floats, values + c);
       }
@@ -173,7 +174,7 @@ class UpsamplingGradient final : public cpu::Source {
 
   float slope_;
   View dy_;
-  Upsampled forward_;
+  LinearSource forward_;
   Axes<AxisTaps> taps_;
   RowBuffers results_;
   RowBuffers sums_;
@@ -184,39 +185,39 @@ HWY_INLINE void copy_cell(const float* from, Index channels, float* to) {
   for (Index c = 0; c < channels; c += lanes) hn::StoreU(hn::LoadU(floats, from + c), floats, to + c);
 }
 
-/// Up-sampling to the nearest cell, which needs no blending.
-class Repeated final : public cpu::Source {
+/// Nearest-neighbour up-sampling.
+class NearestSource final : public cpu::Source {
  public:
-  explicit Repeated(const Stage& stage)
+  explicit NearestSource(const Stage& stage)
       : stage_(stage), coarse_(stage), taps_(cpu::taps_of(stage.upsampling(), stage.shape())) {}
 
   HWY_FLATTEN void read(const Row& row, float* values, int worker) const override {
-    const Range reach = reach_of(taps_[2], row.cells);
-    float* const cells = rows_.of(worker, reach.count * stage_.x.shape.c);
-    coarse_.read({.sample = row.sample, .z = taps_[0][row.z][0].input, .y = taps_[1][row.y][0].input, .cells = reach},
+    const Range inputs = inputs_read(taps_[2], row.cells);
+    float* const cells = rows_.of(worker, inputs.count * stage_.x.shape.c);
+    coarse_.read({.sample = row.sample, .z = taps_[0][row.z][0].input, .y = taps_[1][row.y][0].input, .cells = inputs},
                  cells, worker);
     const AxisTaps::Tap* const taps = taps_[2][row.cells.first].data();  // one for each cell
     for (Index x = 0, channels = stage_.x.shape.c; x < row.cells.count; ++x)
-      copy_cell(cells + (taps[x].input - reach.first) * channels, channels, values + x * channels);
+      copy_cell(cells + (taps[x].input - inputs.first) * channels, channels, values + x * channels);
   }
 
  private:
   Stage stage_;
-  SameSize coarse_;
+  SameSizeSource coarse_;
   Axes<AxisTaps> taps_;
   RowBuffers rows_;
 };
 
 std::unique_ptr<cpu::Source> make_result(const Stage& stage) {
-  if (stage.resize != fused::Resize::upsample) return std::make_unique<SameSize>(stage);
-  if (stage.method == upsample::Method::nearest) return std::make_unique<Repeated>(stage);
-  return std::make_unique<Upsampled>(stage);
+  if (stage.resize != fused::Resize::upsample) return std::make_unique<SameSizeSource>(stage);
+  if (stage.method == upsample::Method::nearest) return std::make_unique<NearestSource>(stage);
+  return std::make_unique<LinearSource>(stage);
 }
 
-/// Each cell has the channels of one stage, and then those of another.
-class Joined final : public cpu::Source {
+/// Concatenates the results of two stages along the channels.
+class ConcatenatedSource final : public cpu::Source {
  public:
-  explicit Joined(const fused::Input& input)
+  explicit ConcatenatedSource(const fused::Input& input)
       : channels_{input.first.x.shape.c, input.second.x.shape.c},
         parts_{make_result(input.first), make_result(input.second)} {}
 
@@ -240,7 +241,7 @@ class Joined final : public cpu::Source {
 };
 
 std::unique_ptr<cpu::Source> make_input(const fused::Input& input) {
-  return input.is_joined() ? std::make_unique<Joined>(input) : make_result(input.first);
+  return input.is_joined() ? std::make_unique<ConcatenatedSource>(input) : make_result(input.first);
 }
 
 std::unique_ptr<cpu::Source> make_gradient(const Stage& stage, const View& dy) {
@@ -257,9 +258,9 @@ namespace whorl::kernels {
 HWY_EXPORT(make_input);
 HWY_EXPORT(make_gradient);
 
-std::unique_ptr<cpu::Source> fused::result_of(const Stage& stage) { return result_of(Input{.first = stage}); }
+std::unique_ptr<cpu::Source> fused::stage_source(const Stage& stage) { return stage_source(Input{.first = stage}); }
 
-std::unique_ptr<cpu::Source> fused::result_of(const Input& input) { return HWY_DYNAMIC_DISPATCH(make_input)(input); }
+std::unique_ptr<cpu::Source> fused::stage_source(const Input& input) { return HWY_DYNAMIC_DISPATCH(make_input)(input); }
 
 std::unique_ptr<cpu::Source> fused::upsampling_gradient(const Stage& stage, const View& dy) {
   return HWY_DYNAMIC_DISPATCH(make_gradient)(stage, dy);

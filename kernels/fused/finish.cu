@@ -7,10 +7,10 @@ namespace {
 
 using namespace cuda;
 
-struct Finishing {
+struct FinishKernel {
   using Args = Finish;
   static constexpr int terms = 2;
-  static Walk walk(const Args& args) {
+  static CellLoop loop(const Args& args) {
     const bool wants_sums = args.sums.present();
     return {.shape = args.x.shape,
             .wants_sums = wants_sums,
@@ -37,10 +37,10 @@ struct Finishing {
   };
 };
 
-struct PassingBack {
+struct FinishBackwardKernel {
   using Args = FinishBackward;
   static constexpr int terms = 1;
-  static Walk walk(const Args& args) {
+  static CellLoop loop(const Args& args) {
     return {.shape = args.dy.shape,
             .wants_sums = args.dbias.present(),
             .ignores_channels = !args.dbias.present() || args.dy.shape.c == 1};
@@ -48,18 +48,18 @@ struct PassingBack {
   static StoreScaled store(const Args& args) { return {args.dbias}; }
 
   template <class A>
-  using Thread = Forgetful<PassingBack, A>;
+  using Thread = StatelessThread<FinishBackwardKernel, A>;
 
   template <class A>
   static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
-    const auto dx = activation::pass_back<A>(args.function, A::load(args.y, i), A::load(args.dy, i));
+    const auto dx = activation::backprop<A>(args.function, A::load(args.y, i), A::load(args.dy, i));
     A::store(args.dx, i, dx);
     for (int k = 0; k < A::width; ++k) sums[0][k] += dx[k];
   }
 };
 
-const ByChannel<Finishing> finish_rows;
-const ByChannel<PassingBack> backward_rows;
+const ByChannel<FinishKernel> finish_rows;
+const ByChannel<FinishBackwardKernel> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::fused

@@ -1,10 +1,12 @@
-// What stands before and after a convolution, in as few passes over memory as may be:
+// Convolutions fused with the work before and after them, to save passes over memory:
 //
-//   y = ending(conv(stage(x), and perhaps a second stage beside it))
+//   y = epilogue(conv(concatenate(stage(x1), stage(x2))))
 //
-// Their reference is the ops that they replace, which is what float64 runs.
-// Tensors have fewer than 2^31 cells, and an axis that is up-sampled has at most 2^15. `sums` are those of norm/op.h
-// for one set, always optional and always overwritten.
+// A Stage is a prologue: a norm, a resize and an activation. The second stage is optional. These kernels have no
+// reference variant, since float64 tensors run the unfused ops instead.
+//
+// Tensors must have fewer than 2^31 cells, and an up-sampled axis at most 2^15. Each `sums` operand has the layout of
+// norm/op.h with one set, is optional, and is always overwritten.
 #pragma once
 
 #include <whorl/core/boundary.h>
@@ -16,19 +18,20 @@ namespace whorl::kernels::fused {
 
 enum class Resize : std::uint8_t { none, upsample, max_pool };
 
-/// leaky_relu(resize(batch_norm(x))). Backward computes it again instead of keeping it.
+/// leaky_relu(resize(batch_norm(x))). The backward pass recomputes a stage instead of saving its result. The norm's
+/// output is called z, and its gradient dz.
 struct Stage {
   View x;
-  View statistics;  ///< With `weight` and `bias`, absent if there is no norm.
+  View statistics;  ///< Absent if there is no norm, as are `weight` and `bias`.
   View weight;
   View bias;
   Resize resize = Resize::none;
-  Extent factor{1, 1, 1};  ///< A pooling window divides the size.
+  Extent factor{1, 1, 1};  ///< For pooling, the window, which must divide the size.
   upsample::Method method = upsample::Method::nearest;
   upsample::Cutout cutout;
-  Extent cropped{};  ///< Cells cut off the end of an up-sampled axis, fewer than its factor.
+  Extent cropped{};  ///< The cells cut off the end of each up-sampled axis: fewer than the factor.
   float slope = 1;
-  bool silu = false;  ///< The stage is SiLU and nothing else. Only the convolutions take such a stage.
+  bool silu = false;  ///< If true, the stage is only a SiLU. Only the convolutions accept such a stage.
 
   constexpr Shape shape() const {
     return x.shape.with_space(each_axis([this](int axis) {
@@ -54,13 +57,14 @@ constexpr activation::Function identity{.kind = activation::Kind::leaky_relu, .s
 struct Ending {
   View bias;                                 ///< Optional.
   View residual;                             ///< Optional.
-  activation::Function function = identity;  ///< Not one that needs its input for backward.
+  activation::Function function = identity;  ///< It must not be a function that `needs_input`.
 
   constexpr bool activates() const { return function.kind != identity.kind || function.slope != 1; }
   constexpr bool does_nothing() const { return !bias.present() && !residual.present() && !activates(); }
   auto operands() { return std::tie(bias, residual); }
 };
 
+/// y = stage(x)
 struct Prepare {
   static constexpr std::string_view name = "fused.prepare";
   Stage stage;
@@ -70,7 +74,8 @@ struct Prepare {
   constexpr const View& subject() const { return stage.x; }
 };
 
-/// Takes dy back to the norm's output, as dz, and sums that for the norm. dz may be dy if the size stays.
+/// Backpropagates dy to the norm's output as dz, and computes the norm's gradient moments. dz may alias dy if the stage
+/// does not resize.
 struct PrepareGradient {
   static constexpr std::string_view name = "fused.prepare_gradient";
   Stage stage;
@@ -83,7 +88,7 @@ struct PrepareGradient {
   constexpr const Output& total() const { return sums; }
 };
 
-/// Takes dy all the way back, computing dz again. For a stage with a norm that does not up-sample.
+/// Backpropagates dy through the whole stage, recomputing dz. The stage must have a norm, and must not up-sample.
 struct PrepareBackward {
   static constexpr std::string_view name = "fused.prepare_backward";
   Stage stage;
@@ -95,7 +100,7 @@ struct PrepareBackward {
   constexpr const View& subject() const { return stage.x; }
 };
 
-/// y may be x. The sums are the moments of y.
+/// y = epilogue(x), and `sums` receives the moments of y. y may alias x.
 struct Finish {
   static constexpr std::string_view name = "fused.finish";
   View x;
@@ -108,6 +113,7 @@ struct Finish {
   constexpr const Output& total() const { return sums; }
 };
 
+/// Backpropagates dy through an epilogue's activation, and sums the result into the bias's gradient.
 struct FinishBackward {
   static constexpr std::string_view name = "fused.finish_backward";
   activation::Function function;
@@ -121,7 +127,8 @@ struct FinishBackward {
   constexpr const Output& total() const { return dbias; }
 };
 
-/// What a convolution reads: the result of a stage that does not pool, and after its channels those of another.
+/// A convolution's input: the result of one stage, or of two that are concatenated along the channels. Neither may
+/// pool.
 struct Input {
   Stage first;
   Stage second;  ///< Optional.
@@ -133,16 +140,17 @@ struct Input {
   auto operands() { return std::tuple_cat(first.operands(), second.operands()); }
 };
 
-/// A window, and what it reads beyond the edges. A transposed convolution is conv::BackwardData, so there the
-/// boundaries are those of its result.
+/// A convolution's window and boundary conditions. A transposed convolution is conv::BackwardData, so its boundary
+/// conditions are those of its result.
 struct Geometry {
   conv::Window window;
   Boundaries boundaries{};
   bool transposed = false;
   bool bf16 = false;  ///< Lets a CPU round float32 operands to bfloat16.
 
-  /// Whether going from y back to x can read y with the same boundaries. Otherwise it needs a fold, which adds what
-  /// falls beyond the edges of x to the cells that it stands for.
+  /// Returns whether the gradient of x can be computed by reading dy with the same boundary conditions. If not, it
+  /// needs a *fold*: the backward pass of padding, which adds the gradient beyond the edges of x to the cells that were
+  /// copied there.
   constexpr bool needs_no_fold(const Shape& x, const Shape& y) const {
     for (int axis = 0; axis < 3; ++axis) {
       const bool repeats =
@@ -165,7 +173,7 @@ inline Settings settings_of(const Geometry& geometry, const Input& input, const 
   return settings;
 }
 
-/// Prepare, the convolution and Finish.
+/// Prepare, the convolution and Finish in one kernel.
 struct Conv {
   static constexpr std::string_view name = "fused.conv";
   Geometry geometry;
@@ -182,13 +190,14 @@ struct Conv {
   constexpr const Output& total() const { return sums; }
 };
 
-/// The gradient of one stage's part of the input, from that part of the weights, and then PrepareGradient.
+/// conv::BackwardData and PrepareGradient in one kernel, for one stage of the input. `w` is that stage's part of the
+/// weights.
 struct ConvBackwardData {
   static constexpr std::string_view name = "fused.conv_backward_data";
   Geometry geometry;
   View dy;
   View w;
-  Stage stage;  ///< It keeps the size. Without an x, no derivative is applied.
+  Stage stage;  ///< It must not resize. If its x is absent, no derivative is applied.
   Output dz;
   Output sums;
 
@@ -199,7 +208,7 @@ struct ConvBackwardData {
   constexpr const Output& total() const { return sums; }
 };
 
-/// Prepare and conv::BackwardWeights.
+/// Prepare and conv::BackwardWeights in one kernel.
 struct ConvBackwardWeights {
   static constexpr std::string_view name = "fused.conv_backward_weights";
   Geometry geometry;
@@ -214,7 +223,7 @@ struct ConvBackwardWeights {
   constexpr const Output& total() const { return dw; }
 };
 
-// A plain convolution is a fused one with nothing round it.
+// A plain convolution is a fused convolution with an empty stage and an empty epilogue.
 inline Conv as_fused(const conv::Forward& args) {
   return {.geometry = {args.window}, .input = {{args.x}}, .w = args.w, .y = args.y};
 }

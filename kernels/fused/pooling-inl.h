@@ -1,11 +1,12 @@
-// A Stage that pools, on the CPU's vectors. Only cpu.cpp includes it, once for each instruction set.
+// Max pooling in a Stage, on CPU SIMD vectors. Only cpu.cpp includes this, once for each instruction set.
 #include <whorl/kernels/fused/stage-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace whorl::kernels::HWY_NAMESPACE {
 
-/// The largest z of a window, for a chunk of its channels. The first of equals wins, and so does a NaN.
-struct Winner {
+/// The largest z in a window, with its x and its tap, for a chunk of channels. The first of equal values wins, and a
+/// NaN beats any number.
+struct Argmax {
   Vector z;
   Vector x;
   Vector tap;
@@ -17,20 +18,20 @@ class PoolingWindows {
     pool::for_each_tap(stage.factor, stage.x.shape, [&](Index offset) { taps_.push_back(offset); });
   }
 
-  /// Calls `body(row, share)` for each row of the result, on all threads.
+  /// Calls `body(row, task)` for each row of the result, on all threads.
   template <class Body>
   void for_each_row(const Body& body) const {
     const Index length = result_.w * result_.c;
     const Index count = result_.size() / length;
-    const cpu::Shares shares{.items = count, .workers = cpu::workers_for(count, length * std::ssize(taps_))};
-    shares.deal([&](Range rows, int share, int /*worker*/) HWY_ATTR {
-      for (Index row = rows.first; row < rows.end(); ++row) body(row, share);
+    const cpu::GuidedSchedule schedule{.items = count, .workers = cpu::workers_for(count, length * std::ssize(taps_))};
+    schedule.for_each_task([&](Range rows, int task, int /*worker*/) HWY_ATTR {
+      for (Index row = rows.first; row < rows.end(); ++row) body(row, task);
     });
   }
 
-  /// Calls `body(cell of the result, window in x, chunk of channels, winner)` along a row.
+  /// Calls `body(offset in the result, offset of the window in x, chunk of channels, argmax)` along a row.
   template <class Body>
-  HWY_INLINE void for_each_winner(Index row, const Body body) const {
+  HWY_INLINE void for_each_argmax(Index row, const Body body) const {
     const auto [deep, high, wide] = stage_.factor;
     const Index plane = row / result_.h;
     const Index channels = result_.c;
@@ -39,7 +40,7 @@ class PoolingWindows {
     for (Index cell = row * result_.w; cell < (row + 1) * result_.w; ++cell, window += wide * channels) {
       const float* x = stage_.x.as() + window;
       for_chunks({.count = channels}, [&](Chunk chunk) HWY_ATTR {
-        Winner best{.z = affine(chunk.load(x), chunk), .x = chunk.load(x), .tap = splat(0)};
+        Argmax best{.z = affine(chunk.load(x), chunk), .x = chunk.load(x), .tap = splat(0)};
         Vector tap = splat(0);
         for (const Index offset : std::span(taps_).subspan(1)) {
           const Vector value = chunk.load(x + offset);
@@ -55,12 +56,12 @@ class PoolingWindows {
     }
   }
 
-  /// Calls `body(offset in the window, its share of the gradient)` for each tap.
+  /// Calls `body(offset in the window, gradient)` for each tap. The gradient is zero except at the argmax.
   template <class Body>
-  HWY_INLINE void share_out(const Winner& winner, Vector gradient, const Body& body) const {
+  HWY_INLINE void scatter(const Argmax& argmax, Vector gradient, const Body& body) const {
     Vector tap = splat(0);
     for (const Index offset : taps_) {
-      body(offset, hn::IfThenElseZero(winner.tap == tap, gradient));
+      body(offset, hn::IfThenElseZero(argmax.tap == tap, gradient));
       tap += splat(1);
     }
   }

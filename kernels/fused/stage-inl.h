@@ -1,4 +1,4 @@
-// A Stage's norm, and sums for a norm, on the CPU's vectors. See cpu/simd-inl.h for the guard.
+// A Stage's norm and a norm's sums, on CPU SIMD vectors. cpu/simd-inl.h explains the include guard.
 
 #if defined(WHORL_KERNELS_FUSED_STAGE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WHORL_KERNELS_FUSED_STAGE_INL_H
@@ -13,7 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace whorl::kernels::HWY_NAMESPACE {
 
-/// Calls `body(piece, chunk)` along whole cells. The chunk indexes both the values plus `piece` and `rows.repeat(...)`.
+/// Calls `body(piece, chunk)` over `count` values, in pieces of `length`. `piece` is the piece's offset, and the chunk
+/// is relative to the piece, so the chunk also indexes the arrays that ChannelRows::repeat returns.
 template <class Body>
 HWY_INLINE void for_pieces(Index length, Index count, const Body body) {
   for (Index piece = 0; piece < count; piece += length) {
@@ -21,7 +22,7 @@ HWY_INLINE void for_pieces(Index length, Index count, const Body body) {
   }
 }
 
-/// The same for work that may be done twice.
+/// Like `for_pieces`, with overlapping full chunks, for idempotent work.
 template <class Body>
 HWY_INLINE void for_whole_pieces(Index length, Index count, const Body body) {
   for (Index piece = 0; piece < count; piece += length) {
@@ -29,7 +30,7 @@ HWY_INLINE void for_whole_pieces(Index length, Index count, const Body body) {
   }
 }
 
-/// Every kernel computes z by this one formula, so that all put a value on the same side of the kink.
+/// The norm's output z. All kernels use this formula, so that forward and backward agree on the sign of z.
 struct Affine {
   const float* mean;
   const float* gain;
@@ -40,7 +41,7 @@ struct Affine {
   }
 };
 
-/// Holds what an Affine points to, repeated along a piece.
+/// Owns the arrays to which an Affine points, repeated to the length of a piece.
 class StageNorm {
  public:
   explicit StageNorm(const fused::Stage& stage) : rows_(stage.x.shape.cells(), stage.x.shape.c) {
@@ -63,25 +64,25 @@ class StageNorm {
   std::vector<float> bias_;
 };
 
-/// Sums a and a * b by channel. In doubles, they stay accurate under a large mean.
+/// Sums a and a * b by channel. The sums are doubles, to stay accurate when the mean is large.
 class NormSums {
  public:
   NormSums(const Shape& field, const Output& sums)
       : field_(field),
         sums_(sums),
         period_(std::lcm(field.c, lanes)),
-        by_share_(sums.present() ? cpu::Shares::most() * share_size() : 0) {}
+        by_task_(sums.present() ? cpu::GuidedSchedule::max_count() * task_size() : 0) {}
 
-  void add(const float* a, const float* b, Index count, int share) {
+  void add(const float* a, const float* b, Index count, int task) {
     if (!sums_.present()) return;
     constexpr hn::ScalableTag<double> doubles;
     constexpr hn::Rebind<float, hn::ScalableTag<double>> narrow;
     constexpr Index width = hn::MaxLanes(doubles);
-    double* const plain = &by_share_[share * share_size()];
+    double* const plain = &by_task_[task * task_size()];
     double* const products = plain + period_;
     const Index whole = count / lanes * lanes;
     const Index period = period_;
-    constexpr Index parts = lanes / width;  // of a vector of floats, whose sums do not wait for each other
+    constexpr Index parts = lanes / width;  // each part of a float vector has independent accumulators
     for (Index place = 0; place < std::min(period, whole); place += lanes) {
       std::array<hn::Vec<hn::ScalableTag<double>>, 2 * parts> totals;
       totals.fill(hn::Zero(doubles));
@@ -106,14 +107,14 @@ class NormSums {
     }
   }
 
-  /// With `statistics`, b counts as normalised by them.
+  /// Reduces the tasks' sums into the output. If `statistics` is given, the second sum is of a times the normalised b.
   void write(const View& statistics = {}) const {
     if (!sums_.present()) return;
     auto* const sums = sums_.as<double>();
     const Index channels = field_.c;
     std::fill_n(sums, 2 * channels, 0.0);
-    for (Index first = 0; first < std::ssize(by_share_); first += share_size()) {
-      for (Index i = 0; i < 2 * period_; ++i) sums[i / period_ * channels + i % channels] += by_share_[first + i];
+    for (Index first = 0; first < std::ssize(by_task_); first += task_size()) {
+      for (Index i = 0; i < 2 * period_; ++i) sums[i / period_ * channels + i % channels] += by_task_[first + i];
     }
     for (Index c = 0; statistics.present() && c < channels; ++c) {
       sums[channels + c] = (sums[channels + c] - statistics.as()[c] * sums[c]) * statistics.as()[channels + c];
@@ -122,12 +123,12 @@ class NormSums {
   }
 
  private:
-  Index share_size() const { return 2 * period_ + 32; }  // no cache line holds two
+  Index task_size() const { return 2 * period_ + 32; }  // padded against false sharing
 
   Shape field_;
   Output sums_;
   Index period_;
-  std::vector<double> by_share_;
+  std::vector<double> by_task_;
 };
 
 }  // namespace whorl::kernels::HWY_NAMESPACE

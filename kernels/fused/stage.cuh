@@ -1,4 +1,4 @@
-// A Stage's norm and activation on the device, for the kernels that run one and the convolutions that take one in.
+// A Stage's norm and activation in device code, for the fused kernels and the tensor-core convolutions.
 #pragma once
 
 #include <whorl/kernels/fused/op.h>
@@ -16,7 +16,7 @@ struct Affine {
   __device__ Affine(const Stage& stage, Index channel)
       : Affine(stage, [&](const float* by_channel) { return A::Wide::load(by_channel + channel); }) {}
 
-  /// `load` picks this thread's share out of one float a channel.
+  /// `load` returns this thread's pack from a per-channel array.
   template <std::invocable<const float*> Load>
   __device__ Affine(const Stage& stage, const Load& load) : gain(A::each([](int) { return 1.F; })) {
     if (!stage.statistics.present()) return;
@@ -30,14 +30,14 @@ struct Affine {
     }
   }
 
-  // An explicit fmaf, so that every kernel puts a value on the same side of the kink.
+  // The fmaf is explicit, so that every kernel rounds alike and agrees on the sign of z.
   __device__ float z(const A::Values& x, int k) const { return fmaf(x[k], gain[k], shift[k]); }
 
   __device__ A::Values activate(const A::Values& x, float slope) const {
     return A::each([&](int k) { return leaky(z(x, k), slope); });
   }
 
-  __device__ A::Values pass_back(const A::Values& x, const A::Values& dy, float slope) const {
+  __device__ A::Values backprop(const A::Values& x, const A::Values& dy, float slope) const {
     return A::each([&](int k) { return dy[k] * leaky_derivative(z(x, k), slope); });
   }
 
@@ -45,7 +45,7 @@ struct Affine {
   A::Values shift{};
 };
 
-/// The channels' means, or zeros without a norm.
+/// Returns the channels' means, or zeros if the stage has no norm.
 template <class A>
 __device__ A::Values means_of(const Stage& stage, Index channel) {
   return stage.statistics.present() ? norm::row_of<A>(stage.statistics, 0, 0, channel) : typename A::Values{};

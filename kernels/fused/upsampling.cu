@@ -1,7 +1,7 @@
-// A stage that up-samples. A thread marches through a few layers of the outermost axis, so that what it has gathered
-// within one layer serves both neighbours. Backward is a gather too. The weights add up to 1, so the norm may come
-// last.
-#include <whorl/kernels/fused/ruler.cuh>
+// The CUDA kernels for a stage that up-samples. A thread *marches* through a few layers of the outermost axis, as in
+// 2.5D stencil blocking, so that each layer's interpolated value is reused from registers. The backward pass is a
+// gather too, and needs no atomics. The interpolation weights add up to 1, so the norm can be applied last.
+#include <whorl/kernels/fused/axis_map.cuh>
 #include <whorl/kernels/fused/stage.cuh>
 
 namespace whorl::kernels::fused {
@@ -11,14 +11,14 @@ using namespace cuda;
 
 constexpr int layers_per_march = 12;
 
-/// A plane's lines are its layers.
+/// Reshapes a 2D field so that its y axis becomes the axis of the march.
 constexpr Shape layered(const Shape& shape, bool is_plane) {
   return is_plane ? shape.with_space({shape.h, 1, shape.w}) : shape;
 }
 
 bool is_plane(const Stage& stage) { return stage.x.shape.d == 1 && stage.shape().d == 1; }
 
-/// A cell for each march: forward over the result, and backward over x.
+/// Returns a shape with one cell for each march. Forward marches cover the result, and backward marches cover x.
 template <class Args>
 Shape marches(const Args& args) {
   Shape shape = layered(std::is_same_v<Args, Prepare> ? args.stage.shape() : args.stage.x.shape, is_plane(args.stage));
@@ -27,16 +27,16 @@ Shape marches(const Args& args) {
 }
 
 template <class Args>
-struct Marching : Args {
-  explicit Marching(const Args& args)
+struct MarchParams : Args {
+  explicit MarchParams(const Args& args)
       : Args(args),
         coarse(layered(args.stage.x.shape, is_plane(args.stage))),
         fine(layered(args.stage.shape(), is_plane(args.stage))),
         grid(marches(args).space()) {
     const Stage& stage = args.stage;
     const auto axes = stage.upsampling();
-    rulers = each_axis([&](int axis) { return Ruler(axes[axis]); });
-    if (is_plane(stage)) std::swap(rulers[0], rulers[1]);
+    axis_maps = each_axis([&](int axis) { return AxisMap(axes[axis]); });
+    if (is_plane(stage)) std::swap(axis_maps[0], axis_maps[1]);
   }
 
   /// The cell at which a march starts.
@@ -54,49 +54,49 @@ struct Marching : Args {
   Shape coarse;
   Shape fine;
   Grid grid;
-  std::array<Ruler, 3> rulers;
+  std::array<AxisMap, 3> axis_maps;
 };
 
 template <class A>
-__device__ A::Values between(const typename A::Values& a, const typename A::Values& b, float past) {
-  return A::each([&](int k) { return a[k] + past * (b[k] - a[k]); });
+__device__ A::Values lerp(const typename A::Values& a, const typename A::Values& b, float fraction) {
+  return A::each([&](int k) { return a[k] + fraction * (b[k] - a[k]); });
 }
 
-/// The input after a place's, unless that has no part in it.
-__device__ int above(Ruler::Place place) { return place.past > 0 ? place.below + 1 : place.below; }
+/// Returns the upper input of an interpolation, or the lower input if the upper has no weight.
+__device__ int above(AxisMap::Place place) { return place.fraction > 0 ? place.below + 1 : place.below; }
 
-struct Upsampling {
+struct UpsampleKernel {
   using Args = Prepare;
   static constexpr int terms = 0;
   static bool supports(const Args& args) { return args.stage.resize == Resize::upsample; }
-  static Walk walk(const Args& args) { return {.shape = marches(args), .cells_per_thread = 1}; }
+  static CellLoop loop(const Args& args) { return {.shape = marches(args), .cells_per_thread = 1}; }
 
   template <class A>
   struct Thread {
     __device__ Thread(const Args& args, Index /*set*/, Index channel)
         : affine(args.stage, channel), channel(static_cast<int>(channel)) {}
 
-    __device__ void visit(const Marching<Args>& args, Index march, Index /*i*/, Sums<A, terms>& /*sums*/) const {
+    __device__ void visit(const MarchParams<Args>& args, Index march, Index /*i*/, Sums<A, terms>& /*sums*/) const {
       Cell cell = args.start(march);
-      const Ruler::Place y = args.rulers[1].place(cell.at[1]);
-      const Ruler::Place x = args.rulers[2].place(cell.at[2]);
+      const AxisMap::Place y = args.axis_maps[1].place(cell.at[1]);
+      const AxisMap::Place x = args.axis_maps[2].place(cell.at[2]);
       const auto layer = [&](int z) {
         const auto line = [&](int at) {
-          return between<A>(args.x_at<A>({cell.n, {z, at, x.below}}, channel),
-                            args.x_at<A>({cell.n, {z, at, above(x)}}, channel), x.past);
+          return lerp<A>(args.x_at<A>({cell.n, {z, at, x.below}}, channel),
+                         args.x_at<A>({cell.n, {z, at, above(x)}}, channel), x.fraction);
         };
-        return args.coarse.h == 1 ? line(0) : between<A>(line(y.below), line(above(y)), y.past);
+        return args.coarse.h == 1 ? line(0) : lerp<A>(line(y.below), line(above(y)), y.fraction);
       };
 
       const int end = std::min(cell.at[0] + layers_per_march, static_cast<int>(args.fine.d));
-      int held = args.rulers[0].place(cell.at[0]).below;
+      int held = args.axis_maps[0].place(cell.at[0]).below;
       auto lower = layer(held);
-      auto upper = layer(args.rulers[0].clamp(held + 1));
+      auto upper = layer(args.axis_maps[0].clamp(held + 1));
       for (; cell.at[0] < end; ++cell.at[0]) {
-        const auto [below, past] = args.rulers[0].place(cell.at[0]);
-        if (held < below) lower = std::exchange(upper, layer(args.rulers[0].clamp(++held + 1)));
+        const auto [below, fraction] = args.axis_maps[0].place(cell.at[0]);
+        if (held < below) lower = std::exchange(upper, layer(args.axis_maps[0].clamp(++held + 1)));
         A::store(args.y, offset_of(cell, args.fine) + channel,
-                 affine.activate(past > 0 ? between<A>(lower, upper, past) : lower, args.stage.slope));
+                 affine.activate(fraction > 0 ? lerp<A>(lower, upper, fraction) : lower, args.stage.slope));
       }
     }
 
@@ -107,21 +107,22 @@ struct Upsampling {
 
 /// The outputs along one axis that read an input.
 struct Readers {
-  __device__ Readers(const Ruler& ruler, int first_input, int last_input)
-      : first(ruler.first_reader(first_input)), end(ruler.end_of_readers(last_input, first)) {}
+  __device__ Readers(const AxisMap& axis_map, int first_input, int last_input)
+      : first(axis_map.first_reader(first_input)), end(axis_map.end_of_readers(last_input, first)) {}
 
   int first;
   int end;
 };
 
-/// Neighbouring readers along x, whose loads are in flight together. Past the last, their weight is zero.
+/// Consecutive outputs along x that read an input, whose loads are issued together. Outputs from `end` on get the
+/// weight zero.
 template <int Count>
 struct Neighbours {
-  __device__ Neighbours(const Ruler& ruler, int input, int first, int end) {
+  __device__ Neighbours(const AxisMap& axis_map, int input, int first, int end) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
       outputs[i] = std::max(0, std::min(first + i, end - 1));
-      distances[i] = first + i < end ? ruler.distance(input, first + i) : 1;
+      distances[i] = first + i < end ? axis_map.distance(input, first + i) : 1;
     }
   }
 
@@ -129,15 +130,15 @@ struct Neighbours {
   std::array<float, Count> distances;
 };
 
-/// `Gated` is for a stage with an activation, whose input must be interpolated again.
-template <bool Gated>
-struct Downsampling {
+/// With `HasActivation`, the activation's input is interpolated again, for its sign.
+template <bool HasActivation>
+struct UpsampleGradientKernel {
   using Args = PrepareGradient;
   static constexpr int terms = 2;
   static bool supports(const Args& args) {
-    return args.stage.resize == Resize::upsample && Gated == (args.stage.slope != 1);
+    return args.stage.resize == Resize::upsample && HasActivation == (args.stage.slope != 1);
   }
-  static Walk walk(const Args& args) {
+  static CellLoop loop(const Args& args) {
     return {.shape = marches(args), .wants_sums = args.sums.present(), .cells_per_thread = 1};
   }
   static norm::StoreSums store(const Args& args) { return {args.sums, args.stage.x.shape, 1, args.stage.statistics}; }
@@ -151,30 +152,31 @@ struct Downsampling {
     __device__ Thread(const Args& args, Index /*set*/, Index channel)
         : affine(args.stage, channel), channel(static_cast<int>(channel)) {}
 
-    __device__ void visit(const Marching<Args>& args, Index march, Index /*i*/, Sums<A, terms>& sums) const {
+    __device__ void visit(const MarchParams<Args>& args, Index march, Index /*i*/, Sums<A, terms>& sums) const {
       Cell cell = args.start(march);
       const int end = std::min(cell.at[0] + layers_per_march, static_cast<int>(args.coarse.d));
-      const Readers layers(args.rulers[0], cell.at[0], end - 1);
-      const Readers lines(args.rulers[1], cell.at[1], cell.at[1]);
-      const Readers along(args.rulers[2], cell.at[2], cell.at[2]);
-      const Neighbours<4> first_four(args.rulers[2], cell.at[2], along.first, along.end);  // all that doubling has
+      const Readers layers(args.axis_maps[0], cell.at[0], end - 1);
+      const Readers lines(args.axis_maps[1], cell.at[1], cell.at[1]);
+      const Readers along(args.axis_maps[2], cell.at[2], cell.at[2]);
+      // an input has at most four readers at a factor of 2
+      const Neighbours<4> first_four(args.axis_maps[2], cell.at[2], along.first, along.end);
 
       Values dz{};
       Values next_dz{};
       for (int z = layers.first; cell.at[0] < end; ++cell.at[0]) {
-        for (; z < layers.end && args.rulers[0].place(z).below <= cell.at[0]; ++z) {
+        for (; z < layers.end && args.axis_maps[0].place(z).below <= cell.at[0]; ++z) {
           Values layer{};
 #pragma unroll 1
           for (int y = lines.first; y < lines.end; ++y) {
             const Cell line{cell.n, {z, y, cell.at[2]}};
-            const float weight = 1 - std::abs(args.rulers[1].distance(cell.at[1], y));
-            const Columns columns = Gated ? activations_round(args, line) : Columns{};
+            const float weight = 1 - std::abs(args.axis_maps[1].distance(cell.at[1], y));
+            const Columns columns = HasActivation ? activations_around(args, line) : Columns{};
             gather(args, line, weight, first_four, columns, layer);
 #pragma unroll 1
             for (int x = along.first + 4; x < along.end; ++x)
-              gather(args, line, weight, Neighbours<1>(args.rulers[2], cell.at[2], x, x + 1), columns, layer);
+              gather(args, line, weight, Neighbours<1>(args.axis_maps[2], cell.at[2], x, x + 1), columns, layer);
           }
-          const float distance = args.rulers[0].distance(cell.at[0], z);
+          const float distance = args.axis_maps[0].distance(cell.at[0], z);
           for (int k = 0; k < A::width; ++k) {
             dz[k] += (1 - std::abs(distance)) * layer[k];
             if (distance > 0) next_dz[k] += distance * layer[k];
@@ -187,10 +189,10 @@ struct Downsampling {
       }
     }
 
-    /// Adds what some outputs pass back to an input within their layer. `at` has their z and y, and its x.
+    /// Adds the gradient from some outputs on one line to `sum`. `at` has the outputs' z and y, and the input's x.
     template <int Count>
-    __device__ void gather(const Marching<Args>& args, const Cell& at, float of_line, const Neighbours<Count>& readers,
-                           const Columns& z, Values& sum) const {
+    __device__ void gather(const MarchParams<Args>& args, const Cell& at, float of_line,
+                           const Neighbours<Count>& readers, const Columns& z, Values& sum) const {
       const int line = number_of({at.n, {at.at[0], at.at[1], 0}}, args.fine);
 #pragma unroll
       for (int i = 0; i < Count; ++i) {
@@ -199,25 +201,26 @@ struct Downsampling {
         const float weight = 1 - std::abs(distance);
         for (int k = 0; k < A::width; ++k) {
           const float there = weight * z[1][k] + std::abs(distance) * (distance < 0 ? z[0][k] : z[2][k]);
-          sum[k] += dy[k] * (!Gated || there > 0 ? of_line * weight : of_line * weight * args.stage.slope);
+          sum[k] += dy[k] * (!HasActivation || there > 0 ? of_line * weight : of_line * weight * args.stage.slope);
         }
       }
     }
 
-    __device__ Columns activations_round(const Marching<Args>& args, const Cell& at) const {
-      const Ruler::Place z = args.rulers[0].place(at.at[0]);
-      const Ruler::Place y = args.rulers[1].place(at.at[1]);
+    __device__ Columns activations_around(const MarchParams<Args>& args, const Cell& at) const {
+      const AxisMap::Place z = args.axis_maps[0].place(at.at[0]);
+      const AxisMap::Place y = args.axis_maps[1].place(at.at[1]);
       Columns columns{};
 #pragma unroll 1
       for (int line = y.below; line <= above(y); ++line) {
-        const float weight = line == y.below ? 1 - y.past : y.past;
+        const float weight = line == y.below ? 1 - y.fraction : y.fraction;
 #pragma unroll
         for (int i = 0; i < 3; ++i) {
-          const int x = args.rulers[2].clamp(at.at[2] + i - 1);
+          const int x = args.axis_maps[2].clamp(at.at[2] + i - 1);
           const Values lower = args.x_at<A>({at.n, {z.below, line, x}}, channel);
           const Values upper = args.x_at<A>({at.n, {above(z), line, x}}, channel);
           for (int k = 0; k < A::width; ++k)
-            columns[i][k] = fmaf(weight * z.past, upper[k], fmaf(weight * (1 - z.past), lower[k], columns[i][k]));
+            columns[i][k] =
+                fmaf(weight * z.fraction, upper[k], fmaf(weight * (1 - z.fraction), lower[k], columns[i][k]));
         }
       }
       for (Values& column : columns) column = affine.activate(column, 1);
@@ -229,12 +232,12 @@ struct Downsampling {
   };
 };
 
-template <class Kernel, int MostWidth = 8>
-using Rows = ByChannel<Kernel, Marching<typename Kernel::Args>, MostWidth>;
+template <class Kernel, int MaxWidth = 8>
+using Rows = ByChannel<Kernel, MarchParams<typename Kernel::Args>, MaxWidth>;
 
-const Rows<Upsampling> prepare_rows;
-const Rows<Downsampling<false>> gradient_rows;
-const Rows<Downsampling<true>, 4> gated_gradient_rows;  // eight channels would not fit the registers
+const Rows<UpsampleKernel> prepare_rows;
+const Rows<UpsampleGradientKernel<false>> gradient_rows;
+const Rows<UpsampleGradientKernel<true>, 4> activation_gradient_rows;  // eight channels would not fit the registers
 
 }  // namespace
 }  // namespace whorl::kernels::fused

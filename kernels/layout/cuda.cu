@@ -8,7 +8,7 @@ namespace {
 
 using namespace cuda;
 
-struct Copying {
+struct CopyChannelsKernel {
   using Args = CopyChannels;
   static Index count(const Args& args) { return args.from.shape.cells() * args.count; }
   static Index run_length(const Args& args) {
@@ -25,7 +25,7 @@ struct Copying {
   }
 };
 
-struct Transposing {
+struct TransposeKernel {
   using Args = Transpose;
 
   template <class A>
@@ -35,8 +35,8 @@ struct Transposing {
   }
 };
 
-const Elementwise<Copying> copy_channels_rows;
-const Register transpose_row(scalar<Transposing>());
+const Elementwise<CopyChannelsKernel> copy_channels_rows;
+const Register transpose_row(scalar<TransposeKernel>());
 
 }  // namespace
 }  // namespace whorl::kernels::layout

@@ -1,4 +1,4 @@
-// Moving values without changing them. Each kernel is its own gradient, with the roles swapped.
+// Kernels that move values without changing them. Each is its own backward kernel, with the operands swapped.
 #pragma once
 
 #include <whorl/kernels/table.h>

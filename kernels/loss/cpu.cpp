@@ -24,7 +24,7 @@ HWY_INLINE Vector slope(const loss::Problem& problem, Vector e) {
 }
 
 /// Also writes the gradient, if there is a place for it.
-void add_up(const loss::Problem& problem, const Output& loss, float* gradient) {
+void sum_penalties(const loss::Problem& problem, const Output& loss, float* gradient) {
   const cpu::ChannelRows rows(problem.prediction.size(), 1);
   const auto factor = static_cast<float>(problem.factor());
   const std::vector<double> sum = sum_by_channel<1>(rows, [problem, factor, gradient](Index row, Chunk chunk) HWY_ATTR {
@@ -36,8 +36,8 @@ void add_up(const loss::Problem& problem, const Output& loss, float* gradient) {
   put(*loss.as(), static_cast<float>(sum[0] * problem.factor()), loss.accumulate);
 }
 
-void forward(const loss::Forward& args) { add_up(args.problem, args.loss, nullptr); }
-void with_gradient(const loss::WithGradient& args) { add_up(args.problem, args.loss, args.dprediction.as()); }
+void forward(const loss::Forward& args) { sum_penalties(args.problem, args.loss, nullptr); }
+void with_gradient(const loss::WithGradient& args) { sum_penalties(args.problem, args.loss, args.dprediction.as()); }
 
 void backward(const loss::Backward& args) {
   const auto factor = static_cast<float>(*args.dloss.as() * args.problem.factor());

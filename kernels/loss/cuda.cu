@@ -37,10 +37,10 @@ struct StoreLoss {
 };
 
 template <class ForwardArgs>
-struct Penalising {
+struct ForwardKernel {
   using Args = ForwardArgs;
   static constexpr int terms = 1;
-  static Walk walk(const Args& args) { return {.shape = args.subject().shape, .ignores_channels = true}; }
+  static CellLoop loop(const Args& args) { return {.shape = args.subject().shape, .ignores_channels = true}; }
   static StoreLoss store(const Args& args) { return {.problem = args.problem, .loss = args.loss}; }
 
   template <class A>
@@ -62,7 +62,7 @@ struct Penalising {
   };
 };
 
-struct PassBack {
+struct BackwardKernel {
   using Args = Backward;
 
   template <class A>
@@ -73,9 +73,9 @@ struct PassBack {
   }
 };
 
-const ByChannel<Penalising<Forward>> forward_rows;
-const ByChannel<Penalising<WithGradient>> with_gradient_rows;
-const Elementwise<PassBack> backward_rows;
+const ByChannel<ForwardKernel<Forward>> forward_rows;
+const ByChannel<ForwardKernel<WithGradient>> with_gradient_rows;
+const Elementwise<BackwardKernel> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::loss

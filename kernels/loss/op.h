@@ -15,11 +15,11 @@ struct Problem {
   float delta = 1;
   double scale = 1;
   View prediction;
-  View target;  ///< This and the mask are float32 beside a bfloat16 prediction.
-  View mask;    ///< Optional. Where it is 0 the value does not count, even if it is NaN.
+  View target;  ///< The target and the mask are float32 even if the prediction is bfloat16.
+  View mask;    ///< Optional. Values whose mask is 0 are ignored, even if they are NaN.
   View count;   ///< Optional: one float32 number, at least 1, by which `scale` is divided.
 
-  /// For kernels on float32 and bfloat16, since it reads the device's memory.
+  /// Returns the final scale. It reads `count` as float32 in the device's memory, so only kernels may call it.
   constexpr double factor() const { return count.present() ? scale / *count.as() : scale; }
 };
 
@@ -33,7 +33,7 @@ struct Forward {
   constexpr const Output& total() const { return loss; }
 };
 
-/// Both in one pass, for a loss whose own gradient will be 1.
+/// Computes the loss and its gradient in one pass, for dloss = 1.
 struct WithGradient {
   static constexpr std::string_view name = "loss.with_gradient";
   Problem problem;

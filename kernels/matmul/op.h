@@ -1,4 +1,5 @@
-// c = a b. A tensor is read as a row-major matrix with a row for each cell and a column for each channel.
+// The matrix product c = a * b. A tensor is read as a row-major matrix, with a row for each cell and a column for each
+// channel.
 #pragma once
 
 #include <whorl/kernels/table.h>

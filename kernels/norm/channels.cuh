@@ -1,4 +1,4 @@
-// What the norm's kernels and the fused ones keep of their channels, and where their sums go.
+// Per-channel state and sums in device code, which the norm's kernels and the fused kernels share.
 #pragma once
 
 #include <whorl/kernels/norm/op.h>
@@ -6,7 +6,7 @@
 
 namespace whorl::kernels::norm {
 
-/// One row of a tensor of pairs.
+/// Loads a pack from one row of a tensor of shape Layout::pairs().
 template <class A>
 __device__ A::Values row_of(const View& pairs, Index set, Index row, Index channel) {
   return A::Wide::load(pairs, (set * 2 + row) * pairs.shape.c + channel);
@@ -20,7 +20,7 @@ __device__ void add_powers(cuda::Sums<A, 2>& sums, const typename A::Values& x) 
   }
 }
 
-/// Adds dy and dy * (x - mean). StoreSums divides the second by the standard deviation.
+/// Accumulates dy and dy * (x - mean). StoreSums divides the second sum by the standard deviation.
 template <class A>
 __device__ void add_gradient_terms(cuda::Sums<A, 2>& sums, const typename A::Values& dy, const typename A::Values& x,
                                    const typename A::Values& mean) {
@@ -30,7 +30,7 @@ __device__ void add_gradient_terms(cuda::Sums<A, 2>& sums, const typename A::Val
   }
 }
 
-/// ApplyBackward, as dx = dy * gain - (x - mean) * tilt - drift.
+/// The per-channel factors of ApplyBackward, in the form dx = dy * gain - (x - mean) * tilt - drift.
 template <class A>
 struct BackwardFactors {
   __device__ BackwardFactors(const View& statistics, const View& weight, const View& means, Index set, Index channel)
@@ -54,7 +54,7 @@ struct BackwardFactors {
 };
 
 struct StoreSums {
-  /// `statistics` is given for gradient terms.
+  /// Pass `statistics` when the sums are gradient moments.
   StoreSums(const View& sums, const Shape& x, Index sets, const View& statistics = {})
       : sums(sums.as<double>()),
         statistics(statistics.as()),

@@ -31,7 +31,7 @@ struct Set {
   cpu::ChannelRows rows;
 };
 
-/// The mean of a few cells from all over. A single one might be a corner or an outlier.
+/// Returns the mean of a few cells from across the set, since a single cell might be a corner or an outlier.
 std::vector<float> rough_mean(const Set& set, const float* x) {
   constexpr Index probes = 31;
   return set.rows.repeat([&](Index channel) {
@@ -41,7 +41,7 @@ std::vector<float> rough_mean(const Set& set, const float* x) {
   });
 }
 
-// Summing distances from a rough mean keeps float sums of squares accurate under a large one.
+// Summing the differences from a rough mean keeps float sums of squares accurate when the mean is large.
 void moments(const norm::Moments& args) {
   auto* const sums = args.sums.as<double>();
   for (Index index = 0; index < args.layout.sets; ++index) {

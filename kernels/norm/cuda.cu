@@ -6,20 +6,20 @@ namespace {
 
 using namespace cuda;
 
-struct Walking {
+struct PerSet {
   template <class Args>
-  static Walk walk(const Args& args) {
+  static CellLoop loop(const Args& args) {
     return {.shape = args.x.shape, .sets = args.layout.sets};
   }
 };
 
-struct Measuring : Walking {
+struct MomentsKernel : PerSet {
   using Args = Moments;
   static constexpr int terms = 2;
   static StoreSums store(const Args& args) { return {args.sums, args.x.shape, args.layout.sets}; }
 
   template <class A>
-  using Thread = Forgetful<Measuring, A>;
+  using Thread = StatelessThread<MomentsKernel, A>;
 
   template <class A>
   static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
@@ -27,7 +27,7 @@ struct Measuring : Walking {
   }
 };
 
-struct Applying : Walking {
+struct ApplyKernel : PerSet {
   using Args = Apply;
   static constexpr int terms = 0;
 
@@ -49,7 +49,7 @@ struct Applying : Walking {
   };
 };
 
-struct MeasuringGradient : Walking {
+struct GradientMomentsKernel : PerSet {
   using Args = GradientMoments;
   static constexpr int terms = 2;
   static StoreSums store(const Args& args) { return {args.sums, args.x.shape, args.layout.sets, args.statistics}; }
@@ -66,7 +66,7 @@ struct MeasuringGradient : Walking {
   };
 };
 
-struct PassingBack : Walking {
+struct ApplyBackwardKernel : PerSet {
   using Args = ApplyBackward;
   static constexpr int terms = 0;
 
@@ -94,10 +94,10 @@ constexpr Variant<Args> small_step{
       launch_over(args.subject().size(), small_step_kernel<Args>, context.stream, args);
     }};
 
-const ByChannel<Measuring> moments_rows;
-const ByChannel<Applying> apply_rows;
-const ByChannel<MeasuringGradient> gradient_moments_rows;
-const ByChannel<PassingBack> apply_backward_rows;
+const ByChannel<MomentsKernel> moments_rows;
+const ByChannel<ApplyKernel> apply_rows;
+const ByChannel<GradientMomentsKernel> gradient_moments_rows;
+const ByChannel<ApplyBackwardKernel> apply_backward_rows;
 const Register statistics_row(small_step<Statistics>);
 const Register parameter_gradient_row(small_step<ParameterGradient>);
 const Register gradient_means_row(small_step<GradientMeans>);

@@ -1,12 +1,13 @@
-// Batch and group normalisation, in steps, so that sums can cross ranks in between:
+// Batch and group normalisation, in separate steps so that the sums can be all-reduced over ranks in between:
 //
 //   forward:   Moments, (reduce), Statistics, Apply
 //   backward:  GradientMoments, ParameterGradient, (reduce), GradientMeans, ApplyBackward
 //
-// The samples form `sets` that are normalised apart, and the channels form `groups` that are normalised
-// together. Batch norm has one set and a group for each channel; group norm has a set for each sample.
-// The small tensors between the steps hold two rows of channels for each set. Sums are float64 and are
-// followed by the number of cells in a set, so that one reduction adds that up too.
+// The samples form `sets` that are normalised separately, and the channels form `groups` whose channels are normalised
+// together. Batch norm has one set and a group for each channel. Group norm has a set for each sample.
+//
+// The small tensors between the steps hold two rows of channels for each set. Sums are float64, and are followed by the
+// number of cells in a set, so that the same all-reduce adds up that count too.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -36,8 +37,8 @@ struct Moments {
   constexpr const Output& total() const { return sums; }
 };
 
-/// Gives the mean and the reciprocal standard deviation, and moves the running statistics if there are any.
-/// Without sums, it gives the running statistics instead.
+/// Computes the mean and the reciprocal standard deviation, and updates the running statistics if they are present. If
+/// `sums` is absent, the results come from the running statistics instead.
 struct Statistics {
   static constexpr std::string_view name = "norm.statistics";
   Layout layout;

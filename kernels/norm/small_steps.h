@@ -1,4 +1,5 @@
-// The steps that touch only a few numbers a channel. `compute(args, i)` gives value `i` of the step's result.
+// The norm's steps that touch only a few numbers for each channel, for the CPU and CUDA alike. `compute(args, i)`
+// writes value `i` of a step's result.
 #pragma once
 
 #include <whorl/kernels/host_device.h>
@@ -8,7 +9,7 @@
 
 namespace whorl::kernels::norm {
 
-/// The mean of a row of the sums over a channel's group, each times its weight if there are weights.
+/// Returns the mean of one row of the sums over a channel's group. If `weight` is given, each channel is weighted.
 WHORL_HOST_DEVICE inline double group_mean(const Layout& layout, const double* sums, const float* weight, Index set,
                                            Index row, Index channel) {
   const Index size = layout.channels / layout.groups;
@@ -34,7 +35,7 @@ WHORL_HOST_DEVICE inline void compute(const Statistics& args, Index i) {
     const double mean = group_mean(layout, sums, nullptr, set, 0, channel);
     value = is_mean ? mean : group_mean(layout, sums, nullptr, set, 1, channel) - mean * mean;
     if (!is_mean && value < 0) value = 0;
-    // One cell says nothing of the variance. A rank without samples has none, if it keeps its own statistics.
+    // A variance needs more than one cell. A rank that has no samples and does not share its statistics has no cells.
     if (const double count = sums[layout.count_at()]; running != nullptr && count > 1) {
       const double unbiased = is_mean ? value : value * count / (count - 1);
       running[channel] += static_cast<float>(args.momentum * (unbiased - running[channel]));

@@ -33,9 +33,10 @@ HWY_INLINE Vector move_average(Chunk chunk, float* average, Vector value, float 
   return moved;
 }
 
-/// Moves both averages, and returns the mean over the root of the mean square.
+/// Updates both moments, and returns the mean divided by the root of the mean square.
 template <class Args>
-HWY_INLINE Vector steadied(Chunk chunk, const Args& args, const optimizer::AdamFactors& factors, Vector gradient) {
+HWY_INLINE Vector adam_direction(Chunk chunk, const Args& args, const optimizer::AdamFactors& factors,
+                                 Vector gradient) {
   const Vector mean = move_average(chunk, args.mean.as(), gradient, factors.mean_weight);
   const Vector square = move_average(chunk, args.mean_square.as(), gradient * gradient, factors.square_weight);
   return mean / hn::MulAdd(hn::Sqrt(square), splat(factors.root_correction), splat(args.epsilon));
@@ -45,14 +46,15 @@ void adam(const optimizer::Adam& args) {
   parallel_chunks(args.weights.size(), [args, factors = adam_factors(args)](Chunk chunk) HWY_ATTR {
     const Vector weight = chunk.load(args.weights.as());
     const Vector gradient = hn::MulAdd(splat(args.weight_decay), weight, chunk.load(args.gradients.as()));
-    const Vector direction = steadied(chunk, args, factors, gradient);
+    const Vector direction = adam_direction(chunk, args, factors, gradient);
     chunk.store(hn::NegMulAdd(splat(factors.step_size), direction, splat(factors.shrink) * weight), args.weights.as());
   });
 }
 
 void direction(const optimizer::Direction& args) {
   parallel_chunks(args.weights.size(), [args, factors = adam_factors(args)](Chunk chunk) HWY_ATTR {
-    const Vector adams = splat(factors.step_size) * steadied(chunk, args, factors, chunk.load(args.gradients.as()));
+    const Vector adams =
+        splat(factors.step_size) * adam_direction(chunk, args, factors, chunk.load(args.gradients.as()));
     chunk.store(hn::MulAdd(splat(args.weight_decay), chunk.load(args.weights.as()), adams), args.gradients.as());
   });
 }

@@ -1,6 +1,6 @@
 #include <whorl/kernels/optimizer/factors.h>
-#include <whorl/kernels/cuda/add_up.cuh>
 #include <whorl/kernels/cuda/elementwise.cuh>
+#include <whorl/kernels/cuda/reduce.cuh>
 
 namespace whorl::kernels::optimizer {
 namespace {
@@ -13,7 +13,7 @@ __device__ void store_weights(const View& weights, const View& rounded, Index i,
   if (rounded.present()) Access<Bfloat16, A::width>::store(rounded, i, values);
 }
 
-struct Clipping {
+struct ClipKernel {
   using Args = Clip;
 
   template <class A>
@@ -24,7 +24,7 @@ struct Clipping {
   }
 };
 
-struct SgdUpdate {
+struct SgdKernel {
   using Args = Sgd;
 
   template <class A>
@@ -41,9 +41,10 @@ struct SgdUpdate {
   }
 };
 
-/// Moves both averages, and returns the step size times the mean over the root of the mean square.
+/// Updates both moments, and returns the step size times the mean divided by the root of the mean square.
 template <class A, class Args>
-__device__ A::Values steadied(const Args& args, const AdamFactors& factors, Index i, typename A::Values gradients) {
+__device__ A::Values adam_direction(const Args& args, const AdamFactors& factors, Index i,
+                                    typename A::Values gradients) {
   auto mean = A::load(args.mean, i);
   auto square = A::load(args.mean_square, i);
   for (int k = 0; k < A::width; ++k) {
@@ -56,31 +57,31 @@ __device__ A::Values steadied(const Args& args, const AdamFactors& factors, Inde
   return gradients;
 }
 
-struct AdamUpdate {
+struct AdamKernel {
   using Args = Adam;
   template <class A>
   static __device__ void at(const Args& args, Index i) {
     const AdamFactors factors = adam_factors(args);
     const auto gradients = A::load(args.gradients, i);
     const auto weights = A::load(args.weights, i);
-    const auto step =
-        steadied<A>(args, factors, i, A::each([&](int k) { return gradients[k] + args.weight_decay * weights[k]; }));
+    const auto step = adam_direction<A>(args, factors, i,
+                                        A::each([&](int k) { return gradients[k] + args.weight_decay * weights[k]; }));
     store_weights<A>(args.weights, args.rounded, i,
                      A::each([&](int k) { return factors.shrink * weights[k] - step[k]; }));
   }
 };
 
-struct Directing {
+struct DirectionKernel {
   using Args = Direction;
   template <class A>
   static __device__ void at(const Args& args, Index i) {
-    const auto adams = steadied<A>(args, adam_factors(args), i, A::load(args.gradients, i));
+    const auto adams = adam_direction<A>(args, adam_factors(args), i, A::load(args.gradients, i));
     const auto weights = A::load(args.weights, i);
     A::store(args.gradients, i, A::each([&](int k) { return adams[k] + args.weight_decay * weights[k]; }));
   }
 };
 
-/// Each of the lengths is summed by so many warps, which each get a result of their own in a first launch.
+/// The number of warps that compute partial sums of each tensor's squared norm in the first launch.
 constexpr Index warps_per_length = 32;
 
 struct StridedSquares {
@@ -107,12 +108,12 @@ std::size_t partials_bytes(const Lengths& args) { return args.squares.size() * w
 void lengths(const Lengths& args, const Context& context) {
   auto* partials = static_cast<double*>(context.scratch);
   const Index results = args.squares.size();
-  add_up(results * warps_per_length, warp_size, StridedSquares{args}, StorePartial{partials}, context.stream);
-  add_up(results, warps_per_length, Partials{partials, warps_per_length}, StoreScaled{args.squares, args.factor},
-         context.stream);
+  reduce_partials(results * warps_per_length, warp_size, StridedSquares{args}, StorePartial{partials}, context.stream);
+  reduce_partials(results, warps_per_length, Partials{partials, warps_per_length},
+                  StoreScaled{args.squares, args.factor}, context.stream);
 }
 
-/// The one that value i of a part of so many values belongs to.
+/// Returns the tensor that holds value `i`, in a part of the buffer that has `size` values.
 __device__ Index tensor_at(const Tensors& tensors, Index i, Index size) {
   Index tensor = 0;
   for (Index last = tensors.count() - 1; tensor < last;) {
@@ -126,7 +127,7 @@ __device__ Index tensor_at(const Tensors& tensors, Index i, Index size) {
   return tensor;
 }
 
-struct LambUpdate {
+struct LambKernel {
   using Args = Lamb;
   template <class A>
   static __device__ void at(const Args& args, Index i) {
@@ -137,7 +138,7 @@ struct LambUpdate {
   }
 };
 
-struct Weighing {
+struct NoiseKernel {
   using Args = Noise;
   template <class A>
   static __device__ void at(const Args& args, Index layer) {
@@ -145,7 +146,7 @@ struct Weighing {
   }
 };
 
-struct Scaling {
+struct ScaleKernel {
   using Args = Scale;
   template <class A>
   static __device__ void at(const Args& args, Index i) {
@@ -155,15 +156,15 @@ struct Scaling {
   }
 };
 
-const Elementwise<Clipping> clip_rows;
-const Elementwise<SgdUpdate> sgd_rows;
-const Elementwise<AdamUpdate> adam_rows;
-const Elementwise<Directing> direction_rows;
+const Elementwise<ClipKernel> clip_rows;
+const Elementwise<SgdKernel> sgd_rows;
+const Elementwise<AdamKernel> adam_rows;
+const Elementwise<DirectionKernel> direction_rows;
 const Register<Lengths> lengths_row(
     {.name = "warps", .target = Target::cuda, .run = lengths, .scratch_bytes = partials_bytes});
-const Elementwise<LambUpdate> lamb_rows;
-const Register<Noise> noise_row(scalar<Weighing>());
-const Elementwise<Scaling> scale_rows;
+const Elementwise<LambKernel> lamb_rows;
+const Register<Noise> noise_row(scalar<NoiseKernel>());
+const Elementwise<ScaleKernel> scale_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::optimizer

@@ -1,4 +1,4 @@
-// The numbers that all values of an update share.
+// The scalar factors of the optimisers' updates, for the CPU and CUDA alike.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -15,8 +15,8 @@ WHORL_HOST_DEVICE inline float clip_factor(const Clip& args) {
 }
 
 struct AdamFactors {
-  float mean_weight;    ///< Of the new gradient in the mean.
-  float square_weight;  ///< Of its square in the mean square.
+  float mean_weight;    ///< The new gradient's weight in the mean: 1 - beta1.
+  float square_weight;  ///< The squared gradient's weight in the mean square: 1 - beta2.
   float step_size;
   float root_correction;
   float shrink;
@@ -26,7 +26,7 @@ template <class Args>
 WHORL_HOST_DEVICE AdamFactors averaging_factors(const Args& args, float rate, float decay) {
   const auto mean_weight = static_cast<float>(1 - args.beta1);
   const auto square_weight = static_cast<float>(1 - args.beta2);
-  // 1 - beta^step, which would lose most of its digits in float if it were computed that way.
+  // The bias correction 1 - beta^step, in a form that does not lose its digits in float.
   const auto seen = [step = *args.step.as()](float weight) { return -expm1f(step * log1pf(-weight)); };
   return {.mean_weight = mean_weight,
           .square_weight = square_weight,
@@ -41,7 +41,7 @@ WHORL_HOST_DEVICE inline AdamFactors adam_factors(const Adam& args) {
 
 WHORL_HOST_DEVICE inline AdamFactors adam_factors(const Direction& args) { return averaging_factors(args, 1, 0); }
 
-/// What a part of so many values holds of a tensor.
+/// Returns the range of a tensor's values within a part of the buffer that has `size` values.
 WHORL_HOST_DEVICE inline Range values_of(const Tensors& tensors, Index tensor, Index size) {
   const auto end_of = [&](Index which) {
     const Index end =

@@ -1,12 +1,13 @@
-// Updates of the flat parameter buffer, in place, by PyTorch's formulas. What changes from step to step
-// (the learning rate, the step count, the norm) is read from the device, so that a step can be replayed.
+// The optimisers' in-place updates of the flat parameter buffer, with PyTorch's formulas. Values that change between
+// steps (the learning rate, the step count, the norm) are read from device memory, so that a CUDA graph can replay a
+// step.
 #pragma once
 
 #include <whorl/kernels/table.h>
 
 namespace whorl::kernels::optimizer {
 
-/// Scales the gradients down to a norm of `max_norm`, if they are longer.
+/// Scales the gradients down to a norm of `max_norm`, if their norm is larger.
 struct Clip {
   static constexpr std::string_view name = "optimizer.clip";
   float max_norm = 1;
@@ -39,7 +40,7 @@ struct Adam {
   float weight_decay = 0;     ///< Added to the gradient, as in Adam.
   float decoupled_decay = 0;  ///< Taken from the weights, as in AdamW.
   View learning_rate;
-  View step;  ///< From 1.
+  View step;  ///< The step count, starting at 1.
   View gradients;
   View mean;
   View mean_square;
@@ -52,7 +53,7 @@ struct Adam {
   constexpr const View& subject() const { return weights; }
 };
 
-/// LAMB's first step: moves Adam's averages, and replaces the gradients by Adam's direction plus the weights' decay.
+/// LAMB's first step. Updates Adam's moments, and replaces the gradients by Adam's direction plus the weight decay.
 struct Direction {
   static constexpr std::string_view name = "optimizer.direction";
   double beta1 = 0.9;
@@ -69,22 +70,23 @@ struct Direction {
   constexpr const View& subject() const { return weights; }
 };
 
-/// The tensors of a flat buffer, of which a kernel may get only a part.
+/// Describes the tensors in a flat buffer. A kernel may be given only a part of the buffer.
 struct Tensors {
   static constexpr Index block = 16;
-  View table;       ///< For each tensor, where it ends in blocks, and 1 if its step is scaled to its weights or else 0.
+  /// Two numbers for each tensor: its end, in blocks, and 1 if LAMB's trust ratio applies to it or else 0.
+  View table;
   Index first = 0;  ///< Where the part starts in the buffer, in values.
 
   constexpr Index count() const { return table.size() / 2; }
 };
 
-/// For each tensor, `factor` times the sum of its values' squares.
+/// Computes `factor` times the squared norm of each tensor.
 struct Lengths {
   static constexpr std::string_view name = "optimizer.lengths";
   Tensors tensors;
   float factor = 1;
   View values;
-  View minus;  ///< Optional: taken from the values first.
+  View minus;  ///< Optional: subtracted from the values first.
   Output squares;
 
   auto operands() { return std::tie(tensors.table, values, minus, squares); }
@@ -92,13 +94,13 @@ struct Lengths {
   constexpr const Output& total() const { return squares; }
 };
 
-/// Moves each tensor along its direction by the learning rate times its own length. One that is not scaled, or either
-/// of whose lengths is 0, moves as in Adam.
+/// LAMB's second step. Moves each tensor along its direction, by the learning rate times the norm of its weights. A
+/// tensor without a trust ratio, or whose weights or direction have the norm 0, moves as in Adam.
 struct Lamb {
   static constexpr std::string_view name = "optimizer.lamb";
   Tensors tensors;
   View learning_rate;
-  View squares;  ///< Of each tensor's weights, and then of each one's direction.
+  View squares;  ///< The squared norms of all tensors' weights, followed by those of their directions.
   View direction;
   View weights;
   View rounded;  ///< Optional, on a GPU: gets the new weights in bfloat16.
@@ -107,20 +109,21 @@ struct Lamb {
   constexpr const View& subject() const { return weights; }
 };
 
-/// Moves each layer's averages of its gradient's signal and noise, and gives it the signal's share of their sum.
+/// Updates each layer's running estimates of its gradient's signal and noise, and writes signal / (signal + noise) to
+/// `shares`.
 struct Noise {
   static constexpr std::string_view name = "optimizer.noise";
-  float samples = 1;  ///< In this step's batch,
-  float pieces = 1;   ///< and the disjoint parts of it whose gradients were measured.
+  float samples = 1;  ///< The number of samples in this step's batch.
+  float pieces = 1;   ///< The number of disjoint pieces of the batch whose gradients were measured.
   float decay = 0.95F;
   float least_share = 0;
-  View step;     ///< From 1.
-  View squares;  ///< Of the batch's mean gradient.
-  /// The squares of the pieces' mean gradients, averaged by their samples. Of one piece: the squares of the change
-  /// since the step before, which the first step lacks.
+  View step;     ///< The step count, starting at 1.
+  View squares;  ///< The squared norm of the batch's mean gradient.
+  /// The squared norms of the pieces' mean gradients, averaged with their samples as weights. With a single piece, this
+  /// is the squared norm of the gradient's change since the previous step, and is ignored in the first step.
   View spread;
-  View signal;    ///< The squared length of the gradient over all data.
-  View variance;  ///< Of one sample's gradient.
+  View signal;    ///< The estimated squared norm of the gradient over all data.
+  View variance;  ///< The estimated variance of one sample's gradient.
   View shares;
 
   auto operands() { return std::tie(step, squares, spread, signal, variance, signal, variance, shares); }

@@ -22,7 +22,7 @@ void sgd(const Sgd& args, const Context& /*context*/) {
 }
 
 template <class Args>
-double steadied(const Args& args, Index i, double gradient) {
+double adam_direction(const Args& args, Index i, double gradient) {
   const double step = values(args.step)[0];
   double& mean = values(args.mean)[i];
   double& mean_square = values(args.mean_square)[i];
@@ -36,7 +36,7 @@ double steadied(const Args& args, Index i, double gradient) {
 void adam(const Adam& args, const Context& /*context*/) {
   for (Index i = 0; i < args.weights.size(); ++i) {
     double& weight = values(args.weights)[i];
-    const double direction = steadied(args, i, values(args.gradients)[i] + args.weight_decay * weight);
+    const double direction = adam_direction(args, i, values(args.gradients)[i] + args.weight_decay * weight);
     weight -= values(args.learning_rate)[0] * (args.decoupled_decay * weight + direction);
   }
 }
@@ -44,7 +44,7 @@ void adam(const Adam& args, const Context& /*context*/) {
 void direction(const Direction& args, const Context& /*context*/) {
   for (Index i = 0; i < args.weights.size(); ++i) {
     double& gradient = values(args.gradients)[i];
-    gradient = steadied(args, i, gradient) + args.weight_decay * values(args.weights)[i];
+    gradient = adam_direction(args, i, gradient) + args.weight_decay * values(args.weights)[i];
   }
 }
 

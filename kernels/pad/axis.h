@@ -1,3 +1,4 @@
+// Padding along one axis, in the form that separable.h needs.
 #pragma once
 
 #include <whorl/kernels/pad/op.h>
@@ -14,7 +15,7 @@ struct Axis {
   Index before;
   Boundary boundary;
 
-  /// The input cell that an output copies, or -1 for a zero.
+  /// Returns the input cell that an output copies, or -1 for a zero.
   constexpr Index source(Index output) const {
     const Index cell = output - before;
     if (cell >= 0 && cell < inputs) return cell;
@@ -25,7 +26,7 @@ struct Axis {
     return wrapped < inputs ? wrapped : period - wrapped;
   }
 
-  /// A count of outputs, from `output` on, whose sources follow one another or are all zeros.
+  /// Returns how many outputs, from `output` on, copy consecutive inputs or are all zeros.
   constexpr Index run_from(Index output) const {
     const Index cell = output - before;
     if (boundary == Boundary::periodic || (cell >= 0 && cell < inputs)) return inputs - source(output);
@@ -40,7 +41,8 @@ struct Axis {
 
   template <class Visit>
   WHORL_HOST_DEVICE void targets(Index input, const Visit& visit) const {
-    // Its own place, then the padding before and after. One call of `visit` keeps three nested axes small.
+    // Visits the input's own position, and then the padding before and after. `visit` has a single call site, which
+    // keeps the code small when three axes are nested.
     const Index reach = std::max(before, outputs - before - inputs);
     const bool copies = boundary != Boundary::zero && (input <= reach || input >= inputs - 1 - reach);
     const Index leading = copies && before > 0 ? before : 0;

@@ -13,7 +13,7 @@ __device__ Index corner_of(Index i, const Extent& window, const Shape& x, const 
   return x.offset(at.n, at.z * window[0], at.y * window[1], at.x * window[2]) + at.c;
 }
 
-struct Largest {
+struct MaxKernel {
   using Args = Max;
   static Index run_length(const Args& args) { return args.x.shape.c; }
 
@@ -29,7 +29,7 @@ struct Largest {
   }
 };
 
-struct ToTheLargest {
+struct MaxBackwardKernel {
   using Args = MaxBackward;
   static Index run_length(const Args& args) { return args.x.shape.c; }
   static void before(const Args& args) {
@@ -55,10 +55,10 @@ Resampling<Transposed<Axis>> average_backward(const AverageBackward& args) {
   return {transposed(axes(args.window, args.dy)), args.dy, args.dx};
 }
 
-const Elementwise<Largest> max_rows;
-const Elementwise<ToTheLargest> max_backward_rows;
-const Gathering<Average, average> average_rows;
-const Gathering<AverageBackward, average_backward> average_backward_rows;
+const Elementwise<MaxKernel> max_rows;
+const Elementwise<MaxBackwardKernel> max_backward_rows;
+const Resampler<Average, average> average_rows;
+const Resampler<AverageBackward, average_backward> average_backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::pool

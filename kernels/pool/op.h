@@ -25,7 +25,7 @@ struct AverageBackward {
   constexpr const View& subject() const { return dy; }
 };
 
-/// A NaN wins its window.
+/// The maximum of a window that contains a NaN is NaN.
 struct Max {
   static constexpr std::string_view name = "pool.max";
   Extent window{1, 1, 1};

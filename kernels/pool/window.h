@@ -1,3 +1,4 @@
+// Pooling windows, for the CPU and CUDA alike.
 #pragma once
 
 #include <whorl/kernels/pool/op.h>
@@ -5,7 +6,7 @@
 
 namespace whorl::kernels::pool {
 
-/// Of average pooling.
+/// Average pooling along one axis, in the form that separable.h needs.
 struct Axis {
   Index window;
   Index outputs;
@@ -25,10 +26,10 @@ inline Axes<Axis> axes(const Extent& window, const View& y) {
   return each_axis([&](int axis) { return Axis{.window = window[axis], .outputs = y.shape.space()[axis]}; });
 }
 
-/// Whether the windows leave cells of x out, whose gradient no window writes.
+/// Returns whether some cells of x lie in no window, and so need their gradient zeroed separately.
 inline bool leaves_cells_out(const MaxBackward& args) { return args.dy.size() * volume(args.window) != args.dx.size(); }
 
-/// Calls `visit(offset)` for the cells of a window in stored order, relative to its first.
+/// Calls `visit(offset)` for the cells of a window in memory order. Offsets are relative to the window's first cell.
 template <class Visit>
 WHORL_HOST_DEVICE void for_each_tap(const Extent& window, const Shape& x, const Visit& visit) {
   for (Index z = 0; z < window[0]; ++z) {

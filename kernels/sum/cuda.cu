@@ -6,14 +6,14 @@ namespace {
 
 using namespace cuda;
 
-struct Summing {
+struct SumKernel {
   using Args = Channels;
   static constexpr int terms = 1;
-  static Walk walk(const Args& args) { return {.shape = args.x.shape, .ignores_channels = args.x.shape.c == 1}; }
+  static CellLoop loop(const Args& args) { return {.shape = args.x.shape, .ignores_channels = args.x.shape.c == 1}; }
   static StoreScaled store(const Args& args) { return {args.sums}; }
 
   template <class A>
-  using Thread = Forgetful<Summing, A>;
+  using Thread = StatelessThread<SumKernel, A>;
 
   template <class A>
   static __device__ void visit(const Args& args, Index i, Sums<A, terms>& sums) {
@@ -22,7 +22,7 @@ struct Summing {
   }
 };
 
-const ByChannel<Summing> rows;
+const ByChannel<SumKernel> rows;
 
 }  // namespace
 }  // namespace whorl::kernels::sum

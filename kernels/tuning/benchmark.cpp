@@ -10,7 +10,7 @@
 namespace whorl::kernels {
 namespace {
 
-/// Sums of squares for each channel and each place along x, so that a fault at one edge is not lost in the whole.
+/// Returns sums of squares for each channel and each x, so that an error at one edge is not averaged away.
 std::vector<float> energies(const Tensor& tensor) {
   const Index columns = tensor.shape().w * tensor.shape().c;
   const Tensor sums = tensor.wide_sibling({.c = columns});
@@ -18,7 +18,7 @@ std::vector<float> energies(const Tensor& tensor) {
   return sums.values();
 }
 
-/// One wrong tile would vanish among a column's millions of values, so the worst counts as if all were a fifth as bad.
+/// One wrong tile would vanish among millions of values, so the worst error counts as if every value had a fifth of it.
 void count_the_worst(const Tensor& differences, std::vector<float>& errors) {
   const Shape& shape = differences.shape();
   const Tensor worst = differences.sibling(shape.with_space({shape.d, 1, shape.w}));
@@ -33,7 +33,7 @@ void count_the_worst(const Tensor& differences, std::vector<float>& errors) {
   }
 }
 
-/// The largest error, relative to its own value or a typical one. Overwrites `actual`.
+/// Returns the largest error, relative to the expected value or to a typical value. Overwrites `actual`.
 double relative_error(const Tensor& actual, const Tensor& expected) {
   std::vector<float> sizes;
   std::vector<float> errors;
@@ -70,18 +70,18 @@ Benchmark::Benchmark(const Table& table, const Call& call, Table::Row& baseline)
     : table_(table), synthetic_(call), tolerance_(tolerance_for(call)) {
   for (const Tensor& output : synthetic_.outputs())
     results_.push_back({.actual = output, .expected = output.sibling(output.shape())});
-  run_afresh(baseline);
+  run_on_fresh_outputs(baseline);
   for (const auto& [actual, expected] : results_) copy(expected, actual, actual.device().stream());
 }
 
-void Benchmark::run_afresh(Table::Row& row) const {
+void Benchmark::run_on_fresh_outputs(Table::Row& row) const {
   for (const Result& result : results_) fill_with_noise(result.actual, 0);
   table_.run(row, synthetic_.call());
 }
 
-std::string Benchmark::fault_of(Table::Row& row) const {
+std::string Benchmark::check_against_baseline(Table::Row& row) const {
   try {
-    run_afresh(row);
+    run_on_fresh_outputs(row);
   } catch (const OutOfMemory&) {
     throw;
   } catch (const Error& error) {

@@ -1,3 +1,4 @@
+// The tuner's correctness check and timing of one variant.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -8,15 +9,15 @@
 
 namespace whorl::kernels {
 
-/// Checks and times the variants of a call, on a synthetic operands of it.
+/// Checks and times the variants of a call, on synthetic operands.
 class Benchmark {
  public:
   Benchmark(const Table& table, const Call& call, Table::Row& baseline);
 
-  /// Why the variant cannot be trusted; empty if it agrees with the baseline variant.
-  std::string fault_of(Table::Row& row) const;
+  /// Returns why the variant cannot be trusted, or an empty string if its results match the baseline's.
+  std::string check_against_baseline(Table::Row& row) const;
 
-  /// The best of a few runs, or one if that is far behind `to_beat`.
+  /// Returns the best time of a few runs. Stops after one run if that is much slower than `to_beat`.
   double seconds_of(Table::Row& row, double to_beat) const;
 
  private:
@@ -25,7 +26,7 @@ class Benchmark {
     Tensor expected;
   };
 
-  void run_afresh(Table::Row& row) const;
+  void run_on_fresh_outputs(Table::Row& row) const;
 
   const Table& table_;
   SyntheticOperands synthetic_;

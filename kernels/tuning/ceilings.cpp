@@ -1,6 +1,6 @@
 #include <whorl/kernels/arithmetic/op.h>
 #include <whorl/kernels/conv/op.h>
-#include <whorl/kernels/cpu/panel.h>
+#include <whorl/kernels/cpu/micro_kernel.h>
 #include <whorl/kernels/cpu/parallel.h>
 #include <whorl/kernels/tuning/ceilings.h>
 #include <whorl/kernels/tuning/synthetic_operands.h>
@@ -23,23 +23,24 @@ double best_seconds(Device device, int rounds, const std::function<void()>& enqu
   return best;
 }
 
-/// Many short rounds, of which some find a shared machine quiet.
+/// Takes the best of many short rounds, so that some rounds find a shared machine quiet.
 double register_block_rate(Index size) {
   const Index repeats = divide_up(size, 8);
   constexpr Index depth = 128;
-  const cpu::Panel panel = cpu::panels()[1];
-  const std::vector<Index> rows(panel.rows);
-  const std::vector<cpu::Run> runs(256);
-  const cpu::Walk walk{.rows = rows, .runs = runs, .length = depth, .b_step = panel.columns};
-  const Tensor zeros = Tensor::zeros({.c = depth * panel.columns});
+  const cpu::MicroKernel micro_kernel = cpu::micro_kernels()[1];
+  const std::vector<Index> rows(micro_kernel.rows);
+  const std::vector<cpu::Segment> segments(256);
+  const cpu::GemmLayout layout{.rows = rows, .segments = segments, .length = depth, .b_step = micro_kernel.columns};
+  const Tensor zeros = Tensor::zeros({.c = depth * micro_kernel.columns});
   const double seconds = best_seconds(Device::cpu(), static_cast<int>(size), [&] {
     cpu::parallel_ranges(cpu::max_workers() * repeats, cpu::values_per_thread, [&](Range mine, int /*worker*/) {
-      std::array<float, cpu::Panel::max_columns> sums{};
+      std::array<float, cpu::MicroKernel::max_columns> sums{};
       for (Index i = 0; i < mine.count; ++i)
-        panel.multiply(walk, zeros.data<float>(), zeros.data<float>(), sums.data());
+        micro_kernel.multiply(layout, zeros.data<float>(), zeros.data<float>(), sums.data());
     });
   });
-  return static_cast<double>(2 * cpu::max_workers() * repeats * std::ssize(runs) * depth * panel.rows * panel.columns) /
+  return static_cast<double>(2 * cpu::max_workers() * repeats * std::ssize(segments) * depth * micro_kernel.rows *
+                             micro_kernel.columns) /
          seconds;
 }
 

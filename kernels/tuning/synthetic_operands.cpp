@@ -19,7 +19,7 @@ SyntheticOperands::SyntheticOperands(const Call& original) : call_(original) {
   call_.args = args_.get();
 }
 
-// One short run from the host, doubled on the device. Its length is prime, so rows of no shape repeat.
+// Copies a short random sequence from the host, and repeats it by doubling. Its length is prime, so rows do not repeat.
 void fill_with_noise(const Tensor& tensor, std::uint64_t seed) {
   std::vector<float> noise(std::min<Index>(tensor.size(), 8191));
   for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = static_cast<float>(2 * Random(seed).uniform(i) - 1);

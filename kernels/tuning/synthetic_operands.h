@@ -1,3 +1,4 @@
+// Random operands on which to check and time a kernel.
 #pragma once
 
 #include <whorl/core/tensor.h>
@@ -7,7 +8,7 @@
 
 namespace whorl::kernels {
 
-/// A call with operands of its own, filled with noise, so that running it leaves the caller's tensors alone.
+/// A copy of a call with its own random operands, so that running the copy leaves the caller's tensors untouched.
 class SyntheticOperands {
  public:
   explicit SyntheticOperands(const Call& original);
@@ -22,7 +23,7 @@ class SyntheticOperands {
   Call call_;
 };
 
-/// From -1 to 1.
+/// Fills a tensor with random values from -1 to 1.
 void fill_with_noise(const Tensor& tensor, std::uint64_t seed);
 
 }  // namespace whorl::kernels

@@ -1,3 +1,4 @@
+// A log of the kernels that run, with their variants and costs.
 #pragma once
 
 #include <whorl/core/stream.h>
@@ -9,15 +10,15 @@
 
 namespace whorl::kernels {
 
-/// While one lives, it notes each kernel that this thread enqueues.
+/// Records each kernel that the calling thread enqueues in this scope.
 class Trace {
  public:
   struct Entry {
     std::string kernel;
     std::string variant;
-    Shape shape;  ///< Of the subject.
+    Shape shape;  ///< The shape of the call's subject.
     Index launches = 0;
-    double bytes = 0;  ///< This and `flops` are the Call's.
+    double bytes = 0;  ///< `bytes` and `flops` come from the Call.
     double flops = 0;
     double seconds = 0;
   };
@@ -27,10 +28,10 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  /// A timed trace waits for the device.
+  /// Returns the kernels so far. A timed trace first waits for the device.
   std::vector<Entry> entries() const;
 
-  /// Calls `enqueue`. Kernels that it runs in turn count as a part of it.
+  /// Calls `enqueue` and records it as one entry, which includes any kernels that it runs in turn.
   static void observe(std::string_view kernel, std::string_view variant, const Call& call,
                       const std::function<void()>& enqueue);
 

@@ -12,7 +12,7 @@
 namespace whorl::kernels {
 namespace {
 
-/// Raise it when a variant changes enough that earlier checks and timings no longer speak for it.
+/// Increment this when a variant changes enough to invalidate cached choices.
 constexpr int kernel_revision = 4;
 
 std::string describe_call(const Table& table, const Call& call) {
@@ -51,7 +51,7 @@ std::string_view fastest_that_agrees(Table& table, const Call& call) {
   std::pair best{std::numeric_limits<double>::infinity(), (*baseline)->name};
   for (Table::Row* row : rows) {
     try {
-      const std::string fault = row == *baseline ? "" : benchmark.fault_of(*row);
+      const std::string fault = row == *baseline ? "" : benchmark.check_against_baseline(*row);
       if (fault.empty()) {
         const double seconds = benchmark.seconds_of(*row, best.first);
         best = std::min(best, {seconds, row->name});

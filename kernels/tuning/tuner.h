@@ -1,3 +1,4 @@
+// The autotuner, which picks the fastest correct variant for each shape.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -9,29 +10,30 @@
 
 namespace whorl::kernels {
 
-/// Chooses among a GPU kernel's variants when a dry run first meets a shape. Each is run on noise and compared with
-/// the baseline variant; one that disagrees is reported and dropped, and the fastest of the rest is remembered. Each
-/// variant's time goes into the file that WHORL_TUNE_LOG names.
+/// Chooses among a GPU kernel's variants when a dry run first meets a shape. Each variant is run on random operands and
+/// compared with the baseline. A variant that disagrees is reported and dropped, and the fastest of the rest is cached.
+/// If WHORL_TUNE_LOG names a file, every variant's time is logged there.
 class Tuner {
  public:
-  /// From a description of a call, with its GPU and library versions, to the name of a variant.
+  /// Maps a call's description, including the GPU and the library versions, to the name of a variant.
   using Choices = std::map<std::string, std::string>;
 
   static Tuner& instance();
 
-  /// By default it is on for real GPUs, unless WHORL_TUNE says "on" or "off". Off, it neither tries nor recalls.
+  /// By default the tuner is on for real GPUs, unless WHORL_TUNE is "on" or "off". When it is off, cached choices are
+  /// ignored too.
   void set_enabled(std::optional<bool> enabled) { enabled_ = enabled; }
   bool is_enabled_for(Device device) const;
 
-  /// Empty if it has none.
+  /// Returns the name of the chosen variant, or an empty string if the tuner has no choice for this call.
   std::string choice_for(Table& table, const Call& call);
 
-  /// Those that calls have asked for.
+  /// Returns the choices that calls have looked up.
   Choices choices_in_use() const;
   void learn(const Choices& choices, bool replace);
   void forget();
 
-  /// How many shapes it has tried out.
+  /// Returns the number of shapes that have been benchmarked.
   Index trials() const { return trials_; }
 
  private:

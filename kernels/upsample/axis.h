@@ -1,3 +1,4 @@
+// Up-sampling along one axis, in the form that separable.h needs.
 #pragma once
 
 #include <whorl/kernels/separable.h>
@@ -5,7 +6,7 @@
 
 namespace whorl::kernels::upsample {
 
-/// Output `o` lies at (o * step + shift) / unit among the inputs. Whole numbers keep long axes exact.
+/// Output `o` lies at the input coordinate (o * step + shift) / unit. Integer arithmetic keeps long axes exact.
 struct Axis {
   Index inputs;
   Index outputs;

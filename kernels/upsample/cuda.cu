@@ -14,8 +14,8 @@ Resampling<Transposed<Axis>> backward(const Backward& args) {
   return {transposed(axes(args.method, args.cutout, args.dx.shape, args.dy.shape)), args.dy, args.dx};
 }
 
-const Gathering<Forward, forward> forward_rows;
-const Gathering<Backward, backward> backward_rows;
+const Resampler<Forward, forward> forward_rows;
+const Resampler<Backward, backward> backward_rows;
 
 }  // namespace
 }  // namespace whorl::kernels::upsample

@@ -1,4 +1,4 @@
-// Up-sampling by whole factors, which the shapes imply.
+// Up-sampling by integer factors, which the shapes imply.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -12,10 +12,11 @@ enum class Method : std::uint8_t {
   linear_corners,  ///< The first and last cells keep their values: align_corners=True.
 };
 
-/// Where x and y are only parts of their fields along one axis. x holds just the cells that y reads.
+/// Locates x and y in their whole fields, when they are only one rank's parts along an axis. x holds exactly the cells
+/// that y reads.
 struct Cutout {
-  int axis = -1;     ///< None.
-  Index inputs = 0;  ///< Of the whole axis.
+  int axis = -1;     ///< The axis that is split, or -1 for none.
+  Index inputs = 0;  ///< The length of the whole input along that axis.
   Index outputs = 0;
   Index first_input = 0;
   Range held_outputs;

@@ -16,7 +16,7 @@ using namespace kernels::bf16;
 /// 64 bytes, as 16 sums or 16 pairs.
 using Words = std::array<std::uint32_t, 16>;
 
-/// Both instructions take numbers below float32's normal range for zero.
+/// Both instructions flush denormal numbers to zero.
 float flushed(float value) { return std::abs(value) < 0x1p-126F ? 0 : value; }
 
 std::uint32_t add_products(std::uint32_t sum, std::uint32_t a, std::uint32_t b) {

@@ -1,4 +1,4 @@
-// bfloat16 on the CPU. bricks_test.cpp has the convolutions under any plan.
+// bfloat16 on the CPU. implicit_gemm_test.cpp has the convolutions under any plan.
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 #include <whorl/kernels/cpu/bf16/rounding.h>

@@ -21,7 +21,7 @@ constexpr Boundaries mixed{Boundary::periodic, Boundary::reflect, Boundary::repl
 const std::vector<Shape> fields{{2, 1, 7, 9, 1},  {3, 1, 5, 11, 3}, {2, 3, 5, 7, 17}, {2, 5, 4, 3, 16},
                                 {1, 1, 1, 13, 4}, {0, 3, 4, 5, 3},  {1, 2, 2, 4, 24}, {2, 1, 1, 3, 264}};
 
-/// Several threads and blocks share it.
+/// A field large enough to be divided among several threads and blocks.
 constexpr Shape large{2, 1, 37, 31, 8};
 
 void add(Cases& cases, const std::string& name, std::vector<Shape> inputs, std::function<Tensor(const Tensors&)> op,

@@ -16,7 +16,7 @@ struct Case {
   std::vector<Shape> inputs;  ///< Filled with values from -2 to 2.
   std::function<Tensor(const Tensors&)> op;
   bool differentiable = true;
-  std::size_t fields = 1;  ///< How many of the first inputs are bfloat16 where the case is run in that; 0 if it is not.
+  std::size_t fields = 1;  ///< How many leading inputs are bfloat16 in a bfloat16 run. 0 skips that run.
 };
 
 std::vector<Case> all_cases();

@@ -1,3 +1,4 @@
+// Compares a case's results and gradients with the reference kernels and with finite differences.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -9,13 +10,13 @@ namespace whorl::test {
 
 using Values = std::vector<double>;
 
-/// Each value within `tolerance` of the largest expected one. NaN is close to nothing.
+/// Succeeds if every error is within `tolerance` times the largest expected value. A NaN always fails.
 testing::AssertionResult all_close(std::span<const double> actual, std::span<const double> expected, double tolerance);
 
-/// A case, with what the reference kernels and finite differences make of it.
+/// A case, with the results that the reference kernels and finite differences give for it.
 class Expectation {
  public:
-  /// For tensors of this type. In bfloat16 the inputs are rounded first, and tie too often for finite differences.
+  /// For bfloat16, the inputs are rounded first. They then have too many ties for finite differences.
   explicit Expectation(Case of, DType dtype = DType::float32);
 
   const std::string& name() const { return case_.name; }

@@ -19,10 +19,10 @@ namespace whorl::test {
 namespace {
 
 using namespace kernels;
-using implicit_gemm::Gather;
+using implicit_gemm::GemmProblem;
 using implicit_gemm::Plan;
 
-/// The same noise in both types. For a bf16 unit, the exact twin holds what the other will be rounded to.
+/// The same noise in float32 and float64. For a bf16 unit, the float64 tensor holds the values rounded to bfloat16.
 struct Twins {
   explicit Twins(const Shape& shape, const bf16::Unit* unit = nullptr)
       : single(Tensor::empty(shape)), exact(Tensor::empty(shape, Device::cpu(), DType::float64)) {
@@ -43,29 +43,31 @@ struct Twins {
   Tensor exact;
 };
 
-Plan draw_plan(const Gather& narrow) {
-  Plan plan{.gather = narrow.widened(draw(0, 1) == 0 ? 1 : draw(2, 5)), .panel = cpu::panels()[draw(0, 2)]};
+Plan draw_plan(const GemmProblem& unfolded) {
+  Plan plan{.problem = unfolded.folded(draw(0, 1) == 0 ? 1 : draw(2, 5)),
+            .micro_kernel = cpu::micro_kernels()[draw(0, 2)]};
   double growth = 1;
   for (int axis = 0; axis < 3; ++axis) {
     for (const implicit_gemm::Scheme& scheme : implicit_gemm::schemes()) {
-      const bool fits = plan.gather.taps[axis] == scheme.taps * plan.gather.stride[axis];
+      const bool fits = plan.problem.taps[axis] == scheme.taps * plan.problem.stride[axis];
       if (!fits || plan.schemes[axis] != nullptr || growth * scheme.error_growth > 8 || draw(0, 2) == 0) continue;
       plan.schemes[axis] = &scheme;
       growth *= scheme.error_growth;
     }
-    plan.tiles[axis] = draw(1, plan.all_tiles()[axis]);
+    plan.gemm_rows[axis] = draw(1, plan.gemm_rows_per_sample()[axis]);
   }
   return plan;
 }
 
-Plan draw_plan(const Gather& narrow, const bf16::Unit* unit) {
-  if (unit == nullptr) return draw_plan(narrow);
-  Plan plan = implicit_gemm::bf16_plan(narrow.widened(draw(0, 1) == 0 ? 1 : draw(2, 5)), *unit);
-  plan.tiles = each_axis([&](int axis) { return round_up(draw(1, plan.all_tiles()[axis]), plan.tiles[axis]); });
+Plan draw_plan(const GemmProblem& unfolded, const bf16::Unit* unit) {
+  if (unit == nullptr) return draw_plan(unfolded);
+  Plan plan = implicit_gemm::bf16_plan(unfolded.folded(draw(0, 1) == 0 ? 1 : draw(2, 5)), *unit);
+  plan.gemm_rows =
+      each_axis([&](int axis) { return round_up(draw(1, plan.gemm_rows_per_sample()[axis]), plan.gemm_rows[axis]); });
   return plan;
 }
 
-/// Exactly as long as was asked for, so that AddressSanitizer sees an overrun.
+/// Returns exactly the scratch memory that was asked for, so that AddressSanitizer sees an overrun.
 template <class Kernel>
 std::vector<float> scratch_for(const Kernel& kernel) {
   return std::vector<float>(kernel.scratch_floats(), NAN);
@@ -74,7 +76,7 @@ std::vector<float> scratch_for(const Kernel& kernel) {
 template <class Kernel>
 void convolve(const Plan& plan, const Twins& input, const Twins& w, const Twins& result) {
   const Kernel convolution(plan);
-  convolution.run(*fused::values_of(input.single), w.single.data<float>(), *fused::into(result.single),
+  convolution.run(*fused::field_source(input.single), w.single.data<float>(), *fused::field_sink(result.single),
                   scratch_for(convolution).data());
   result.assert_alike();
 }
@@ -82,7 +84,7 @@ void convolve(const Plan& plan, const Twins& input, const Twins& w, const Twins&
 template <class Kernel>
 void correlate(const Plan& plan, const Twins& input, const Twins& result, const Twins& dw) {
   const Kernel gradient(plan);
-  gradient.run(*fused::values_of(input.single), *fused::values_of(result.single), dw.single,
+  gradient.run(*fused::field_source(input.single), *fused::field_source(result.single), dw.single,
                scratch_for(gradient).data());
   dw.assert_alike();
 }
@@ -109,21 +111,21 @@ void check_drawn_plans(const bf16::Unit* unit) {
   run(conv::BackwardData{.window = window, .dy = y.exact, .w = w.exact, .dx = new_x.exact});
   run(conv::BackwardWeights{.window = window, .x = x.exact, .dy = y.exact, .dw = new_w.exact});
 
-  const Gather forward = Gather::forward(window, x.single.shape(), w.single.shape(), y.single.shape());
-  const Gather backward = Gather::backward(window, y.single.shape(), w.single.shape(), x.single.shape());
+  const GemmProblem forward = GemmProblem::forward(window, x.single.shape(), w.single.shape(), y.single.shape());
+  const GemmProblem backward = GemmProblem::backward(window, y.single.shape(), w.single.shape(), x.single.shape());
   convolve<Convolution>(draw_plan(forward, unit), x, w, new_y);
   convolve<Convolution>(draw_plan(backward, unit), y, w, new_x);
   correlate<WeightGradient>(draw_plan(forward, unit), x, y, new_w);
   if (window.stride == Extent{1, 1, 1}) correlate<WeightGradient>(draw_plan(backward, unit), y, x, new_w);
 }
 
-TEST(Bricks, AnyPlanAgreesWithTheReference) {
+TEST(ImplicitGemm, AnyPlanAgreesWithTheReference) {
   const int usual_threads = host::threads();
   check_property([] { check_drawn_plans<implicit_gemm::Convolution, implicit_gemm::WeightGradient>(nullptr); }, 300);
   host::set_threads(usual_threads);
 }
 
-TEST(Bricks, AnyBf16PlanAgreesWithTheReferenceOnRoundedOperands) {
+TEST(ImplicitGemm, AnyBf16PlanAgreesWithTheReferenceOnRoundedOperands) {
   const int usual_threads = host::threads();
   for (const bf16::Unit& unit : bf16_units()) {
     SCOPED_TRACE(unit.name);
@@ -133,17 +135,17 @@ TEST(Bricks, AnyBf16PlanAgreesWithTheReferenceOnRoundedOperands) {
   host::set_threads(usual_threads);
 }
 
-TEST(Bricks, SharesFollowOneAnotherAndCoverTheItems) {
+TEST(ImplicitGemm, AGuidedSchedulesTasksFollowOneAnotherAndCoverTheItems) {
   check_property([] {
-    const cpu::Shares shares{
+    const cpu::GuidedSchedule schedule{
         .items = draw(1, 200), .workers = static_cast<int>(draw(1, 9)), .rounds = static_cast<int>(draw(1, 5))};
     Index next = 0;
-    for (int share = 0; share < shares.count(); ++share) {
-      RC_ASSERT(shares[share].first == next);
-      RC_ASSERT(shares[share].count >= 0);
-      next = shares[share].end();
+    for (int task = 0; task < schedule.count(); ++task) {
+      RC_ASSERT(schedule[task].first == next);
+      RC_ASSERT(schedule[task].count >= 0);
+      next = schedule[task].end();
     }
-    RC_ASSERT(next == shares.items);
+    RC_ASSERT(next == schedule.items);
   });
 }
 
@@ -161,7 +163,7 @@ Case long_rows(Index channels, nn::Resize resize) {
           }};
 }
 
-TEST(Bricks, FusedStepsTakeRowsInPieces) {
+TEST(ImplicitGemm, FusedStepsTakeRowsInPieces) {
   for (const Index channels : {3, 40}) {
     for (const auto resize : {nn::Resize::none, nn::Resize::upsample_to_corners, nn::Resize::max_pool}) {
       const Expectation expectation(long_rows(channels, resize));
@@ -172,7 +174,7 @@ TEST(Bricks, FusedStepsTakeRowsInPieces) {
   }
 }
 
-TEST(Bricks, StepsRepeatBitForBitAtEachThreadCount) {
+TEST(ImplicitGemm, StepsRepeatBitForBitAtEachThreadCount) {
   const int usual_threads = host::threads();
   const auto weights_after_training = [](const std::string& preset, int dimensions, const Shape& batch) {
     const auto model = nn::Autoencoder::create(nn::design_autoencoder(preset, dimensions, batch, {.ratio = 8}));
@@ -194,7 +196,7 @@ TEST(Bricks, StepsRepeatBitForBitAtEachThreadCount) {
   host::set_threads(usual_threads);
 }
 
-TEST(Bricks, ASampleRoundsAlikeInAnyBatchOnAnyThreads) {
+TEST(ImplicitGemm, ASampleRoundsAlikeInAnyBatchOnAnyThreads) {
   const int usual_threads = host::threads();
   for (const Shape& shape : {Shape{9, 1, 12, 16, 2}, Shape{9, 1, 33, 41, 3}, Shape{9, 8, 12, 16, 3}}) {
     const auto cae = nn::Autoencoder::create(nn::design_autoencoder("cae", shape.d > 1 ? 3 : 2, shape, {.ratio = 4}));
@@ -208,22 +210,22 @@ TEST(Bricks, ASampleRoundsAlikeInAnyBatchOnAnyThreads) {
   host::set_threads(usual_threads);
 }
 
-TEST(Bricks, ScratchForWideLayersDoesNotGrowWithTheThreads) {
+TEST(ImplicitGemm, ScratchForWideLayersDoesNotGrowWithTheThreads) {
   const int usual_threads = host::threads();
   host::set_threads(64);
   const Shape field{4, 16, 16, 16, 512};
   const Shape weights{512, 3, 3, 3, 512};
-  const Gather gather = Gather::forward({.padding = {1, 1, 1}}, field, weights, field);
+  const GemmProblem problem = GemmProblem::forward({.padding = {1, 1, 1}}, field, weights, field);
   const Plan plan =
-      implicit_gemm::best_plan(gather, implicit_gemm::Job::weight_gradient, implicit_gemm::Method::winograd)
-          .value_or(implicit_gemm::PricedPlan())
+      implicit_gemm::best_plan(problem, implicit_gemm::Direction::weight_gradient, implicit_gemm::Method::winograd)
+          .value_or(implicit_gemm::PlanWithCost())
           .plan;
   EXPECT_LT(implicit_gemm::WeightGradient(plan).scratch_floats(), 32 * weights.size());
   EXPECT_LT(implicit_gemm::Convolution(plan).scratch_floats(), 32 * weights.size());
   host::set_threads(usual_threads);
 }
 
-TEST(Bricks, ANormAfterAConvolutionSurvivesALargeMean) {
+TEST(ImplicitGemm, ANormAfterAConvolutionSurvivesALargeMean) {
   const Twins x({1, 1, 40, 50, 3});
   const Tensor one = Tensor::from_values({.c = 3}, std::vector<float>{1, 1, 1});
   const nn::Measured y = nn::finish(x.single, nn::scale(one, 1000), {.measure = true});

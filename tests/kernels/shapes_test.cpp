@@ -1,4 +1,4 @@
-// Shapes that nobody thought of.
+// Property tests of the kernels on randomly drawn shapes.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/ops/convolve.h>

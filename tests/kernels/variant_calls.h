@@ -1,3 +1,4 @@
+// Finds out which variants a test has run.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -23,7 +24,7 @@ class VariantCalls {
     }
   }
 
-  /// The kernels that assemble batches are no ops: the loader's tests run their variants.
+  /// The kernels that assemble batches are not ops, so the loader's tests run their variants.
   static bool has_cases(const kernels::Table& table) { return !table.name().starts_with("batch."); }
 
   std::set<std::string> names() const {
@@ -32,7 +33,7 @@ class VariantCalls {
     return all;
   }
 
-  /// The variants that have run since this was made or last asked.
+  /// Returns the variants that have run since construction or the previous call.
   std::set<std::string> take() {
     std::set<std::string> ran;
     for (Counted& counted : rows_) {

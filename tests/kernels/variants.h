@@ -1,3 +1,4 @@
+// Runs a test once for each variant of the kernels that the test uses.
 #pragma once
 
 #include <whorl/kernels/table.h>
@@ -15,7 +16,7 @@ inline void prefer_everywhere(const std::string& variant) {
   for (kernels::Table* table : kernels::Table::all()) table->prefer(variant);
 }
 
-/// Calls `body("")`, and then `body(name)` for each other variant of the kernels that this ran, with it preferred.
+/// Calls `body("")`, and then `body(name)` for each other variant of the kernels that ran, preferring that variant.
 template <class Body>
 void with_each_variant(kernels::Target target, const Body& body) {
   const std::vector<kernels::Table*> tables = kernels::Table::all();

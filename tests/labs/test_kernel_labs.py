@@ -14,7 +14,7 @@ def test_the_solution_earns_all_points_and_trains_a_model(student, lab):
     trained = [test["output"] for key, test in grades.tests.items() if key.endswith("train")]
     assert trained and all(re.search(r"`whorl train` ran your \S+ [1-9]\d* times", text) for text in trained)
     timed = [(test["max_score"], test["output"]) for key, test in grades.tests.items() if key.endswith("speed")]
-    assert timed == [(0, "Rehearsed in the emulator: no times.")] * 2
+    assert timed == [(0, "Dry run in the emulator: no times.")] * 2
     assert "Speed was not scored" in grades.report["output"]
 
 

@@ -18,7 +18,7 @@ using Variable = std::shared_ptr<Node>;
 struct Node {
   Tensor value;
   std::vector<Variable> inputs;                     ///< Empty for a leaf.
-  std::function<void(const Tensor& dy)> pass_back;  ///< Adds to each input's gradient its part of `dy`.
+  std::function<void(const Tensor& dy)> pass_back;  ///< Adds each input's part of `dy` to that input's gradient.
   Tensor gradient;                                  ///< Not `defined()` until something has been added to it.
 };
 
@@ -42,18 +42,18 @@ inline Tensor transposed(const Tensor& matrix) {
   return result;
 }
 
-/// The value of a 1 x 1 matrix.
+/// Returns the value of a 1 x 1 matrix.
 inline double number(const Tensor& matrix) { return *matrix.data<double>(); }
 
 // Yours to write.
 
 Variable add(const Variable& a, const Variable& b);
-Variable multiply(const Variable& a, const Variable& b);  ///< Value by value.
+Variable multiply(const Variable& a, const Variable& b);  ///< Elementwise.
 Variable matmul(const Variable& a, const Variable& b);
 Variable tanh(const Variable& x);
-Variable mean(const Variable& x);  ///< Of all values: 1 x 1.
+Variable mean(const Variable& x);  ///< The mean of all values, as a 1 x 1 matrix.
 
-/// Gives each leaf that the 1 x 1 `loss` came from the gradient of the loss.
+/// Computes the gradient of the 1 x 1 `loss` with respect to each leaf that the loss depends on.
 void backward(const Variable& loss);
 
 }  // namespace whorl::labs::autograd

@@ -19,7 +19,7 @@ using Kind = Inspector::Kind;
 
 constexpr std::size_t most_scratch = std::size_t{4} << 20;
 
-/// By the reference. A fused kernel has none, so by the CPU's variant.
+/// The expected values come from the reference variant, or from the CPU's variant for a fused kernel, which has none.
 std::vector<double> expected_result(const KernelCase& trial, const std::vector<Tensor>& given) {
   Table& table = Table::named(trial.kernel);
   const bool has_reference = std::ranges::count(table.rows(), kernels::Target::reference, &Table::Row::target) > 0;

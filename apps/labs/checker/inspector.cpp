@@ -22,7 +22,7 @@ bool in_same_warp(const Turn& a, const Turn& b) {
   return in_same_block(a, b) && a.thread / warp_size == b.thread / warp_size;
 }
 
-/// Whether a GPU might run the two in either order.
+/// Returns whether a GPU might run the two accesses in either order.
 bool are_unordered(const Turn& a, const Turn& b) {
   if (a.launch != b.launch) return false;
   if (a.block != b.block) return true;

@@ -1,5 +1,5 @@
-// Watches every load and store of a submission's kernels in the emulator. The submission is compiled with
-// -fsanitize=thread, for the call that this puts in front of each access, and hooks.cpp takes the sanitizer's place.
+// Checks every load and store of a submission's kernels in the emulator. The submission is compiled with
+// -fsanitize=thread, which inserts a call before each access, and hooks.cpp replaces the sanitizer's runtime.
 #pragma once
 
 #include <whorl/apps/labs/checker/kernel_case.h>
@@ -14,7 +14,7 @@
 
 namespace whorl::labs {
 
-/// While one lives, it rejects the first race, overrun, misaligned access or write to an input.
+/// Rejects the first race, overrun, misaligned access or write to an input in this scope.
 class Inspector {
  public:
   enum class Kind : std::uint8_t { input, result, scratch, shared };
@@ -26,17 +26,18 @@ class Inspector {
 
   static Inspector* active() { return instance; }
 
-  /// Following warps costs time, and gives `sectors_read` and `most_bytes_by_one_thread`.
+  /// Starts checking a buffer. `follow_warps` is slower, and measures `sectors_read` and `most_bytes_by_one_thread`.
   void watch(const std::string& name, Kind kind, const Output& memory, bool follow_warps = false);
 
   void on_access(const void* address, std::size_t bytes, std::size_t alignment, bool writes, const void* code);
 
   std::map<std::string, Traffic> traffic() const;
 
-  /// The values of the result that no kernel of the submission stored.
+  /// Returns the indices of the result that no kernel of the submission stored.
   std::vector<Index> unwritten() const;
 
-  /// The first read of memory that nothing had written, or empty. It is harmless if the value is then dropped.
+  /// Describes the first read of uninitialised memory, if there was one. Such a read is harmless if its value is
+  /// dropped.
   const std::string& blind_read() const { return blind_read_; }
 
  private:
@@ -45,7 +46,7 @@ class Inspector {
     const void* code = nullptr;  ///< Null for none.
   };
 
-  /// Two readers are enough to find nearly any race: a writer can be only one of them.
+  /// Two readers are enough to find nearly any race, since the writer can be at most one of the two.
   struct History {
     Access write;
     Access read;
@@ -57,8 +58,8 @@ class Inspector {
     Kind kind;
     std::intptr_t first;
     Index bytes;
-    Index margin;  ///< An access so near to it can only have been meant for it.
-    Index grain;   ///< The bytes that share a history.
+    Index margin;  ///< An access within this distance of the region counts as an overrun of the region.
+    Index grain;   ///< The number of bytes that share a History.
     Shape shape;
     bool starts_filled = false;
     bool follows_warps = false;
@@ -80,7 +81,7 @@ class Inspector {
   std::uint32_t launch_ = 0;
   std::string blind_read_;
 
-  // The lanes of a warp that run one instruction for the same time make one request.
+  // The n-th execution of an instruction by each lane of a warp counts as one memory request.
   using Thread = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>;
   std::map<Thread, Index> bytes_by_thread_;
   std::map<std::pair<Thread, const void*>, Index> times_run_;

@@ -1,4 +1,4 @@
-// Trying a student's row of a kernel's table.
+// Checks and times a student's variant of a kernel.
 #pragma once
 
 #include <whorl/core/tensor.h>
@@ -11,9 +11,10 @@
 
 namespace whorl::labs {
 
-/// One call of a kernel, which can be made on any device. Its first operand is its subject, and its last its result.
+/// One call of a kernel, which can run on any device. The first operand is the subject, and the last is the result.
 struct KernelCase {
-  /// The operands of `args` are `described`. They are named as in the handout, in the order of `operands()`.
+  /// Make the operands of `args` with `described`. `names` has their names in the handout, in the order of
+  /// `operands()`.
   template <class Args>
   KernelCase(std::string description, const Args& args, std::vector<std::string> names)
       : description(std::move(description)),
@@ -27,10 +28,11 @@ struct KernelCase {
           use({.args = &bound, .subject = bound.subject(), .signature = kernels::signature_of<Args>()});
         }) {}
 
-  /// Noise in the inputs and in a result that is added to, and otherwise NaN. Absent operands are undefined.
+  /// Returns the operands: random for inputs and for a result that accumulates, and otherwise NaN. Absent operands are
+  /// undefined.
   std::vector<Tensor> tensors_on(Device device) const;
 
-  /// The student's row, once it is known to take this call.
+  /// Returns the student's variant, after checking that it supports this call.
   kernels::Table::Row& row_for(const kernels::Call& call, std::string_view variant) const;
 
   using Use = std::function<void(const kernels::Call&)>;
@@ -40,17 +42,17 @@ struct KernelCase {
   std::vector<std::string> names;
   std::vector<kernels::Operand> operands;
   std::function<void(const std::vector<Tensor>&, const Use&)> with_call;
-  float mean = 0;           ///< Of the subject's values.
-  double tolerance = 1e-4;  ///< Of each result, plus that of a typical one.
-  std::string hint;         ///< For wrong values.
+  float mean = 0;           ///< The mean of the subject's values.
+  double tolerance = 1e-4;  ///< Relative to each result's magnitude plus a typical magnitude.
+  std::string hint;         ///< Shown to the student if values are wrong.
 };
 
-/// What a student's kernels did with one piece of memory.
+/// The accesses that a student's kernels made to one buffer.
 struct Traffic {
   Index bytes_read = 0;
   Index bytes_written = 0;
-  // Only for the subject, and only if asked for:
-  Index sectors_read = 0;  ///< Of 32 bytes, counted anew for each load of a warp.
+  // These are measured only for the subject, and only with `follow_warps`:
+  Index sectors_read = 0;  ///< The 32-byte sectors, counted separately for each load of a warp.
   Index most_bytes_by_one_thread = 0;
 };
 
@@ -66,7 +68,7 @@ Conduct check_row(std::string_view variant, const KernelCase& trial, bool follow
 /// On an emulated GPU it reports no times.
 void time_row(std::string_view variant, const KernelCase& trial);
 
-/// Whether `time_row` is only dry-run, and so should get a small case.
+/// Returns whether `time_row` runs in the emulator, where it should get a small case.
 bool is_dry_run();
 
 }  // namespace whorl::labs

@@ -28,7 +28,7 @@ double best_seconds(const Table& table, Table::Row& row, const Call& call) {
   return best;
 }
 
-/// Whorl's own row that is most preferred. All of the students' have names that start alike.
+/// Returns the most preferred of Whorl's own variants. Students' variants are recognised by their names' prefix.
 Table::Row& library_row(Table& table, const Call& call) {
   std::vector<Table::Row*> rows = table.candidates(call);
   std::erase_if(rows, [](const Table::Row* row) { return row->name.starts_with("lab"); });

@@ -7,13 +7,13 @@
 
 namespace whorl::labs {
 
-/// On the CPU, from -1 to 1.
+/// Returns a CPU tensor of random values from -1 to 1.
 Tensor noise(const Shape& shape, std::uint64_t seed, DType dtype = DType::float32);
 
-/// Unlike `Tensor::values`, it does not round.
+/// Returns the values as doubles, without the rounding of `Tensor::values`.
 std::vector<double> exact_values(const Tensor& tensor);
 
-/// Stands for an operand that is present, but has no memory yet.
+/// Returns a placeholder for an operand that is present but has no memory yet.
 View described(const Shape& shape, DType dtype = DType::float32);
 
 }  // namespace whorl::labs

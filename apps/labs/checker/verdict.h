@@ -1,4 +1,4 @@
-// How a lab's grader names its checks and says what it found. Each check runs in a process of its own.
+// Registers a grader's checks and reports their findings. Each check runs in a process of its own.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,21 +9,21 @@
 
 namespace whorl::labs {
 
-/// Enters a check under the name by which grading/catalog.py asks for it. It passes if it returns.
+/// Registers a check under the name that grading/catalog.py uses. The check passes if its function returns.
 struct Check {
   Check(std::string_view name, void (*run)());
 };
 
-/// Says what is tried from here on, so that even a crash can be put in its context.
+/// Records the case that is about to run, so that even a crash can be reported with its case.
 void begin_case(const std::string& description);
 
-/// Something for the student to read, whatever the verdict.
+/// Adds a note for the student, whatever the verdict.
 void note(const std::string& text);
 
-/// A figure for the grader to score.
+/// Reports a figure for the grader to score.
 void report_figure(std::string_view name, double value);
 
-/// Fails the check. It ends the process: an exception could not leave a kernel, and a submission might catch it.
+/// Fails the check by ending the process: an exception could not leave a kernel, and a submission might catch it.
 [[noreturn]] void reject(const std::string& why);
 
 template <class... Args>
@@ -31,10 +31,11 @@ void expect(bool condition, fmt::format_string<Args...> otherwise, Args&&... arg
   if (!condition) reject(fmt::format(otherwise, std::forward<Args>(args)...));
 }
 
-/// False for NaN.
+/// Returns false if either number is NaN.
 bool is_close(double actual, double expected, double tolerance = 1e-9);
 
-/// Marks that the grader turns into "line 12": for a return address, and for the submission's innermost call.
+/// Return markers that the grader turns into text such as "line 12": for a return address, and for the submission's
+/// innermost call.
 std::string line_of(const void* address);
 std::string current_line();
 

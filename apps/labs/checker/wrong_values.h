@@ -1,3 +1,4 @@
+// Explains a wrong result to a student.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -7,7 +8,7 @@
 
 namespace whorl::labs {
 
-/// "y[n=0, z=0, y=3, x=1, c=2]", or "sums[4]" for a plain list.
+/// Returns a name such as "y[n=0, z=0, y=3, x=1, c=2]", or "sums[4]" for a flat list.
 std::string name_of_value(const std::string& name, const Shape& shape, Index index);
 
 struct Comparison {
@@ -15,11 +16,11 @@ struct Comparison {
   Shape shape;
   std::vector<double> actual;
   std::vector<double> expected;
-  std::vector<double> before;  ///< What the result was to be added to, if anything.
-  double tolerance;            ///< Of each value, plus that of a typical one.
+  std::vector<double> before;  ///< The output's earlier values, if the result accumulates.
+  double tolerance;            ///< Relative to each value's magnitude plus a typical magnitude.
 };
 
-/// Which values are wrong and what they have in common. Empty if all are right.
+/// Returns which values are wrong and what they have in common, or an empty string if all are right.
 std::string explain_wrong_values(const Comparison& comparison);
 
 }  // namespace whorl::labs

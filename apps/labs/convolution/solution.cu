@@ -46,7 +46,7 @@ void naive(const Forward& args, const Context& context) {
 constexpr int tile_width = 16;
 constexpr int tile_height = 8;
 constexpr int filter_group = 8;
-constexpr int channel_group = 8;  // of the input, in shared memory at a time
+constexpr int channel_group = 8;  // the input channels in shared memory at a time
 
 using Patch = float[channel_group][tile_height + 2][tile_width + 2];
 using Weights = float[9][channel_group][filter_group];
@@ -56,7 +56,7 @@ struct Corner {
   Index sample, row, column, channel, filter;
 };
 
-/// All threads fill both, with zeros for what lies outside the tensors, so the products need no bounds checks.
+/// All threads load the patch and the weights, with zeros outside the tensors, so the products need no bounds checks.
 __device__ void stage(const Forward& args, const Corner& corner, Patch& patch, Weights& weights) {
   const Shape x = args.x.shape;
   const int thread = static_cast<int>(threadIdx.y * tile_width + threadIdx.x);
@@ -93,14 +93,14 @@ __global__ void tiled_kernel(Forward args) {
   float sums[filter_group]{};
   for (; corner.channel < args.x.shape.c; corner.channel += channel_group) {
     stage(args, corner, patch, weights);
-    __syncthreads();  // until all is there
+    __syncthreads();  // the patch and the weights are complete
     for (int tap = 0; tap < 9; ++tap) {
       for (int c = 0; c < channel_group; ++c) {
         const float input = patch[c][threadIdx.y + tap / 3][threadIdx.x + tap % 3];
         for (int k = 0; k < filter_group; ++k) sums[k] += input * weights[tap][c][k];
       }
     }
-    __syncthreads();  // until all have read it
+    __syncthreads();  // no thread still reads them
   }
 
   if (top + threadIdx.y >= y.h || left + threadIdx.x >= y.w) return;
@@ -121,7 +121,7 @@ void tiled(const Forward& args, const Context& context) {
 /// Two neighbouring bfloat16 values, as the tensor cores take them.
 __device__ std::uint32_t pair_at(const View& view, Index first) { return view.as<std::uint32_t>()[first / 2]; }
 
-/// Where the input starts that a tap of this cell of y reads, or -1 if that is padding.
+/// Returns the offset in x of the cell that one tap of a cell of y reads, or -1 if the tap reads padding.
 __device__ Index input_of(const Forward& args, Index cell, int tap) {
   const Shape x = args.x.shape;
   const Shape y = args.y.shape;
@@ -162,7 +162,7 @@ void mma(const Forward& args, const Context& context) {
   launch(mma_kernel, {.grid = grid}, context.stream, args);
 }
 
-// The three rows. Whorl's own kernels take the calls that these do not support.
+// Registers the three variants. Whorl's own kernels take the calls that these variants do not support.
 
 bool is_float32(const Forward& args) { return args.x.dtype == DType::float32; }
 

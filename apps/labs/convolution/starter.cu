@@ -25,7 +25,7 @@ void naive(const Forward& args, const Context& context) {
 constexpr int tile_width = 16;
 constexpr int tile_height = 8;
 constexpr int filter_group = 8;
-constexpr int channel_group = 8;  // of the input, in shared memory at a time
+constexpr int channel_group = 8;  // the input channels in shared memory at a time
 
 __global__ void tiled_kernel(Forward args) {
   // TODO (step 2): for each group of channels, copy the tile's patch of x and the filters into shared memory, and
@@ -55,7 +55,7 @@ void mma(const Forward& args, const Context& context) {
   launch(mma_kernel, {.grid = grid}, context.stream, args);
 }
 
-// The three rows. Whorl's own kernels take the calls that these do not support.
+// Registers the three variants. Whorl's own kernels take the calls that these variants do not support.
 
 bool is_float32(const Forward& args) { return args.x.dtype == DType::float32; }
 

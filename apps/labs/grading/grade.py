@@ -26,7 +26,7 @@ def grade_one(submission: Submission, check: Check, seconds: int) -> Result:
     # A GPU's driver maps much memory, and the host may sleep while the GPU works.
     verdict = run_check(submission, check, replace(limits, cpu_seconds=6 * seconds, memory_mib=None, idle_seconds=None))
     if submission.kit.is_emulated:
-        return Result(replace(check, points=0), verdict.passed, verdict.text or "Rehearsed in the emulator: no times.")
+        return Result(replace(check, points=0), verdict.passed, verdict.text or "Dry run in the emulator: no times.")
     return score_speed(check, verdict.figures) if verdict.passed else Result(check, 0, verdict.text)
 
 

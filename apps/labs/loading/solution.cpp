@@ -1,4 +1,4 @@
-// Sharing out samples, reading ahead, and the arithmetic of a scaling study.
+// Sharding samples, prefetching, and the arithmetic of a scaling study.
 #include "lab.h"
 
 #include <condition_variable>
@@ -15,7 +15,7 @@ Index batch_size(const Plan& plan, Index step) { return std::min(plan.batch, pla
 /// What the loading thread and the using thread share.
 class Queue {
  public:
-  /// Until it has all, fails or is told to stop.
+  /// Loads batches until all are loaded, a load fails, or a stop is requested.
   void fill(Index count, Index depth, const Load& load, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     for (Index i = 0; i < count && !error_; ++i) {
@@ -68,7 +68,7 @@ double loss_weight(const Plan& plan, Index step, Shard rank) {
 
 void prefetch(Index count, Index depth, const Load& load, const Use& use) {
   Queue queue;
-  // Its destructor asks it to stop and waits for it, also when `use` throws.
+  // The thread's destructor requests a stop and joins the thread, even when `use` throws.
   const std::jthread loader([&](const std::stop_token& stop) { queue.fill(count, depth, load, stop); });
   for (Index i = 0; i < count; ++i) use(queue.take());
 }

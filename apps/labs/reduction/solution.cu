@@ -26,7 +26,7 @@ __global__ void partial_sums(const float* x, Index cells, int channels, double* 
   sums[0][t] = sum;
   sums[1][t] = squares;
 
-  // The upper rows fold onto the lower. Of an odd number, the middle one waits for the next round.
+  // A tree reduction: the upper rows are added to the lower. With an odd count, the middle row waits a round.
   for (int live = rows; live > 1; live = (live + 1) / 2) {
     __syncthreads();
     const int kept = (live + 1) / 2;
@@ -83,7 +83,7 @@ void prepare(const fused::Prepare& args, const Context& context) {
   launch_over(args.y.size(), norm_and_activate, context.stream, args.stage, args.y.as<float>());
 }
 
-// The two rows. Whorl's own kernels take the calls that these do not support.
+// Registers the two variants. Whorl's own kernels take the calls that these variants do not support.
 
 bool is_batch_norm(const norm::Moments& args) {
   return args.x.dtype == DType::float32 && args.layout.sets == 1 && args.x.shape.c <= block_size;

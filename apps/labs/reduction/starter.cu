@@ -43,7 +43,7 @@ void prepare(const fused::Prepare& args, const Context& context) {
   launch_over(args.y.size(), norm_and_activate, context.stream, args.stage, args.y.as<float>());
 }
 
-// The two rows. Whorl's own kernels take the calls that these do not support.
+// Registers the two variants. Whorl's own kernels take the calls that these variants do not support.
 
 bool is_batch_norm(const norm::Moments& args) {
   return args.x.dtype == DType::float32 && args.layout.sets == 1 && args.x.shape.c <= block_size;

@@ -15,13 +15,13 @@ class Link {
   virtual int rank() const = 0;
   virtual int ranks() const = 0;
 
-  /// Nothing is buffered: each returns only once the other rank has made the matching call, as MPI_Ssend does.
-  /// Both must name equally many values, which may be none.
+  /// Messages are not buffered: `send` and `receive` return only once the other rank has made the matching call, as
+  /// MPI_Ssend does. Both ranks must pass the same number of values, which may be zero.
   virtual void send(int to, std::span<const float> values) = 0;
   virtual void receive(int from, std::span<float> values) = 0;
 };
 
-/// The part of the values that belongs to a rank, whose number counts round the ring: -1 is the last.
+/// Returns the part of the values that belongs to a rank. `rank` wraps around the ring, so -1 is the last rank.
 /// Parts differ by at most one value, and may be empty.
 inline std::span<float> part(std::span<float> values, int rank, int ranks) {
   const Range range = Shard{.index = (rank % ranks + ranks) % ranks, .count = ranks}.part_of(std::ssize(values));
@@ -30,7 +30,7 @@ inline std::span<float> part(std::span<float> values, int rank, int ranks) {
 
 // Yours to write. All ranks call them together.
 
-/// Sends to the next rank, and receives from the one before. There are at least two.
+/// Sends to the next rank, and receives from the previous rank. There are at least two ranks.
 void shift(Link& link, std::span<const float> outgoing, std::span<float> incoming);
 
 /// Leaves each rank's own part as the sum of that part over all ranks. The other parts may hold anything.

@@ -9,13 +9,13 @@
 
 namespace whorl::labs::roofline {
 
-/// The least that a kernel must move and compute.
+/// The least memory traffic and arithmetic that a kernel needs.
 struct Cost {
   double bytes = 0;
   double flops = 0;
 };
 
-/// The most that a machine can do.
+/// A machine's peak bandwidth and arithmetic rate.
 struct Roof {
   double bytes_per_second = 0;
   double flops_per_second = 0;
@@ -29,7 +29,7 @@ struct Convolution {
   DType dtype = DType::float32;
 };
 
-/// A stretch of one track of a profile. Two on the same track are either apart, or one lies within the other.
+/// A span on one track of a profile. Two spans on the same track are either disjoint or nested.
 struct Interval {
   std::string name;
   int track = 0;
@@ -37,7 +37,7 @@ struct Interval {
   double end = 0;
 };
 
-/// One call of a kernel. Many share a name.
+/// One call of a kernel. Several calls may have the same name.
 struct Timing {
   std::string name;
   Cost cost;
@@ -46,24 +46,27 @@ struct Timing {
 
 struct Prospect {
   std::string name;
-  double speedup = 1;  ///< Of the whole step, if all calls of this name reached the roof and the others stayed.
+  /// The whole step's speed-up if all calls of this name reached the roof, and no others changed.
+  double speedup = 1;
 };
 
 // Yours to write.
 
-/// Reads x and w, and writes y.
+/// Returns the cost of reading x and w, and writing y.
 Cost forward_cost(const Convolution& convolution);
 
-/// Reads x and the gradient of y, and adds to the gradient of w, which is always float32.
+/// Returns the cost of reading x and the gradient of y, and adding to the gradient of w, which is always float32.
 Cost weight_gradient_cost(const Convolution& convolution);
 
-/// The shortest time that the roof allows.
+/// Returns the shortest time that the roof allows.
 double floor_seconds(const Cost& cost, const Roof& roof);
 
-/// By name, the time spent in intervals but not in those within them. They come in any order.
+/// Returns each name's self time: the time in its intervals, less the time in nested intervals. The intervals come in
+/// any order.
 std::map<std::string, double> self_seconds(const std::vector<Interval>& profile);
 
-/// One for each name, the most promising first. A call that is already faster than its floor gains nothing.
+/// Returns a Prospect for each name, the most promising first. A call that is already faster than its floor gains
+/// nothing.
 std::vector<Prospect> prospects(const std::vector<Timing>& step, const Roof& roof);
 
 }  // namespace whorl::labs::roofline

@@ -1,3 +1,4 @@
+// The weight gradient of the CPU's convolution, on AMX or AVX-512 BF16.
 #pragma once
 
 #include <whorl/kernels/conv/cpu/weights.h>
@@ -6,38 +7,38 @@
 
 namespace whorl::kernels::implicit_gemm {
 
-/// The gradient of the weights of a plan of Method::bf16. The sum runs over cells, so a pair holds the same place in
-/// two bricks, and the windows can be read in place. A tile of the product is 16 columns by 16 values of a window's
-/// row.
+/// Computes the weight gradient for a plan of Method::bf16. The GEMM reduces over cells, so a bf16::Pair holds the same
+/// position in two tiles, which lets the windows be read in place. A fragment of the GEMM is 16 columns by 16 values of
+/// a window's row.
 class Bf16WeightGradient {
  public:
   explicit Bf16WeightGradient(const Plan& plan);
 
-  Index scratch_floats() const { return sums_ + shares_.count() * sums_size(); }
+  Index scratch_floats() const { return sums_ + schedule_.count() * sums_size(); }
   void run(const cpu::Source& input, const cpu::Source& result_gradient, const Output& dw, float* scratch) const;
 
  private:
-  Index row_values() const { return plan_.gather.taps[2] * plan_.gather.input.c; }
-  Index sums_step() const { return std::ssize(column_tiles_) * bf16::tile; }
-  Index sums_size() const { return std::ssize(row_tiles_) * bf16::tile * sums_step(); }
-  void add_bricks(float* memory, float* sums) const;
-  void collect(float* scratch, const Output& dw) const;
+  Index row_values() const { return plan_.problem.taps[2] * plan_.problem.input.c; }
+  Index sums_step() const { return std::ssize(column_fragments_) * bf16::fragment_size; }
+  Index sums_size() const { return std::ssize(row_fragments_) * bf16::fragment_size * sums_step(); }
+  void add_tiles(float* memory, float* sums) const;
+  void reduce(float* scratch, const Output& dw) const;
 
   const Plan& plan_;
   PackedWeights weights_;
-  Workspace space_;
-  Index cells_step_;  // from one column of the transposed gradient to the next
-  // In a worker's memory.
+  Workspace workspace_;
+  Index cells_step_;  // the stride between columns of the transposed gradient
+  // Offsets in each worker's workspace.
   Index second_patch_;
-  Index second_brick_;
+  Index second_tile_;
   Index transposed_;
-  // After the workers' memory.
+  // Offsets in the scratch memory, after all workspaces.
   Index packed_;
   Index sums_;
-  std::vector<Index> row_tiles_;
-  std::vector<Index> column_tiles_;
-  std::vector<cpu::Run> runs_;
-  cpu::Shares shares_;  // of pairs of bricks
+  std::vector<Index> row_fragments_;
+  std::vector<Index> column_fragments_;
+  std::vector<cpu::Segment> segments_;
+  cpu::GuidedSchedule schedule_;  // its items are pairs of tiles
 };
 
 }  // namespace whorl::kernels::implicit_gemm

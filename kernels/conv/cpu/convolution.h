@@ -1,3 +1,4 @@
+// The forward pass and the input gradient of the CPU's convolution, in float32.
 #pragma once
 
 #include <whorl/kernels/conv/cpu/weights.h>
@@ -5,7 +6,7 @@
 
 namespace whorl::kernels::implicit_gemm {
 
-/// Carries out a plan, forward or backward. The register block holds a few outputs by a strip of columns.
+/// Executes a plan, forward or backward. The micro-kernel accumulates a few outputs by one panel of columns.
 class Convolution {
  public:
   explicit Convolution(const Plan& plan);
@@ -14,27 +15,27 @@ class Convolution {
   void run(const cpu::Source& input, const float* w, cpu::Sink& result, float* scratch) const;
 
  private:
-  /// The part of a window that a strip has weights for.
-  struct Strip {
-    std::vector<cpu::Run> runs;
+  /// The segments of a window in which a panel has nonzero weights.
+  struct Panel {
+    std::vector<cpu::Segment> segments;
     Index length;
   };
 
   struct Worker {
     const std::vector<Index>& windows;
-    const std::vector<Strip>& strips;
+    const std::vector<Panel>& panels;
     const float* weights;
     float* memory;
   };
 
-  std::vector<Strip> strips() const;
+  std::vector<Panel> panels() const;
   void convolve(const Worker& worker, int axis, Extent point, const float* input, float* output) const;
   void multiply(const Worker& worker, const Extent& point, const float* input, float* output) const;
 
   const Plan& plan_;
   PackedWeights weights_;
-  Workspace space_;
-  Index packed_;  // after the workers' memory
+  Workspace workspace_;
+  Index packed_;  // the packed weights' offset in the scratch memory, after all workspaces
 };
 
 }  // namespace whorl::kernels::implicit_gemm

@@ -2,8 +2,8 @@
 //
 //   y = transpose(A) * (G w . B x)
 //
-// Each has a row for each of the points 0, +-p, ... and infinity. The row for -p is that for p with its odd columns
-// negated, so only p's is kept, and the two share their arithmetic.
+// Each matrix has a row for each of the interpolation points 0, +-p, ... and infinity. The row for -p is the row for p
+// with its odd columns negated, so only the row for p is stored, and the pair shares its arithmetic.
 #pragma once
 
 #include <array>
@@ -20,7 +20,8 @@ struct PointMatrix {
   Row at_infinity{};
 };
 
-/// Exact in binary, and spread evenly about 1 on a logarithmic scale, which keeps rounding errors least.
+/// Returns the points p. They are exact in binary and spread evenly around 1 on a logarithmic scale, which minimises
+/// the rounding error.
 template <int Points>
 constexpr std::array<double, Points / 2 - 1> positive_points() {
   if constexpr (Points == 4) return {1};
@@ -28,7 +29,7 @@ constexpr std::array<double, Points / 2 - 1> positive_points() {
   if constexpr (Points == 8) return {0.5, 1, 2};
 }
 
-/// The coefficients of the polynomial whose roots are the finite points, but for `left_out`.
+/// Returns the coefficients of the polynomial whose roots are all finite points except `left_out`.
 template <int Points>
 constexpr std::array<double, Points> with_roots_except(double left_out) {
   std::array<double, Points> polynomial{1};
@@ -44,7 +45,7 @@ constexpr std::array<double, Points> with_roots_except(double left_out) {
   return polynomial;
 }
 
-/// B
+/// Returns B, the input transform.
 template <int Points>
 constexpr PointMatrix<Points, Points> input_matrix() {
   const auto row_without = [](double point) {
@@ -58,7 +59,8 @@ constexpr PointMatrix<Points, Points> input_matrix() {
   return matrix;
 }
 
-/// The powers of each point: A as they are, and G when divided by the point's distances to the others.
+/// Returns the powers of each point, which form A. With `divided`, each row is divided by the product of its point's
+/// distances to the other points, which gives G.
 template <int Points, int Columns>
 constexpr PointMatrix<Points, Columns> power_matrix(bool divided) {
   const auto row_at = [divided](double point) {

@@ -1,5 +1,4 @@
-// Enters the plain and the fused convolutions in their tables, as "direct" and "winograd", and the fused ones as "bf16"
-// too.
+// Registers the CPU's variants: "direct" and "winograd" for all convolutions, and "bf16" for the fused ones.
 #include <whorl/core/error.h>
 #include <whorl/kernels/conv/cpu/bf16_convolution.h>
 #include <whorl/kernels/conv/cpu/bf16_weight_gradient.h>
@@ -17,52 +16,53 @@ using fused::Conv;
 using fused::ConvBackwardData;
 using fused::ConvBackwardWeights;
 
-std::optional<PricedPlan> plan_for(const fused::Geometry& geometry, bool transposed, const Shape& from, const Shape& w,
-                                   const Shape& to, Job job, Method method) {
+std::optional<PlanWithCost> plan_for(const fused::Geometry& geometry, bool transposed, const Shape& from,
+                                     const Shape& w, const Shape& to, Direction direction, Method method) {
   if (method == Method::bf16 && !geometry.bf16) return std::nullopt;
   if (transposed && !geometry.needs_no_fold(to, from)) return std::nullopt;
-  const Gather gather = (transposed ? Gather::backward : Gather::forward)(geometry.window, from, w, to);
-  return best_plan(gather.with(geometry.boundaries), job, method);
+  const GemmProblem problem = (transposed ? GemmProblem::backward : GemmProblem::forward)(geometry.window, from, w, to);
+  return best_plan(problem.with(geometry.boundaries), direction, method);
 }
 
-std::optional<PricedPlan> plan_for(const Conv& args, Method method) {
-  return plan_for(args.geometry, args.geometry.transposed, args.input.shape(), args.w.shape, args.y.shape, Job::forward,
-                  method);
+std::optional<PlanWithCost> plan_for(const Conv& args, Method method) {
+  return plan_for(args.geometry, args.geometry.transposed, args.input.shape(), args.w.shape, args.y.shape,
+                  Direction::forward, method);
 }
 
-std::optional<PricedPlan> plan_for(const ConvBackwardData& args, Method method) {
+std::optional<PlanWithCost> plan_for(const ConvBackwardData& args, Method method) {
   return plan_for(args.geometry, !args.geometry.transposed, args.dy.shape, args.w.shape, args.dz.shape,
-                  Job::input_gradient, method);
+                  Direction::input_gradient, method);
 }
 
-// Without a stride, x and dy can trade places. That fills the lanes where dy has few channels.
-std::optional<PricedPlan> plan_for(const ConvBackwardWeights& args, Method method) {
+// At stride 1, x and dy can swap roles in the GEMM, which fills the SIMD lanes when dy has few channels.
+std::optional<PlanWithCost> plan_for(const ConvBackwardWeights& args, Method method) {
   Shape x = args.input.shape();
   Shape dy = args.dy.shape;
   if (args.geometry.transposed) std::swap(x, dy);
-  const auto usual = plan_for(args.geometry, false, x, args.dw.shape, dy, Job::weight_gradient, method);
+  const auto usual = plan_for(args.geometry, false, x, args.dw.shape, dy, Direction::weight_gradient, method);
   if (!usual || args.geometry.window.stride != Extent{1, 1, 1}) return usual;
-  const auto traded = plan_for(args.geometry, true, dy, args.dw.shape, x, Job::weight_gradient, method);
-  return traded && traded->cycles < usual->cycles ? traded : usual;
+  const auto swapped = plan_for(args.geometry, true, dy, args.dw.shape, x, Direction::weight_gradient, method);
+  return swapped && swapped->cycles < usual->cycles ? swapped : usual;
 }
 
 template <class Kernel>
-void carry_out(const Plan& plan, const Conv& args, float* scratch) {
-  Kernel(plan).run(*fused::result_of(args.input), args.w.as(), *fused::into_ending(args.ending, args.y, args.sums),
+void execute(const Plan& plan, const Conv& args, float* scratch) {
+  Kernel(plan).run(*fused::stage_source(args.input), args.w.as(), *fused::epilogue_sink(args.ending, args.y, args.sums),
                    scratch);
 }
 
 template <class Kernel>
-void carry_out(const Plan& plan, const ConvBackwardData& args, float* scratch) {
-  const auto sink = args.stage.does_nothing() ? fused::into(args.dz) : fused::back_into(args.stage, args.dz, args.sums);
-  Kernel(plan).run(*fused::values_of(args.dy), args.w.as(), *sink, scratch);
+void execute(const Plan& plan, const ConvBackwardData& args, float* scratch) {
+  const auto sink =
+      args.stage.does_nothing() ? fused::field_sink(args.dz) : fused::backward_sink(args.stage, args.dz, args.sums);
+  Kernel(plan).run(*fused::field_source(args.dy), args.w.as(), *sink, scratch);
 }
 
 template <class Kernel>
-void carry_out(const Plan& plan, const ConvBackwardWeights& args, float* scratch) {
-  auto input = fused::result_of(args.input);
-  auto result_gradient = fused::values_of(args.dy);
-  if (plan.gather.transposed != args.geometry.transposed) std::swap(input, result_gradient);
+void execute(const Plan& plan, const ConvBackwardWeights& args, float* scratch) {
+  auto input = fused::stage_source(args.input);
+  auto result_gradient = fused::field_source(args.dy);
+  if (plan.problem.transposed != args.geometry.transposed) std::swap(input, result_gradient);
   Kernel(plan).run(*input, *result_gradient, args.dw, scratch);
 }
 
@@ -72,30 +72,31 @@ using KernelFor = std::conditional_t<requires(Args args) { args.dw; },
                                      std::conditional_t<By == Method::bf16, Bf16Convolution, Convolution>>;
 
 template <class Args, Method By>
-PricedPlan priced(const Args& args) {
-  const std::optional<PricedPlan> plan = plan_for(as_fused(args), By);
+PlanWithCost required_plan(const Args& args) {
+  const std::optional<PlanWithCost> plan = plan_for(as_fused(args), By);
   if (!plan) throw Error("A convolution was given to a variant that does not support it.");
   return *plan;
 }
 
 template <class Args, Method By>
 std::size_t scratch_bytes(const Args& args) {
-  const Plan plan = priced<Args, By>(args).plan;
+  const Plan plan = required_plan<Args, By>(args).plan;
   const std::size_t bytes = KernelFor<Args, By>(plan).scratch_floats() * sizeof(float);
   return bytes < std::size_t{1} << 25U ? std::bit_ceil(bytes) : bytes;  // so that layers share the pool's blocks
 }
 
 template <class Args, Method By>
 void run(const Args& args, const Context& context) {
-  carry_out<KernelFor<Args, By>>(priced<Args, By>(args).plan, as_fused(args), static_cast<float*>(context.scratch));
+  execute<KernelFor<Args, By>>(required_plan<Args, By>(args).plan, as_fused(args),
+                               static_cast<float*>(context.scratch));
 }
 
-/// A method rounds more than those before it, so it runs only where it is cheaper than they are.
+/// Each method has more rounding error than the methods before it, so it runs only where none of those is cheaper.
 template <class Args, Method By>
 bool pays(const Args& args) {
-  const double cycles = priced<Args, By>(args).cycles;
+  const double cycles = required_plan<Args, By>(args).cycles;
   return std::ranges::none_of(std::array{Method::direct, Method::winograd}, [&](Method earlier) {
-    const std::optional<PricedPlan> plan = earlier < By ? plan_for(as_fused(args), earlier) : std::nullopt;
+    const std::optional<PlanWithCost> plan = earlier < By ? plan_for(as_fused(args), earlier) : std::nullopt;
     return plan && plan->cycles < cycles;
   });
 }

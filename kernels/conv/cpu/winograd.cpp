@@ -31,7 +31,7 @@ struct Combination {
   bool started = false;
 };
 
-/// Over every `step`-th column, downwards from `last`, where the factors of 1 are.
+/// Returns the dot product over every `step`-th column. The sum starts at `last`, where the factors of 1 are.
 template <class Row, class Values>
 HWY_INLINE Vector dot(const Row& row, const Values& values, int last, int step) {
   Combination result{.sum = hn::Zero(floats)};
@@ -40,13 +40,13 @@ HWY_INLINE Vector dot(const Row& row, const Values& values, int last, int step) 
   return result.sum;
 }
 
-/// Calls `body(place in the block, place in a slab)` for each vector of each tile.
+/// Calls `body(offset in the block, offset in a slab)` for each vector of each Winograd tile.
 template <int TileStep, class Body>
 HWY_INLINE void for_each_vector(const Lines& lines, const Body& body) {
-  const Index last = std::max<Index>(lines.inner - lanes, 0);  // it overlaps the one before, which does no harm
+  const Index last = std::max<Index>(lines.inner - lanes, 0);  // the last vector may overlap the previous one
   for (Index outer = 0, slab = 0; outer < lines.outer; ++outer) {
     Index block = outer * lines.length * lines.inner;
-    for (Index tile = 0; tile < lines.tiles; ++tile, block += TileStep * lines.inner, slab += lines.inner) {
+    for (Index tile = 0; tile < lines.winograd_tiles; ++tile, block += TileStep * lines.inner, slab += lines.inner) {
       for (Index i = 0; i < lines.inner; i += lanes) body(block + std::min(i, last), slab + std::min(i, last));
     }
   }
@@ -54,7 +54,7 @@ HWY_INLINE void for_each_vector(const Lines& lines, const Body& body) {
 
 // The slabs are for 0, then p and -p of each pair, then infinity.
 template <int Points, int Columns, const PointMatrix<Points, Columns>& Matrix, int TileStep>
-void split(const Lines& given, const float* block, float* slabs) {
+void transform(const Lines& given, const float* block, float* slabs) {
   const Lines lines = given;
   for_each_vector<TileStep>(lines, [&](Index from, Index to) HWY_ATTR {
     std::array<Vector, Columns> cells;
@@ -75,7 +75,7 @@ void split(const Lines& given, const float* block, float* slabs) {
 }
 
 template <int Points, int Columns, const PointMatrix<Points, Columns>& Matrix>
-void merge(const Lines& given, const float* slabs, float* block) {
+void inverse_transform(const Lines& given, const float* slabs, float* block) {
   const Lines lines = given;
   for_each_vector<Columns>(lines, [&](Index to, Index from) HWY_ATTR {
     const float* slab = slabs + from;
@@ -113,11 +113,11 @@ struct Transforms {
     return {.outputs = Outputs,
             .taps = Taps,
             .error_growth = error_growth,
-            .split_input = split<points, points, input, Outputs>,
-            .split_weights = split<points, Taps, weights, Taps>,
-            .split_output = split<points, Outputs, output, Outputs>,
-            .merge_weights = merge<points, Taps, weights>,
-            .merge_output = merge<points, Outputs, output>};
+            .transform_input = transform<points, points, input, Outputs>,
+            .transform_weights = transform<points, Taps, weights, Taps>,
+            .transform_output = transform<points, Outputs, output, Outputs>,
+            .inverse_transform_weights = inverse_transform<points, Taps, weights>,
+            .inverse_transform_output = inverse_transform<points, Outputs, output>};
   }
 };
 

@@ -7,56 +7,57 @@
 namespace whorl::kernels::implicit_gemm {
 namespace {
 
-/// With its slack, and an odd number of cache lines, so that the same place in each slab falls in another cache set.
+/// Adds the slack and rounds up to an odd number of cache lines, so that the same offset in each slab falls in a
+/// different cache set.
 Index padded(Index floats) { return (divide_up(floats + cpu::slack, 16) | 1) * 16; }
 
 }  // namespace
 
-Brick brick_at(const Plan& plan, Index index) {
-  Brick brick{};
-  for (const int axis : {1, 2, 0}) {  // downwards first, so that a patch can keep rows of the one before
-    brick.first[axis] = index % plan.grid()[axis] * plan.brick()[axis];
+Tile tile_at(const Plan& plan, Index index) {
+  Tile tile{};
+  for (const int axis : {1, 2, 0}) {  // y varies fastest, so that a patch can reuse rows of the previous patch
+    tile.first[axis] = index % plan.grid()[axis] * plan.tile_size()[axis];
     index /= plan.grid()[axis];
   }
-  brick.sample = index;
-  return brick;
+  tile.sample = index;
+  return tile;
 }
 
-Box patch_of(const Plan& plan, const Brick& brick) {
-  const Gather& gather = plan.gather;
-  return {.sample = brick.sample, .cells = each_axis([&](int axis) {
-                                    return Range{
-                                        .first = gather.origin[axis] + brick.first[axis] * gather.stride[axis],
-                                        .count = (plan.brick()[axis] - 1) * gather.stride[axis] + gather.taps[axis]};
-                                  })};
+Box patch_of(const Plan& plan, const Tile& tile) {
+  const GemmProblem& problem = plan.problem;
+  const auto cells = each_axis([&](int axis) {
+    return Range{.first = problem.origin[axis] + tile.first[axis] * problem.stride[axis],
+                 .count = (plan.tile_size()[axis] - 1) * problem.stride[axis] + problem.taps[axis]};
+  });
+  return {.sample = tile.sample, .cells = cells};
 }
 
-Box result_of(const Plan& plan, const Brick& brick) {
-  const Gather& gather = plan.gather;
-  return {.sample = brick.sample, .cells = each_axis([&](int axis) {
-                                    return Range{
-                                        .first = gather.first_result[axis] + brick.first[axis] * gather.cells()[axis],
-                                        .count = plan.brick()[axis] * gather.cells()[axis]};
-                                  })};
+Box result_of(const Plan& plan, const Tile& tile) {
+  const GemmProblem& problem = plan.problem;
+  const auto cells = each_axis([&](int axis) {
+    return Range{.first = problem.first_result[axis] + tile.first[axis] * problem.cells()[axis],
+                 .count = plan.tile_size()[axis] * problem.cells()[axis]};
+  });
+  return {.sample = tile.sample, .cells = cells};
 }
 
 void fill(const cpu::Source& source, const Shape& field, const Boundaries& boundaries, const Box& box, float* values,
           int worker, Index kept_rows) {
   const Shape block = field.with_space(each_axis([&](int axis) { return box.cells[axis].count; }));
-  const auto [deep, high, wide] = each_axis([&](int axis) {
+  const auto [along_z, along_y, along_x] = each_axis([&](int axis) {
     return pad::Axis{.inputs = field.space()[axis], .before = -box.cells[axis].first, .boundary = boundaries[axis]};
   });
   for (Index z = 0; z < block.d; ++z) {
     values = std::copy(values + block.offset(0, 0, block.h - kept_rows, 0), values + block.offset(0, 1, 0, 0), values);
     for (Index y = kept_rows; y < block.h; ++y, values += block.w * block.c) {
-      cpu::Row row{.sample = box.sample, .z = deep.source(z), .y = high.source(y)};
+      cpu::Row row{.sample = box.sample, .z = along_z.source(z), .y = along_y.source(y)};
       if (row.z < 0 || row.y < 0) {
         std::fill_n(values, block.w * block.c, 0.F);
         continue;
       }
       // From left to right, since a source may overwrite what follows its cells.
       for (Index x = 0; x < block.w; x += row.cells.count) {
-        row.cells = {.first = wide.source(x), .count = std::min(wide.run_from(x), block.w - x)};
+        row.cells = {.first = along_x.source(x), .count = std::min(along_x.run_from(x), block.w - x)};
         if (row.cells.first >= 0) {
           source.read(row, values + x * block.c, worker);
         } else {
@@ -76,11 +77,11 @@ void join(const float* pieces, Index step, Index count, Index length, float* row
 
 std::vector<Index> window_starts(const Plan& plan) {
   const Shape input = plan.blocks(3).input;
-  const Extent& stride = plan.gather.stride;
+  const Extent& stride = plan.problem.stride;
   std::vector<Index> starts;
-  for (Index z = 0; z < plan.tiles[0]; ++z) {
-    for (Index y = 0; y < plan.tiles[1]; ++y) {
-      for (Index x = 0; x < plan.tiles[2]; ++x)
+  for (Index z = 0; z < plan.gemm_rows[0]; ++z) {
+    for (Index y = 0; y < plan.gemm_rows[1]; ++y) {
+      for (Index x = 0; x < plan.gemm_rows[2]; ++x)
         starts.push_back(input.offset(0, z * stride[0], y * stride[1], x * stride[2]));
     }
   }
@@ -90,18 +91,18 @@ std::vector<Index> window_starts(const Plan& plan) {
 Workspace::Workspace(const Plan& plan)
     : plan_(plan),
       patch_(reserve(plan.blocks(0).input.size())),
-      brick_(reserve(plan.blocks(0).output.size())),
-      row_(reserve(plan.brick()[2] * plan.gather.cells()[2] * plan.gather.result.c)) {
+      output_tile_(reserve(plan.blocks(0).output.size())),
+      row_(reserve(plan.tile_size()[2] * plan.problem.cells()[2] * plan.problem.result.c)) {
   for (int axis = 0; axis < 3; ++axis) {
     if (plan.schemes[axis] == nullptr) continue;
     const Blocks whole = plan.blocks(axis);
     const Blocks slab = plan.blocks(axis + 1);
-    Split& split = splits_[axis];
-    split.input =
-        Lines::along(axis, whole.input, plan.gather.stride[axis], plan.tiles[axis], padded(slab.input.size()));
-    split.output = Lines::along(axis, whole.output, 1, plan.tiles[axis], padded(slab.output.size()));
-    split.inputs = reserve(plan.points(axis) * split.input.slab_step);
-    split.outputs = reserve(plan.points(axis) * split.output.slab_step);
+    Slabs& slabs = slabs_[axis];
+    slabs.input =
+        Lines::along(axis, whole.input, plan.problem.stride[axis], plan.gemm_rows[axis], padded(slab.input.size()));
+    slabs.output = Lines::along(axis, whole.output, 1, plan.gemm_rows[axis], padded(slab.output.size()));
+    slabs.inputs = reserve(plan.points(axis) * slabs.input.slab_step);
+    slabs.outputs = reserve(plan.points(axis) * slabs.output.slab_step);
   }
 }
 
@@ -111,44 +112,43 @@ Index Workspace::reserve(Index floats) {
   return place;
 }
 
-void Workspace::fill_patch(const cpu::Source& input, const Brick& brick, bool follows, float* memory,
-                           int worker) const {
-  const Gather& gather = plan_.gather;
-  const Box patch = patch_of(plan_, brick);
-  const Index new_rows = plan_.brick()[1] * gather.stride[1];
+void Workspace::fill_patch(const cpu::Source& input, const Tile& tile, bool follows, float* memory, int worker) const {
+  const GemmProblem& problem = plan_.problem;
+  const Box patch = patch_of(plan_, tile);
+  const Index new_rows = plan_.tile_size()[1] * problem.stride[1];
   // Filling a plane may overwrite the start of the next, which must not reach the rows that are kept.
-  const bool keeps = follows && brick.first[1] > 0 && new_rows * patch.cells[2].count * gather.input.c >= cpu::slack;
-  fill(input, gather.input, gather.boundaries, patch, memory + patch_, worker,
+  const bool keeps = follows && tile.first[1] > 0 && new_rows * patch.cells[2].count * problem.input.c >= cpu::slack;
+  fill(input, problem.input, problem.boundaries, patch, memory + patch_, worker,
        keeps ? std::max<Index>(patch.cells[1].count - new_rows, 0) : 0);
 }
 
-void Workspace::deliver(const Brick& brick, float* memory, cpu::Sink& result, int share) const {
-  const Gather& gather = plan_.gather;
+void Workspace::store_tile(const Tile& tile, float* memory, cpu::Sink& result, int task) const {
+  const GemmProblem& problem = plan_.problem;
   const Shape outputs = plan_.blocks(0).output;
   const Extent corner =
-      each_axis([&](int axis) { return gather.first_result[axis] + brick.first[axis] * gather.cells()[axis]; });
-  const auto [deep, high, wide] = each_axis([&](int axis) {
+      each_axis([&](int axis) { return problem.first_result[axis] + tile.first[axis] * problem.cells()[axis]; });
+  const auto [along_z, along_y, along_x] = each_axis([&](int axis) {
     const Index first = std::max<Index>(0, -corner[axis]);
     const Index end =
-        std::min(outputs.space()[axis] * gather.cells()[axis], gather.result.space()[axis] - corner[axis]);
+        std::min(outputs.space()[axis] * problem.cells()[axis], problem.result.space()[axis] - corner[axis]);
     return Range{.first = first, .count = end - first};
   });
-  const Index piece = gather.phases[2] * gather.result.c;
-  const Index row_phases = gather.phases[0] * gather.phases[1];
+  const Index piece = problem.phases[2] * problem.result.c;
+  const Index row_phases = problem.phases[0] * problem.phases[1];
 
-  for (Index z = deep.first; z < deep.end(); ++z) {
-    for (Index y = high.first; y < high.end(); ++y) {
-      float* values = memory + brick_ + outputs.offset(0, z / gather.phases[0], y / gather.phases[1], 0);
+  for (Index z = along_z.first; z < along_z.end(); ++z) {
+    for (Index y = along_y.first; y < along_y.end(); ++y) {
+      float* values = memory + output_tile_ + outputs.offset(0, z / problem.phases[0], y / problem.phases[1], 0);
       if (row_phases > 1) {
-        const Index phase = z % gather.phases[0] * gather.phases[1] + y % gather.phases[1];
-        join(values + phase * piece, row_phases * piece, outputs.w * gather.abreast, piece, memory + row_);
+        const Index phase = z % problem.phases[0] * problem.phases[1] + y % problem.phases[1];
+        join(values + phase * piece, row_phases * piece, outputs.w * problem.x_fold, piece, memory + row_);
         values = memory + row_;
       }
-      result.write({.sample = brick.sample,
+      result.write({.sample = tile.sample,
                     .z = corner[0] + z,
                     .y = corner[1] + y,
-                    .cells = {corner[2] + wide.first, wide.count}},
-                   values + wide.first * gather.result.c, share);
+                    .cells = {corner[2] + along_x.first, along_x.count}},
+                   values + along_x.first * problem.result.c, task);
     }
   }
 }

@@ -1,4 +1,4 @@
-// What follows the product of gather.cu, in a lane's registers: `Width` neighbouring channels of a few cells.
+// The epilogue of fprop_dgrad.cu, which runs on the accumulators while they are in registers.
 #pragma once
 
 #include <whorl/kernels/conv/tensor_core/tiling.cuh>
@@ -6,68 +6,71 @@
 namespace whorl::kernels::tensor_core {
 
 struct Epilogue {
-  fused::Ending ending;
-  fused::Stage gate;  ///< Backward: the stage through whose activation the result goes back. Otherwise without an x.
+  /// The bias, residual and activation of a forward pass.
+  fused::Ending forward;
+  /// In a backward pass, the stage whose activation's derivative is applied. In a forward pass, its x is absent.
+  fused::Stage backward_stage;
   Output out;
 
-  /// What is read beside each result.
-  constexpr const View& companion() const { return gate.x.present() ? gate.x : ending.residual; }
+  /// Returns the tensor that is read along with each result: the stage's input, or the residual.
+  constexpr const View& side_input() const { return backward_stage.x.present() ? backward_stage.x : forward.residual; }
 };
 
-/// Unless `Packed`, the channels do not divide by `Width`, and values move one by one.
+/// One lane's part of the epilogue: `Width` consecutive channels of four cells. `Packed` means that the channel count
+/// is a multiple of `Width`, which allows vector loads and stores.
 template <int Width, bool Packed>
-class Lane {
+class LaneEpilogue {
  public:
   using A = Access<Bfloat16, Width>;
   using Values = A::Values;
   using Raw = Words<std::uint32_t, Width / 2>;
 
-  /// Cells by their numbers, and negative where there is none to write.
+  /// The indices of the four cells. A negative index means that there is no cell to write.
   using Cells = std::array<int, 4>;
 
-  __device__ Lane(const Epilogue& epilogue, int channel)
+  __device__ LaneEpilogue(const Epilogue& epilogue, int channel)
       : channel_(channel), count_(static_cast<int>(epilogue.out.shape.c) - channel) {}
 
   __device__ bool has_channels() const { return count_ > 0; }
 
-  /// Asked for before the product, which hides the wait.
+  /// Loads the side inputs. Call this before the main loop, which then hides the latency.
   __device__ std::array<Raw, 4> fetch(const Epilogue& epilogue, const Cells& cells) const {
-    std::array<Raw, 4> companions{};
-    if (!epilogue.companion().present()) return companions;
+    std::array<Raw, 4> side_inputs{};
+    if (!epilogue.side_input().present()) return side_inputs;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      if (cells[i] >= 0) companions[i] = load(epilogue.companion(), cells[i]);
+      if (cells[i] >= 0) side_inputs[i] = load(epilogue.side_input(), cells[i]);
     }
-    return companions;
+    return side_inputs;
   }
 
-  /// Ends or gates the results, stores them and adds them to the sums.
+  /// Applies the epilogue to the results, stores them, and adds them to the norm's sums.
   template <class Result>
-  __device__ void write(const Epilogue& epilogue, const Cells& cells, const std::array<Raw, 4>& companions,
+  __device__ void write(const Epilogue& epilogue, const Cells& cells, const std::array<Raw, 4>& side_inputs,
                         const Result& result) {
     const auto for_each_cell = [&](const auto& finish) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (cells[i] >= 0) put(epilogue.out, cells[i], finish(result(i), A::unpacked(companions[i])));
+        if (cells[i] >= 0) put(epilogue.out, cells[i], finish(result(i), A::unpacked(side_inputs[i])));
       }
     };
-    if (const fused::Stage& gate = epilogue.gate; gate.silu) {
+    if (const fused::Stage& backward_stage = epilogue.backward_stage; backward_stage.silu) {
       for_each_cell([](const Values& dy, const Values& x) {
         return A::each([&](int k) { return dy[k] * activation::quick_silu_derivative(x[k]); });
       });
-    } else if (gate.x.present()) {
-      const fused::Affine<A> affine(gate, [&](const float* values) { return parameters(values); });
-      const Values mean = parameters(gate.statistics.as());
+    } else if (backward_stage.x.present()) {
+      const fused::Affine<A> affine(backward_stage, [&](const float* values) { return parameters(values); });
+      const Values mean = parameters(backward_stage.statistics.as());
       for_each_cell([&](const Values& dy, const Values& x) {
-        const Values dz = affine.pass_back(x, dy, gate.slope);
+        const Values dz = affine.backprop(x, dy, backward_stage.slope);
         norm::add_gradient_terms<A>(sums, dz, x, mean);
         return dz;
       });
     } else {
-      const Values bias = parameters(epilogue.ending.bias.as());
+      const Values bias = parameters(epilogue.forward.bias.as());
       for_each_cell([&](const Values& product, const Values& residual) {
         const Values y = A::rounded(A::each(
-            [&](int k) { return fused::leaky(product[k] + residual[k] + bias[k], epilogue.ending.function.slope); }));
+            [&](int k) { return fused::leaky(product[k] + residual[k] + bias[k], epilogue.forward.function.slope); }));
         norm::add_powers<A>(sums, y);
         return y;
       });
@@ -77,7 +80,7 @@ class Lane {
   Sums<A, 2> sums{};
 
  private:
-  /// This lane's share of one float a channel, or zeros if there are none.
+  /// Returns this lane's part of a per-channel array, or zeros if the array is null.
   __device__ Values parameters(const float* values) const {
     if (values == nullptr || !has_channels()) return {};
     if constexpr (Packed) return A::Wide::load(values + channel_);
@@ -113,7 +116,7 @@ class Lane {
   }
 
   int channel_;
-  int count_;  ///< Of the channels from there on.
+  int count_;  ///< The number of channels from `channel_` to the last.
 };
 
 }  // namespace whorl::kernels::tensor_core

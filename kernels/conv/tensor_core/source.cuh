@@ -1,3 +1,4 @@
+// Describes a convolution's input so that staging.cuh can copy it with address arithmetic alone.
 #pragma once
 
 #include <whorl/kernels/fused/op.h>
@@ -6,11 +7,11 @@
 
 namespace whorl::kernels::tensor_core {
 
-/// A boundary as arithmetic, good for up to one length of the axis beyond its edges.
+/// A boundary condition as branch-free arithmetic. It is valid up to one axis length beyond each edge.
 struct Edge {
   static Edge of(Boundary boundary, Index size);
 
-  /// The cell that stands for a place. It lies outside the axis where the boundary is zero.
+  /// Returns the cell to read for a position. For zero padding, the result lies outside the axis.
   constexpr int cell_at(int place) const {
     const int outside = place * sign + (place < 0 ? before : after);
     return static_cast<unsigned>(place) < static_cast<unsigned>(size) ? place : outside;
@@ -22,11 +23,11 @@ struct Edge {
   int after;
 };
 
-/// A convolution's input in the form that staging.cuh copies. Each part's channels divide by four.
+/// A convolution's input: one part, or two that are concatenated. Each part's channel count is a multiple of four.
 struct Source {
   struct Part {
     fused::Stage stage;
-    cuda::Ints doublings;  ///< How often each axis is up-sampled by two, to the nearest cell.
+    cuda::Ints doublings;  ///< The base-2 logarithm of each axis's nearest-neighbour up-sampling factor.
     int first_channel;
   };
 
@@ -39,8 +40,8 @@ struct Source {
   bool divides_by_eight;
 };
 
-/// Makes a Source. A stage that interpolates or up-samples by no power of two, or whose channels do not divide by four,
-/// first takes a pass through scratch memory.
+/// Builds a Source. A stage is first written to scratch memory if it interpolates, if its up-sampling factor is not a
+/// power of two, or if its channel count is not a multiple of four.
 class SourceBuilder {
  public:
   explicit SourceBuilder(const fused::Input& input, const Boundaries& boundaries = {})
@@ -49,7 +50,7 @@ class SourceBuilder {
   Shape shape() const { return input_.shape(); }
   const Boundaries& boundaries() const { return boundaries_; }
 
-  /// Padding the first part's channels would move those of the second.
+  /// Returns false if the first of two parts needs its channels padded, which would shift the second part's channels.
   bool is_possible() const { return !input_.is_joined() || input_.first.x.shape.c % 4 == 0; }
   std::size_t scratch_bytes() const;
   Source build(void* scratch, const Stream& stream) const;

@@ -1,6 +1,6 @@
-// From a source to a region of shared memory. Boundaries, up-sampling and joining only change the addresses that are
-// read; the norm and the activation follow in place. Cells outside the tensor and channels past its last are zero.
-// A thread moves one *piece* of a cell at a time, and always the same channels.
+// Stages a Source in shared memory with cp.async. Boundary conditions, up-sampling and concatenation only change the
+// addresses that are read, and the norm and the activation are then applied in place. Cells and channels outside the
+// tensor are zero. A *piece* is one cp.async: 4 or 8 channels of a cell. A thread always copies the same channels.
 #pragma once
 
 #include <whorl/kernels/conv/tensor_core/source.cuh>
@@ -8,14 +8,14 @@
 
 namespace whorl::kernels::tensor_core {
 
-/// A bit for each of a thread's pieces: whether it lies in the tensor.
-using Pieces = std::uint32_t;
-static_assert(most_shared_bytes / 2 / (block_size * 8) <= 32, "pieces have at least eight bytes");
+/// Bit i is set if a thread's i-th piece lies inside the tensor.
+using PieceMask = std::uint32_t;
+static_assert(max_shared_bytes / 2 / (block_size * 8) <= 32, "pieces have at least eight bytes");
 
-/// Where a thread's pieces of `Width` channels lie.
+/// The positions and strides of a thread's pieces of `Width` channels.
 template <int Width>
-struct PieceWalk {
-  __device__ PieceWalk(const Region& region, int first_channel, uint4* memory)
+struct PieceCursor {
+  __device__ PieceCursor(const Region& region, int first_channel, uint4* memory)
       : channel(first_channel + (first_value() & (region.pitch() - 1))),
         first_cell(first_value() >> region.pitch_bits),
         cell_step(block_size * Width >> region.pitch_bits),
@@ -33,21 +33,22 @@ struct PieceWalk {
 };
 
 template <int Width>
-__device__ Pieces start_pieces(const Source& source, const Region& region, const Placement& placement, uint4* memory) {
-  const PieceWalk<Width> walk(region, placement.first_channel, memory);
-  const Source::Part& part = source.part_with(walk.channel);
+__device__ PieceMask start_pieces(const Source& source, const Region& region, const Placement& placement,
+                                  uint4* memory) {
+  const PieceCursor<Width> cursor(region, placement.first_channel, memory);
+  const Source::Part& part = source.part_with(cursor.channel);
   const View& x = part.stage.x;
-  const int channel = walk.channel - part.first_channel;
-  // A thread without a channel finds the tensor empty. Addresses outside it are worked out but not used.
+  const int channel = cursor.channel - part.first_channel;
+  // A thread beyond the last channel sees an empty tensor. Addresses outside the tensor are computed but not read.
   const Shape field{
       .d = channel < x.shape.c ? source.edges[0].size : 0, .h = source.edges[1].size, .w = source.edges[2].size};
   const auto first = reinterpret_cast<std::uintptr_t>(x.data) + channel * sizeof(Bfloat16);
   const auto cell_bytes = static_cast<std::uint32_t>(x.shape.c * sizeof(Bfloat16));
-  Pieces pieces = 0;
-  Pieces bit = 1;
-  SharedAddress to = shared_address(walk.first);
+  PieceMask pieces = 0;
+  PieceMask bit = 1;
+  SharedAddress to = shared_address(cursor.first);
 #pragma unroll 1
-  for (int number = walk.first_cell; number < region.cells; number += walk.cell_step) {
+  for (int number = cursor.first_cell; number < region.cells; number += cursor.cell_step) {
     const Ints within = region.at(number);
     Ints at = each_axis([&](int axis) { return placement.origin.at[axis] + within[axis] * placement.step[axis]; });
     if (source.has_boundaries) at = each_axis([&](int axis) { return source.edges[axis].cell_at(at[axis]); });
@@ -57,42 +58,43 @@ __device__ Pieces start_pieces(const Source& source, const Region& region, const
     start_copy<2 * Width>(to, first + std::uintptr_t{cell} * cell_bytes, inside);
     if (inside) pieces |= bit;
     bit <<= 1U;
-    to += walk.step * sizeof(Bfloat16);
+    to += cursor.step * sizeof(Bfloat16);
   }
   return pieces;
 }
 
 template <int Width>
 __device__ void finish_pieces(const Source& source, const Region& region, int first_channel, uint4* memory,
-                              Pieces pieces) {
+                              PieceMask pieces) {
   using A = Access<Bfloat16, Width>;
-  const PieceWalk<Width> walk(region, first_channel, memory);
-  const Source::Part& part = source.part_with(walk.channel);
+  const PieceCursor<Width> cursor(region, first_channel, memory);
+  const Source::Part& part = source.part_with(cursor.channel);
   const auto change_each = [&](const auto& change) {
     finish_copies();
 #pragma unroll 1
-    for (int place = 0; pieces != 0; place += walk.step, pieces >>= 1U) {
-      if (pieces % 2 == 1) A::store(walk.first + place, change(A::load(walk.first + place)));
+    for (int place = 0; pieces != 0; place += cursor.step, pieces >>= 1U) {
+      if (pieces % 2 == 1) A::store(cursor.first + place, change(A::load(cursor.first + place)));
     }
   };
   if (part.stage.silu) {
     change_each([](const A::Values& x) { return A::each([&](int k) { return activation::quick_silu(x[k]); }); });
   } else if (part.stage.changes_values()) {
-    const fused::Affine<A> affine(part.stage, pieces != 0 ? walk.channel - part.first_channel : 0);
+    const fused::Affine<A> affine(part.stage, pieces != 0 ? cursor.channel - part.first_channel : 0);
     change_each([&](const A::Values& x) { return affine.activate(x, part.stage.slope); });
   }
 }
 
-/// Starts the copies. All threads of the block call it.
-__device__ inline Pieces start_staging(const Source& source, const Region& region, const Placement& placement,
-                                       uint4* memory) {
+/// Starts the asynchronous copies. All threads of the block must call this.
+__device__ inline PieceMask start_staging(const Source& source, const Region& region, const Placement& placement,
+                                          uint4* memory) {
   return source.divides_by_eight ? start_pieces<8>(source, region, placement, memory)
                                  : start_pieces<4>(source, region, placement, memory);
 }
 
-/// Waits for this thread's copies, and applies the stages to them. Other threads see them after a barrier.
+/// Waits for this thread's copies, and applies the norm and the activation. Other threads see the values after a
+/// barrier.
 __device__ inline void finish_staging(const Source& source, const Region& region, int first_channel, uint4* memory,
-                                      Pieces pieces) {
+                                      PieceMask pieces) {
   if (source.changes_values && source.divides_by_eight) {
     finish_pieces<8>(source, region, first_channel, memory, pieces);
   } else if (source.changes_values) {

@@ -5,9 +5,9 @@
 namespace whorl::kernels::tensor_core {
 namespace {
 
-/// Shared memory holds one tile's operands while the next one's arrive.
-constexpr Index most_bytes = most_shared_bytes / 2;
-/// Up to this, the L1 cache that shares its room with them still holds the weights.
+/// The limit for one buffer. Shared memory holds two, so the next tile's operands can arrive meanwhile.
+constexpr Index max_bytes = max_shared_bytes / 2;
+/// With a halo up to this size, the L1 cache, which shares its capacity with shared memory, still holds the weights.
 constexpr Index comfortable_bytes = 24 << 10;
 /// Fewer channels at a time would use only part of each 32-byte sector that is read.
 constexpr int sector_values = 16;
@@ -16,7 +16,7 @@ int power_of_two_for(Index count) { return static_cast<int>(std::bit_ceil(static
 
 bool fits_32_bits(const Shape& shape) { return shape.size() > 0 && shape.cells() < Index{1} << 30; }
 
-/// Whether all that the result reads lies within the reach of an Edge.
+/// Returns whether every position that is read lies within the range for which an Edge is valid.
 bool stays_near_edges(const conv::Window& window, bool transposed, const Shape& in, const Boundaries& boundaries,
                       const Shape& w, const Shape& out) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -82,15 +82,16 @@ Extent tiles_of(const Tiling& tiling, const Extent& rows, const Shape& out) {
   });
 }
 
-/// The shape of tile that stages and multiplies the least, counting those that stick out of the field.
+/// Returns the tile shape with the least staging and multiplying, counting the waste where tiles overhang the field.
 Extent choose_rows(const Tiling& tiling, Index count, int pitch, const Shape& out) {
   std::pair best{std::numeric_limits<Index>::max(), Extent{}};
   for (Index width = 1; width <= count; width *= 2) {
     for (Index height = 2; width * height <= count; height *= 2) {
       const Extent rows{count / (width * height), height, width};
       const Extent halo = halo_of(tiling, rows, pitch);
-      constexpr Index cost_of_a_short_run = 4;        // in cells
-      const Index cost_of_a_row = width < 8 ? 8 : 4;  // ldmatrix takes eight, which then clash in the banks
+      constexpr Index cost_of_a_short_run = 4;  // in cells
+      // ldmatrix reads eight rows, so narrower tiles have bank conflicts
+      const Index cost_of_a_row = width < 8 ? 8 : 4;
       const Index cost = halo[0] * halo[1] * (halo[2] + cost_of_a_short_run) + cost_of_a_row * count * tiling.fold;
       best = std::min(best, {cost * volume(tiles_of(tiling, rows, out)), rows});
     }
@@ -98,16 +99,16 @@ Extent choose_rows(const Tiling& tiling, Index count, int pitch, const Shape& ou
   return best.second;
 }
 
-/// Takes fewer channels at a time until the halo fits beside `other_bytes`, and says whether it does.
+/// Halves the channels of a slab until the halo fits beside `other_bytes`. Returns whether the halo fits.
 bool choose_slabs(Tiling& tiling, const Extent& rows, int pitch, Index other_bytes) {
   for (;; pitch /= 2) {
     const Extent halo = halo_of(tiling, rows, pitch);
-    if (volume(halo) > most_bytes) return false;
+    if (volume(halo) > max_bytes) return false;
     tiling.halo = Region::of(halo, pitch, tiling.fold * tiling.spacing[2] * pitch / chunk_values);
     tiling.run_chunks = static_cast<int>(run_cells(tiling, pitch) * pitch / chunk_values);
     tiling.slabs = Grid({tiling.step[0], tiling.step[1], divide_up(tiling.inputs, pitch)});
     const Index bytes = tiling.halo.chunks() * Index{sizeof(uint4)};
-    const bool fits = bytes + other_bytes <= most_bytes && 2 * tiling.chunk_pairs() <= most_chunks;
+    const bool fits = bytes + other_bytes <= max_bytes && 2 * tiling.chunk_pairs() <= max_chunks;
     if (fits && (bytes <= comfortable_bytes || pitch <= sector_values)) return true;
     if (pitch <= chunk_values) return false;
   }
@@ -120,7 +121,7 @@ Region Region::of(Extent size, int pitch, int row_chunks) {
   const int planes = 1 << plane_bits;
   size[2] = round_up(size[2] * pitch, planes * chunk_values) / pitch;  // each line starts in the first plane
   const auto cells = static_cast<int>(volume(size));
-  const int stagger = planes == 1 ? 0 : std::max(1, 8 / planes);  // so that writes do not clash in the banks either
+  const int stagger = planes == 1 ? 0 : std::max(1, 8 / planes);  // avoids bank conflicts in the writes too
   return {.size = each_axis([&](int axis) { return static_cast<int>(size[axis]); }),
           .reciprocals = each_axis([&](int axis) { return static_cast<std::uint32_t>((1U << 31U) / size[axis] + 1); }),
           .cells = cells,
@@ -130,10 +131,10 @@ Region Region::of(Extent size, int pitch, int row_chunks) {
 }
 
 std::optional<Tiling> Tiling::of(const conv::Window& window, bool transposed, const Shape& in,
-                                 const Boundaries& boundaries, const Shape& w, const Shape& out, bool holds_outputs) {
+                                 const Boundaries& boundaries, const Shape& w, const Shape& out, bool stages_dy) {
   const Index reach =
       std::max({std::ranges::max(window.stride), std::ranges::max(window.padding), std::ranges::max(w.space())});
-  if (std::max(in.c, out.c) > most_channels || !fits_32_bits(in) || !fits_32_bits(out) || reach > 16)
+  if (std::max(in.c, out.c) > max_channels || !fits_32_bits(in) || !fits_32_bits(out) || reach > 16)
     return std::nullopt;
   if (!stays_near_edges(window, transposed, in, boundaries, w, out)) return std::nullopt;
 
@@ -142,11 +143,11 @@ std::optional<Tiling> Tiling::of(const conv::Window& window, bool transposed, co
   choose_phases(tiling, window, w);
   choose_columns(tiling, pitch);
 
-  for (tiling.row_count = most_rows; tiling.row_count >= warp_size; tiling.row_count /= 2) {
+  for (tiling.row_count = max_rows; tiling.row_count >= warp_size; tiling.row_count /= 2) {
     const Extent rows = choose_rows(tiling, tiling.row_count, pitch, out);
-    tiling.outputs_held =
+    tiling.dy_tile =
         Region::of({rows[0], rows[1], rows[2] * tiling.fold}, tiling.output_pitch, tiling.columns() / chunk_values);
-    if (!choose_slabs(tiling, rows, pitch, holds_outputs ? tiling.outputs_held.chunks() * sizeof(uint4) : 0)) continue;
+    if (!choose_slabs(tiling, rows, pitch, stages_dy ? tiling.dy_tile.chunks() * sizeof(uint4) : 0)) continue;
     tiling.rows = each_axis([&](int axis) { return static_cast<int>(rows[axis]); });
     tiling.tiles = Grid(tiles_of(tiling, rows, out));
     tiling.items = static_cast<int>(out.n * volume(tiles_of(tiling, rows, out)));

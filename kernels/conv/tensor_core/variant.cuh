@@ -1,22 +1,23 @@
+// Registers the "tensor_core" variant, and chooses its launch grid.
 #pragma once
 
 #include <whorl/kernels/conv/tensor_core/tiling.cuh>
 
 namespace whorl::kernels::tensor_core {
 
-/// As many blocks along x, which share out the tiles, as let all run at once.
+/// Returns a grid with as many blocks along x as can all be resident at once. Those blocks divide the tiles.
 inline dim3 grid_for(const Tiling& tiling, Index y, Device device, Index z = 1) {
   const Index x = std::clamp<Index>(resident_blocks * gpu_of(device).multiprocessors / (y * z), 1, tiling.items);
   return {static_cast<unsigned>(x), static_cast<unsigned>(y), static_cast<unsigned>(z)};
 }
 
-/// With more channels than this on both sides, a layer is bound by arithmetic, at which cuDNN is better.
-constexpr int most_narrow_channels = 32;
+/// With more input and output channels than this, a layer is compute-bound, and cuDNN is faster.
+constexpr int max_narrow_channels = 32;
 
-/// The row for a kernel from whose fused form a `Problem` can be made. Untuned, it runs where it saves passes over
-/// memory: in narrow, fused layers.
+/// Registers the variant for `Args`. `Problem` must be constructible from the fused form of `Args`. Without tuning, the
+/// variant is preferred where it saves passes over memory: in fused layers with few channels.
 template <class Args, class Problem>
-struct Row {
+struct RegisterTensorCore {
   static Problem problem(const Args& args) { return Problem(fused::as_fused(args)); }
 
   static bool supports(const Args& args) {
@@ -26,7 +27,7 @@ struct Row {
 
   static bool is_narrow(const Args& args) {
     const Tiling tiling = problem(args).tiling();
-    return std::min(tiling.inputs, tiling.outputs) <= most_narrow_channels;
+    return std::min(tiling.inputs, tiling.outputs) <= max_narrow_channels;
   }
 
   Register<Args> row{{.name = "tensor_core",

@@ -1,4 +1,5 @@
-// A Product on Intel's AMX. `Tiles` has the instructions, so that tests can put software in their place.
+// Computes a Product on Intel AMX, where a fragment is one tile register. The `Tiles` parameter supplies the
+// instructions, so that tests can substitute a software model.
 #pragma once
 
 #include <whorl/kernels/cpu/bf16/unit.h>
@@ -8,7 +9,7 @@
 
 namespace whorl::kernels::bf16::amx {
 
-/// What LDTILECFG reads.
+/// The operand of LDTILECFG.
 struct alignas(64) Configuration {
   std::uint8_t palette = 1;
   std::uint8_t start_row = 0;
@@ -18,7 +19,7 @@ struct alignas(64) Configuration {
 };
 static_assert(sizeof(Configuration) == 64);
 
-// The eight registers hold two by two tiles of sums, from number 0 on, and two tiles of each operand.
+// Registers 0 to 3 hold 2 x 2 fragments of sums, 4 and 5 hold fragments of A, and 6 and 7 fragments of B.
 constexpr int first_a = 4;
 constexpr int first_b = 6;
 
@@ -26,8 +27,8 @@ inline Configuration configuration_for(Index depth) {
   Configuration configuration;
   for (int number = 0; number < 8; ++number) {
     const bool is_a = number >= first_a && number < first_b;
-    configuration.rows[number] = static_cast<std::uint8_t>(number >= first_b ? depth : tile);
-    configuration.row_bytes[number] = static_cast<std::uint16_t>(4 * (is_a ? depth : tile));
+    configuration.rows[number] = static_cast<std::uint8_t>(number >= first_b ? depth : fragment_size);
+    configuration.row_bytes[number] = static_cast<std::uint16_t>(4 * (is_a ? depth : fragment_size));
   }
   return configuration;
 }
@@ -48,18 +49,18 @@ void multiply_block(const Product& product, const Index* rows, const Index* colu
   const auto for_each_sum = [&](const auto& body) {
     for_each_constant<Rows>([&]<int I>() {
       for_each_constant<Columns>(
-          [&]<int J>() { body.template operator()<2 * I + J>(c + tile * (I * product.c_step + J)); });
+          [&]<int J>() { body.template operator()<2 * I + J>(c + fragment_size * (I * product.c_step + J)); });
     });
   };
 
   for_each_sum([&]<int Sum>(const float* sums) {
     product.accumulate ? Tiles::template load<Sum>(sums, c_bytes) : Tiles::template zero<Sum>();
   });
-  for (const cpu::Run run : product.runs) {
+  for (const cpu::Segment segment : product.segments) {
     for_each_constant<Rows>([&]<int I>() {
-      Tiles::template load<first_a + I>(a + rows[I] + run.a, a_bytes);
+      Tiles::template load<first_a + I>(a + rows[I] + segment.a, a_bytes);
       for_each_constant<Columns>([&]<int J>() {
-        if constexpr (I == 0) Tiles::template load<first_b + J>(b + columns[J] + run.b, b_bytes);
+        if constexpr (I == 0) Tiles::template load<first_b + J>(b + columns[J] + segment.b, b_bytes);
         Tiles::template dot<2 * I + J, first_a + I, first_b + J>();
       });
     });
@@ -71,13 +72,14 @@ template <class Tiles>
 void multiply(const Product& product, const Bfloat16* a, const Pair* b, float* c) {
   constexpr std::array blocks{std::array{multiply_block<Tiles, 1, 1>, multiply_block<Tiles, 1, 2>},
                               std::array{multiply_block<Tiles, 2, 1>, multiply_block<Tiles, 2, 2>}};
-  const Index rows = std::ssize(product.row_tiles);
-  const Index columns = std::ssize(product.column_tiles);
+  const Index rows = std::ssize(product.row_fragments);
+  const Index columns = std::ssize(product.column_fragments);
   Tiles::configure(configuration_for(product.depth));
   for (Index i = 0; i < rows; i += 2) {
     for (Index j = 0; j < columns; j += 2) {
-      blocks[i + 1 < rows ? 1 : 0][j + 1 < columns ? 1 : 0](product, &product.row_tiles[i], &product.column_tiles[j], a,
-                                                            b, c + tile * (i * product.c_step + j));
+      blocks[i + 1 < rows ? 1 : 0][j + 1 < columns ? 1 : 0](product, &product.row_fragments[i],
+                                                            &product.column_fragments[j], a, b,
+                                                            c + fragment_size * (i * product.c_step + j));
     }
   }
   Tiles::release();  // or the system would save 8 KiB of registers whenever it interrupts this thread

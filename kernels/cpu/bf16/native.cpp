@@ -1,4 +1,4 @@
-// The real instructions, and whether this machine has them.
+// The real AMX and AVX-512 BF16 instructions, and the checks of whether this machine has them.
 #include <whorl/kernels/cpu/bf16/unit.h>
 
 #ifdef __x86_64__

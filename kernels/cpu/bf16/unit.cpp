@@ -22,13 +22,18 @@ const Unit* fastest_working_unit() {
 
 }  // namespace
 
-// Three tiles each way reach every shape of register block.
+// Three fragments each way exercise every shape of register block.
 bool passes_self_test(const Unit& candidate) {
-  constexpr std::array<Index, 3> tiles{0, 21, 50};
-  constexpr std::array runs{cpu::Run{.a = 0, .b = 3}, cpu::Run{.a = 7, .b = 40}};
-  constexpr Index size = tile * std::ssize(tiles);
-  Product product{
-      .row_tiles = tiles, .column_tiles = tiles, .runs = runs, .depth = 5, .a_step = 9, .b_step = 17, .c_step = size};
+  constexpr std::array<Index, 3> fragments{0, 21, 50};
+  constexpr std::array segments{cpu::Segment{.a = 0, .b = 3}, cpu::Segment{.a = 7, .b = 40}};
+  constexpr Index size = fragment_size * std::ssize(fragments);
+  Product product{.row_fragments = fragments,
+                  .column_fragments = fragments,
+                  .segments = segments,
+                  .depth = 5,
+                  .a_step = 9,
+                  .b_step = 17,
+                  .c_step = size};
   std::vector<Bfloat16> a(256);
   std::vector<Pair> b(256);
   for (Index i = 0; i < 256; ++i) {
@@ -41,13 +46,13 @@ bool passes_self_test(const Unit& candidate) {
   candidate.multiply(product, a.data(), b.data(), c.data());
 
   for (Index place = 0; place < size * size; ++place) {
-    const Index row = tiles[place / size / tile] + place / size % tile * product.a_step;
-    const Index column = tiles[place % size / tile] + place % tile;
+    const Index row = fragments[place / size / fragment_size] + place / size % fragment_size * product.a_step;
+    const Index column = fragments[place % size / fragment_size] + place % fragment_size;
     float sum = 0;
-    for (const cpu::Run& run : runs) {
+    for (const cpu::Segment& segment : segments) {
       for (Index k = 0; k < product.depth; ++k) {
-        const Pair pair = b[column + run.b + k * product.b_step];
-        sum += a[row + run.a + 2 * k] * pair.first + a[row + run.a + 2 * k + 1] * pair.second;
+        const Pair pair = b[column + segment.b + k * product.b_step];
+        sum += a[row + segment.a + 2 * k] * pair.first + a[row + segment.a + 2 * k + 1] * pair.second;
       }
     }
     if (c[place] != 2 * sum) return false;

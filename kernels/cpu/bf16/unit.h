@@ -1,40 +1,40 @@
-// Products of bfloat16 matrices on the CPU, summed in float32.
+// The interface to the CPU's bfloat16 matrix units (AMX and AVX-512 BF16), which accumulate in float32.
 #pragma once
 
 #include <whorl/core/bfloat16.h>
-#include <whorl/kernels/cpu/panel.h>
+#include <whorl/kernels/cpu/micro_kernel.h>
 
 #include <span>
 #include <string_view>
 
 namespace whorl::kernels::bf16 {
 
-/// The instructions multiply two neighbouring terms of a sum at once.
+/// Two values that are consecutive along K, which the instructions multiply together (the VNNI layout).
 struct Pair {
   Bfloat16 first;
   Bfloat16 second;
 };
 
-/// The rows and columns of a tile of sums, and the most pairs that one step adds to it.
-constexpr Index tile = 16;
+/// A *fragment* is a 16 x 16 block of the result. One instruction of AMX adds up to 16 pairs to each of its sums.
+constexpr Index fragment_size = 16;
 
-/// How to walk the operands, which lets a convolution read its windows in place. For the tiles i and j:
+/// The layout of a GEMM's operands, which lets a convolution read its windows in place. For fragment (i, j):
 ///
-///   c[(16 i + m) * c_step + 16 j + n] = the sum, over runs and over k < depth, of the dot product of
-///       the two values from a[row_tiles[i] + run.a + m * a_step + 2 k] on, and
-///       the pair b[column_tiles[j] + run.b + k * b_step + n]
+///   c[(16 i + m) * c_step + 16 j + n] = the sum, over segments and over k < depth, of the dot product of
+///       the two values that start at a[row_fragments[i] + segment.a + m * a_step + 2 k], and
+///       the pair b[column_fragments[j] + segment.b + k * b_step + n]
 struct Product {
-  std::span<const Index> row_tiles;
-  std::span<const Index> column_tiles;
-  std::span<const cpu::Run> runs;
-  Index depth = tile;
+  std::span<const Index> row_fragments;
+  std::span<const Index> column_fragments;
+  std::span<const cpu::Segment> segments;
+  Index depth = fragment_size;
   Index a_step = 0;
   Index b_step = 0;
   Index c_step = 0;
   bool accumulate = false;
 };
 
-/// About how many cycles one run takes for one tile, for the planner. These are estimates, not measurements.
+/// The planner's estimate of the cycles for one segment of one fragment. The numbers are not measured.
 struct Cost {
   double for_a_run;
   double for_a_pair;
@@ -45,7 +45,7 @@ struct Cost {
 /// The multiplication takes 16 cycles at any depth, and its loads somewhat longer.
 constexpr Cost amx_cost{.for_a_run = 24, .for_a_pair = 0};
 /// An instruction takes about as long as a float32 multiply-add.
-constexpr Cost avx512_cost{.for_a_run = 4, .for_a_pair = 0.6 * tile};
+constexpr Cost avx512_cost{.for_a_run = 4, .for_a_pair = 0.6 * fragment_size};
 
 /// An instruction set that computes Products.
 struct Unit {
@@ -54,16 +54,16 @@ struct Unit {
   Cost cost;
 };
 
-/// Those that this processor and system offer, the fastest first.
+/// Returns the units that this processor and operating system offer, fastest first.
 std::span<const Unit> native_units();
 
-/// The fastest one that gets a small product right, or null.
+/// Returns the fastest unit that passes its self-test, or null if none does.
 const Unit* unit();
 
-/// For tests: makes `unit` return this one, or with null the usual one.
+/// For tests: makes `unit()` return `chosen`. Null restores the default.
 void override_for_tests(const Unit* chosen);
 
-/// Whether a unit agrees with plain loops on whole numbers, which it should multiply exactly.
+/// Returns whether a unit agrees exactly with plain loops on a small product of integers.
 bool passes_self_test(const Unit& candidate);
 
 }  // namespace whorl::kernels::bf16

@@ -1,15 +1,15 @@
-#include <whorl/kernels/conv/cpu/gather.h>
+#include <whorl/kernels/conv/cpu/gemm_problem.h>
 
 namespace whorl::kernels::implicit_gemm {
 namespace {
 
-/// For dividends of either sign.
+/// Returns a / b rounded down, for `a` of either sign.
 Index floor_of(Index a, Index b) { return a >= 0 ? a / b : -divide_up(-a, b); }
 Index ceiling_of(Index a, Index b) { return -floor_of(-a, b); }
 
 }  // namespace
 
-Gather Gather::forward(const conv::Window& window, const Shape& x, const Shape& w, const Shape& y) {
+GemmProblem GemmProblem::forward(const conv::Window& window, const Shape& x, const Shape& w, const Shape& y) {
   return {.input = x,
           .result = y,
           .weights = w,
@@ -19,8 +19,8 @@ Gather Gather::forward(const conv::Window& window, const Shape& x, const Shape& 
           .outputs = y.space()};
 }
 
-Gather Gather::backward(const conv::Window& window, const Shape& dy, const Shape& w, const Shape& dx) {
-  Gather gather{.input = dy, .result = dx, .weights = w, .transposed = true, .phases = window.stride};
+GemmProblem GemmProblem::backward(const conv::Window& window, const Shape& dy, const Shape& w, const Shape& dx) {
+  GemmProblem problem{.input = dy, .result = dx, .weights = w, .transposed = true, .phases = window.stride};
   for (int axis = 0; axis < 3; ++axis) {
     // Cell i of dx reads cell o of dy through weight i + padding - o * stride. Of the ways to group the cells of dx
     // into outputs, take the first with the shortest window.
@@ -29,27 +29,27 @@ Gather Gather::backward(const conv::Window& window, const Shape& dy, const Shape
       const Index reach = window.padding[axis] - shift;
       const Index origin = ceiling_of(reach - (w.space()[axis] - 1), stride);
       const Index taps = floor_of(reach + stride - 1, stride) - origin + 1;
-      if (shift > 0 && taps >= gather.taps[axis]) continue;
-      gather.taps[axis] = taps;
-      gather.origin[axis] = origin;
-      gather.outputs[axis] = divide_up(dx.space()[axis] + shift, stride);
-      gather.first_result[axis] = -shift;
-      gather.first_weight[axis] = reach - origin * stride;
+      if (shift > 0 && taps >= problem.taps[axis]) continue;
+      problem.taps[axis] = taps;
+      problem.origin[axis] = origin;
+      problem.outputs[axis] = divide_up(dx.space()[axis] + shift, stride);
+      problem.first_result[axis] = -shift;
+      problem.first_weight[axis] = reach - origin * stride;
     }
   }
-  return gather;
+  return problem;
 }
 
-Gather Gather::widened(Index times) const {
-  Gather wide = *this;
-  wide.abreast = times;
+GemmProblem GemmProblem::folded(Index times) const {
+  GemmProblem wide = *this;
+  wide.x_fold = times;
   wide.taps[2] += (times - 1) * stride[2];
   wide.stride[2] *= times;
   wide.outputs[2] = divide_up(outputs[2], times);
   return wide;
 }
 
-Gather::Column Gather::column(Index index) const {
+GemmProblem::Column GemmProblem::column(Index index) const {
   const Index channel = index % result.c;
   const Index cell = index / result.c;
   const Extent phase{cell / (phases[1] * phases[2]) % phases[0], cell / phases[2] % phases[1], cell % phases[2]};
@@ -68,7 +68,7 @@ Gather::Column Gather::column(Index index) const {
     column.first += (at_tap_zero - first * phases[axis]) * weight_step[axis];
     column.tap_step[axis] *= -phases[axis];
   }
-  column.taps[2].first += cell / volume(phases) * (stride[2] / abreast);
+  column.taps[2].first += cell / volume(phases) * (stride[2] / x_fold);
   return column;
 }
 

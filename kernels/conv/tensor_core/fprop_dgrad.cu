@@ -1,5 +1,9 @@
-// Forward and backward-data: outputs (rows x columns) = halo (rows x depth) weights (depth x columns).
-// A warp takes 16 rows and their neighbours in y. While it multiplies, the block's next halo is on its way.
+// The forward pass (fprop) and the input gradient (dgrad) on tensor cores, in the terms of tiling.cuh:
+//
+//   outputs (rows x columns) = halo (rows x depth) * weights (depth x columns)
+//
+// A warp computes two lines of 16 rows that are neighbours in y. The halo is double-buffered: the next one is copied
+// while the warps multiply.
 #include <whorl/kernels/conv/tensor_core/epilogue.cuh>
 #include <whorl/kernels/conv/tensor_core/source.cuh>
 #include <whorl/kernels/conv/tensor_core/staging.cuh>
@@ -8,27 +12,27 @@
 namespace whorl::kernels::tensor_core {
 namespace {
 
-/// How far one of a lane's four results lies from its first: eight rows on, one line down, or both.
-struct Hop {
+/// The offset from a lane's first result to one of its four: eight rows on, one line down, both or neither.
+struct ResultOffset {
   Ints along;
   int cells;
 };
 
-struct Gather {
+struct ConvParams {
   Tiling tiling;
-  Grid row_pairs;  ///< The tile's rows, by twos in y.
-  std::array<Hop, 4> hops;
+  Grid row_pairs;  ///< The tile's rows, in pairs along y.
+  std::array<ResultOffset, 4> result_offsets;
   Source source;
   View w;
   Epilogue epilogue;
-  uint4* weights;    ///< By phase, group, slab, step, pair of 8-column tiles and lane.
-  double* partials;  ///< Null if no sums are wanted.
+  uint4* weights;    ///< Packed by phase, group, slab, step, pair of 8-column tiles and lane.
+  double* partials;  ///< The norm's partial sums, or null if none are wanted.
 };
 
-/// The weight between a value of a row and one of its columns, or zero where the two do not meet.
-__device__ float spread_weight(const Gather& problem, const Ints& of_block, int group, int slab, int depth,
+/// Returns the element of the GEMM's B matrix at (depth, column): a weight, or zero if the filter has none there.
+__device__ float packed_weight(const ConvParams& params, const Ints& of_block, int group, int slab, int depth,
                                int column) {
-  const Tiling& tiling = problem.tiling;
+  const Tiling& tiling = params.tiling;
   const auto [folded, phase] = tiling.place_of_column(of_block, column);
   const int step = depth / 16;
   const int chunk = step / tiling.taps[1] * 2 + depth / chunk_values % 2;
@@ -44,18 +48,19 @@ __device__ float spread_weight(const Gather& problem, const Ints& of_block, int 
                     ? (phase[axis] + tiling.padding[axis]) % growth + (tiling.taps[axis] - 1 - tap[axis]) * growth
                     : tiling.phase_of_slab(slab)[axis] + tap[axis] * tiling.step[axis];
   }
-  if (!is_inside(tap, problem.w.shape)) return 0;
-  return problem.w.as<Bfloat16>()[offset_of({tiling.transposed ? input : output, tap}, problem.w.shape) +
-                                  (tiling.transposed ? output : input)];
+  if (!is_inside(tap, params.w.shape)) return 0;
+  return params.w.as<Bfloat16>()[offset_of({tiling.transposed ? input : output, tap}, params.w.shape) +
+                                 (tiling.transposed ? output : input)];
 }
 
 constexpr Index weight_words(const Tiling& tiling) {
   return Index{tiling.phases.cells()} * tiling.groups * tiling.slabs.cells() * tiling.steps() * 8 * tiling.columns();
 }
 
-/// Lays the weights out as the lanes will want them. Columns are dealt so that each lane's results are neighbours.
-__global__ void spread_weights_kernel(const __grid_constant__ Gather problem) {
-  const Tiling& tiling = problem.tiling;
+/// Packs the weights in the order of mma's B fragments. Columns are permuted so that each lane's results are
+/// consecutive channels.
+__global__ void pack_weights_kernel(const __grid_constant__ ConvParams params) {
+  const Tiling& tiling = params.tiling;
   for (const Index i : each_index(weight_words(tiling))) {
     int rest = static_cast<int>(i);
     const auto next_digit = [&](int base) { return std::exchange(rest, rest / base) % base; };
@@ -69,13 +74,13 @@ __global__ void spread_weights_kernel(const __grid_constant__ Gather problem) {
     const int group = next_digit(tiling.groups);
     const Ints phase = tiling.phases.cell(rest).at;
     const int column = g / 2 * (tiling.columns() / 4) + 2 * tile + g % 2;
-    reinterpret_cast<std::uint32_t*>(problem.weights)[i] =
-        round_to_bfloat16_pair(spread_weight(problem, phase, group, slab, depth, column),
-                               spread_weight(problem, phase, group, slab, depth + 1, column));
+    reinterpret_cast<std::uint32_t*>(params.weights)[i] =
+        round_to_bfloat16_pair(packed_weight(params, phase, group, slab, depth, column),
+                               packed_weight(params, phase, group, slab, depth + 1, column));
   }
 }
 
-/// A warp's products: two lines of 16 rows, by tiles of 8 columns.
+/// A warp's accumulators: two lines of 16 rows, by `Tiles` tiles of 8 columns.
 template <int Tiles>
 using Products = std::array<std::array<std::array<float, 4>, Tiles>, 2>;
 
@@ -92,8 +97,9 @@ __device__ void multiply_step(Products<Tiles>& products, const Fragment& upper, 
   }
 }
 
-/// Shared memory's bandwidth sets the pace. At stride 1, what the lower line reads for one tap in y serves the upper
-/// line for the next. `Taps` is their number where that is so and the loop is worth unrolling, and otherwise zero.
+/// The main loop, which is bound by shared memory's bandwidth. At stride 1, the fragment that the lower line loads for
+/// one tap in y is the upper line's fragment for the next tap. `Taps` is the number of taps in y for an unrolled loop
+/// that reuses fragments in this way, or 0 for the general loop.
 template <int Tiles, int Taps>
 __device__ void multiply_slab(Products<Tiles>& products, const Tiling& tiling, const uint4* row, const int* offsets,
                               const uint4* weights) {
@@ -118,36 +124,36 @@ __device__ void multiply_slab(Products<Tiles>& products, const Tiling& tiling, c
   }
 }
 
-/// From a tile's first output to one of a row's.
-constexpr Ints output_of(const Gather& problem, int row_pair, int line, int folded) {
-  const auto [z, y, x] = problem.row_pairs.cell(row_pair).at;
-  const Ints within{z, 2 * y + line, x * problem.tiling.fold + folded};
-  return each_axis([&](int axis) { return within[axis] * problem.tiling.growth[axis]; });
+/// Returns the position of one of a row's outputs, relative to the tile's first output.
+constexpr Ints output_of(const ConvParams& params, int row_pair, int line, int folded) {
+  const auto [z, y, x] = params.row_pairs.cell(row_pair).at;
+  const Ints within{z, 2 * y + line, x * params.tiling.fold + folded};
+  return each_axis([&](int axis) { return within[axis] * params.tiling.growth[axis]; });
 }
 
-/// The cells of a lane's results, of which the first lies at `start` in the first tile.
-__device__ std::array<int, 4> cells_of(const Gather& problem, const Cell& tile, const Ints& start) {
-  const Ints at = each_axis([&](int axis) { return tile.at[axis] * problem.tiling.growth[axis] + start[axis]; });
-  const unsigned first = number_of({tile.n, at}, problem.epilogue.out.shape);
+/// Returns the cell indices of a lane's four results. `start` is the first result's position within a tile.
+__device__ std::array<int, 4> cells_of(const ConvParams& params, const Cell& tile, const Ints& start) {
+  const Ints at = each_axis([&](int axis) { return tile.at[axis] * params.tiling.growth[axis] + start[axis]; });
+  const unsigned first = number_of({tile.n, at}, params.epilogue.out.shape);
   std::array<int, 4> cells;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const Hop& hop = problem.hops[i];
-    const Ints there = each_axis([&](int axis) { return at[axis] + hop.along[axis]; });
-    cells[i] = is_inside(there, problem.epilogue.out.shape) ? static_cast<int>(first + hop.cells) : -1;
+    const ResultOffset& offset = params.result_offsets[i];
+    const Ints there = each_axis([&](int axis) { return at[axis] + offset.along[axis]; });
+    cells[i] = is_inside(there, params.epilogue.out.shape) ? static_cast<int>(first + offset.cells) : -1;
   }
   return cells;
 }
 
-/// Adds up the lanes' sums by channel, into this block's place among the partial sums.
+/// Reduces the lanes' sums by channel, and writes this block's partial sums.
 template <int Width, bool Packed>
-__device__ void write_partials(const Gather& problem, const Lane<Width, Packed>& mine, int group) {
+__device__ void write_partials(const ConvParams& params, const LaneEpilogue<Width, Packed>& lane_epilogue, int group) {
   __shared__ float warp_sums[warps_per_block][2][4 * Width];
-  const Tiling& tiling = problem.tiling;
+  const Tiling& tiling = params.tiling;
   const int thread = static_cast<int>(threadIdx.x);
 #pragma unroll
   for (int i = 0; i < 2 * Width; ++i) {
-    float sum = mine.sums[i / Width][i % Width];
+    float sum = lane_epilogue.sums[i / Width][i % Width];
     for (int reach = 4; reach < warp_size; reach *= 2) sum += __shfl_xor_sync(~0U, sum, reach);
     if (thread % warp_size < 4) warp_sums[thread / warp_size][i / Width][thread % 4 * Width + i % Width] = sum;
   }
@@ -160,15 +166,15 @@ __device__ void write_partials(const Gather& problem, const Lane<Width, Packed>&
     for (const auto& of_warp : warp_sums) sum += of_warp[term][column];
   }
   const unsigned phase = blockIdx.y / tiling.groups;
-  problem.partials[((term * tiling.outputs + channel) * tiling.phases.cells() + phase) * gridDim.x + blockIdx.x] = sum;
+  params.partials[((term * tiling.outputs + channel) * tiling.phases.cells() + phase) * gridDim.x + blockIdx.x] = sum;
 }
 
-/// blockIdx.y names a phase and a group.
+/// A persistent kernel: each block loops over tiles. blockIdx.y selects a phase and a group.
 template <int Tiles, int Taps, bool Packed>
 __global__ void __launch_bounds__(block_size, Packed || Tiles == 2 ? resident_blocks : 1)
-    gather_kernel(const __grid_constant__ Gather problem) {
-  __shared__ int chunk_offsets[most_chunks];
-  const Tiling& tiling = problem.tiling;
+    conv_kernel(const __grid_constant__ ConvParams params) {
+  __shared__ int chunk_offsets[max_chunks];
+  const Tiling& tiling = params.tiling;
   const int thread = static_cast<int>(threadIdx.x);
   const int lane = thread % warp_size;
   if (thread < 2 * tiling.chunk_pairs()) chunk_offsets[thread] = tiling.chunk_offset(thread);
@@ -176,45 +182,46 @@ __global__ void __launch_bounds__(block_size, Packed || Tiles == 2 ? resident_bl
   const int group = static_cast<int>(blockIdx.y) % tiling.groups;
   const Ints phase = tiling.phases.cell(static_cast<int>(blockIdx.y) / tiling.groups).at;
   const int column = lane % 4 * 2 * Tiles;
-  Lane<2 * Tiles, Packed> mine(problem.epilogue, group * tiling.output_pitch + column % tiling.output_pitch);
+  LaneEpilogue<2 * Tiles, Packed> lane_epilogue(params.epilogue,
+                                                group * tiling.output_pitch + column % tiling.output_pitch);
   const Cell place = tiling.place_of_column(phase, column);
-  Ints first_output = output_of(problem, thread / warp_size * 16 + lane / 4, 0, place.n);
+  Ints first_output = output_of(params, thread / warp_size * 16 + lane / 4, 0, place.n);
   for (int axis = 0; axis < 3; ++axis) first_output[axis] += place.at[axis];
   const bool has_rows = thread < tiling.row_count;
-  if (!has_rows || !mine.has_channels()) first_output[0] = static_cast<int>(problem.epilogue.out.shape.d);
-  const auto [z, y, x] = problem.row_pairs.cell(thread / warp_size * 16 + lane % 16).at;
+  if (!has_rows || !lane_epilogue.has_channels()) first_output[0] = static_cast<int>(params.epilogue.out.shape.d);
+  const auto [z, y, x] = params.row_pairs.cell(thread / warp_size * 16 + lane % 16).at;
   const int row_start = tiling.row_start({z, 2 * y, x});
 
   // The copies run one slab ahead of the products.
   int item = static_cast<int>(blockIdx.x);
   Cell tile = tiling.tile(item);
-  int buffer = 0;  // or the length of one
+  int buffer = 0;  // the current buffer's offset: 0, or the length of a buffer
   const auto start = [&](int slab) {
-    return start_staging(problem.source, tiling.halo, tiling.halo_of(tile, phase, slab),
+    return start_staging(params.source, tiling.halo, tiling.halo_of(tile, phase, slab),
                          dynamic_shared_memory() + buffer);
   };
-  Pieces pieces = start(0);
+  PieceMask pieces = start(0);
   const int slabs = tiling.slabs.cells();
   while (item < tiling.items) {
-    const auto cells = cells_of(problem, tile, first_output);
-    const auto companions = mine.fetch(problem.epilogue, cells);
-    const uint4* weights = problem.weights + blockIdx.y * slabs * tiling.steps() * 16 * Tiles + lane;
+    const auto cells = cells_of(params, tile, first_output);
+    const auto side_inputs = lane_epilogue.fetch(params.epilogue, cells);
+    const uint4* weights = params.weights + blockIdx.y * slabs * tiling.steps() * 16 * Tiles + lane;
     Products<Tiles> products{};
     for (int slab = 0; slab < slabs; ++slab, weights += tiling.steps() * 16 * Tiles) {
       uint4* const halo = dynamic_shared_memory() + buffer;
-      finish_staging(problem.source, tiling.halo, tiling.first_channel_of(slab), halo, pieces);
-      __syncthreads();  // also says that every warp is done with the other buffer
+      finish_staging(params.source, tiling.halo, tiling.first_channel_of(slab), halo, pieces);
+      __syncthreads();  // also ensures that every warp is done with the other buffer
       buffer = tiling.halo.chunks() - buffer;
       const bool is_last = slab + 1 == slabs;
       if (is_last) tile = tiling.tile(item += static_cast<int>(gridDim.x));
       if (item < tiling.items) pieces = start(is_last ? 0 : slab + 1);
       if (has_rows) multiply_slab<Tiles, Taps>(products, tiling, halo + row_start, chunk_offsets + lane / 16, weights);
     }
-    mine.write(problem.epilogue, cells, companions, [&](int i) {
+    lane_epilogue.write(params.epilogue, cells, side_inputs, [&](int i) {
       return Access<Bfloat16, 2 * Tiles>::each([&](int k) { return products[i / 2][k / 2][i % 2 * 2 + k % 2]; });
     });
   }
-  if (problem.partials != nullptr) write_partials(problem, mine, group);
+  if (params.partials != nullptr) write_partials(params, lane_epilogue, group);
 }
 
 template <int Tiles>
@@ -222,83 +229,84 @@ auto kernel_for(const Tiling& tiling) {
   const int taps = tiling.spacing[1] == 1 ? tiling.taps[1] : 0;
   const bool packed = tiling.outputs % (2 * Tiles) == 0;
   if constexpr (Tiles == 2) {  // few channels
-    if (taps == 5) return packed ? &gather_kernel<2, 5, true> : &gather_kernel<2, 5, false>;
-    if (taps == 3 && !packed) return &gather_kernel<2, 3, false>;
+    if (taps == 5) return packed ? &conv_kernel<2, 5, true> : &conv_kernel<2, 5, false>;
+    if (taps == 3 && !packed) return &conv_kernel<2, 3, false>;
   }
-  if (!packed) return &gather_kernel<Tiles, 0, false>;
-  if (taps == 2) return &gather_kernel<Tiles, 2, true>;
-  return taps == 3 ? &gather_kernel<Tiles, 3, true> : &gather_kernel<Tiles, 0, true>;
+  if (!packed) return &conv_kernel<Tiles, 0, false>;
+  if (taps == 2) return &conv_kernel<Tiles, 2, true>;
+  return taps == 3 ? &conv_kernel<Tiles, 3, true> : &conv_kernel<Tiles, 0, true>;
 }
 
-class Problem {
+class ConvProblem {
  public:
-  explicit Problem(const fused::Conv& args)
-      : Problem(args.geometry, args.geometry.transposed, args.input, args.w, {.ending = args.ending, .out = args.y},
-                args.sums) {
+  explicit ConvProblem(const fused::Conv& args)
+      : ConvProblem(args.geometry, args.geometry.transposed, args.input, args.w,
+                    {.forward = args.ending, .out = args.y}, args.sums) {
     const activation::Kind kind = args.ending.function.kind;
     supported_ &= kind == activation::Kind::relu || kind == activation::Kind::leaky_relu;
   }
 
-  explicit Problem(const fused::ConvBackwardData& args)
-      : Problem(args.geometry, !args.geometry.transposed, {{args.dy}}, args.w, {.gate = args.stage, .out = args.dz},
-                args.sums) {}
+  explicit ConvProblem(const fused::ConvBackwardData& args)
+      : ConvProblem(args.geometry, !args.geometry.transposed, {{args.dy}}, args.w,
+                    {.backward_stage = args.stage, .out = args.dz}, args.sums) {}
 
   bool is_supported() const { return supported_; }
-  const Tiling& tiling() const { return gather_.tiling; }
+  const Tiling& tiling() const { return params_.tiling; }
   std::size_t scratch_bytes() const {
-    return source_.scratch_bytes() + weight_words(gather_.tiling) * sizeof(std::uint32_t) +
-           2 * gather_.tiling.outputs * partials_each() * sizeof(double);
+    return source_.scratch_bytes() + weight_words(params_.tiling) * sizeof(std::uint32_t) +
+           2 * params_.tiling.outputs * partials_each() * sizeof(double);
   }
 
   void run(const Context& context) {
-    const Tiling& tiling = gather_.tiling;
-    gather_.source = source_.build(context.scratch, context.stream);
-    gather_.weights = reinterpret_cast<uint4*>(static_cast<std::byte*>(context.scratch) + source_.scratch_bytes());
-    if (sums_.present()) gather_.partials = reinterpret_cast<double*>(gather_.weights + weight_words(tiling) / 4);
-    launch_over(weight_words(tiling), spread_weights_kernel, context.stream, gather_);
+    const Tiling& tiling = params_.tiling;
+    params_.source = source_.build(context.scratch, context.stream);
+    params_.weights = reinterpret_cast<uint4*>(static_cast<std::byte*>(context.scratch) + source_.scratch_bytes());
+    if (sums_.present()) params_.partials = reinterpret_cast<double*>(params_.weights + weight_words(tiling) / 4);
+    launch_over(weight_words(tiling), pack_weights_kernel, context.stream, params_);
     launch(tiling.columns() == 16 ? kernel_for<2>(tiling) : kernel_for<4>(tiling),
-           {.grid = grid_, .shared_bytes = 2 * tiling.halo.chunks() * sizeof(uint4)}, context.stream, gather_);
+           {.grid = grid_, .shared_bytes = 2 * tiling.halo.chunks() * sizeof(uint4)}, context.stream, params_);
     if (!sums_.present()) return;
-    add_up(2 * tiling.outputs, partials_each(), Partials{gather_.partials, partials_each()},
-           norm::StoreSums(sums_, gather_.epilogue.out.shape, 1, gather_.epilogue.gate.statistics), context.stream);
+    reduce_partials(2 * tiling.outputs, partials_each(), Partials{params_.partials, partials_each()},
+                    norm::StoreSums(sums_, params_.epilogue.out.shape, 1, params_.epilogue.backward_stage.statistics),
+                    context.stream);
   }
 
  private:
-  Problem(const fused::Geometry& geometry, bool transposed, const fused::Input& input, const View& w, Epilogue epilogue,
-          const View& sums)
+  ConvProblem(const fused::Geometry& geometry, bool transposed, const fused::Input& input, const View& w,
+              Epilogue epilogue, const View& sums)
       : source_(input, geometry.boundaries), sums_(sums) {
-    if (epilogue.out.accumulate && !epilogue.companion().present()) {  // as a residual, it is fetched in good time
-      epilogue.ending.residual = epilogue.out;
+    if (epilogue.out.accumulate && !epilogue.side_input().present()) {  // as a residual, the old output is prefetched
+      epilogue.forward.residual = epilogue.out;
       epilogue.out.accumulate = false;
     }
     const std::optional<Tiling> tiling = Tiling::of(geometry.window, transposed, input.shape(), geometry.boundaries,
-                                                    w.shape, epilogue.out.shape, /*holds_outputs=*/false);
+                                                    w.shape, epilogue.out.shape, /*stages_dy=*/false);
     supported_ = tiling && weight_words(*tiling) < Index{1} << 24 && source_.is_possible() &&
                  (!transposed || geometry.needs_no_fold(epilogue.out.shape, input.shape()));
     if (!tiling) return;
     const auto [depth, height, width] = tiling->rows;
-    gather_ = {.tiling = *tiling, .row_pairs = Grid({depth, height / 2, width}), .w = w, .epilogue = epilogue};
+    params_ = {.tiling = *tiling, .row_pairs = Grid({depth, height / 2, width}), .w = w, .epilogue = epilogue};
     const Shape& out = epilogue.out.shape;
     for (int i = 0; i < 4; ++i) {
-      const Ints hop = output_of(gather_, i % 2 * 8, i / 2, 0);
-      gather_.hops[i] = {.along = hop, .cells = number_of({0, hop}, out)};
+      const Ints offset = output_of(params_, i % 2 * 8, i / 2, 0);
+      params_.result_offsets[i] = {.along = offset, .cells = number_of({0, offset}, out)};
     }
     grid_ = grid_for(*tiling, tiling->phases.cells() * tiling->groups, w.device);
   }
 
-  Index partials_each() const { return Index{grid_.x} * gather_.tiling.phases.cells(); }
+  Index partials_each() const { return Index{grid_.x} * params_.tiling.phases.cells(); }
 
   SourceBuilder source_;
   View sums_;
-  Gather gather_{};
+  ConvParams params_{};
   dim3 grid_;
   bool supported_;
 };
 
-const Row<conv::Forward, Problem> forward_row;
-const Row<conv::BackwardData, Problem> backward_data_row;
-const Row<fused::Conv, Problem> fused_row;
-const Row<fused::ConvBackwardData, Problem> fused_backward_data_row;
+const RegisterTensorCore<conv::Forward, ConvProblem> forward_row;
+const RegisterTensorCore<conv::BackwardData, ConvProblem> backward_data_row;
+const RegisterTensorCore<fused::Conv, ConvProblem> fused_row;
+const RegisterTensorCore<fused::ConvBackwardData, ConvProblem> fused_backward_data_row;
 
 }  // namespace
 }  // namespace whorl::kernels::tensor_core

@@ -1,3 +1,4 @@
+// The mapping between the input and output cells of an up-sampled axis, in device code.
 #pragma once
 
 #include <whorl/kernels/upsample/axis.h>
@@ -5,17 +6,17 @@
 
 namespace whorl::kernels::fused {
 
-/// upsample::Axis in 32 bits and without divisions.
-class Ruler {
+/// A version of upsample::Axis that uses 32-bit arithmetic and no division instructions.
+class AxisMap {
  public:
-  /// An output lies `past` of the way from input `below` to the next.
+  /// An output lies `fraction` of the way from input `below` to the next input.
   struct Place {
     int below;
-    float past;
+    float fraction;
   };
 
-  Ruler() = default;
-  explicit Ruler(const upsample::Axis& axis)
+  AxisMap() = default;
+  explicit AxisMap(const upsample::Axis& axis)
       : inputs_(static_cast<int>(axis.inputs)),
         outputs_(static_cast<int>(axis.outputs)),
         shift_(static_cast<int>(axis.shift)),
@@ -23,29 +24,30 @@ class Ruler {
         per_step_(std::max<Index>(axis.step, 1)),
         unit_(axis.unit),
         per_unit_(axis.interpolates ? 1 / static_cast<float>(axis.unit) : 0) {
-    if (axis.step == axis.unit) *this = Ruler(inputs_);
+    if (axis.step == axis.unit) *this = AxisMap(inputs_);
   }
 
   __device__ Place place(int output) const {
     int below = std::max(output * step_ + shift_, 0);
-    const int past = unit_.peel(below);
-    return {.below = below, .past = below + 1 < inputs_ ? static_cast<float>(past) * per_unit_ : 0};
+    const int fraction = unit_.divmod(below);
+    return {.below = below, .fraction = below + 1 < inputs_ ? static_cast<float>(fraction) * per_unit_ : 0};
   }
 
-  /// How far an output lies past an input. It reads that input with the weight 1 - |distance|, if that is positive.
+  /// Returns an output's signed distance from an input. The interpolation weight is 1 - |distance|, if that is
+  /// positive.
   __device__ float distance(int input, int output) const {
-    const auto [below, past] = place(output);
-    return static_cast<float>(below - input) + past;
+    const auto [below, fraction] = place(output);
+    return static_cast<float>(below - input) + fraction;
   }
 
-  /// The first output that reads this input or a later one.
+  /// Returns the first output that reads this input or a later input.
   __device__ int first_reader(int input) const {
     int output = input > 1 ? per_step_.quotient(std::max((input - 1) * unit_.value() - shift_, 0)) : 0;
     while (output < outputs_ && distance(input, output) <= -1) ++output;
     return output;
   }
 
-  /// The first output, from `output` on, that reads neither this input nor an earlier one.
+  /// Returns the first output, from `output` on, that reads only inputs after this input.
   __device__ int end_of_readers(int input, int output) const {
     while (output < outputs_ && place(output).below <= input) ++output;
     return output;
@@ -54,7 +56,7 @@ class Ruler {
   __device__ int clamp(int input) const { return std::max(0, std::min(input, inputs_ - 1)); }
 
  private:
-  explicit Ruler(int size) : inputs_(size), outputs_(size) {}
+  explicit AxisMap(int size) : inputs_(size), outputs_(size) {}
 
   int inputs_ = 1;
   int outputs_ = 1;

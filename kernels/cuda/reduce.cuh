@@ -1,4 +1,4 @@
-// The second launch of every sum: a warp adds up each result's partial sums, in a fixed order and without atomics.
+// The second launch of every reduction. One warp adds each result's partial sums, in a fixed order and without atomics.
 #pragma once
 
 #include <whorl/core/view.h>
@@ -8,8 +8,8 @@
 namespace whorl::kernels::cuda {
 
 template <class Term, class Store>
-__global__ void add_up_kernel(Index results, int terms, const __grid_constant__ Term term,
-                              const __grid_constant__ Store store) {
+__global__ void reduce_partials_kernel(Index results, int terms, const __grid_constant__ Term term,
+                                       const __grid_constant__ Store store) {
   for (const Index i : each_index(results * warp_size)) {
     const Index result = i / warp_size;
     const int lane = static_cast<int>(i % warp_size);
@@ -23,11 +23,12 @@ __global__ void add_up_kernel(Index results, int terms, const __grid_constant__ 
 
 /// Calls `store(result, sum)` with the sum of `term(result, k)` for k below `terms`.
 template <class Term, class Store>
-void add_up(Index results, Index terms, const Term& term, const Store& store, const Stream& stream) {
-  launch_over(results * warp_size, add_up_kernel<Term, Store>, stream, results, static_cast<int>(terms), term, store);
+void reduce_partials(Index results, Index terms, const Term& term, const Store& store, const Stream& stream) {
+  launch_over(results * warp_size, reduce_partials_kernel<Term, Store>, stream, results, static_cast<int>(terms), term,
+              store);
 }
 
-/// The usual `term`: each result's partial sums lie together.
+/// The usual `term`, for partial sums that are contiguous for each result.
 struct Partials {
   const double* values;
   Index terms;
@@ -35,7 +36,7 @@ struct Partials {
   __device__ double operator()(Index result, int k) const { return values[result * terms + k]; }
 };
 
-/// The usual `store`: scaled, into a float32 output.
+/// The usual `store`, which scales a sum and writes it to a float32 output.
 struct StoreScaled {
   Output output;
   double scale = 1;
