@@ -54,7 +54,7 @@ std::shared_ptr<Node> new_entry(BackwardFunction backward) {
   auto node = std::make_shared<Node>();
   node->position = ++tape_length;
   node->backward = std::move(backward);
-  node->layer = InLayer::current_name();
+  node->layer = LayerScope::current_name();
   return node;
 }
 
@@ -84,7 +84,7 @@ void run_entry(Node& node) {
   const Tensor gradient = std::exchange(node.gradient, {});
   const BackwardFunction backward = std::exchange(node.backward, nullptr);
   if (std::exchange(node.has_gradient, false)) {
-    const InLayer in_layer(node.layer, /*backward=*/true);
+    const LayerScope in_layer(node.layer, /*backward=*/true);
     backward(gradient);
   }
   for (const auto& input : std::exchange(node.inputs, {})) {

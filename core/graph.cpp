@@ -25,7 +25,7 @@ Graph::Graph(Device device, const std::function<void()>& enqueue)
   being_retained = &recording_->retained;
   const std::unique_ptr<Resources*, void (*)(Resources**)> stop(&being_retained,
                                                                 [](Resources** list) { *list = nullptr; });
-  const Pool::Borrowing borrowing(device);
+  const Pool::BorrowScope borrowing(device);
   Pool& pool = Pool::of(device);
   temporaries_ = pool.blocks_taken_by(
       [&] { recording_->handle = detail::backend_of(device).capture(device.stream().native(), enqueue); });
@@ -44,7 +44,7 @@ void Graph::retain(std::shared_ptr<const void> resource) {
 Tensor Graph::borrow_memory(Device device, const std::function<Tensor()>& work) {
   if (!device.is_cuda()) return work();
   Tensor result = [&] {
-    const Pool::Borrowing borrowing(device);
+    const Pool::BorrowScope borrowing(device);
     return work();
   }();
   if (!result.defined() || result.device() != device) return result;

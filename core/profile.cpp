@@ -13,7 +13,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-thread_local const InLayer* innermost = nullptr;
+thread_local const LayerScope* innermost = nullptr;
 
 }  // namespace
 
@@ -99,7 +99,7 @@ Span::Span(Work work, const char* name, const Stream* stream, std::string_view d
   Profile::Entry& entry = timing_->record.entry = {.work = work,
                                                    .name = name,
                                                    .detail = std::string(detail),
-                                                   .layer = InLayer::current_name(),
+                                                   .layer = LayerScope::current_name(),
                                                    .backward = innermost != nullptr && innermost->backward_,
                                                    .track = "host",
                                                    .step = state->step,
@@ -128,15 +128,15 @@ Span::~Span() {
   timing_->state->records.push_back(std::move(timing_->record));
 }
 
-InLayer::InLayer(const std::string& name, bool backward) : name_(name), backward_(backward), outer_(innermost) {
+LayerScope::LayerScope(const std::string& name, bool backward) : name_(name), backward_(backward), outer_(innermost) {
   if (name.empty() || (outer_ != nullptr && outer_->name_ == name && outer_->backward_ == backward)) return;
   innermost = this;
   span_.emplace(Work::layer, name_.c_str());
 }
 
-InLayer::~InLayer() { innermost = outer_; }
+LayerScope::~LayerScope() { innermost = outer_; }
 
-const std::string& InLayer::current_name() {
+const std::string& LayerScope::current_name() {
   static const std::string none;
   return innermost != nullptr ? innermost->name_ : none;
 }

@@ -78,13 +78,13 @@ class Span {
 
 /// Attributes the calling thread's kernels to a layer for this scope, along with the backward passes that the scope
 /// records.
-class InLayer {
+class LayerScope {
  public:
   /// With an empty name, the work stays attributed to the enclosing layer.
-  explicit InLayer(const std::string& name, bool backward = false);
-  ~InLayer();
-  InLayer(const InLayer&) = delete;
-  InLayer& operator=(const InLayer&) = delete;
+  explicit LayerScope(const std::string& name, bool backward = false);
+  ~LayerScope();
+  LayerScope(const LayerScope&) = delete;
+  LayerScope& operator=(const LayerScope&) = delete;
 
   static const std::string& current_name();
 
@@ -92,7 +92,7 @@ class InLayer {
   friend class Span;
   std::string name_;
   bool backward_;
-  const InLayer* outer_;
+  const LayerScope* outer_;
   std::optional<Span> span_;
 };
 

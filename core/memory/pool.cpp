@@ -27,12 +27,12 @@ bool may_be_cut(std::size_t bytes) {
 
 }  // namespace
 
-Pool::Borrowing::Borrowing(Device device) : pool_(Pool::of(device)) {
+Pool::BorrowScope::BorrowScope(Device device) : pool_(Pool::of(device)) {
   const std::scoped_lock lock(pool_.mutex_);
   ++pool_.borrowers_;
 }
 
-Pool::Borrowing::~Borrowing() {
+Pool::BorrowScope::~BorrowScope() {
   const std::scoped_lock lock(pool_.mutex_);
   --pool_.borrowers_;
 }

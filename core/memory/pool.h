@@ -38,12 +38,12 @@ class Pool {
   using Blocks = std::set<std::pair<std::size_t, void*>>;
 
   /// Lets the device's pool hand out claimed blocks for this scope. Free those blocks before the scope ends.
-  class Borrowing {
+  class BorrowScope {
    public:
-    explicit Borrowing(Device device);
-    ~Borrowing();
-    Borrowing(const Borrowing&) = delete;
-    Borrowing& operator=(const Borrowing&) = delete;
+    explicit BorrowScope(Device device);
+    ~BorrowScope();
+    BorrowScope(const BorrowScope&) = delete;
+    BorrowScope& operator=(const BorrowScope&) = delete;
 
    private:
     Pool& pool_;

@@ -106,8 +106,8 @@ void convolve(const Geometry& geometry, bool transposed, const View& from, const
 void forward(const Conv& args, const Context& /*context*/) {
   convolve(args.geometry, args.geometry.transposed, result_of(args.input).values, args.w, args.y);
   const Index channels = args.y.shape.c;
-  if (!args.ending.does_nothing()) {
-    run(Finish{.x = args.y, .ending = args.ending, .y = args.y, .sums = args.sums});
+  if (!args.epilogue.does_nothing()) {
+    run(Finish{.x = args.y, .epilogue = args.epilogue, .y = args.y, .sums = args.sums});
   } else if (args.sums.present()) {
     run(norm::Moments{.layout = {.channels = channels, .groups = channels}, .x = args.y, .sums = args.sums});
   }

@@ -97,7 +97,7 @@ void prepare_backward(const fused::PrepareBackward& args) {
 }
 
 void finish(const fused::Finish& args) {
-  cpu::copy_rows(args.x.shape, *fused::field_source(args.x), *fused::epilogue_sink(args.ending, {args.y}, args.sums));
+  cpu::copy_rows(args.x.shape, *fused::field_source(args.x), *fused::epilogue_sink(args.epilogue, {args.y}, args.sums));
 }
 
 void finish_backward(const fused::FinishBackward& args) {

@@ -20,7 +20,7 @@ inline std::unique_ptr<cpu::Source> field_source(const View& field) { return sta
 std::unique_ptr<cpu::Source> upsampling_gradient(const Stage& stage, const View& dy);
 
 /// Returns a sink that applies the epilogue, stores y, and accumulates the moments of y.
-std::unique_ptr<cpu::Sink> epilogue_sink(const Ending& ending, const Output& y, const Output& sums);
+std::unique_ptr<cpu::Sink> epilogue_sink(const Epilogue& epilogue, const Output& y, const Output& sums);
 
 inline std::unique_ptr<cpu::Sink> field_sink(const Output& field) { return epilogue_sink({}, field, {}); }
 

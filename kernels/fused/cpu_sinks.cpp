@@ -14,11 +14,11 @@ using cpu::Row;
 
 class EpilogueSink final : public cpu::Sink {
  public:
-  EpilogueSink(const fused::Ending& ending, const Output& y, const Output& sums)
-      : ending_(ending),
+  EpilogueSink(const fused::Epilogue& epilogue, const Output& y, const Output& sums)
+      : epilogue_(epilogue),
         y_(y),
         rows_(y.shape.cells(), y.shape.c),
-        bias_(rows_.repeat([&](Index c) { return ending.bias.present() ? ending.bias.as()[c] : 0; })),
+        bias_(rows_.repeat([&](Index c) { return epilogue.bias.present() ? epilogue.bias.as()[c] : 0; })),
         moments_(y.shape, sums) {}
 
   HWY_FLATTEN void write(const Row& row, float* values, int task) override {
@@ -26,17 +26,18 @@ class EpilogueSink final : public cpu::Sink {
     float* const y = y_.as() + row.offset_in(y_.shape);
     if (y_.accumulate) {
       for_chunks({.count = count}, [=](Chunk chunk) HWY_ATTR { chunk.store(chunk.load(values), y, true); });
-    } else if (ending_.does_nothing()) {
+    } else if (epilogue_.does_nothing()) {
       for_whole_chunks(count, [=](Chunk chunk) HWY_ATTR { chunk.store(chunk.load(values), y); });
     } else {
-      const float* residual = ending_.residual.present() ? ending_.residual.as() + row.offset_in(y_.shape) : nullptr;
+      const float* residual =
+          epilogue_.residual.present() ? epilogue_.residual.as() + row.offset_in(y_.shape) : nullptr;
       const auto finish = [&](const auto& function) HWY_ATTR {
         for_whole_pieces(rows_.length(), count, [=, bias = bias_.data()](Index piece, Chunk chunk) HWY_ATTR {
           const Vector x = chunk.load(values + piece) + chunk.load(bias);
           chunk.store(function(residual != nullptr ? x + chunk.load(residual + piece) : x), y + piece);
         });
       };
-      ending_.activates() ? with_function(ending_.function, finish) : finish([](Vector x) HWY_ATTR { return x; });
+      epilogue_.activates() ? with_function(epilogue_.function, finish) : finish([](Vector x) HWY_ATTR { return x; });
     }
     moments_.add(y, y, count, task);
   }
@@ -44,7 +45,7 @@ class EpilogueSink final : public cpu::Sink {
   void close() override { moments_.write(); }
 
  private:
-  fused::Ending ending_;
+  fused::Epilogue epilogue_;
   Output y_;
   cpu::ChannelRows rows_;
   std::vector<float> bias_;
@@ -85,8 +86,8 @@ class BackwardSink final : public cpu::Sink {
   NormSums sums_;
 };
 
-std::unique_ptr<cpu::Sink> make_epilogue_sink(const fused::Ending& ending, const Output& y, const Output& sums) {
-  return std::make_unique<EpilogueSink>(ending, y, sums);
+std::unique_ptr<cpu::Sink> make_epilogue_sink(const fused::Epilogue& epilogue, const Output& y, const Output& sums) {
+  return std::make_unique<EpilogueSink>(epilogue, y, sums);
 }
 
 std::unique_ptr<cpu::Sink> make_backward_sink(const fused::Stage& stage, const Output& dz, const Output& sums) {
@@ -103,8 +104,8 @@ namespace whorl::kernels {
 HWY_EXPORT(make_epilogue_sink);
 HWY_EXPORT(make_backward_sink);
 
-std::unique_ptr<cpu::Sink> fused::epilogue_sink(const Ending& ending, const Output& y, const Output& sums) {
-  return HWY_DYNAMIC_DISPATCH(make_epilogue_sink)(ending, y, sums);
+std::unique_ptr<cpu::Sink> fused::epilogue_sink(const Epilogue& epilogue, const Output& y, const Output& sums) {
+  return HWY_DYNAMIC_DISPATCH(make_epilogue_sink)(epilogue, y, sums);
 }
 
 std::unique_ptr<cpu::Sink> fused::backward_sink(const Stage& stage, const Output& dz, const Output& sums) {

@@ -14,21 +14,21 @@ struct FinishKernel {
     const bool wants_sums = args.sums.present();
     return {.shape = args.x.shape,
             .wants_sums = wants_sums,
-            .ignores_channels = !wants_sums && !args.ending.bias.present()};
+            .ignores_channels = !wants_sums && !args.epilogue.bias.present()};
   }
   static norm::StoreSums store(const Args& args) { return {args.sums, args.x.shape, 1}; }
 
   template <class A>
   struct Thread {
     __device__ Thread(const Args& args, Index /*set*/, Index channel) {
-      if (args.ending.bias.present()) bias = A::Wide::load(args.ending.bias, channel);
+      if (args.epilogue.bias.present()) bias = A::Wide::load(args.epilogue.bias, channel);
     }
 
     __device__ void visit(const Args& args, Index /*cell*/, Index i, Sums<A, terms>& sums) const {
       auto y = A::load(args.x, i);
-      if (args.ending.residual.present()) A::add(y, A::load(args.ending.residual, i));
+      if (args.epilogue.residual.present()) A::add(y, A::load(args.epilogue.residual, i));
       A::add(y, bias);
-      y = A::rounded(activation::activate<A>(args.ending.function, y));
+      y = A::rounded(activation::activate<A>(args.epilogue.function, y));
       A::store(args.y, i, y);
       norm::add_powers<A>(sums, y);
     }

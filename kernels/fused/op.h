@@ -54,7 +54,7 @@ struct Stage {
 constexpr activation::Function identity{.kind = activation::Kind::leaky_relu, .slope = 1};
 
 /// function(x + bias + residual)
-struct Ending {
+struct Epilogue {
   View bias;                                 ///< Optional.
   View residual;                             ///< Optional.
   activation::Function function = identity;  ///< It must not be a function that `needs_input`.
@@ -104,11 +104,11 @@ struct PrepareBackward {
 struct Finish {
   static constexpr std::string_view name = "fused.finish";
   View x;
-  Ending ending;
+  Epilogue epilogue;
   View y;
   Output sums;
 
-  auto operands() { return std::tuple_cat(ending.operands(), std::tie(x, y, sums)); }
+  auto operands() { return std::tuple_cat(epilogue.operands(), std::tie(x, y, sums)); }
   constexpr const View& subject() const { return x; }
   constexpr const Output& total() const { return sums; }
 };
@@ -161,7 +161,7 @@ struct Geometry {
   }
 };
 
-inline Settings settings_of(const Geometry& geometry, const Input& input, const Ending& ending = {}) {
+inline Settings settings_of(const Geometry& geometry, const Input& input, const Epilogue& epilogue = {}) {
   Settings settings = geometry.window.settings();
   const auto add = [&](auto... numbers) { (settings.numbers.push_back(static_cast<Index>(numbers)), ...); };
   add(geometry.boundaries[0], geometry.boundaries[1], geometry.boundaries[2], geometry.transposed);
@@ -169,7 +169,7 @@ inline Settings settings_of(const Geometry& geometry, const Input& input, const 
     if (!stage.x.present()) continue;
     add(stage.resize, stage.factor[0], stage.factor[1], stage.factor[2], stage.method, stage.slope != 1, stage.silu);
   }
-  add(ending.activates() ? 1 + static_cast<Index>(ending.function.kind) : 0);
+  add(epilogue.activates() ? 1 + static_cast<Index>(epilogue.function.kind) : 0);
   return settings;
 }
 
@@ -179,12 +179,12 @@ struct Conv {
   Geometry geometry;
   Input input;
   View w;
-  Ending ending;
+  Epilogue epilogue;
   Output y;  ///< Always overwritten.
   Output sums;
 
-  auto operands() { return std::tuple_cat(input.operands(), ending.operands(), std::tie(w, y, sums)); }
-  Settings settings() const { return settings_of(geometry, input, ending); }
+  auto operands() { return std::tuple_cat(input.operands(), epilogue.operands(), std::tie(w, y, sums)); }
+  Settings settings() const { return settings_of(geometry, input, epilogue); }
   double flops() const { return conv::flops_of(w, geometry.transposed ? input.shape() : y.shape); }
   constexpr const View& subject() const { return input.first.x; }
   constexpr const Output& total() const { return sums; }

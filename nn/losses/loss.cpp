@@ -20,7 +20,7 @@ void backward(const Tensor& loss) {
   require(loss.size() == 1, "backward: expected a single value, not the shape {}.", loss.shape());
   const Tensor one = loss.sibling(loss.shape());
   {
-    const InLayer in_layer("loss", /*backward=*/true);
+    const LayerScope in_layer("loss", /*backward=*/true);
     nn::fill(one, 1);
   }
   unit_seed = one.data();

@@ -27,7 +27,7 @@ void require_storable(const std::vector<std::pair<std::string, Variable*>>& vari
 }  // namespace
 
 Tensor Module::operator()(const Tensor& x) {
-  const InLayer in_layer(name_);
+  const LayerScope in_layer(name_);
   return forward(x);
 }
 

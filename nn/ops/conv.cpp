@@ -120,17 +120,17 @@ Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transpo
 }
 
 Measured Conv::between(const Prologue& before, const Measured& x, const Epilogue& after) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   return apply({Source{x, before}}, {weight_->value, weight_->rounded}, bias(), after);
 }
 
 Measured Conv::joining(const Source& first, const Source& second, const Epilogue& after) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   return apply({first, second}, {weight_->value, weight_->rounded}, bias(), after);
 }
 
 Tensor Conv::plus(const Source& mine, const Conv& other, const Source& theirs) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   const auto all_but_inputs = [](const Conv& layer) {
     const auto& [stride, padding, boundaries] = layer.geometry_;
     const Shape& w = layer.weight_->shape;

@@ -149,7 +149,7 @@ Measured convolve(const std::vector<OpenStage>& stages, const Convolution& convo
   const Tensor w = convolution.weights_for(first.x());
   const Tensor y = first.x().sibling(convolution.result_for(input.shape()));
   const OpenEnding end(y, convolution.bias, convolution.after);
-  run(fused::Conv{.geometry = geometry, .input = input, .w = w, .ending = end.ending(), .y = y, .sums = end.sums()});
+  run(fused::Conv{.geometry = geometry, .input = input, .w = w, .epilogue = end.ending(), .y = y, .sums = end.sums()});
 
   std::vector<OpenStage> kept = stages;
   for (OpenStage& open : kept) open = open.for_later();

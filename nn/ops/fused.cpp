@@ -52,7 +52,7 @@ Measured finish(const Tensor& x, const Tensor& bias, const Epilogue& after) {
   }
   const Tensor y = x.sibling(x.shape());
   const OpenEnding open(y, bias, after);
-  kernels::run(kernels::fused::Finish{.x = x, .ending = open.ending(), .y = y, .sums = open.sums()});
+  kernels::run(kernels::fused::Finish{.x = x, .epilogue = open.ending(), .y = y, .sums = open.sums()});
   const auto backward = [open, dx = Gradient(x)](const Tensor& dy) {
     open.backward(dy, [&](const Tensor& gradient) { pass_gradient(dx, gradient); });
   };

@@ -63,14 +63,14 @@ class OpenEnding {
   /// For the result y, which is yet to be written.
   OpenEnding(const Tensor& y, const Tensor& bias, const Epilogue& after);
 
-  const kernels::fused::Ending& ending() const { return ending_; }
+  const kernels::fused::Epilogue& ending() const { return ending_; }
   const Tensor& sums() const { return sums_; }
 
   /// Calls `pass_on` with the gradient of x, and gives the bias and the residual theirs.
   void backward(const Tensor& dy, const std::function<void(const Tensor&)>& pass_on) const;
 
  private:
-  kernels::fused::Ending ending_;
+  kernels::fused::Epilogue ending_;
   Tensor y_;  // only if backward needs it
   Tensor sums_;
   Gradient dbias_;

@@ -103,7 +103,7 @@ class CapturedStep::State {
   Need agreed(Need mine) const { return static_cast<Need>(group_.max(static_cast<int>(mine))); }
 
   Tensor borrowing_step(const io::Batch& batch) const {
-    const Pool::Borrowing borrowing(device_);
+    const Pool::BorrowScope borrowing(device_);
     return step_(batch);
   }
 

@@ -199,7 +199,7 @@ class Run {
   }
 
   void set_learning_rate() {
-    const InLayer in_layer("optimizer");
+    const LayerScope in_layer("optimizer");
     optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
   }
 

@@ -66,7 +66,7 @@ TrainingStep::~TrainingStep() {
 
 io::Batch TrainingStep::with_count_on_device(io::Batch batch) const {
   if (!count_.defined() || !batch.mask.defined() || batch.count.defined()) return batch;
-  const InLayer in_layer("loss");
+  const LayerScope in_layer("loss");
   fill(count_, static_cast<float>(std::max<Index>(std::exchange(batch.global_values, 0), 1)));
   batch.count = count_;
   return batch;
@@ -104,7 +104,7 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
     for (Tensor* tensor : {&some.input, &some.target, &some.mask, &some.metric})
       *tensor = samples_of(*tensor, samples).with_partition(partition);
     const Tensor loss = work(some, pass == passes - 1).detached().with_partition(nullptr);
-    const InLayer in_layer("loss");
+    const LayerScope in_layer("loss");
     total = pass == 0 ? loss : add(total, loss);
   }
   return total;
@@ -116,7 +116,7 @@ Tensor TrainingStep::enqueue(const io::Batch& batch) {
   if (noise != nullptr) noise->begin_step(batch.global_samples, pieces_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
     if (noise != nullptr) noise->begin_piece(some.input.shape().n);
-    std::optional<InLayer> in_layer(std::in_place, "loss");
+    std::optional<LayerScope> in_layer(std::in_place, "loss");
     Tensor loss = options_.loss(model_, some);
     in_layer.reset();
     reducer_.hold(!last);
@@ -124,7 +124,7 @@ Tensor TrainingStep::enqueue(const io::Batch& batch) {
     return loss;
   });
   reducer_.finish();
-  const InLayer in_layer("optimizer");
+  const LayerScope in_layer("optimizer");
   optimizer_.step();
   return total;
 }

@@ -52,7 +52,7 @@ TEST(Launch, GetsTheSharedMemoryThatItsGpuHasRoomFor) {
     cuda::launch(number_threads, {1, 1, bytes}, out.device().stream(), out.data());
     return out.values();
   };
-  const std::size_t most = gpu_model() == Model::t4 ? cuda::most_shared_bytes_before_sm80 : cuda::most_shared_bytes;
+  const std::size_t most = gpu_model() == Model::t4 ? cuda::max_shared_bytes_before_sm80 : cuda::max_shared_bytes;
   EXPECT_EQ(launch_with(most), counting(1));
   EXPECT_THAT(test::error_of<Error>([&] { launch_with(most + 1); }), HasSubstr("launching a kernel"));
 }

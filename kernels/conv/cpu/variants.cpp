@@ -47,8 +47,8 @@ std::optional<PlanWithCost> plan_for(const ConvBackwardWeights& args, Method met
 
 template <class Kernel>
 void execute(const Plan& plan, const Conv& args, float* scratch) {
-  Kernel(plan).run(*fused::stage_source(args.input), args.w.as(), *fused::epilogue_sink(args.ending, args.y, args.sums),
-                   scratch);
+  Kernel(plan).run(*fused::stage_source(args.input), args.w.as(),
+                   *fused::epilogue_sink(args.epilogue, args.y, args.sums), scratch);
 }
 
 template <class Kernel>

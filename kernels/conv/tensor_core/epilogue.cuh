@@ -7,7 +7,7 @@ namespace whorl::kernels::tensor_core {
 
 struct Epilogue {
   /// The bias, residual and activation of a forward pass.
-  fused::Ending forward;
+  fused::Epilogue forward;
   /// In a backward pass, the stage whose activation's derivative is applied. In a forward pass, its x is absent.
   fused::Stage backward_stage;
   Output out;

@@ -241,8 +241,8 @@ class ConvProblem {
  public:
   explicit ConvProblem(const fused::Conv& args)
       : ConvProblem(args.geometry, args.geometry.transposed, args.input, args.w,
-                    {.forward = args.ending, .out = args.y}, args.sums) {
-    const activation::Kind kind = args.ending.function.kind;
+                    {.forward = args.epilogue, .out = args.y}, args.sums) {
+    const activation::Kind kind = args.epilogue.function.kind;
     supported_ &= kind == activation::Kind::relu || kind == activation::Kind::leaky_relu;
   }
 
