@@ -21,9 +21,8 @@ enum class Work : std::uint8_t {
   data_wait,
   rank_wait,  ///< The step is waiting for an all-reduce or for a slower rank.
   reading,    ///< Loading data, which overlaps the step.
-  /// An all-reduce that overlaps the step.
-  sum,
-  records,  ///< Logging, validation and checkpoints.
+  sum,        ///< An all-reduce that overlaps the step.
+  records,    ///< Logging, validation and checkpoints.
 };
 
 /// Collects the spans of all threads. A process can have only one Profile at a time.

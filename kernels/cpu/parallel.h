@@ -34,8 +34,8 @@ void parallel_ranges(Index items, Index values_each, const Body& body) {
 }
 
 /// Divides items into tasks of decreasing size, like OpenMP's guided schedule, so that a fast core does not wait for a
-/// slow or busy one. Each round takes half of the remaining items: two workers get 64 items as 16, 16, 8, 8, 4, 4, 2,
-/// 2, 2, 2.
+/// slow or busy one. Each round takes half of the remaining items. For example, two workers get 64 items as
+/// 16, 16, 8, 8, 4, 4, 2, 2, 2, 2.
 ///
 /// A task goes to whichever worker is free, but its bounds are fixed, so partial sums that are kept by task are
 /// reproducible bit for bit.

@@ -58,7 +58,7 @@ struct MarchParams : Args {
 };
 
 template <class A>
-__device__ A::Values lerp(const typename A::Values& a, const typename A::Values& b, float fraction) {
+__device__ A::Values interpolate(const typename A::Values& a, const typename A::Values& b, float fraction) {
   return A::each([&](int k) { return a[k] + fraction * (b[k] - a[k]); });
 }
 
@@ -82,10 +82,10 @@ struct UpsampleKernel {
       const AxisMap::Place x = args.axis_maps[2].place(cell.at[2]);
       const auto layer = [&](int z) {
         const auto line = [&](int at) {
-          return lerp<A>(args.x_at<A>({cell.n, {z, at, x.below}}, channel),
-                         args.x_at<A>({cell.n, {z, at, above(x)}}, channel), x.fraction);
+          return interpolate<A>(args.x_at<A>({cell.n, {z, at, x.below}}, channel),
+                                args.x_at<A>({cell.n, {z, at, above(x)}}, channel), x.fraction);
         };
-        return args.coarse.h == 1 ? line(0) : lerp<A>(line(y.below), line(above(y)), y.fraction);
+        return args.coarse.h == 1 ? line(0) : interpolate<A>(line(y.below), line(above(y)), y.fraction);
       };
 
       const int end = std::min(cell.at[0] + layers_per_march, static_cast<int>(args.fine.d));
@@ -96,7 +96,7 @@ struct UpsampleKernel {
         const auto [below, fraction] = args.axis_maps[0].place(cell.at[0]);
         if (held < below) lower = std::exchange(upper, layer(args.axis_maps[0].clamp(++held + 1)));
         A::store(args.y, offset_of(cell, args.fine) + channel,
-                 affine.activate(fraction > 0 ? lerp<A>(lower, upper, fraction) : lower, args.stage.slope));
+                 affine.activate(fraction > 0 ? interpolate<A>(lower, upper, fraction) : lower, args.stage.slope));
       }
     }
 

@@ -80,7 +80,7 @@ def test_typical_mistakes_on_each_rung(student):
     grades = student.submit(
         "convolution",
         ("put(args.y.as<float>()[i], sum, args.y.accumulate)", "args.y.as<float>()[i] = sum"),
-        ("__syncthreads();  // until all have read it", ""),
+        ("__syncthreads();  // no thread still reads them", ""),
         ("inputs(lower, 0), inputs(upper, 1)", "inputs(upper, 1), inputs(lower, 0)"),
     )
     grades.explain("naive-general", "adding to y", "`accumulate` asks you to add to it")

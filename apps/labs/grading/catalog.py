@@ -153,7 +153,7 @@ ALL = (
         "loading",
         "Data loading and a scaling study",
         (
-            Check("coverage", 15, "Each sample once, shared out evenly"),
+            Check("coverage", 15, "Each sample once, divided evenly"),
             Check("shuffle", 10, "A shuffle that repeats, on any number of ranks"),
             Check("weights", 10, "Each sample counts alike"),
             Check("overlap", 20, "Loading overlaps with the step"),
