@@ -11,8 +11,9 @@ target_link_libraries(check_variants PRIVATE whorl_kernel_cases nlohmann_json::n
 add_custom_target(gpu_check) # the programs of the usual parts of ./run gpu-check
 add_dependencies(gpu_check check_variants whorl_program whorl-les)
 
-# The run above shuffles the emulator's threads.
-if(WHORL_SANITIZE AND WHORL_CUDA_MODE)
+# The run above shuffles the emulator's threads. Their order decides results but not addresses, so the other orders
+# need no sanitizers.
+if(WHORL_CUDA_MODE STREQUAL "EMULATED" AND NOT WHORL_SANITIZE)
   foreach(order forward reverse)
     set(test kernels_in_${order}_order)
     add_test(NAME ${test} COMMAND kernels_test --gtest_filter=GpuVariants.*
