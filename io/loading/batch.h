@@ -1,23 +1,25 @@
+// A batch of examples, and the interface of anything that supplies batches.
 #pragma once
 
 #include <whorl/core/tensor.h>
 
 namespace whorl::io {
 
-/// One rank's part of a step's data. The tensors may hold no samples, and are valid until the next batch is taken.
+/// One rank's share of a step's data. The tensors may hold no samples, and are valid until the next batch is taken.
 struct Batch {
   Tensor input;
   Tensor target;
   Tensor mask;  ///< Optional: 1 where a target value counts, 0 where it does not.
-  /// Optional, for derivatives. Two channels for each space axis: one over the distance from a cell to the next, and
-  /// one over that between its neighbours. At an edge that does not wrap, the cell stands in for the missing neighbour.
+  /// Optional: the inverse grid spacing, for finite differences. Each space axis has two channels, 1 / (x[i+1] - x[i])
+  /// and 1 / (x[i+1] - x[i-1]). At an edge that is not periodic, the cell itself replaces its missing neighbour.
   Tensor metric;
-  Index global_samples = 0;  ///< Over all ranks.
-  Index global_values = 0;   ///< The target values that count, over all ranks: what a mean loss divides by.
-  Extent whole{};            ///< Where the tensors hold a part of each sample: the samples' size.
-  bool stable = false;  ///< Later batches of this shape come at the same addresses, so a graph needs no copy of them.
-  /// Optional: a number of at least 1 on the device, which `mse` and `huber` divide by if `global_values` is 0. One
-  /// graph then serves masked batches of any count. See `StepOptions::count_on_device`.
+  Index global_samples = 0;  ///< The number of samples in the batch, summed over all ranks.
+  Index global_values = 0;   ///< The number of unmasked target values on all ranks, which a mean loss divides by.
+  Extent whole{};            ///< The size of a whole sample, set only if ranks split each sample between them.
+  /// Whether later batches of this shape reuse the same addresses, so that a CUDA graph can read them without a copy.
+  bool stable = false;
+  /// Optional: a scalar on the device, at least 1, which `mse` and `huber` divide by if `global_values` is 0. It lets
+  /// one CUDA graph serve batches with different numbers of masked values. See `StepOptions::count_on_device`.
   Tensor count;
 };
 
@@ -28,7 +30,7 @@ class BatchSource {
 
   virtual Index batches_per_epoch() const = 0;
 
-  /// Batch `index` of `epoch`. Any may be asked for, but taking them in order is fastest.
+  /// Returns batch `index` of `epoch`. Batches may be taken in any order, but consecutive ones are fastest.
   virtual Batch batch(Index epoch, Index index) = 0;
 };
 

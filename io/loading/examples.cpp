@@ -19,15 +19,15 @@ void fail_without_windows(const Dataset& data, const Task& task, const std::stri
 }
 
 Examples::Examples(Dataset data, Task task) : data_(std::move(data)), task_(std::move(task)) {
-  if (task_.kind == Task::Kind::next_step) {
+  if (task_.steps_in_time()) {
     require(task_.history > 0 && task_.stride > 0 && task_.horizon >= 0,
             "A task's history and stride must be positive, and its horizon cannot be negative.");
     if (timeline_.emplace(data_, task_.span()).windows() == 0) fail_without_windows(data_, task_, "the data");
   } else {
     require(task_.history == 1 && task_.horizon == 1, "Only a next-step task has a history and a horizon.");
   }
-  require(task_.kind != Task::Kind::defilter || task_.sigma > 0, "A task's filter needs a positive sigma.");
-  if (task_.kind == Task::Kind::regress) {
+  require(!task_.filters_input() || task_.sigma > 0, "A task's filter needs a positive sigma.");
+  if (task_.has_numeric_targets()) {
     const std::vector<std::string>& found = targets_.emplace(data_, task_.data_sets).names();
     require(found == task_.targets, "{} has the targets {}, but the model predicts {}.", data_.file_of(0),
             fmt::join(found, ", "), fmt::join(task_.targets, ", "));
@@ -59,7 +59,7 @@ void Examples::read_frames(const Cut& cut, Range frames, const Normalization& no
 }
 
 void Examples::read_input(const Cut& cut, const Normalization& normalization, float* values) const {
-  if (task_.kind == Task::Kind::defilter) {
+  if (task_.filters_input()) {
     read_filtered(data_, cut.example, cut.box, cut.mirrored, task_.sigma, task_.periodic, normalization, values);
   } else {
     read_frames(cut, {.count = task_.history}, normalization, values);

@@ -13,7 +13,6 @@ namespace whorl::io::detail {
 namespace {
 
 namespace steps = kernels::batch;
-using Kind = Task::Kind;
 
 /// A filter takes as many samples at a time as have about so many values, with their margins.
 constexpr Index filtered_values_at_once = Index{1} << 24;
@@ -62,7 +61,7 @@ struct SharedNormalization {
 /// A defilter task's Gaussian, and the memory between its passes. For other tasks it has no margin and no memory.
 struct Gaussian {
   Gaussian(const Examples& examples, const Shape& batch, Device device) {
-    if (examples.task().kind != Kind::defilter) return;
+    if (!examples.task().filters_input()) return;
     const std::vector<float> taps = gaussian_weights(examples.task().sigma);
     weights = Tensor::from_values({.c = std::ssize(taps)}, taps, device);
     const Index radius = std::ssize(taps) / 2;
@@ -120,12 +119,12 @@ class GpuFeed final : public Feed {
         gaussian_(examples, shape, device),
         store_(examples, shape, gaussian_.margin, normalization_.on_host, device, options) {
     // A surrogate adds its layers' result to its input, which must therefore stay exact.
-    const DType input_type = task_.kind == Kind::autoencode ? options.input_type : DType::float32;
-    if (task_.kind != Kind::autoencode || input_type != DType::float32)
+    const DType input_type = task_.target_is_input() ? options.input_type : DType::float32;
+    if (!task_.target_is_input() || input_type != DType::float32)
       input_ = Tensor::empty(task_.input_shape(shape), device, input_type);
     if (examples.data().selection().mask_invalid) mask_ = target_.sibling(target_.shape());
     if (options.metric) metric_ = target_.sibling(shape.with_channels(Index{2} * examples.data().dimensions()));
-    if (task_.kind == Kind::regress) unchanged_ = SharedNormalization({}, {}, target_.shape().c, device).on_gpu;
+    if (task_.has_numeric_targets()) unchanged_ = SharedNormalization({}, {}, target_.shape().c, device).on_gpu;
   }
 
   void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) override {
@@ -143,9 +142,9 @@ class GpuFeed final : public Feed {
                       .stable = true};
     store_.use([&] {
       fill_target(draws, batch);
-      if (task_.kind == Kind::defilter) {
+      if (task_.filters_input()) {
         fill_filtered_input(draws, batch);
-      } else if (task_.kind != Kind::autoencode) {
+      } else if (!task_.target_is_input()) {
         assemble(draws, {.frames = {.count = task_.history}, .farthest = farthest_, .values = batch.input});
       }
       if (metric_.defined()) fill_metric(draws, batch.metric);
@@ -170,7 +169,7 @@ class GpuFeed final : public Feed {
   Index count_valid(std::span<const Draw> draws) const {
     Index valid = 0;
     for (Index i = 0; i < std::ssize(draws); ++i) {
-      if (task_.kind == Kind::regress) {
+      if (task_.has_numeric_targets()) {
         valid += std::ranges::count_if(examples_.numbers(draws[i].example), [](double x) { return !std::isnan(x); });
         continue;
       }
@@ -205,7 +204,7 @@ class GpuFeed final : public Feed {
   }
 
   void fill_target(std::span<const Draw> draws, const Batch& batch) const {
-    if (task_.kind != Kind::regress) {
+    if (!task_.has_numeric_targets()) {
       assemble(draws, {.frames = target_frames(),
                        .farthest = farthest_,
                        .values = batch.target,

@@ -114,8 +114,8 @@ void GpuStore::stage(const Transfer& transfer) {
   const auto staged = [&](Index place) { return filling_.pinned.data() + transfer.staged + place - transfer.to.first; };
 
   float* const values = staged(transfer.to.first);
-  const Picks picks = task.kind == Task::Kind::defilter ? filter_picks(transfer.box, whole, task.periodic)
-                                                        : wrapped_picks(transfer.box, whole);
+  const Picks picks =
+      task.filters_input() ? filter_picks(transfer.box, whole, task.periodic) : wrapped_picks(transfer.box, whole);
   read_picks(data, transfer.sample, picks, normalization_, values, Order::channels_first);
   if (data.selection().mask_invalid)
     valid_.at(transfer.to.first) = ValidCells(values, std::ssize(data.channels()), transfer.box.size);
@@ -126,7 +126,7 @@ void GpuStore::stage(const Transfer& transfer) {
       for (const double gap : gaps_between(positions)) *gaps++ = static_cast<float>(gap);
     }
   }
-  if (task.kind == Task::Kind::regress)
+  if (task.has_numeric_targets())
     examples_.read_target({.example = transfer.sample}, normalization_, staged(transfer.to.targets));
 }
 

@@ -73,7 +73,7 @@ class HostFeed final : public Feed {
     const Task& task = examples.task();
     for (Slot* slot : {&in_use_, &filling_}) {
       slot->input = Tensor::empty(task.input_shape(shape));
-      if (task.kind != Task::Kind::autoencode) slot->target = Tensor::empty(task.target_shape(shape));
+      if (!task.target_is_input()) slot->target = Tensor::empty(task.target_shape(shape));
       if (examples.data().selection().mask_invalid) slot->mask = Tensor::empty(task.target_shape(shape));
       if (options_.metric) slot->metric = Tensor::empty(shape.with_channels(Index{2} * examples.data().dimensions()));
     }
@@ -121,7 +121,7 @@ class HostFeed final : public Feed {
     if (filling_.target.defined()) {
       target = sample_of(filling_.target, place);
       examples_.read_target(cut, options_.normalization, target.data());
-      if (examples_.task().kind != Task::Kind::regress) prepare(target, draw);
+      if (!examples_.task().has_numeric_targets()) prepare(target, draw);
     }
     if (options_.metric)
       fill_metric(examples_.data(), draw, *options_.metric, sample_of(filling_.metric, place).data());

@@ -51,7 +51,7 @@ Extent checked_size(const Dataset& data, const LoaderOptions& options) {
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }
-  require(options.task.kind != Task::Kind::regress || (options.part.count == 1 && !options.metric),
+  require(!options.task.has_numeric_targets() || (options.part.count == 1 && !options.metric),
           "Loader: a regression's targets are no fields, so they have no parts and no metric.");
   return options.crop ? checked_crop(data, *options.crop) : data.common_extent();
 }
@@ -127,7 +127,7 @@ class Loader::Pipeline {
 
   /// Windows overlap, so no order keeps them to groups of samples that are stored together.
   Index shuffled(Index epoch, Index place) {
-    if (options_.task.kind != Task::Kind::next_step) return order_.at(epoch, place);
+    if (!options_.task.steps_in_time()) return order_.at(epoch, place);
     return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
   }
 

@@ -1,10 +1,11 @@
+// The data loader, which turns a data set into shuffled, normalised batches on a device.
 #pragma once
 
 #include <whorl/io/loading/batch.h>
+#include <whorl/io/loading/task.h>
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/select/geometry.h>
 
-#include <whorl/io/loading/task.h>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -12,51 +13,51 @@
 namespace whorl::io {
 
 struct LoaderOptions {
-  Index batch = 1;             ///< Samples over all ranks. An epoch's last batch may be short.
+  Index batch = 1;             ///< The batch size, summed over all ranks. An epoch's last batch may be smaller.
   std::optional<Extent> crop;  ///< The size of a box placed at random in each sample, anew in each epoch.
   bool shuffle = true;
   std::uint64_t seed = 0;
-  Shard shard;
-  Shard part;  ///< Of each sample, along its `split_axis`, where ranks share samples.
+  Shard shard;  ///< This rank's share of the examples in each batch.
+  Shard part;   ///< This rank's share of each sample along its `split_axis`, if ranks split the domain.
   Normalization normalization;
-  Task task;  ///< Next-step batches hold windows where others hold samples.
-  /// Normalised values of a greater size become 0. One wild value would decide its whole batch's gradient.
+  Task task;  ///< How inputs and targets are made from the samples.
+  /// Normalised values of greater magnitude are replaced by 0, since one outlier would dominate its batch's gradient.
   std::optional<float> farthest;
-  /// Samples are shifted at random round its periodic axes, and mirrored at random along its symmetric ones.
+  /// Samples are shifted at random along this geometry's periodic axes, and mirrored along its symmetric axes.
   Geometry augmentation;
-  /// Gives batches a metric. These are the axes along which their fields wrap.
+  /// If set, batches carry `Batch::metric`, and the fields are taken to be periodic along these axes.
   std::optional<AxisSet> metric;
-  /// Adds a count up over the ranks. Masked data needs that on more than one, for `Batch::global_values`.
+  /// Sums a count over all ranks. Masked data on several ranks needs this to compute `Batch::global_values`.
   std::function<Index(Index)> sum_over_ranks;
 
   // On a GPU:
-  DType input_type = DType::float32;  ///< Of an autoencoder's input. All else is float32 either way.
-  /// Data up to this size stays there once read. Default: an eighth of its memory.
+  DType input_type = DType::float32;  ///< The type of an autoencoder's input. Other tensors are always float32.
+  /// A data set of up to this size stays on the GPU once it is read. The default is an eighth of the GPU's memory.
   std::optional<std::size_t> resident_bytes;
 };
 
-/// This rank's part of each batch, on a device, with the targets of its task. The next batch is read while
-/// this one is in use. Order and crops do not depend on the number of ranks. Masked values are 0, and the batch has a
-/// mask.
+/// Delivers this rank's share of each batch on a device, and prefetches the next batch in the background. The order and
+/// the crops do not depend on the number of ranks. Masked values are 0, and are marked in `Batch::mask`.
 class Loader : public BatchSource {
  public:
   class Epoch;
 
-  /// Takes all the memory that batches will need.
+  /// Allocates all the memory that batches will need.
   Loader(Dataset data, Device device, LoaderOptions options);
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;
   ~Loader() override;
 
-  /// The largest batch that this rank will get.
+  /// Returns the shape of the largest input that this rank will get.
   Shape shape() const;
 
   Index batches_per_epoch() const override;
 
-  /// Ready for work on the device's own stream. A read error comes from the call for the batch that has it.
+  /// Returns a batch that is ready for work on the device's own stream. An error in prefetching a batch is thrown by
+  /// the call that asks for that batch.
   Batch batch(Index epoch, Index index) override;
 
-  /// `for (const Batch& batch : loader.epoch(e))`
+  /// Returns an epoch's batches as a range: `for (const Batch& batch : loader.epoch(e))`.
   Epoch epoch(Index number);
 
  private:

@@ -20,12 +20,12 @@ Task Task::regression(const Dataset& data, const std::vector<std::string>& data_
 }
 
 Shape Task::target_shape(const Shape& fields) const {
-  return kind == Kind::regress ? Shape{.n = fields.n, .c = std::ssize(targets)}
+  return has_numeric_targets() ? Shape{.n = fields.n, .c = std::ssize(targets)}
                                : fields.with_channels(fields.c * horizon);
 }
 
 Index Task::examples_in(const Dataset& data) const {
-  return kind == Kind::next_step ? detail::Timeline(data, span()).windows() : data.size();
+  return steps_in_time() ? detail::Timeline(data, span()).windows() : data.size();
 }
 
 }  // namespace whorl::io

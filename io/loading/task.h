@@ -1,44 +1,60 @@
+// How samples are paired into examples: what a model is given, and what it must predict.
 #pragma once
 
-#include <whorl/io/select/dataset.h>
+#include <whorl/io/select/normalization.h>
+
+#include <string>
+#include <vector>
 
 namespace whorl::io {
 
-/// What a model is given, and what it should make of that. docs/surrogates.md describes each kind.
+class Dataset;
+
+/// Describes the input and the target of an example. By default both are the same sample, as for an autoencoder.
 struct Task {
   enum class Kind : std::uint8_t { autoencode, next_step, defilter, regress };
 
   Kind kind = Kind::autoencode;
 
-  // Next step. Frames lie side by side in the channels, the earliest first.
-  Index history = 1;  ///< The frames of an input,
-  Index horizon = 1;  ///< and of a target.
-  Index stride = 1;   ///< Stored time steps from one frame to the next.
+  // For a task that steps in time. A frame is one time step; frames are stacked along the channels, earliest first.
+  Index history = 1;  ///< The number of frames in an input.
+  Index horizon = 1;  ///< The number of frames in a target.
+  Index stride = 1;   ///< The number of stored time steps from one frame to the next.
 
-  // Defilter.
-  double sigma = 0;    ///< The Gaussian's standard deviation, in cells.
-  AxisSet periodic{};  ///< It wraps round these axes, and is mirrored at the others' ends.
+  // For a task that filters its input.
+  double sigma = 0;    ///< The Gaussian filter's standard deviation, in cells.
+  AxisSet periodic{};  ///< The filter wraps round these axes, and reflects at the ends of the others.
 
-  // Regress.
-  std::vector<std::string> data_sets;
-  std::vector<std::string> targets;  ///< A name for each number that those hold for a sample.
+  // For a task with numeric targets.
+  std::vector<std::string> data_sets;  ///< The HDF5 data sets that hold the targets.
+  std::vector<std::string> targets;    ///< A name for each number that a sample has in `data_sets`.
   Normalization target_normalization;
 
-  /// Finds the targets in the data's files, and measures them.
+  /// Returns the task of predicting the numbers in `data_sets`, normalised by their statistics over `data`.
   static Task regression(const Dataset& data, const std::vector<std::string>& data_sets);
 
+  /// Whether the target is the frames that follow the input's frames in time.
+  bool steps_in_time() const { return kind == Kind::next_step; }
+  /// Whether the input is the target smoothed by a Gaussian filter.
+  bool filters_input() const { return kind == Kind::defilter; }
+  /// Whether the target is a few numbers for each sample, and not a field.
+  bool has_numeric_targets() const { return kind == Kind::regress; }
+  /// Whether the target equals the input, so that a batch needs only one tensor for both.
+  bool target_is_input() const { return kind == Kind::autoencode; }
+
+  /// Return the shapes of a batch's tensors, given the shape `fields` of a batch of single frames.
   Shape input_shape(const Shape& fields) const { return fields.with_channels(fields.c * history); }
   Shape target_shape(const Shape& fields) const;
 
-  /// The stored time steps from an example's first frame to its last, both included.
-  Index span() const { return kind == Kind::next_step ? (history + horizon - 1) * stride + 1 : 1; }
-  /// One for each sample, or for each window that lies within a trajectory.
+  /// Returns the number of stored time steps from an example's first frame to its last, both included.
+  Index span() const { return steps_in_time() ? (history + horizon - 1) * stride + 1 : 1; }
+  /// Returns the number of examples: one for each sample, or one for each time window within a trajectory.
   Index examples_in(const Dataset& data) const;
 
   bool operator==(const Task&) const = default;
 };
 
-/// For Whorl's own use: in the order of `Task::Kind`, as `--task` has them.
+/// For Whorl's own use: the names of the tasks, in the order of `Task::Kind`.
 inline constexpr std::array task_names{"autoencode", "next-step", "defilter", "regress"};
 
 }  // namespace whorl::io

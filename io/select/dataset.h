@@ -1,3 +1,4 @@
+// A data set: the samples that a selection of fields makes from HDF5 or .npy files.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -17,75 +18,81 @@ struct Block;
 struct Listing;
 }  // namespace detail
 
-/// The flags that choose data, which docs/data.md describes.
+/// Says which data to read, and how to interpret it.
 struct Selection {
-  std::vector<std::string> paths;
-  std::vector<std::string> fields;  ///< If empty, those that the files plainly offer.
-  std::string axes;                 ///< If empty, what the files say.
-  std::string slice;                ///< If empty, everything.
-  /// Reads NaN for NaN, infinity, fill values and what was never written, instead of refusing them.
+  std::vector<std::string> paths;  ///< Files, folders or globs.
+  /// The variables that become channels. If empty, they are detected from the files.
+  std::vector<std::string> fields;
+  /// A letter for each stored axis: t time, n sample, c component, z y x space. If empty, the files must say.
+  std::string axes;
+  std::string slice;  ///< A NumPy slice of the stored axes, such as ":,0:89,::2". If empty, everything is read.
+  /// Reads invalid values (NaN, infinity, fill values and unwritten cells) as NaN, instead of refusing them.
   bool mask_invalid = false;
-  Index cache_mib = 128;                 ///< Of decoded chunks.
-  std::vector<std::string> vectors;      ///< Such as "u:x". If empty, what the channels' names say.
-  std::vector<std::string> coordinates;  ///< The data sets for x, y and z. If empty, those whose names say so.
-  std::string files;  ///< "times" or "trajectories". If empty, numbered files of one snapshot each are times.
+  Index cache_mib = 128;  ///< The size of the cache of decompressed chunks.
+  /// The channels that are vector components, each with its axis, as in "u:x". If empty, the channels' names decide.
+  std::vector<std::string> vectors;
+  /// The data sets that hold the coordinates x, y and z. If empty, they are found by name.
+  std::vector<std::string> coordinates;
+  /// Whether successive files are "times" or "trajectories". If empty, numbered files of one snapshot each are times.
+  std::string files;
 
   bool operator==(const Selection&) const = default;
 };
 
-/// Where the cells lie along each space axis. Empty for an axis of which the file does not say.
+/// The positions of the cells along each space axis. An axis is empty if the file has no coordinates for it.
 using Coordinates = std::array<std::vector<double>, 3>;
 
-/// Samples in HDF5 or .npy files, read when asked for. Cheap to copy, and safe to read from several threads.
+/// Reads samples from files on demand. A Dataset is cheap to copy, and safe to read from several threads.
 class Dataset {
  public:
   /// Reads no values, only names and shapes.
   explicit Dataset(const Selection& selection);
-  /// For Whorl's own use: from what the files were found to hold, by other ranks or an earlier run.
+  /// For Whorl's own use: takes listings of the files that other ranks or an earlier run have made.
   Dataset(const Selection& selection, std::vector<detail::Listing> files);
 
-  /// With the fields and axes filled in.
+  /// Returns the selection, with any detected fields and axes filled in.
   const Selection& selection() const;
 
   Index size() const { return range_.count; }
-  /// How many space axes there are, 1 to 3. An `Extent` has leading 1s for the others.
+  /// Returns the number of space axes, 1 to 3. With fewer than three, an `Extent` starts with 1s.
   int dimensions() const;
-  /// Their letters, in stored order: "zx".
+  /// Returns the letters of the space axes in stored order, such as "zx".
   std::string space_letters() const;
-  /// A field's name, followed by the stored index where it has components: "p", "velocity[0]".
+  /// Returns the channels' names. A component has its stored index after the field's name: "p", "velocity[0]".
   const std::vector<std::string>& channels() const;
 
-  /// The file that holds the sample's first field.
+  /// Returns the file that holds the sample's first field.
   const std::string& file_of(Index sample) const;
 
   Extent extent(Index sample) const;
-  /// The largest box that fits in every sample.
+  /// Returns the size of the largest box that fits in every sample.
   Extent smallest_extent() const;
   bool has_one_extent() const;
-  /// The extent of all samples, or an InputError if they differ.
+  /// Returns the extent that all samples share. Throws an InputError if their extents differ.
   Extent common_extent() const;
 
   const Coordinates& coordinates(Index sample) const;
 
-  /// Some of the samples, at least one.
+  /// Returns a view of a range of samples, which must not be empty.
   Dataset subset(Range samples) const;
-  /// What this is a subset of.
+  /// Returns the full data set from which this subset was taken.
   Dataset whole() const;
 
-  /// A short hash of the fields, axes, slice, shapes and a spread of samples. Moving the files does not change it.
+  /// Returns a short hash of the fields, axes, slice, shapes and some samples' values, but not of the files' paths.
   std::string fingerprint() const;
 
-  /// Fills `volume(box.size) * channels().size()` floats. A value that is invalid is an InputError, or NaN if masked.
+  /// Writes a box's `volume(box.size) * channels().size()` normalised values to `values`. An invalid value throws an
+  /// InputError, or becomes NaN with `Selection::mask_invalid`.
   void read(Index sample, const Box& box, const Normalization& normalization, float* values,
             Order order = Order::channels_last) const;
 
-  /// Physical values, channels last and unrounded. NaN and infinity come as they are stored.
+  /// Returns a box's physical values in full precision, channels last. Stored NaN and infinity are passed through.
   std::vector<double> read_as_stored(Index sample, const Box& box) const;
 
-  /// Passes a sample's physical values to `visit`, channels last and unrounded, a few megabytes at a time.
+  /// Passes a sample's physical values to `visit`, channels last and in full precision, a few megabytes at a time.
   void scan(Index sample, const std::function<void(std::span<const double>)>& visit) const;
 
-  /// For Whorl's own use: the runs of samples that come from the same arrays, and where this subset lies among theirs.
+  /// For Whorl's own use: the runs of samples that come from the same arrays, and this subset's range in `whole()`.
   std::span<const detail::Block> blocks() const;
   Range range() const { return range_; }
 

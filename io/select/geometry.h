@@ -1,28 +1,32 @@
-// What a flow's axes and channels mean physically.
+// The symmetries of a flow: its periodic and mirror-symmetric axes, and which channels are vector components.
 #pragma once
 
-#include <whorl/io/select/dataset.h>
+#include <whorl/io/support/box.h>
 
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace whorl::io {
 
+class Dataset;
+
 struct Geometry {
-  AxisSet periodic{};   ///< Only where the samples span the period.
-  AxisSet symmetric{};  ///< A mirror image along these is as likely as the flow itself.
-  /// For each channel, the axes along which a mirror changes its sign: one for a component of a vector.
+  AxisSet periodic{};   ///< The periodic axes along which the samples cover a whole period.
+  AxisSet symmetric{};  ///< The axes along which the flow's statistics are mirror-symmetric.
+  /// For each channel, the axes along which mirroring negates the channel. A vector component has one such axis.
   std::vector<AxisSet> odd;
 
-  /// The axes are given by their letters, as in "xz".
+  /// Returns the geometry of `data`. The axes are given by their letters, as in "xz".
   static Geometry of(const Dataset& data, const std::string& periodic = "", const std::string& symmetric = "");
 
   // For Whorl's own use:
 
-  /// The first channel that points along an axis.
+  /// Returns the first channel that is a vector component along `axis`, if there is one.
   std::optional<Index> velocity_along(int axis) const;
-  /// Whether each of the last so many axes has one.
+  /// Whether each of the last `dimensions` axes has a vector component.
   bool has_velocity(int dimensions) const;
-  /// Whether a channel changes its sign in this mirror image.
+  /// Whether mirroring along the axes `mirrored` negates a channel.
   bool flips(Index channel, const AxisSet& mirrored) const;
 };
 

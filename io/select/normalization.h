@@ -1,14 +1,15 @@
+// The moments of a channel, and the scaling between physical values and the normalised values that a model sees.
 #pragma once
+
+#include <whorl/io/support/box.h>
 
 #include <limits>
 #include <span>
 #include <vector>
 
-#include <whorl/io/support/box.h>
-
 namespace whorl::io {
 
-/// A summary of some values that can be merged with others. Trivially copyable, so it can be sent as bytes.
+/// Running statistics of a set of values. Moments are trivially copyable, so ranks can exchange them as bytes.
 struct Moments {
   double count = 0;
   double mean = 0;
@@ -18,35 +19,36 @@ struct Moments {
 
   void merge(const Moments& other);
 
-  /// The standard deviation of the population, as NumPy's.
+  /// Returns the population standard deviation, as `numpy.std` does.
   double std() const;
 };
 
-/// For each channel, stored = (physical - offset) / scale - profile. An empty one changes nothing.
+/// For each channel, normalised = (physical - offset) / scale - profile. An empty Normalization changes nothing.
 struct Normalization {
   std::vector<double> offset;
   std::vector<double> scale;
-  Extent profile_size{1, 1, 1};  ///< 1 along the axes on which it does not depend.
+  Extent profile_size{1, 1, 1};  ///< The size of `profile`, which is 1 along the axes that it is averaged over.
   std::vector<float> profile;    ///< Optional: a mean field, channels last.
 
-  /// To mean 0 and standard deviation 1. Here and in `minmax`, a constant channel becomes 0 with a scale of 1.
+  /// Scales each channel to mean 0 and standard deviation 1. A constant channel becomes 0, with a scale of 1.
   static Normalization standard(std::span<const Moments> channels);
-  /// To [-1, 1].
+  /// Scales each channel to [-1, 1]. A constant channel becomes 0, with a scale of 1.
   static Normalization minmax(std::span<const Moments> channels);
 
-  /// Turns stored values into physical ones. Only a profile needs to know their box.
+  /// Turns normalised values into physical values, in place. `box` says where they lie, and matters only to a profile.
   void restore(std::span<float> channels_last, const Box& box = {}) const;
+
+  bool operator==(const Normalization&) const = default;
 
   // For Whorl's own use:
 
+  /// Adds `times` the profile to the values of a box.
   void add_profile(float times, const Box& box, float* values, Order order = Order::channels_last) const;
-  /// Refuses fields of another size than the profile's.
+  /// Throws an InputError if the profile does not fit fields of this size.
   void require_fits(const Extent& field) const;
 
-  /// A stored value s stands for some physical one. Its negative is stored as `negated(channel) - s`.
+  /// Returns the constant k for which negating a physical value turns its normalised value s into k - s.
   double negated(std::size_t channel) const;
-
-  bool operator==(const Normalization&) const = default;  ///< For anyone's use.
 };
 
 }  // namespace whorl::io

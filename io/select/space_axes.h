@@ -1,6 +1,7 @@
 // What flags, names and coordinates say of the space axes of a data set.
 #pragma once
 
+#include <whorl/io/select/dataset.h>
 #include <whorl/io/select/geometry.h>
 
 namespace whorl::io {

@@ -24,16 +24,16 @@ struct TensorFile {
   bool operator==(const TensorFile&) const = default;
 };
 
-/// Converts F64, F16 and BF16 to float. Leaves out integer and boolean tensors, such as PyTorch's counters.
+/// Reads a file, converting F64, F16 and BF16 to float. Skips integer and boolean tensors, such as PyTorch's counters.
 TensorFile read_safetensors(const std::filesystem::path& path);
 
-/// The same from a file's bytes. `source` names them in errors.
+/// Does as `read_safetensors` for a file that is in memory. `source` names the file in errors.
 TensorFile parse_safetensors(const std::string& bytes, const std::string& source);
 
-/// The bytes that `write_safetensors` writes.
+/// Returns the bytes that `write_safetensors` writes.
 std::string to_safetensors(const TensorFile& contents);
 
-/// Writes F32, atomically.
+/// Writes all tensors as F32. The file appears whole or not at all.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& contents);
 
 }  // namespace whorl::io

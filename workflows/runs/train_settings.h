@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whorl/io/select/dataset.h>
 #include <whorl/io/select/geometry.h>
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/workflows/options/machine.h>
