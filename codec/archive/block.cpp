@@ -78,8 +78,8 @@ std::string BlockCoder::encode(const Block& block) const {
 
 std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box, const std::string& source) const {
   const std::string_view contents = unsealed(bytes).value_or("");
-  require(contents.size() > hash_bytes,
-          "{} is damaged: it does not match its checksum. --samples can decode the others.", source);
+  require(contents.size() > hash_bytes, "{} is damaged: it does not match its checksum. {} can decode the others.",
+          source, "samples"_option);
   const Shape shape = Shape::of(1, box.size, std::ssize(bounds_));
   RangeDecoder coder(contents.substr(hash_bytes));
   std::vector<double> base;

@@ -26,18 +26,18 @@ std::string fault_in(const std::string& letters) {
   return letters.find_first_of("zyx") == std::string::npos ? "has no space axis" : "";
 }
 
-std::string describe_reading(const Array& array, const std::string& letters, const std::string& flags) {
+std::string describe_reading(const Array& array, const std::string& letters, const std::string& prefix) {
   std::map<Role, Indices> sizes;
   for (std::size_t axis = 0; axis < letters.size(); ++axis) sizes[role_of(letters[axis])].push_back(array.shape[axis]);
   const Index samples = product(sizes[Role::sample]);
   const Index components = product(sizes[Role::channel]);
-  return fmt::format("\n  {}--axes {} for {} sample{} of {}{}", flags, letters, samples, samples == 1 ? "" : "s",
-                     fmt::join(sizes[Role::space], " x "),
+  return fmt::format("\n  {}{} {} for {} sample{} of {}{}", prefix, "axes"_option, letters, samples,
+                     samples == 1 ? "" : "s", fmt::join(sizes[Role::space], " x "),
                      components == 1 ? "" : fmt::format(" with {} components", components));
 }
 
 /// The usual layouts of this rank: sample axes first, and components next to the space axes if they are few.
-std::string list_readings(const Array& array, const std::string& flags) {
+std::string list_readings(const Array& array, const std::string& prefix) {
   constexpr Index most_components = 9;
   const std::size_t rank = array.shape.size();
   std::string readings;
@@ -47,7 +47,7 @@ std::string list_readings(const Array& array, const std::string& flags) {
     if (tail.size() < rank) letters[rank - tail.size() - 1] = 't';
     const std::size_t c = letters.find('c');
     if (c == std::string::npos || array.shape[c] <= most_components)
-      readings += describe_reading(array, letters, flags);
+      readings += describe_reading(array, letters, prefix);
   };
   for (const std::string space : {"zyx", "yx", "x"}) {
     if (space == "x" && rank > 3) break;
@@ -98,22 +98,22 @@ std::string merge_axes(const std::string& a, const std::string& b) {
   return fault_in(merged).empty() ? merged : "";
 }
 
-void ask_for_axes(const Array& array, const std::string& flags) {
+void ask_for_axes(const Array& array, const std::string& prefix) {
   fail<InputError>("{} has the shape {} and does not say what its axes are. Name them, for example:{}", array.title(),
-                   format_shape(array.shape), list_readings(array, flags));
+                   format_shape(array.shape), list_readings(array, prefix));
 }
 
 void refuse_axes(const Array& array, const std::string& letters) {
-  fail<InputError>("--axes {} names {} axes, but {} has the shape {}. Check --fields, or try:{}", letters,
-                   letters.size(), array.title(), format_shape(array.shape), list_readings(array, ""));
+  fail<InputError>("{} {} names {} axes, but {} has the shape {}. Check {}, or try:{}", "axes"_option, letters,
+                   letters.size(), array.title(), format_shape(array.shape), "fields"_option, list_readings(array, ""));
 }
 
 void check_axes(const std::string& letters) {
-  require(std::ssize(letters) <= limits::axes, "--axes has more than {} letters, which is the limit.", limits::axes);
+  require(std::ssize(letters) <= limits::axes, "{} has more than {} letters, which is the limit.", "axes"_option,
+          limits::axes);
   const std::string fault = fault_in(letters);
-  require(fault.empty(),
-          "--axes {} {}. Give one letter for each stored axis: t time, n sample, c component, z y x space.", letters,
-          fault);
+  require(fault.empty(), "{} {} {}. Give one letter for each stored axis: t time, n sample, c component, z y x space.",
+          "axes"_option, letters, fault);
 }
 
 std::vector<int> assign_letters(const Array& array, const std::string& letters, const std::string& described) {
@@ -137,17 +137,16 @@ std::vector<std::string> ranges_of(const std::string& slice, const std::string& 
   std::vector<std::string> ranges = split(slice.empty() ? "..." : slice, ',');
   auto gap = std::ranges::find(ranges, "...");
   if (gap != ranges.end()) gap = ranges.erase(gap);
-  require(ranges.size() <= letters.size(), "--slice {} has {} ranges, but there are only the axes {}.", slice,
-          ranges.size(), letters);
+  require(ranges.size() <= letters.size(), "{} {} has {} ranges, but there are only the axes {}.", "slice"_option,
+          slice, ranges.size(), letters);
   ranges.insert(gap, letters.size() - ranges.size(), ":");
   return ranges;
 }
 
 Steps parse_range(const std::string& range, Index size, const std::string& slice) {
   const auto expect = [&](bool well_formed) {
-    require(well_formed,
-            "--slice {}: cannot read '{}'. Write START:STOP:STEP or an index for each axis, as in :,0:89,::2.", slice,
-            range);
+    require(well_formed, "{} {}: cannot read '{}'. Write START:STOP:STEP or an index for each axis, as in :,0:89,::2.",
+            "slice"_option, slice, range);
   };
   std::vector<std::optional<Index>> numbers;
   for (const std::string& part : split(range, ':')) {
@@ -166,7 +165,7 @@ Steps parse_range(const std::string& range, Index size, const std::string& slice
   const Index first = std::clamp<Index>(start, 0, size);
   const Index stop = std::clamp<Index>(from_front(numbers[1].value_or(size)), 0, size);
   const Index step = numbers[2].value_or(1);
-  require(step > 0, "--slice {}: the step in '{}' must be positive.", slice, range);
+  require(step > 0, "{} {}: the step in '{}' must be positive.", "slice"_option, slice, range);
   const Index count = stop > first ? (stop - first - 1) / step + 1 : 0;
   return {.first = first, .count = count, .step = count > 1 ? step : 1};
 }

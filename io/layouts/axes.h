@@ -20,8 +20,8 @@ bool describes_itself(const Array& array);
 /// The shortest letters that hold both, in order: "ntxyc" for "ntxy" and "nxyc". Empty if they contradict each other.
 std::string merge_axes(const std::string& a, const std::string& b);
 
-/// Throws the error that lists the possible readings, with `flags` before each.
-[[noreturn]] void ask_for_axes(const Array& array, const std::string& flags);
+/// Throws the error that lists the possible readings, with `prefix` before each.
+[[noreturn]] void ask_for_axes(const Array& array, const std::string& prefix);
 [[noreturn]] void refuse_axes(const Array& array, const std::string& letters);
 
 void check_axes(const std::string& letters);

@@ -58,8 +58,8 @@ void collect(const fs::directory_entry& entry, std::vector<std::string>& files) 
     }
   } else if (looks_like_data(entry)) {
     files.push_back(entry.path());
-    require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
-            limits::files);
+    require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow {}.",
+            limits::files, "data"_option);
   }
 }
 
@@ -131,11 +131,11 @@ bool natural_less(std::string_view a, std::string_view b) {
 }
 
 std::vector<std::string> find_files(const std::vector<std::string>& paths) {
-  require(!paths.empty(), "No data was named. Give --data with files, folders or globs.");
+  require(!paths.empty(), "No data was named. Give {} with files, folders or globs.", "data"_option);
   std::vector<std::string> files;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
-    require(!path.empty(), "--data was given an empty path.");
+    require(!path.empty(), "{} was given an empty path.", "data"_option);
     try {
       for (std::string& file : files_of(path)) {
         if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(std::move(file));
@@ -145,8 +145,8 @@ std::vector<std::string> find_files(const std::vector<std::string>& paths) {
                        error.code().message());
     }
   }
-  require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow --data.",
-          limits::files);
+  require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow {}.",
+          limits::files, "data"_option);
   std::ranges::sort(files, natural_less);
   drop_second_names(files);
   return files;

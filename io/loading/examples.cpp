@@ -11,8 +11,8 @@ void fail_without_windows(const Dataset& data, const Task& task, const std::stri
   const Index longest = Timeline(data, 1).longest();
   require(longest > 1 || data.size() == 1,
           "No two samples of {} are known to follow each other in time. If an axis holds one trajectory, mark it with "
-          "t in --axes. Give --files times if each file or group is one step later than the one before.",
-          which);
+          "t in {}. Give {} times if each file or group is one step later than the one before.",
+          which, "axes"_option, "files"_option);
   fail<InputError>(
       "{} frames in and {} out, at a stride of {}, span {} time steps, but the longest trajectory in {} has {}.{}",
       task.history, task.horizon, task.stride, task.span(), which, longest, advice);

@@ -24,21 +24,22 @@ Extent checked_crop(const Dataset& data, const Extent& crop) {
   const int shown = std::ranges::all_of(crop.begin(), crop.end() - data.dimensions(), [](Index n) { return n == 1; })
                         ? data.dimensions()
                         : 3;
-  require(std::ranges::min(crop) > 0, "--crop {} is empty. Give a positive size for each space axis.",
+  require(std::ranges::min(crop) > 0, "{} {} is empty. Give a positive size for each space axis.", "crop"_option,
           to_string(crop, shown));
   if (fits(data.smallest_extent())) return crop;
   Index sample = 0;
   while (fits(data.extent(sample))) ++sample;
-  fail<InputError>("--crop {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
-                   to_string(crop, shown), data.file_of(sample), to_string(data.extent(sample), data.dimensions()),
+  fail<InputError>("{} {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
+                   "crop"_option, to_string(crop, shown), data.file_of(sample),
+                   to_string(data.extent(sample), data.dimensions()),
                    to_string(data.smallest_extent(), data.dimensions()));
 }
 
 /// This rank's part of a box at the origin.
 Box part_of(const Extent& whole, Shard part) {
   const int axis = split_axis(whole);
-  require(whole[axis] >= part.count, "--split-domain {} is too many for samples that are {} cells long.", part.count,
-          whole[axis]);
+  require(whole[axis] >= part.count, "{} {} is too many for samples that are {} cells long.", "split-domain"_option,
+          part.count, whole[axis]);
   Box box{.size = whole};
   box.origin[axis] = part.part_of(whole[axis]).first;
   box.size[axis] = part.part_of(whole[axis]).count;
@@ -47,7 +48,7 @@ Box part_of(const Extent& whole, Shard part) {
 
 /// Of a sample, or its crop.
 Extent checked_size(const Dataset& data, const LoaderOptions& options) {
-  require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
+  require(options.batch > 0, "{} must be at least 1, not {}.", "batch"_option, options.batch);
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }

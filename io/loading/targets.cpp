@@ -18,8 +18,8 @@ class Candidates {
  public:
   explicit Candidates(const std::string& file) {
     Listing listing = list_file(file);
-    require(!listing.is_npy, "{} has no room for --targets. They must lie in the same HDF5 file as their fields.",
-            file);
+    require(!listing.is_npy, "{} has no room for {}. They must lie in the same HDF5 file as their fields.", file,
+            "targets"_option);
     for (Array& array : listing.arrays) arrays_[array.path] = std::move(array);
     scalars_ = read_scalars(file);
     for (const auto& [path, number] : scalars_) arrays_[path] = {.file = file, .path = path};
@@ -52,8 +52,8 @@ class Candidates {
       if (names.size() < 12) names.insert(known);
     }
     fail<InputError>(
-        "There is no data set {} beside {}. Among the file's are: {}. Check --targets, which cannot name an attribute.",
-        name, field.title(), fmt::join(names, ", "));
+        "There is no data set {} beside {}. Among the file's are: {}. Check {}, which cannot name an attribute.", name,
+        field.title(), fmt::join(names, ", "), "targets"_option);
   }
 
   /// NaN for what is missing.
@@ -111,11 +111,11 @@ class Table {
     const Index samples = starts_.back();
     // A row of the wrong length for one trajectory's samples must not pass for its components.
     require(is_by_sample || (lay_out(blocks, /*with_time=*/false) && columns_ == 1),
-            "{} has the shape {}, but the fields beside it store {} samples. --targets needs a number for each, in the "
+            "{} has the shape {}, but the fields beside it store {} samples. {} needs a number for each, in the "
             "same order of axes, or a row of them along a last axis.",
-            array.title(), format_shape(array.shape), samples);
-    require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check --targets.",
-            array.title(), columns_, most_numbers);
+            array.title(), format_shape(array.shape), samples, "targets"_option);
+    require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check {}.",
+            array.title(), columns_, most_numbers, "targets"_option);
     values_ = file.read(array);
   }
 
@@ -125,8 +125,8 @@ class Table {
     const Index row = starts_[block] + stored_[block].place_of(sample);
     const auto numbers = std::span(values_).subspan(row * columns_, columns_);
     require(std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }),
-            "{} has no valid number for sample {}. Mend it, or leave that sample out with --slice.", array_.title(),
-            row);
+            "{} has no valid number for sample {}. Mend it, or leave that sample out with {}.", array_.title(), row,
+            "slice"_option);
     return numbers;
   }
 
@@ -173,9 +173,9 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
         ++end;
       require(product(array.shape) == 1 || array.group() == field_of(first).group() ||
                   file->sharers(field_of(first), name) <= end - first,
-              "{} is shared with groups that --fields leaves out, so it is unclear which rows are whose. Take all of "
+              "{} is shared with groups that {} leaves out, so it is unclear which rows are whose. Take all of "
               "them, or give each group its own.",
-              array.title());
+              array.title(), "fields"_option);
       const Table table(*file, array, blocks.subspan(first, end - first));
       require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
               array.title(), table.columns(), columns);

@@ -24,8 +24,8 @@ float largest_in(const std::vector<Sample>& samples, bool masks) {
         largest = std::max(largest, std::abs(value));
         has_valid = true;
       } else if (!masks) {
-        fail<InputError>("It holds {}. If that marks cells to leave out, give --mask-invalid.",
-                         std::isnan(value) ? "NaN" : "infinity, or more than float32 can");
+        fail<InputError>("It holds {}. If that marks cells to leave out, give {}.",
+                         std::isnan(value) ? "NaN" : "infinity, or more than float32 can", "mask-invalid"_option);
       }
     }
   }
@@ -100,15 +100,14 @@ bool Intake::ask_to_wait_if_full() {
 void Intake::admit(const Unpacked& tensor) {
   const std::vector<std::string>& names = options_.reading.fields;
   const SampleShape& shape = tensor.shape;
-  require(names.empty() || std::ssize(names) == shape.channels,
-          "With --axes {} its channels are {}, but --fields names {}.", options_.reading.axes, shape.channels,
-          names.size());
+  require(names.empty() || std::ssize(names) == shape.channels, "With {} {} its channels are {}, but {} names {}.",
+          "axes"_option, options_.reading.axes, shape.channels, "fields"_option, names.size());
   const float largest = largest_in(tensor.samples, options_.reading.mask_invalid);
 
   const std::scoped_lock lock(mutex_);
   const SampleShape first = tally_.shape.value_or(shape);
-  require(shape == first, "Its samples are {} x {}, but the first was {} x {}. --keys chooses among tensors.",
-          shape.channels, to_string(shape.extent), first.channels, to_string(first.extent));
+  require(shape == first, "Its samples are {} x {}, but the first was {} x {}. {} chooses among tensors.",
+          shape.channels, to_string(shape.extent), first.channels, to_string(first.extent), "keys"_option);
   require(
       !is_range_fixed_ || largest_ == 0 || largest <= blow_up_factor * largest_,
       "It reaches {:.3g}, and the first samples only {:.3g}. Has its solver blown up? If the flow starts from rest, "

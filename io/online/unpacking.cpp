@@ -18,8 +18,8 @@ std::string sample_axes(std::string axes) {
 }
 
 Unpacked unpack(const WireTensor& tensor, const std::string& axes) {
-  require(tensor.shape.size() == axes.size(), "It is {}, but --axes {} names {} axes.", tensor.describe(), axes,
-          axes.size());
+  require(tensor.shape.size() == axes.size(), "It is {}, but {} {} names {} axes.", tensor.describe(), "axes"_option,
+          axes, axes.size());
   // The stored axes in the order samples, channels, z, y, x.
   std::vector<std::size_t> order(axes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -42,8 +42,8 @@ Unpacked unpack(const WireTensor& tensor, const std::string& axes) {
     if (role == Role::channel) shape.channels *= size;
     if (role == Role::space) shape.extent = {shape.extent[1], shape.extent[2], size};
   }
-  require(shape.channels <= limits::channels, "It has {} channels, and the limit is {}. Check --axes.", shape.channels,
-          limits::channels);
+  require(shape.channels <= limits::channels, "It has {} channels, and the limit is {}. Check {}.", shape.channels,
+          limits::channels, "axes"_option);
 
   std::vector<float> values = tensor.floats();
   if (strides != detail::strides_of(sizes)) {

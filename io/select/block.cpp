@@ -34,7 +34,7 @@ Field select_field(Array array, const std::vector<int>& places, const Selection&
       continue;
     }
     const Steps steps = parse_range(ranges[place], array.shape[axis], selection.slice);
-    require(steps.count > 0, "--slice {}: '{}' selects nothing from the axis {} of {}, whose length is {}.",
+    require(steps.count > 0, "{} {}: '{}' selects nothing from the axis {} of {}, whose length is {}.", "slice"_option,
             selection.slice, ranges[place], selection.axes[place], array.title(), array.shape[axis]);
     field.axes.push_back({.role = role_of(selection.axes[place]), .letter = place, .steps = steps});
   }
@@ -94,15 +94,15 @@ Block::Block(std::vector<Array> arrays, const Selection& selection, const std::s
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     Field& field = fields.emplace_back(select_field(std::move(arrays[i]), places[i], selection, ranges));
     field.first_channel = std::exchange(channels, channels + field.components());
-    require(channels <= limits::channels, "With {}, there are more than {} channels, which is the limit. Check --axes.",
-            field.array.title(), limits::channels);
+    require(channels <= limits::channels, "With {}, there are more than {} channels, which is the limit. Check {}.",
+            field.array.title(), limits::channels, "axes"_option);
     for (const auto& [role, letter, steps] : field.axes) {
       if (role == Role::channel || letter == no_letter) continue;
       if (const Array* other = std::exchange(counted_by[letter], &field.array);
           other != nullptr && counts[letter] != steps.count) {
-        fail<InputError>(
-            "{} has the shape {}, but {} has {}. Choose --fields of one shape, or cut them to one with --slice.",
-            other->title(), format_shape(other->shape), field.array.title(), format_shape(field.array.shape));
+        fail<InputError>("{} has the shape {}, but {} has {}. Choose {} of one shape, or cut them to one with {}.",
+                         other->title(), format_shape(other->shape), field.array.title(),
+                         format_shape(field.array.shape), "fields"_option, "slice"_option);
       }
       counts[letter] = steps.count;
     }
@@ -116,8 +116,8 @@ Block::Block(std::vector<Array> arrays, const Selection& selection, const std::s
     if (role_of(letters[letter]) == Role::space) extent = {extent[1], extent[2], counts[letter]};
   }
   require(sample_bytes <= static_cast<double>(limits::sample_bytes),
-          "A sample of {} takes more than 1 TiB, which is the limit. Check --axes, or cut it with --slice.",
-          fields.front().array.title());
+          "A sample of {} takes more than 1 TiB, which is the limit. Check {}, or cut it with {}.",
+          fields.front().array.title(), "axes"_option, "slice"_option);
   samples.count = static_cast<Index>(std::min<double>(sample_count, limits::samples + 1));
 }
 
@@ -126,13 +126,14 @@ void Block::require_like(const Block& first) const {
     const Array& theirs = first.fields[i].array;
     if (const Array& ours = fields[i].array;
         !ours.components.empty() && !theirs.components.empty() && ours.components != theirs.components) {
-      fail<InputError>("{} holds the channels {}, but {} holds {}. Narrow --data.", theirs.title(),
-                       fmt::join(theirs.components, ", "), ours.title(), fmt::join(ours.components, ", "));
+      fail<InputError>("{} holds the channels {}, but {} holds {}. Narrow {}.", theirs.title(),
+                       fmt::join(theirs.components, ", "), ours.title(), fmt::join(ours.components, ", "),
+                       "data"_option);
     }
     if (fields[i].components() == first.fields[i].components()) continue;
-    fail<InputError>("{} has {} components, but {} has {}. Check --axes, or choose components with --slice.",
+    fail<InputError>("{} has {} components, but {} has {}. Check {}, or choose components with {}.",
                      first.fields[i].array.title(), first.fields[i].components(), fields[i].array.title(),
-                     fields[i].components());
+                     fields[i].components(), "axes"_option, "slice"_option);
   }
 }
 

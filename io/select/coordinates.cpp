@@ -72,8 +72,8 @@ std::vector<Array> nearest_first(const Array& field) {
 std::string name_for(char letter, const Block& block, const std::vector<std::string>& names) {
   std::string letters = "xyz";
   if (names.size() != 3) std::erase_if(letters, [&](char one) { return block.letters.find(one) == std::string::npos; });
-  require(names.size() == letters.size(), "--coords needs a data set for each of {}, not {}.", fmt::join(letters, ", "),
-          fmt::join(names, ", "));
+  require(names.size() == letters.size(), "{} needs a data set for each of {}, not {}.", "coords"_option,
+          fmt::join(letters, ", "), fmt::join(names, ", "));
   return names[letters.find(letter)];
 }
 
@@ -96,8 +96,8 @@ Coordinates find_coordinates(const Block& block, const std::vector<std::string>&
       if (is_meant && line.empty()) line = line_of(array, *axis);
     }
     require(name.empty() || !line.empty(),
-            "--coords: {} has no data set '{}' with {} values that rise or fall along the axis {}.", field.file, name,
-            axis->length(), axis->letter);
+            "{}: {} has no data set '{}' with {} values that rise or fall along the axis {}.", "coords"_option,
+            field.file, name, axis->length(), axis->letter);
   }
   return coordinates;
 }

@@ -50,9 +50,10 @@ std::string described_axes(const std::vector<detail::FieldSet>& sets, const Sele
       if (!letters.empty() && !array.axes.empty()) continue;
       if (!given.axes.empty()) return {};
       if (array.axes.empty())
-        ask_for_axes(array, fmt::format("--fields {} ", shell_word(fmt::to_string(fmt::join(given.fields, ",")))));
-      fail<InputError>("{} has the axes {}, but {} has {}. Check --data and --fields.", first.title(), first.axes,
-                       array.title(), array.axes);
+        ask_for_axes(array,
+                     fmt::format("{} {} ", "fields"_option, shell_word(fmt::to_string(fmt::join(given.fields, ",")))));
+      fail<InputError>("{} has the axes {}, but {} has {}. Check {} and {}.", first.title(), first.axes, array.title(),
+                       array.axes, "data"_option, "fields"_option);
     }
   }
   return letters;
@@ -78,8 +79,8 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
     block.require_like(blocks.front());
     block.samples.first = range_.count;
     range_.count = block.samples.end();
-    require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check --axes.",
-            limits::samples);
+    require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check {}.",
+            limits::samples, "axes"_option);
     for (const Field& field : block.fields) {
       if (field.array.lacks_source) require_sources(field.array, field.selected(), state_->reader);
     }
@@ -140,10 +141,11 @@ Extent Dataset::common_extent() const {
     if (block.extent == first.extent) continue;
     const Extent smallest = smallest_extent();
     fail<InputError>(
-        "Samples differ in size: {} has {}, but {} has {}. Train on pieces of one size with --crop, at most {}, or cut "
-        "all alike with --slice.",
+        "Samples differ in size: {} has {}, but {} has {}. Train on pieces of one size with {}, at most {}, or cut "
+        "all alike with {}.",
         first.fields.front().array.title(), to_string(first.extent, dimensions()), block.fields.front().array.title(),
-        to_string(block.extent, dimensions()), fmt::join(smallest.end() - dimensions(), smallest.end(), ","));
+        to_string(block.extent, dimensions()), "crop"_option,
+        fmt::join(smallest.end() - dimensions(), smallest.end(), ","), "slice"_option);
   }
   return first.extent;
 }
@@ -194,8 +196,8 @@ void Dataset::read(Index sample, const Box& box, const Normalization& normalizat
   }
   const std::size_t normalized = normalization.offset.size();
   require(normalization.scale.size() == normalized && (normalized == 0 || normalized == channels().size()),
-          "The normalisation is for {} channels, but the data has {}: {}. Check --fields.", normalized,
-          channels().size(), fmt::join(channels(), ", "));
+          "The normalisation is for {} channels, but the data has {}: {}. Check {}.", normalized, channels().size(),
+          fmt::join(channels(), ", "), "fields"_option);
   normalization.require_fits(block.extent);
   read_sample(state_->reader, block, range_.first + sample - block.samples.first, box, normalization, order, values);
   normalization.add_profile(-1, box, values, order);

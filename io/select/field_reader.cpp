@@ -56,8 +56,8 @@ bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<fl
 [[noreturn]] void fail_on_value(const Array& array, const Indices& index, double value) {
   if (!std::isfinite(value)) ArrayReader::fail_at(array, index, std::isnan(value) ? "NaN" : "infinity");
   fail<InputError>(
-      "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out with --slice.",
-      array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "");
+      "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out with {}.",
+      array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "", "slice"_option);
 }
 
 /// How far apart neighbours are put.

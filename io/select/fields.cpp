@@ -60,8 +60,8 @@ Arrays find_matches(const std::string& field, const Arrays& arrays) {
   for (const Array& array : arrays) {
     // Passing over a lost group could drop a trajectory without a word.
     require(!array.lost || field.starts_with('/'),
-            "Cannot look for the field {} below {}: {}. Restore it, or give --fields as paths that start with /.",
-            field, array.title(), array.defect);
+            "Cannot look for the field {} below {}: {}. Restore it, or give {} as paths that start with /.", field,
+            array.title(), array.defect, "fields"_option);
   }
   return found;
 }
@@ -77,8 +77,8 @@ void require_same_places(const Arrays& a, const Arrays& b, const std::string& fi
   if (std::ranges::none_of(counts, shared)) return;
   for (const auto& [place, count] : counts) {
     require(count.first == count.second,
-            "{} has {} of the field {} but {} of {}. Every sample needs all of --fields; narrow --data or --fields.",
-            place, count.first, field_a, count.second, field_b);
+            "{} has {} of the field {} but {} of {}. Every sample needs all of {}; narrow {} or {}.", place,
+            count.first, field_a, count.second, field_b, "fields"_option, "data"_option, "fields"_option);
   }
 }
 
@@ -115,8 +115,8 @@ void require_same_numbers(const Arrays& a, const Arrays& b) {
     if (in_a[i].size() != in_b[i].size() || in_a[i] == in_b[i]) continue;
     fail<InputError>(
         "{} would be joined with {}, whose number differs. Restore what is missing, number the pairs alike, or narrow "
-        "--data.",
-        a[i].title(), b[i].title());
+        "{}.",
+        a[i].title(), b[i].title(), "data"_option);
   }
 }
 
@@ -125,8 +125,8 @@ void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a,
   require_same_places(a, b, field_a, field_b,
                       [](const Array& array) { return fmt::format("The group {}/ in {}", array.group(), array.file); });
   require(a.size() == b.size(),
-          "The field {} matches {} data sets but {} matches {}. Every sample needs all of --fields; check --data.",
-          field_a, a.size(), field_b, b.size());
+          "The field {} matches {} data sets but {} matches {}. Every sample needs all of {}; check {}.", field_a,
+          a.size(), field_b, b.size(), "fields"_option, "data"_option);
   require_same_numbers(a, b);
 }
 
@@ -166,9 +166,10 @@ Names list_choices(const Arrays& arrays, const Array& largest) {
     const Names names = names_with_shape(arrays, array.shape);
     const std::string shape = format_shape(array.shape);
     if (const Names series = numbered_series(names); !series.empty()) {
-      choices.push_back(fmt::format("--fields '{}' for numbered samples of shape {}", fmt::join(series, ","), shape));
+      choices.push_back(
+          fmt::format("{} '{}' for numbered samples of shape {}", "fields"_option, fmt::join(series, ","), shape));
     }
-    choices.push_back(fmt::format("--fields {} for the shape {}", join_some(names, ","), shape));
+    choices.push_back(fmt::format("{} {} for the shape {}", "fields"_option, join_some(names, ","), shape));
   };
   offer(largest);
   const Names chosen = names_with_shape(arrays, largest.shape);
@@ -270,21 +271,22 @@ Names default_fields(const std::vector<Listing>& files, const std::string& lette
       if (std::ranges::none_of(find_matches(field, file.arrays), is_known)) fields.push_back(field);
     }
     require(std::ssize(fields) <= limits::channels,
-            "The files hold more than {} fields, which is the limit. Choose some with --fields.", limits::channels);
+            "The files hold more than {} fields, which is the limit. Choose some with {}.", limits::channels,
+            "fields"_option);
     if (file.is_npy && fields.size() > most_shown) break;
   }
   // A .npy file has only its name to go by, which may be a variable's or a run's.
   require(!files.front().is_npy || fields.size() == 1,
-          "The .npy files can be read in two ways. Choose one:\n  --fields {} for a variable in each\n  --fields '*' "
+          "The .npy files can be read in two ways. Choose one:\n  {} {} for a variable in each\n  {} '*' "
           "for further samples in each",
-          join_some(fields, ","));
+          "fields"_option, join_some(fields, ","), "fields"_option);
   return fields;
 }
 
 std::vector<FieldSet> match_fields(const std::vector<Listing>& files, const Names& fields) {
   for (const std::string& field : fields) {
-    require(!field.empty(), "--fields has an empty name. Write it as in --fields u,v,w.");
-    require(std::ranges::count(fields, field) == 1, "--fields names {} twice.", field);
+    require(!field.empty(), "{} has an empty name. Write it as in {} u,v,w.", "fields"_option, "fields"_option);
+    require(std::ranges::count(fields, field) == 1, "{} names {} twice.", "fields"_option, field);
   }
   std::vector<Arrays> found(fields.size());
   for (const Listing& listing : files) {
@@ -298,14 +300,14 @@ std::vector<FieldSet> match_fields(const std::vector<Listing>& files, const Name
       }
     }
     if (used) continue;
-    fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields{}.", file,
-                     fmt::join(fields, " or "), list_contents(arrays),
-                     files.size() > 1 ? ", or leave the file out of --data" : "");
+    fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check {}{}.", file, fmt::join(fields, " or "),
+                     list_contents(arrays), "fields"_option,
+                     files.size() > 1 ? ", or leave the file out of " + to_string("data"_option) : "");
   }
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (found[i].empty()) {
-      fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check --fields.", files.front().file,
-                       fields[i], list_contents(files.front().arrays));
+      fail<InputError>("{} has no field {}. Its numeric data sets are: {}. Check {}.", files.front().file, fields[i],
+                       list_contents(files.front().arrays), "fields"_option);
     }
     for (std::size_t j = 0; j < i; ++j) require_pairs(found[j], found[i], fields[j], fields[i]);
   }

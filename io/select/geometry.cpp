@@ -6,10 +6,10 @@
 namespace whorl::io {
 
 Geometry Geometry::of(const Dataset& data, const std::string& periodic, const std::string& symmetric) {
-  const AxisSet named = declared_axes("--periodic", periodic, data);
+  const AxisSet named = declared_axes("periodic"_option, periodic, data);
   const AxisSet spanned = spanned_axes(data);
   Geometry geometry{.periodic = each_axis([&](int axis) { return named[axis] && spanned[axis]; }),
-                    .symmetric = declared_axes("--symmetric", symmetric, data)};
+                    .symmetric = declared_axes("symmetric"_option, symmetric, data)};
   for (const std::string& letters : directions_of(data.channels(), data.selection().vectors))
     geometry.odd.push_back(axes_named(letters, data));
   return geometry;

@@ -61,8 +61,8 @@ void Normalization::add_profile(float times, const Box& box, float* values, Orde
 void Normalization::require_fits(const Extent& field) const {
   for (int axis = 0; axis < 3; ++axis) {
     require(profile_size[axis] == 1 || profile_size[axis] == field[axis],
-            "The model removes a mean profile of {} cells (--normalize profile), so it cannot take fields of {}.",
-            to_string(profile_size), to_string(field));
+            "The model removes a mean profile of {} cells ({} profile), so it cannot take fields of {}.",
+            to_string(profile_size), "normalize"_option, to_string(field));
   }
 }
 

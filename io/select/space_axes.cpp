@@ -36,12 +36,13 @@ AxisSet axes_named(const std::string& letters, const Dataset& data) {
   return each_axis([&](int axis) { return own[axis] != ' ' && std::ranges::count(letters, own[axis]) % 2 == 1; });
 }
 
-AxisSet declared_axes(const char* flag, const std::string& letters, const Dataset& data) {
+AxisSet declared_axes(OptionName option, const std::string& letters, const Dataset& data) {
   std::set<char> named(letters.begin(), letters.end());
   for (const char separator : {',', ' '}) named.erase(separator);
   for (const char letter : named) {
     require(data.space_letters().find(letter) != std::string::npos,
-            "{} {} names an axis that the samples lack. Their space axes are {}.", flag, letters, data.space_letters());
+            "{} {} names an axis that the samples lack. Their space axes are {}.", option, letters,
+            data.space_letters());
   }
   return axes_named({named.begin(), named.end()}, data);
 }
@@ -57,9 +58,9 @@ std::vector<std::string> directions_of(const std::vector<std::string>& channels,
     if (pair == "none" && given.size() == 1) continue;
     const std::size_t colon = pair.rfind(':');
     require(colon < pair.size() - 1 && pair.find_first_not_of("xyz", colon + 1) == std::string::npos,
-            "--vector must be like u:x,v:y,w:z, or none, not '{}'.", pair);
+            "{} must be like u:x,v:y,w:z, or none, not '{}'.", "vector"_option, pair);
     const auto channel = std::ranges::find(channels, pair.substr(0, colon));
-    require(channel != channels.end(), "--vector {}: there is no such channel. The channels are {}.", pair,
+    require(channel != channels.end(), "{} {}: there is no such channel. The channels are {}.", "vector"_option, pair,
             fmt::join(channels, ", "));
     directions[channel - channels.begin()] = pair.substr(colon + 1);
   }

@@ -1,6 +1,7 @@
 // What flags, names and coordinates say of the space axes of a data set.
 #pragma once
 
+#include <whorl/core/option_name.h>
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/select/geometry.h>
 
@@ -10,7 +11,7 @@ namespace whorl::io {
 AxisSet axes_named(const std::string& letters, const Dataset& data);
 
 /// Those with these letters. `flag` names them in an error.
-AxisSet declared_axes(const char* flag, const std::string& letters, const Dataset& data);
+AxisSet declared_axes(OptionName option, const std::string& letters, const Dataset& data);
 
 /// For each channel, the letters of `--vector`, or else those that its name suggests: "x" for "u" and "Vx".
 std::vector<std::string> directions_of(const std::vector<std::string>& channels, const std::vector<std::string>& given);

@@ -72,9 +72,9 @@ Normalization with_profile(Normalization standard, const Dataset& data, const Ax
   const Shape shape =
       Shape::of(1, each_axis([&](int axis) { return averaged[axis] ? 1 : field[axis]; }), std::ssize(data.channels()));
   require(shape.size() <= most_values,
-          "--normalize profile would keep a mean of {} values, and the limit is {}. Name the axes along which the flow "
-          "is uniform with --periodic.",
-          shape.size(), most_values);
+          "{} profile would keep a mean of {} values, and the limit is {}. Name the axes along which the flow "
+          "is uniform with {}.",
+          "normalize"_option, shape.size(), most_values, "periodic"_option);
   Normalization result = standard;
   result.profile_size = shape.space();
   for (const detail::Block& block : data.blocks()) result.require_fits(block.extent);

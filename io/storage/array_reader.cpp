@@ -37,9 +37,8 @@ void ArrayReader::read(const Array& array, const Slab& slab, const Values& value
 }
 
 void ArrayReader::fail_at(const Array& array, const Indices& index, const std::string& what) {
-  fail<InputError>(
-      "{} holds {} at index [{}]. Repair the data, or leave such cells out with --mask-invalid or --slice.",
-      array.title(), what, fmt::join(index, ", "));
+  fail<InputError>("{} holds {} at index [{}]. Repair the data, or leave such cells out with {} or {}.", array.title(),
+                   what, fmt::join(index, ", "), "mask-invalid"_option, "slice"_option);
 }
 
 void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
@@ -51,9 +50,8 @@ void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& pa
   Indices index;
   for (std::size_t axis = 0; axis < slab.size(); ++axis)
     index.push_back(slab[axis].first + part[axis].first * slab[axis].step);
-  fail<InputError>(
-      "{} has no value at index [{}]: {}. Repair the data, or leave such cells out with --mask-invalid or --slice.",
-      array.title(), fmt::join(index, ", "), cause);
+  fail<InputError>("{} has no value at index [{}]: {}. Repair the data, or leave such cells out with {} or {}.",
+                   array.title(), fmt::join(index, ", "), cause, "mask-invalid"_option, "slice"_option);
 }
 
 std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {

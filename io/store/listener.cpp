@@ -111,7 +111,7 @@ void Listener::open_in_private_folder() {
     open_unix(folder + name);
     return;
   }
-  fail("Cannot make a folder for the store's socket in TMPDIR or /tmp. Give --listen unix://PATH.");
+  fail("Cannot make a folder for the store's socket in TMPDIR or /tmp. Give {} unix://PATH.", "listen"_option);
 }
 
 void Listener::open_unix(const std::string& path) {

@@ -200,9 +200,9 @@ class Server {
       std::make_shared<Connection>(std::move(socket), tensor_map_, unconfirmed_, clients)->read();
       return;
     }
-    say_at_once(client,
-                fmt::format("ERR This store takes at most {} connections. Raise its --max-connections{}.",
-                            most_clients_, most_clients_ < tensor_map_.limits().connections ? " and ulimit -n" : ""));
+    say_at_once(client, fmt::format("ERR This store takes at most {} connections. Raise its {}{}.", most_clients_,
+                                    "max-connections"_option,
+                                    most_clients_ < tensor_map_.limits().connections ? " and ulimit -n" : ""));
   }
 
   TensorMap& tensor_map_;

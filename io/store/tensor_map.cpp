@@ -90,13 +90,13 @@ Index TensorMap::size() const {
 }
 
 std::string TensorMap::too_large(std::size_t bytes) const {
-  return fmt::format("A tensor of {} bytes is larger than the {} that this store takes. Raise its --max-tensor.", bytes,
-                     host::format_bytes(limits_.tensor_bytes));
+  return fmt::format("A tensor of {} bytes is larger than the {} that this store takes. Raise its {}.", bytes,
+                     host::format_bytes(limits_.tensor_bytes), "max-tensor"_option);
 }
 
 std::string TensorMap::full() const {
-  return fmt::format("The store's {} are full. Delete tensors that have been read, or raise its --max-memory.",
-                     host::format_bytes(limits_.total_bytes));
+  return fmt::format("The store's {} are full. Delete tensors that have been read, or raise its {}.",
+                     host::format_bytes(limits_.total_bytes), "max-memory"_option);
 }
 
 TensorMap::Held TensorMap::remove(Entries::iterator entry) {

@@ -28,7 +28,7 @@ class DatasetErrors : public testing::Test {
 };
 
 TEST_F(DatasetErrors, NothingToRead) {
-  expect_words(refusal({}), {"--data"});
+  expect_words(refusal({}), {"`data`"});
   expect_words(refusal({{file}}), {file, "does not exist"});
   expect_words(refusal({{folder / "*.h5"}}), {"No file matches", "*.h5"});
   test::write_file(folder / "notes.txt", "1, 2, 3");
@@ -84,17 +84,17 @@ TEST_F(DatasetErrors, MismatchedShapes) {
   write_counting(folder / "other.h5", "u", {2, 5, 3});
   expect_words(refusal({{folder.path()}, {"u"}, "txc"}), {"4 components", "other.h5 has 3"});
   expect_words(test::error_of([&] { Dataset({{folder.path()}, {"u"}, "tyx"}).common_extent(); }),
-               {"flow.h5 has 3 x 4", "other.h5 has 5 x 3", "--crop, at most 3,3"});
+               {"flow.h5 has 3 x 4", "other.h5 has 5 x 3", "`crop`, at most 3,3"});
 }
 
 TEST_F(DatasetErrors, NeverGuesses) {
   write_counting(file, "u", {20, 30, 3});
-  expect_words(refusal({{file}}), {"--axes zyx for 1 sample of 20 x 30 x 3", "--axes tyx for 20 samples of 30 x 3",
-                                   "--axes yxc for 1 sample of 20 x 30 with 3 components"});
+  expect_words(refusal({{file}}), {"`axes` zyx for 1 sample of 20 x 30 x 3", "`axes` tyx for 20 samples of 30 x 3",
+                                   "`axes` yxc for 1 sample of 20 x 30 with 3 components"});
   write_counting(file, "v", {20, 31, 3});
-  expect_words(refusal({{file}, {}, "tyx"}), {"--fields u for", "--fields v for"});
+  expect_words(refusal({{file}, {}, "tyx"}), {"`fields` u for", "`fields` v for"});
   for (const char* name : {"Velocity_01", "Velocity_02"}) write_counting(folder / "cutout.h5", name, {4, 3});
-  expect_words(refusal({{folder / "cutout.h5"}}), {"--fields 'Velocity_[0-9]*'", "--fields Velocity_01,Velocity_02"});
+  expect_words(refusal({{folder / "cutout.h5"}}), {"`fields` 'Velocity_[0-9]*'", "`fields` Velocity_01,Velocity_02"});
   write_counting(folder / "mixed.h5", "u", {2, 2}, 0, {.axes = "tx"});
   write_counting(folder / "mixed.h5", "v", {2, 2}, 0, {.axes = "xt"});
   expect_words(refusal({{folder / "mixed.h5"}}), {"axes tx", "has xt"});
@@ -102,8 +102,8 @@ TEST_F(DatasetErrors, NeverGuesses) {
 
 TEST_F(DatasetErrors, BadAxes) {
   write_counting(file, "u", {2, 3, 4});
-  expect_words(refusal({{file}, {"u"}, "tzyx"}), {"--axes tzyx names 4 axes", "(2, 3, 4)", "--axes tyx"});
-  expect_words(refusal({{file}, {"u"}, "yx"}), {"--axes yx names 2 axes"});
+  expect_words(refusal({{file}, {"u"}, "tzyx"}), {"`axes` tzyx names 4 axes", "(2, 3, 4)", "`axes` tyx"});
+  expect_words(refusal({{file}, {"u"}, "yx"}), {"`axes` yx names 2 axes"});
   expect_words(refusal({{file}, {"u"}, "txx"}), {"x twice"});
   expect_words(refusal({{file}, {"u"}, "tqx"}), {"a letter other than"});
   expect_words(refusal({{file}, {"u"}, "tnc"}), {"no space axis"});
@@ -115,7 +115,7 @@ TEST_F(DatasetErrors, BadSlices) {
   write_counting(file, "u", {2, 3});
   const auto with = [&](const std::string& slice) { return refusal({{file}, {"u"}, "tx", slice}); };
   for (const char* slice : {"a", "1.5", ":::", ",1", "1:2x", "...,...", "99999999999999999999"}) {
-    expect_words(with(slice), {"--slice", "cannot read"});
+    expect_words(with(slice), {"`slice`", "cannot read"});
   }
   for (const char* slice : {"2", "-3", "1:1", ":,5:", ":,:-9"}) expect_words(with(slice), {"selects nothing", file});
   for (const char* slice : {"::0", "::-1"}) expect_words(with(slice), {"must be positive"});

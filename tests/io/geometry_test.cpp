@@ -41,7 +41,7 @@ TEST_F(GeometryTest, AnAxisIsPeriodicOnlyWhereTheSliceSpansIt) {
   selection = {.paths = selection.paths, .axes = "nznxc"};
   EXPECT_EQ(Geometry::of(Dataset(selection), "z").periodic, (AxisSet{false, true, false}));
   EXPECT_EQ(Geometry::of(Dataset(selection)).velocity_along(1), 2);
-  test::expect_words(test::error_of([&] { Geometry::of(Dataset(selection), "", "y"); }), {"--symmetric y", "are zx"});
+  test::expect_words(test::error_of([&] { Geometry::of(Dataset(selection), "", "y"); }), {"`symmetric` y", "are zx"});
 }
 
 TEST_F(GeometryTest, CoordinatesAreFoundByNameAndSliced) {
@@ -127,7 +127,7 @@ TEST_F(GeometryTest, AProfileLeavesFluctuationsOfUnitVarianceAndIsRestored) {
   }
   EXPECT_NEAR(moments.mean, 0, 1e-5);
   EXPECT_NEAR(moments.std(), 1, 1e-5);
-  test::expect_words(test::error_of([&] { normalization.require_fits({4, 6, 6}); }), {"--normalize profile"});
+  test::expect_words(test::error_of([&] { normalization.require_fits({4, 6, 6}); }), {"`normalize` profile"});
 }
 
 }  // namespace

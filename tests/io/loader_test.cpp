@@ -174,11 +174,11 @@ TEST_F(LoaderTest, RefusesWhatCannotBeBatched) {
   const auto refusal = [&](const LoaderOptions& options) {
     return test::error_of([&] { const Loader loader(data, Device::cpu(), options); });
   };
-  expect_words(refusal({}), {"differ in size", "--crop"});
-  expect_words(refusal({.crop = Extent{1, 4, 4}}), {"--crop 4 x 4", "small.h5", "3 x 6", "fits all is 3 x 5"});
-  expect_words(refusal({.crop = Extent{2, 2, 2}}), {"--crop 2 x 2 x 2"});
+  expect_words(refusal({}), {"differ in size", "`crop`"});
+  expect_words(refusal({.crop = Extent{1, 4, 4}}), {"`crop` 4 x 4", "small.h5", "3 x 6", "fits all is 3 x 5"});
+  expect_words(refusal({.crop = Extent{2, 2, 2}}), {"`crop` 2 x 2 x 2"});
   expect_words(refusal({.crop = Extent{1, 0, 2}}), {"is empty"});
-  expect_words(refusal({.batch = 0}), {"--batch"});
+  expect_words(refusal({.batch = 0}), {"`batch`"});
   Loader loader(data, Device::cpu(), {.batch = 14, .crop = Extent{1, 3, 5}});
   EXPECT_EQ(loader.batch(0, 0).input.shape(), Shape::of(14, {1, 3, 5}, 1));
   EXPECT_THROW(loader.batch(0, 1), InputError);

@@ -32,7 +32,7 @@ TEST(Unpacking, FindsSamplesAndChannelsOnAnyAxis) {
   EXPECT_EQ(unpack(tensor, "yxc").shape, (SampleShape{{1, 2, 3}, 2}));
   EXPECT_THAT(unpack(tensor, "cxn").samples,
               ElementsAre(Pointee(ElementsAre(0, 2, 4, 6, 8, 10)), Pointee(ElementsAre(1, 3, 5, 7, 9, 11))));
-  EXPECT_THAT(test::error_of([&] { unpack(tensor, "czyx"); }), HasSubstr("FLOAT (2, 3, 2), but --axes czyx names 4"));
+  EXPECT_THAT(test::error_of([&] { unpack(tensor, "czyx"); }), HasSubstr("FLOAT (2, 3, 2), but `axes` czyx names 4"));
 }
 
 TEST(Unpacking, BringsSpaceAxesToOneOrder) {

@@ -67,7 +67,7 @@ TEST_F(Requests, ThatAreRefusedGetOneErrorAndLeaveTheNextIntact) {
       {{"AI.TENSORSET", "a", "FLOAT", "1.0", "BLOB", four}, "whole number"},
       // Four times 2^62 + 1 is 4 in 64 bits.
       {{"AI.TENSORSET", "a", "FLOAT", "4611686018427387905", "BLOB", four}, "and 4 came"},
-      {{"AI.TENSORSET", "a", "UINT8", "4001", "BLOB", std::string(4001, '*')}, "--max-tensor"},
+      {{"AI.TENSORSET", "a", "UINT8", "4001", "BLOB", std::string(4001, '*')}, "`max_tensor`"},
       {{"AI.TENSORSET", std::string(1025, 'k'), "FLOAT", "1", "BLOB", four}, "at most 1024 bytes"},
       {std::vector<std::string>(257, "DEL"), "at most 256 words"}};
   for (const auto& [words, error] : cases) {

@@ -158,9 +158,9 @@ TEST_P(EitherSocket, BadClientsGetAnErrorAndDisturbNoOther) {
   EXPECT_EQ(garbled.line(), "");
 
   const Client boastful(store);
-  EXPECT_THAT(boastful.ask("*1\r\n$999999999999999\r\n"), HasSubstr("--max-tensor"));
+  EXPECT_THAT(boastful.ask("*1\r\n$999999999999999\r\n"), HasSubstr("`max_tensor`"));
   const Client large(store);
-  EXPECT_THAT(large.ask(set_bytes("a", (1 << 22) + 1)), HasSubstr("--max-tensor"));
+  EXPECT_THAT(large.ask(set_bytes("a", (1 << 22) + 1)), HasSubstr("`max_tensor`"));
   EXPECT_TRUE(large.is_served());
 
   const Client halting(store);

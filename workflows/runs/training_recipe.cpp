@@ -94,7 +94,7 @@ io::Normalization measure_normalization(const TrainSettings& settings, const Spl
   if (settings.normalize == "standard") return normalization;
   group.on_root([&] {
     normalization = io::with_profile(normalization, data.training,
-                                     io::declared_axes("--periodic", settings.periodic, data.training), samples);
+                                     io::declared_axes("periodic"_option, settings.periodic, data.training), samples);
   });
   return nn::normalization_from_text(group.broadcast(nn::to_text(normalization)));
 }
