@@ -16,8 +16,6 @@ std::string NumberType::name() const {
                      8 * bytes, kind == Kind::foreign ? "-bit" : "");
 }
 
-Stamp stamp_of(const std::string& file) { return InputFile::stamp_of(file); }
-
 Listing list_file(const std::string& file) {
   const InputFile input(file);
   Listing listing{.file = file, .stamp = input.stamp(), .is_npy = is_npy(input)};

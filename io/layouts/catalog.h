@@ -2,20 +2,16 @@
 #pragma once
 
 #include <whorl/core/shape.h>
+#include <whorl/io/support/input_file.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace whorl::io::detail {
 
-/// Tells a file from an earlier or later state of itself.
-struct Stamp {
-  Index bytes = 0;
-  Index modified = 0;  ///< In nanoseconds.
-
-  bool operator==(const Stamp&) const = default;
-};
+class OpenArray;
 
 struct NumberType {
   /// `foreign` is any that only the HDF5 library can convert, such as a long double.
@@ -66,6 +62,8 @@ struct Array {
       sources;  ///< The other files that it is made of: by a link, as a virtual data set, or a mesh.
   bool lacks_source = false;
   int nesting = 0;  ///< How many virtual data sets it was reached through.
+  /// Set only for an array that is in no file. Its values are then read from this object.
+  std::shared_ptr<const OpenArray> in_memory;
 
   std::string name() const { return path.substr(path.rfind('/') + 1); }
   std::string group() const { return path.substr(0, path.rfind('/')); }
@@ -82,8 +80,6 @@ struct Listing {
   std::vector<Array> arrays;  ///< In natural order of their paths. A link that leads nowhere has a defect.
   bool is_npy = false;
 };
-
-Stamp stamp_of(const std::string& file);
 
 /// Says what the file is, and what to do, if it is of no kind that can be read.
 Listing list_file(const std::string& file);

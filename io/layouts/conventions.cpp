@@ -2,9 +2,9 @@
 // series; all the rest is common.
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/flexi.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/write/skeleton.h>
 
 #include <algorithm>
 #include <map>

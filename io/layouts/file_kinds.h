@@ -1,6 +1,7 @@
 // Telling files apart by their contents, whatever their names.
 #pragma once
 
+#include <whorl/io/layouts/catalog.h>
 #include <whorl/io/support/input_file.h>
 
 namespace whorl::io::detail {

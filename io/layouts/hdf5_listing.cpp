@@ -3,7 +3,7 @@
 #include <whorl/io/layouts/file_kinds.h>
 #include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/layouts/virtual_mapping.h>
 #include <whorl/io/support/limits.h>
 
 #include <algorithm>

@@ -2,9 +2,9 @@
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/online/sample_table.h>
 #include <whorl/io/online/unpacking.h>
-#include <whorl/io/storage/array_reader.h>
+#include <whorl/io/storage/values.h>
 
-#include <map>
+#include <mutex>
 
 namespace whorl::io {
 namespace detail {
@@ -23,40 +23,11 @@ namespace {
 
 constexpr NumberType float_type{.kind = NumberType::Kind::floating, .bytes = sizeof(float)};
 
-/// An Array is plain data that names where its values are. This is to tables what the file system is to files.
-class Directory {
- public:
-  static Directory& get() {
-    static Directory directory;
-    return directory;
-  }
-
-  Stamp enter(const std::shared_ptr<TableRows>& rows) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(tables_, [](const auto& entry) { return entry.second.expired(); });
-    tables_[++entered_] = rows;
-    return {.bytes = -1, .modified = entered_};
-  }
-
-  std::shared_ptr<TableRows> find(const Stamp& stamp) {
-    const std::scoped_lock lock(mutex_);
-    std::shared_ptr<TableRows> rows = tables_[stamp.modified].lock();
-    if (!rows) fail("These samples of the stream are no longer in memory.");
-    return rows;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<Index, std::weak_ptr<TableRows>> tables_;
-  Index entered_ = 0;
-};
-
+/// One channel of all the table's samples, as an array of shape (samples, space...).
 class Channel final : public OpenArray {
  public:
-  explicit Channel(const Array& array)
-      : rows_(Directory::get().find(array.stamp)),
-        strides_(strides_of({array.shape.begin() + 1, array.shape.end()})),
-        first_byte_(array.first_byte) {}
+  Channel(std::shared_ptr<TableRows> rows, const Indices& space, Index channel)
+      : rows_(std::move(rows)), strides_(strides_of(space)), first_byte_(channel * product(space) * float_type.bytes) {}
 
   void read(const Slab& slab, const Values& values) const override {
     const Slab box(slab.begin() + 1, slab.end());
@@ -79,30 +50,26 @@ class Channel final : public OpenArray {
 
 Dataset dataset_of(const std::shared_ptr<TableRows>& rows, const SampleShape& shape, Selection reading) {
   reading.axes = sample_axes(reading.axes);
+  const Indices space(shape.extent.end() - std::ssize(reading.axes), shape.extent.end());
   Indices sizes{std::ssize(rows->samples)};
-  sizes.insert(sizes.end(), shape.extent.end() - std::ssize(reading.axes), shape.extent.end());
+  sizes.insert(sizes.end(), space.begin(), space.end());
   reading.axes.insert(reading.axes.begin(), 'n');
   for (Index c = std::ssize(reading.fields); c < shape.channels; ++c) reading.fields.push_back(fmt::format("c{}", c));
 
-  Listing table{.file = "the stream", .stamp = Directory::get().enter(rows)};
+  Listing table{.file = "the stream"};
   for (const std::string& name : reading.fields) {
     table.arrays.push_back({.file = table.file,
                             .path = name.starts_with('/') ? name : "/" + name,
                             .shape = sizes,
                             .axes = reading.axes,
-                            .stamp = table.stamp,
                             .storage = Storage::c_order,
                             .type = float_type,
-                            .first_byte = std::ssize(table.arrays) * volume(shape.extent) * float_type.bytes});
+                            .in_memory = std::make_shared<Channel>(rows, space, std::ssize(table.arrays))});
   }
   return {reading, {table}};
 }
 
 }  // namespace
-
-bool is_in_memory(const Array& array) { return array.stamp.bytes < 0; }
-
-std::unique_ptr<OpenArray> open_in_memory(const Array& array) { return std::make_unique<Channel>(array); }
 
 }  // namespace detail
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <whorl/io/layouts/catalog.h>
 #include <whorl/io/online/sample.h>
 #include <whorl/io/select/dataset.h>
 
@@ -8,12 +7,7 @@ namespace whorl::io {
 
 namespace detail {
 
-class OpenArray;
 struct TableRows;
-
-/// Whether it is a channel of a SampleTable, and so in no file.
-bool is_in_memory(const Array& array);
-std::unique_ptr<OpenArray> open_in_memory(const Array& array);
 
 }  // namespace detail
 

@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/online/sample_table.h>
 #include <whorl/io/select/coordinates.h>
 #include <whorl/io/storage/array_reader.h>
 
@@ -81,7 +80,7 @@ std::string name_for(char letter, const Block& block, const std::vector<std::str
 
 Coordinates find_coordinates(const Block& block, const std::vector<std::string>& names) {
   const Array& field = block.fields.front().array;
-  if (is_in_memory(field)) return {};
+  if (field.in_memory) return {};
   const std::vector<Array> arrays = nearest_first(field);
   Coordinates coordinates;
   for (int letter = static_cast<int>(block.letters.size()), space = 3; letter-- > 0;) {

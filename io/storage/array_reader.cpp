@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/online/sample_table.h>
 #include <whorl/io/storage/array_reader.h>
 
 #include <algorithm>
@@ -55,6 +54,7 @@ void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& pa
 }
 
 std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
+  if (array.in_memory) return array.in_memory;
   const std::string title = array.title() + std::string(array.nesting, '+');
   const auto find = [&] {
     return std::ranges::find(open_, title, [](const auto& entry) -> const std::string& { return entry.first; });
@@ -78,7 +78,6 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 }
 
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
-  if (is_in_memory(listed)) return open_in_memory(listed);
   Array array = stamp_of(listed.file) == listed.stamp ? listed : find_array(listed.file, listed.path);
   array.nesting = listed.nesting;
   // It may have grown, as under a simulation that still appends to it.

@@ -5,15 +5,6 @@
 
 namespace whorl::io::detail {
 
-class ArrayReader;
-
-/// An array in an open file. Any number of threads may read it at once.
-class OpenArray {
- public:
-  virtual ~OpenArray() = default;
-  virtual void read(const Slab& slab, const Values& values) const = 0;
-};
-
 /// Reads slabs from any thread, keeping the most recently used arrays open.
 class ArrayReader {
  public:

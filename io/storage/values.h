@@ -2,15 +2,11 @@
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/open_array.h>
 
 #include <cstddef>
-#include <variant>
 
 namespace whorl::io::detail {
-
-/// Room for a slab, with its last axis fastest.
-using Values = std::variant<float*, double*>;
 
 /// Whether the stored bytes are the values already.
 bool is_type_of(const Values& values, const NumberType& type);

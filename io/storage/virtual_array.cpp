@@ -1,55 +1,17 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/virtual_mapping.h>
 #include <whorl/io/storage/virtual_array.h>
 #include <whorl/io/support/workers.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
 
 namespace whorl::io::detail {
 namespace {
 
-namespace fs = std::filesystem;
 using hdf5::Handle;
 
 constexpr int most_nesting = 8;
-
-/// Where the library would look.
-std::string locate(const std::string& source, const fs::path& holder) {
-  if (source == ".") return holder;
-  const fs::path relative = fs::path(source).is_absolute() ? fs::path(source).filename() : fs::path(source);
-  std::vector<fs::path> places{fs::path(source).is_absolute() ? source : "", holder.parent_path() / relative, relative};
-  if (const char* variable = std::getenv("HDF5_VDS_PREFIX")) {
-    constexpr std::string_view origin = "${ORIGIN}";
-    std::string prefix = variable;
-    if (prefix.starts_with(origin)) prefix.replace(0, origin.size(), fs::absolute(holder).parent_path());
-    places.insert(places.begin() + 1, prefix / relative);
-  }
-  std::error_code ignored;
-  const auto found = std::ranges::find_if(places, [&](const fs::path& place) { return fs::exists(place, ignored); });
-  return found != places.end() ? found->string() : "";
-}
-
-/// Empty for the selection "all".
-std::optional<Slab> box_of(const Handle& space) {
-  if (H5Sget_select_type(*space) == H5S_SEL_ALL) return Slab();
-  const int rank = H5Sget_simple_extent_ndims(*space);
-  std::array<std::array<hsize_t, H5S_MAX_RANK>, 4> numbers{};
-  auto& [start, stride, count, block] = numbers;
-  if (H5Sget_select_type(*space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(*space) <= 0 ||
-      H5Sget_regular_hyperslab(*space, start.data(), stride.data(), count.data(), block.data()) < 0) {
-    return std::nullopt;
-  }
-  Slab box;
-  for (int axis = 0; axis < rank; ++axis) {
-    const bool is_bounded = std::max({start.at(axis), count.at(axis), block.at(axis)}) < hsize_t{1} << 31U;
-    if (!is_bounded || (count.at(axis) > 1 && stride.at(axis) != block.at(axis))) return std::nullopt;
-    box.push_back(
-        {.first = static_cast<Index>(start.at(axis)), .count = static_cast<Index>(count.at(axis) * block.at(axis))});
-  }
-  return box;
-}
 
 Indices without_ones(Indices counts) {
   std::erase(counts, 1);
@@ -161,29 +123,6 @@ bool is_made_of_boxes(const Mapping& mapping, const Array& array) {
 }
 
 }  // namespace
-
-std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties) {
-  std::size_t count = 0;
-  if (H5Pget_layout(properties) != H5D_VIRTUAL || H5Pget_virtual_count(properties, &count) < 0) return {};
-  const std::string holder = hdf5::file_holding(data_set);
-  std::vector<Mapping> mappings(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    Mapping& mapping = mappings[i];
-    mapping.source = hdf5::text_from(
-        [&](char* text, std::size_t size) { return H5Pget_virtual_filename(properties, i, text, size); });
-    mapping.path = hdf5::text_from(
-        [&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(properties, i, text, size); });
-    if (!mapping.path.starts_with('/')) mapping.path = fmt::format("/{}", mapping.path);
-    mapping.is_pattern = (mapping.source + mapping.path).find('%') != std::string::npos;
-    if (!mapping.is_pattern) mapping.found = locate(mapping.source, holder);
-    const std::optional<Slab> target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
-    const std::optional<Slab> from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
-    mapping.joins_boxes = target && from;
-    mapping.target = target.value_or(Slab());
-    mapping.from = from.value_or(Slab());
-  }
-  return mappings;
-}
 
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader) {
   if (H5Pget_layout(properties) != H5D_VIRTUAL) return nullptr;

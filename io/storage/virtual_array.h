@@ -7,21 +7,6 @@
 
 namespace whorl::io::detail {
 
-struct Mapping {
-  std::string source;  ///< The file, as the data set names it.
-  std::string found;   ///< Where that is; empty if nowhere, or if it is a pattern for a numbered series.
-  std::string path;
-  bool is_pattern = false;
-  bool joins_boxes = false;
-  Slab target;  ///< This and `from` are those boxes, or empty for a whole array.
-  Slab from;
-
-  bool is_missing() const { return found.empty() && !is_pattern; }
-};
-
-/// None for a data set that is not virtual.
-std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties);
-
 /// Null unless it is virtual and made of boxes. Refuses another kind that lacks a source.
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader);
 

@@ -1,12 +1,24 @@
 #pragma once
 
-#include <whorl/io/layouts/catalog.h>
+#include <whorl/core/shape.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
 
 namespace whorl::io::detail {
+
+/// A file's size and modification time, which show whether the file has changed.
+struct Stamp {
+  Index bytes = 0;
+  Index modified = 0;  ///< In nanoseconds.
+
+  bool operator==(const Stamp&) const = default;
+};
+
+/// Throws an InputError unless `path` is an ordinary file.
+Stamp stamp_of(const std::string& path);
 
 /// An ordinary file, open for reading from any thread. Every failure is an InputError that names it.
 class InputFile {
@@ -15,8 +27,6 @@ class InputFile {
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
-
-  static Stamp stamp_of(const std::string& path);
 
   const std::string& path() const { return path_; }
   const Stamp& stamp() const { return stamp_; }

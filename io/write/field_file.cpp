@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/write/field_file.h>
 #include <whorl/io/write/skeleton.h>

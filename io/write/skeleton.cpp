@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/write/skeleton.h>
 
 namespace whorl::io::detail {

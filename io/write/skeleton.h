@@ -7,9 +7,6 @@
 
 namespace whorl::io::detail {
 
-inline constexpr int format_version = 1;
-inline constexpr const char* version_attribute = "whorl_format_version";
-
 /// Writes all of an HDF5 file but the values, and leaves one run of bytes for those of each data set. Hold HDF5's lock.
 class Skeleton {
  public:

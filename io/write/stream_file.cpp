@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/catalog.h>
 #include <whorl/io/write/skeleton.h>
 #include <whorl/io/write/stream_file.h>
 

@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/support/limits.h>
 #include <whorl/io/write/field_file.h>
-#include <whorl/io/write/skeleton.h>
 #include <whorl/workflows/archive/encoded_file.h>
 #include <whorl/workflows/archive/model_use.h>
 #include <whorl/workflows/data/data.h>
