@@ -25,6 +25,7 @@ dependencies:
   - nlohmann_json
   - openmpi
   - tomlplusplus
+  - xxhash
   - zlib
   # Packing
   - file

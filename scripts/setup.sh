@@ -40,6 +40,7 @@ build liblzf-dev LZF
 build libopenmpi-dev MPI
 build libpng-dev PNG
 build libtomlplusplus-dev tomlplusplus
+build libxxhash-dev XxHash
 build nlohmann-json3-dev nlohmann_json
 bench libbenchmark-dev benchmark
 test libbenchmark-dev benchmark

@@ -56,7 +56,8 @@ Bytes unshuffle(const Bytes& stored, std::size_t width) {
   return plain;
 }
 
-/// Over big-endian 16-bit words, in ones' complement.
+/// Returns HDF5's Fletcher-32, a ones' complement sum of big-endian 16-bit words. The library has no public call for
+/// it.
 std::uint32_t fletcher32(std::span<const std::byte> bytes) {
   std::uint64_t sum = 0;
   std::uint64_t sum_of_sums = 0;

@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/store/session.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <cctype>
@@ -26,16 +27,17 @@ Index size_in(std::string_view word) {
   return size;
 }
 
-/// Of all the bytes up to 1 MiB, and of that many spread over a larger tensor, so that no client waits for it.
-std::size_t fingerprint_of(const WireTensor& tensor) {
+/// Hashes a tensor's type, shape and bytes. Of a larger tensor only 1 MiB is sampled, so that no client has to wait.
+std::uint64_t fingerprint_of(const WireTensor& tensor) {
   constexpr std::size_t piece = 4096;
   constexpr std::size_t pieces = 256;
   const std::string_view bytes = tensor.bytes;
-  const std::hash<std::string_view> hash;
-  std::size_t sum = hash(tensor.describe());
+  std::uint64_t hash = 0;
+  const auto add = [&](std::string_view part) { hash = XXH3_64bits_withSeed(part.data(), part.size(), hash); };
+  add(tensor.describe());
   for (std::size_t at = 0; at < bytes.size(); at += std::max(piece, bytes.size() / pieces))
-    sum = sum * 31 + hash(bytes.substr(at, piece));
-  return sum;
+    add(bytes.substr(at, piece));
+  return hash;
 }
 
 }  // namespace
@@ -94,7 +96,7 @@ Reply Session::set(Words& words) {
   WireTensor tensor{.type = *type, .bytes = std::move(words.back())};
   std::transform(words.begin() + 3, words.end() - 2, std::back_inserter(tensor.shape), size_in);
 
-  const std::size_t fingerprint = fingerprint_of(tensor);
+  const std::uint64_t fingerprint = fingerprint_of(tensor);
   const auto has_key = [&](const Unconfirmed& earlier) { return earlier.key == key; };
   const auto earlier = std::ranges::find_if(unconfirmed_, has_key);
   // A new client starts with PING. One that has only connected again does not.

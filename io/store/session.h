@@ -19,7 +19,7 @@ struct Reply {
 struct Unconfirmed {
   const void* sender = nullptr;  ///< Null once it has gone.
   std::string key;
-  std::size_t fingerprint = 0;
+  std::uint64_t fingerprint = 0;
 };
 
 /// One client's requests and the replies to them, with no socket. All sessions of a tensor map belong to one thread.

@@ -1,3 +1,17 @@
+// The hash whose values Whorl's files store. Those files fix the algorithm, which must never change. For any value that
+// is not stored, and for new formats, use xxHash.
+//
+// `add` computes these stored fields:
+// - `data_fingerprint` and `init_fingerprint` in a run's metadata, and the fingerprint of its validation data;
+// - `model` in latent files and in an archive's manifest;
+// - `made_from` in the files of an output folder;
+// - the entries of marks.json;
+// - `parameters`, `starts` and `held-out` in the checkpoints of reinforcement learning.
+//
+// `add_quickly` computes these:
+// - the hash of the decoded values in each block of an archive;
+// - a checkpoint's `checksum`, together with `add`;
+// - the weights' `checksum` in metrics.jsonl.
 #pragma once
 
 #include <bit>
@@ -7,7 +21,7 @@
 
 namespace whorl::io {
 
-/// FNV-1a. It is stored with runs, so it must not depend on the platform as std::hash does.
+/// 64-bit FNV-1a, over each number, letter or float widened to eight little-endian bytes.
 class Hash {
  public:
   void add(std::uint64_t number) {
@@ -21,7 +35,7 @@ class Hash {
     for (const float value : values) add(std::bit_cast<std::uint32_t>(value));
   }
 
-  /// A value at a time, for long runs of them. A change to any one still changes the hash.
+  /// A faster variant for long arrays, with one multiplication for each value. It gives other results than `add`.
   void add_quickly(std::span<const float> values) {
     for (const float value : values)
       value_ = std::rotl(value_ ^ std::bit_cast<std::uint32_t>(value), 29) * 0x100000001b3U;
