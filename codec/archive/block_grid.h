@@ -1,4 +1,4 @@
-// How samples are cut into blocks, and how ranks and threads share those out.
+// How samples are cut into blocks, and how the blocks are divided among ranks and threads.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -11,14 +11,15 @@
 namespace whorl::codec {
 
 struct BlockGrid {
-  Extent field;
-  Extent block;
+  Extent field;  ///< The size of a sample.
+  Extent block;  ///< The size of a block. Blocks at the far edges may be smaller.
 
+  /// Returns the number of blocks along each axis of a sample.
   Extent counts() const {
     return each_axis([this](int axis) { return divide_up(field[axis], block[axis]); });
   }
 
-  /// Blocks are numbered over all samples.
+  /// Returns the sample that a block belongs to. Blocks are numbered consecutively through all samples.
   Index sample_of(Index number) const { return number / volume(counts()); }
 
   io::Box box_of(Index number) const {
@@ -28,13 +29,13 @@ struct BlockGrid {
     return {origin, each_axis([&](int axis) { return std::min(block[axis], field[axis] - origin[axis]); })};
   }
 
-  /// How many blocks a rank with so many threads takes at a time.
+  /// Returns how many blocks a rank processes at a time.
   Index round(Index channels, int threads) const {
     return threads * std::clamp<Index>((Index{1} << 19) / (volume(block) * channels), 1, 256);
   }
 };
 
-/// `work(i)` for each i below `count`, on all threads. Throws the first one's error.
+/// Returns the results of `work(i)` for each i below `count`, computed in parallel. Throws the error of the lowest i.
 template <class Work>
 auto on_all_threads(Index count, const Work& work) {
   std::vector<decltype(work(Index()))> results(count);

@@ -38,7 +38,7 @@ double excess_rounding(std::span<const double> values, std::span<const double> b
   return largest;
 }
 
-/// Nothing need be right here, since the values are checked: it only has to be finite.
+/// The latent only has to be finite. An inaccurate latent costs bytes, but the residuals still enforce the bound.
 std::vector<float> latent_of(const nn::TrainedModel& model, Device device, const Block& block) {
   const NoGradient no_gradient;
   const io::Normalization& normalization = model.normalization;

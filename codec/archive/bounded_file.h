@@ -1,4 +1,4 @@
-// Fields in a file from which every value comes back within a bound. docs/compression.md has the format.
+// Writes and reads archives: compressed files from which every value is restored within an absolute error bound.
 #pragma once
 
 #include <whorl/dist/ranks/group.h>
@@ -10,60 +10,62 @@ namespace whorl::codec {
 
 using Texts = std::map<std::string, std::string>;
 
-/// What a file says of itself, after its blocks.
+/// An archive's table of contents, which is stored at its end.
 struct Manifest {
   static constexpr int present_version = 1;
 
   int version = present_version;
-  std::string model;  ///< Its fingerprint.
+  std::string model;  ///< The fingerprint of the model that encoded the archive.
   Index samples = 0;
-  Extent field{};
-  Extent block{};  ///< Those at the far edges may be smaller.
-  std::vector<double> bounds;
+  Extent field{};  ///< The size of a sample.
+  Extent block{};  ///< The size of a block. Blocks at the far edges may be smaller.
+  std::vector<double> bounds;  ///< The error bound of each channel.
   std::vector<double> latent_bounds;  ///< Empty if the model is not used.
-  std::vector<Index> block_bytes;     ///< Sample by sample.
-  Index model_bytes = 0;              ///< Of an embedded model, which follows the blocks.
+  std::vector<Index> block_bytes;     ///< The compressed size of each block, in the order of the samples.
+  Index model_bytes = 0;              ///< The size of the embedded model that follows the blocks, or 0.
   io::Coordinates coordinates;
-  Texts notes;  ///< The caller's own.
+  Texts notes;  ///< Text that the caller stores. The codec does not interpret it.
 };
 
-/// Each channel's largest finite value less its smallest.
+/// Returns each channel's largest finite value minus its smallest.
 std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group);
 
-/// The ranks, and each rank's threads, share out the blocks. The samples have one size.
+/// Writes an archive, dividing the blocks among the ranks and their threads. All samples must have the same size.
 struct BoundedEncoder {
   const nn::TrainedModel& model;
   Device device;
   dist::Group group;
-  std::vector<double> bounds;  ///< For each channel.
+  std::vector<double> bounds;  ///< The error bound of each channel.
   std::optional<Extent> block;
   bool embeds_model = false;
 
   struct Outcome {
     bool uses_model;
-    /// Decoded values are float32. If that is too coarse for a bound, this is how far it moves a value at most.
+    /// Decoded values are float32. If float32 is too coarse for a bound, this is the largest error that rounding causes.
     double excess_rounding;
   };
 
-  /// The attributes are those of the file's root.
+  /// `notes` go into the manifest, and `attributes` onto the HDF5 file's root group.
   Outcome write(const io::Dataset& data, const std::filesystem::path& path, const io::Coordinates& coordinates,
                 const Texts& notes, const Texts& attributes = {}) const;
 };
 
+/// An archive that is open for decoding.
 class BoundedFile {
  public:
-  /// Nothing if the file is of another kind.
+  /// Returns nothing if the file is not an archive.
   static std::optional<BoundedFile> open(const std::string& path);
 
   const Manifest& manifest() const { return manifest_; }
 
-  /// As safetensors, or empty.
+  /// Returns the embedded model as the bytes of a safetensors file, or an empty string if there is none.
   std::string embedded_model() const;
 
+  /// Throws an InputError unless the archive was encoded with `model`.
   void require_model(const nn::TrainedModel& model) const;
 
-  /// Reads only these samples' bytes. Only the root has a writer, and commits it. A file without latents needs no
-  /// model.
+  /// Decodes a range of samples, reading only their blocks. Only the root rank passes a writer, which is then committed.
+  /// `model` may be null if the archive holds no latents.
   void decode(const nn::TrainedModel* model, Range samples, const dist::Group& group, io::FieldWriter* writer) const;
 
  private:
@@ -72,7 +74,7 @@ class BoundedFile {
   std::string path_;
   io::StoredBytes bytes_;
   Manifest manifest_;
-  std::vector<Index> starts_;  // of each block, and of what follows the last
+  std::vector<Index> starts_;  // the byte offset of each block, and of the last block's end
 };
 
 }  // namespace whorl::codec

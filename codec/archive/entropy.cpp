@@ -10,7 +10,7 @@ namespace {
 
 int width_of(Index size) { return std::bit_width(static_cast<std::uint64_t>(size)); }
 
-/// For numbers of any size: how many bits one has, and then those bits.
+/// An adaptive Elias gamma code for integers of any size: the number of bits in unary, and then the bits.
 class WideNumbers {
  public:
   template <class Coder>
@@ -27,27 +27,27 @@ class WideNumbers {
   std::array<AdaptiveBitModel, widest> longer_;
 };
 
-/// For numbers whose size can be foreseen. The bits above that size are counted out one by one, the next has bit model
-/// too, and the others are as good as random.
-class Steps {
+/// An adaptive Golomb-Rice code for residuals whose magnitude can be estimated. The quotient is coded in unary and the
+/// next bit with an adaptive model. The remaining bits are nearly random, and are stored as they are.
+class ResidualCoder {
  public:
-  /// `usual` is the neighbours' mean size, in 64ths.
+  /// `usual` is the mean magnitude of the neighbours' residuals, in 64ths of a step.
   template <class Coder>
   Index code(Coder& coder, Index steps, Index usual) {
     const int octave = width_of(usual + 4) - 3;
     const int shift = std::max(octave - 4, 0);
-    Context& bit_model = contexts_[2 * std::min(octave, 6) + ((usual + 4) >> (octave + 1) & 1)];
+    Context& context = contexts_[2 * std::min(octave, 6) + ((usual + 4) >> (octave + 1) & 1)];
     const Index size = std::abs(steps);
 
     Index high = 0;
-    while (high < counted && coder.code(high < size >> shift, bit_model.larger[high])) ++high;
+    while (high < counted && coder.code(high < size >> shift, context.larger[high])) ++high;
     if (high == counted)
       high +=
           std::min<Index>(std::abs(beyond_.code(coder, (size >> shift) - counted)), QuantizedChannel::largest_steps);
     Index result = high;
     if (shift > 0) {
       result =
-          2 * high + (coder.code((size >> (shift - 1) & 1) != 0, bit_model.next_bit[std::min<Index>(high, 2)]) ? 1 : 0);
+          2 * high + (coder.code((size >> (shift - 1) & 1) != 0, context.next_bit[std::min<Index>(high, 2)]) ? 1 : 0);
       result = (result << (shift - 1)) + static_cast<Index>(coder.code_bits(size, shift - 1));
     }
     result = std::min<Index>(result, QuantizedChannel::largest_steps);
@@ -82,7 +82,7 @@ class Neighbours {
     std::fill_n(weights_.begin(), std::min<std::size_t>(taps_.size(), 4), 2);
   }
 
-  /// For each cell of a row. Returns how many they count for.
+  /// Writes the weighted sum of the neighbours' magnitudes for each cell of a row, and returns the sum of the weights.
   Index add_up(History& sizes, Index z, Index y, std::span<double> sums) {
     for (std::size_t i = 0; i < taps_.size(); ++i)
       starts_[i] = sizes.row(channel_ - taps_[i].channels_back, z, y) + taps_[i].distance;
@@ -121,7 +121,7 @@ class Channels {
       weight = std::clamp(weights_.code(coder_, weight), -Weights::largest, Weights::largest);
   }
 
-  /// As its difference from the one before, which in a masked region is nothing.
+  /// Codes an unquantised value as its difference from the previous one, which is 0 throughout a masked region.
   void code_exact(QuantizedChannel& channel, std::size_t index) {
     if (index == channel.exact.size()) channel.exact.push_back(0);
     const std::uint32_t before = index > 0 ? channel.exact[index - 1] : 0;
@@ -166,7 +166,7 @@ class Channels {
   Coder& coder_;
   Shape shape_;
   History sizes_;
-  Steps steps_;
+  ResidualCoder steps_;
   WideNumbers centres_;
   WideNumbers counts_;
   WideNumbers weights_;

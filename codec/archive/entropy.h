@@ -1,3 +1,4 @@
+// The entropy coding of quantised channels.
 #pragma once
 
 #include <whorl/codec/entropy/range_coder.h>
@@ -5,8 +6,7 @@
 
 namespace whorl::codec {
 
-/// Stores quantised channels in few bits, or fetches them. A cell's steps are coded at bit model that depend on how
-/// large its neighbours' were.
+/// Encode and decode quantised channels. The context of a cell's residual is the magnitude of its neighbours' residuals.
 void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels);
 std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape);
 

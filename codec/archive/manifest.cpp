@@ -33,7 +33,7 @@ std::vector<double> from_differences(const std::vector<Index>& differences) {
   return line;
 }
 
-/// After the length that they had.
+/// Returns the bytes deflated, preceded by their original length.
 std::string deflated(const std::string& bytes) {
   const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
       libdeflate_alloc_compressor(6), libdeflate_free_compressor);
@@ -43,7 +43,7 @@ std::string deflated(const std::string& bytes) {
   return bytes_of(bytes.size(), length_bytes) + packed;
 }
 
-/// Empty if they are damaged.
+/// Returns the inflated bytes, or an empty string if the input is damaged.
 std::string inflated(std::string_view packed) {
   constexpr std::size_t best_ratio = 1032;  // that deflate can reach
   const std::uint64_t length = number_in(packed.substr(0, length_bytes));

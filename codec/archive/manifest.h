@@ -1,13 +1,14 @@
+// Serialises an archive's manifest.
 #pragma once
 
 #include <whorl/codec/archive/bounded_file.h>
 
 namespace whorl::codec {
 
-/// The end of a stream: the manifest as deflated CBOR with a checksum, and then its length.
+/// Returns the bytes that end an archive: the manifest as deflated CBOR with a checksum, and then its length.
 std::string to_trailer(const Manifest& manifest);
 
-/// Refuses one that is damaged, newer, or does not fit the stream.
+/// Throws an InputError if the manifest is damaged, has a newer version, or does not match the stream's size.
 Manifest read_manifest(const io::StoredBytes& stream, const std::string& source);
 
 }  // namespace whorl::codec

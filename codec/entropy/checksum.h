@@ -1,3 +1,4 @@
+// Byte order and CRC-32 checksums for the records of an archive. The CRC is libdeflate's.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +8,13 @@
 
 namespace whorl::codec {
 
-/// Little-endian.
+/// Convert between a number and its lowest `count` bytes.
 std::string bytes_of(std::uint64_t number, int count);
 std::uint64_t number_in(std::string_view bytes);
 
-/// The bytes, followed by their CRC-32.
+/// Returns the bytes followed by their CRC-32.
 std::string sealed(std::string bytes);
-/// Nothing if they do not fit it.
+/// Returns the bytes without their final CRC-32, or nothing if the CRC does not match.
 std::optional<std::string_view> unsealed(std::string_view bytes);
 
 }  // namespace whorl::codec

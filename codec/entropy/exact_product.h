@@ -1,4 +1,4 @@
-// Sums of products of whole numbers that are held in doubles. The callers keep every sum below 2^53, so nothing is ever
+// Exact products of integer matrices that are held in doubles. The callers keep every sum below 2^53, so nothing is ever
 // rounded, and neither the order nor the processor's vector width can change a result.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace whorl::codec {
 inline constexpr Index product_rows = 4;
 inline constexpr Index product_columns = 16;
 
-/// c = a b, all row by row.
+/// Computes the matrix product c = a b. All three matrices are row-major.
 void multiply(const double* a, const double* b, double* c, Index rows, Index depth, Index columns);
 
 /// sums[x] = the sum over i of weights[i] * rows[i][x].

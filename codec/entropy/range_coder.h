@@ -1,5 +1,5 @@
 // A binary arithmetic coder, in integers. The encoder and the decoder have the same calls, so a format is written once:
-// `value = coder.code(value, ...)` stores it in one, and fetches it in the other.
+// `value = coder.code(value, ...)` writes the value when encoding, and reads it when decoding.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,11 @@
 
 namespace whorl::codec {
 
-/// The chance of a 1, learned from the bits so far: at first by counting, and later with a fading memory.
+/// Estimates the probability of a 1 from the bits so far: at first by counting, and later by a moving average.
 class AdaptiveBitModel {
  public:
-  std::uint32_t of_one() const { return chance_ >> 16U | 1U; }  ///< In 65536ths.
+  /// Returns the probability of a 1, in 65536ths.
+  std::uint32_t of_one() const { return chance_ >> 16U | 1U; }
 
   void learn(bool bit) {
     const std::uint64_t rate = 131072 / (2 * seen_ + 3);
@@ -27,7 +28,7 @@ class AdaptiveBitModel {
   std::uint32_t seen_ = 0;
 };
 
-/// The interval that the bits so far leave.
+/// The interval arithmetic that the encoder and the decoder share.
 template <class Self>
 class RangeCoder {
  public:
@@ -37,7 +38,7 @@ class RangeCoder {
     return bit;
   }
 
-  /// The lowest `count` bits, at even bit model.
+  /// Codes the lowest `count` bits, each with probability 1/2.
   std::uint64_t code_bits(std::uint64_t bits, int count) {
     std::uint64_t result = 0;
     while (count-- > 0) result = result << 1U | (narrow((bits >> count & 1U) != 0, 1U << 15U) ? 1 : 0);
@@ -70,7 +71,7 @@ class RangeCoder {
 
 class RangeEncoder : public RangeCoder<RangeEncoder> {
  public:
-  /// One more byte, with the zeros that the decoder reads past the end, lies within the interval.
+  /// Returns the code. One final byte is enough to land in the interval, since the decoder reads zeros past the end.
   std::string finish() { return std::move(bytes_ += static_cast<char>((low() >> 24U) + 1)); }
 
  private:
@@ -81,7 +82,7 @@ class RangeEncoder : public RangeCoder<RangeEncoder> {
   std::string bytes_;
 };
 
-/// Any bytes decode to something, so a checksum must vouch for them.
+/// Any bytes decode to something, so the caller must verify a checksum first.
 class RangeDecoder : public RangeCoder<RangeDecoder> {
  public:
   explicit RangeDecoder(std::string_view bytes) : bytes_(bytes) {

@@ -1,11 +1,12 @@
+// A fixed-point copy of an autoencoder's decoder, which gives the same bits on every machine.
 #pragma once
 
 #include <whorl/nn/infer/trained_model.h>
 
 namespace whorl::codec {
 
-/// The decoder of a "cae" in fixed point. It is close to the one that was trained, and gives the same bits everywhere.
-/// Files depend on every one of them, so its arithmetic must never change: docs/compression.md states it.
+/// Approximates the trained decoder of a "cae" model in integer arithmetic. Stored archives depend on every bit of its
+/// output, so this arithmetic is part of the file format and must never change.
 class ExactDecoder {
  public:
   static bool exists_for(const nn::Architecture& architecture) { return architecture.model == "cae"; }
@@ -14,20 +15,20 @@ class ExactDecoder {
 
   Shape latent_shape(const Shape& field) const { return architecture_.latent_shape(field); }
 
-  /// Physical values for a box of a sample, from its latent. Both are channels last.
+  /// Returns the physical values of a box of a sample, from the box's latent. Both are channels last.
   std::vector<double> decode(std::span<const float> latent, const io::Box& box) const;
 
-  /// One sample of whole numbers.
+  /// One sample's fixed-point activations: integers held in doubles.
   struct Numbers {
     Shape shape;
     std::vector<double> values;
   };
 
-  /// Each input cell adds a patch to the output: a transposed convolution, as which an ordinary one can be written.
+  /// A transposed convolution: each input cell adds a patch to the output. Ordinary convolutions are converted to this.
   struct Layer {
     Shape kernel;  ///< Inputs, taps and outputs.
     Extent stride;
-    Extent before;
+    Extent before;  ///< The padding at the start of each axis.
     std::vector<double> weights;  ///< A padded row for each input.
     std::vector<double> bias;
     double largest_input;
@@ -38,7 +39,7 @@ class ExactDecoder {
     Layer linear;
     Layer hidden;
     Layer correction;
-    std::optional<Shape> unflattened;  ///< Of a dense one's result.
+    std::optional<Shape> unflattened;  ///< The shape to which a dense stage's result is reshaped.
   };
 
   nn::Architecture architecture_;

@@ -1,3 +1,4 @@
+// The recent values from which the codec predicts the next cell.
 #pragma once
 
 #include <whorl/codec/predict/lattice.h>
@@ -7,8 +8,9 @@
 
 namespace whorl::codec {
 
-/// How far the values of the last three channels lie from their bases, in sixteenths of a step. They are whole numbers,
-/// and small enough that any weighted sum of them is exact in a double, in whatever order it is taken.
+/// A ring buffer of the last three channels' residuals (value minus base), in sixteenths of a quantisation step. They
+/// are integers, and small enough that any weighted sum of them is exact in a double, in whatever order it is taken.
+/// The entropy coder uses a second History for the magnitudes of the quantised residuals.
 class History {
  public:
   static constexpr Index largest = Index{1} << 28;
@@ -25,7 +27,7 @@ class History {
     std::fill_n(&values_[channel % 3 * volume(lattice_.padded)], volume(lattice_.padded), 0);
   }
 
-  /// Gives the margins that a row looks back on the nearest values that are known.
+  /// Fills the padding that this row's taps will read with the nearest values that are already known.
   void start_row(Index channel, Index z, Index y) {
     const auto [deep, high, wide] = lattice_.margin;
     for (Index i = 1; i <= high && y == 0 && z > 0; ++i) copy_row(row(channel, z - 1, 0), row(channel, z, -i));
@@ -33,7 +35,7 @@ class History {
       std::fill_n(row(channel, z, y) - wide, wide, *(y > 0 ? row(channel, z, y - 1) : row(channel, z - 1, y)));
   }
 
-  /// Repeats the edges that are now known into the margins.
+  /// Copies the finished row's edge values into the padding.
   void end_row(Index channel, Index z, Index y) {
     const auto [depth, height, width] = lattice_.size;
     const auto [deep, high, wide] = lattice_.margin;

@@ -1,3 +1,4 @@
+// The memory layout and the stencil of the codec's linear predictor.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -6,22 +7,23 @@
 
 namespace whorl::codec {
 
-/// One channel of a block, with a margin round it so that a cell's neighbours are at fixed distances in memory.
+/// One channel of a block, padded on all sides so that a cell's neighbours are at fixed offsets in memory.
 struct Lattice {
-  static constexpr Index reach = 3;
+  static constexpr Index reach = 3;  ///< The stencil's radius, in cells.
 
   /// A neighbour that is coded before the cell: in its own channel, or in one of the two before.
   struct Tap {
     int channels_back;
     Extent step;
-    Index distance;  ///< In memory.
+    Index distance;  ///< The same offset as `step`, in values of the padded array.
   };
 
   explicit Lattice(const Extent& size);
 
+  /// Returns the offset of a row's first cell in the padded array.
   Index row(Index z, Index y) const { return ((z + margin[0]) * padded[1] + y + margin[1]) * padded[2] + margin[2]; }
 
-  /// Those that a channel has, most telling first. With `within_slab`, none from another index of the slowest axis.
+  /// Returns a channel's taps, nearest first. `within_slab` leaves out those at earlier indices of the slowest axis.
   std::vector<Tap> taps(Index channel, bool within_slab = false) const;
 
   /// Whether the row lies at the first index of the slowest axis, with nothing before it.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index units_in_a_step = 16;
 
-/// To the nearest, whatever the processor's rounding mode. NaN is 0.
+/// Rounds to the nearest integer, whatever the processor's rounding mode. NaN becomes 0.
 Index whole(double number) {
   constexpr double largest = 0x1p40;
   if (std::isnan(number)) return 0;
@@ -25,13 +25,13 @@ struct Scale {
 
   Index units_of(double value) const { return bound > FLT_MIN ? whole(value / unit) : 0; }
 
-  /// Never subnormal, since some processors are set to flush those.
+  /// Never returns a subnormal number, since some processors are set to flush them to zero.
   float value_of(Index units) const {
     const double value = static_cast<double>(units) * unit;
     return std::abs(value) < FLT_MIN ? 0 : static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX));
   }
 
-  /// The error may be measured in either precision.
+  /// Whether `restored` is within the bound, measured both in float32 and in float64.
   bool allows(double value, float restored) const {
     const auto rounded = static_cast<float>(value);
     const double spacing = std::bit_cast<float>((std::bit_cast<std::uint32_t>(rounded) & 0x7f800000U)) * 0x1p-23;
@@ -149,8 +149,8 @@ class Walk {
   Scale scale_;
 };
 
-/// One that fills whole regions, such as 0 in a solid or -9999 for no data, or else NaN. Kept as it is, it costs less
-/// than predicting across its edges.
+/// Returns a value that fills whole regions, such as 0 in a solid or -9999 for no data, or NaN if there is none. Storing
+/// that value unquantised costs less than predicting across the regions' edges.
 double filler_of(const Walk& walk, std::span<const double> values, Index cells) {
   std::map<double, Index> repeats;
   for (Index cell = 4; cell < cells; cell += 5) {

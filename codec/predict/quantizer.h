@@ -1,8 +1,8 @@
-// Fields as whole numbers of steps from a prediction, with a bound on every value's error.
+// Error-bounded predictive quantisation, as in SZ: each value is stored as an integer number of steps from a prediction.
 //
-// A value's prediction is its base, which a model may supply, plus a weighted sum of how far its neighbours turned out
-// to lie from theirs. The encoder predicts from what the decoder will have, in the same exact arithmetic, and tries
-// each result. One that misses the bound is kept as it is.
+// A value's prediction is its base, which a model may supply, plus a weighted sum of its neighbours' residuals from
+// their bases. The encoder predicts from the values that the decoder will have, in the same exact arithmetic, and checks
+// each restored value. A value that would miss the bound is stored unquantised.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -13,32 +13,34 @@
 
 namespace whorl::codec {
 
+/// The fixed-point coefficients of a linear predictor.
 struct Weights {
   static constexpr Index most = 128;
   static constexpr Index largest = (1 << 18) - 1;
   static constexpr Index most_fraction_bits = 14;
 
   Index fraction_bits = 0;
-  std::vector<Index> values;  ///< For the first so many of the lattice's taps.
+  std::vector<Index> values;  ///< One coefficient for each of the first taps of `Lattice::taps`.
 };
 
 struct QuantizedChannel {
   static constexpr std::int32_t largest_steps = 1 << 26;
+  /// The escape code in `steps` for a value that is stored unquantised.
   static constexpr std::int32_t kept = std::numeric_limits<std::int32_t>::min();
 
   Index centre = 0;                  ///< Added to the base, in sixteenths of a step.
-  std::array<Weights, 2> weights;    ///< For most rows, and for those of the first slab.
-  std::vector<std::int32_t> steps;   ///< For each cell, or `kept`.
-  std::vector<std::uint32_t> exact;  ///< The bits of the values that are kept.
+  std::array<Weights, 2> weights;    ///< The usual predictor, and the predictor for the first index of the slowest axis.
+  std::vector<std::int32_t> steps;   ///< Each cell's quantised residual, or `kept`.
+  std::vector<std::uint32_t> exact;  ///< The float32 bits of the unquantised values, in order.
 };
 
-/// One sample's shape, with all values channels last.
+/// Quantises and restores one sample. All values are channels last.
 struct Quantizer {
   Shape shape;
-  std::span<const double> bounds;  ///< For each channel. A step is twice that.
-  std::span<const double> base;    ///< Optional.
+  std::span<const double> bounds;  ///< The error bound of each channel. A step is twice the bound.
+  std::span<const double> base;    ///< Optional: a first estimate of every value, such as a model's output.
 
-  /// Also gives what `restore` will.
+  /// Also writes to `restored` the values that `restore` will return.
   std::vector<QuantizedChannel> quantize(std::span<const double> values, std::vector<float>& restored) const;
   std::vector<float> restore(const std::vector<QuantizedChannel>& channels) const;
 };

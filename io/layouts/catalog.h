@@ -1,4 +1,4 @@
-// What a file holds.
+// Describes the arrays that a file holds, without reading their values.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -14,66 +14,68 @@ namespace whorl::io::detail {
 class OpenArray;
 
 struct NumberType {
-  /// `foreign` is any that only the HDF5 library can convert, such as a long double.
+  /// A `foreign` type is one that only the HDF5 library can convert, such as a long double.
   enum class Kind : std::uint8_t { foreign, floating, signed_integer, unsigned_integer };
 
   Kind kind = Kind::foreign;
   Index bytes = 0;
   bool big_endian = false;
 
+  /// Whether float32 holds every value of this type exactly.
   bool fits_float() const { return kind != Kind::foreign && bytes <= (kind == Kind::floating ? 4 : 2); }
-  /// "float32", "big-endian int16"
+  /// Returns a name such as "float32" or "big-endian int16".
   std::string name() const;
 };
 
 enum class Storage : std::uint8_t {
-  hdf5,
-  c_order,  ///< One run of bytes in the file, which needs no library to read.
-  fortran_order,
+  hdf5,  ///< Readable only through the HDF5 library, as a chunked or virtual data set is.
+  c_order,  ///< Contiguous and row-major, so that no library is needed to read it.
+  fortran_order,  ///< Contiguous and column-major.
   flexi,  ///< Computed from a FLEXI state.
 };
 
-/// Numbers with axes: an HDF5 data set, a .npy file, or what is computed from either.
+/// Describes an n-dimensional array: an HDF5 data set, a .npy file, or a field that is computed from a data set.
 struct Array {
   std::string file;
-  std::string path;  ///< From the root: "/run1/u".
+  std::string path;  ///< The absolute path within the file, such as "/run1/u".
   std::vector<Index> shape;
-  std::string defect;  ///< Why it cannot be read, where that is known beforehand.
+  std::string defect;  ///< Why the array cannot be read. Empty if no fault is known.
   bool soft_link = false;
-  bool lost = false;  ///< A link into a missing file, or a damaged object. It may have been a group.
+  bool lost = false;  ///< Whether this is a link into a missing file or a damaged object, and so perhaps a group.
 
-  // What the file says of it.
-  std::string axes;                     ///< A letter for each, or empty.
-  std::string series;                   ///< What it is a numbered part of: "Velocity" for /Velocity_0001.
-  std::vector<std::string> components;  ///< Their names, or empty.
+  // The meaning that the file's attributes and conventions give the array.
+  std::string axes;                     ///< A letter for each axis, or empty if they are unknown.
+  std::string series;                   ///< The name of its numbered series: "Velocity" for /Velocity_0001.
+  std::vector<std::string> components;  ///< The components' names, or empty if they are unknown.
   bool ancillary = false;               ///< Coordinates and the like, which are read only if asked for.
-  std::vector<double> fill_values;      ///< Stored values that stand for none.
+  std::vector<double> fill_values;      ///< Stored values that mark missing data.
   double scale = 1;                     ///< physical = stored * scale + offset
   double offset = 0;
 
-  // How it is stored.
+  // How the array is stored.
   Stamp stamp;
   Storage storage = Storage::hdf5;
   NumberType type;
-  Index first_byte = 0;
-  std::vector<Index> chunk;  ///< Only if it is filtered, so that a chunk must be read whole.
-  std::string filters;       ///< "shuffle, gzip"
-  std::vector<std::string>
-      sources;  ///< The other files that it is made of: by a link, as a virtual data set, or a mesh.
-  bool lacks_source = false;
+  Index first_byte = 0;  ///< The offset of a contiguous array in its file.
+  std::vector<Index> chunk;  ///< The chunk shape, set only if filters force chunks to be read whole.
+  std::string filters;       ///< The filters' names, such as "shuffle, gzip".
+  /// The other files that the array needs: an external link's target, a virtual data set's sources, or a mesh.
+  std::vector<std::string> sources;
+  bool lacks_source = false;  ///< Whether a source of this virtual data set is missing.
   int nesting = 0;  ///< How many virtual data sets it was reached through.
   /// Set only for an array that is in no file. Its values are then read from this object.
   std::shared_ptr<const OpenArray> in_memory;
 
   std::string name() const { return path.substr(path.rfind('/') + 1); }
   std::string group() const { return path.substr(0, path.rfind('/')); }
-  /// What `--fields` would call it.
+  /// Returns the name that selects this array in `Selection::fields`.
   std::string field() const { return series.empty() ? name() : series; }
-  /// "/run1/u in flow.h5"
+  /// Returns a name for messages, such as "/run1/u in flow.h5".
   std::string title() const { return path + " in " + file; }
   bool is_packed() const { return scale != 1 || offset != 0; }
 };
 
+/// The arrays of one file.
 struct Listing {
   std::string file;
   Stamp stamp;
@@ -81,13 +83,13 @@ struct Listing {
   bool is_npy = false;
 };
 
-/// Says what the file is, and what to do, if it is of no kind that can be read.
+/// Lists an HDF5 or .npy file. For any other file, throws an InputError that names its format and says what to do.
 Listing list_file(const std::string& file);
 
-/// The array as its file has it now.
+/// Lists the file afresh and returns one of its arrays. Throws an InputError if the array is missing or defective.
 Array find_array(const std::string& file, const std::string& path);
 
-/// "(300, 60, 114)"
+/// Formats a shape as NumPy does: "(300, 60, 114)".
 std::string format_shape(const std::vector<Index>& shape);
 
 }  // namespace whorl::io::detail

@@ -9,12 +9,12 @@ namespace whorl::io::detail {
 bool is_hdf5(const InputFile& file);
 bool is_npy(const InputFile& file);
 
-/// For a file that is neither: says what it is, and what to do.
+/// For a file that is neither HDF5 nor .npy, throws an InputError that names its format and says what to do.
 [[noreturn]] void refuse_kind(const InputFile& file);
 
 Array describe_npy(const InputFile& file);
 
-/// Fills in the arrays.
+/// Fills `listing.arrays` from the HDF5 file `listing.file`.
 void list_hdf5(Listing& listing);
 
 }  // namespace whorl::io::detail

@@ -1,4 +1,4 @@
-// The HDF5 C library with ownership, one lock and errors for users. Private to this folder.
+// A thin wrapper of the HDF5 C library: owning handles, a global lock, and readable errors. It is private to io.
 #pragma once
 
 #include <hdf5.h>
@@ -12,10 +12,10 @@
 
 namespace whorl::io::hdf5 {
 
-/// Held round every HDF5 call, since many builds of the library are not thread-safe. May be nested.
+/// Hold this lock for every HDF5 call, since many builds of the library are not thread-safe. The lock is recursive.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> lock();
 
-/// Owns any identifier. A negative one, which is how HDF5 reports failure, makes an invalid handle.
+/// Owns an HDF5 identifier. A negative identifier, which is how HDF5 reports failure, makes an invalid handle.
 class Handle {
  public:
   explicit Handle(hid_t id = H5I_INVALID_HID) : id_(id) {}
@@ -29,30 +29,30 @@ class Handle {
   bool valid() const { return id_ >= 0; }
   hid_t operator*() const { return id_; }
 
-  /// False if that failed: closing a file also writes it.
+  /// Returns false on failure. That matters for a file, which HDF5 flushes as it closes.
   bool close() noexcept;
 
  private:
   hid_t id_;
 };
 
-/// Why this thread's last HDF5 call failed.
+/// Returns the reason why this thread's last HDF5 call failed.
 std::string last_error();
 
-/// File access properties without file locks, which fail on many cluster file systems.
+/// Returns file access properties without file locks, which fail on many cluster file systems.
 Handle unlocked_access();
 
-/// Read-only. Says whether the file is missing, of another kind, or truncated.
+/// Opens a file read-only. The error says whether the file is missing, of another format, or truncated.
 Handle open_file(const std::string& path);
 
-/// Nothing if the attribute is absent or is not one string.
+/// Returns nothing if the attribute is absent or is not a single string.
 std::optional<std::string> text_attribute(hid_t object, const std::string& name);
 
-/// Empty if it is absent or of another kind. Booleans count as numbers.
+/// Both return an empty list if the attribute is absent or has another type. Booleans count as numbers.
 std::vector<std::string> texts_attribute(hid_t object, const std::string& name);
 std::vector<double> numbers_attribute(hid_t object, const std::string& name);
 
-/// From a call that first says how long the text is.
+/// Returns the string from an HDF5 getter that reports the length when it is called with a null buffer.
 template <class Get>
 std::string text_from(const Get& get) {
   std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
@@ -69,9 +69,9 @@ struct FilterUse {
   Index first_setting;
 };
 
-// Of a data set's creation properties:
+/// Returns the filter pipeline in a data set's creation properties.
 std::vector<FilterUse> filters_of(hid_t properties);
-/// Empty unless it is chunked.
+/// Returns the chunk shape in a data set's creation properties. It is empty if the data set is not chunked.
 std::vector<Index> chunk_of(hid_t properties);
 
 }  // namespace whorl::io::hdf5

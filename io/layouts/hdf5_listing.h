@@ -1,3 +1,4 @@
+// The steps that turn an HDF5 file's data sets and attributes into a Listing.
 #pragma once
 
 #include <hdf5.h>
@@ -7,22 +8,22 @@
 
 namespace whorl::io::detail {
 
-/// Sets the shape, the type, the chunk and the filters, and a defect if they are past the limits.
+/// Sets the array's shape, type, chunk and filters. Sets its defect if these exceed the limits.
 void describe_storage(hid_t data_set, hid_t properties, Array& array);
 
-/// All that the data set says of itself. False for one that holds no numbers.
+/// Fills in the array from the data set's own metadata. Returns false for a scalar or non-numeric data set.
 bool describe_data_set(hid_t data_set, Array& array);
 
-/// Sets what its attributes say: the axes, fill values and packing.
+/// Sets the array's axes, fill values, scale and offset from the data set's attributes.
 void read_attributes(hid_t data_set, hid_t properties, Array& array);
 
-/// Works out what the file as a whole says of its arrays.
+/// Recognises a known layout, such as The Well's or PDEBench's, and labels the listing's arrays accordingly.
 void apply_conventions(hid_t file, Listing& listing);
 
-/// 't' for "time", 'x' for "lon", "x-coordinate" or "xt", and so on; 0 for a name that says nothing.
+/// Returns the axis letter that a name suggests: 't' for "time", 'x' for "lon" or "x-coordinate", and 0 if none.
 char letter_for(std::string name);
 
-/// The data sets that are a single number with no axis, which a listing leaves out, by path.
+/// Returns the values of the file's scalar data sets by path. A Listing leaves scalars out.
 std::map<std::string, double> read_scalars(const std::string& file);
 
 }  // namespace whorl::io::detail

@@ -54,7 +54,7 @@ std::uint64_t take_number(std::string_view& bytes) {
   return number;
 }
 
-/// What depends on other files may have changed while this one has not.
+/// Whether a listing depends only on its own file. Otherwise it may be stale even though that file is unchanged.
 bool stands_alone(const Listing& listing) {
   return std::ranges::none_of(listing.arrays, [](const Array& array) {
     return !array.defect.empty() || array.lacks_source || !array.sources.empty();

@@ -1,4 +1,4 @@
-// From `--data` to a list of files.
+// Expands `Selection::paths` into a sorted list of files.
 #pragma once
 
 #include <filesystem>
@@ -8,13 +8,14 @@
 
 namespace whorl::io::detail {
 
-/// The number that starts there, if any. "0.25" is one, but the parts of "1.2.3" are three.
+/// Returns the number that starts at `first`, or an empty view. "0.25" is one number, but "1.2.3" is three.
 std::string_view number_at(std::string_view name, std::size_t first);
 
 /// Runs of digits compare as numbers, so that "t2" comes before "t10".
 bool natural_less(std::string_view a, std::string_view b);
 
-/// The files named, and the data files in the folders and globs: each once, in natural order, at least one.
+/// Returns the named files and the data files in the named folders and globs, without duplicates and sorted by
+/// `natural_less`. Throws an InputError if there are none.
 std::vector<std::string> find_files(const std::vector<std::string>& paths);
 
 }  // namespace whorl::io::detail

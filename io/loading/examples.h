@@ -1,3 +1,4 @@
+// Reads the input and the target of each example that a task makes from a data set.
 #pragma once
 
 #include <whorl/io/loading/targets.h>
@@ -11,34 +12,34 @@ namespace whorl::io::detail {
 /// The pairs of an input and a target that a task makes of some data. Safe to read from several threads.
 class Examples {
  public:
-  /// A box of an example's fields, which may run round a periodic edge.
+  /// A box of an example's fields, which may wrap round a periodic edge.
   struct Cut {
     Index example;
     Box box;
     AxisSet mirrored{};
   };
 
-  /// Refuses data that has none.
+  /// Throws an InputError if the data yields no example for this task.
   Examples(Dataset data, Task task);
 
   const Dataset& data() const { return data_; }
   const Task& task() const { return task_; }
   Index size() const { return timeline_ ? timeline_->windows() : data_.size(); }
 
-  /// Of an example, in all.
+  /// Returns the number of distinct frames in an example's input and target together.
   Index frames() const { return timeline_ ? task_.history + task_.horizon : 1; }
-  /// The sample that is an example's frame, counting its input's and then its target's.
+  /// Returns the sample that holds an example's frame. The input's frames are numbered before the target's.
   Index sample(Index example, Index frame = 0) const;
   Cut whole(Index example) const { return {.example = example, .box = {.size = data_.extent(sample(example))}}; }
-  /// Of one frame.
+  /// Returns the shape of one frame of the box.
   Shape shape_of(const Cut& cut) const { return Shape::of(1, cut.box.size, std::ssize(data_.channels())); }
 
-  // Normalised and channels last, with NaN where a value is masked.
+  // These write normalised values, channels last, with NaN where a value is masked.
   void read_input(const Cut& cut, const Normalization& normalization, float* values) const;
   void read_target(const Cut& cut, const Normalization& normalization, float* values) const;
   void read_frames(const Cut& cut, Range frames, const Normalization& normalization, float* values) const;
 
-  /// A regression's, in physical units.
+  /// Returns an example's numeric targets in physical units, or none if the task's target is a field.
   std::span<const double> numbers(Index example) const;
 
  private:
@@ -48,7 +49,7 @@ class Examples {
   std::optional<Targets> targets_;
 };
 
-/// Says why next-step data has no window. `which` names the data.
+/// Throws an InputError that says why no time window of the task fits in the data. `which` names the data.
 [[noreturn]] void fail_without_windows(const Dataset& data, const Task& task, const std::string& which,
                                        const std::string& advice = "");
 

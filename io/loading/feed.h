@@ -1,4 +1,4 @@
-// How a loader's samples reach its device.
+// Collates a loader's examples into the tensors of a batch, on the host or on a GPU.
 #pragma once
 
 #include <whorl/io/loading/examples.h>
@@ -9,35 +9,36 @@
 
 namespace whorl::io::detail {
 
-/// One example of a batch.
+/// One example of a batch, with its random crop and mirroring.
 struct Draw {
   Index example;
-  Index sample;  ///< Its first.
-  Box box;       ///< It starts within the sample, and may run round a periodic edge.
+  Index sample;  ///< The sample that holds the example's first frame.
+  Box box;       ///< The cells that this rank reads. The box starts within the sample, and may wrap round an edge.
   AxisSet mirrored{};
-  Box in_crop;  ///< Where this rank's part lies in the crop, and that crop's size.
+  Box in_crop;  ///< The origin of this rank's part within the crop, and the size of the whole crop.
 };
 
-/// Calls alternate, and never overlap: a batch is read, perhaps on another thread, and then delivered.
+/// Builds batches in two calls that alternate and never overlap: `read`, perhaps on another thread, and then `deliver`.
 class Feed {
  public:
   virtual ~Feed() = default;
 
-  /// Makes no CUDA call, so it cannot disturb the capture of a graph. Leaves the last delivery alone.
+  /// Reads a batch into host memory, leaving the last delivered batch intact. It stops early once `abandoned` is set. It
+  /// makes no CUDA call, so it cannot disturb the capture of a graph.
   virtual void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) = 0;
 
-  /// The tensors of the batch that was just read, ready for work on the device's own stream. With a mask, its
-  /// `global_values` are only this rank's.
+  /// Returns the batch that was just read, ready for work on the device's own stream. With a mask,
+  /// `Batch::global_values` counts only this rank's values.
   virtual Batch deliver(std::span<const Draw> draws) = 0;
 };
 
-/// Both take all the memory that batches of fields up to `shape` will need.
+/// Both allocate all the memory that batches of fields up to `shape` will need.
 std::unique_ptr<Feed> make_host_feed(const Examples& examples, const Shape& shape, Device device,
                                      const LoaderOptions& options);
 std::unique_ptr<Feed> make_gpu_feed(const Examples& examples, const Shape& shape, Device device,
                                     const LoaderOptions& options);
 
-/// False for hundreds of frames, which one launch cannot place.
+/// Whether an example has few enough frames for one kernel launch to assemble it. The limit is in the hundreds.
 bool gpu_can_assemble(const Task& task);
 
 }  // namespace whorl::io::detail

@@ -14,7 +14,7 @@ namespace {
 
 namespace steps = kernels::batch;
 
-/// A filter takes as many samples at a time as have about so many values, with their margins.
+/// Samples are filtered in groups of about this many values, margins included.
 constexpr Index filtered_values_at_once = Index{1} << 24;
 
 std::uint32_t bits_of(const AxisSet& axes) { return (axes[0] ? 1U : 0U) | (axes[1] ? 2U : 0U) | (axes[2] ? 4U : 0U); }
@@ -58,7 +58,7 @@ struct SharedNormalization {
   Tensor on_gpu;
 };
 
-/// A defilter task's Gaussian, and the memory between its passes. For other tasks it has no margin and no memory.
+/// The input's Gaussian filter, and the memory between its passes. If the task has no filter, this stays empty.
 struct Gaussian {
   Gaussian(const Examples& examples, const Shape& batch, Device device) {
     if (!examples.task().filters_input()) return;
@@ -212,7 +212,7 @@ class GpuFeed final : public Feed {
                        .mask = batch.mask});
       return;
     }
-    // A regression's numbers pass for a field of one cell.
+    // Numeric targets are assembled as a field of one cell.
     in_runs(std::ssize(draws), steps::most_samples, [&](Range some) {
       steps::Assemble args{.store = store_.memory(),
                            .normalization = unchanged_,

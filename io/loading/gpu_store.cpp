@@ -12,7 +12,7 @@
 namespace whorl::io::detail {
 namespace {
 
-/// Keeping samples means staging them whole, which small crops of huge ones must not turn into gigabytes.
+/// Resident samples are staged whole. This limit keeps small crops of huge samples from pinning gigabytes.
 constexpr Index most_staged_values = Index{1} << 28;
 
 /// A box with its margins. Where that is as long as the sample, it is the sample's whole axis.
@@ -57,7 +57,7 @@ GpuStore::~GpuStore() {
   }
 }
 
-/// Of a stored frame: see `Frame::first`.
+/// Returns the number of floats that one uploaded frame takes, with its grid spacings and numeric targets.
 Index GpuStore::values_of(const Extent& field, const Extent& whole) const {
   return volume(field) * std::ssize(examples_.data().channels()) + (has_gaps_ ? whole[0] + whole[1] + whole[2] : 0) +
          std::ssize(examples_.numbers(0));
@@ -166,7 +166,7 @@ void GpuStore::use(const std::function<void()>& enqueue) {
   // A place that is written once needs no more than the first wait.
   if (!is_resident()) filling_.used.record(memory_.device().stream());
   std::swap(filling_, sent_);
-  filling_.uploaded.synchronize();  // of the batch before, so the GPU still has work queued
+  filling_.uploaded.synchronize();  // waits only for the previous batch, so the GPU still has work queued
 }
 
 }  // namespace whorl::io::detail

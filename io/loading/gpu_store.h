@@ -1,8 +1,8 @@
 // Brings the samples of a batch to a GPU. They are read channel by channel, as files hold them, into one of two pinned
 // buffers, and uploaded on a stream of their own.
 //
-// If the data set fits, the store has a place for each whole sample, and none is read twice. Otherwise it has room
-// for the boxes of two batches.
+// If the data set fits, every sample stays resident on the GPU, and none is read twice. Otherwise the store is a double
+// buffer with room for the boxes of two batches.
 #pragma once
 
 #include <whorl/io/loading/feed.h>
@@ -14,16 +14,16 @@ namespace whorl::io::detail {
 
 class GpuStore {
  public:
-  /// Where one frame of an example lies, once it is uploaded.
+  /// The offsets of one uploaded frame in `memory`: its values, then its grid spacings, then its numeric targets.
   struct Frame {
-    Index first;    ///< Its values in `memory`, then the gaps between its cells, then a regression's targets.
-    Extent size;    ///< Of the stored field,
-    Extent origin;  ///< and where the draw's box starts in that.
-    Index gaps;     ///< Where those start, if the loader gives a metric. They are the whole sample's, axis after axis.
+    Index first;    ///< The offset of the values.
+    Extent size;    ///< The size of the uploaded box.
+    Extent origin;  ///< Where the draw's box starts within the uploaded box.
+    Index gaps;     ///< The offset of the whole sample's grid spacings, axis after axis, if batches have a metric.
     Index targets;
   };
 
-  /// Takes all the memory for batches of frames up to `shape`, with `margin` more cells on each side. The host applies
+  /// Allocates the memory for batches of frames up to `shape`, with `margin` more cells on each side. The host applies
   /// `normalization` as it reads.
   GpuStore(const Examples& examples, const Shape& shape, const Extent& margin, Normalization normalization,
            Device device, const LoaderOptions& options);
@@ -31,26 +31,26 @@ class GpuStore {
   GpuStore(const GpuStore&) = delete;
   GpuStore& operator=(const GpuStore&) = delete;
 
-  /// Reads what the GPU lacks of a batch. Makes no CUDA call.
+  /// Reads the batch's samples that are not yet on the GPU. Makes no CUDA call.
   void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned);
 
-  // Of the batch that was read last:
+  // These refer to the batch that was read last:
 
-  /// Uploads it, and calls `enqueue`, whose work on the device's own stream may then use `memory`.
+  /// Uploads the batch, and calls `enqueue`, whose work on the device's own stream may then use `memory`.
   void use(const std::function<void()>& enqueue);
   const Frame& frame(Index draw, Index frame) const { return frames_[draw * examples_.frames() + frame]; }
-  /// How many of the values in a frame's box are not masked.
+  /// Returns the number of unmasked values in a frame's box.
   Index count_valid(Index draw, Index frame, const Extent& box) const;
 
   const Tensor& memory() const { return memory_; }
 
  private:
-  /// A field that is read, and how it gets to its place.
+  /// One box of a sample to read, and its destinations in the pinned buffer and on the GPU.
   struct Transfer {
     Index sample;
-    Box box;  ///< Of the sample. It may reach beyond the edges.
+    Box box;  ///< May extend past the sample's edges.
     Frame to;
-    Index staged;  ///< Its place in the pinned buffer.
+    Index staged;  ///< The offset in the pinned buffer.
     Index values;
   };
 
@@ -58,9 +58,9 @@ class GpuStore {
     explicit Slot(Device device) : uploaded(device), used(device) {}
 
     Tensor pinned;
-    Index first_place = 0;  ///< Of its half of the store.
-    Event uploaded;         ///< From here on, `pinned` may be overwritten.
-    Event used;             ///< From here on, its half of the store may.
+    Index first_place = 0;  ///< The offset of this slot's half of `memory_`.
+    Event uploaded;         ///< After this event, `pinned` may be overwritten.
+    Event used;             ///< After this event, this slot's half of `memory_` may be overwritten.
   };
 
   bool is_resident() const { return !places_.empty(); }
@@ -75,7 +75,7 @@ class GpuStore {
   Normalization normalization_;
   bool has_gaps_;
   Tensor memory_;
-  std::vector<Index> places_;  // of each sample and of the end, if the data is resident
+  std::vector<Index> places_;  // the offset of each sample and of the end, if the data is resident
   std::vector<bool> present_;
   Stream uploads_;
   Slot filling_;
@@ -83,7 +83,7 @@ class GpuStore {
 
   std::vector<Frame> frames_;
   std::vector<Transfer> transfers_;
-  std::map<Index, ValidCells> valid_;  // of masked fields, by their first value's place
+  std::map<Index, ValidCells> valid_;  // for masked data, keyed by `Frame::first`
 };
 
 }  // namespace whorl::io::detail

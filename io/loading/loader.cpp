@@ -46,7 +46,7 @@ Box part_of(const Extent& whole, Shard part) {
   return box;
 }
 
-/// Of a sample, or its crop.
+/// Checks the options, and returns the size of a sample or of its crop.
 Extent checked_size(const Dataset& data, const LoaderOptions& options) {
   require(options.batch > 0, "{} must be at least 1, not {}.", "batch"_option, options.batch);
   for (const Shard shard : {options.shard, options.part}) {
@@ -170,7 +170,7 @@ class Loader::Pipeline {
     prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position);
   }
 
-  /// Also drops its error, which belongs to a batch that nobody asked for.
+  /// Also drops the prefetch's error, which belongs to a batch that nobody asked for.
   void abandon_prefetch() {
     abandoned_ = true;
     if (prefetch_.valid()) std::exchange(prefetch_, {}).wait();
@@ -181,7 +181,7 @@ class Loader::Pipeline {
   LoaderOptions options_;
   Extent size_;  // of a sample or its crop
   detail::Examples examples_;
-  Shape shape_;  // of one frame of each
+  Shape shape_;  // of a batch that has one frame of each example
   detail::SampleOrder order_;
   std::unique_ptr<detail::Feed> feed_;
   std::vector<detail::Draw> draws_;  // of the batch that was read last

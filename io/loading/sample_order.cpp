@@ -115,7 +115,7 @@ void SampleOrder::add_groups(const Block& block, Range range) {
           groups_.push_back({.first = first, .rows = rows.count, .row_step = width, .columns = columns.count});
           continue;
         }
-        // The edge of a subset cuts it.
+        // The subset's edge cuts through this group.
         for (Index start = first; start < first + rows.count * width; start += width) {
           const Index from = std::max<Index>(start, 0);
           const Index to = std::min(start + columns.count, range.count);

@@ -1,3 +1,4 @@
+// Shuffles samples in a way that the chunk cache can serve.
 #pragma once
 
 #include <whorl/core/random.h>
@@ -7,17 +8,19 @@ namespace whorl::io::detail {
 
 /// The order of the samples in each epoch.
 ///
-/// It is a full shuffle, unless that would be ruinous: samples may share compressed chunks, or pages of a file, and be
-/// too many to cache. Then the groups that share are shuffled, and the samples within each. That sequence is cut into
-/// as many lanes as the cache has room for a group each, and the batches draw from all lanes at once. A place in the
-/// batch keeps to its lanes, so each rank reads groups of its own.
+/// The order is normally a full shuffle. That is very slow if samples share compressed chunks or pages of a file, and
+/// the data does not fit in the cache. In that case samples that are stored together form a group, and the groups are
+/// shuffled, as are the samples within each group. The resulting sequence is cut into lanes, one for each group that
+/// the cache can hold, and batches interleave the lanes. Each position in a batch always reads from the same lanes, so
+/// different ranks read different groups.
 class SampleOrder {
  public:
   SampleOrder(const Dataset& data, Index batch, std::uint64_t seed);
 
+  /// Returns the sample at a position in an epoch's order.
   Index at(Index epoch, Index place);
 
-  /// 0 for a full shuffle.
+  /// Returns the number of lanes, which is 0 for a full shuffle.
   Index lanes() const { return lanes_; }
   Index largest_group() const { return largest_group_; }
   /// Whether even one group is more than the cache holds.
@@ -43,10 +46,10 @@ class SampleOrder {
   Index largest_group_ = 1;
   bool outgrows_cache_ = false;
   Index lanes_ = 0;
-  Index period_ = 1;  // the places after which the lanes come round again
+  Index period_ = 1;  // the number of positions after which the lanes repeat
 
   Index epoch_ = -1;
-  std::vector<Index> ends_;  // of the groups in that epoch's sequence
+  std::vector<Index> ends_;  // where each group ends in the sequence of `epoch_`
 };
 
 }  // namespace whorl::io::detail

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Index most_numbers = 4096;  // of one data set, for a sample
 
-/// A file's data sets, those with no axis too.
+/// All of a file's numeric data sets, including scalars.
 class Candidates {
  public:
   explicit Candidates(const std::string& file) {
@@ -26,7 +26,7 @@ class Candidates {
     for (const auto& [path, array] : arrays_) by_name_.emplace(array.name(), &array);
   }
 
-  /// In the field's own group, or else in the nearest one round that, or else the only one of its name.
+  /// Looks in the field's own group, then in the enclosing groups, and then for the file's only data set of this name.
   const Array* find(const Array& field, const std::string& name) const {
     for (std::string group = field.path; !group.empty();) {
       group.erase(group.rfind('/'));
@@ -36,7 +36,7 @@ class Candidates {
     return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
   }
 
-  /// How many of the file's fields of this one's name and rank have the same targets.
+  /// Counts the file's fields that have this field's name and rank, and that use the same data set of targets.
   Index sharers(const Array& field, const std::string& name) const {
     const auto [first, end] = by_name_.equal_range(field.name());
     return std::count_if(first, end, [&](const auto& named) {
@@ -70,7 +70,7 @@ class Candidates {
   std::multimap<std::string, const Array*> by_name_;
 };
 
-/// Where a block's samples lie among those that its arrays store, which --slice may have thinned out.
+/// Where a block's samples lie among those that its arrays store, which the slice may have thinned out.
 struct StoredSamples {
   /// Without the time axis, it counts trajectories.
   StoredSamples(const Block& block, bool with_time) {

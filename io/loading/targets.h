@@ -5,12 +5,12 @@
 
 namespace whorl::io::detail {
 
-/// For each sample, from the data sets of these names that lie nearest to its fields, in the same file.
+/// Reads each sample's targets from its own file. Of several data sets with one name, the nearest to the fields is used.
 class Targets {
  public:
   Targets(const Dataset& data, const std::vector<std::string>& data_sets);
 
-  /// "drag", "force[0]"
+  /// Returns a name for each number, such as "drag" or "force[0]".
   const std::vector<std::string>& names() const { return names_; }
   std::span<const double> of(Index sample) const { return rows_[sample]; }
 

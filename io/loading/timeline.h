@@ -11,12 +11,12 @@ class Timeline {
   Timeline(const Dataset& data, Index span);
 
   Index windows() const { return windows_; }
-  /// That have any.
+  /// Returns the number of trajectories that hold at least one window.
   Index trajectories() const { return std::ssize(trajectories_); }
-  /// The time steps of the longest trajectory.
+  /// Returns the number of time steps in the longest trajectory.
   Index longest() const { return longest_; }
 
-  /// The sample that lies so many time steps after a window's start.
+  /// Returns the sample that lies `steps` time steps after a window's start.
   Index sample(Index window, Index steps) const;
 
  private:

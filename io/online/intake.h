@@ -1,3 +1,4 @@
+// Receives the tensors that running solvers send to a store, and queues their samples for training.
 #pragma once
 
 #include <whorl/io/online/unpacking.h>
@@ -10,36 +11,38 @@
 namespace whorl::io {
 
 struct IntakeOptions {
-  std::string keys = "*";  ///< A glob. Other keys are left alone.
-  Selection reading;       ///< Its axes are those of a tensor. Its fields, if any, say how many channels there must be.
-  std::size_t bytes = 0;   ///< Of the samples that may wait here.
-  /// When it is full: leave tensors in the store and ask the solvers to wait, instead of dropping the oldest sample.
+  std::string keys = "*";  ///< A glob for the keys to receive. Other keys are left in the store.
+  /// `reading.axes` describes a tensor's axes. If `reading.fields` is given, it fixes the number of channels.
+  Selection reading;
+  std::size_t bytes = 0;  ///< The capacity of the queue.
+  /// Back-pressure: a full queue leaves tensors in the store and asks the solvers to wait. Otherwise a full queue drops
+  /// its oldest sample.
   bool holds_back = false;
 };
 
-/// A thread that empties a store as tensors come, however slow the trainer is, and checks them. The first sound one
-/// decides the shape of all.
+/// Runs a thread that takes tensors from a store as they arrive, however slow the trainer is, and checks them. The first
+/// valid tensor fixes the shape of all samples.
 class Intake {
  public:
   struct Tally {
     std::optional<SampleShape> shape;
-    Index accepted = 0;  ///< Samples.
-    Index dropped = 0;   ///< Of those, for lack of room.
-    Index refused = 0;   ///< Tensors.
+    Index accepted = 0;  ///< The number of samples that were queued.
+    Index dropped = 0;   ///< The number of queued samples that were dropped for lack of room.
+    Index refused = 0;   ///< The number of tensors that failed the checks.
     std::string latest_refusal;
   };
 
   Intake(TensorMap& tensor_map, IntakeOptions options);
 
-  /// The oldest samples that wait.
+  /// Removes and returns up to `most` of the oldest samples in the queue.
   std::vector<Sample> take(Index most);
 
   Tally tally() const;
 
-  /// From now on, a value far beyond all so far shows that its solver has blown up.
+  /// Freezes the range of values seen so far. A later tensor far outside that range is refused as a solver's blow-up.
   void fix_range();
 
-  /// How many samples fit so many bytes.
+  /// Returns the number of samples that fit in `bytes`.
   static Index capacity(std::size_t bytes, const SampleShape& shape);
 
  private:

@@ -1,3 +1,4 @@
+// A bounded replay buffer for streamed samples.
 #pragma once
 
 #include <whorl/core/random.h>
@@ -11,17 +12,18 @@ class Reservoir {
  public:
   Reservoir(Index capacity, Random random) : capacity_(capacity), random_(random) {}
 
-  /// If it is full, a random sample makes way: one that has been drawn, if there is any.
+  /// If the reservoir is full, evicts a random sample, preferring those that have already been drawn.
   void add(Sample sample);
 
-  /// Those that were never drawn come first. None comes twice while there are others. It must not be empty.
+  /// Returns random samples, preferring those that were never drawn. Samples repeat only if `count` exceeds `size()`.
+  /// The reservoir must not be empty.
   std::vector<Sample> draw(Index count);
 
   std::vector<Sample> samples() const;
   Index size() const { return std::ssize(fresh_) + std::ssize(drawn_); }
-  /// How many can be added before one is lost that was never drawn.
+  /// Returns how many samples can be added before an undrawn sample is evicted.
   Index room() const { return capacity_ - std::ssize(fresh_); }
-  /// How many were lost so.
+  /// Returns how many samples were evicted without ever being drawn.
   Index lost() const { return lost_; }
 
  private:

@@ -1,3 +1,4 @@
+// A streamed sample in memory, and its shape.
 #pragma once
 
 #include <whorl/core/shape.h>

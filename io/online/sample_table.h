@@ -1,3 +1,4 @@
+// Presents samples in memory as a Dataset, so that all code that reads files can also read a stream.
 #pragma once
 
 #include <whorl/io/online/sample.h>
@@ -11,13 +12,13 @@ struct TableRows;
 
 }  // namespace detail
 
-/// Samples in memory, seen as a Dataset, so that all that works on files works on them.
+/// A fixed number of samples, each of which can be replaced while other threads read the data set.
 class SampleTable {
  public:
-  /// Of `reading`, the fields name the channels, and the axes are those of the tensors that were unpacked.
+  /// `reading.fields` names the channels, and `reading.axes` describes the tensors that the samples came from.
   SampleTable(std::vector<Sample> samples, const SampleShape& shape, const Selection& reading);
 
-  /// It and its copies can be read while the table lives.
+  /// The data set and its copies share the table's samples, and keep them alive.
   const Dataset& dataset() const { return dataset_; }
 
   void replace(Index row, Sample sample);

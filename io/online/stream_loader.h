@@ -1,3 +1,4 @@
+// The data loader for online training.
 #pragma once
 
 #include <whorl/io/loading/loader.h>
@@ -5,11 +6,11 @@
 
 namespace whorl::io {
 
-/// Batches of whichever samples `draw` gives, cropped, augmented and shared out as a Loader does it. A stream has no
-/// epochs, so each batch counts as one.
+/// Makes batches from the samples that `draw` returns, and crops, augments and shards them as a Loader does. A stream
+/// has no epochs, so each batch counts as an epoch.
 class StreamLoader : public BatchSource {
  public:
-  /// Gives so many samples, the same on all ranks.
+  /// Returns `count` samples, which must be the same on all ranks.
   using Draw = std::function<std::vector<Sample>(Index count)>;
 
   StreamLoader(Draw draw, const SampleShape& shape, const Selection& reading, Device device, LoaderOptions options);
@@ -22,7 +23,7 @@ class StreamLoader : public BatchSource {
 
   Draw draw_;
   Index batch_;
-  SampleTable table_;  ///< Of two batches. One is replaced while the loader has no use for it.
+  SampleTable table_;  ///< A double buffer of two batches: one is refilled while the loader is not reading it.
   Loader loader_;
   std::optional<Index> next_;
 };

@@ -1,3 +1,4 @@
+// Splits a solver's tensor into samples.
 #pragma once
 
 #include <whorl/io/online/sample.h>
@@ -10,11 +11,11 @@ struct Unpacked {
   std::vector<Sample> samples;
 };
 
-/// The space letters of a tensor's axes, in the order that its samples have: z, y, x. SmartRedis sends a Fortran array
-/// as xyz, and HDF5 shows the same one as zyx. So one model suits both.
+/// Returns the space letters among `axes` in the order z, y, x, to which all samples are transposed. SmartRedis sends a
+/// Fortran array as xyz and HDF5 shows the same array as zyx, so the common order lets one model serve both.
 std::string sample_axes(std::string axes);
 
-/// The samples in a tensor whose axes have these letters, as in `--axes`. Throws an InputError if they do not fit it.
+/// Returns a tensor's samples. `axes` is as in `Selection::axes`; an InputError is thrown if it does not fit the tensor.
 Unpacked unpack(const WireTensor& tensor, const std::string& axes);
 
 }  // namespace whorl::io

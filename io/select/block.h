@@ -1,3 +1,4 @@
+// How a run of samples maps onto the arrays of a file.
 #pragma once
 
 #include <whorl/io/layouts/axes.h>
@@ -9,8 +10,8 @@ namespace whorl::io::detail {
 struct Field {
   struct Axis {
     Role role;
-    int letter;  ///< Its place in `--axes`. `no_letter` if it has the length 1, and so is the same everywhere.
-    Steps steps;
+    int letter;  ///< The index in `Selection::axes`, or `no_letter` for an axis of length 1 that is broadcast.
+    Steps steps;  ///< The selected indices.
   };
 
   Array array;
@@ -22,15 +23,16 @@ struct Field {
   std::vector<std::string> channel_names(const std::string& field) const;
 };
 
-/// Consecutive samples that come from the same arrays. A field that lacks an axis is repeated along it.
+/// Consecutive samples that come from the same arrays. A field that lacks an axis is broadcast along it.
 struct Block {
   Block(std::vector<Array> arrays, const Selection& selection, const std::string& described);
 
+  /// Throws an InputError unless this block has the same channels as `first`.
   void require_like(const Block& first) const;
 
   std::vector<Field> fields;
   std::string letters;
-  Indices counts;  ///< For each letter. Those of components are 1, since each field has its own.
+  Indices counts;  ///< The selected length for each letter. It is 1 for component axes, which differ by field.
   Range samples;
   Extent extent{1, 1, 1};
   Index channels = 0;

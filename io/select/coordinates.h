@@ -5,7 +5,7 @@
 
 namespace whorl::io::detail {
 
-/// In the file of the block's first field. `names` are those of `--coords`, and must be there.
+/// Looks in the file of the block's first field. `names` is `Selection::coordinates`; any that it lists must exist.
 Coordinates find_coordinates(const Block& block, const std::vector<std::string>& names);
 
 }  // namespace whorl::io::detail

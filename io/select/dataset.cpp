@@ -40,7 +40,7 @@ std::vector<detail::Listing> list_all(const std::vector<std::string>& paths) {
   return files;
 }
 
-/// The axes that the arrays say they have, all told. Empty if any does not, unless that is to be refused.
+/// Merges the axes that the arrays state. If they state none or disagree, returns "" when axes were given, else throws.
 std::string described_axes(const std::vector<detail::FieldSet>& sets, const Selection& given) {
   const detail::Array& first = sets.front().front();
   std::string letters = first.axes;

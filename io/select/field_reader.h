@@ -1,4 +1,4 @@
-// From a block's arrays to a sample's channels.
+// Reads a block's arrays into a sample's channels.
 #pragma once
 
 #include <whorl/io/select/block.h>
@@ -6,17 +6,19 @@
 
 namespace whorl::io::detail {
 
-/// `sample` counts from the block's first.
+/// Reads a box of a sample as normalised floats. `sample` is counted from the block's first sample.
 void read_sample(ArrayReader& reader, const Block& block, Index sample, const Box& box,
                  const Normalization& normalization, Order order, float* values);
 
+/// Whether NaN and infinity are treated as invalid values or passed through.
 enum class NotFinite : std::uint8_t { invalid, kept };
 
-/// Physical, unrounded and channels last.
+/// Reads a box of a sample as physical values in full precision, channels last.
 void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values,
                   NotFinite not_finite = NotFinite::invalid);
 
-/// Whole rows, then whole planes, as far as they fit. So each piece's cells follow one another in the box.
+/// These cut a box into pieces of at most `most_cells` cells. A piece takes whole rows and then whole planes where they
+/// fit, so its cells are consecutive in the box.
 Box first_piece(const Box& box, Index most_cells);
 void for_each_piece(const Box& box, Index most_cells, const std::function<void(const Box&)>& visit);
 

@@ -159,7 +159,7 @@ Names numbered_series(const Names& names) {
   return globs;
 }
 
-/// A flag for each way to read the file, the largest shape's first.
+/// Returns a suggestion for each way to read the file, starting with the largest shape.
 Names list_choices(const Arrays& arrays, const Array& largest) {
   Names choices;
   const auto offer = [&](const Array& array) {

@@ -30,7 +30,7 @@ std::vector<Stretch> stretches_of(const Indices& picks) {
   return stretches;
 }
 
-/// Channels-first values pass for samples of one channel.
+/// Channels-first values are treated as several samples of one channel.
 void move_cells(const std::array<const Stretch*, 3>& along, const float* from, const Shape& source, float* to,
                 const Shape& target) {
   for (Index n = 0; n < source.n; ++n) {

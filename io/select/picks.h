@@ -1,4 +1,4 @@
-// Reading a sample's cells in any order along each axis: round a periodic edge, mirrored or repeated.
+// Gathers a sample's cells by a list of indices for each axis, as `numpy.ix_` does. That wraps, mirrors or pads a box.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -6,13 +6,13 @@
 
 namespace whorl::io::detail {
 
-/// For each axis, the sample's cell that each cell of the result takes.
+/// For each axis, the index in the sample of each cell of the result.
 using Picks = std::array<Indices, 3>;
 
-/// For a box that may run over the sample's edges, and then goes on from the other side.
+/// Returns the indices of a box that wraps round the sample's edges, reversed along the `mirrored` axes.
 Picks wrapped_picks(const Box& box, const Extent& extent, const AxisSet& mirrored = {});
 
-/// As `Dataset::read`. Each stretch of neighbouring cells is read once.
+/// Does as `Dataset::read` for the indexed cells. Each run of consecutive cells is read once.
 void read_picks(const Dataset& data, Index sample, const Picks& picks, const Normalization& normalization,
                 float* values, Order order = Order::channels_last);
 

@@ -64,7 +64,7 @@ HWY_INLINE void weave(const float* HWY_RESTRICT planes, Index cells, Index count
   }
 }
 
-/// A batch is not used until the next step, so it goes round the caches, which saves fetching what it overwrites.
+/// A batch is not used until the next step, so non-temporal stores write it, which saves fetching what they overwrite.
 template <Index Channels>
 void weave_past_the_cache(const float* planes, Index cells, float* to) {
   constexpr hwy::HWY_NAMESPACE::ScalableTag<float> floats;

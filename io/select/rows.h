@@ -1,16 +1,15 @@
-// The two passes that every value makes on its way into a batch, in vectors.
+// The two SIMD loops that every value passes through on its way into a batch.
 #pragma once
 
 #include <whorl/core/shape.h>
 
 namespace whorl::io::detail {
 
-/// to[x] = (from[x * step] - offset) * gain. False if a value may not fit a float, before or
-/// after.
+/// Computes to[x] = (from[x * step] - offset) * gain. Returns false if an input or a result may not be a finite float.
 bool normalize_row(const float* from, Index step, Index count, double offset, double gain, float* to);
 bool normalize_row(const double* from, Index step, Index count, double offset, double gain, float* to);
 
-/// From a plane for each channel to channels last.
+/// Transposes values from channels first to channels last.
 void interleave(const float* planes, Index cells, Index channels, float* to);
 
 }  // namespace whorl::io::detail

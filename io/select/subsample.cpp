@@ -5,9 +5,9 @@
 
 namespace whorl::io {
 
-Index spread_sample(Index samples, Index stretch, Index count) {
-  const Index first = stretch * samples / count;
-  return first + Random(0).below(stretch, (stretch + 1) * samples / count - first);
+Index spread_sample(Index samples, Index stratum, Index count) {
+  const Index first = stratum * samples / count;
+  return first + Random(0).below(stratum, (stratum + 1) * samples / count - first);
 }
 
 Index samples_worth_measuring(const Dataset& data) {

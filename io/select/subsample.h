@@ -1,14 +1,15 @@
-// Choosing some samples to stand for all.
+// Chooses a representative subset of a data set's samples.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
 
 namespace whorl::io {
 
-/// As many samples as hold about a gibibyte, and at least two.
+/// Returns the number of samples that hold about a gibibyte, but at least two.
 Index samples_worth_measuring(const Dataset& data);
 
-/// One from each of `count` equal stretches. Evenly spaced ones could all fall on the same plane of their files.
-Index spread_sample(Index samples, Index stretch, Index count);
+/// Divides `samples` into `count` equal strata, and returns a fixed pseudo-random sample from number `stratum`. Evenly
+/// spaced samples could all be the same plane of their files.
+Index spread_sample(Index samples, Index stratum, Index count);
 
 }  // namespace whorl::io

@@ -1,3 +1,4 @@
+// Counts the unmasked values in any box of a field.
 #pragma once
 
 #include <whorl/io/support/box.h>
@@ -15,17 +16,17 @@ class ValidCells {
   /// The values are stored channel by channel.
   ValidCells(const float* values, Index channels, const Extent& size);
 
-  /// Over all channels. The box starts within the field, and may run round its edges.
+  /// Returns the valid values of all channels in a box, which starts within the field and may wrap round its edges.
   Index count(const Box& box) const;
 
  private:
-  /// Among the first `values`.
+  /// Returns how many of the first `values` values are valid.
   Index count_before(Index values) const;
 
   Index channels_ = 0;
   Extent size_{};
   std::vector<std::uint64_t> words_;
-  std::vector<Index> before_;  // the count ahead of each word
+  std::vector<Index> before_;  // the number of set bits before each word
 };
 
 }  // namespace whorl::io::detail

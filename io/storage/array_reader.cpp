@@ -80,7 +80,7 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
   Array array = stamp_of(listed.file) == listed.stamp ? listed : find_array(listed.file, listed.path);
   array.nesting = listed.nesting;
-  // It may have grown, as under a simulation that still appends to it.
+  // The array may have grown, as under a simulation that still appends to it.
   require(std::ranges::equal(array.shape, listed.shape, std::greater_equal()),
           "{} changed from {} to {} while it was in use.", array.title(), format_shape(listed.shape),
           format_shape(array.shape));

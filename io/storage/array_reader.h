@@ -1,3 +1,4 @@
+// Reads hyperslabs of any array, whatever its storage.
 #pragma once
 
 #include <whorl/io/storage/chunk_cache.h>
@@ -5,12 +6,12 @@
 
 namespace whorl::io::detail {
 
-/// Reads slabs from any thread, keeping the most recently used arrays open.
+/// Reads hyperslabs from any thread, keeping the most recently used arrays open.
 class ArrayReader {
  public:
   ArrayReader(bool masks, Index cache_bytes) : masks_(masks), cache_(cache_bytes) {}
 
-  /// Gives physical values. One that is missing is an InputError, or NaN if this reader masks.
+  /// Reads physical values. A missing value throws an InputError, or becomes NaN if this reader masks.
   void read(const Array& array, const Slab& slab, const Values& values);
 
   bool masks() const { return masks_; }
@@ -18,10 +19,11 @@ class ArrayReader {
   /// Throws the error for an invalid value: "... holds NaN at index ...".
   [[noreturn]] static void fail_at(const Array& array, const Indices& index, const std::string& what);
 
-  // For the open arrays:
-  /// Without fill values found or packing undone.
+  // For implementations of OpenArray:
+
+  /// Reads the stored values, without applying fill values, scale or offset.
   void read_stored(const Array& array, const Slab& slab, const Values& values) { open(array)->read(slab, values); }
-  /// For a `part` of the slab that has no values.
+  /// Sets a `part` of the hyperslab that has no values to NaN if this reader masks, and otherwise throws an InputError.
   void leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
                  const std::string& cause) const;
   ChunkCache& cache() { return cache_; }
@@ -36,7 +38,7 @@ class ArrayReader {
   std::list<std::pair<std::string, std::shared_ptr<const OpenArray>>> open_;  // by title, latest first
 };
 
-/// One for each Storage.
+/// Each opens one kind of Storage. `open_plain` serves both contiguous orders.
 std::unique_ptr<OpenArray> open_plain(const Array& array, ArrayReader& reader);
 std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader);
 std::unique_ptr<OpenArray> open_flexi(const Array& array, ArrayReader& reader);

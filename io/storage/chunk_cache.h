@@ -1,3 +1,4 @@
+// A thread-safe LRU cache of decompressed chunks.
 #pragma once
 
 #include <whorl/io/support/bytes.h>
@@ -19,6 +20,7 @@ class ChunkCache {
   explicit ChunkCache(Index capacity) : capacity_(capacity) {}
 
   Index capacity() const { return capacity_; }
+  /// Returns the chunk of `array` that starts at `corner`, calling `load` if it is not cached. `bytes` is its size.
   Chunk get(const std::string& array, const Indices& corner, Index bytes, const std::function<Chunk()>& load);
 
  private:

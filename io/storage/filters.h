@@ -1,4 +1,4 @@
-// HDF5's common filters, undone outside the library, whose one lock would let only one thread work.
+// Decodes HDF5's common filters outside the library, whose global lock would let only one thread decompress at a time.
 #pragma once
 
 #include <whorl/io/support/bytes.h>
@@ -8,7 +8,7 @@
 
 namespace whorl::io::detail {
 
-/// By their numbers in HDF5.
+/// The values are HDF5's filter identifiers.
 enum class Filter : std::uint16_t { gzip = 1, shuffle = 2, fletcher32 = 3, lzf = 32000 };
 
 struct Pipeline {
@@ -17,10 +17,11 @@ struct Pipeline {
   std::size_t chunk_bytes = 0;
 };
 
-/// A bit of `skipped` stands for a filter that the writer left out. Throws an InputError that gives only the cause.
+/// `skipped` is HDF5's filter mask: a bit for each filter that the writer left out. An InputError from here gives only
+/// the cause, and the caller adds the array's name.
 Bytes decode_chunk(const Pipeline& pipeline, std::uint32_t skipped, Bytes stored);
 
-/// Teaches the library LZF, which h5py writes, for what is read through it.
+/// Registers h5py's LZF filter with HDF5, for the chunks that the library decodes itself.
 void register_lzf();
 
 }  // namespace whorl::io::detail

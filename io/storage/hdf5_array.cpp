@@ -171,7 +171,7 @@ class LibraryArray final : public OpenArray {
   ArrayReader& reader_;
 };
 
-/// Nothing unless decode_chunk knows all of it.
+/// Returns the filter pipeline, or nothing if `decode_chunk` cannot decode all of it.
 std::optional<Pipeline> pipeline_of(const Array& array, hid_t properties) {
   unsigned options = 0;
   if (array.chunk.empty() || array.type.kind == NumberType::Kind::foreign ||

@@ -1,4 +1,4 @@
-// Where a slab's values go, and how stored numbers become them.
+// Converts stored numbers to float or double, and places them in a hyperslab's buffer.
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
@@ -8,13 +8,13 @@
 
 namespace whorl::io::detail {
 
-/// Whether the stored bytes are the values already.
+/// Whether `values` has the stored type, so that no conversion is needed.
 bool is_type_of(const Values& values, const NumberType& type);
 
-/// The type is not foreign.
+/// Converts one run of stored numbers. `type` must not be foreign.
 void convert(const NumberType& type, const std::byte* stored, const Run& run, const Values& values);
 
-/// Converts a box's part of a slab.
+/// Converts the values that a stored box, such as a chunk, has in common with a hyperslab.
 void place(const NumberType& type, const std::byte* box, const Indices& box_shape, const Overlap& part,
            const Slab& slab, const Values& values);
 

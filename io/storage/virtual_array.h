@@ -1,5 +1,5 @@
-// Virtual data sets. HDF5 reads a part whose source is missing as fill values and reports nothing, and it keeps every
-// source open. So those that are made of plain boxes are put together here, from their sources' own readers.
+// Reads virtual data sets. HDF5 silently returns fill values for a missing source, and it keeps every source open. So
+// a virtual data set that is made of plain boxes is assembled here instead, from its sources' own readers.
 #pragma once
 
 #include <hdf5.h>
@@ -7,10 +7,10 @@
 
 namespace whorl::io::detail {
 
-/// Null unless it is virtual and made of boxes. Refuses another kind that lacks a source.
+/// Returns null unless the data set is virtual and made of boxes. Throws if any other virtual data set lacks a source.
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader);
 
-/// Throws now what reading the slab would, if a source under it is missing.
+/// If a source of the hyperslab is missing, throws now the error that reading it would throw later.
 void require_sources(const Array& array, const Slab& slab, ArrayReader& reader);
 
 }  // namespace whorl::io::detail

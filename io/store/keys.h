@@ -1,3 +1,4 @@
+// The keys that have a special meaning in a tensor store.
 #pragma once
 
 namespace whorl::io {

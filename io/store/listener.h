@@ -1,3 +1,4 @@
+// The socket on which a tensor store accepts clients.
 #pragma once
 
 #include <filesystem>
@@ -5,21 +6,21 @@
 
 namespace whorl::io::detail {
 
-/// A listening socket that child processes do not inherit. It takes its file away with it.
+/// A listening socket that child processes do not inherit. The destructor removes a Unix socket's file.
 class Listener {
  public:
-  /// As Store takes it.
+  /// `listen` is as in the constructor of Store.
   explicit Listener(const std::string& listen);
   ~Listener() { close(); }
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
   int descriptor() const { return descriptor_; }
-  /// For clients.
+  /// Returns the address to which clients connect.
   const std::string& address() const { return address_; }
   const std::string& warning() const { return warning_; }
 
-  /// A waiting client's socket, or -1 with errno set. It never blocks.
+  /// Returns a waiting client's socket, or -1 with errno set. Never blocks.
   int accept() const;
 
  private:

@@ -1,3 +1,4 @@
+// Counts a tensor store's memory against its limit.
 #pragma once
 
 #include <atomic>
@@ -7,7 +8,7 @@
 
 namespace whorl::io::detail {
 
-/// Memory that is counted against a limit, for as long as a Reservation on it lives.
+/// A limit on memory, and the bytes that all live Reservations hold of it.
 struct MemoryBudget {
   std::size_t limit = 0;
   std::atomic<std::size_t> used = 0;
@@ -20,7 +21,7 @@ class Reservation {
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
 
-  /// Takes all or nothing.
+  /// Reserves `bytes` more. Returns false, and reserves nothing, if that would exceed the limit.
   [[nodiscard]] bool grow(std::size_t bytes) {
     std::size_t used = budget_->used;
     do {

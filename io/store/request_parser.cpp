@@ -75,7 +75,7 @@ std::optional<RequestParser::Request> RequestParser::read_word(std::string_view&
   bytes_left_ -= piece.size();
   if (bytes_left_ == 0) expects_ = Expects::end_of_word;
   if (is_refused_) return std::nullopt;
-  if (is_long_ && !claim_.grow(piece.size())) return refuse("OOM " + tensor_map_.full());
+  if (is_long_ && !reservation_.grow(piece.size())) return refuse("OOM " + tensor_map_.full());
   words_.back() += piece;
   return std::nullopt;
 }
@@ -84,21 +84,21 @@ std::optional<RequestParser::Request> RequestParser::end_word() {
   line_.clear();
   expects_ = --words_left_ > 0 ? Expects::length : Expects::count;
   if (words_left_ > 0 || is_refused_) return std::nullopt;
-  claim_.release();  // the tensor map counts it from here on
+  reservation_.release();  // the tensor map counts it from here on
   return Request{.words = std::exchange(words_, {})};
 }
 
 std::optional<RequestParser::Request> RequestParser::refuse(std::string error) {
   is_refused_ = true;
   words_.clear();
-  claim_.release();
+  reservation_.release();
   return Request{.error = std::move(error)};
 }
 
 RequestParser::Request RequestParser::give_up(std::string_view expected) {
   expects_ = Expects::nothing;
   words_.clear();
-  claim_.release();
+  reservation_.release();
   return {.error = fmt::format("ERR Protocol error: expected {}, not '{}'.", expected, printable(line_))};
 }
 

@@ -1,3 +1,4 @@
+// An incremental parser of RESP2, the Redis protocol.
 #pragma once
 
 #include <whorl/io/store/tensor_map.h>
@@ -13,18 +14,18 @@ class RequestParser {
 
   struct Request {
     std::vector<std::string> words;
-    std::string error;  ///< The reply, if it is refused. The rest of it is then passed over.
+    std::string error;  ///< The reply to a refused request, whose remaining bytes are then skipped.
   };
 
-  /// A long word counts against the tensor map's memory as it comes, so announcing one takes nothing from other
-  /// clients.
-  explicit RequestParser(const TensorMap& tensor_map) : tensor_map_(tensor_map), claim_(tensor_map.memory()) {}
+  /// A long word counts against the tensor map's memory only as its bytes arrive, so a client cannot take memory from
+  /// others just by announcing a length.
+  explicit RequestParser(const TensorMap& tensor_map) : tensor_map_(tensor_map), reservation_(tensor_map.memory()) {}
 
   /// Consumes input up to the end of one request, or to the point where it is refused.
   std::optional<Request> next(std::string_view& input);
 
   bool is_between_requests() const { return expects_ == Expects::count && line_.empty(); }
-  /// After bytes that are not RESP2, nothing says where the next request starts.
+  /// Whether the parser has met bytes that are not RESP2, after which it cannot find the next request.
   bool is_lost() const { return expects_ == Expects::nothing; }
 
  private:
@@ -39,7 +40,7 @@ class RequestParser {
   Request give_up(std::string_view expected);
 
   const TensorMap& tensor_map_;
-  Reservation claim_;
+  Reservation reservation_;
   Expects expects_ = Expects::count;
   std::string line_;
   std::vector<std::string> words_;

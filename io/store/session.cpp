@@ -9,7 +9,7 @@
 namespace whorl::io::detail {
 namespace {
 
-/// Of clients that have gone.
+/// The most unconfirmed tensors that are remembered for clients that have disconnected.
 constexpr std::ptrdiff_t most_remembered = 1024;
 
 std::string in_capitals(std::string_view word) {

@@ -1,3 +1,4 @@
+// Executes one client's RedisAI commands on a tensor map.
 #pragma once
 
 #include <whorl/io/store/request_parser.h>
@@ -8,7 +9,7 @@ namespace whorl::io::detail {
 
 struct Reply {
   std::string text;
-  TensorMap::Held blob;  ///< If it is set, its bytes and the end of a line follow the text.
+  TensorMap::Held blob;  ///< Optional: a tensor whose bytes are sent after `text`, followed by CRLF.
 
   static Reply error(std::string_view message);
 };
@@ -17,7 +18,7 @@ struct Reply {
 /// tensor by then, storing it again would pass it off as a new one. So the store remembers the tensors whose senders
 /// are not known to have read their reply.
 struct Unconfirmed {
-  const void* sender = nullptr;  ///< Null once it has gone.
+  const void* sender = nullptr;  ///< The sending session, or null once that client has disconnected.
   std::string key;
   std::uint64_t fingerprint = 0;
 };
@@ -31,10 +32,10 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// Consumes input until there is something to say.
+  /// Consumes input up to the next reply, and returns the reply. Returns nothing if more input is needed.
   std::optional<Reply> answer(std::string_view& input);
 
-  /// The client has read the last reply.
+  /// Records that the client has read the last reply.
   void confirm();
 
   const RequestParser& parser() const { return parser_; }

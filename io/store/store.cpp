@@ -20,7 +20,7 @@ using Socket = asio::generic::stream_protocol::socket;
 
 constexpr std::size_t read_bytes = std::size_t{1} << 16;
 
-/// Says what fits into the socket without waiting.
+/// Sends as much of the text as the socket takes without blocking.
 void say_at_once(int socket, const std::string& error) {
   const std::string text = Reply::error(error).text;
   send(socket, text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -1,3 +1,4 @@
+// The in-memory contents of a tensor store.
 #pragma once
 
 #include <whorl/io/store/memory_budget.h>
@@ -12,15 +13,15 @@ namespace whorl::io {
 
 struct StoreLimits {
   std::size_t tensor_bytes = std::size_t{1} << 30;
-  std::size_t total_bytes = std::size_t{1} << 31;  ///< With the tensors that are on their way in or out.
+  std::size_t total_bytes = std::size_t{1} << 31;  ///< Includes tensors that are being received or sent.
   Index connections = 1024;
-  double patience = 10;  ///< Seconds for which a request or a reply may stand still half way.
+  double patience = 10;  ///< The timeout in seconds for a request or a reply that has stalled half way.
 };
 
-/// Tensors by key, in bounded memory. Any thread may call anything.
+/// A thread-safe map from keys to tensors, in bounded memory.
 class TensorMap {
  public:
-  /// It counts against the limit on memory until its last holder lets go.
+  /// A tensor counts against the memory limit until its last holder releases it.
   using Held = std::shared_ptr<const WireTensor>;
   struct Item {
     std::string key;
@@ -32,25 +33,25 @@ class TensorMap {
   /// Replaces what the key held. Throws an InputError for an ill-formed or too large tensor, and OutOfMemory if full.
   void put(const std::string& key, WireTensor tensor);
 
-  /// Null if the key is absent.
+  /// Returns null if the key is absent.
   Held get(const std::string& key) const;
-  /// The same, and removes it.
+  /// Does as `get`, and removes the tensor from the map.
   Held take(const std::string& key);
 
-  /// Those of the keys that are there, as soon as any is. None, if the seconds pass first.
+  /// Waits until any of the keys is present, and returns all that are. Returns none on timeout.
   std::vector<std::string> wait_for_any(std::span<const std::string> keys, double seconds) const;
 
-  /// Removes the tensor that came first among those whose keys are wanted, waiting so long for there to be one.
+  /// Removes and returns the oldest tensor with a wanted key, waiting up to `seconds` for one to arrive.
   std::optional<Item> take_oldest(const std::function<bool(const std::string&)>& is_wanted, double seconds);
 
-  /// Returns how many keys started so.
+  /// Removes the keys that start with `prefix`, and returns how many there were.
   Index erase_prefix(std::string_view prefix);
 
   Index size() const;
   const StoreLimits& limits() const { return limits_; }
   const std::shared_ptr<detail::MemoryBudget>& memory() const { return memory_; }
 
-  /// What a client is told.
+  /// Return the error messages for a tensor that is too large, and for a full store.
   std::string too_large(std::size_t bytes) const;
   std::string full() const;
 

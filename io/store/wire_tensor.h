@@ -1,3 +1,4 @@
+// The tensors that a store exchanges with its clients.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -27,19 +28,19 @@ struct WireTensor {
   void check() const;
 
   Index size() const;
-  /// Converted from whichever type it has.
+  /// Return the values, converted from the tensor's own type.
   std::vector<float> floats() const;
   std::vector<double> doubles() const;
 
-  /// "FLOAT (3, 8, 8)"
+  /// Returns the type and shape, such as "FLOAT (3, 8, 8)".
   std::string describe() const;
 };
 
-/// As on the wire: "FLOAT".
+/// Convert between a type and its name in the protocol, such as "FLOAT".
 std::string_view name_of(WireTensor::Type type);
 std::optional<WireTensor::Type> type_named(std::string_view name);
 
-/// A client's key or word, made fit for one line of a message.
+/// Returns a client's key or word in a form that is safe to print on one line of a message.
 std::string printable(std::string_view word);
 
 }  // namespace whorl::io

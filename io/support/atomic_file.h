@@ -1,3 +1,4 @@
+// Writes files so that a crash never leaves one half written.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +9,8 @@
 
 namespace whorl::io {
 
-/// A file that appears whole or not at all. Until `commit` it has a hidden name beside its target, and whatever
-/// is at the target stays. One that is not committed is removed.
+/// A file that appears whole or not at all. Until `commit` it has a hidden name beside its target, and any file at the
+/// target is untouched. The destructor removes an uncommitted file.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path target);
@@ -19,7 +20,7 @@ class AtomicFile {
 
   const std::filesystem::path& target() const { return target_; }
 
-  /// For libraries that open files by name. They must close it before `commit`.
+  /// Returns the hidden name, for libraries that open files by name. They must close the file before `commit`.
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
   void write_at(std::size_t offset, std::span<const std::byte> bytes);
@@ -34,7 +35,8 @@ class AtomicFile {
   bool committed_ = false;
 };
 
-/// Removes what killed processes left of AtomicFiles whose targets start like this. None may be being written.
+/// Removes the hidden files that killed processes left for targets whose paths begin with `start`. No process may be
+/// writing such a file.
 void remove_unfinished_files(const std::filesystem::path& start);
 
 /// Flushes a file or a folder to the disk, on the file systems that can.

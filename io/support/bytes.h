@@ -1,3 +1,4 @@
+// An uninitialised, cache-aligned byte buffer.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +9,8 @@
 
 namespace whorl::io::detail {
 
-/// Memory that is not cleared first. It starts on a cache line: where the allocator would put it, 16 bytes into a page,
-/// some processors' kernels copy a file into it five times as slowly.
+/// The buffer starts on a cache line. At the allocator's usual offset, 16 bytes into a page, reading a file into it is
+/// five times slower on some processors.
 struct Bytes {
   struct Release {
     std::byte* block;

@@ -1,10 +1,11 @@
+// Escapes text for XML and HTML.
 #pragma once
 
 #include <string>
 
 namespace whorl::io {
 
-/// For the text of an element or an attribute, in XML or HTML.
+/// Returns text that is safe in an element or an attribute. Control characters other than newlines become spaces.
 inline std::string escaped(const std::string& text) {
   std::string safe;
   for (const char letter : text) {

@@ -1,3 +1,4 @@
+// Reads byte ranges of a file, and detects when a file has changed.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -34,10 +35,10 @@ class InputFile {
 
   std::string read(std::size_t offset, std::size_t bytes) const;
   void read(std::size_t offset, std::span<std::byte> bytes) const;
-  /// Up to `bytes` from the start.
+  /// Returns the first `bytes` bytes, or the whole file if it is shorter.
   std::string head(std::size_t bytes) const { return read(0, std::min(bytes, size())); }
 
-  /// Has the system drop the file from its cache.
+  /// Asks the system to drop the file from the page cache.
   void evict() const;
 
  private:

@@ -1,4 +1,4 @@
-// A signal runs no destructor, so the hidden names of AtomicFiles are noted where its handler can find them.
+// Removes unfinished AtomicFiles when a signal ends the process, which runs no destructors.
 #pragma once
 
 namespace whorl::io::detail {
@@ -7,7 +7,8 @@ namespace whorl::io::detail {
 /// that is ignored or handled already stays so.
 void remove_unfinished_files_on_signals();
 
-/// The text must last until it is forgotten. Of very many at once, the latest are not noted.
+/// Notes a file for the signal handler. `path` must stay valid until it is passed to `forget_unfinished_file`. The table
+/// has a fixed size, and files beyond that are not noted.
 void note_unfinished_file(const char* path);
 void forget_unfinished_file(const char* path);
 

@@ -1,4 +1,4 @@
-// Past these, data is refused before anything is allocated for it. docs/data.md lists them.
+// The limits on input data. Data that exceeds them is refused before anything is allocated for it.
 #pragma once
 
 #include <whorl/core/shape.h>

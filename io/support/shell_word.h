@@ -1,10 +1,11 @@
+// Quotes text for the commands that messages suggest.
 #pragma once
 
 #include <string>
 
 namespace whorl::io {
 
-/// Text as one word of a command to paste, in quotes if a shell would make anything else of it.
+/// Returns text as one shell word, quoted only if necessary, as Python's `shlex.quote` does.
 inline std::string shell_word(const std::string& text) {
   const char* plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/=";
   if (!text.empty() && text.find_first_not_of(plain) == std::string::npos) return text;

@@ -1,4 +1,4 @@
-// Regular selections of an array's indices, and walks over them.
+// Hyperslabs, which select a strided range along each axis of an array as in HDF5, and iteration over them.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -25,29 +25,29 @@ Indices counts_of(const Slab& slab);
 Indices firsts_of(const Slab& slab);
 Index product(const Indices& sizes);
 
-/// All of an array.
+/// Returns the hyperslab that selects a whole array.
 Slab whole(const Indices& shape);
 
-/// How many values apart neighbours lie, with the last axis fastest.
+/// Returns the row-major strides of a shape, in values.
 Indices strides_of(const Indices& shape);
 
-/// The array's index of the slab's value at `position`.
+/// Returns the index in the array of the hyperslab's value number `position`.
 Indices index_at(const Slab& slab, Index position);
 
-/// The values of a slab that lie in a box.
+/// The intersection of a hyperslab and a box.
 struct Overlap {
-  Slab in_box;   ///< Counted from its corner.
-  Slab in_slab;  ///< Counted among the slab's own indices.
+  Slab in_box;   ///< Relative to the box's corner.
+  Slab in_slab;  ///< As positions among the hyperslab's selected indices.
 };
 std::optional<Overlap> overlap(const Slab& slab, const Indices& corner, const Indices& size);
 
-/// The corners of the chunks that a slab touches.
+/// Returns the corners of the chunks that a hyperslab touches.
 std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk);
 
-/// The slab's part in one of them.
+/// Returns the intersection of a hyperslab and one chunk that it touches.
 Overlap part_in_chunk(const Slab& slab, const Indices& corner, const Indices& chunk);
 
-/// Evenly spaced values in two arrays.
+/// A strided copy of `count` values, from offset `from` in one array to offset `to` in another.
 struct Run {
   Index from;
   Index to;
@@ -56,7 +56,7 @@ struct Run {
   Index to_step;
 };
 
-/// Pairs two slabs of equal counts in runs that are as long as may be, in the order in which `from` is stored.
+/// Splits a copy between two hyperslabs of equal counts into the longest possible runs, in the storage order of `from`.
 void for_each_run(const Slab& from, const Indices& from_strides, const Slab& to, const Indices& to_strides,
                   const std::function<void(const Run&)>& visit);
 

@@ -1,3 +1,4 @@
+// The thread pool that reads and decodes data.
 #pragma once
 
 #include <whorl/core/shape.h>

@@ -18,7 +18,7 @@ using detail::format_version;
 using detail::Skeleton;
 using detail::version_attribute;
 
-/// Meets a full disk or a limit on file size before HDF5 does: after failing to close a file, it crashes at exit.
+/// Detects a full disk or a file size limit before HDF5 does, since HDF5 crashes at exit after failing to close a file.
 void try_out_room(AtomicFile& file, const Shape& shape, const std::vector<FieldPart>& parts,
                   const Attributes& text_attributes, const Attachments& attachments) {
   std::size_t skeleton_bytes = std::size_t{1} << 14U;

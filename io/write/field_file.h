@@ -1,4 +1,4 @@
-// The HDF5 files in which fields and latents leave Whorl.
+// Writes fields and latents to HDF5 files.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -18,22 +18,22 @@ namespace whorl::io {
 /// component axes through those channels.
 struct FieldPart {
   std::string path;
-  std::string axes;  ///< Also its attribute, so that `Dataset` reads it with no flags.
+  std::string axes;  ///< Is stored as an attribute, so that `Dataset` can read the file with default options.
   std::vector<Index> shape;
   Index first_sample = 0;
   Index first_channel = 0;
-  std::string series;  ///< The field that it is a numbered part of, if any.
+  std::string series;  ///< The numbered series to which the data set belongs, if any.
 
-  /// One data set (N, C, space...) for all of them, with these letters for the space axes.
+  /// Returns one data set (N, C, space...) that holds all samples and channels. `letters` names the space axes.
   static FieldPart of_all(const std::string& name, const Shape& shape, const std::string& letters);
 };
 
-/// Data sets of the root that lie beside the fields, by name.
+/// Extra data sets, by name, that are written to the root group beside the fields.
 struct Attachments {
   std::map<std::string, std::vector<double>> numbers;
   std::map<std::string, std::string> bytes;
 
-  /// /x, /y and /z, for the axes that have coordinates.
+  /// Returns /x, /y and /z, for the axes that have coordinates.
   static Attachments of(const Coordinates& coordinates, const std::string& letters);
 };
 
@@ -54,7 +54,7 @@ class FieldWriter {
   }
   void write(Index sample, const Box& box, std::span<const float> channels_last);
 
-  /// Puts the file at its path, once every sample has been written.
+  /// Moves the finished file to its path. Every sample must have been written.
   void commit();
 
  private:
@@ -63,11 +63,12 @@ class FieldWriter {
   AtomicFile file_;
   Shape shape_;
   std::vector<FieldPart> parts_;
-  std::vector<std::size_t> starts_;  // of each part's values in the file
+  std::vector<std::size_t> starts_;  // the byte offset of each part's values in the file
   std::vector<bool> written_;
 };
 
-/// The text attributes of any HDF5 file's root, and Whorl's format version if it has one. Refuses a newer format.
+/// Returns the text attributes of an HDF5 file's root group, and Whorl's format version if the file has one. Throws an
+/// InputError if that version is newer than this release can read.
 std::map<std::string, std::string> read_text_attributes(const std::filesystem::path& path);
 
 }  // namespace whorl::io

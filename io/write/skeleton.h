@@ -1,3 +1,4 @@
+// Writes an HDF5 file's metadata, so that the raw data can be written without the library.
 #pragma once
 
 #include <whorl/io/layouts/hdf5_access.h>
@@ -7,18 +8,18 @@
 
 namespace whorl::io::detail {
 
-/// Writes all of an HDF5 file but the values, and leaves one run of bytes for those of each data set. Hold HDF5's lock.
+/// Creates groups, attributes and contiguous data sets, but writes no values. The caller must hold `hdf5::lock()`.
 class Skeleton {
  public:
   using Attributes = std::map<std::string, std::string>;
 
-  /// Texts of variable length are `str` to h5py and may be long, but the first costs 4 KiB.
+  /// h5py reads variable-length strings as `str`, and they may be long, but the first one adds 4 KiB to the file.
   enum class Texts : std::uint8_t { variable, fixed };
 
   /// The root gets these attributes and the format's version.
   Skeleton(const AtomicFile& file, const Attributes& attributes, Texts texts = Texts::variable);
 
-  /// Returns where the values start.
+  /// Allocates a data set, and returns the byte offset of its values in the file.
   std::size_t add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
                            const Attributes& attributes = {}) const;
   void close();

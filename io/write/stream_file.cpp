@@ -15,7 +15,7 @@ void StreamWriter::append(std::string_view bytes) {
   size_ += std::ssize(bytes);
 }
 
-// HDF5 writes it into a sparse file of its own. Only a number in it depends on the length.
+// HDF5 writes the metadata into a separate sparse file. The length changes a number in it, but not its size.
 std::string StreamWriter::head_for(Index bytes) const {
   AtomicFile scratch(file_.target());
   // Meets a full disk before HDF5 does, which would crash on it.

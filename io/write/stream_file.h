@@ -12,14 +12,14 @@ namespace whorl::io {
 
 class StreamWriter {
  public:
-  /// The attributes are the root's, and must be short.
+  /// The attributes go onto the root group, and must be short.
   StreamWriter(const std::filesystem::path& path, std::map<std::string, std::string> attributes);
 
   void append(std::string_view bytes);
   void commit();
 
  private:
-  /// All that comes before so many bytes.
+  /// Returns the HDF5 metadata that precedes a data set of `bytes` bytes.
   std::string head_for(Index bytes) const;
 
   AtomicFile file_;
@@ -33,7 +33,7 @@ class StoredBytes {
  public:
   static constexpr const char* stream = "/coded";
 
-  /// Nothing if the file has none of that name.
+  /// Returns nothing if the file has no data set of that name.
   static std::optional<StoredBytes> find(const std::string& file, const std::string& name);
 
   Index size() const { return size_; }

@@ -1,3 +1,4 @@
+// Describes a file of fields in XDMF, for ParaView and VisIt.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -8,8 +9,8 @@
 
 namespace whorl::io {
 
-/// The XDMF with which ParaView and VisIt open the /fields of a file beside it: a time step for each sample and a
-/// scalar for each channel, at its coordinates or else the cells' numbers.
+/// Returns the XDMF for the data set /fields of `file`, to be saved in the same folder. Each sample is a time step and
+/// each channel a scalar. Axes without coordinates use the cells' indices.
 std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, const std::string& letters,
                              const Coordinates& coordinates, const std::vector<std::string>& channels,
                              Index first_sample, Index step = 1);
