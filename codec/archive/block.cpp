@@ -1,5 +1,5 @@
 #include <whorl/codec/archive/block.h>
-#include <whorl/codec/archive/entropy.h>
+#include <whorl/codec/archive/channel_coder.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/hash.h>
@@ -73,11 +73,11 @@ std::string BlockCoder::encode(const Block& block) const {
   }
   write_channels(coder, shape,
                  Quantizer{.shape = shape, .bounds = bounds_, .base = base}.quantize(block.values, restored));
-  return sealed(bytes_of(hash_of(restored), hash_bytes) + coder.finish());
+  return append_crc32(to_little_endian(hash_of(restored), hash_bytes) + coder.finish());
 }
 
 std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box, const std::string& source) const {
-  const std::string_view contents = unsealed(bytes).value_or("");
+  const std::string_view contents = verify_crc32(bytes).value_or("");
   require(contents.size() > hash_bytes, "{} is damaged: it does not match its checksum. {} can decode the others.",
           source, "samples"_option);
   const Shape shape = Shape::of(1, box.size, std::ssize(bounds_));
@@ -89,7 +89,7 @@ std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box
   }
   std::vector<float> values =
       Quantizer{.shape = shape, .bounds = bounds_, .base = base}.restore(read_channels(coder, shape));
-  if (hash_of(values) != number_in(contents.substr(0, hash_bytes)))
+  if (hash_of(values) != from_little_endian(contents.substr(0, hash_bytes)))
     fail(
         "{} decodes to other values than its encoder checked, so the bound would not hold. Its bytes are whole: the "
         "fault is in the model's file, this build or this machine.",

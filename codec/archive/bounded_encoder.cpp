@@ -138,11 +138,11 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
       for (Index i = 0; i < part.count; ++i)
         given.push_back(read(first + part.first + i, !manifest.latent_bounds.empty()));
       for (const std::string& bytes : on_all_threads(part.count, [&](Index i) { return coder.encode(given[i]); }))
-        mine += bytes_of(bytes.size(), length_bytes) + bytes;
+        mine += to_little_endian(bytes.size(), length_bytes) + bytes;
     });
     dist::collect(group, mine, [&](int /*rank*/, std::span<const char> received) {
       for (std::string_view rest(received.data(), received.size()); !rest.empty() && writer;) {
-        const std::string_view bytes = rest.substr(length_bytes, number_in(rest.substr(0, length_bytes)));
+        const std::string_view bytes = rest.substr(length_bytes, from_little_endian(rest.substr(0, length_bytes)));
         writer->append(bytes);
         manifest.block_bytes.push_back(std::ssize(bytes));
         rest.remove_prefix(length_bytes + bytes.size());
@@ -152,7 +152,7 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
 
   group.agree([&] {
     if (!writer) return;
-    const std::string weights = embeds_model ? sealed(io::to_safetensors(model.to_tensors())) : "";
+    const std::string weights = embeds_model ? append_crc32(io::to_safetensors(model.to_tensors())) : "";
     manifest.model_bytes = std::ssize(weights);
     writer->append(weights + to_trailer(manifest));
     writer->commit();

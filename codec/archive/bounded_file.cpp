@@ -21,7 +21,7 @@ std::optional<BoundedFile> BoundedFile::open(const std::string& path) {
 std::string BoundedFile::embedded_model() const {
   if (manifest_.model_bytes == 0) return "";
   const std::string bytes = bytes_.read(starts_.back(), manifest_.model_bytes);
-  const std::string_view model = unsealed(bytes).value_or("");
+  const std::string_view model = verify_crc32(bytes).value_or("");
   require(!model.empty(), "The model in {} is damaged. Decode it with the run's folder instead.", path_);
   return std::string(model);
 }

@@ -40,13 +40,13 @@ std::string deflated(const std::string& bytes) {
   std::string packed(libdeflate_deflate_compress_bound(compressor.get(), bytes.size()), '\0');
   packed.resize(
       libdeflate_deflate_compress(compressor.get(), bytes.data(), bytes.size(), packed.data(), packed.size()));
-  return bytes_of(bytes.size(), length_bytes) + packed;
+  return to_little_endian(bytes.size(), length_bytes) + packed;
 }
 
 /// Returns the inflated bytes, or an empty string if the input is damaged.
 std::string inflated(std::string_view packed) {
   constexpr std::size_t best_ratio = 1032;  // that deflate can reach
-  const std::uint64_t length = number_in(packed.substr(0, length_bytes));
+  const std::uint64_t length = from_little_endian(packed.substr(0, length_bytes));
   if (packed.size() <= length_bytes || length > best_ratio * packed.size()) return "";
   packed.remove_prefix(length_bytes);
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
@@ -83,8 +83,8 @@ std::string to_trailer(const Manifest& manifest) {
   nlohmann::json stored = manifest;
   stored["coordinates"] = each_axis([&](int axis) { return to_differences(manifest.coordinates[axis]); });
   nlohmann::json::to_cbor(stored, bytes);
-  bytes = sealed(deflated(bytes));
-  return bytes + bytes_of(bytes.size(), length_bytes);
+  bytes = append_crc32(deflated(bytes));
+  return bytes + to_little_endian(bytes.size(), length_bytes);
 }
 
 Manifest read_manifest(const io::StoredBytes& stream, const std::string& source) {
@@ -93,13 +93,13 @@ Manifest read_manifest(const io::StoredBytes& stream, const std::string& source)
   };
   const Index end = stream.size() - length_bytes;
   require_whole(end > 0);
-  const std::uint64_t length = number_in(stream.read(end, length_bytes));
+  const std::uint64_t length = from_little_endian(stream.read(end, length_bytes));
   require_whole(std::cmp_less_equal(length, end));
   const Index start = end - static_cast<Index>(length);
   const std::string bytes = stream.read(start, end - start);
   Manifest manifest;
   try {
-    const nlohmann::json stored = nlohmann::json::from_cbor(inflated(unsealed(bytes).value_or("")));
+    const nlohmann::json stored = nlohmann::json::from_cbor(inflated(verify_crc32(bytes).value_or("")));
     const int version = stored.at("version");
     require(version <= Manifest::present_version,
             "{} has format version {}, but this Whorl reads only up to {}. Update Whorl.", source, version,

@@ -9,12 +9,12 @@
 namespace whorl::codec {
 
 /// Convert between a number and its lowest `count` bytes.
-std::string bytes_of(std::uint64_t number, int count);
-std::uint64_t number_in(std::string_view bytes);
+std::string to_little_endian(std::uint64_t number, int count);
+std::uint64_t from_little_endian(std::string_view bytes);
 
 /// Returns the bytes followed by their CRC-32.
-std::string sealed(std::string bytes);
+std::string append_crc32(std::string bytes);
 /// Returns the bytes without their final CRC-32, or nothing if the CRC does not match.
-std::optional<std::string_view> unsealed(std::string_view bytes);
+std::optional<std::string_view> verify_crc32(std::string_view bytes);
 
 }  // namespace whorl::codec

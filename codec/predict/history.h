@@ -1,7 +1,7 @@
 // The recent values from which the codec predicts the next cell.
 #pragma once
 
-#include <whorl/codec/predict/lattice.h>
+#include <whorl/codec/predict/padded_grid.h>
 #include <whorl/codec/predict/quantizer.h>
 
 #include <algorithm>
@@ -15,21 +15,21 @@ class History {
  public:
   static constexpr Index largest = Index{1} << 28;
 
-  explicit History(const Extent& size) : lattice_(size), values_(3 * volume(lattice_.padded)) {}
+  explicit History(const Extent& size) : grid_(size), values_(3 * volume(grid_.padded)) {}
 
-  const Lattice& lattice() const { return lattice_; }
+  const PaddedGrid& grid() const { return grid_; }
 
   double* row(Index channel, Index z, Index y) {
-    return &values_[channel % 3 * volume(lattice_.padded) + lattice_.row(z, y)];
+    return &values_[channel % 3 * volume(grid_.padded) + grid_.row(z, y)];
   }
 
   void start_channel(Index channel) {
-    std::fill_n(&values_[channel % 3 * volume(lattice_.padded)], volume(lattice_.padded), 0);
+    std::fill_n(&values_[channel % 3 * volume(grid_.padded)], volume(grid_.padded), 0);
   }
 
   /// Fills the padding that this row's taps will read with the nearest values that are already known.
   void start_row(Index channel, Index z, Index y) {
-    const auto [deep, high, wide] = lattice_.margin;
+    const auto [deep, high, wide] = grid_.margin;
     for (Index i = 1; i <= high && y == 0 && z > 0; ++i) copy_row(row(channel, z - 1, 0), row(channel, z, -i));
     if (y > 0 || z > 0)
       std::fill_n(row(channel, z, y) - wide, wide, *(y > 0 ? row(channel, z, y - 1) : row(channel, z - 1, y)));
@@ -37,8 +37,8 @@ class History {
 
   /// Copies the finished row's edge values into the padding.
   void end_row(Index channel, Index z, Index y) {
-    const auto [depth, height, width] = lattice_.size;
-    const auto [deep, high, wide] = lattice_.margin;
+    const auto [depth, height, width] = grid_.size;
+    const auto [deep, high, wide] = grid_.margin;
     double* const values = row(channel, z, y);
     std::fill_n(values - wide, wide, values[0]);
     std::fill_n(values + width, wide, values[width - 1]);
@@ -52,10 +52,10 @@ class History {
 
  private:
   void copy_row(const double* from, double* to) const {
-    std::copy_n(from - lattice_.margin[2], lattice_.padded[2], to - lattice_.margin[2]);
+    std::copy_n(from - grid_.margin[2], grid_.padded[2], to - grid_.margin[2]);
   }
 
-  Lattice lattice_;
+  PaddedGrid grid_;
   std::vector<double> values_;
 };
 

@@ -46,11 +46,11 @@ struct Scale {
 /// A channel's weights, split into those whose values are known before a row starts and those in the row itself.
 class Predictor {
  public:
-  Predictor(const Lattice& lattice, Index channel, bool first_slab, const Weights& weights)
+  Predictor(const PaddedGrid& grid, Index channel, bool first_slice, const Weights& weights)
       : fraction_bits_(weights.fraction_bits) {
-    const std::vector<Lattice::Tap> taps = lattice.taps(channel, first_slab);
+    const std::vector<PaddedGrid::Tap> taps = grid.taps(channel, first_slice);
     for (std::size_t i = 0; i < std::min(taps.size(), weights.values.size()); ++i) {
-      const Lattice::Tap& tap = taps[i];
+      const PaddedGrid::Tap& tap = taps[i];
       const auto weight = static_cast<double>(weights.values[i]);
       if (tap.channels_back == 0 && tap.step[0] == 0 && tap.step[1] == 0) {
         in_row_.emplace_back(tap.distance, weight);
@@ -59,7 +59,7 @@ class Predictor {
         earlier_weights_.push_back(weight);
       }
     }
-    sums_.resize(lattice.size[2]);
+    sums_.resize(grid.size[2]);
     starts_.resize(earlier_.size());
   }
 
@@ -79,7 +79,7 @@ class Predictor {
  private:
   Index fraction_bits_;
   std::vector<std::pair<Index, double>> in_row_;
-  std::vector<Lattice::Tap> earlier_;
+  std::vector<PaddedGrid::Tap> earlier_;
   std::vector<double> earlier_weights_;
   std::vector<const double*> starts_;
   std::vector<double> sums_;
@@ -119,13 +119,13 @@ class Walk {
   template <class Settle>
   void restore(History& history, const QuantizedChannel& coded, std::vector<float>& restored,
                const Settle& settle) const {
-    const Lattice& lattice = history.lattice();
-    std::array predictors{Predictor(lattice, channel_, false, coded.weights[0]),
-                          Predictor(lattice, channel_, true, coded.weights[1])};
+    const PaddedGrid& grid = history.grid();
+    std::array predictors{Predictor(grid, channel_, false, coded.weights[0]),
+                          Predictor(grid, channel_, true, coded.weights[1])};
     Predictor* predictor = nullptr;
     std::size_t next_exact = 0;
     const auto start_row = [&](Index z, Index y) {
-      predictor = &predictors[lattice.is_in_first_slab(z, y) ? 1 : 0];
+      predictor = &predictors[grid.is_in_first_slice(z, y) ? 1 : 0];
       predictor->start_row(history, channel_, z, y);
     };
     fill(history, start_row, [&](Index cell, const double* row, Index x) {
@@ -149,8 +149,8 @@ class Walk {
   Scale scale_;
 };
 
-/// Returns a value that fills whole regions, such as 0 in a solid or -9999 for no data, or NaN if there is none. Storing
-/// that value unquantised costs less than predicting across the regions' edges.
+/// Returns a value that fills whole regions, such as 0 in a solid or -9999 for no data, or NaN if there is none.
+/// Storing that value unquantised costs less than predicting across the regions' edges.
 double filler_of(const Walk& walk, std::span<const double> values, Index cells) {
   std::map<double, Index> repeats;
   for (Index cell = 4; cell < cells; cell += 5) {
@@ -192,7 +192,7 @@ std::vector<QuantizedChannel> Quantizer::quantize(std::span<const double> values
           if (!std::isfinite(value) || value == filler) return x > 0 ? row[x - 1] : 0;
           return remembered(scale.units_of(value) - walk.base_of(cell) - coded.centre);
         });
-    coded.weights = {fit_weights(history, c, /*first_slab=*/false), fit_weights(history, c, /*first_slab=*/true)};
+    coded.weights = {fit_weights(history, c, /*first_slice=*/false), fit_weights(history, c, /*first_slice=*/true)};
 
     coded.steps.resize(shape.cells());
     walk.restore(history, coded, restored, [&](Index cell, Index predicted) {

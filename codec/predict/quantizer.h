@@ -1,8 +1,9 @@
-// Error-bounded predictive quantisation, as in SZ: each value is stored as an integer number of steps from a prediction.
+// Error-bounded predictive quantisation, as in SZ: each value is stored as an integer number of steps from a
+// prediction.
 //
 // A value's prediction is its base, which a model may supply, plus a weighted sum of its neighbours' residuals from
-// their bases. The encoder predicts from the values that the decoder will have, in the same exact arithmetic, and checks
-// each restored value. A value that would miss the bound is stored unquantised.
+// their bases. The encoder predicts from the values that the decoder will have, in the same exact arithmetic, and
+// checks each restored value. A value that would miss the bound is stored unquantised.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -20,7 +21,7 @@ struct Weights {
   static constexpr Index most_fraction_bits = 14;
 
   Index fraction_bits = 0;
-  std::vector<Index> values;  ///< One coefficient for each of the first taps of `Lattice::taps`.
+  std::vector<Index> values;  ///< One coefficient for each of the first taps of `PaddedGrid::taps`.
 };
 
 struct QuantizedChannel {
@@ -28,9 +29,9 @@ struct QuantizedChannel {
   /// The escape code in `steps` for a value that is stored unquantised.
   static constexpr std::int32_t kept = std::numeric_limits<std::int32_t>::min();
 
-  Index centre = 0;                  ///< Added to the base, in sixteenths of a step.
-  std::array<Weights, 2> weights;    ///< The usual predictor, and the predictor for the first index of the slowest axis.
-  std::vector<std::int32_t> steps;   ///< Each cell's quantised residual, or `kept`.
+  Index centre = 0;                 ///< Added to the base, in sixteenths of a step.
+  std::array<Weights, 2> weights;   ///< The usual predictor, and the predictor for the first index of the slowest axis.
+  std::vector<std::int32_t> steps;  ///< Each cell's quantised residual, or `kept`.
   std::vector<std::uint32_t> exact;  ///< The float32 bits of the unquantised values, in order.
 };
 

@@ -13,12 +13,12 @@ constexpr Index ample_cells = 16384;
 
 }  // namespace
 
-Weights fit_weights(History& history, Index channel, bool first_slab) {
-  const Lattice& lattice = history.lattice();
-  const auto [depth, height, width] = lattice.size;
+Weights fit_weights(History& history, Index channel, bool first_slice) {
+  const PaddedGrid& grid = history.grid();
+  const auto [depth, height, width] = grid.size;
   const Index slab_rows = depth > 1 ? height : Index{height > 1};
-  const Index cells = (first_slab ? slab_rows : depth * height - slab_rows) * width;
-  std::vector<Lattice::Tap> taps = lattice.taps(channel, first_slab);
+  const Index cells = (first_slice ? slab_rows : depth * height - slab_rows) * width;
+  std::vector<PaddedGrid::Tap> taps = grid.taps(channel, first_slice);
   taps.resize(std::min({std::ssize(taps), Weights::most, 3 + cells / cells_for_each_tap}));
   if (cells < 32 || taps.empty()) return {};
 
@@ -27,7 +27,7 @@ Weights fit_weights(History& history, Index channel, bool first_slab) {
   physics::Rows rows{.length = std::ssize(taps) + 1, .values = std::vector<float>(count * (taps.size() + 1))};
   double noise = 0;
   for (Index i = 0; i < count; ++i) {
-    const Index cell = (first_slab ? 0 : slab_rows * width) + i * 1000003 % cells;
+    const Index cell = (first_slice ? 0 : slab_rows * width) + i * 1000003 % cells;
     const Index z = cell / width / height;
     const Index y = cell / width % height;
     const std::span<float> row = rows[i];

@@ -143,7 +143,7 @@ std::vector<std::string> ranges_of(const std::string& slice, const std::string& 
   return ranges;
 }
 
-Steps parse_range(const std::string& range, Index size, const std::string& slice) {
+StridedRange parse_range(const std::string& range, Index size, const std::string& slice) {
   const auto expect = [&](bool well_formed) {
     require(well_formed, "{} {}: cannot read '{}'. Write START:STOP:STEP or an index for each axis, as in :,0:89,::2.",
             "slice"_option, slice, range);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 #include <cstdint>
 #include <string>
@@ -40,7 +40,7 @@ std::vector<int> assign_letters(const Array& array, const std::string& letters, 
 std::vector<std::string> ranges_of(const std::string& slice, const std::string& letters);
 
 /// Parses a NumPy range for an axis of length `size`. The result may be empty. `slice` is quoted in errors.
-Steps parse_range(const std::string& range, Index size, const std::string& slice);
+StridedRange parse_range(const std::string& range, Index size, const std::string& slice);
 
 /// Splits text at each separator, and trims the spaces from the pieces.
 std::vector<std::string> split(const std::string& text, char separator);

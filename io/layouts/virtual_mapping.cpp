@@ -29,8 +29,8 @@ std::string locate(const std::string& source, const fs::path& holder) {
 }
 
 /// Returns the selected box: empty for the selection "all", and nothing for a selection that is not a box.
-std::optional<Slab> box_of(const Handle& space) {
-  if (H5Sget_select_type(*space) == H5S_SEL_ALL) return Slab();
+std::optional<Hyperslab> box_of(const Handle& space) {
+  if (H5Sget_select_type(*space) == H5S_SEL_ALL) return Hyperslab();
   const int rank = H5Sget_simple_extent_ndims(*space);
   std::array<std::array<hsize_t, H5S_MAX_RANK>, 4> numbers{};
   auto& [start, stride, count, block] = numbers;
@@ -38,7 +38,7 @@ std::optional<Slab> box_of(const Handle& space) {
       H5Sget_regular_hyperslab(*space, start.data(), stride.data(), count.data(), block.data()) < 0) {
     return std::nullopt;
   }
-  Slab box;
+  Hyperslab box;
   for (int axis = 0; axis < rank; ++axis) {
     const bool is_bounded = std::max({start.at(axis), count.at(axis), block.at(axis)}) < hsize_t{1} << 31U;
     if (!is_bounded || (count.at(axis) > 1 && stride.at(axis) != block.at(axis))) return std::nullopt;
@@ -64,11 +64,11 @@ std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties) {
     if (!mapping.path.starts_with('/')) mapping.path = fmt::format("/{}", mapping.path);
     mapping.is_pattern = (mapping.source + mapping.path).find('%') != std::string::npos;
     if (!mapping.is_pattern) mapping.found = locate(mapping.source, holder);
-    const std::optional<Slab> target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
-    const std::optional<Slab> from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
+    const std::optional<Hyperslab> target = box_of(Handle(H5Pget_virtual_vspace(properties, i)));
+    const std::optional<Hyperslab> from = box_of(Handle(H5Pget_virtual_srcspace(properties, i)));
     mapping.joins_boxes = target && from;
-    mapping.target = target.value_or(Slab());
-    mapping.from = from.value_or(Slab());
+    mapping.target = target.value_or(Hyperslab());
+    mapping.from = from.value_or(Hyperslab());
   }
   return mappings;
 }

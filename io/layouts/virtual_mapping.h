@@ -2,7 +2,7 @@
 #pragma once
 
 #include <hdf5.h>
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 #include <string>
 #include <vector>
@@ -16,8 +16,8 @@ struct Mapping {
   std::string path;          ///< The data set within the source file.
   bool is_pattern = false;   ///< Whether `source` or `path` is a printf-style pattern for a numbered series.
   bool joins_boxes = false;  ///< Whether both selections are plain boxes. Only then are `target` and `from` both valid.
-  Slab target;               ///< The box in the virtual data set. Empty means the whole array.
-  Slab from;                 ///< The box in the source. Empty means the whole array.
+  Hyperslab target;          ///< The box in the virtual data set. Empty means the whole array.
+  Hyperslab from;            ///< The box in the source. Empty means the whole array.
 
   bool is_missing() const { return found.empty() && !is_pattern; }
 };

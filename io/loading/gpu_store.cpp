@@ -81,22 +81,22 @@ Index GpuStore::plan_residence(const Shape& shape, Index box_values, std::size_t
   return staged;
 }
 
-void GpuStore::plan(std::span<const Draw> draws) {
+void GpuStore::plan(std::span<const BatchItem> items) {
   frames_.clear();
   transfers_.clear();
   if (!is_resident()) valid_.clear();
   std::set<Index> planned;  // windows overlap
   Index staged = 0;
-  for (const Draw& draw : draws) {
-    const Extent whole = examples_.data().extent(draw.sample);
-    const Box box = is_resident() ? Box{.size = whole} : widened(draw.box, margin_, whole);
+  for (const BatchItem& item : items) {
+    const Extent whole = examples_.data().extent(item.sample);
+    const Box box = is_resident() ? Box{.size = whole} : widened(item.box, margin_, whole);
     const Index values = values_of(box.size, whole);
     for (Index frame = 0; frame < examples_.frames(); ++frame) {
-      const Index sample = examples_.sample(draw.example, frame);
+      const Index sample = examples_.sample(item.example, frame);
       const Index first = is_resident() ? places_[sample] : filling_.first_place + staged;
       frames_.push_back({.first = first,
                          .size = box.size,
-                         .origin = each_axis([&](int axis) { return draw.box.origin[axis] - box.origin[axis]; }),
+                         .origin = each_axis([&](int axis) { return item.box.origin[axis] - box.origin[axis]; }),
                          .gaps = first + volume(box.size) * std::ssize(examples_.data().channels()),
                          .targets = first + values - std::ssize(examples_.numbers(0))});
       if (is_resident() && (present_[sample] || !planned.insert(sample).second)) continue;
@@ -130,15 +130,15 @@ void GpuStore::stage(const Transfer& transfer) {
     examples_.read_target({.example = transfer.sample}, normalization_, staged(transfer.to.targets));
 }
 
-void GpuStore::read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) {
-  plan(draws);
+void GpuStore::read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) {
+  plan(items);
   share_out(std::ssize(transfers_), [&](Index i) {
     if (!abandoned) stage(transfers_[i]);
   });
 }
 
-Index GpuStore::count_valid(Index draw, Index frame, const Extent& box) const {
-  const Frame& stored = this->frame(draw, frame);
+Index GpuStore::count_valid(Index item, Index frame, const Extent& box) const {
+  const Frame& stored = this->frame(item, frame);
   return valid_.at(stored.first).count({.origin = stored.origin, .size = box});
 }
 

@@ -5,7 +5,7 @@
 // buffer with room for the boxes of two batches.
 #pragma once
 
-#include <whorl/io/loading/feed.h>
+#include <whorl/io/loading/collator.h>
 #include <whorl/io/select/valid_cells.h>
 
 #include <map>
@@ -18,7 +18,7 @@ class GpuStore {
   struct Frame {
     Index first;    ///< The offset of the values.
     Extent size;    ///< The size of the uploaded box.
-    Extent origin;  ///< Where the draw's box starts within the uploaded box.
+    Extent origin;  ///< Where the item's box starts within the uploaded box.
     Index gaps;     ///< The offset of the whole sample's grid spacings, axis after axis, if batches have a metric.
     Index targets;
   };
@@ -32,15 +32,15 @@ class GpuStore {
   GpuStore& operator=(const GpuStore&) = delete;
 
   /// Reads the batch's samples that are not yet on the GPU. Makes no CUDA call.
-  void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned);
+  void read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned);
 
   // These refer to the batch that was read last:
 
   /// Uploads the batch, and calls `enqueue`, whose work on the device's own stream may then use `memory`.
   void use(const std::function<void()>& enqueue);
-  const Frame& frame(Index draw, Index frame) const { return frames_[draw * examples_.frames() + frame]; }
+  const Frame& frame(Index item, Index frame) const { return frames_[item * examples_.frames() + frame]; }
   /// Returns the number of unmasked values in a frame's box.
-  Index count_valid(Index draw, Index frame, const Extent& box) const;
+  Index count_valid(Index item, Index frame, const Extent& box) const;
 
   const Tensor& memory() const { return memory_; }
 
@@ -66,7 +66,7 @@ class GpuStore {
   bool is_resident() const { return !places_.empty(); }
   Index values_of(const Extent& field, const Extent& whole) const;
   Index plan_residence(const Shape& shape, Index box_values, std::size_t allowed_bytes);
-  void plan(std::span<const Draw> draws);
+  void plan(std::span<const BatchItem> items);
   void stage(const Transfer& transfer);
   void upload();
 

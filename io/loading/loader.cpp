@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
-#include <whorl/io/loading/feed.h>
+#include <whorl/io/loading/collator.h>
 #include <whorl/io/loading/sample_order.h>
 
 #include <algorithm>
@@ -74,9 +74,9 @@ class Loader::Pipeline {
         examples_(data_, options_.task),
         shape_(largest_batch(examples_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
-        feed_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
-                  ? detail::make_gpu_feed(examples_, shape_, device, options_)
-                  : detail::make_host_feed(examples_, shape_, device, options_)) {
+        collator_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
+                      ? detail::make_gpu_collator(examples_, shape_, device, options_)
+                      : detail::make_host_collator(examples_, shape_, device, options_)) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
   }
@@ -117,7 +117,7 @@ class Loader::Pipeline {
       abandon_prefetch();
       read(position);
     }
-    return feed_->deliver(draws_);
+    return collator_->deliver(items_);
   }
 
   /// The global batch's places in its epoch's order.
@@ -132,37 +132,37 @@ class Loader::Pipeline {
     return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
   }
 
-  detail::Draw draw_of(Index epoch, Index example) const {
+  detail::BatchItem item_of(Index epoch, Index example) const {
     const Index sample = examples_.sample(example);
     const Random random = Random(options_.seed).fork("crop").fork(epoch);
     const Geometry& symmetries = options_.augmentation;
     const Extent whole = data_.extent(sample);
     const Box part = part_of(size_, options_.part);
-    detail::Draw draw{
+    detail::BatchItem item{
         .example = example, .sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
     for (std::size_t axis = 0; axis < 3; ++axis) {
       const Index places = symmetries.periodic[axis] ? whole[axis] : whole[axis] - size_[axis] + 1;
-      draw.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
-      Index& origin = draw.box.origin[axis];
-      if (draw.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
+      item.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
+      Index& origin = item.box.origin[axis];
+      if (item.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
       origin = (origin + random.fork(axis).below(sample, places)) % whole[axis];
     }
-    return draw;
+    return item;
   }
 
-  std::vector<detail::Draw> draws_at(Position position) {
+  std::vector<detail::BatchItem> items_at(Position position) {
     const Range places = places_of(position);
     const Range mine = options_.shard.part_of(places.count);
-    std::vector<detail::Draw> draws;
+    std::vector<detail::BatchItem> items;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
-      draws.push_back(draw_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
+      items.push_back(item_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
     }
-    return draws;
+    return items;
   }
 
   void read(Position position) {
     const Span span(Work::reading, "read a batch");
-    feed_->read(draws_ = draws_at(position), abandoned_);
+    collator_->read(items_ = items_at(position), abandoned_);
   }
 
   void prefetch(Position position) {
@@ -183,8 +183,8 @@ class Loader::Pipeline {
   detail::Examples examples_;
   Shape shape_;  // of a batch that has one frame of each example
   detail::SampleOrder order_;
-  std::unique_ptr<detail::Feed> feed_;
-  std::vector<detail::Draw> draws_;  // of the batch that was read last
+  std::unique_ptr<detail::Collator> collator_;
+  std::vector<detail::BatchItem> items_;  // of the batch that was read last
   Position prefetched_;
   std::atomic<bool> abandoned_ = false;
   std::future<void> prefetch_;

@@ -30,7 +30,7 @@ Index shared_along(const Field& field, std::size_t axis) {
 /// Stretches of a letter's selected indices that are read together, by the field that shares the most.
 std::vector<Range> stretches_of(const Block& block, int letter) {
   if (letter == no_letter) return {{.count = 1}};
-  Steps steps{.count = block.counts[letter]};
+  StridedRange steps{.count = block.counts[letter]};
   Index shared = 1;
   for (const Field& field : block.fields) {
     for (std::size_t axis = 0; axis < field.axes.size(); ++axis) {
@@ -41,7 +41,7 @@ std::vector<Range> stretches_of(const Block& block, int letter) {
   }
   std::vector<Range> stretches;
   for (const Indices& corner : chunks_under({steps}, {shared})) {
-    const Steps part = part_in_chunk({steps}, corner, {shared}).in_slab.front();
+    const StridedRange part = part_in_chunk({steps}, corner, {shared}).in_slab.front();
     stretches.push_back({.first = part.first, .count = part.count});
   }
   return stretches;

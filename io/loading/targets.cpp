@@ -93,7 +93,7 @@ struct StoredSamples {
     return place;
   }
 
-  Slab selected;
+  Hyperslab selected;
   Indices shape;
 };
 

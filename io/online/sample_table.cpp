@@ -29,8 +29,8 @@ class Channel final : public OpenArray {
   Channel(std::shared_ptr<TableRows> rows, const Indices& space, Index channel)
       : rows_(std::move(rows)), strides_(strides_of(space)), first_byte_(channel * product(space) * float_type.bytes) {}
 
-  void read(const Slab& slab, const Values& values) const override {
-    const Slab box(slab.begin() + 1, slab.end());
+  void read(const Hyperslab& slab, const Values& values) const override {
+    const Hyperslab box(slab.begin() + 1, slab.end());
     const Indices counts = counts_of(box);
     for (Index i = 0; i < slab[0].count; ++i) {
       const Sample sample = rows_->at(slab[0].first + i * slab[0].step);

@@ -48,7 +48,7 @@ Unpacked unpack(const WireTensor& tensor, const std::string& axes) {
   std::vector<float> values = tensor.floats();
   if (strides != detail::strides_of(sizes)) {
     const std::vector<float> stored = values;
-    const detail::Slab all = detail::whole(sizes);
+    const detail::Hyperslab all = detail::whole(sizes);
     detail::for_each_run(all, strides, all, detail::strides_of(sizes), [&](const detail::Run& run) {
       for (Index i = 0; i < run.count; ++i) values[run.to + i * run.to_step] = stored[run.from + i * run.from_step];
     });

@@ -33,7 +33,7 @@ Field select_field(Array array, const std::vector<int>& places, const Selection&
       field.axes.push_back({.role = Role::sample, .letter = no_letter, .steps = {.count = 1}});
       continue;
     }
-    const Steps steps = parse_range(ranges[place], array.shape[axis], selection.slice);
+    const StridedRange steps = parse_range(ranges[place], array.shape[axis], selection.slice);
     require(steps.count > 0, "{} {}: '{}' selects nothing from the axis {} of {}, whose length is {}.", "slice"_option,
             selection.slice, ranges[place], selection.axes[place], array.title(), array.shape[axis]);
     field.axes.push_back({.role = role_of(selection.axes[place]), .letter = place, .steps = steps});
@@ -50,8 +50,8 @@ Index Field::components() const {
   return count;
 }
 
-Slab Field::selected() const {
-  Slab slab;
+Hyperslab Field::selected() const {
+  Hyperslab slab;
   for (const Axis& axis : axes) slab.push_back(axis.steps);
   return slab;
 }
@@ -62,7 +62,7 @@ std::vector<std::string> Field::channel_names(const std::string& field) const {
     if (axes[axis].role != Role::channel) continue;
     const bool is_named =
         !array.components.empty() && array.axes[axis] == 'c' && components() == axes[axis].steps.count;
-    const Steps& steps = axes[axis].steps;
+    const StridedRange& steps = axes[axis].steps;
     std::vector<std::string> longer;
     for (const std::string& name : names) {
       for (Index i = steps.first; i <= steps.last(); i += steps.step)

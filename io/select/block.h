@@ -10,8 +10,8 @@ namespace whorl::io::detail {
 struct Field {
   struct Axis {
     Role role;
-    int letter;  ///< The index in `Selection::axes`, or `no_letter` for an axis of length 1 that is broadcast.
-    Steps steps;  ///< The selected indices.
+    int letter;          ///< The index in `Selection::axes`, or `no_letter` for an axis of length 1 that is broadcast.
+    StridedRange steps;  ///< The selected indices.
   };
 
   Array array;
@@ -19,7 +19,7 @@ struct Field {
   Index first_channel = 0;
 
   Index components() const;
-  Slab selected() const;
+  Hyperslab selected() const;
   std::vector<std::string> channel_names(const std::string& field) const;
 };
 

@@ -13,7 +13,7 @@ namespace {
 /// One of a field's space axes.
 struct StoredAxis {
   char letter;
-  Steps steps;
+  StridedRange steps;
   Indices space_shape;  ///< The stored lengths of all the field's space axes,
   std::size_t place;    ///< and which of them this is.
 
@@ -42,7 +42,7 @@ std::vector<double> line_of(const Array& array, const StoredAxis& axis) {
   const auto longest = std::ranges::max_element(array.shape);
   const bool is_list = *longest == axis.length() && product(array.shape) == axis.length();
   if (!is_list && array.shape != axis.space_shape) return {};
-  Slab slab(array.shape.size(), {.count = 1});
+  Hyperslab slab(array.shape.size(), {.count = 1});
   slab[is_list ? longest - array.shape.begin() : axis.place] = axis.steps;
 
   std::vector<double> line(axis.steps.count);

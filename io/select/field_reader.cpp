@@ -13,7 +13,7 @@ namespace {
 
 /// A field's slab for one box, and how far apart neighbours lie once it is read: 0 along an axis that it lacks.
 struct Cut {
-  Slab slab;
+  Hyperslab slab;
   Index size = 1;
   Extent space_strides{};
   Indices component_offsets{0};
@@ -32,7 +32,7 @@ Cut cut_of(const Block& block, const Field& field, Index sample, const Box& box)
   Cut cut{.slab = field.selected()};
   for (std::size_t axis = cut.slab.size(); axis-- > 0;) {
     const auto& [role, letter, selected] = field.axes[axis];
-    Steps& steps = cut.slab[axis];
+    StridedRange& steps = cut.slab[axis];
     if (letter == no_letter) continue;
     if (role == Role::sample) {
       steps = {.first = selected.first + meaning[letter] * selected.step, .count = 1};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/io/select/dataset.h>
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 namespace whorl::io::detail {
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t most_open = 32;
 
 template <class Value>
-void make_physical(const Array& array, const Slab& slab, bool masks, std::span<Value> values) {
+void make_physical(const Array& array, const Hyperslab& slab, bool masks, std::span<Value> values) {
   for (const double fill : array.fill_values) {
     // The attribute may be wider than the values.
     const bool is_single = array.type.kind == NumberType::Kind::floating && array.type.bytes == 4;
@@ -29,7 +29,7 @@ void make_physical(const Array& array, const Slab& slab, bool masks, std::span<V
 
 }  // namespace
 
-void ArrayReader::read(const Array& array, const Slab& slab, const Values& values) {
+void ArrayReader::read(const Array& array, const Hyperslab& slab, const Values& values) {
   read_stored(array, slab, values);
   std::visit([&](auto* first) { make_physical(array, slab, masks_, std::span(first, product(counts_of(slab)))); },
              values);
@@ -40,7 +40,7 @@ void ArrayReader::fail_at(const Array& array, const Indices& index, const std::s
                    what, fmt::join(index, ", "), "mask-invalid"_option, "slice"_option);
 }
 
-void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
+void ArrayReader::leave_gap(const Array& array, const Hyperslab& slab, const Hyperslab& part, const Values& values,
                             const std::string& cause) const {
   if (masks_) {
     set_to_nan(part, slab, values);

@@ -12,7 +12,7 @@ class ArrayReader {
   ArrayReader(bool masks, Index cache_bytes) : masks_(masks), cache_(cache_bytes) {}
 
   /// Reads physical values. A missing value throws an InputError, or becomes NaN if this reader masks.
-  void read(const Array& array, const Slab& slab, const Values& values);
+  void read(const Array& array, const Hyperslab& slab, const Values& values);
 
   bool masks() const { return masks_; }
 
@@ -22,9 +22,9 @@ class ArrayReader {
   // For implementations of OpenArray:
 
   /// Reads the stored values, without applying fill values, scale or offset.
-  void read_stored(const Array& array, const Slab& slab, const Values& values) { open(array)->read(slab, values); }
+  void read_stored(const Array& array, const Hyperslab& slab, const Values& values) { open(array)->read(slab, values); }
   /// Sets a `part` of the hyperslab that has no values to NaN if this reader masks, and otherwise throws an InputError.
-  void leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
+  void leave_gap(const Array& array, const Hyperslab& slab, const Hyperslab& part, const Values& values,
                  const std::string& cause) const;
   ChunkCache& cache() { return cache_; }
 

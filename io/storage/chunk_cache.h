@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/io/support/bytes.h>
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 #include <future>
 #include <list>

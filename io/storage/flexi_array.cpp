@@ -35,8 +35,8 @@ class FlexiArray final : public OpenArray {
         rank_(array.shape.size()),
         reader_(reader) {}
 
-  void read(const Slab& slab, const Values& values) const override {
-    Slab in_space = slab;
+  void read(const Hyperslab& slab, const Values& values) const override {
+    Hyperslab in_space = slab;
     if (rank_ == 2) in_space.insert(in_space.begin(), {.count = 1});
     const std::vector<Indices> corners = chunks_under(in_space, element_);
     share_out(std::ssize(corners), [&](Index i) {
@@ -54,7 +54,7 @@ class FlexiArray final : public OpenArray {
 
  private:
   std::vector<double> at_centres(Index element, Index variable) const {
-    Slab nodes = whole(state_.solution.shape);
+    Hyperslab nodes = whole(state_.solution.shape);
     nodes.front() = {.first = element, .count = 1};
     nodes.back() = {.first = variable, .count = 1};
     std::vector<double> values(product(element_));

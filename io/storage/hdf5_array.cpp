@@ -66,7 +66,7 @@ class DecodedArray final : public OpenArray {
         pipeline_(std::move(pipeline)),
         reader_(reader) {}
 
-  void read(const Slab& slab, const Values& values) const override {
+  void read(const Hyperslab& slab, const Values& values) const override {
     const std::vector<Indices> corners = chunks_under(slab, array_.chunk);
     share_out(std::ssize(corners), [&](Index i) {
       const Overlap part = part_in_chunk(slab, corners[i], array_.chunk);
@@ -109,7 +109,7 @@ class LibraryArray final : public OpenArray {
     has_gaps_ = !chunk_.empty() && !has_all_chunks(*data_set_, array_.shape, chunk_);
   }
 
-  void read(const Slab& slab, const Values& values) const override {
+  void read(const Hyperslab& slab, const Values& values) const override {
     if (is_unwritten_) {
       reader_.leave_gap(array_, slab, whole(counts_of(slab)), values, unwritten);
       return;
@@ -134,9 +134,9 @@ class LibraryArray final : public OpenArray {
     }
   }
 
-  void read_all(const Slab& slab, const Values& values) const {
+  void read_all(const Hyperslab& slab, const Values& values) const {
     Sizes steps;
-    for (const Steps& axis : slab) steps.push_back(axis.step);
+    for (const StridedRange& axis : slab) steps.push_back(axis.step);
     const Sizes counts = sizes_of(counts_of(slab));
     const Handle in_file(H5Dget_space(*data_set_));
     // Of the same rank as the selection: otherwise HDF5 maps chunks to memory one value at a time.

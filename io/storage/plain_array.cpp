@@ -82,7 +82,7 @@ class PlainArray final : public OpenArray {
         bytes_(product(array.shape) * array.type.bytes),
         cache_(cache) {}
 
-  void read(const Slab& slab, const Values& values) const override {
+  void read(const Hyperslab& slab, const Values& values) const override {
     const auto for_each = [&](const std::function<void(const Run&)>& visit) {
       const Indices counts = counts_of(slab);
       for_each_run(slab, strides_, whole(counts), strides_of(counts), visit);
@@ -103,7 +103,7 @@ class PlainArray final : public OpenArray {
 
  private:
   /// Whether its values lie singly, as one time's do where time is the fastest axis.
-  bool is_sparse(const Slab& slab) const {
+  bool is_sparse(const Hyperslab& slab) const {
     for (std::size_t axis = 0; axis < slab.size(); ++axis) {
       if (slab[axis].count > 1 && slab[axis].step * strides_[axis] < 8) return false;
     }

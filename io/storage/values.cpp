@@ -67,12 +67,12 @@ void convert(const NumberType& type, const std::byte* stored, const Run& run, co
 }
 
 void place(const NumberType& type, const std::byte* box, const Indices& box_shape, const Overlap& part,
-           const Slab& slab, const Values& values) {
+           const Hyperslab& slab, const Values& values) {
   for_each_run(part.in_box, strides_of(box_shape), part.in_slab, strides_of(counts_of(slab)),
                [&](const Run& run) { convert(type, box, run, values); });
 }
 
-void set_to_nan(const Slab& part, const Slab& slab, const Values& values) {
+void set_to_nan(const Hyperslab& part, const Hyperslab& slab, const Values& values) {
   const double nan = NAN;
   const Indices strides = strides_of(counts_of(slab));
   for_each_run(part, strides, part, strides, [&](Run run) {

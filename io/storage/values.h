@@ -16,9 +16,9 @@ void convert(const NumberType& type, const std::byte* stored, const Run& run, co
 
 /// Converts the values that a stored box, such as a chunk, has in common with a hyperslab.
 void place(const NumberType& type, const std::byte* box, const Indices& box_shape, const Overlap& part,
-           const Slab& slab, const Values& values);
+           const Hyperslab& slab, const Values& values);
 
-void set_to_nan(const Slab& part, const Slab& slab, const Values& values);
+void set_to_nan(const Hyperslab& part, const Hyperslab& slab, const Values& values);
 
 constexpr NumberType double_type{.kind = NumberType::Kind::floating, .bytes = 8};
 

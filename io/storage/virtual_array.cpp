@@ -30,7 +30,7 @@ class VirtualArray final : public OpenArray {
     }
   }
 
-  void read(const Slab& slab, const Values& values) const override {
+  void read(const Hyperslab& slab, const Values& values) const override {
     std::vector<std::pair<Piece*, Overlap>> parts;
     for (Piece& piece : pieces_) {
       if (auto part = overlap(slab, firsts_of(piece.target), counts_of(piece.target)))
@@ -45,7 +45,7 @@ class VirtualArray final : public OpenArray {
  private:
   struct Piece {
     Mapping mapping;
-    Slab target;
+    Hyperslab target;
     std::mutex mutex;
     std::optional<Array> source;
 
@@ -56,7 +56,8 @@ class VirtualArray final : public OpenArray {
   };
 
   /// Returns whether any two parts overlap.
-  bool mark_holes(const Slab& slab, const std::vector<std::pair<Piece*, Overlap>>& parts, const Values& values) const {
+  bool mark_holes(const Hyperslab& slab, const std::vector<std::pair<Piece*, Overlap>>& parts,
+                  const Values& values) const {
     const Indices counts = counts_of(slab);
     const Indices strides = strides_of(counts);
     std::vector<char> covered(product(counts));
@@ -69,7 +70,7 @@ class VirtualArray final : public OpenArray {
     }
     if (const auto hole = std::ranges::find(covered, 0); hole != covered.end()) {
       // When masking, all becomes NaN, and the parts then overwrite theirs.
-      Slab gap = whole(counts);
+      Hyperslab gap = whole(counts);
       const Indices first = index_at(gap, hole - covered.begin());
       for (std::size_t axis = 0; axis < gap.size() && !reader_.masks(); ++axis) gap[axis].first = first[axis];
       reader_.leave_gap(array_, slab, gap, values, "no source of this virtual data set covers it");
@@ -77,15 +78,15 @@ class VirtualArray final : public OpenArray {
     return total > std::ranges::count(covered, 1);
   }
 
-  void read_piece(Piece& piece, const Overlap& part, const Slab& slab, const Values& values) const {
+  void read_piece(Piece& piece, const Overlap& part, const Hyperslab& slab, const Values& values) const {
     const Mapping& mapping = piece.mapping;
     if (mapping.is_missing()) {
       reader_.leave_gap(array_, slab, part.in_slab, values, missing(mapping));
       return;
     }
     const Array& source = piece.list();
-    Slab from = mapping.from.empty() ? whole(source.shape) : mapping.from;
-    const bool fits = std::ranges::equal(from, source.shape, std::less(), &Steps::last);
+    Hyperslab from = mapping.from.empty() ? whole(source.shape) : mapping.from;
+    const bool fits = std::ranges::equal(from, source.shape, std::less(), &StridedRange::last);
     require(fits && without_ones(counts_of(from)) == without_ones(counts_of(piece.target)),
             "{} has the shape {}, which is not what {} takes from it.", source.title(), format_shape(source.shape),
             array_.title());
@@ -94,7 +95,7 @@ class VirtualArray final : public OpenArray {
     for (std::size_t axis = 0; axis < slab.size(); ++axis) {
       if (piece.target[axis].count == 1) continue;
       while (source_axis->count == 1) ++source_axis;
-      const Steps& wanted = part.in_box[axis];
+      const StridedRange& wanted = part.in_box[axis];
       *source_axis = {.first = source_axis->first + wanted.first, .count = wanted.count, .step = wanted.step};
       ++source_axis;
     }
@@ -138,7 +139,7 @@ std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_
   return nullptr;
 }
 
-void require_sources(const Array& array, const Slab& slab, ArrayReader& reader) {
+void require_sources(const Array& array, const Hyperslab& slab, ArrayReader& reader) {
   std::vector<Mapping> mappings;
   {
     const auto lock = hdf5::lock();
@@ -147,7 +148,7 @@ void require_sources(const Array& array, const Slab& slab, ArrayReader& reader) 
   }
   for (const Mapping& mapping : mappings) {
     if (!mapping.is_missing()) continue;
-    const Slab target =
+    const Hyperslab target =
         is_made_of_boxes(mapping, array) && !mapping.target.empty() ? mapping.target : whole(array.shape);
     const std::optional<Overlap> part = overlap(slab, firsts_of(target), counts_of(target));
     if (part && !reader.masks()) reader.leave_gap(array, slab, part->in_slab, {}, missing(mapping));

@@ -11,6 +11,6 @@ namespace whorl::io::detail {
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader);
 
 /// If a source of the hyperslab is missing, throws now the error that reading it would throw later.
-void require_sources(const Array& array, const Slab& slab, ArrayReader& reader);
+void require_sources(const Array& array, const Hyperslab& slab, ArrayReader& reader);
 
 }  // namespace whorl::io::detail

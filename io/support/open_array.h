@@ -1,7 +1,7 @@
 // The interface through which an array's values are read, wherever they are stored.
 #pragma once
 
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 #include <variant>
 
@@ -16,7 +16,7 @@ class OpenArray {
   virtual ~OpenArray() = default;
 
   /// Reads the stored values, without applying fill values, scale or offset.
-  virtual void read(const Slab& slab, const Values& values) const = 0;
+  virtual void read(const Hyperslab& slab, const Values& values) const = 0;
 };
 
 }  // namespace whorl::io::detail

@@ -3,7 +3,7 @@
 #include <whorl/io/layouts/format_version.h>
 #include <whorl/io/layouts/hdf5_access.h>
 #include <whorl/io/write/field_file.h>
-#include <whorl/io/write/skeleton.h>
+#include <whorl/io/write/metadata_writer.h>
 
 #include <algorithm>
 
@@ -15,18 +15,18 @@ using hdf5::Handle;
 using Attributes = std::map<std::string, std::string>;
 
 using detail::format_version;
-using detail::Skeleton;
+using detail::MetadataWriter;
 using detail::version_attribute;
 
 /// Detects a full disk or a file size limit before HDF5 does, since HDF5 crashes at exit after failing to close a file.
 void try_out_room(AtomicFile& file, const Shape& shape, const std::vector<FieldPart>& parts,
                   const Attributes& text_attributes, const Attachments& attachments) {
-  std::size_t skeleton_bytes = std::size_t{1} << 14U;
-  for (const auto& [name, numbers] : attachments.numbers) skeleton_bytes += numbers.size() * sizeof(double);
-  for (const auto& [name, bytes] : attachments.bytes) skeleton_bytes += bytes.size();
-  for (const FieldPart& part : parts) skeleton_bytes += 1024 * (1 + std::ranges::count(part.path, '/'));
-  for (const auto& [name, text] : text_attributes) skeleton_bytes += 2 * (name.size() + text.size()) + 256;
-  file.write_at(shape.size() * sizeof(float), std::vector<std::byte>(skeleton_bytes));
+  std::size_t metadata_bytes = std::size_t{1} << 14U;
+  for (const auto& [name, numbers] : attachments.numbers) metadata_bytes += numbers.size() * sizeof(double);
+  for (const auto& [name, bytes] : attachments.bytes) metadata_bytes += bytes.size();
+  for (const FieldPart& part : parts) metadata_bytes += 1024 * (1 + std::ranges::count(part.path, '/'));
+  for (const auto& [name, text] : text_attributes) metadata_bytes += 2 * (name.size() + text.size()) + 256;
+  file.write_at(shape.size() * sizeof(float), std::vector<std::byte>(metadata_bytes));
 }
 
 Index count_of(const FieldPart& part, Role role) {
@@ -88,21 +88,21 @@ FieldWriter::FieldWriter(const std::filesystem::path& path, const Shape& shape, 
   written_.resize(shape.n);
 
   const auto lock = hdf5::lock();
-  Skeleton skeleton(file_, text);
+  MetadataWriter metadata(file_, text);
   for (const FieldPart& part : parts_) {
     Attributes attributes{{"axes", part.axes}};
     if (!part.series.empty()) attributes["whorl_series"] = part.series;
-    starts_.push_back(skeleton.add_data_set(part.path, H5T_NATIVE_FLOAT, part.shape, attributes));
+    starts_.push_back(metadata.add_data_set(part.path, H5T_NATIVE_FLOAT, part.shape, attributes));
   }
   std::map<std::size_t, std::span<const std::byte>> attached;
   const auto attach = [&](const std::string& name, hid_t type, const auto& items) {
     const auto is_in_the_way = [&](const FieldPart& part) { return (part.path + "/").starts_with("/" + name + "/"); };
     if (std::ranges::none_of(parts_, is_in_the_way))
-      attached[skeleton.add_data_set(name, type, {std::ssize(items)})] = std::as_bytes(std::span(items));
+      attached[metadata.add_data_set(name, type, {std::ssize(items)})] = std::as_bytes(std::span(items));
   };
   for (const auto& [name, numbers] : attachments.numbers) attach(name, H5T_NATIVE_DOUBLE, numbers);
   for (const auto& [name, bytes] : attachments.bytes) attach(name, H5T_NATIVE_UINT8, bytes);
-  skeleton.close();
+  metadata.close();
   for (const auto& [start, bytes] : attached) file_.write_at(start, bytes);
 }
 
@@ -120,7 +120,7 @@ void FieldWriter::write(Index sample, const Box& box, std::span<const float> cha
 // The values bypass HDF5, so that writing them holds up no reader and failures keep their cause.
 void FieldWriter::write_part(std::size_t index, Index sample, const Box& box, const float* values) {
   const FieldPart& part = parts_[index];
-  detail::Slab slab = detail::whole(part.shape);
+  detail::Hyperslab slab = detail::whole(part.shape);
   detail::Indices strides(slab.size());  // of the values that were given
   Index channel_stride = 1;
   Index space_stride = shape_.c;

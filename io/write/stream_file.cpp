@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/catalog.h>
-#include <whorl/io/write/skeleton.h>
+#include <whorl/io/write/metadata_writer.h>
 #include <whorl/io/write/stream_file.h>
 
 #include <algorithm>
@@ -21,9 +21,9 @@ std::string StreamWriter::head_for(Index bytes) const {
   // Meets a full disk before HDF5 does, which would crash on it.
   scratch.write_at(0, std::vector<std::byte>(std::size_t{1} << 14U));
   const auto lock = hdf5::lock();
-  detail::Skeleton skeleton(scratch, attributes_, detail::Skeleton::Texts::fixed);
-  const std::size_t start = skeleton.add_data_set(StoredBytes::stream, H5T_NATIVE_UINT8, {bytes});
-  skeleton.close();
+  detail::MetadataWriter metadata(scratch, attributes_, detail::MetadataWriter::Texts::fixed);
+  const std::size_t start = metadata.add_data_set(StoredBytes::stream, H5T_NATIVE_UINT8, {bytes});
+  metadata.close();
   const detail::InputFile written(scratch.temporary_path());
   if (written.size() != start + bytes)
     fail("Cannot write {}: this HDF5 library lays it out in an unknown way.", file_.target().string());

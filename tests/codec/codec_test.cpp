@@ -1,6 +1,6 @@
 #include <hwy/targets.h>
 #include <whorl/codec/archive/block.h>
-#include <whorl/codec/archive/entropy.h>
+#include <whorl/codec/archive/channel_coder.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/random.h>
 #include <whorl/io/support/hash.h>
@@ -185,7 +185,7 @@ TEST(Blocks, ThatAreDamagedOrDecodedOtherwiseAreRefused) {
     EXPECT_THAT(test::error_of([&] { coder.decode(damaged, block.box, "It"); }),
                 HasSubstr("does not match its checksum"));
     damaged.resize(damaged.size() - 4);
-    EXPECT_THAT(test::error_of<Error>([&] { coder.decode(sealed(damaged), block.box, "It"); }),
+    EXPECT_THAT(test::error_of<Error>([&] { coder.decode(append_crc32(damaged), block.box, "It"); }),
                 HasSubstr("decodes to other values"));
   }
   EXPECT_THAT(

@@ -73,7 +73,7 @@ TEST_F(Files, ErrorsNameThePathAndTheCause) {
   EXPECT_EQ(count_files(), 1);
 }
 
-TEST_F(Files, FieldsReadBackWithNoFlags) {
+TEST_F(Files, FieldsReadBackWithDefaultOptions) {
   const std::map<std::string, std::string> text{{"unit", "µm/s"}, {"empty", ""}, {"long", std::string(100'000, 'x')}};
   for (const int dimensions : {1, 2, 3}) {
     const Extent extent{dimensions > 2 ? 2 : 1, dimensions > 1 ? 3 : 1, 4};

@@ -98,7 +98,7 @@ TEST(Mutants, OfNpy) {
 TEST(Mutants, OfSlices) {
   const int accepted = mutate("1:-2:3, ..., -4", 99, [](const std::string& slice) {
     for (const std::string& range : ranges_of(slice, "tzyx")) {
-      const Steps steps = parse_range(range, 17, slice);
+      const StridedRange steps = parse_range(range, 17, slice);
       EXPECT_TRUE(steps.count == 0 || (steps.count > 0 && steps.first >= 0 && steps.step > 0 && steps.last() < 17))
           << slice;
       EXPECT_EQ(range.find_first_not_of("0123456789-: "), std::string::npos);

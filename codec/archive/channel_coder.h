@@ -6,7 +6,8 @@
 
 namespace whorl::codec {
 
-/// Encode and decode quantised channels. The context of a cell's residual is the magnitude of its neighbours' residuals.
+/// Encode and decode quantised channels. The context of a cell's residual is the magnitude of its neighbours'
+/// residuals.
 void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels);
 std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape);
 

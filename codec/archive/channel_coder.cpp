@@ -1,4 +1,4 @@
-#include <whorl/codec/archive/entropy.h>
+#include <whorl/codec/archive/channel_coder.h>
 #include <whorl/codec/entropy/exact_product.h>
 #include <whorl/codec/predict/history.h>
 
@@ -70,10 +70,9 @@ class ResidualCoder {
 /// before.
 class Neighbours {
  public:
-  Neighbours(const Lattice& lattice, Index channel, Index z, Index y)
-      : channel_(channel), taps_(lattice.taps(channel)) {
+  Neighbours(const PaddedGrid& grid, Index channel, Index z, Index y) : channel_(channel), taps_(grid.taps(channel)) {
     constexpr std::size_t most = 20;
-    std::erase_if(taps_, [&](const Lattice::Tap& tap) {
+    std::erase_if(taps_, [&](const PaddedGrid::Tap& tap) {
       return tap.channels_back == 0 && (tap.step[0] < 0 ? z == 0 : tap.step[1] == 0 || y == 0);
     });
     if (taps_.size() > most) taps_.erase(taps_.begin() + most, taps_.end());
@@ -92,7 +91,7 @@ class Neighbours {
 
  private:
   Index channel_;
-  std::vector<Lattice::Tap> taps_;
+  std::vector<PaddedGrid::Tap> taps_;
   std::vector<const double*> starts_;
   std::vector<double> weights_;
 };
@@ -130,8 +129,8 @@ class Channels {
   }
 
   void code_cells(QuantizedChannel& channel, Index c) {
-    std::array neighbours{Neighbours(sizes_.lattice(), c, 0, 0), Neighbours(sizes_.lattice(), c, 0, 1),
-                          Neighbours(sizes_.lattice(), c, 1, 1)};
+    std::array neighbours{Neighbours(sizes_.grid(), c, 0, 0), Neighbours(sizes_.grid(), c, 0, 1),
+                          Neighbours(sizes_.grid(), c, 1, 1)};
     std::vector<double> sums(shape_.w);
     const bool keeps_any = coder_.code(!channel.exact.empty(), keeps_any_);
     channel.steps.resize(shape_.cells());

@@ -106,9 +106,9 @@ struct Gaussian {
   Tensor valid_share;  ///< and that mask filtered, which turns sums into means over the valid cells.
 };
 
-class GpuFeed final : public Feed {
+class GpuCollator final : public Collator {
  public:
-  GpuFeed(const Examples& examples, const Shape& shape, Device device, const LoaderOptions& options)
+  GpuCollator(const Examples& examples, const Shape& shape, Device device, const LoaderOptions& options)
       : examples_(examples),
         task_(examples.task()),
         farthest_(options.farthest.value_or(steps::no_limit)),
@@ -127,13 +127,13 @@ class GpuFeed final : public Feed {
     if (task_.has_numeric_targets()) unchanged_ = SharedNormalization({}, {}, target_.shape().c, device).on_gpu;
   }
 
-  void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) override {
-    store_.read(draws, abandoned);
-    if (mask_.defined() && !abandoned) valid_ = count_valid(draws);
+  void read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) override {
+    store_.read(items, abandoned);
+    if (mask_.defined() && !abandoned) valid_ = count_valid(items);
   }
 
-  Batch deliver(std::span<const Draw> draws) override {
-    const Range all{.count = std::ssize(draws)};
+  Batch deliver(std::span<const BatchItem> items) override {
+    const Range all{.count = std::ssize(items)};
     const Batch batch{.input = samples_of(input_, all),
                       .target = samples_of(target_, all),
                       .mask = samples_of(mask_, all),
@@ -141,21 +141,21 @@ class GpuFeed final : public Feed {
                       .global_values = valid_,
                       .stable = true};
     store_.use([&] {
-      fill_target(draws, batch);
+      fill_target(items, batch);
       if (task_.filters_input()) {
-        fill_filtered_input(draws, batch);
+        fill_filtered_input(items, batch);
       } else if (!task_.target_is_input()) {
-        assemble(draws, {.frames = {.count = task_.history}, .farthest = farthest_, .values = batch.input});
+        assemble(items, {.frames = {.count = task_.history}, .farthest = farthest_, .values = batch.input});
       }
-      if (metric_.defined()) fill_metric(draws, batch.metric);
+      if (metric_.defined()) fill_metric(items, batch.metric);
     });
     return batch;
   }
 
  private:
-  /// Some frames of the draws from `first_draw` on, as many as `values` has samples.
+  /// Some frames of the items from `first_item` on, as many as `values` has samples.
   struct Fields {
-    Index first_draw = 0;
+    Index first_item = 0;
     Range frames{.count = 1};
     Extent margin{};
     float farthest = steps::no_limit;
@@ -166,20 +166,20 @@ class GpuFeed final : public Feed {
 
   Range target_frames() const { return {.first = examples_.frames() - task_.horizon, .count = task_.horizon}; }
 
-  Index count_valid(std::span<const Draw> draws) const {
+  Index count_valid(std::span<const BatchItem> items) const {
     Index valid = 0;
-    for (Index i = 0; i < std::ssize(draws); ++i) {
+    for (Index i = 0; i < std::ssize(items); ++i) {
       if (task_.has_numeric_targets()) {
-        valid += std::ranges::count_if(examples_.numbers(draws[i].example), [](double x) { return !std::isnan(x); });
+        valid += std::ranges::count_if(examples_.numbers(items[i].example), [](double x) { return !std::isnan(x); });
         continue;
       }
       for (Index frame = target_frames().first; frame < target_frames().end(); ++frame)
-        valid += store_.count_valid(i, frame, draws[i].box.size);
+        valid += store_.count_valid(i, frame, items[i].box.size);
     }
     return valid;
   }
 
-  void assemble(std::span<const Draw> draws, const Fields& fields) const {
+  void assemble(std::span<const BatchItem> items, const Fields& fields) const {
     const Index frames = fields.frames.count;
     if (frames == 0) return;
     in_runs(fields.values.shape().n, std::min(steps::most_samples, steps::most_frames / frames), [&](Range some) {
@@ -192,20 +192,20 @@ class GpuFeed final : public Feed {
           .rounded = samples_of(fields.rounded, some),
           .mask = samples_of(fields.mask, some)};
       for (Index i = 0; i < some.count; ++i) {
-        const Index draw = fields.first_draw + some.first + i;
-        const GpuStore::Frame& stored = store_.frame(draw, 0);
+        const Index item = fields.first_item + some.first + i;
+        const GpuStore::Frame& stored = store_.frame(item, 0);
         const Extent origin = each_axis([&](int axis) { return stored.origin[axis] - fields.margin[axis]; });
-        args.placements[i] = placement(stored.size, origin, draws[draw].mirrored);
+        args.placements[i] = placement(stored.size, origin, items[item].mirrored);
         for (Index frame = 0; frame < frames; ++frame)
-          args.starts[i * frames + frame] = store_.frame(draw, fields.frames.first + frame).first;
+          args.starts[i * frames + frame] = store_.frame(item, fields.frames.first + frame).first;
       }
       kernels::run(args);
     });
   }
 
-  void fill_target(std::span<const Draw> draws, const Batch& batch) const {
+  void fill_target(std::span<const BatchItem> items, const Batch& batch) const {
     if (!task_.has_numeric_targets()) {
-      assemble(draws, {.frames = target_frames(),
+      assemble(items, {.frames = target_frames(),
                        .farthest = farthest_,
                        .values = batch.target,
                        .rounded = batch.input.dtype() == DType::bfloat16 ? batch.input : Tensor(),
@@ -213,7 +213,7 @@ class GpuFeed final : public Feed {
       return;
     }
     // Numeric targets are assembled as a field of one cell.
-    in_runs(std::ssize(draws), steps::most_samples, [&](Range some) {
+    in_runs(std::ssize(items), steps::most_samples, [&](Range some) {
       steps::Assemble args{.store = store_.memory(),
                            .normalization = unchanged_,
                            .values = samples_of(batch.target, some),
@@ -227,10 +227,10 @@ class GpuFeed final : public Feed {
   }
 
   /// Needs the batch's mask.
-  void fill_filtered_input(std::span<const Draw> draws, const Batch& batch) const {
-    in_runs(std::ssize(draws), gaussian_.wider.n, [&](Range some) {
+  void fill_filtered_input(std::span<const BatchItem> items, const Batch& batch) const {
+    in_runs(std::ssize(items), gaussian_.wider.n, [&](Range some) {
       const auto scratch = [&](const Tensor& all) { return samples_of(all, {.count = some.count}); };
-      assemble(draws, {.first_draw = some.first,
+      assemble(items, {.first_item = some.first,
                        .margin = gaussian_.margin,
                        .values = scratch(gaussian_.values),
                        .mask = scratch(gaussian_.valid)});
@@ -242,17 +242,17 @@ class GpuFeed final : public Feed {
     });
   }
 
-  void fill_metric(std::span<const Draw> draws, const Tensor& metric) const {
-    in_runs(std::ssize(draws), steps::most_samples, [&](Range some) {
-      const Box& part = draws.front().in_crop;
+  void fill_metric(std::span<const BatchItem> items, const Tensor& metric) const {
+    in_runs(std::ssize(items), steps::most_samples, [&](Range some) {
+      const Box& part = items.front().in_crop;
       const auto crop_cell = [&](int axis, Index cell) { return wraps_[axis] ? -1 : cell - part.origin[axis]; };
       steps::Metric args{.first_cell = each_axis([&](int axis) { return crop_cell(axis, 0); }),
                          .last_cell = each_axis([&](int axis) { return crop_cell(axis, part.size[axis] - 1); }),
                          .store = store_.memory(),
                          .metric = samples_of(metric, some)};
       for (Index i = 0; i < some.count; ++i) {
-        const Draw& draw = draws[some.first + i];
-        args.placements[i] = placement(examples_.data().extent(draw.sample), draw.box.origin, draw.mirrored);
+        const BatchItem& item = items[some.first + i];
+        args.placements[i] = placement(examples_.data().extent(item.sample), item.box.origin, item.mirrored);
         args.starts[i] = store_.frame(some.first + i, 0).gaps;
       }
       kernels::run(args);
@@ -278,9 +278,9 @@ class GpuFeed final : public Feed {
 
 bool gpu_can_assemble(const Task& task) { return std::max(task.history, task.horizon) <= steps::most_frames; }
 
-std::unique_ptr<Feed> make_gpu_feed(const Examples& examples, const Shape& shape, Device device,
-                                    const LoaderOptions& options) {
-  return std::make_unique<GpuFeed>(examples, shape, device, options);
+std::unique_ptr<Collator> make_gpu_collator(const Examples& examples, const Shape& shape, Device device,
+                                            const LoaderOptions& options) {
+  return std::make_unique<GpuCollator>(examples, shape, device, options);
 }
 
 }  // namespace whorl::io::detail

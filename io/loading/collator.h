@@ -10,7 +10,7 @@
 namespace whorl::io::detail {
 
 /// One example of a batch, with its random crop and mirroring.
-struct Draw {
+struct BatchItem {
   Index example;
   Index sample;  ///< The sample that holds the example's first frame.
   Box box;       ///< The cells that this rank reads. The box starts within the sample, and may wrap round an edge.
@@ -19,24 +19,24 @@ struct Draw {
 };
 
 /// Builds batches in two calls that alternate and never overlap: `read`, perhaps on another thread, and then `deliver`.
-class Feed {
+class Collator {
  public:
-  virtual ~Feed() = default;
+  virtual ~Collator() = default;
 
-  /// Reads a batch into host memory, leaving the last delivered batch intact. It stops early once `abandoned` is set. It
-  /// makes no CUDA call, so it cannot disturb the capture of a graph.
-  virtual void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) = 0;
+  /// Reads a batch into host memory, leaving the last delivered batch intact. It stops early once `abandoned` is set.
+  /// It makes no CUDA call, so it cannot disturb the capture of a graph.
+  virtual void read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) = 0;
 
   /// Returns the batch that was just read, ready for work on the device's own stream. With a mask,
   /// `Batch::global_values` counts only this rank's values.
-  virtual Batch deliver(std::span<const Draw> draws) = 0;
+  virtual Batch deliver(std::span<const BatchItem> items) = 0;
 };
 
 /// Both allocate all the memory that batches of fields up to `shape` will need.
-std::unique_ptr<Feed> make_host_feed(const Examples& examples, const Shape& shape, Device device,
-                                     const LoaderOptions& options);
-std::unique_ptr<Feed> make_gpu_feed(const Examples& examples, const Shape& shape, Device device,
-                                    const LoaderOptions& options);
+std::unique_ptr<Collator> make_host_collator(const Examples& examples, const Shape& shape, Device device,
+                                             const LoaderOptions& options);
+std::unique_ptr<Collator> make_gpu_collator(const Examples& examples, const Shape& shape, Device device,
+                                            const LoaderOptions& options);
 
 /// Whether an example has few enough frames for one kernel launch to assemble it. The limit is in the hundreds.
 bool gpu_can_assemble(const Task& task);

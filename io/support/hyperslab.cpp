@@ -1,4 +1,4 @@
-#include <whorl/io/support/slab.h>
+#include <whorl/io/support/hyperslab.h>
 
 #include <algorithm>
 #include <numeric>
@@ -6,7 +6,7 @@
 namespace whorl::io::detail {
 namespace {
 
-Indices each(const Slab& slab, Index Steps::* member) {
+Indices each(const Hyperslab& slab, Index StridedRange::* member) {
   Indices numbers(slab.size());
   std::ranges::transform(slab, numbers.begin(), member);
   return numbers;
@@ -26,12 +26,12 @@ void walk(const std::vector<Run>& loops, std::size_t depth, Index from, Index to
 
 }  // namespace
 
-Indices counts_of(const Slab& slab) { return each(slab, &Steps::count); }
-Indices firsts_of(const Slab& slab) { return each(slab, &Steps::first); }
+Indices counts_of(const Hyperslab& slab) { return each(slab, &StridedRange::count); }
+Indices firsts_of(const Hyperslab& slab) { return each(slab, &StridedRange::first); }
 Index product(const Indices& sizes) { return std::accumulate(sizes.begin(), sizes.end(), Index{1}, std::multiplies()); }
 
-Slab whole(const Indices& shape) {
-  Slab slab;
+Hyperslab whole(const Indices& shape) {
+  Hyperslab slab;
   for (const Index size : shape) slab.push_back({.count = size});
   return slab;
 }
@@ -42,7 +42,7 @@ Indices strides_of(const Indices& shape) {
   return strides;
 }
 
-Indices index_at(const Slab& slab, Index position) {
+Indices index_at(const Hyperslab& slab, Index position) {
   Indices index(slab.size());
   for (std::size_t axis = slab.size(); axis-- > 0; position /= slab[axis].count) {
     index[axis] = slab[axis].first + position % slab[axis].count * slab[axis].step;
@@ -50,7 +50,7 @@ Indices index_at(const Slab& slab, Index position) {
   return index;
 }
 
-std::optional<Overlap> overlap(const Slab& slab, const Indices& corner, const Indices& size) {
+std::optional<Overlap> overlap(const Hyperslab& slab, const Indices& corner, const Indices& size) {
   Overlap part;
   for (std::size_t axis = 0; axis < slab.size(); ++axis) {
     const auto [first, count, step] = slab[axis];
@@ -66,10 +66,10 @@ std::optional<Overlap> overlap(const Slab& slab, const Indices& corner, const In
   return part;
 }
 
-std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk) {
+std::vector<Indices> chunks_under(const Hyperslab& slab, const Indices& chunk) {
   std::vector<Indices> corners(1);
   for (std::size_t axis = 0; axis < slab.size(); ++axis) {
-    const Steps& steps = slab[axis];
+    const StridedRange& steps = slab[axis];
     std::vector<Indices> longer;
     for (const Indices& corner : corners) {
       for (Index index = steps.first; index <= steps.last();) {
@@ -83,11 +83,11 @@ std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk) {
   return corners;
 }
 
-Overlap part_in_chunk(const Slab& slab, const Indices& corner, const Indices& chunk) {
+Overlap part_in_chunk(const Hyperslab& slab, const Indices& corner, const Indices& chunk) {
   return overlap(slab, corner, chunk).value_or(Overlap());
 }
 
-void for_each_run(const Slab& from, const Indices& from_strides, const Slab& to, const Indices& to_strides,
+void for_each_run(const Hyperslab& from, const Indices& from_strides, const Hyperslab& to, const Indices& to_strides,
                   const std::function<void(const Run&)>& visit) {
   Run start{.from = 0, .to = 0, .count = 1, .from_step = 1, .to_step = 1};
   std::vector<Run> axes;

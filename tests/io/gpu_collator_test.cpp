@@ -26,7 +26,7 @@ void expect_alike(const Batch& found, const Batch& expected) {
   }
 }
 
-class GpuFeed : public testing::TestWithParam<Device> {
+class GpuCollator : public testing::TestWithParam<Device> {
  protected:
   /// One trajectory of u and v on a stretched grid, with a number for each frame. A mask takes a fifth of the values.
   Dataset flow(Index frames, const Extent& size, bool masked) {
@@ -67,10 +67,10 @@ class GpuFeed : public testing::TestWithParam<Device> {
   std::uint64_t files = 0;
 };
 
-INSTANTIATE_TEST_SUITE_P(, GpuFeed, testing::ValuesIn(test::gpus()));
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(GpuFeed);
+INSTANTIATE_TEST_SUITE_P(, GpuCollator, testing::ValuesIn(test::gpus()));
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(GpuCollator);
 
-TEST_P(GpuFeed, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
+TEST_P(GpuCollator, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
   const std::array all{flow(9, {1, 12, 14}, false), flow(9, {1, 12, 14}, true), flow(9, {3, 4, 9}, false),
                        flow(9, {3, 4, 9}, true)};
   test::check_property(
@@ -109,7 +109,7 @@ TEST_P(GpuFeed, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
       120);
 }
 
-TEST_P(GpuFeed, TakesMoreSamplesAndFramesThanOneLaunchPlaces) {
+TEST_P(GpuCollator, TakesMoreSamplesAndFramesThanOneLaunchPlaces) {
   const Dataset data = flow(300, {1, 2, 2}, true);
   expect_as_on_the_host(data, {.batch = 60, .task = {.kind = Kind::next_step, .history = 7}, .metric = AxisSet{}});
   expect_as_on_the_host(data, {.batch = 60, .task = {.kind = Kind::defilter, .sigma = 0.3}});
@@ -120,7 +120,7 @@ TEST_P(GpuFeed, TakesMoreSamplesAndFramesThanOneLaunchPlaces) {
   expect_alike(Loader(data, GetParam(), longest).batch(0, 0), Loader(data, Device::cpu(), longest).batch(0, 0));
 }
 
-TEST_P(GpuFeed, WaitsOnlyForTheUploadBeforeWhereDataDoesNotStay) {
+TEST_P(GpuCollator, WaitsOnlyForTheUploadBeforeWhereDataDoesNotStay) {
   const Task task{.kind = Kind::next_step, .history = 2};
   Loader loader(flow(9, {1, 4, 4}, true), GetParam(),
                 {.batch = 2, .task = task, .metric = AxisSet{}, .resident_bytes = 0});

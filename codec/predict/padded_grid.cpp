@@ -1,4 +1,4 @@
-#include <whorl/codec/predict/lattice.h>
+#include <whorl/codec/predict/padded_grid.h>
 
 #include <algorithm>
 
@@ -9,12 +9,12 @@ Index squared_length(const Extent& step) { return step[0] * step[0] + step[1] * 
 
 }  // namespace
 
-Lattice::Lattice(const Extent& size)
+PaddedGrid::PaddedGrid(const Extent& size)
     : size(size),
       margin(each_axis([&](int axis) { return std::min(reach, size[axis] - 1); })),
       padded(each_axis([&](int axis) { return size[axis] + 2 * margin[axis]; })) {}
 
-std::vector<Lattice::Tap> Lattice::taps(Index channel, bool within_slab) const {
+std::vector<PaddedGrid::Tap> PaddedGrid::taps(Index channel, bool within_slice) const {
   const bool is_volume = std::ranges::min(size) > 1;
   const int slowest = size[0] > 1 ? 0 : 1;
   std::vector<Tap> taps;
@@ -25,7 +25,7 @@ std::vector<Lattice::Tap> Lattice::taps(Index channel, bool within_slab) const {
           const Extent step{z, y, x};
           const Index in_own_channel = is_volume ? 6 : 10;
           const Index farthest = back > 0 ? 5 : in_own_channel;
-          if (squared_length(step) > farthest || (back == 0 && step >= Extent{}) || (within_slab && step[slowest] < 0))
+          if (squared_length(step) > farthest || (back == 0 && step >= Extent{}) || (within_slice && step[slowest] < 0))
             continue;
           taps.push_back({.channels_back = back, .step = step, .distance = (z * padded[1] + y) * padded[2] + x});
         }

@@ -1,18 +1,18 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/format_version.h>
-#include <whorl/io/write/skeleton.h>
+#include <whorl/io/write/metadata_writer.h>
 
 namespace whorl::io::detail {
 
 using hdf5::Handle;
 
 template <class Result>
-Result Skeleton::checked(Result result) const {
+Result MetadataWriter::checked(Result result) const {
   if (result < 0) fail("Cannot write {}: {}.", path_, hdf5::last_error());
   return result;
 }
 
-Skeleton::Skeleton(const AtomicFile& file, const Attributes& attributes, Texts texts)
+MetadataWriter::MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts)
     : path_(file.target()),
       texts_(texts),
       access_(hdf5::unlocked_access()),
@@ -21,8 +21,8 @@ Skeleton::Skeleton(const AtomicFile& file, const Attributes& attributes, Texts t
   set_texts(*file_, attributes);
 }
 
-std::size_t Skeleton::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
-                                   const Attributes& attributes) const {
+std::size_t MetadataWriter::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
+                                         const Attributes& attributes) const {
   const std::vector<hsize_t> sizes(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
   const Handle link(H5Pcreate(H5P_LINK_CREATE));
@@ -36,15 +36,15 @@ std::size_t Skeleton::add_data_set(const std::string& path, hid_t type, const st
   return checked(static_cast<Index>(H5Dget_offset(*data_set)));
 }
 
-void Skeleton::close() { checked(file_.close() ? 0 : -1); }
+void MetadataWriter::close() { checked(file_.close() ? 0 : -1); }
 
-void Skeleton::set_attribute(hid_t object, const std::string& name, hid_t type, const void* value) const {
+void MetadataWriter::set_attribute(hid_t object, const std::string& name, hid_t type, const void* value) const {
   const Handle scalar(H5Screate(H5S_SCALAR));
   const Handle attribute(checked(H5Acreate2(object, name.c_str(), type, *scalar, H5P_DEFAULT, H5P_DEFAULT)));
   checked(H5Awrite(*attribute, type, value));
 }
 
-void Skeleton::set_texts(hid_t object, const Attributes& attributes) const {
+void MetadataWriter::set_texts(hid_t object, const Attributes& attributes) const {
   for (const auto& [name, text] : attributes) {
     const Handle type(H5Tcopy(H5T_C_S1));
     H5Tset_size(*type, texts_ == Texts::variable ? H5T_VARIABLE : text.size() + 1);

@@ -1,5 +1,5 @@
 #include <whorl/core/check.h>
-#include <whorl/io/loading/feed.h>
+#include <whorl/io/loading/collator.h>
 #include <whorl/io/select/picks.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/support/workers.h>
@@ -31,19 +31,19 @@ void flip_components(std::span<float> values, Index channels, const AxisSet& mir
 }
 
 /// See `Batch::metric`.
-void fill_metric(const Dataset& data, const Draw& draw, const AxisSet& wraps, float* metric) {
-  const Picks picks = wrapped_picks(draw.box, data.extent(draw.sample), draw.mirrored);
-  const Coordinates positions = positions_of(data, draw.sample);
+void fill_metric(const Dataset& data, const BatchItem& item, const AxisSet& wraps, float* metric) {
+  const Picks picks = wrapped_picks(item.box, data.extent(item.sample), item.mirrored);
+  const Coordinates positions = positions_of(data, item.sample);
   const auto along = each_axis([&](int axis) {
     const std::vector<double> gaps = gaps_between(positions[axis]);
     std::vector<std::array<float, 2>> inverses;
-    for (Index i = 0; i < draw.box.size[axis]; ++i) {
+    for (Index i = 0; i < item.box.size[axis]; ++i) {
       double before = gaps[(picks[axis][i] + gaps.size() - 1) % gaps.size()];
       double after = gaps[picks[axis][i]];
-      if (draw.mirrored[axis]) std::swap(before, after);
-      const Index place = draw.in_crop.origin[axis] + i;
+      if (item.mirrored[axis]) std::swap(before, after);
+      const Index place = item.in_crop.origin[axis] + i;
       if (!wraps[axis] && place == 0) before = 0;
-      if (!wraps[axis] && place == draw.in_crop.size[axis] - 1) after = 0;
+      if (!wraps[axis] && place == item.in_crop.size[axis] - 1) after = 0;
       const auto inverse = [](double distance) { return distance != 0 ? static_cast<float>(1 / distance) : 0; };
       inverses.push_back({inverse(after), inverse(before + after)});
     }
@@ -66,9 +66,9 @@ std::span<float> sample_of(const Tensor& all, Index sample) {
 
 /// Two sets of tensors take turns: the caller has one while the other is read into. A GPU, which comes here only for
 /// more frames than it can assemble, gets copies.
-class HostFeed final : public Feed {
+class HostCollator final : public Collator {
  public:
-  HostFeed(const Examples& examples, const Shape& shape, Device device, LoaderOptions options)
+  HostCollator(const Examples& examples, const Shape& shape, Device device, LoaderOptions options)
       : examples_(examples), device_(device), options_(std::move(options)) {
     const Task& task = examples.task();
     for (Slot* slot : {&in_use_, &filling_}) {
@@ -79,19 +79,19 @@ class HostFeed final : public Feed {
     }
   }
 
-  void read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) override {
+  void read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) override {
     std::atomic<Index> valid = 0;
-    share_out(std::ssize(draws), [&](Index i) {
-      if (!abandoned) valid += read_example(draws[i], i);
+    share_out(std::ssize(items), [&](Index i) {
+      if (!abandoned) valid += read_example(items[i], i);
     });
     filling_.valid = valid;
   }
 
-  Batch deliver(std::span<const Draw> draws) override {
+  Batch deliver(std::span<const BatchItem> items) override {
     std::swap(in_use_, filling_);
     const auto delivered = [&](const Tensor& all) {
       if (!all.defined()) return all;
-      const Tensor part = all.alias(all.shape().with_samples(std::ssize(draws)));
+      const Tensor part = all.alias(all.shape().with_samples(std::ssize(items)));
       return device_.is_cuda() ? part.to(device_) : part;
     };
     const Tensor input = delivered(in_use_.input);
@@ -112,27 +112,27 @@ class HostFeed final : public Feed {
   };
 
   /// Returns how many of its target's values are valid, if there is a mask.
-  Index read_example(const Draw& draw, Index place) const {
-    const Examples::Cut cut{.example = draw.example, .box = draw.box, .mirrored = draw.mirrored};
+  Index read_example(const BatchItem& item, Index place) const {
+    const Examples::Cut cut{.example = item.example, .box = item.box, .mirrored = item.mirrored};
     const std::span<float> input = sample_of(filling_.input, place);
     std::span<float> target = input;
     examples_.read_input(cut, options_.normalization, input.data());
-    prepare(input, draw);
+    prepare(input, item);
     if (filling_.target.defined()) {
       target = sample_of(filling_.target, place);
       examples_.read_target(cut, options_.normalization, target.data());
-      if (!examples_.task().has_numeric_targets()) prepare(target, draw);
+      if (!examples_.task().has_numeric_targets()) prepare(target, item);
     }
     if (options_.metric)
-      fill_metric(examples_.data(), draw, *options_.metric, sample_of(filling_.metric, place).data());
+      fill_metric(examples_.data(), item, *options_.metric, sample_of(filling_.metric, place).data());
     if (!filling_.mask.defined()) return 0;
     const Index valid = take_out_mask(target, sample_of(filling_.mask, place).data());
     std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, 0);
     return valid;
   }
 
-  void prepare(std::span<float> frames, const Draw& draw) const {
-    flip_components(frames, std::ssize(examples_.data().channels()), draw.mirrored, options_);
+  void prepare(std::span<float> frames, const BatchItem& item) const {
+    flip_components(frames, std::ssize(examples_.data().channels()), item.mirrored, options_);
     if (const std::optional<float> farthest = options_.farthest)
       std::ranges::transform(frames, frames.begin(),
                              [limit = *farthest](float value) { return std::abs(value) > limit ? 0 : value; });
@@ -147,10 +147,10 @@ class HostFeed final : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> make_host_feed(const Examples& examples, const Shape& shape, Device device,
-                                     const LoaderOptions& options) {
+std::unique_ptr<Collator> make_host_collator(const Examples& examples, const Shape& shape, Device device,
+                                             const LoaderOptions& options) {
   require(device.is_cuda() || options.input_type == DType::float32, "On the CPU, batches are float32.");
-  return std::make_unique<HostFeed>(examples, shape, device, options);
+  return std::make_unique<HostCollator>(examples, shape, device, options);
 }
 
 }  // namespace whorl::io::detail

@@ -10,7 +10,7 @@
 namespace whorl::io::detail {
 
 /// The indices `first`, `first + step`, ... of one axis.
-struct Steps {
+struct StridedRange {
   Index first = 0;
   Index count = 0;
   Index step = 1;
@@ -18,34 +18,34 @@ struct Steps {
   Index last() const { return first + (count - 1) * step; }
 };
 
-using Slab = std::vector<Steps>;
+using Hyperslab = std::vector<StridedRange>;
 using Indices = std::vector<Index>;
 
-Indices counts_of(const Slab& slab);
-Indices firsts_of(const Slab& slab);
+Indices counts_of(const Hyperslab& slab);
+Indices firsts_of(const Hyperslab& slab);
 Index product(const Indices& sizes);
 
 /// Returns the hyperslab that selects a whole array.
-Slab whole(const Indices& shape);
+Hyperslab whole(const Indices& shape);
 
 /// Returns the row-major strides of a shape, in values.
 Indices strides_of(const Indices& shape);
 
 /// Returns the index in the array of the hyperslab's value number `position`.
-Indices index_at(const Slab& slab, Index position);
+Indices index_at(const Hyperslab& slab, Index position);
 
 /// The intersection of a hyperslab and a box.
 struct Overlap {
-  Slab in_box;   ///< Relative to the box's corner.
-  Slab in_slab;  ///< As positions among the hyperslab's selected indices.
+  Hyperslab in_box;   ///< Relative to the box's corner.
+  Hyperslab in_slab;  ///< As positions among the hyperslab's selected indices.
 };
-std::optional<Overlap> overlap(const Slab& slab, const Indices& corner, const Indices& size);
+std::optional<Overlap> overlap(const Hyperslab& slab, const Indices& corner, const Indices& size);
 
 /// Returns the corners of the chunks that a hyperslab touches.
-std::vector<Indices> chunks_under(const Slab& slab, const Indices& chunk);
+std::vector<Indices> chunks_under(const Hyperslab& slab, const Indices& chunk);
 
 /// Returns the intersection of a hyperslab and one chunk that it touches.
-Overlap part_in_chunk(const Slab& slab, const Indices& corner, const Indices& chunk);
+Overlap part_in_chunk(const Hyperslab& slab, const Indices& corner, const Indices& chunk);
 
 /// A strided copy of `count` values, from offset `from` in one array to offset `to` in another.
 struct Run {
@@ -57,7 +57,7 @@ struct Run {
 };
 
 /// Splits a copy between two hyperslabs of equal counts into the longest possible runs, in the storage order of `from`.
-void for_each_run(const Slab& from, const Indices& from_strides, const Slab& to, const Indices& to_strides,
+void for_each_run(const Hyperslab& from, const Indices& from_strides, const Hyperslab& to, const Indices& to_strides,
                   const std::function<void(const Run&)>& visit);
 
 }  // namespace whorl::io::detail

@@ -9,7 +9,7 @@
 namespace whorl::io::detail {
 
 /// Creates groups, attributes and contiguous data sets, but writes no values. The caller must hold `hdf5::lock()`.
-class Skeleton {
+class MetadataWriter {
  public:
   using Attributes = std::map<std::string, std::string>;
 
@@ -17,7 +17,7 @@ class Skeleton {
   enum class Texts : std::uint8_t { variable, fixed };
 
   /// The root gets these attributes and the format's version.
-  Skeleton(const AtomicFile& file, const Attributes& attributes, Texts texts = Texts::variable);
+  MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts = Texts::variable);
 
   /// Allocates a data set, and returns the byte offset of its values in the file.
   std::size_t add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
