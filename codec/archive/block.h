@@ -9,7 +9,7 @@ namespace whorl::codec {
 struct Block {
   io::Box box;
   std::vector<double> values;  ///< The physical values, channels last.
-  std::vector<float> latent;  ///< The encoder's output for the box. Empty if the model is not used.
+  std::vector<float> latent;   ///< The encoder's output for the box. Empty if the model is not used.
 };
 
 class BlockCoder {

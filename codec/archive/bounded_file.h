@@ -17,9 +17,9 @@ struct Manifest {
   int version = present_version;
   std::string model;  ///< The fingerprint of the model that encoded the archive.
   Index samples = 0;
-  Extent field{};  ///< The size of a sample.
-  Extent block{};  ///< The size of a block. Blocks at the far edges may be smaller.
-  std::vector<double> bounds;  ///< The error bound of each channel.
+  Extent field{};                     ///< The size of a sample.
+  Extent block{};                     ///< The size of a block. Blocks at the far edges may be smaller.
+  std::vector<double> bounds;         ///< The error bound of each channel.
   std::vector<double> latent_bounds;  ///< Empty if the model is not used.
   std::vector<Index> block_bytes;     ///< The compressed size of each block, in the order of the samples.
   Index model_bytes = 0;              ///< The size of the embedded model that follows the blocks, or 0.
@@ -41,7 +41,8 @@ struct BoundedEncoder {
 
   struct Outcome {
     bool uses_model;
-    /// Decoded values are float32. If float32 is too coarse for a bound, this is the largest error that rounding causes.
+    /// Decoded values are float32. If float32 is too coarse for a bound, this is the largest error that rounding
+    /// causes.
     double excess_rounding;
   };
 
@@ -64,8 +65,8 @@ class BoundedFile {
   /// Throws an InputError unless the archive was encoded with `model`.
   void require_model(const nn::TrainedModel& model) const;
 
-  /// Decodes a range of samples, reading only their blocks. Only the root rank passes a writer, which is then committed.
-  /// `model` may be null if the archive holds no latents.
+  /// Decodes a range of samples, reading only their blocks. Only the root rank passes a writer, which is then
+  /// committed. `model` may be null if the archive holds no latents.
   void decode(const nn::TrainedModel* model, Range samples, const dist::Group& group, io::FieldWriter* writer) const;
 
  private:

@@ -1,5 +1,5 @@
-// Exact products of integer matrices that are held in doubles. The callers keep every sum below 2^53, so nothing is ever
-// rounded, and neither the order nor the processor's vector width can change a result.
+// Exact products of integer matrices that are held in doubles. The callers keep every sum below 2^53, so nothing is
+// ever rounded, and neither the order nor the processor's vector width can change a result.
 #pragma once
 
 #include <whorl/core/shape.h>

@@ -28,7 +28,7 @@ class ExactDecoder {
   struct Layer {
     Shape kernel;  ///< Inputs, taps and outputs.
     Extent stride;
-    Extent before;  ///< The padding at the start of each axis.
+    Extent before;                ///< The padding at the start of each axis.
     std::vector<double> weights;  ///< A padded row for each input.
     std::vector<double> bias;
     double largest_input;

@@ -28,10 +28,10 @@ struct NumberType {
 };
 
 enum class Storage : std::uint8_t {
-  hdf5,  ///< Readable only through the HDF5 library, as a chunked or virtual data set is.
-  c_order,  ///< Contiguous and row-major, so that no library is needed to read it.
+  hdf5,           ///< Readable only through the HDF5 library, as a chunked or virtual data set is.
+  c_order,        ///< Contiguous and row-major, so that no library is needed to read it.
   fortran_order,  ///< Contiguous and column-major.
-  flexi,  ///< Computed from a FLEXI state.
+  flexi,          ///< Computed from a FLEXI state.
 };
 
 /// Describes an n-dimensional array: an HDF5 data set, a .npy file, or a field that is computed from a data set.
@@ -53,16 +53,16 @@ struct Array {
   double offset = 0;
 
   // How the array is stored.
-  Stamp stamp;
+  FileStamp stamp;
   Storage storage = Storage::hdf5;
   NumberType type;
-  Index first_byte = 0;  ///< The offset of a contiguous array in its file.
+  Index first_byte = 0;      ///< The offset of a contiguous array in its file.
   std::vector<Index> chunk;  ///< The chunk shape, set only if filters force chunks to be read whole.
   std::string filters;       ///< The filters' names, such as "shuffle, gzip".
   /// The other files that the array needs: an external link's target, a virtual data set's sources, or a mesh.
   std::vector<std::string> sources;
   bool lacks_source = false;  ///< Whether a source of this virtual data set is missing.
-  int nesting = 0;  ///< How many virtual data sets it was reached through.
+  int nesting = 0;            ///< How many virtual data sets it was reached through.
   /// Set only for an array that is in no file. Its values are then read from this object.
   std::shared_ptr<const OpenArray> in_memory;
 
@@ -78,7 +78,7 @@ struct Array {
 /// The arrays of one file.
 struct Listing {
   std::string file;
-  Stamp stamp;
+  FileStamp stamp;
   std::vector<Array> arrays;  ///< In natural order of their paths. A link that leads nowhere has a defect.
   bool is_npy = false;
 };

@@ -42,37 +42,37 @@ std::span<const double> Examples::numbers(Index example) const {
   return targets_ ? targets_->of(example) : std::span<const double>();
 }
 
-void Examples::read_frames(const Cut& cut, Range frames, const Normalization& normalization, float* values) const {
-  const Picks picks = wrapped_picks(cut.box, data_.extent(sample(cut.example)), cut.mirrored);
+void Examples::read_frames(const Crop& crop, Range frames, const Normalization& normalization, float* values) const {
+  const CellIndices indices = wrapped_indices(crop.box, data_.extent(sample(crop.example)), crop.mirrored);
   if (frames.count == 1) {
-    read_picks(data_, sample(cut.example, frames.first), picks, normalization, values);
+    gather_cells(data_, sample(crop.example, frames.first), indices, normalization, values);
     return;
   }
-  const Shape shape = shape_of(cut);
+  const Shape shape = shape_of(crop);
   std::vector<float> one(shape.size());
   for (Index frame = 0; frame < frames.count; ++frame) {
-    read_picks(data_, sample(cut.example, frames.first + frame), picks, normalization, one.data());
+    gather_cells(data_, sample(crop.example, frames.first + frame), indices, normalization, one.data());
     for (Index cell = 0; cell < shape.cells(); ++cell) {
       for (Index c = 0; c < shape.c; ++c) values[(cell * frames.count + frame) * shape.c + c] = one[cell * shape.c + c];
     }
   }
 }
 
-void Examples::read_input(const Cut& cut, const Normalization& normalization, float* values) const {
+void Examples::read_input(const Crop& crop, const Normalization& normalization, float* values) const {
   if (task_.filters_input()) {
-    read_filtered(data_, cut.example, cut.box, cut.mirrored, task_.sigma, task_.periodic, normalization, values);
+    read_filtered(data_, crop.example, crop.box, crop.mirrored, task_.sigma, task_.periodic, normalization, values);
   } else {
-    read_frames(cut, {.count = task_.history}, normalization, values);
+    read_frames(crop, {.count = task_.history}, normalization, values);
   }
 }
 
-void Examples::read_target(const Cut& cut, const Normalization& normalization, float* values) const {
+void Examples::read_target(const Crop& crop, const Normalization& normalization, float* values) const {
   if (!targets_) {
-    read_frames(cut, {.first = timeline_ ? task_.history : 0, .count = task_.horizon}, normalization, values);
+    read_frames(crop, {.first = timeline_ ? task_.history : 0, .count = task_.horizon}, normalization, values);
     return;
   }
   const Normalization& scaling = task_.target_normalization;
-  for (std::size_t i = 0; const double number : numbers(cut.example)) {
+  for (std::size_t i = 0; const double number : numbers(crop.example)) {
     values[i] = static_cast<float>(scaling.scale.empty() ? number : (number - scaling.offset[i]) / scaling.scale[i]);
     ++i;
   }

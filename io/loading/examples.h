@@ -13,7 +13,7 @@ namespace whorl::io::detail {
 class Examples {
  public:
   /// A box of an example's fields, which may wrap round a periodic edge.
-  struct Cut {
+  struct Crop {
     Index example;
     Box box;
     AxisSet mirrored{};
@@ -30,14 +30,14 @@ class Examples {
   Index frames() const { return timeline_ ? task_.history + task_.horizon : 1; }
   /// Returns the sample that holds an example's frame. The input's frames are numbered before the target's.
   Index sample(Index example, Index frame = 0) const;
-  Cut whole(Index example) const { return {.example = example, .box = {.size = data_.extent(sample(example))}}; }
+  Crop whole(Index example) const { return {.example = example, .box = {.size = data_.extent(sample(example))}}; }
   /// Returns the shape of one frame of the box.
-  Shape shape_of(const Cut& cut) const { return Shape::of(1, cut.box.size, std::ssize(data_.channels())); }
+  Shape shape_of(const Crop& crop) const { return Shape::of(1, crop.box.size, std::ssize(data_.channels())); }
 
   // These write normalised values, channels last, with NaN where a value is masked.
-  void read_input(const Cut& cut, const Normalization& normalization, float* values) const;
-  void read_target(const Cut& cut, const Normalization& normalization, float* values) const;
-  void read_frames(const Cut& cut, Range frames, const Normalization& normalization, float* values) const;
+  void read_input(const Crop& crop, const Normalization& normalization, float* values) const;
+  void read_target(const Crop& crop, const Normalization& normalization, float* values) const;
+  void read_frames(const Crop& crop, Range frames, const Normalization& normalization, float* values) const;
 
   /// Returns an example's numeric targets in physical units, or none if the task's target is a field.
   std::span<const double> numbers(Index example) const;

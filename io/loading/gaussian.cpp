@@ -42,14 +42,14 @@ std::vector<float> gaussian_weights(double sigma) {
   return weights;
 }
 
-Picks filter_picks(const Box& box, const Extent& whole, const AxisSet& periodic, const AxisSet& mirrored) {
+CellIndices filter_indices(const Box& box, const Extent& whole, const AxisSet& periodic, const AxisSet& mirrored) {
   // A field between mirrors repeats after twice its length.
-  Picks picks =
-      wrapped_picks(box, each_axis([&](int axis) { return whole[axis] * (periodic[axis] ? 1 : 2); }), mirrored);
+  CellIndices indices =
+      wrapped_indices(box, each_axis([&](int axis) { return whole[axis] * (periodic[axis] ? 1 : 2); }), mirrored);
   for (int axis = 0; axis < 3; ++axis) {
-    for (Index& cell : picks[axis]) cell = std::min(cell, 2 * whole[axis] - 1 - cell);
+    for (Index& cell : indices[axis]) cell = std::min(cell, 2 * whole[axis] - 1 - cell);
   }
-  return picks;
+  return indices;
 }
 
 void read_filtered(const Dataset& data, Index sample, const Box& box, const AxisSet& mirrored, double sigma,
@@ -60,10 +60,10 @@ void read_filtered(const Dataset& data, Index sample, const Box& box, const Axis
   const Extent margin = each_axis([&](int axis) { return whole[axis] > 1 ? std::ssize(weights) / 2 : 0; });
   const Box wider{each_axis([&](int axis) { return box.origin[axis] - margin[axis]; }),
                   each_axis([&](int axis) { return box.size[axis] + 2 * margin[axis]; })};
-  const Picks picks = filter_picks(wider, whole, periodic, mirrored);
+  const CellIndices indices = filter_indices(wider, whole, periodic, mirrored);
 
   std::vector<float> field(volume(wider.size) * channels);
-  read_picks(data, sample, picks, normalization, field.data());
+  gather_cells(data, sample, indices, normalization, field.data());
   const auto filtered = [&](std::vector<float> some) {
     return smoothed(std::move(some), wider.size, margin, channels, weights);
   };
@@ -76,7 +76,7 @@ void read_filtered(const Dataset& data, Index sample, const Box& box, const Axis
   std::ranges::replace_if(field, [](float value) { return std::isnan(value); }, 0);
   field = filtered(std::move(field));
   valid = filtered(std::move(valid));
-  read_picks(data, sample, wrapped_picks(box, whole, mirrored), normalization, values);
+  gather_cells(data, sample, wrapped_indices(box, whole, mirrored), normalization, values);
   for (std::size_t i = 0; i < field.size(); ++i) values[i] = std::isnan(values[i]) ? NAN : field[i] / valid[i];
 }
 

@@ -114,9 +114,9 @@ void GpuStore::stage(const Transfer& transfer) {
   const auto staged = [&](Index place) { return filling_.pinned.data() + transfer.staged + place - transfer.to.first; };
 
   float* const values = staged(transfer.to.first);
-  const Picks picks =
-      task.filters_input() ? filter_picks(transfer.box, whole, task.periodic) : wrapped_picks(transfer.box, whole);
-  read_picks(data, transfer.sample, picks, normalization_, values, Order::channels_first);
+  const CellIndices indices =
+      task.filters_input() ? filter_indices(transfer.box, whole, task.periodic) : wrapped_indices(transfer.box, whole);
+  gather_cells(data, transfer.sample, indices, normalization_, values, Order::channels_first);
   if (data.selection().mask_invalid)
     valid_.at(transfer.to.first) = ValidCells(values, std::ssize(data.channels()), transfer.box.size);
 
@@ -132,7 +132,7 @@ void GpuStore::stage(const Transfer& transfer) {
 
 void GpuStore::read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) {
   plan(items);
-  share_out(std::ssize(transfers_), [&](Index i) {
+  parallel_for(std::ssize(transfers_), [&](Index i) {
     if (!abandoned) stage(transfers_[i]);
   });
 }

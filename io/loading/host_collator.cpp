@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/loading/collator.h>
-#include <whorl/io/select/picks.h>
+#include <whorl/io/select/gather.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/support/workers.h>
 
@@ -32,14 +32,14 @@ void flip_components(std::span<float> values, Index channels, const AxisSet& mir
 
 /// See `Batch::metric`.
 void fill_metric(const Dataset& data, const BatchItem& item, const AxisSet& wraps, float* metric) {
-  const Picks picks = wrapped_picks(item.box, data.extent(item.sample), item.mirrored);
+  const CellIndices indices = wrapped_indices(item.box, data.extent(item.sample), item.mirrored);
   const Coordinates positions = positions_of(data, item.sample);
   const auto along = each_axis([&](int axis) {
     const std::vector<double> gaps = gaps_between(positions[axis]);
     std::vector<std::array<float, 2>> inverses;
     for (Index i = 0; i < item.box.size[axis]; ++i) {
-      double before = gaps[(picks[axis][i] + gaps.size() - 1) % gaps.size()];
-      double after = gaps[picks[axis][i]];
+      double before = gaps[(indices[axis][i] + gaps.size() - 1) % gaps.size()];
+      double after = gaps[indices[axis][i]];
       if (item.mirrored[axis]) std::swap(before, after);
       const Index place = item.in_crop.origin[axis] + i;
       if (!wraps[axis] && place == 0) before = 0;
@@ -81,7 +81,7 @@ class HostCollator final : public Collator {
 
   void read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) override {
     std::atomic<Index> valid = 0;
-    share_out(std::ssize(items), [&](Index i) {
+    parallel_for(std::ssize(items), [&](Index i) {
       if (!abandoned) valid += read_example(items[i], i);
     });
     filling_.valid = valid;
@@ -113,14 +113,14 @@ class HostCollator final : public Collator {
 
   /// Returns how many of its target's values are valid, if there is a mask.
   Index read_example(const BatchItem& item, Index place) const {
-    const Examples::Cut cut{.example = item.example, .box = item.box, .mirrored = item.mirrored};
+    const Examples::Crop crop{.example = item.example, .box = item.box, .mirrored = item.mirrored};
     const std::span<float> input = sample_of(filling_.input, place);
     std::span<float> target = input;
-    examples_.read_input(cut, options_.normalization, input.data());
+    examples_.read_input(crop, options_.normalization, input.data());
     prepare(input, item);
     if (filling_.target.defined()) {
       target = sample_of(filling_.target, place);
-      examples_.read_target(cut, options_.normalization, target.data());
+      examples_.read_target(crop, options_.normalization, target.data());
       if (!examples_.task().has_numeric_targets()) prepare(target, item);
     }
     if (options_.metric)

@@ -12,14 +12,14 @@ namespace whorl::io::detail {
 namespace {
 
 /// A field's slab for one box, and how far apart neighbours lie once it is read: 0 along an axis that it lacks.
-struct Cut {
+struct Crop {
   Hyperslab slab;
   Index size = 1;
   Extent space_strides{};
   Indices component_offsets{0};
 };
 
-Cut cut_of(const Block& block, const Field& field, Index sample, const Box& box) {
+Crop cut_of(const Block& block, const Field& field, Index sample, const Box& box) {
   // For each letter: the sample's index along it, or which of the box's axes it is.
   Indices meaning(block.letters.size());
   for (std::size_t letter = meaning.size(), space = 3; letter-- > 0;) {
@@ -29,7 +29,7 @@ Cut cut_of(const Block& block, const Field& field, Index sample, const Box& box)
     if (role == Role::space) meaning[letter] = static_cast<Index>(--space);
   }
 
-  Cut cut{.slab = field.selected()};
+  Crop cut{.slab = field.selected()};
   for (std::size_t axis = cut.slab.size(); axis-- > 0;) {
     const auto& [role, letter, selected] = field.axes[axis];
     StridedRange& steps = cut.slab[axis];
@@ -67,7 +67,7 @@ struct Strides {
 };
 
 template <class Stored, class Value>
-void read_field(ArrayReader& reader, const Field& field, const Cut& cut, const Extent& size,
+void read_field(ArrayReader& reader, const Field& field, const Crop& cut, const Extent& size,
                 const Normalization& normalization, Strides strides, Value* values, NotFinite not_finite) {
   const Bytes buffer(cut.size * sizeof(Stored));
   auto* const stored = buffer.as<Stored>();
@@ -127,7 +127,7 @@ void read_sample(ArrayReader& reader, const Block& block, Index sample, const Bo
   for_each_piece(box, (Index{1} << (is_plain ? 16 : 26)) / block.channels,
                  [&](const Box& piece) { pieces.push_back(piece); });
 
-  share_out(std::ssize(pieces), [&](Index i) {
+  parallel_for(std::ssize(pieces), [&](Index i) {
     const Box& piece = pieces[i];
     const auto from_origin = [&](int axis) { return piece.origin[axis] - box.origin[axis]; };
     const Index first = Shape::of(1, box.size, 1).offset(0, from_origin(0), from_origin(1), from_origin(2));

@@ -12,8 +12,8 @@ namespace {
 
 /// Two passes. The first sums distances from one of the values, so that a constant channel's mean is exact.
 Moments moments_of(std::span<const double> channels_last, std::size_t channel, std::size_t channels,
-                   const Survey& survey) {
-  const auto within = survey.within.empty() ? std::pair(-HUGE_VAL, HUGE_VAL) : survey.within[channel];
+                   const MeasureOptions& options) {
+  const auto within = options.within.empty() ? std::pair(-HUGE_VAL, HUGE_VAL) : options.within[channel];
   const auto counts = [&](double value) { return value >= within.first && value <= within.second; };  // NaN does not
   Moments moments;
   while (channel < channels_last.size() && !counts(channels_last[channel])) channel += channels;
@@ -36,30 +36,31 @@ Moments moments_of(std::span<const double> channels_last, std::size_t channel, s
   return moments;
 }
 
-std::vector<Moments> measure_sample(const Dataset& data, Index sample, const Survey& survey) {
+std::vector<Moments> measure_sample(const Dataset& data, Index sample, const MeasureOptions& options) {
   std::vector<Moments> channels(data.channels().size());
   data.scan(sample, [&](std::span<const double> values) {
-    for (std::size_t c = 0; c < channels.size(); ++c) channels[c].merge(moments_of(values, c, channels.size(), survey));
+    for (std::size_t c = 0; c < channels.size(); ++c)
+      channels[c].merge(moments_of(values, c, channels.size(), options));
   });
   return channels;
 }
 
 }  // namespace
 
-std::vector<Moments> measure(const Dataset& data, const Survey& survey) {
-  const Index count = std::min(data.size(), survey.most_samples);
-  const auto chosen = [&](Index i) { return spread_sample(data.size(), i, count); };
+std::vector<Moments> measure(const Dataset& data, const MeasureOptions& options) {
+  const Index count = std::min(data.size(), options.most_samples);
+  const auto chosen = [&](Index i) { return stratified_sample(data.size(), i, count); };
 
   constexpr Index at_once = 64;
   std::vector<Moments> channels(data.channels().size());
-  const Range mine = survey.shard.part_of(count);
+  const Range mine = options.shard.part_of(count);
   for (Index first = mine.first; first < mine.end(); first += at_once) {
     std::vector<std::vector<Moments>> samples(std::min(at_once, mine.end() - first));
-    detail::share_out(std::ssize(samples),
-                      [&](Index i) { samples[i] = measure_sample(data, chosen(first + i), survey); });
+    detail::parallel_for(std::ssize(samples),
+                         [&](Index i) { samples[i] = measure_sample(data, chosen(first + i), options); });
     for (Index i = 0; i < std::ssize(samples); ++i) {
       for (std::size_t c = 0; c < channels.size(); ++c) channels[c].merge(samples[i][c]);
-      if (survey.see) survey.see(chosen(first + i), samples[i]);
+      if (options.on_sample) options.on_sample(chosen(first + i), samples[i]);
     }
   }
   return channels;
@@ -82,7 +83,7 @@ Normalization with_profile(Normalization standard, const Dataset& data, const Ax
   std::vector<Moments> cells(shape.size());
   const Index count = std::min(data.size(), most_samples);
   for (Index i = 0; i < count; ++i) {
-    const Index sample = spread_sample(data.size(), i, count);
+    const Index sample = stratified_sample(data.size(), i, count);
     detail::for_each_piece({.size = data.extent(sample)}, most_values, [&](const Box& box) {
       std::vector<float> values(volume(box.size) * shape.c);
       data.read(sample, box, standard, values.data());

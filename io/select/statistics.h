@@ -11,19 +11,19 @@
 namespace whorl::io {
 
 /// Says which samples and values `measure` takes into account.
-struct Survey {
+struct MeasureOptions {
   Shard shard;  ///< This rank's share of the samples.
   /// A larger data set is subsampled to this many samples, which are the same in every run.
   Index most_samples = std::numeric_limits<Index>::max();
   /// Optional: for each channel, the lowest and the highest value that counts.
   std::vector<std::pair<double, double>> within;
   /// Optional: is called with the moments of each measured sample, in order.
-  std::function<void(Index sample, const std::vector<Moments>&)> see;
+  std::function<void(Index sample, const std::vector<Moments>&)> on_sample;
 };
 
 /// Returns each channel's moments over the valid values in this shard's samples, of which there may be none. Merging
 /// the results of all shards gives the moments of the whole data set.
-std::vector<Moments> measure(const Dataset& data, const Survey& survey = {});
+std::vector<Moments> measure(const Dataset& data, const MeasureOptions& options = {});
 
 /// Returns `standard` with a mean profile, taken over up to `most_samples` samples and along the `averaged` axes. The
 /// result's scales are the standard deviations of the fluctuations about that profile.

@@ -5,7 +5,7 @@
 
 namespace whorl::io {
 
-Index spread_sample(Index samples, Index stratum, Index count) {
+Index stratified_sample(Index samples, Index stratum, Index count) {
   const Index first = stratum * samples / count;
   return first + Random(0).below(stratum, (stratum + 1) * samples / count - first);
 }

@@ -10,6 +10,6 @@ Index samples_worth_measuring(const Dataset& data);
 
 /// Divides `samples` into `count` equal strata, and returns a fixed pseudo-random sample from number `stratum`. Evenly
 /// spaced samples could all be the same plane of their files.
-Index spread_sample(Index samples, Index stratum, Index count);
+Index stratified_sample(Index samples, Index stratum, Index count);
 
 }  // namespace whorl::io

@@ -39,7 +39,7 @@ class FlexiArray final : public OpenArray {
     Hyperslab in_space = slab;
     if (rank_ == 2) in_space.insert(in_space.begin(), {.count = 1});
     const std::vector<Indices> corners = chunks_under(in_space, element_);
-    share_out(std::ssize(corners), [&](Index i) {
+    parallel_for(std::ssize(corners), [&](Index i) {
       Index position = 0;
       for (int axis = 0; axis < 3; ++axis) position = position * state_.grid[axis] + corners[i][axis] / element_[axis];
       std::vector<double> cells = at_centres(state_.elements[position], variable_.index);

@@ -68,7 +68,7 @@ class DecodedArray final : public OpenArray {
 
   void read(const Hyperslab& slab, const Values& values) const override {
     const std::vector<Indices> corners = chunks_under(slab, array_.chunk);
-    share_out(std::ssize(corners), [&](Index i) {
+    parallel_for(std::ssize(corners), [&](Index i) {
       const Overlap part = part_in_chunk(slab, corners[i], array_.chunk);
       const auto bytes = static_cast<Index>(pipeline_.chunk_bytes);
       if (const ChunkCache::Chunk chunk =

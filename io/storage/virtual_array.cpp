@@ -39,7 +39,7 @@ class VirtualArray final : public OpenArray {
     const bool overlaps = mark_holes(slab, parts, values);
     const auto read_part = [&](Index i) { read_piece(*parts[i].first, parts[i].second, slab, values); };
     for (Index i = 0; overlaps && i < std::ssize(parts); ++i) read_part(i);  // the later one wins
-    if (!overlaps) share_out(std::ssize(parts), read_part);
+    if (!overlaps) parallel_for(std::ssize(parts), read_part);
   }
 
  private:

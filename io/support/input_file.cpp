@@ -18,7 +18,7 @@ namespace {
 
 }  // namespace
 
-Stamp stamp_of(const std::string& path) {
+FileStamp stamp_of(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) fail_to_read(path, errno);
   require(!S_ISDIR(status.st_mode), "{} is a folder, not a file.", path);

@@ -11,15 +11,15 @@
 namespace whorl::io::detail {
 
 /// A file's size and modification time, which show whether the file has changed.
-struct Stamp {
+struct FileStamp {
   Index bytes = 0;
   Index modified = 0;  ///< In nanoseconds.
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const FileStamp&) const = default;
 };
 
 /// Throws an InputError unless `path` is an ordinary file.
-Stamp stamp_of(const std::string& path);
+FileStamp stamp_of(const std::string& path);
 
 /// An ordinary file, open for reading from any thread. Every failure is an InputError that names it.
 class InputFile {
@@ -30,7 +30,7 @@ class InputFile {
   InputFile& operator=(const InputFile&) = delete;
 
   const std::string& path() const { return path_; }
-  const Stamp& stamp() const { return stamp_; }
+  const FileStamp& stamp() const { return stamp_; }
   std::size_t size() const { return stamp_.bytes; }
 
   std::string read(std::size_t offset, std::size_t bytes) const;
@@ -43,7 +43,7 @@ class InputFile {
 
  private:
   std::string path_;
-  Stamp stamp_;
+  FileStamp stamp_;
   int descriptor_;
 };
 

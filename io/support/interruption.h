@@ -7,8 +7,8 @@ namespace whorl::io::detail {
 /// that is ignored or handled already stays so.
 void remove_unfinished_files_on_signals();
 
-/// Notes a file for the signal handler. `path` must stay valid until it is passed to `forget_unfinished_file`. The table
-/// has a fixed size, and files beyond that are not noted.
+/// Notes a file for the signal handler. `path` must stay valid until it is passed to `forget_unfinished_file`. The
+/// table has a fixed size, and files beyond that are not noted.
 void note_unfinished_file(const char* path);
 void forget_unfinished_file(const char* path);
 

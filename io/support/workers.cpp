@@ -68,7 +68,7 @@ class Workers {
 
 }  // namespace
 
-void share_out(Index count, const std::function<void(Index)>& task) {
+void parallel_for(Index count, const std::function<void(Index)>& task) {
   if (count == 1) task(0);
   if (count <= 1) return;
   constexpr int most_threads = 32;

@@ -11,6 +11,6 @@ namespace whorl::io::detail {
 /// Throws the error of the lowest i that failed.
 ///
 /// These are not the kernels' threads, which spin for a while when idle and would take the cores from the step.
-void share_out(Index count, const std::function<void(Index)>& task);
+void parallel_for(Index count, const std::function<void(Index)>& task);
 
 }  // namespace whorl::io::detail

@@ -84,7 +84,7 @@ TEST(ChunkCache, KeepsTheLatestWithinItsRoomAndNoFailure) {
       return std::make_shared<Bytes>(1);
     });
   };
-  share_out(30, [&](Index i) { get(i % 3); });
+  parallel_for(30, [&](Index i) { get(i % 3); });
   EXPECT_EQ(loads, 3);
   for (const Index corner : {1, 2, 0, 3, 0, 2}) get(corner);
   EXPECT_EQ(loads, 4);
@@ -96,12 +96,12 @@ TEST(ChunkCache, KeepsTheLatestWithinItsRoomAndNoFailure) {
 
 TEST(Workers, RunNestedTasksAndThrowTheFirstError) {
   std::atomic<Index> sum = 0;
-  share_out(20, [&](Index i) { share_out(20, [&](Index j) { sum += 20 * i + j; }); });
+  parallel_for(20, [&](Index i) { parallel_for(20, [&](Index j) { sum += 20 * i + j; }); });
   EXPECT_EQ(sum, 399 * 200);
   const auto failing = [](Index i) {
     if (i >= 5) throw InputError(std::to_string(i));
   };
-  EXPECT_EQ(test::error_of([&] { share_out(99, failing); }), "5");
+  EXPECT_EQ(test::error_of([&] { parallel_for(99, failing); }), "5");
 }
 
 }  // namespace

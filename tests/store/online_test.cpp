@@ -1,6 +1,6 @@
 // From tensors to batches.
-#include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
+#include <whorl/io/online/sample_receiver.h>
 #include <whorl/io/online/stream_loader.h>
 #include <whorl/io/store/keys.h>
 #include <whorl/tests/support/devices.h>
@@ -78,25 +78,26 @@ TEST(Reservoir, DrawsEvenly) {
 struct Arrivals : testing::Test {
   /// With room for three samples.
   void start(bool holds_back) {
-    intake = std::make_unique<Intake>(
-        tensor_map, IntakeOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
+    receiver = std::make_unique<SampleReceiver>(
+        tensor_map,
+        ReceiverOptions{.keys = "s*", .reading = {.axes = "cx"}, .bytes = 13'000, .holds_back = holds_back});
   }
   void send(float value, Index length = 1000) {
     tensor_map.put("s" + std::to_string(sent++), WireTensor::of(std::vector<float>(length, value), {1, length}));
   }
-  Intake::Tally after(Index tensors) const {
-    const auto has_all = [&] { return intake->tally().accepted + intake->tally().refused >= tensors; };
+  SampleReceiver::Tally after(Index tensors) const {
+    const auto has_all = [&] { return receiver->tally().accepted + receiver->tally().refused >= tensors; };
     for (int i = 0; i < 60'000 && !has_all(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    return intake->tally();
+    return receiver->tally();
   }
   std::vector<float> taken() const {
     std::vector<float> values;
-    for (const Sample& sample : intake->take(100)) values.push_back(sample->at(0));
+    for (const Sample& sample : receiver->take(100)) values.push_back(sample->at(0));
     return values;
   }
 
   TensorMap tensor_map;
-  std::unique_ptr<Intake> intake;
+  std::unique_ptr<SampleReceiver> receiver;
   Index sent = 0;
 };
 
@@ -126,11 +127,22 @@ TEST_F(Arrivals, ThatAreUnsoundAreLeftOut) {
   send(2);
   send(2, 999);
   EXPECT_THAT(after(3).latest_refusal, HasSubstr("999, but the first was"));
-  intake->fix_range();
+  receiver->fix_range();
   send(-1e5);
   send(1e4);
   EXPECT_THAT(after(5).latest_refusal, HasSubstr("blown up"));
   EXPECT_THAT(taken(), ElementsAre(2, 1e4));
+}
+
+TEST(SampleTable, ShowsReplacedSamplesInADatasetThatOutlivesIt) {
+  const Dataset data = [] {
+    SampleTable table({sample_of(counting(4)), sample_of(counting(4, 10))}, {{1, 1, 2}, 2}, {.axes = "cx"});
+    Dataset copy = table.dataset();
+    table.replace(0, sample_of(counting(4, 20)));
+    return copy;
+  }();
+  EXPECT_THAT(data.read_as_stored(0, {.size = {1, 1, 2}}), ElementsAre(20, 22, 21, 23));
+  EXPECT_THAT(data.read_as_stored(1, {.size = {1, 1, 2}}), ElementsAre(10, 12, 11, 13));
 }
 
 TEST(StreamLoader, GivesEachDrawInTurnNormalisedAndShared) {

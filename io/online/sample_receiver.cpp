@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
-#include <whorl/io/online/intake.h>
+#include <whorl/io/online/sample_receiver.h>
 #include <whorl/io/store/keys.h>
 
 #include <algorithm>
@@ -35,12 +35,13 @@ float largest_in(const std::vector<Sample>& samples, bool masks) {
 
 }  // namespace
 
-Intake::Intake(TensorMap& tensor_map, IntakeOptions options) : tensor_map_(tensor_map), options_(std::move(options)) {
+SampleReceiver::SampleReceiver(TensorMap& tensor_map, ReceiverOptions options)
+    : tensor_map_(tensor_map), options_(std::move(options)) {
   detail::check_axes(options_.reading.axes);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-std::vector<Sample> Intake::take(Index most) {
+std::vector<Sample> SampleReceiver::take(Index most) {
   const std::scoped_lock lock(mutex_);
   const auto end = waiting_.begin() + std::min(most, std::ssize(waiting_));
   std::vector<Sample> samples(waiting_.begin(), end);
@@ -48,22 +49,22 @@ std::vector<Sample> Intake::take(Index most) {
   return samples;
 }
 
-Intake::Tally Intake::tally() const {
+SampleReceiver::Tally SampleReceiver::tally() const {
   const std::scoped_lock lock(mutex_);
   return tally_;
 }
 
-void Intake::fix_range() {
+void SampleReceiver::fix_range() {
   const std::scoped_lock lock(mutex_);
   is_range_fixed_ = true;
 }
 
-Index Intake::capacity(std::size_t bytes, const SampleShape& shape) {
+Index SampleReceiver::capacity(std::size_t bytes, const SampleShape& shape) {
   constexpr std::size_t bookkeeping_bytes = 96;
   return static_cast<Index>(bytes / (shape.values() * sizeof(float) + bookkeeping_bytes));
 }
 
-void Intake::run(const std::stop_token& stop) {
+void SampleReceiver::run(const std::stop_token& stop) {
   const auto is_wanted = [&](const std::string& key) {
     return key != wait_key && fnmatch(options_.keys.c_str(), key.c_str(), 0) == 0;
   };
@@ -84,7 +85,7 @@ void Intake::run(const std::stop_token& stop) {
   }
 }
 
-bool Intake::ask_to_wait_if_full() {
+bool SampleReceiver::ask_to_wait_if_full() {
   const std::scoped_lock lock(mutex_);
   const bool is_full =
       !waiting_.empty() && tally_.shape && std::ssize(waiting_) >= capacity(options_.bytes, *tally_.shape);
@@ -97,7 +98,7 @@ bool Intake::ask_to_wait_if_full() {
   return is_full;
 }
 
-void Intake::admit(const Unpacked& tensor) {
+void SampleReceiver::admit(const Unpacked& tensor) {
   const std::vector<std::string>& names = options_.reading.fields;
   const SampleShape& shape = tensor.shape;
   require(names.empty() || std::ssize(names) == shape.channels, "With {} {} its channels are {}, but {} names {}.",

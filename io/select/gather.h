@@ -7,13 +7,13 @@
 namespace whorl::io::detail {
 
 /// For each axis, the index in the sample of each cell of the result.
-using Picks = std::array<Indices, 3>;
+using CellIndices = std::array<Indices, 3>;
 
 /// Returns the indices of a box that wraps round the sample's edges, reversed along the `mirrored` axes.
-Picks wrapped_picks(const Box& box, const Extent& extent, const AxisSet& mirrored = {});
+CellIndices wrapped_indices(const Box& box, const Extent& extent, const AxisSet& mirrored = {});
 
 /// Does as `Dataset::read` for the indexed cells. Each run of consecutive cells is read once.
-void read_picks(const Dataset& data, Index sample, const Picks& picks, const Normalization& normalization,
-                float* values, Order order = Order::channels_last);
+void gather_cells(const Dataset& data, Index sample, const CellIndices& indices, const Normalization& normalization,
+                  float* values, Order order = Order::channels_last);
 
 }  // namespace whorl::io::detail

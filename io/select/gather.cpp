@@ -1,4 +1,4 @@
-#include <whorl/io/select/picks.h>
+#include <whorl/io/select/gather.h>
 
 #include <algorithm>
 
@@ -16,9 +16,9 @@ struct Stretch {
   std::vector<Move> moves;
 };
 
-std::vector<Stretch> stretches_of(const Indices& picks) {
-  std::vector<std::pair<Index, Index>> sorted(picks.size());
-  for (Index to = 0; to < std::ssize(picks); ++to) sorted[to] = {picks[to], to};
+std::vector<Stretch> stretches_of(const Indices& indices) {
+  std::vector<std::pair<Index, Index>> sorted(indices.size());
+  for (Index to = 0; to < std::ssize(indices); ++to) sorted[to] = {indices[to], to};
   std::ranges::sort(sorted);
   std::vector<Stretch> stretches;
   for (const auto& [cell, to] : sorted) {
@@ -48,25 +48,25 @@ void move_cells(const std::array<const Stretch*, 3>& along, const float* from, c
 
 }  // namespace
 
-Picks wrapped_picks(const Box& box, const Extent& extent, const AxisSet& mirrored) {
+CellIndices wrapped_indices(const Box& box, const Extent& extent, const AxisSet& mirrored) {
   return each_axis([&](int axis) {
-    Indices picks(box.size[axis]);
+    Indices indices(box.size[axis]);
     for (Index i = 0; i < box.size[axis]; ++i) {
       const Index cell = box.origin[axis] + (mirrored[axis] ? box.size[axis] - 1 - i : i);
-      picks[i] = (cell % extent[axis] + extent[axis]) % extent[axis];
+      indices[i] = (cell % extent[axis] + extent[axis]) % extent[axis];
     }
-    return picks;
+    return indices;
   });
 }
 
-void read_picks(const Dataset& data, Index sample, const Picks& picks, const Normalization& normalization,
-                float* values, Order order) {
-  const Extent size = each_axis([&](int axis) { return std::ssize(picks[axis]); });
+void gather_cells(const Dataset& data, Index sample, const CellIndices& indices, const Normalization& normalization,
+                  float* values, Order order) {
+  const Extent size = each_axis([&](int axis) { return std::ssize(indices[axis]); });
   const auto is_plain = [](const Indices& cells) {
     return std::ranges::adjacent_find(cells, [](Index a, Index b) { return b != a + 1; }) == cells.end();
   };
-  if (std::ranges::all_of(picks, is_plain)) {
-    data.read(sample, {each_axis([&](int axis) { return picks[axis].front(); }), size}, normalization, values, order);
+  if (std::ranges::all_of(indices, is_plain)) {
+    data.read(sample, {each_axis([&](int axis) { return indices[axis].front(); }), size}, normalization, values, order);
     return;
   }
 
@@ -74,7 +74,7 @@ void read_picks(const Dataset& data, Index sample, const Picks& picks, const Nor
   const auto shape_of = [&](const Extent& cells) {
     return order == Order::channels_last ? Shape::of(1, cells, channels) : Shape::of(channels, cells, 1);
   };
-  const auto stretches = each_axis([&](int axis) { return stretches_of(picks[axis]); });
+  const auto stretches = each_axis([&](int axis) { return stretches_of(indices[axis]); });
   std::vector<float> read;
   for (const Stretch& z : stretches[0]) {
     for (const Stretch& y : stretches[1]) {

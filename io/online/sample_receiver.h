@@ -10,7 +10,7 @@
 
 namespace whorl::io {
 
-struct IntakeOptions {
+struct ReceiverOptions {
   std::string keys = "*";  ///< A glob for the keys to receive. Other keys are left in the store.
   /// `reading.axes` describes a tensor's axes. If `reading.fields` is given, it fixes the number of channels.
   Selection reading;
@@ -20,9 +20,9 @@ struct IntakeOptions {
   bool holds_back = false;
 };
 
-/// Runs a thread that takes tensors from a store as they arrive, however slow the trainer is, and checks them. The first
-/// valid tensor fixes the shape of all samples.
-class Intake {
+/// Runs a thread that takes tensors from a store as they arrive, however slow the trainer is, and checks them. The
+/// first valid tensor fixes the shape of all samples.
+class SampleReceiver {
  public:
   struct Tally {
     std::optional<SampleShape> shape;
@@ -32,7 +32,7 @@ class Intake {
     std::string latest_refusal;
   };
 
-  Intake(TensorMap& tensor_map, IntakeOptions options);
+  SampleReceiver(TensorMap& tensor_map, ReceiverOptions options);
 
   /// Removes and returns up to `most` of the oldest samples in the queue.
   std::vector<Sample> take(Index most);
@@ -51,7 +51,7 @@ class Intake {
   void admit(const Unpacked& tensor);
 
   TensorMap& tensor_map_;
-  IntakeOptions options_;
+  ReceiverOptions options_;
   mutable std::mutex mutex_;
   std::deque<Sample> waiting_;
   Tally tally_;
