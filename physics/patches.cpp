@@ -77,8 +77,8 @@ Fields read_pieces(const io::Dataset& data, const io::Normalization& normalizati
   const Index count = std::min(affordable, samples * (volume(data.smallest_extent()) / volume(size)));
 
   Fields pieces{.shape = Shape::of(count, size, channels), .values = std::vector<float>(count * values)};
-  io::detail::share_out(count, [&](Index i) {
-    const Index sample = io::spread_sample(data.size(), i % samples, samples);
+  io::detail::parallel_for(count, [&](Index i) {
+    const Index sample = io::stratified_sample(data.size(), i % samples, samples);
     const Extent origin =
         each_axis([&](int axis) { return Random(axis).below(i, data.extent(sample)[axis] - size[axis] + 1); });
     data.read(sample, {origin, size}, normalization, &pieces.values[i * values]);

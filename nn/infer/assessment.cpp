@@ -20,7 +20,7 @@ std::vector<float> mean_field(const io::Dataset& data, const Shape& shape, const
   std::vector<double> counts(shape.size());
   const Index samples = io::samples_worth_measuring(data);
   for (Index i = 0; i < samples; ++i) {
-    const Index sample = io::spread_sample(data.size(), i, samples);
+    const Index sample = io::stratified_sample(data.size(), i, samples);
     if (data.extent(sample) != shape.space()) continue;
     data.read(sample, {.size = shape.space()}, normalization, values.data());
     for (std::size_t at = 0; at < values.size(); ++at) {
@@ -74,7 +74,7 @@ std::vector<Method> assess_fields(const TrainedModel& model, const Examples& exa
   Tally tally(steps ? Names{"model", "persistence", "mean_field"} : Names{"model", "filtered"}, task.horizon,
               std::ssize(model.channels));
   std::map<Extent, std::vector<float>> means;
-  const auto measure = [&](const Examples::Cut& cut) {
+  const auto measure = [&](const Examples::Crop& cut) {
     const Shape shape = examples.shape_of(cut);
     if (steps && !means.contains(shape.space()))
       means[shape.space()] = mean_field(examples.data(), shape, normalization);
@@ -97,7 +97,7 @@ std::vector<Method> assess_fields(const TrainedModel& model, const Examples& exa
   group.agree([&] {
     const Range mine = group.shard().part_of(count);
     for (Index i = mine.first; i < mine.end(); ++i)
-      measure(examples.whole(io::spread_sample(examples.size(), i, count)));
+      measure(examples.whole(io::stratified_sample(examples.size(), i, count)));
   });
   return tally.over(group, count);
 }
@@ -110,7 +110,7 @@ std::vector<double> numbers_for(const TrainedModel& model, const Examples& examp
   std::vector<double> mine(each * targets);
   group.agree([&] {
     for (Index i = group.rank() * each; i < std::min(count, (group.rank() + 1) * each); ++i) {
-      const Examples::Cut cut = examples.whole(io::spread_sample(examples.size(), i, count));
+      const Examples::Crop cut = examples.whole(io::stratified_sample(examples.size(), i, count));
       std::ranges::copy(Prediction(model, examples, cut, device).numbers(), &mine[i % each * targets]);
     }
   });
@@ -129,7 +129,7 @@ std::vector<Method> assess_numbers(const TrainedModel& model, const Examples& ex
   std::vector<float> guess(numbers.size());
   for (Index i = 0; i < std::ssize(numbers); ++i) {
     if (i % targets == 0)
-      examples.read_target(examples.whole(io::spread_sample(examples.size(), i / targets, count)), {}, &truth[i]);
+      examples.read_target(examples.whole(io::stratified_sample(examples.size(), i / targets, count)), {}, &truth[i]);
     guess[i] = static_cast<float>((numbers[i] - scaling.offset[i % targets]) / scaling.scale[i % targets]);
   }
   Tally tally({"model", "mean"}, 1, targets);

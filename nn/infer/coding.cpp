@@ -138,9 +138,9 @@ class Coder {
   std::vector<float> compute_tile(Index sample, Index tile) const {
     const io::Box seen = tiling_.seen(tile);
     Tensor input = Tensor::empty(input_shape(seen));
-    io::detail::read_picks(data_, sample,
-                           encodes_ ? tiling_.picks_in_field(seen) : io::detail::wrapped_picks(seen, tiling_.latent()),
-                           normalization(), input.data());
+    io::detail::gather_cells(
+        data_, sample, encodes_ ? tiling_.picks_in_field(seen) : io::detail::wrapped_indices(seen, tiling_.latent()),
+        normalization(), input.data());
     std::replace_if(input.data(), input.data() + input.size(), [](float value) { return std::isnan(value); }, 0);
     if (coding_.device.is_cuda()) input = input.to(coding_.device);
 

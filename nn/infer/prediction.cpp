@@ -11,7 +11,7 @@ using io::detail::Examples;
 
 bool is_masked(float value) { return std::isnan(value); }
 
-std::vector<float> input_of(const Examples& examples, const Examples::Cut& cut,
+std::vector<float> input_of(const Examples& examples, const Examples::Crop& cut,
                             const io::Normalization& normalization) {
   std::vector<float> values(examples.task().input_shape(examples.shape_of(cut)).size());
   examples.read_input(cut, normalization, values.data());
@@ -44,7 +44,7 @@ Prediction::Prediction(const TrainedModel& model, std::vector<float> input, cons
   rollout_.set_mask(Tensor::from_values(frame, mask, device));
 }
 
-Prediction::Prediction(const TrainedModel& model, const Examples& examples, const Examples::Cut& cut, Device device)
+Prediction::Prediction(const TrainedModel& model, const Examples& examples, const Examples::Crop& cut, Device device)
     : Prediction(model, input_of(examples, cut, model.normalization), examples.shape_of(cut), device) {}
 
 std::vector<float> Prediction::next() {

@@ -10,7 +10,7 @@ namespace whorl::nn {
 /// they are masked.
 class Prediction {
  public:
-  Prediction(const TrainedModel& model, const io::detail::Examples& examples, const io::detail::Examples::Cut& cut,
+  Prediction(const TrainedModel& model, const io::detail::Examples& examples, const io::detail::Examples::Crop& cut,
              Device device);
 
   /// What a model that changes nothing would give.

@@ -52,8 +52,8 @@ io::Box Tiling::in_field(const io::Box& latent) const {
   return box;
 }
 
-io::detail::Picks Tiling::picks_in_field(const io::Box& latent) const {
-  io::detail::Picks picks = io::detail::wrapped_picks(
+io::detail::CellIndices Tiling::picks_in_field(const io::Box& latent) const {
+  io::detail::CellIndices picks = io::detail::wrapped_indices(
       in_field(latent), each_axis([&](int axis) { return round_up(field[axis], stride[axis]); }));
   for (int axis = 0; axis < 3; ++axis) {
     for (Index& cell : picks[axis]) cell = std::min(cell, field[axis] - 1);

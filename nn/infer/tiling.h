@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whorl/io/select/picks.h>
+#include <whorl/io/select/gather.h>
 #include <whorl/nn/models/autoencoder.h>
 
 namespace whorl::nn {
@@ -26,7 +26,7 @@ struct Tiling {
   /// The cells of the field that those stand for. A margin that wraps lies outside it.
   io::Box in_field(const io::Box& latent) const;
   /// Where such cells are stored. The far edge is repeated up to a multiple of the stride, before the field wraps.
-  io::detail::Picks picks_in_field(const io::Box& latent) const;
+  io::detail::CellIndices picks_in_field(const io::Box& latent) const;
 
   /// Makes the tiles about so many cells of the field: whole latent cells, and no more than it has.
   void resize(const Extent& cells);

@@ -73,7 +73,8 @@ io::Dataset open(const io::Selection& selection, const dist::Group& group) {
   return group.agree_on([&] { return io::Dataset(selection, std::move(files)); });
 }
 
-std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::Survey survey) {
+std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group,
+                                          io::MeasureOptions survey) {
   survey.shard = group.shard();
   const auto parts = group.all_gather(group.agree_on([&] { return io::measure(data, survey); }));
   std::vector<io::Moments> channels(data.channels().size());

@@ -24,7 +24,7 @@ Listings list_together(const Words& paths, const dist::Group& group, const std::
 io::Dataset open(const io::Selection& selection, const dist::Group& group);
 
 /// Reads each chosen sample on one rank, and gives all ranks the same moments.
-std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::Survey survey);
+std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::MeasureOptions survey);
 
 /// "300 samples of 60 x 114 with 2 channels (u, v)"
 std::string describe(const io::Dataset& data);

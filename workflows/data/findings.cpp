@@ -96,7 +96,7 @@ Findings examine(const io::Dataset& data, Index most_samples, const dist::Group&
     findings.cells += static_cast<double>(volume(data.extent(sample)));
     for (std::size_t c = 0; c < channels.size(); ++c) extremes[c].see(sample, channels[c]);
   };
-  findings.channels = measure_together(data, group, {.most_samples = most_samples, .see = see});
+  findings.channels = measure_together(data, group, {.most_samples = most_samples, .on_sample = see});
   findings.cells = group.sum(findings.cells);
 
   for (std::size_t c = 0; c < extremes.size(); ++c) {

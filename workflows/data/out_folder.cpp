@@ -30,7 +30,7 @@ std::string origin_of(const FileJob& job, const std::string& recipe) {
   io::Hash hash;
   hash.add(recipe);
   for (const std::string& input : job.inputs) {
-    const io::detail::Stamp stamp = io::detail::stamp_of(input);
+    const io::detail::FileStamp stamp = io::detail::stamp_of(input);
     hash.add(stamp.bytes);
     hash.add(stamp.modified);
   }

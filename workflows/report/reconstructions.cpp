@@ -62,7 +62,7 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
   const Index count = std::clamp<Index>(ample_values / shape.size(), 1, std::min(examples.size(), most_samples));
   std::vector<Index> chosen;
   for (Index i = 0; i < count; ++i) {
-    const Index example = io::spread_sample(examples.size(), i, count);
+    const Index example = io::stratified_sample(examples.size(), i, count);
     const Index sample = examples.sample(example);
     if (data.extent(sample) == whole && data.coordinates(sample) == data.coordinates(first)) chosen.push_back(example);
   }

@@ -49,7 +49,7 @@ Words marks_of(const io::Dataset& data) {
   const Index count = std::min<Index>(data.size(), volume(data.extent(0)) > Index{1} << 20 ? 32 : 512);
   Words marks;
   for (Index i = 0; i < count; ++i) {
-    const Index sample = io::spread_sample(data.size(), i, count);
+    const Index sample = io::stratified_sample(data.size(), i, count);
     const Extent size = data.extent(sample);
     const io::Box row{{size[0] / 2, size[1] / 2, 0}, {1, 1, size[2]}};
     std::vector<float> values(size[2] * data.channels().size());

@@ -18,7 +18,7 @@ std::vector<io::Moments> without_outliers(std::vector<io::Moments> moments, cons
   constexpr double farthest = 30;  // standard deviations, beyond which at most 0.1% of any values lie
   constexpr int most_passes = 5;
   for (int pass = 0; pass < most_passes; ++pass) {
-    io::Survey survey{.most_samples = samples};
+    io::MeasureOptions survey{.most_samples = samples};
     bool has_outliers = false;
     for (const io::Moments& channel : moments) {
       const double reach = farthest * channel.std();

@@ -62,10 +62,11 @@ SampleStream::SampleStream(const TrainSettings& settings, const dist::World& wor
 void SampleStream::open_store() {
   const OnlineSettings& online = settings_.online;
   store_ = online.store.open();
-  intake_ = std::make_unique<io::Intake>(*store_, io::IntakeOptions{.keys = online.keys.empty() ? "*" : online.keys,
-                                                                    .reading = reading_,
-                                                                    .bytes = bytes_,
-                                                                    .holds_back = online.back_pressure});
+  intake_ =
+      std::make_unique<io::SampleReceiver>(*store_, io::ReceiverOptions{.keys = online.keys.empty() ? "*" : online.keys,
+                                                                        .reading = reading_,
+                                                                        .bytes = bytes_,
+                                                                        .holds_back = online.back_pressure});
   fmt::print("{}\n", store_->address());
   std::fflush(stdout);
   note(fmt::format("Waiting for the first samples. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
@@ -78,7 +79,7 @@ void SampleStream::collect_first_samples() {
   for (Index most = 0;; std::this_thread::sleep_for(nap)) {
     std::ranges::move(receive(most), std::back_inserter(first_));
     if (news_.shape.channels > 0) {
-      capacity_ = io::Intake::capacity(bytes_, news_.shape);
+      capacity_ = io::SampleReceiver::capacity(bytes_, news_.shape);
       require(capacity_ >= asked.value_or(1), "A reservoir of {} holds {} of {}, and {} must fit. Raise --reservoir.",
               host::format_bytes(bytes_), count_of(capacity_, "sample"),
               host::format_bytes(news_.shape.values() * sizeof(float)), asked.value_or(1));
@@ -150,7 +151,7 @@ std::vector<io::Sample> SampleStream::receive(Index most) {
 }
 
 void SampleStream::read_intake() {
-  const io::Intake::Tally before = std::exchange(tally_, intake_->tally());
+  const io::SampleReceiver::Tally before = std::exchange(tally_, intake_->tally());
   if (tally_.refused >= next_warning_) {
     note(fmt::format("Warning: {}{}", tally_.latest_refusal,
                      tally_.refused > 1 ? fmt::format(" That makes {}.", tally_.refused) : ""));

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <whorl/dist/ranks/world.h>
-#include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
+#include <whorl/io/online/sample_receiver.h>
 #include <whorl/io/online/stream_loader.h>
 #include <whorl/workflows/runs/train_settings.h>
 #include <whorl/workflows/support/timing.h>
@@ -68,8 +68,8 @@ class SampleStream {
 
   // Only on the root.
   std::unique_ptr<io::Store> store_;
-  std::unique_ptr<io::Intake> intake_;
-  io::Intake::Tally tally_;
+  std::unique_ptr<io::SampleReceiver> intake_;
+  io::SampleReceiver::Tally tally_;
   Index next_warning_ = 1;  ///< Comes when so many tensors have been refused.
   double silence_worth_noting_ = 120;
   double sent_at_;   ///< When a solver last sent a tensor,
