@@ -41,8 +41,7 @@ struct BoundedEncoder {
 
   struct Outcome {
     bool uses_model;
-    /// Decoded values are float32. If float32 is too coarse for a bound, this is the largest error that rounding
-    /// causes.
+    /// The largest error from rounding decoded values to float32, if float32 is too coarse for a bound.
     double excess_rounding;
   };
 

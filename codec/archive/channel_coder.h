@@ -6,8 +6,7 @@
 
 namespace whorl::codec {
 
-/// Encode and decode quantised channels. The context of a cell's residual is the magnitude of its neighbours'
-/// residuals.
+/// Encode and decode quantised channels. A residual's context is the magnitude of the neighbouring residuals.
 void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels);
 std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape);
 

@@ -1,5 +1,4 @@
-// Error-bounded predictive quantisation, as in SZ: each value is stored as an integer number of steps from a
-// prediction.
+// Error-bounded predictive quantisation, as in SZ: a value is stored as a whole number of steps from its prediction.
 //
 // A value's prediction is its base, which a model may supply, plus a weighted sum of its neighbours' residuals from
 // their bases. The encoder predicts from the values that the decoder will have, in the same exact arithmetic, and

@@ -5,8 +5,7 @@
 
 namespace whorl::io::detail {
 
-/// Reads each sample's targets from its own file. Of several data sets with one name, the nearest to the fields is
-/// used.
+/// Reads each sample's targets from its own file, in the data sets of these names that lie nearest to its fields.
 class Targets {
  public:
   Targets(const Dataset& data, const std::vector<std::string>& data_sets);

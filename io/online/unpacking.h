@@ -15,8 +15,7 @@ struct Unpacked {
 /// Fortran array as xyz and HDF5 shows the same array as zyx, so the common order lets one model serve both.
 std::string sample_axes(std::string axes);
 
-/// Returns a tensor's samples. `axes` is as in `Selection::axes`; an InputError is thrown if it does not fit the
-/// tensor.
+/// Returns a tensor's samples. Throws an InputError unless `axes`, as in `Selection::axes`, fits the tensor.
 Unpacked unpack(const WireTensor& tensor, const std::string& axes);
 
 }  // namespace whorl::io

@@ -56,8 +56,7 @@ Bytes unshuffle(const Bytes& stored, std::size_t width) {
   return plain;
 }
 
-/// Returns HDF5's Fletcher-32, a ones' complement sum of big-endian 16-bit words. The library has no public call for
-/// it.
+/// Returns HDF5's Fletcher-32, a ones' complement sum of big-endian 16-bit words. HDF5 has no public call for this.
 std::uint32_t fletcher32(std::span<const std::byte> bytes) {
   std::uint64_t sum = 0;
   std::uint64_t sum_of_sums = 0;
