@@ -12,13 +12,6 @@
 namespace whorl::io {
 namespace {
 
-struct Position {
-  Index epoch = 0;
-  Index index = 0;
-
-  bool operator==(const Position&) const = default;
-};
-
 Extent checked_crop(const Dataset& data, const Extent& crop) {
   const auto fits = [&](const Extent& extent) { return std::ranges::equal(crop, extent, std::less_equal()); };
   const int shown = std::ranges::all_of(crop.begin(), crop.end() - data.dimensions(), [](Index n) { return n == 1; })
@@ -67,6 +60,13 @@ Shape largest_batch(const detail::Examples& examples, const Extent& size, const 
 /// Decides what each batch holds, and has a thread read the next while the caller works on this one.
 class Loader::Pipeline {
  public:
+  struct Position {
+    Index epoch = 0;
+    Index index = 0;
+
+    bool operator==(const Position&) const = default;
+  };
+
   Pipeline(Dataset data, Device device, LoaderOptions options)
       : data_(std::move(data)),
         options_(std::move(options)),
