@@ -38,7 +38,7 @@ double excess_rounding(std::span<const double> values, std::span<const double> b
   return largest;
 }
 
-/// Nothing need be right here, since the values are checked: it only has to be finite.
+/// The latent only has to be finite. An inaccurate latent costs bytes, but the residuals still enforce the bound.
 std::vector<float> latent_of(const nn::TrainedModel& model, Device device, const Block& block) {
   const NoGradient no_gradient;
   const io::Normalization& normalization = model.normalization;
@@ -138,11 +138,12 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
       for (Index i = 0; i < part.count; ++i)
         given.push_back(read(first + part.first + i, !manifest.latent_bounds.empty()));
       for (const std::string& bytes : on_all_threads(part.count, [&](Index i) { return coder.encode(given[i]); }))
-        mine += bytes_of(bytes.size(), size_prefix_bytes) + bytes;
+        mine += to_little_endian(bytes.size(), size_prefix_bytes) + bytes;
     });
     dist::collect(group, mine, [&](int /*rank*/, std::span<const char> received) {
       for (std::string_view rest(received.data(), received.size()); !rest.empty() && writer;) {
-        const std::string_view bytes = rest.substr(size_prefix_bytes, number_in(rest.substr(0, size_prefix_bytes)));
+        const std::string_view bytes =
+            rest.substr(size_prefix_bytes, from_little_endian(rest.substr(0, size_prefix_bytes)));
         writer->append(bytes);
         manifest.block_bytes.push_back(std::ssize(bytes));
         rest.remove_prefix(size_prefix_bytes + bytes.size());
@@ -152,7 +153,7 @@ BoundedEncoder::Outcome BoundedEncoder::write(const io::Dataset& data, const std
 
   group.agree([&] {
     if (!writer) return;
-    const std::string weights = embeds_model ? sealed(io::to_safetensors(model.to_tensors())) : "";
+    const std::string weights = embeds_model ? append_crc32(io::to_safetensors(model.to_tensors())) : "";
     manifest.model_bytes = std::ssize(weights);
     writer->append(weights + to_trailer(manifest));
     writer->commit();

@@ -12,7 +12,7 @@
 namespace whorl::io::detail {
 namespace {
 
-/// Keeping samples means staging them whole, which small crops of huge ones must not turn into gigabytes.
+/// Resident samples are staged whole. This limit keeps small crops of huge samples from pinning gigabytes.
 constexpr Index most_staged_values = Index{1} << 28;
 
 /// A box with its margins. Where that is as long as the sample, it is the sample's whole axis.
@@ -57,7 +57,7 @@ GpuStore::~GpuStore() {
   }
 }
 
-/// Of a stored frame: see `Frame::first`.
+/// Returns the number of floats that one uploaded frame takes, with its grid spacings and numeric targets.
 Index GpuStore::values_of(const Extent& field, const Extent& whole) const {
   return volume(field) * std::ssize(examples_.data().channels()) + (has_gaps_ ? whole[0] + whole[1] + whole[2] : 0) +
          std::ssize(examples_.numbers(0));
@@ -81,22 +81,22 @@ Index GpuStore::plan_residence(const Shape& shape, Index box_values, std::size_t
   return staged;
 }
 
-void GpuStore::plan(std::span<const Draw> draws) {
+void GpuStore::plan(std::span<const BatchItem> items) {
   frames_.clear();
   transfers_.clear();
   if (!is_resident()) valid_.clear();
   std::set<Index> planned;  // windows overlap
   Index staged = 0;
-  for (const Draw& draw : draws) {
-    const Extent whole = examples_.data().extent(draw.sample);
-    const Box box = is_resident() ? Box{.size = whole} : widened(draw.box, margin_, whole);
+  for (const BatchItem& item : items) {
+    const Extent whole = examples_.data().extent(item.sample);
+    const Box box = is_resident() ? Box{.size = whole} : widened(item.box, margin_, whole);
     const Index values = values_of(box.size, whole);
     for (Index frame = 0; frame < examples_.frames(); ++frame) {
-      const Index sample = examples_.sample(draw.example, frame);
+      const Index sample = examples_.sample(item.example, frame);
       const Index first = is_resident() ? places_[sample] : filling_.first_place + staged;
       frames_.push_back({.first = first,
                          .size = box.size,
-                         .origin = each_axis([&](int axis) { return draw.box.origin[axis] - box.origin[axis]; }),
+                         .origin = each_axis([&](int axis) { return item.box.origin[axis] - box.origin[axis]; }),
                          .gaps = first + volume(box.size) * std::ssize(examples_.data().channels()),
                          .targets = first + values - std::ssize(examples_.numbers(0))});
       if (is_resident() && (present_[sample] || !planned.insert(sample).second)) continue;
@@ -114,9 +114,9 @@ void GpuStore::stage(const Transfer& transfer) {
   const auto staged = [&](Index place) { return filling_.pinned.data() + transfer.staged + place - transfer.to.first; };
 
   float* const values = staged(transfer.to.first);
-  const Picks picks = task.kind == Task::Kind::defilter ? filter_picks(transfer.box, whole, task.periodic)
-                                                        : wrapped_picks(transfer.box, whole);
-  read_picks(data, transfer.sample, picks, normalization_, values, Order::channels_first);
+  const CellIndices indices =
+      task.filters_input() ? filter_indices(transfer.box, whole, task.periodic) : wrapped_indices(transfer.box, whole);
+  gather_cells(data, transfer.sample, indices, normalization_, values, Order::channels_first);
   if (data.selection().mask_invalid)
     valid_.at(transfer.to.first) = ValidCells(values, std::ssize(data.channels()), transfer.box.size);
 
@@ -126,19 +126,19 @@ void GpuStore::stage(const Transfer& transfer) {
       for (const double gap : gaps_between(positions)) *gaps++ = static_cast<float>(gap);
     }
   }
-  if (task.kind == Task::Kind::regress)
+  if (task.has_numeric_targets())
     examples_.read_target({.example = transfer.sample}, normalization_, staged(transfer.to.targets));
 }
 
-void GpuStore::read(std::span<const Draw> draws, const std::atomic<bool>& abandoned) {
-  plan(draws);
-  share_out(std::ssize(transfers_), [&](Index i) {
+void GpuStore::read(std::span<const BatchItem> items, const std::atomic<bool>& abandoned) {
+  plan(items);
+  parallel_for(std::ssize(transfers_), [&](Index i) {
     if (!abandoned) stage(transfers_[i]);
   });
 }
 
-Index GpuStore::count_valid(Index draw, Index frame, const Extent& box) const {
-  const Frame& stored = this->frame(draw, frame);
+Index GpuStore::count_valid(Index item, Index frame, const Extent& box) const {
+  const Frame& stored = this->frame(item, frame);
   return valid_.at(stored.first).count({.origin = stored.origin, .size = box});
 }
 
@@ -166,7 +166,7 @@ void GpuStore::use(const std::function<void()>& enqueue) {
   // A place that is written once needs no more than the first wait.
   if (!is_resident()) filling_.used.record(memory_.device().stream());
   std::swap(filling_, sent_);
-  filling_.uploaded.synchronize();  // of the batch before, so the GPU still has work queued
+  filling_.uploaded.synchronize();  // waits only for the previous batch, so the GPU still has work queued
 }
 
 }  // namespace whorl::io::detail

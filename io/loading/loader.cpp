@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
-#include <whorl/io/loading/feed.h>
+#include <whorl/io/loading/collator.h>
 #include <whorl/io/loading/sample_order.h>
 
 #include <algorithm>
@@ -12,46 +12,40 @@
 namespace whorl::io {
 namespace {
 
-struct Position {
-  Index epoch = 0;
-  Index index = 0;
-
-  bool operator==(const Position&) const = default;
-};
-
 Extent checked_crop(const Dataset& data, const Extent& crop) {
   const auto fits = [&](const Extent& extent) { return std::ranges::equal(crop, extent, std::less_equal()); };
   const int shown = std::ranges::all_of(crop.begin(), crop.end() - data.dimensions(), [](Index n) { return n == 1; })
                         ? data.dimensions()
                         : 3;
-  require(std::ranges::min(crop) > 0, "--crop {} is empty. Give a positive size for each space axis.",
+  require(std::ranges::min(crop) > 0, "{} {} is empty. Give a positive size for each space axis.", "crop"_option,
           to_string(crop, shown));
   if (fits(data.smallest_extent())) return crop;
   Index sample = 0;
   while (fits(data.extent(sample))) ++sample;
-  fail<InputError>("--crop {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
-                   to_string(crop, shown), data.file_of(sample), to_string(data.extent(sample), data.dimensions()),
+  fail<InputError>("{} {} is larger than the samples in {}, which are {}. The largest crop that fits all is {}.",
+                   "crop"_option, to_string(crop, shown), data.file_of(sample),
+                   to_string(data.extent(sample), data.dimensions()),
                    to_string(data.smallest_extent(), data.dimensions()));
 }
 
 /// This rank's part of a box at the origin.
 Box part_of(const Extent& whole, Shard part) {
   const int axis = split_axis(whole);
-  require(whole[axis] >= part.count, "--split-domain {} is too many for samples that are {} cells long.", part.count,
-          whole[axis]);
+  require(whole[axis] >= part.count, "{} {} is too many for samples that are {} cells long.", "split-domain"_option,
+          part.count, whole[axis]);
   Box box{.size = whole};
   box.origin[axis] = part.part_of(whole[axis]).first;
   box.size[axis] = part.part_of(whole[axis]).count;
   return box;
 }
 
-/// Of a sample, or its crop.
+/// Checks the options, and returns the size of a sample or of its crop.
 Extent checked_size(const Dataset& data, const LoaderOptions& options) {
-  require(options.batch > 0, "--batch must be at least 1, not {}.", options.batch);
+  require(options.batch > 0, "{} must be at least 1, not {}.", "batch"_option, options.batch);
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }
-  require(options.task.kind != Task::Kind::regress || (options.part.count == 1 && !options.metric),
+  require(!options.task.has_numeric_targets() || (options.part.count == 1 && !options.metric),
           "Loader: a regression's targets are no fields, so they have no parts and no metric.");
   return options.crop ? checked_crop(data, *options.crop) : data.common_extent();
 }
@@ -66,6 +60,13 @@ Shape largest_batch(const detail::Examples& examples, const Extent& size, const 
 /// Decides what each batch holds, and has a thread read the next while the caller works on this one.
 class Loader::Pipeline {
  public:
+  struct Position {
+    Index epoch = 0;
+    Index index = 0;
+
+    bool operator==(const Position&) const = default;
+  };
+
   Pipeline(Dataset data, Device device, LoaderOptions options)
       : data_(std::move(data)),
         options_(std::move(options)),
@@ -73,9 +74,9 @@ class Loader::Pipeline {
         examples_(data_, options_.task),
         shape_(largest_batch(examples_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
-        feed_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
-                  ? detail::make_gpu_feed(examples_, shape_, device, options_)
-                  : detail::make_host_feed(examples_, shape_, device, options_)) {
+        collator_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
+                      ? detail::make_gpu_collator(examples_, shape_, device, options_)
+                      : detail::make_host_collator(examples_, shape_, device, options_)) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
   }
@@ -116,7 +117,7 @@ class Loader::Pipeline {
       abandon_prefetch();
       read(position);
     }
-    return feed_->deliver(draws_);
+    return collator_->deliver(items_);
   }
 
   /// The global batch's places in its epoch's order.
@@ -127,41 +128,41 @@ class Loader::Pipeline {
 
   /// Windows overlap, so no order keeps them to groups of samples that are stored together.
   Index shuffled(Index epoch, Index place) {
-    if (options_.task.kind != Task::Kind::next_step) return order_.at(epoch, place);
+    if (!options_.task.steps_in_time()) return order_.at(epoch, place);
     return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
   }
 
-  detail::Draw draw_of(Index epoch, Index example) const {
+  detail::BatchItem item_of(Index epoch, Index example) const {
     const Index sample = examples_.sample(example);
     const Random random = Random(options_.seed).fork("crop").fork(epoch);
     const Geometry& symmetries = options_.augmentation;
     const Extent whole = data_.extent(sample);
     const Box part = part_of(size_, options_.part);
-    detail::Draw draw{
+    detail::BatchItem item{
         .example = example, .sample = sample, .box = part, .in_crop = {.origin = part.origin, .size = size_}};
     for (std::size_t axis = 0; axis < 3; ++axis) {
       const Index places = symmetries.periodic[axis] ? whole[axis] : whole[axis] - size_[axis] + 1;
-      draw.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
-      Index& origin = draw.box.origin[axis];
-      if (draw.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
+      item.mirrored[axis] = symmetries.symmetric[axis] && random.fork("mirror").fork(axis).below(sample, 2) == 1;
+      Index& origin = item.box.origin[axis];
+      if (item.mirrored[axis]) origin = size_[axis] - origin - part.size[axis];
       origin = (origin + random.fork(axis).below(sample, places)) % whole[axis];
     }
-    return draw;
+    return item;
   }
 
-  std::vector<detail::Draw> draws_at(Position position) {
+  std::vector<detail::BatchItem> items_at(Position position) {
     const Range places = places_of(position);
     const Range mine = options_.shard.part_of(places.count);
-    std::vector<detail::Draw> draws;
+    std::vector<detail::BatchItem> items;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
-      draws.push_back(draw_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
+      items.push_back(item_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
     }
-    return draws;
+    return items;
   }
 
   void read(Position position) {
     const Span span(Work::reading, "read a batch");
-    feed_->read(draws_ = draws_at(position), abandoned_);
+    collator_->read(items_ = items_at(position), abandoned_);
   }
 
   void prefetch(Position position) {
@@ -169,7 +170,7 @@ class Loader::Pipeline {
     prefetch_ = std::async(std::launch::async, &Pipeline::read, this, position);
   }
 
-  /// Also drops its error, which belongs to a batch that nobody asked for.
+  /// Also drops the prefetch's error, which belongs to a batch that nobody asked for.
   void abandon_prefetch() {
     abandoned_ = true;
     if (prefetch_.valid()) std::exchange(prefetch_, {}).wait();
@@ -180,10 +181,10 @@ class Loader::Pipeline {
   LoaderOptions options_;
   Extent size_;  // of a sample or its crop
   detail::Examples examples_;
-  Shape shape_;  // of one frame of each
+  Shape shape_;  // of a batch that has one frame of each example
   detail::SampleOrder order_;
-  std::unique_ptr<detail::Feed> feed_;
-  std::vector<detail::Draw> draws_;  // of the batch that was read last
+  std::unique_ptr<detail::Collator> collator_;
+  std::vector<detail::BatchItem> items_;  // of the batch that was read last
   Position prefetched_;
   std::atomic<bool> abandoned_ = false;
   std::future<void> prefetch_;

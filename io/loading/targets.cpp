@@ -13,20 +13,20 @@ namespace {
 
 constexpr Index most_numbers = 4096;  // of one data set, for a sample
 
-/// A file's data sets, those with no axis too.
+/// All of a file's numeric data sets, including scalars.
 class Candidates {
  public:
   explicit Candidates(const std::string& file) {
     Listing listing = list_file(file);
-    require(!listing.is_npy, "{} has no room for --targets. They must lie in the same HDF5 file as their fields.",
-            file);
+    require(!listing.is_npy, "{} has no room for {}. They must lie in the same HDF5 file as their fields.", file,
+            "targets"_option);
     for (Array& array : listing.arrays) arrays_[array.path] = std::move(array);
     scalars_ = read_scalars(file);
     for (const auto& [path, number] : scalars_) arrays_[path] = {.file = file, .path = path};
     for (const auto& [path, array] : arrays_) by_name_.emplace(array.name(), &array);
   }
 
-  /// In the field's own group, or else in the nearest one round that, or else the only one of its name.
+  /// Looks in the field's own group, then in the enclosing groups, and then for the file's only data set of this name.
   const Array* find(const Array& field, const std::string& name) const {
     for (std::string group = field.path; !group.empty();) {
       group.erase(group.rfind('/'));
@@ -36,7 +36,7 @@ class Candidates {
     return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
   }
 
-  /// How many of the file's fields of this one's name and rank have the same targets.
+  /// Counts the file's fields that have this field's name and rank, and that use the same data set of targets.
   Index sharers(const Array& field, const std::string& name) const {
     const auto [first, end] = by_name_.equal_range(field.name());
     return std::count_if(first, end, [&](const auto& named) {
@@ -52,8 +52,8 @@ class Candidates {
       if (names.size() < 12) names.insert(known);
     }
     fail<InputError>(
-        "There is no data set {} beside {}. Among the file's are: {}. Check --targets, which cannot name an attribute.",
-        name, field.title(), fmt::join(names, ", "));
+        "There is no data set {} beside {}. Among the file's are: {}. Check {}, which cannot name an attribute.", name,
+        field.title(), fmt::join(names, ", "), "targets"_option);
   }
 
   /// NaN for what is missing.
@@ -70,7 +70,7 @@ class Candidates {
   std::multimap<std::string, const Array*> by_name_;
 };
 
-/// Where a block's samples lie among those that its arrays store, which --slice may have thinned out.
+/// Where a block's samples lie among those that its arrays store, which the slice may have thinned out.
 struct StoredSamples {
   /// Without the time axis, it counts trajectories.
   StoredSamples(const Block& block, bool with_time) {
@@ -93,7 +93,7 @@ struct StoredSamples {
     return place;
   }
 
-  Slab selected;
+  Hyperslab selected;
   Indices shape;
 };
 
@@ -111,11 +111,11 @@ class Table {
     const Index samples = starts_.back();
     // A row of the wrong length for one trajectory's samples must not pass for its components.
     require(is_by_sample || (lay_out(blocks, /*with_time=*/false) && columns_ == 1),
-            "{} has the shape {}, but the fields beside it store {} samples. --targets needs a number for each, in the "
+            "{} has the shape {}, but the fields beside it store {} samples. {} needs a number for each, in the "
             "same order of axes, or a row of them along a last axis.",
-            array.title(), format_shape(array.shape), samples);
-    require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check --targets.",
-            array.title(), columns_, most_numbers);
+            array.title(), format_shape(array.shape), samples, "targets"_option);
+    require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check {}.",
+            array.title(), columns_, most_numbers, "targets"_option);
     values_ = file.read(array);
   }
 
@@ -125,8 +125,8 @@ class Table {
     const Index row = starts_[block] + stored_[block].place_of(sample);
     const auto numbers = std::span(values_).subspan(row * columns_, columns_);
     require(std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }),
-            "{} has no valid number for sample {}. Mend it, or leave that sample out with --slice.", array_.title(),
-            row);
+            "{} has no valid number for sample {}. Mend it, or leave that sample out with {}.", array_.title(), row,
+            "slice"_option);
     return numbers;
   }
 
@@ -173,9 +173,9 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
         ++end;
       require(product(array.shape) == 1 || array.group() == field_of(first).group() ||
                   file->sharers(field_of(first), name) <= end - first,
-              "{} is shared with groups that --fields leaves out, so it is unclear which rows are whose. Take all of "
+              "{} is shared with groups that {} leaves out, so it is unclear which rows are whose. Take all of "
               "them, or give each group its own.",
-              array.title());
+              array.title(), "fields"_option);
       const Table table(*file, array, blocks.subspan(first, end - first));
       require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
               array.title(), table.columns(), columns);

@@ -1,6 +1,6 @@
+// Presents samples in memory as a Dataset, so that all code that reads files can also read a stream.
 #pragma once
 
-#include <whorl/io/layouts/catalog.h>
 #include <whorl/io/online/sample.h>
 #include <whorl/io/select/dataset.h>
 
@@ -8,22 +8,17 @@ namespace whorl::io {
 
 namespace detail {
 
-class OpenArray;
 struct TableRows;
-
-/// Whether it is a channel of a SampleTable, and so in no file.
-bool is_in_memory(const Array& array);
-std::unique_ptr<OpenArray> open_in_memory(const Array& array);
 
 }  // namespace detail
 
-/// Samples in memory, seen as a Dataset, so that all that works on files works on them.
+/// A fixed number of samples, each of which can be replaced while other threads read the data set.
 class SampleTable {
  public:
-  /// Of `reading`, the fields name the channels, and the axes are those of the tensors that were unpacked.
+  /// `reading.fields` names the channels, and `reading.axes` describes the tensors that the samples came from.
   SampleTable(std::vector<Sample> samples, const SampleShape& shape, const Selection& reading);
 
-  /// It and its copies can be read while the table lives.
+  /// The data set and its copies share the table's samples, and keep them alive.
   const Dataset& dataset() const { return dataset_; }
 
   void replace(Index row, Sample sample);

@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/online/sample_table.h>
 #include <whorl/io/select/coordinates.h>
 #include <whorl/io/storage/array_reader.h>
 
@@ -14,7 +13,7 @@ namespace {
 /// One of a field's space axes.
 struct StoredAxis {
   char letter;
-  Steps steps;
+  StridedRange steps;
   Indices space_shape;  ///< The stored lengths of all the field's space axes,
   std::size_t place;    ///< and which of them this is.
 
@@ -43,7 +42,7 @@ std::vector<double> line_of(const Array& array, const StoredAxis& axis) {
   const auto longest = std::ranges::max_element(array.shape);
   const bool is_list = *longest == axis.length() && product(array.shape) == axis.length();
   if (!is_list && array.shape != axis.space_shape) return {};
-  Slab slab(array.shape.size(), {.count = 1});
+  Hyperslab slab(array.shape.size(), {.count = 1});
   slab[is_list ? longest - array.shape.begin() : axis.place] = axis.steps;
 
   std::vector<double> line(axis.steps.count);
@@ -72,8 +71,8 @@ std::vector<Array> nearest_first(const Array& field) {
 std::string name_for(char letter, const Block& block, const std::vector<std::string>& names) {
   std::string letters = "xyz";
   if (names.size() != 3) std::erase_if(letters, [&](char one) { return block.letters.find(one) == std::string::npos; });
-  require(names.size() == letters.size(), "--coords needs a data set for each of {}, not {}.", fmt::join(letters, ", "),
-          fmt::join(names, ", "));
+  require(names.size() == letters.size(), "{} needs a data set for each of {}, not {}.", "coords"_option,
+          fmt::join(letters, ", "), fmt::join(names, ", "));
   return names[letters.find(letter)];
 }
 
@@ -81,7 +80,7 @@ std::string name_for(char letter, const Block& block, const std::vector<std::str
 
 Coordinates find_coordinates(const Block& block, const std::vector<std::string>& names) {
   const Array& field = block.fields.front().array;
-  if (is_in_memory(field)) return {};
+  if (field.in_memory) return {};
   const std::vector<Array> arrays = nearest_first(field);
   Coordinates coordinates;
   for (int letter = static_cast<int>(block.letters.size()), space = 3; letter-- > 0;) {
@@ -96,8 +95,8 @@ Coordinates find_coordinates(const Block& block, const std::vector<std::string>&
       if (is_meant && line.empty()) line = line_of(array, *axis);
     }
     require(name.empty() || !line.empty(),
-            "--coords: {} has no data set '{}' with {} values that rise or fall along the axis {}.", field.file, name,
-            axis->length(), axis->letter);
+            "{}: {} has no data set '{}' with {} values that rise or fall along the axis {}.", "coords"_option,
+            field.file, name, axis->length(), axis->letter);
   }
   return coordinates;
 }

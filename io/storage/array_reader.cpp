@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/online/sample_table.h>
 #include <whorl/io/storage/array_reader.h>
 
 #include <algorithm>
@@ -12,7 +11,7 @@ namespace {
 constexpr std::size_t most_open = 32;
 
 template <class Value>
-void make_physical(const Array& array, const Slab& slab, bool masks, std::span<Value> values) {
+void make_physical(const Array& array, const Hyperslab& slab, bool masks, std::span<Value> values) {
   for (const double fill : array.fill_values) {
     // The attribute may be wider than the values.
     const bool is_single = array.type.kind == NumberType::Kind::floating && array.type.bytes == 4;
@@ -30,19 +29,18 @@ void make_physical(const Array& array, const Slab& slab, bool masks, std::span<V
 
 }  // namespace
 
-void ArrayReader::read(const Array& array, const Slab& slab, const Values& values) {
+void ArrayReader::read(const Array& array, const Hyperslab& slab, const Values& values) {
   read_stored(array, slab, values);
   std::visit([&](auto* first) { make_physical(array, slab, masks_, std::span(first, product(counts_of(slab)))); },
              values);
 }
 
 void ArrayReader::fail_at(const Array& array, const Indices& index, const std::string& what) {
-  fail<InputError>(
-      "{} holds {} at index [{}]. Repair the data, or leave such cells out with --mask-invalid or --slice.",
-      array.title(), what, fmt::join(index, ", "));
+  fail<InputError>("{} holds {} at index [{}]. Repair the data, or leave such cells out with {} or {}.", array.title(),
+                   what, fmt::join(index, ", "), "mask-invalid"_option, "slice"_option);
 }
 
-void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& part, const Values& values,
+void ArrayReader::leave_gap(const Array& array, const Hyperslab& slab, const Hyperslab& part, const Values& values,
                             const std::string& cause) const {
   if (masks_) {
     set_to_nan(part, slab, values);
@@ -51,12 +49,12 @@ void ArrayReader::leave_gap(const Array& array, const Slab& slab, const Slab& pa
   Indices index;
   for (std::size_t axis = 0; axis < slab.size(); ++axis)
     index.push_back(slab[axis].first + part[axis].first * slab[axis].step);
-  fail<InputError>(
-      "{} has no value at index [{}]: {}. Repair the data, or leave such cells out with --mask-invalid or --slice.",
-      array.title(), fmt::join(index, ", "), cause);
+  fail<InputError>("{} has no value at index [{}]: {}. Repair the data, or leave such cells out with {} or {}.",
+                   array.title(), fmt::join(index, ", "), cause, "mask-invalid"_option, "slice"_option);
 }
 
 std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
+  if (array.in_memory) return array.in_memory;
   const std::string title = array.title() + std::string(array.nesting, '+');
   const auto find = [&] {
     return std::ranges::find(open_, title, [](const auto& entry) -> const std::string& { return entry.first; });
@@ -80,10 +78,9 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 }
 
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
-  if (is_in_memory(listed)) return open_in_memory(listed);
   Array array = stamp_of(listed.file) == listed.stamp ? listed : find_array(listed.file, listed.path);
   array.nesting = listed.nesting;
-  // It may have grown, as under a simulation that still appends to it.
+  // The array may have grown, as under a simulation that still appends to it.
   require(std::ranges::equal(array.shape, listed.shape, std::greater_equal()),
           "{} changed from {} to {} while it was in use.", array.title(), format_shape(listed.shape),
           format_shape(array.shape));

@@ -20,7 +20,7 @@ using Socket = asio::generic::stream_protocol::socket;
 
 constexpr std::size_t read_bytes = std::size_t{1} << 16;
 
-/// Says what fits into the socket without waiting.
+/// Sends as much of the text as the socket takes without blocking.
 void say_at_once(int socket, const std::string& error) {
   const std::string text = Reply::error(error).text;
   send(socket, text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -200,9 +200,9 @@ class Server {
       std::make_shared<Connection>(std::move(socket), tensor_map_, unconfirmed_, clients)->read();
       return;
     }
-    say_at_once(client,
-                fmt::format("ERR This store takes at most {} connections. Raise its --max-connections{}.",
-                            most_clients_, most_clients_ < tensor_map_.limits().connections ? " and ulimit -n" : ""));
+    say_at_once(client, fmt::format("ERR This store takes at most {} connections. Raise its {}{}.", most_clients_,
+                                    "max-connections"_option,
+                                    most_clients_ < tensor_map_.limits().connections ? " and ulimit -n" : ""));
   }
 
   TensorMap& tensor_map_;

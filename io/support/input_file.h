@@ -1,12 +1,25 @@
+// Reads byte ranges of a file, and detects when a file has changed.
 #pragma once
 
-#include <whorl/io/layouts/catalog.h>
+#include <whorl/core/shape.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
 
 namespace whorl::io::detail {
+
+/// A file's size and modification time, which show whether the file has changed.
+struct FileStamp {
+  Index bytes = 0;
+  Index modified = 0;  ///< In nanoseconds.
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// Throws an InputError unless `path` is an ordinary file.
+FileStamp stamp_of(const std::string& path);
 
 /// An ordinary file, open for reading from any thread. Every failure is an InputError that names it.
 class InputFile {
@@ -16,23 +29,21 @@ class InputFile {
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
-  static Stamp stamp_of(const std::string& path);
-
   const std::string& path() const { return path_; }
-  const Stamp& stamp() const { return stamp_; }
+  const FileStamp& stamp() const { return stamp_; }
   std::size_t size() const { return stamp_.bytes; }
 
   std::string read(std::size_t offset, std::size_t bytes) const;
   void read(std::size_t offset, std::span<std::byte> bytes) const;
-  /// Up to `bytes` from the start.
+  /// Returns the first `bytes` bytes, or the whole file if it is shorter.
   std::string head(std::size_t bytes) const { return read(0, std::min(bytes, size())); }
 
-  /// Has the system drop the file from its cache.
+  /// Asks the system to drop the file from the page cache.
   void evict() const;
 
  private:
   std::string path_;
-  Stamp stamp_;
+  FileStamp stamp_;
   int descriptor_;
 };
 

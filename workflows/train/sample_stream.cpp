@@ -150,7 +150,7 @@ std::vector<io::Sample> SampleStream::receive(Index most) {
 }
 
 void SampleStream::read_intake() {
-  const io::Intake::Tally before = std::exchange(tally_, intake_->tally());
+  const io::SampleReceiver::Tally before = std::exchange(tally_, intake_->tally());
   if (tally_.refused >= next_warning_) {
     context_.say(fmt::format("Warning: {}{}", tally_.latest_refusal,
                              tally_.refused > 1 ? fmt::format(" That makes {}.", tally_.refused) : ""));

@@ -3,6 +3,7 @@
 
 #include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
+#include <whorl/io/online/sample_receiver.h>
 #include <whorl/io/online/stream_loader.h>
 #include <whorl/io/store/store.h>
 #include <whorl/workflows/runs/train_options.h>
