@@ -94,7 +94,7 @@ def train_in_whorl(case: Case, start: Weights, ranks: int, args: argparse.Namesp
 
 
 def differences(start: Weights, ours: Result, theirs: Result) -> tuple[float, float, float]:
-    """Relative L2 of the losses and of the whole update, and the worst tensor's share of what it is allowed."""
+    """Returns the relative L2 errors of the losses and the update, and the worst tensor's error over its limit."""
     errors = {name: float((ours.weights[name] - theirs.weights[name]).norm()) for name in start}
     updates = {name: float((theirs.weights[name] - start[name]).norm()) for name in start}
     learned = [name for name in start if "running_" not in name]

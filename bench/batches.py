@@ -1,6 +1,6 @@
 """Held-out error against the global batch at equal epochs, with and without --base-batch. Prints a table.
 
-    python3 bench/batches.py ../shared/data/jet --fields u,v --axes tyx
+    python3 bench/batches.py data/jet --fields u,v --axes tyx
 
 The folder holds train.h5 and test.h5. Other flags go to `whorl train`. Each optimiser's rate is the best of a few at
 the smallest batch, by the validation loss.

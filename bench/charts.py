@@ -1,4 +1,4 @@
-"""compare.py's results as charts."""
+"""Draws compare.py's results as charts."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def draw_steps(steps: list[Json], path: Path) -> None:
 
 
 def draw_roofline(report: Json, path: Path) -> None:
-    """Kernels that multiply stand under the roofline. The others only move memory, and are set against their size."""
+    """Plots kernels that multiply under the roofline, and kernels that only move memory against their size."""
     top, bandwidth = (float(report["context"][key]) for key in ("ceiling GFLOP/s", "ceiling GB/s"))
     by_variant: dict[str, list[Json]] = {}
     for result in report["benchmarks"]:

@@ -60,7 +60,7 @@ def print_head(*names: str) -> None:
 
 
 def median_with_interval(values: list[float]) -> str:
-    """95%, from the order statistics, which assumes nothing about the noise."""
+    """Formats the median with a 95% interval from the order statistics, which assumes nothing about the noise."""
     ordered = sorted(values)
     outside = max(int(len(values) / 2 - 0.98 * math.sqrt(len(values))) - 1, 0)
     return f"{statistics.median(values):.2%} ({ordered[outside]:.2%} to {ordered[-1 - outside]:.2%})"
@@ -140,14 +140,14 @@ class Study:
             )
 
     def throughput(self) -> None:
-        """From the start of the program until it has learned from all the episodes."""
+        """Measures from the start of the program until it has learned from all the episodes."""
         print_head("Environments", "Actions a second", "Over one")
         rates = []
         for count in [1, 2, 4, 8, 16]:
             flags = ["--environments", count, "--iterations", self.args.episodes // 2, "--episodes", 2, *UNJUDGED]
             self.run("throughput", *flags)
             seconds = lines_of(self.folder / "throughput", "seconds")[-1]["seconds"]
-            rates.append(50 * (self.args.episodes + 1) / seconds)  # one more judges the untrained policy
+            rates.append(50 * (self.args.episodes + 1) / seconds)  # + 1 evaluates the untrained policy
             print_row(count, f"{rates[-1]:.0f}", f"{rates[-1] / rates[0]:.2f}")
 
     def solver(self) -> None:

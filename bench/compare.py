@@ -87,7 +87,7 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     args = parse()
-    # Here, so that --help needs no packages.
+    # Imported here, so that --help needs no packages.
     from charts import draw_roofline, draw_steps
     from reading import reader
 

@@ -1,6 +1,6 @@
 """Ratio and speed of `encode --max-error` beside ZFP and SZ3, on one thread. Prints a table.
 
-    python3 bench/compression.py run ../shared/data/jet/test.h5 --fields u,v --axes tyx
+    python3 bench/compression.py run data/jet/test.h5 --fields u,v --axes tyx
 
 The peers get each channel as one array, time included, in memory. Whorl's time is that of the whole command, with its
 files, less that of `whorl --version`; its ratio counts the whole file. ZFP keeps well within the tolerance it is given,

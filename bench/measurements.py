@@ -1,4 +1,4 @@
-"""What compare.py measures. A shared machine's speed drifts, so the two sides of a ratio take turns."""
+"""compare.py's measurements. A shared machine's speed drifts, so the two sides of a ratio are timed alternately."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def medians(steps: list[Json]) -> Json:
 
 
 def beside_pytorch(machine: Machine, step: Step, precisions: list[str]) -> list[Json]:
-    """A result for each precision: against PyTorch in the same one, and in the one that is fastest there."""
+    """Returns a result per precision, against PyTorch both in that precision and in its own fastest."""
     ours: dict[str, list[Json]] = {precision: [] for precision in precisions}
     theirs: dict[str, list[Json]] = {precision: [] for precision in precisions}
     for _ in range(machine.rounds):
@@ -101,7 +101,7 @@ def beside_pytorch(machine: Machine, step: Step, precisions: list[str]) -> list[
 
 
 def with_one_thread(machine: Machine, step: Step) -> Json:
-    """The control is a one-thread process on each core at once: what the machine allows with nothing shared."""
+    """Compares all threads with one. The control, a one-thread process on every core, shows the best scaling."""
     alone = machine._replace(threads=1)
 
     def step_ms(side: Machine) -> float:

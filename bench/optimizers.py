@@ -1,6 +1,6 @@
 """variance-sgd beside SGD with momentum and Adam: steps to a fixed held-out error.
 
-    python3 bench/optimizers.py ../shared/data/jet --steps 2000 --batch 4 --fields u,v --axes tyx
+    python3 bench/optimizers.py data/jet --steps 2000 --batch 4 --fields u,v --axes tyx
 
 The folder holds train.h5 and test.h5. Other flags go to `whorl train`. Rates are constant, and tuned with a seed of
 their own. The error to reach is the least that SGD reaches in half of --steps with that seed.
@@ -21,7 +21,7 @@ from typing import Any
 
 import program
 
-# Each with the rate from which its search starts.
+# Each optimiser, with the learning rate from which its search starts.
 OPTIMIZERS = {
     "sgd": 0.16,
     "variance-sgd": 0.32,
@@ -40,7 +40,7 @@ class Study:
     flags: tuple[object, ...]
 
     def metrics(self, *words: object) -> list[dict[str, Any]]:
-        """Empty if the run diverges."""
+        """Trains, and returns the run's metrics, which are empty if it diverges."""
         with tempfile.TemporaryDirectory() as run:
             if not program.trains(self.program, *self.flags, *words, "--out", run):
                 return []
@@ -53,7 +53,7 @@ class Study:
 
 
 def steps_to(target: float, curve: Curve) -> float:
-    """Between the two measurements that it lies between."""
+    """Returns the step at which the curve reaches `target`, interpolated between two measurements."""
     before = (0, math.inf)
     for step, error in curve:
         if error <= target:
@@ -67,7 +67,7 @@ def least_error(curve: Curve, steps: float = math.inf) -> float:
 
 
 def best_rate(rate: float, badness: Callable[[float], tuple[float, ...]]) -> float:
-    """Doubles or halves it until neither is better."""
+    """Doubles or halves the learning rate until neither change is an improvement."""
     for _ in range(12):
         better = min([rate, rate / 2, rate * 2], key=badness)
         if better == rate and badness(rate)[-1] < math.inf:

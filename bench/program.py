@@ -1,4 +1,4 @@
-"""Running `whorl` from a study."""
+"""Runs `whorl` for the scripts in this folder."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def run(program: Path, *words: object) -> subprocess.CompletedProcess[str]:
 
 
 def trains(program: Path, *words: object) -> bool:
-    """False if the run diverges."""
+    """Runs the training, and returns False if it diverges."""
     try:
         run(program, "train", *words)
     except SystemExit as failure:

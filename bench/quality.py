@@ -1,6 +1,6 @@
 """Held-out error of the default model beside patch POD's, over a range of ratios. Prints a table's rows.
 
-    python3 bench/quality.py ../shared/data/jet --ratios 4 16 64 512 --fields u,v --axes tyx
+    python3 bench/quality.py data/jet --ratios 4 16 64 512 --fields u,v --axes tyx
 
 The folder holds train.h5 and test.h5. Other flags go to `whorl train`.
 """

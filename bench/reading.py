@@ -62,7 +62,7 @@ def beside_plain_read(machine: Machine, name: str, file: Path, *flags: str) -> J
 
 
 def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
-    """With at most 256 open files. The peak is read from /proc, since a child's usage starts at its parent's."""
+    """Trains with at most 256 open files. Peak memory is read from /proc, as rusage would include the parent's."""
     command = [machine.programs / "whorl", "train", "--data", data, "--out", run, "--overwrite", "--device", "cpu"]
     words = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *map(str, command), *flags.split()]
     start, peak = time.perf_counter(), 0
@@ -102,7 +102,7 @@ def growth(machine: Machine, folder: Path) -> list[Json]:
 def reader(machine: Machine) -> Json:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # Each is several times the cache, so that chunks are decoded anew in each epoch.
+        # Each file is several times the cache, so that chunks are decoded anew in each epoch.
         plain = write_flow(folder / "plain.h5", (160, 64, 64, 64))
         packed = write_flow(folder / "gzip.h5", (160, 64, 64, 64), chunks=(1, 32, 32, 32), **GZIP)
         spanning = write_flow(folder / "spanning.h5", (160, 64, 64, 64), chunks=(10, 16, 16, 32), **GZIP)

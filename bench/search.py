@@ -1,6 +1,6 @@
 """Successive halving beside plain random search, at the same total of steps. Prints a table.
 
-    python3 bench/search.py ../shared/data/jet --fields u,v --axes tyx
+    python3 bench/search.py data/jet --fields u,v --axes tyx
 
 The folder holds train.h5 and test.h5. Other flags go to `whorl tune`. Both draw the same settings in the same order,
 and random search gets as many whole runs as halving took steps, rounded up.
@@ -35,7 +35,7 @@ def main() -> None:
     args, flags = parser.parse_known_args()
 
     def search(seed: int, trials: int, rungs: int) -> tuple[int, str]:
-        """Its total of steps, and the table's cells."""
+        """Runs one search, and returns its total of steps and its cells of the table."""
         with tempfile.TemporaryDirectory() as folder:
             case, out = Path(folder, "case.toml"), Path(folder, "search")
             case.write_text(SPACE)

@@ -1,6 +1,6 @@
 """Each surrogate task after a minute of training, beside its baselines on held-out data. Prints a table.
 
-    python bench/surrogates.py ../shared/data/jet
+    python bench/surrogates.py data/jet
 
 It also simulates two flows with `whorl-les`. The regression's target is each plane's mean square vorticity.
 """

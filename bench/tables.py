@@ -1,4 +1,4 @@
-"""compare.py's results as Markdown."""
+"""Formats compare.py's results as Markdown tables."""
 
 from __future__ import annotations
 

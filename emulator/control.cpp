@@ -1,5 +1,5 @@
 #include <whorl/emulator/control.h>
-#include <whorl/emulator/report.h>
+#include <whorl/emulator/errors.h>
 
 #include <array>
 #include <cstdlib>
@@ -11,7 +11,7 @@
 namespace whorl::emulator {
 namespace {
 
-/// The position of the variable's value among `choices`.
+/// Returns the index of the variable's value in `choices`.
 template <class T>
 T choice(const char* variable, std::initializer_list<std::string_view> choices, T otherwise) {
   const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets it meanwhile
@@ -56,7 +56,8 @@ int gpu_count() {
   return count;
 }
 
-// Few by default, since grids are sized from it and each thread costs time. The others are a T4's and an H100's.
+// The default is small, since grids are sized from this count and each thread costs time. The other choices are a T4's
+// and an H100's.
 int multiprocessor_count() {
   static const int count = std::array{2, 40, 132}[choice("WHORL_EMULATOR_MULTIPROCESSORS", {"2", "40", "132"}, 0)];
   return count;

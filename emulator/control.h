@@ -1,21 +1,21 @@
-// The emulator's switches. Each starts from its WHORL_EMULATOR_* environment variable.
+// The emulator's settings. Each takes its first value from a WHORL_EMULATOR_* environment variable.
 #pragma once
 
 #include <cstdint>
 
 namespace whorl::emulator {
 
-/// The order in which blocks, warps and lanes take their turns.
+/// The order in which blocks, warps and lanes are run.
 enum class Order : std::uint8_t { forward, reverse, shuffled };
 
 /// Whether enqueued work runs as late or as early as it may.
 enum class Streams : std::uint8_t { lazy, eager };
 
-/// Which engines cuDNN's heuristics offer. `old` is `all` from cuDNN 9.8. With `real`, the real library chooses and
-/// plans for a description of the GPU.
+/// Which engines cuDNN's heuristics offer. `old` offers the same as `all`, but as cuDNN 9.8. With `real`, the real
+/// library chooses and plans the engines from a description of the GPU.
 enum class Engines : std::uint8_t { all, fallback, none, old, real };
 
-/// Whose compute capability, shared memory and description for cuDNN the GPUs have.
+/// The GPU whose compute capability, shared memory and cuDNN description are emulated.
 enum class Model : std::uint8_t { h100, t4 };
 
 struct Settings {
@@ -26,7 +26,7 @@ struct Settings {
 
 Settings settings();
 
-/// Replaces the settings for as long as it lives. Work obeys those in force when it runs.
+/// Replaces the settings for this scope. Enqueued work obeys the settings that are in force when it runs.
 class ScopedSettings {
  public:
   explicit ScopedSettings(const Settings& replacement);

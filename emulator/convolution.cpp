@@ -16,8 +16,8 @@ using Triple = std::array<Size, 3>;
 using Lanes [[gnu::vector_size(16)]] = float;
 
 constexpr Size lanes = 4;
-constexpr Size strip = 2 * lanes;  ///< Cells that are worked on together,
-constexpr Size group = 4;          ///< for this many channels.
+constexpr Size strip = 2 * lanes;  ///< The cells that are computed together.
+constexpr Size group = 4;          ///< The channels that are computed together.
 
 Size round_up(Size count, Size multiple) { return (count + multiple - 1) / multiple * multiple; }
 Size flatten(const Triple& at, const Triple& size) { return (at[0] * size[1] + at[1]) * size[2] + at[2]; }
@@ -98,8 +98,8 @@ class Planes {
   explicit Planes(const Convolution& problem)
       : problem_(problem), channels_(problem.x.size[1]), filters_(problem.y.size[1]) {
     for (int axis = 0; axis < 3; ++axis) {
-      const Size reach = (space_of(problem.w)[axis] - 1) * problem.dilation[axis];
-      grid_[axis] = space_of(problem.y)[axis] + reach / problem.stride[axis];
+      const Size run_until = (space_of(problem.w)[axis] - 1) * problem.dilation[axis];
+      grid_[axis] = space_of(problem.y)[axis] + run_until / problem.stride[axis];
       phases_ *= problem.stride[axis];
     }
     for_each_cell(space_of(problem.w), [&](const Triple& tap) {
@@ -179,7 +179,7 @@ class Planes {
   }
 
  private:
-  /// Where a cell of the padded x lies among its channel's planes.
+  /// Returns the offset of a cell of the padded x within its channel's planes.
   struct Place {
     Size phase = 0;
     Size cell = 0;

@@ -1,4 +1,4 @@
-// The arithmetic of the stand-in cuDNN engine. It shares nothing with Whorl's kernels.
+// The convolution behind the emulated cuDNN engines. It shares no code with Whorl's kernels, so it can check them.
 #pragma once
 
 #include <array>
@@ -6,7 +6,7 @@
 
 namespace whorl::emulator {
 
-/// Samples (or filters), channels, depth, height and width, with any strides.
+/// A strided tensor with the axes samples (or filters), channels, depth, height and width.
 struct Operand {
   std::array<std::int64_t, 5> size{};
   std::array<std::int64_t, 5> stride{};
@@ -23,7 +23,8 @@ struct Convolution {
   Operand y;
   std::array<std::int64_t, 3> stride{};
   std::array<std::int64_t, 3> dilation{};
-  std::array<std::int64_t, 3> padding{};  ///< Before each axis. What follows is in the size of y.
+  /// The padding before each axis. The size of y implies the padding after it.
+  std::array<std::int64_t, 3> padding{};
   float alpha = 1;
   float beta = 0;
 };

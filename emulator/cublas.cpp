@@ -1,7 +1,7 @@
 // The part of cuBLAS that Whorl calls.
 #include <cublas_v2.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/memory.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/streams.h>
 
 #include <algorithm>

@@ -1,13 +1,13 @@
 // cuDNN's graph API. The real library creates every descriptor, and checks tensors, convolutions, operations, graphs
-// and variant packs, which it can do without a driver. The rest needs a GPU, and is played here,
-// or with `Engines::real` is left to the library too, which then gets a description of the GPU in place of a handle.
-// Where the real library is absent, as in the labs, no graph is supported, so Whorl's own convolutions run.
+// and variant packs, which it can do without a driver. The rest needs a GPU, and is emulated here. With `Engines::real`
+// the library also chooses and plans the engines, from a description of the GPU. Where the real library is absent, as
+// in the labs, no graph is supported, so Whorl's own convolutions run.
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <whorl/emulator/control.h>
 #include <whorl/emulator/cudnn_engines.h>
 #include <whorl/emulator/cudnn_gpus.h>
-#include <whorl/emulator/report.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/streams.h>
 
 #include <algorithm>
@@ -25,7 +25,7 @@ struct cudnnContext {
 
 namespace {
 
-/// Null if it is absent.
+/// Returns the real cuDNN library, or null if it is absent.
 void* real_library() {
   static void* const library = []() -> void* {
     const char* chosen = std::getenv("WHORL_EMULATOR_CUDNN_LIBRARY");  // NOLINT(concurrency-mt-unsafe): none sets it
@@ -48,7 +48,7 @@ void* real_symbol(const char* name) {
 
 class Records {
  public:
-  std::shared_ptr<Record>& operator[](cudnnBackendDescriptor_t descriptor) {
+  std::shared_ptr<DescriptorState>& operator[](cudnnBackendDescriptor_t descriptor) {
     const std::scoped_lock lock(mutex_);
     return records_[descriptor];
   }
@@ -59,7 +59,7 @@ class Records {
 
  private:
   std::mutex mutex_;
-  std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>> records_;
+  std::map<cudnnBackendDescriptor_t, std::shared_ptr<DescriptorState>> records_;
 };
 
 Records& records() {
@@ -67,8 +67,8 @@ Records& records() {
   return *instance;
 }
 
-Record& record_of(cudnnBackendDescriptor_t descriptor) {
-  const std::shared_ptr<Record>& record = records()[descriptor];
+DescriptorState& record_of(cudnnBackendDescriptor_t descriptor) {
+  const std::shared_ptr<DescriptorState>& record = records()[descriptor];
   if (!record) fault("A cuDNN descriptor was used that does not exist.");
   return *record;
 }
@@ -91,7 +91,7 @@ std::size_t size_of(cudnnBackendAttributeType_t type) {
 }
 
 /// The real library cannot take the emulator's handles and configurations, so their attributes are checked here.
-cudnnStatus_t check_attribute(cudnnBackendDescriptor_t descriptor, Record::Attribute attribute,
+cudnnStatus_t check_attribute(cudnnBackendDescriptor_t descriptor, DescriptorState::Attribute attribute,
                               cudnnBackendAttributeType_t type, std::int64_t count, const void* values) {
   const auto expect = [&](cudnnBackendDescriptorType_t owner, cudnnBackendAttributeType_t expected) {
     const bool right = record_of(descriptor).type == owner && type == expected && count == 1;
@@ -120,7 +120,7 @@ cudnnStatus_t finalize_in_library(cudnnBackendDescriptor_t descriptor) {
 cudnnStatus_t finalize_for_model([[maybe_unused]] cudnnBackendDescriptor_t descriptor) {
 #if CUDNN_VERSION >= 90800
   static void* const gpu = [] {
-    // Held open, since cuDNN would load it afresh for each plan, which takes longer than planning.
+    // This stays open, or cuDNN would load it afresh for each plan, which takes longer than planning.
     const std::string nvrtc = "libnvrtc.so." + std::to_string(CUDART_VERSION / 1000);
     if (dlopen(std::filesystem::path(WHORL_CUDNN_LIBRARY).replace_filename(nvrtc).c_str(), RTLD_LAZY) == nullptr)
       dlopen(nvrtc.c_str(), RTLD_LAZY);
@@ -145,7 +145,7 @@ cudnnStatus_t finalize_for_model([[maybe_unused]] cudnnBackendDescriptor_t descr
 }
 
 cudnnStatus_t finalize_heuristics(cudnnBackendDescriptor_t descriptor) {
-  Record& heuristics = record_of(descriptor);
+  DescriptorState& heuristics = record_of(descriptor);
   const auto graph = heuristics.parts.find(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   if (graph == heuristics.parts.end() || !heuristics.values.contains(CUDNN_ATTR_ENGINEHEUR_MODE) ||
       graph->second->value<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE) == nullptr) {
@@ -156,7 +156,7 @@ cudnnStatus_t finalize_heuristics(cudnnBackendDescriptor_t descriptor) {
 }
 
 cudnnStatus_t finalize_plan(cudnnBackendDescriptor_t descriptor) {
-  Record& plan = record_of(descriptor);
+  DescriptorState& plan = record_of(descriptor);
   const auto configuration = plan.parts.find(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
   if (configuration == plan.parts.end() || configuration->second->type != CUDNN_BACKEND_ENGINECFG_DESCRIPTOR ||
       !configuration->second->operation || plan.value<cudnnHandle_t>(CUDNN_ATTR_EXECUTION_PLAN_HANDLE) == nullptr) {
@@ -170,8 +170,8 @@ cudnnStatus_t finalize_plan(cudnnBackendDescriptor_t descriptor) {
                                           &count, &plan.workspace_bytes);
   }
   plan.workspace_bytes = workspace_bytes(*configuration->second);
-  const bool flawed = configuration->second->engine.flaw == Engine::Flaw::never_finalizes;
-  return flawed ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+  const bool is_defective = configuration->second->engine.defect == Engine::Defect::never_finalizes;
+  return is_defective ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
 }
 
 /// The arguments of one cudnnBackendGetAttribute.
@@ -190,25 +190,25 @@ struct Query {
 
   /// Fills the caller's descriptors, one for each engine.
   cudnnStatus_t answer(cudnnBackendDescriptorType_t kind, const std::vector<Engine>& engines,
-                       const std::shared_ptr<const Record>& operation) const {
+                       const std::shared_ptr<const DescriptorState>& operation) const {
     if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return refuse("A cuDNN attribute was read as the wrong type.");
     const std::int64_t filled = report(std::ssize(engines));
     if (limit == 0 && count != nullptr) ++*count;  // the real library's count is only an upper bound, too
     for (std::int64_t i = 0; i < filled; ++i) {
-      Record& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
+      DescriptorState& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
       if (target.type != kind) return refuse("cuDNN was given the wrong kind of descriptor to fill.");
       target = {.type = kind, .finalized = true, .engine = engines[i], .operation = operation};
     }
     return CUDNN_STATUS_SUCCESS;
   }
 
-  /// Has the real library answer, and records any descriptors that it fills as the real library's.
-  cudnnStatus_t pass_on(cudnnBackendDescriptor_t descriptor, Record::Attribute attribute,
-                        const std::shared_ptr<const Record>& operation) const {
+  /// Forwards the query to the real library, and records the descriptors that it fills as real.
+  cudnnStatus_t pass_on(cudnnBackendDescriptor_t descriptor, DescriptorState::Attribute attribute,
+                        const std::shared_ptr<const DescriptorState>& operation) const {
     const cudnnStatus_t status = REAL(cudnnBackendGetAttribute)(descriptor, attribute, type, limit, count, values);
     if (status != CUDNN_STATUS_SUCCESS || type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return status;
     for (std::int64_t i = 0; i < std::min(limit, *count); ++i) {
-      Record& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
+      DescriptorState& target = record_of(static_cast<cudnnBackendDescriptor_t*>(values)[i]);
       target = {.type = target.type, .finalized = true, .engine = {.is_real = true}, .operation = operation};
     }
     return status;
@@ -249,13 +249,14 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBackendDescriptor_t* descriptor) {
   if (real_library() == nullptr) {
-    const auto record = std::make_shared<Record>(Record{.type = type});
+    const auto record = std::make_shared<DescriptorState>(DescriptorState{.type = type});
     *descriptor = record.get();
     records()[*descriptor] = record;
     return CUDNN_STATUS_SUCCESS;
   }
   const cudnnStatus_t status = REAL(cudnnBackendCreateDescriptor)(type, descriptor);
-  if (status == CUDNN_STATUS_SUCCESS) records()[*descriptor] = std::make_shared<Record>(Record{.type = type});
+  if (status == CUDNN_STATUS_SUCCESS)
+    records()[*descriptor] = std::make_shared<DescriptorState>(DescriptorState{.type = type});
   return status;
 }
 
@@ -266,7 +267,7 @@ cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)
 
 cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
                                        cudnnBackendAttributeType_t type, std::int64_t count, const void* values) {
-  Record& record = record_of(descriptor);
+  DescriptorState& record = record_of(descriptor);
   if (record.finalized) return refuse("A cuDNN descriptor was changed after it had been finalised.");
   const cudnnStatus_t status = check_attribute(descriptor, attribute, type, count, values);
   if (status != CUDNN_STATUS_SUCCESS) return status;
@@ -275,7 +276,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudn
   }
   if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     record.parts[attribute] =
-        std::make_shared<Record>(record_of(*static_cast<const cudnnBackendDescriptor_t*>(values)));
+        std::make_shared<DescriptorState>(record_of(*static_cast<const cudnnBackendDescriptor_t*>(values)));
   } else {
     const auto* bytes = static_cast<const char*>(values);
     record.values[attribute].assign(bytes, bytes + count * size_of(type));
@@ -284,7 +285,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudn
 }
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
-  Record& record = record_of(descriptor);
+  DescriptorState& record = record_of(descriptor);
   cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
   switch (record.type) {
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: status = finalize_heuristics(descriptor); break;
@@ -298,7 +299,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
 cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
                                        cudnnBackendAttributeType_t type, std::int64_t limit, std::int64_t* count,
                                        void* values) {
-  const Record& record = record_of(descriptor);
+  const DescriptorState& record = record_of(descriptor);
   if (!record.finalized) return CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
   const Query query{type, limit, count, values};
   if (record.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR && attribute == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
@@ -325,8 +326,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan_descriptor,
                                   cudnnBackendDescriptor_t pack_descriptor) {
-  const Record& plan = record_of(plan_descriptor);
-  const Record& pack = record_of(pack_descriptor);
+  const DescriptorState& plan = record_of(plan_descriptor);
+  const DescriptorState& pack = record_of(pack_descriptor);
   if (plan.type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR || !plan.finalized ||
       pack.type != CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR || !pack.finalized) {
     return refuse("cudnnBackendExecute needs a finalised plan and a finalised variant pack.");

@@ -2,8 +2,8 @@
 #include <whorl/emulator/control.h>
 #include <whorl/emulator/convolution.h>
 #include <whorl/emulator/cudnn_engines.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/memory.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/streams.h>
 
 #include <algorithm>
@@ -12,14 +12,14 @@
 namespace whorl::emulator {
 namespace {
 
-using Flaw = Engine::Flaw;
+using Defect = Engine::Defect;
 
 struct Attributes {
   Convolution::Result result;
-  Record::Attribute x, w, y, window, alpha, beta;
+  DescriptorState::Attribute x, w, y, window, alpha, beta;
 };
 
-const Attributes* attributes_of(const Record& operation) {
+const Attributes* attributes_of(const DescriptorState& operation) {
   static constexpr Attributes forward{Convolution::Result::y,
                                       CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
                                       CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
@@ -49,9 +49,10 @@ const Attributes* attributes_of(const Record& operation) {
   }
 }
 
-/// Reads one number an axis, and gives a plane the depth axis that it lacks.
+/// Reads one number per axis. A two-dimensional problem gets `depth` for the axis that it lacks.
 template <std::size_t axes>
-std::array<std::int64_t, axes> read_axes(const Record& record, Record::Attribute attribute, std::int64_t depth) {
+std::array<std::int64_t, axes> read_axes(const DescriptorState& record, DescriptorState::Attribute attribute,
+                                         std::int64_t depth) {
   auto numbers = record.list<std::int64_t>(attribute);
   if (numbers.size() + 1 == axes) numbers.insert(numbers.end() - 2, depth);
   std::array<std::int64_t, axes> result{};
@@ -59,13 +60,13 @@ std::array<std::int64_t, axes> read_axes(const Record& record, Record::Attribute
   return result;
 }
 
-Operand read_operand(const Record& tensor) {
+Operand read_operand(const DescriptorState& tensor) {
   return {.size = read_axes<5>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, 1),
           .stride = read_axes<5>(tensor, CUDNN_ATTR_TENSOR_STRIDES, 0)};
 }
 
-Convolution read_convolution(const Record& operation, const Attributes& names) {
-  const Record& window = operation.part(names.window);
+Convolution read_convolution(const DescriptorState& operation, const Attributes& names) {
+  const DescriptorState& window = operation.part(names.window);
   return {.result = names.result,
           .x = read_operand(operation.part(names.x)),
           .w = read_operand(operation.part(names.w)),
@@ -77,16 +78,18 @@ Convolution read_convolution(const Record& operation, const Attributes& names) {
           .beta = operation.value(names.beta, 0.0F)};
 }
 
-cudnnDataType_t type_of(const Record& tensor) { return tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE); }
+cudnnDataType_t type_of(const DescriptorState& tensor) {
+  return tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE);
+}
 
-/// An ungrouped cross-correlation of planes or volumes, all in float32 or all in bfloat16.
-bool is_emulated(const Record& operation) {
+/// Returns whether the operation is an ungrouped cross-correlation in 2D or 3D, all in float32 or all in bfloat16.
+bool is_emulated(const DescriptorState& operation) {
   const Attributes* names = attributes_of(operation);
   if (names == nullptr) return false;
   const cudnnDataType_t type = type_of(operation.part(names->x));
   if (type != CUDNN_DATA_FLOAT && type != CUDNN_DATA_BFLOAT16) return false;
   if (type != type_of(operation.part(names->w)) || type != type_of(operation.part(names->y))) return false;
-  const Record& window = operation.part(names->window);
+  const DescriptorState& window = operation.part(names->window);
   const Convolution convolution = read_convolution(operation, *names);
   return window.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT &&
          window.value<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
@@ -128,8 +131,8 @@ void compute_rounded(Convolution convolution, bool is_bfloat16) {
                  [](float value) { return Bfloat16(value); });
 }
 
-/// Gives the operand the address that the pack holds for the tensor's id, and says whether that can be used.
-bool bind(Operand& operand, const Record& tensor, const Record& pack, int gpu) {
+/// Gives the operand the address that the variant pack holds for the tensor's id. Returns whether the address is valid.
+bool bind(Operand& operand, const DescriptorState& tensor, const DescriptorState& pack, int gpu) {
   const auto ids = pack.list<std::int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   const auto pointers = pack.list<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
   const std::size_t position =
@@ -142,41 +145,41 @@ bool bind(Operand& operand, const Record& tensor, const Record& pack, int gpu) {
 
 }  // namespace
 
-std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t mode) {
+std::vector<Engine> engines_for(const DescriptorState& operation, cudnnBackendHeurMode_t mode) {
   const Engines offered = settings().engines;
   if (offered == Engines::none || !is_emulated(operation)) return {};
   std::vector<Engine> engines{
-      {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, Flaw::wrong_results},
-      {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, Flaw::wrong_results},
-      {{CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}, Flaw::wrong_results},
-      {{CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4}, Flaw::wrong_results},
-      {{CUDNN_NUMERICAL_NOTE_FFT}, Flaw::wrong_results},
-      {{}, Flaw::never_finalizes},
-      {{}, Flaw::huge_workspace}};
+      {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, Defect::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, Defect::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}, Defect::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4}, Defect::wrong_results},
+      {{CUDNN_NUMERICAL_NOTE_FFT}, Defect::wrong_results},
+      {{}, Defect::never_finalizes},
+      {{}, Defect::huge_workspace}};
   for (std::size_t i = 0; i < engines.size(); ++i) engines[i].index = 1 + static_cast<std::int64_t>(i);
-  engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::wrong_results, 0});
+  engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Defect::wrong_results, 0});
   if (offered != Engines::fallback || mode == CUDNN_HEUR_MODE_FALLBACK) {
     // As in the real lists, an engine's configurations may all stand before the next engine.
-    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Flaw::none, 10});
-    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::never_finalizes, 11});
-    engines.insert(engines.end(), 2, {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::none, 11});
-    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Flaw::none, 12});
+    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, Defect::none, 10});
+    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Defect::never_finalizes, 11});
+    engines.insert(engines.end(), 2, {{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Defect::none, 11});
+    engines.push_back({{CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, Defect::none, 12});
   }
   return engines;
 }
 
-std::int64_t workspace_bytes(const Record& configuration) {
-  if (configuration.engine.flaw == Flaw::huge_workspace) return 8 * gpu_capacity;
-  // It differs from one problem to the next, so that another plan's figure will not do.
-  const Record& operation = *configuration.operation;
+std::int64_t workspace_bytes(const DescriptorState& configuration) {
+  if (configuration.engine.defect == Defect::huge_workspace) return 8 * gpu_capacity;
+  // The size differs between problems, so that reusing another plan's workspace size is caught.
+  const DescriptorState& operation = *configuration.operation;
   std::int64_t bytes = sizeof(float);
   for (const std::int64_t size : read_convolution(operation, *attributes_of(operation)).w.size) bytes *= size;
   return bytes;
 }
 
-cudnnStatus_t execute(const Record& plan, const Record& pack, int gpu, cudaStream_t stream) {
-  const Record& configuration = plan.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
-  const Record& operation = *configuration.operation;
+cudnnStatus_t execute(const DescriptorState& plan, const DescriptorState& pack, int gpu, cudaStream_t stream) {
+  const DescriptorState& configuration = plan.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const DescriptorState& operation = *configuration.operation;
   const Attributes& names = *attributes_of(operation);
   Convolution convolution = read_convolution(operation, names);
   if (!bind(convolution.x, operation.part(names.x), pack, gpu) ||
@@ -191,7 +194,7 @@ cudnnStatus_t execute(const Record& plan, const Record& pack, int gpu, cudaStrea
     explain("A cuDNN plan was not given the " + std::to_string(bytes) + " bytes of workspace that it asked for.");
     return CUDNN_STATUS_BAD_PARAM;
   }
-  if (configuration.engine.flaw == Flaw::wrong_results) convolution.alpha = std::numeric_limits<float>::quiet_NaN();
+  if (configuration.engine.defect == Defect::wrong_results) convolution.alpha = std::numeric_limits<float>::quiet_NaN();
   const bool is_bfloat16 = type_of(operation.part(names.x)) == CUDNN_DATA_BFLOAT16;
   const bool rounds =
       is_bfloat16 || std::ranges::count(configuration.engine.notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;

@@ -1,4 +1,4 @@
-// The engines that the emulator offers in place of cuDNN's, and how they read a graph.
+// The engines that the emulator offers in place of cuDNN's, and how they run an operation graph.
 #pragma once
 
 #include <cudnn.h>
@@ -13,16 +13,17 @@
 namespace whorl::emulator {
 
 struct Engine {
-  enum class Flaw : std::uint8_t { none, wrong_results, never_finalizes, huge_workspace };
+  /// A defect that is planted in an engine, to test that Whorl avoids such engines.
+  enum class Defect : std::uint8_t { none, wrong_results, never_finalizes, huge_workspace };
 
   std::vector<cudnnBackendNumericalNote_t> notes;
-  Flaw flaw = Flaw::none;
+  Defect defect = Defect::none;
   std::int64_t index = 0;
-  bool is_real = false;  ///< The real library offered it, and answers for it.
+  bool is_real = false;  ///< The real library offered this engine, and answers queries about it.
 };
 
-/// What a descriptor has been told, kept beside the real one.
-struct Record {
+/// The attributes that were set on a cuDNN descriptor, kept beside the real descriptor.
+struct DescriptorState {
   using Attribute = cudnnBackendAttributeName_t;
 
   template <class T>
@@ -38,26 +39,26 @@ struct Record {
     const std::vector<T> all = list<T>(attribute);
     return all.empty() ? otherwise : all.front();
   }
-  const Record& part(Attribute attribute) const { return *parts.at(attribute); }
+  const DescriptorState& part(Attribute attribute) const { return *parts.at(attribute); }
 
   cudnnBackendDescriptorType_t type{};
   bool finalized = false;
   std::map<Attribute, std::vector<char>> values;
-  std::map<Attribute, std::shared_ptr<const Record>> parts;
+  std::map<Attribute, std::shared_ptr<const DescriptorState>> parts;
 
-  // In a configuration or an engine that came from the heuristics:
+  // These two are set for an engine or a configuration that came from the heuristics.
   Engine engine;
-  std::shared_ptr<const Record> operation;
+  std::shared_ptr<const DescriptorState> operation;
 
-  std::int64_t workspace_bytes = 0;  ///< Of a plan.
+  std::int64_t workspace_bytes = 0;  ///< Set for an execution plan.
 };
 
-/// Those that a caller must pass over come first.
-std::vector<Engine> engines_for(const Record& operation, cudnnBackendHeurMode_t mode);
+/// Returns the heuristics' list of engines. The engines that a caller must reject come first.
+std::vector<Engine> engines_for(const DescriptorState& operation, cudnnBackendHeurMode_t mode);
 
-std::int64_t workspace_bytes(const Record& configuration);
+std::int64_t workspace_bytes(const DescriptorState& configuration);
 
 /// Checks the operands in the variant pack, and enqueues the plan's operation.
-cudnnStatus_t execute(const Record& plan, const Record& pack, int gpu, cudaStream_t stream);
+cudnnStatus_t execute(const DescriptorState& plan, const DescriptorState& pack, int gpu, cudaStream_t stream);
 
 }  // namespace whorl::emulator

@@ -1,5 +1,5 @@
-// What cuDNN takes in place of a handle where there is no GPU. It needs every key. The values were typed in, and have
-// not been compared with what cuDNN writes on real cards.
+// The device properties that cuDNN accepts in place of a handle where there is no GPU. cuDNN needs every key. The
+// values were typed in, and have not been compared with what cuDNN writes on real cards.
 #pragma once
 
 #include <whorl/emulator/control.h>

@@ -1,4 +1,4 @@
-// For Whorl's own use: what nvcc gives a .cu file, for a host compiler. The build includes it in front of each one.
+// Internal: nvcc's built-ins, for a host compiler. The build includes this header in front of every .cu file.
 #pragma once
 
 #define WHORL_EMULATED
@@ -18,12 +18,13 @@ namespace whorl::emulator {
 void launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> body, const void* kernel = nullptr,
             std::size_t shared_bytes = 0);
 
+/// Implements __syncthreads. `source_line` tells one barrier from another.
 void wait_for_block(int source_line);
 
-/// Waits for the lanes in `mask`, and returns the bits that lane `source` brought.
+/// Waits for the lanes in `mask`, and returns the `bits` that lane `source` passed.
 std::uint64_t exchange(unsigned mask, std::uint64_t bits, int source);
 
-/// The running thread's place in its warp.
+/// Returns the running thread's index in its warp.
 int lane();
 
 template <class T>
@@ -41,7 +42,7 @@ T shuffle(unsigned mask, T value, int source) {
 // The names below are CUDA's.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
-// One block runs at a time, so a static will do. The tag is how shared_memory.cpp finds it.
+// One block runs at a time, so a static variable serves as shared memory. shared_memory.cpp finds it by the tag.
 #undef __shared__
 #define __shared__ static __attribute__((used, abi_tag("emulated_shared")))
 #undef __launch_bounds__
@@ -77,7 +78,7 @@ T __shfl_xor_sync(unsigned mask, T value, int flipped, int width = warpSize) {
   return whorl::emulator::shuffle(mask, value, source < (lane & -width) + width ? source : lane);
 }
 
-// Declared as C23 does, so that they agree with a C library that has them.
+// These are declared as in C23, so that they agree with a C library that has them.
 extern "C" inline float rsqrtf(float x) noexcept { return 1 / std::sqrt(x); }
 extern "C" inline double rsqrt(double x) noexcept { return 1 / std::sqrt(x); }
 

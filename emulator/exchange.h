@@ -1,3 +1,4 @@
+// The MPI messages behind one group of NCCL calls.
 #pragma once
 
 #include <mpi.h>
@@ -9,7 +10,7 @@
 
 namespace whorl::emulator {
 
-/// The MPI messages behind one group of NCCL calls. Between two ranks they pair off in the order given.
+/// Sends and receives between two ranks are matched in the order in which they were added.
 class Exchange {
  public:
   using Bytes = std::vector<std::byte>;
@@ -17,18 +18,19 @@ class Exchange {
   /// A rank that talks only to itself needs no MPI.
   Exchange(MPI_Comm communicator, int rank) : communicator_(communicator), rank_(rank) {}
 
-  /// `kind` must be the same at both ends. A send ends only once it is being received, as NCCL's large ones do.
+  /// `kind` must be the same at both ends. Like a large NCCL send, this completes only once the peer is receiving it.
   void send(int peer, int kind, const void* data, std::size_t bytes);
 
-  /// The result is filled by the time that `poll` returns true. It is NaN if the two ends disagree.
+  /// Returns a buffer that is filled by the time `poll` returns true. It holds NaN if the two ends disagree.
   const Bytes& receive(int peer, int kind, std::size_t bytes);
 
-  /// Makes progress without blocking, and says whether all messages have ended.
+  /// Makes progress without blocking, and returns whether all messages have completed.
   bool poll();
 
+  /// Stops waiting for the messages that are still in flight.
   void abandon();
 
-  /// How the two ends of a message disagreed, if they did.
+  /// Describes how the two ends of a message disagreed. The text is empty if they did not.
   const std::string& mismatch() const { return mismatch_; }
 
  private:
@@ -36,7 +38,7 @@ class Exchange {
     int peer = 0;
     int kind = 0;
     Bytes bytes;
-    Bytes rejected;  ///< Takes what arrives if it is not what was expected.
+    Bytes rejected;  ///< Receives a message whose kind or size is not the expected one.
     bool matched = false;
     MPI_Request request = MPI_REQUEST_NULL;
   };

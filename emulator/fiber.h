@@ -1,3 +1,4 @@
+// Fibers (stackful coroutines), on which the threads of a CUDA block wait at barriers.
 #pragma once
 
 #include <boost/context/fiber.hpp>
@@ -6,13 +7,13 @@
 
 namespace whorl::emulator {
 
-/// A stack on which a function that never returns takes turns with its caller. AddressSanitizer is told of each switch.
+/// Runs a function that never returns on a stack of its own. AddressSanitizer is told of each switch of stacks.
 class Fiber {
  public:
   explicit Fiber(void (*function)(Fiber&));
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
-  ~Fiber() = delete;  // it would have to unwind the function
+  ~Fiber() = delete;  // destroying a fiber would have to unwind its function
 
   /// Runs the function until it suspends.
   void resume();

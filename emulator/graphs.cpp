@@ -1,5 +1,5 @@
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/graphs.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/streams.h>
 
 #include <algorithm>
@@ -11,14 +11,15 @@
 using namespace whorl::emulator;
 
 struct CUgraph_st {
-  /// Enqueues on its lane's stream. Marks are the points that this launch has recorded so far.
+  /// A captured call on one of the graph's streams, its branch. `events` holds the points that the launch has recorded
+  /// so far.
   struct Node {
-    std::size_t lane;
-    std::function<void(cudaStream_t, std::vector<Point>& marks)> enqueue;
+    std::size_t branch;
+    std::function<void(cudaStream_t, std::vector<StreamPoint>& events)> enqueue;
   };
   std::vector<Node> nodes;
   std::vector<std::shared_ptr<void>> retained;
-  std::size_t lanes = 1;  ///< The first is the stream on which the capture began.
+  std::size_t branches = 1;  ///< Branch 0 is the stream on which the capture began.
 };
 
 struct CUgraphExec_st {
@@ -29,16 +30,16 @@ struct CUgraphExec_st {
 namespace whorl::emulator {
 namespace {
 
-/// How many of each lane's calls are known to be done.
-using Knowledge = std::map<std::size_t, std::size_t>;
+/// For each branch, how many of its calls are known to have completed.
+using VectorClock = std::map<std::size_t, std::size_t>;
 
 struct Capture {
-  std::size_t lane_of(cudaStream_t stream) const { return std::ranges::find(streams, stream) - streams.begin(); }
+  std::size_t branch_of(cudaStream_t stream) const { return std::ranges::find(streams, stream) - streams.begin(); }
 
   std::uint64_t id;
   std::vector<cudaStream_t> streams;
-  std::vector<Knowledge> of_lanes{1};
-  std::vector<Knowledge> of_marks;
+  std::vector<VectorClock> branch_clocks{1};
+  std::vector<VectorClock> event_clocks;
   CUgraph_st graph;
 };
 
@@ -48,7 +49,7 @@ thread_local std::unique_ptr<Capture> current;
 
 bool thread_is_capturing() { return current != nullptr; }
 
-bool is_captured(cudaStream_t stream) { return current && current->lane_of(stream) < current->streams.size(); }
+bool is_captured(cudaStream_t stream) { return current && current->branch_of(stream) < current->streams.size(); }
 
 cudaError_t begin_capture(cudaStream_t stream) {
   static std::atomic<std::uint64_t> captures = 0;
@@ -61,46 +62,46 @@ cudaError_t end_capture(cudaStream_t stream, cudaGraph_t* graph) {
   *graph = nullptr;
   if (!current || current->streams[0] != stream) return cudaErrorStreamCaptureUnmatched;
   const std::unique_ptr<Capture> ended = std::move(current);
-  for (std::size_t lane = 1; lane < ended->streams.size(); ++lane) {
-    if (ended->of_lanes[0][lane] == ended->of_lanes[lane][lane]) continue;
+  for (std::size_t branch = 1; branch < ended->streams.size(); ++branch) {
+    if (ended->branch_clocks[0][branch] == ended->branch_clocks[branch][branch]) continue;
     explain("A capture ended without waiting for a stream that had joined it.");
     return cudaErrorStreamCaptureUnjoined;
   }
-  ended->graph.lanes = ended->streams.size();
+  ended->graph.branches = ended->streams.size();
   *graph = new CUgraph_st(std::move(ended->graph));
   return cudaSuccess;
 }
 
 void capture_call(cudaStream_t stream, std::function<void(cudaStream_t)> enqueue) {
-  const std::size_t lane = current->lane_of(stream);
-  ++current->of_lanes[lane][lane];
-  current->graph.nodes.push_back({lane, [enqueue = std::move(enqueue)](cudaStream_t on, auto&) { enqueue(on); }});
+  const std::size_t branch = current->branch_of(stream);
+  ++current->branch_clocks[branch][branch];
+  current->graph.nodes.push_back({branch, [enqueue = std::move(enqueue)](cudaStream_t on, auto&) { enqueue(on); }});
 }
 
 void capture_retain(std::shared_ptr<void> object) { current->graph.retained.push_back(std::move(object)); }
 
-Mark capture_mark(cudaStream_t stream) {
-  const std::size_t lane = current->lane_of(stream);
-  current->of_marks.push_back(current->of_lanes[lane]);
-  current->graph.nodes.push_back({lane, [](cudaStream_t on, auto& marks) { marks.push_back(end_of(on)); }});
-  return {.capture = current->id, .number = current->of_marks.size() - 1};
+CapturedEvent capture_event(cudaStream_t stream) {
+  const std::size_t branch = current->branch_of(stream);
+  current->event_clocks.push_back(current->branch_clocks[branch]);
+  current->graph.nodes.push_back({branch, [](cudaStream_t on, auto& events) { events.push_back(end_of(on)); }});
+  return {.capture = current->id, .number = current->event_clocks.size() - 1};
 }
 
-cudaError_t capture_wait(cudaStream_t stream, Mark mark) {
-  if (!current || mark.capture != current->id) {
+cudaError_t capture_wait(cudaStream_t stream, CapturedEvent event) {
+  if (!current || event.capture != current->id) {
     explain("A stream waited for an event across the boundary of a capture.");
     return cudaErrorStreamCaptureIsolation;
   }
   if (!is_captured(stream)) {
     current->streams.push_back(stream);
-    current->of_lanes.emplace_back();
+    current->branch_clocks.emplace_back();
   }
-  const std::size_t lane = current->lane_of(stream);
-  for (const auto& [other, calls] : current->of_marks[mark.number]) {
-    current->of_lanes[lane][other] = std::max(current->of_lanes[lane][other], calls);
+  const std::size_t branch = current->branch_of(stream);
+  for (const auto& [other, calls] : current->event_clocks[event.number]) {
+    current->branch_clocks[branch][other] = std::max(current->branch_clocks[branch][other], calls);
   }
   current->graph.nodes.push_back(
-      {lane, [mark](cudaStream_t on, auto& marks) { enqueue_wait(on, marks[mark.number]); }});
+      {branch, [event](cudaStream_t on, auto& events) { enqueue_wait(on, events[event.number]); }});
   return cudaSuccess;
 }
 
@@ -117,9 +118,9 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   if (gpu_of(stream) != executable->gpu) return cudaErrorInvalidResourceHandle;
   std::vector<cudaStream_t> streams{stream};
-  while (streams.size() < executable->graph.lanes) streams.push_back(create_stream(executable->gpu));
-  std::vector<Point> marks;
-  for (const CUgraph_st::Node& node : executable->graph.nodes) node.enqueue(streams[node.lane], marks);
+  while (streams.size() < executable->graph.branches) streams.push_back(create_stream(executable->gpu));
+  std::vector<StreamPoint> events;
+  for (const CUgraph_st::Node& node : executable->graph.nodes) node.enqueue(streams[node.branch], events);
   std::for_each(streams.begin() + 1, streams.end(), destroy_stream);
   return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-// Stream capture. A graph is the list of calls that were made, and a launch makes them again on streams of its own.
+// Stream capture. A graph is the list of the captured calls, and a launch replays them on streams of its own.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,8 +10,8 @@
 namespace whorl::emulator {
 
 /// An event that was recorded during a capture.
-struct Mark {
-  std::uint64_t capture = 0;  ///< 0 for none.
+struct CapturedEvent {
+  std::uint64_t capture = 0;  ///< The capture's id, or 0 if the event was not captured.
   std::size_t number = 0;
 };
 
@@ -19,15 +19,15 @@ bool thread_is_capturing();
 bool is_captured(cudaStream_t stream);
 
 cudaError_t begin_capture(cudaStream_t stream);
-/// Fails if the stream has not waited for all work on those that joined it.
+/// Fails unless the stream has waited for all work on the other streams that joined the capture.
 cudaError_t end_capture(cudaStream_t stream, cudaGraph_t* graph);
 
-/// `enqueue` is called at each launch, with the stream that then stands for this one.
+/// Adds a node to the graph. Each launch calls `enqueue` with the stream that replays `stream`.
 void capture_call(cudaStream_t stream, std::function<void(cudaStream_t)> enqueue);
-/// The graph, and each executable made from it, shares `object` until it is destroyed: CUDA's user objects.
+/// Keeps `object` alive for as long as the graph or any executable made from it, as CUDA's user objects do.
 void capture_retain(std::shared_ptr<void> object);
-Mark capture_mark(cudaStream_t stream);
-/// Draws the stream into the capture. Fails for a mark from outside it.
-cudaError_t capture_wait(cudaStream_t stream, Mark mark);
+CapturedEvent capture_event(cudaStream_t stream);
+/// Makes `stream` wait for the event, and so join the capture. Fails if the event is not part of this capture.
+cudaError_t capture_wait(cudaStream_t stream, CapturedEvent event);
 
 }  // namespace whorl::emulator

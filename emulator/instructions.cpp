@@ -1,7 +1,7 @@
 #include <whorl/emulator/device.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/instructions.h>
 #include <whorl/emulator/observer.h>
-#include <whorl/emulator/report.h>
 
 #include <vector>
 
@@ -19,7 +19,8 @@ void require_aligned(const void* address, std::size_t bytes, const char* instruc
     fault(std::string(instruction) + " got a misaligned address.");
 }
 
-/// Waits for the whole warp, and gives what each lane brought. Two rounds take turns, as a lane may be one ahead.
+/// Waits for the whole warp, and returns each lane's operand. Two buffers alternate, since a lane may be one call
+/// ahead.
 template <class T>
 const T* pool_with_warp(const T& mine) {
   static T brought[2][most_threads];

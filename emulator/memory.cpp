@@ -2,12 +2,12 @@
 //
 //   | guard page | unused | canary | the bytes asked for | canary, under 256 bytes | guard page |
 //
-// A protection key shuts the host out, for each thread and without a system call. Where the processor has no keys,
-// mprotect does.
+// A memory protection key keeps host code out, per thread and without a system call. Where the processor has no such
+// keys, mprotect is used.
 #include <sys/mman.h>
 #include <unistd.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/memory.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/sanitizer.h>
 
 #include <array>
@@ -23,7 +23,7 @@ constexpr std::size_t alignment = 256;
 
 std::size_t round_up(std::size_t bytes, std::size_t multiple) { return (bytes + multiple - 1) / multiple * multiple; }
 
-/// What belongs in a canary. It is a signalling NaN: reading it spoils a result, and arithmetic in place changes it.
+/// A canary is filled with signalling NaNs: reading one spoils a result, and arithmetic in place changes it.
 const unsigned char* pattern_for(std::span<unsigned char> canary) {
   static constexpr auto words = [] {
     std::array<std::uint32_t, alignment / 4> words{};
@@ -38,8 +38,8 @@ struct Allocation {
   int gpu = -1;
   unsigned char* data = nullptr;
   std::size_t bytes = 0;
-  std::span<unsigned char> mapping;  ///< With its guard pages.
-  std::span<unsigned char> pages;    ///< Without them.
+  std::span<unsigned char> mapping;  ///< The whole mapping, with its guard pages.
+  std::span<unsigned char> pages;    ///< The mapping without its guard pages.
 
   std::span<unsigned char> before() const { return {data - alignment / 4, data}; }
   std::span<unsigned char> after() const { return {data + bytes, pages.data() + pages.size()}; }
@@ -47,7 +47,7 @@ struct Allocation {
 };
 
 void check_canaries([[maybe_unused]] const Allocation& allocation) {
-#ifndef WHORL_ADDRESS_SANITIZER  // which has caught the access itself
+#ifndef WHORL_ADDRESS_SANITIZER  // which would have caught the access itself
   const auto intact = [](std::span<unsigned char> canary) {
     return std::memcmp(canary.data(), pattern_for(canary), canary.size()) == 0;
   };
@@ -110,7 +110,7 @@ void on_segmentation_fault(int signal, siginfo_t* info, void* /*context*/) {
     explain("The GPU used a null, freed or misaligned pointer.");
   }
   sigaction(signal, &heap().previous_handler, nullptr);
-  if (info->si_code <= 0) static_cast<void>(raise(signal));  // it was sent, so it will not recur
+  if (info->si_code <= 0) static_cast<void>(raise(signal));  // a signal from kill() will not recur by itself
 }
 
 void* allocate(Space space, int gpu, std::size_t bytes) {

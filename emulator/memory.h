@@ -9,11 +9,11 @@ namespace whorl::emulator {
 
 constexpr std::size_t gpu_capacity = std::size_t{8} << 30;
 
-/// Both are full of NaN and aligned to 256 bytes, or null when memory has run out.
+/// Both functions return memory that is full of NaN and aligned to 256 bytes, or null if memory has run out.
 void* allocate_on_gpu(int gpu, std::size_t bytes);
 void* allocate_pinned(std::size_t bytes);
 
-/// False if `memory` is not the start of an allocation.
+/// Frees an allocation. Returns false if `memory` is not the start of one.
 bool release(void* memory);
 
 std::size_t bytes_in_use(int gpu);
@@ -28,10 +28,11 @@ struct Location {
 
 Location locate(const void* first, std::size_t bytes);
 
-/// Whether the range is empty, or lies within one allocation of this GPU.
+/// Returns whether the range is empty or lies within one allocation on `gpu`.
 bool is_on_gpu(int gpu, const void* first, std::size_t bytes);
 
-/// Lets this thread touch device memory, which at all other times is a fault. Ends by looking for overruns.
+/// Lets this thread touch device memory for this scope; at any other time that is a fault. The destructor checks for
+/// buffer overruns.
 class DeviceAccess {
  public:
   DeviceAccess();

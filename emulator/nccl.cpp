@@ -1,10 +1,10 @@
 // NCCL over MPI. A group becomes three steps of its stream: stage and send, meet the other ranks, store the results.
 #include <nccl.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/exchange.h>
 #include <whorl/emulator/graphs.h>
 #include <whorl/emulator/memory.h>
 #include <whorl/emulator/nccl_setup.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/streams.h>
 
 #include <algorithm>
@@ -33,7 +33,7 @@ struct Link {
 
 struct ncclComm {
   std::shared_ptr<Link> link = std::make_shared<Link>();
-  Point latest;  ///< A communicator's operations run in the order of their calls, whatever their streams.
+  StreamPoint latest;  ///< A communicator's operations run in the order of their calls, whatever their streams.
   std::jthread driver;
   std::shared_ptr<void> graph_references = std::make_shared<int>();  ///< Each graph that captured it shares this.
 };
@@ -73,7 +73,7 @@ class Batch {
  public:
   Batch(std::shared_ptr<Link> link, std::vector<Call> calls) : link_(std::move(link)), calls_(std::move(calls)) {}
 
-  /// Again at each launch, if it is part of a graph.
+  /// Runs again at each launch if the batch is part of a graph.
   void start() {
     exchange_ = std::make_unique<Exchange>(link_->mpi, link_->rank);
     if (link_->aborted) return;
@@ -166,7 +166,7 @@ ncclResult_t submit(const Call& call) {
   return ncclSuccess;
 }
 
-/// NCCL waits until those graphs are destroyed, even in an abort.
+/// NCCL waits until the graphs that captured a communicator are destroyed, even in ncclCommAbort.
 void require_no_graphs(const ncclComm& communicator, const std::string& call) {
   if (communicator.graph_references.use_count() > 1)
     fault(call + " would hang: a graph that captured the communicator still lives. Destroy the graph first.");
@@ -226,7 +226,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int size, ncclUniqueId i
 ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
   if (communicator == nullptr) return ncclSuccess;
   require_no_graphs(*communicator, "ncclCommDestroy");
-  reach(communicator->latest);
+  run_until(communicator->latest);
   int finalized = 0;
   MPI_Finalized(&finalized);
   if (communicator->link->size > 1 && finalized == 0) MPI_Comm_free(&communicator->link->mpi);
@@ -239,7 +239,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   require_no_graphs(*communicator, "ncclCommAbort");
   // The MPI communicator is kept, so that no later one can inherit its stray messages.
   communicator->link->aborted = true;
-  try_to_reach(communicator->latest);
+  try_run_until(communicator->latest);
   delete communicator;
   return ncclSuccess;
 }

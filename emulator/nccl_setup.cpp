@@ -1,5 +1,5 @@
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/nccl_setup.h>
-#include <whorl/emulator/report.h>
 
 #include <atomic>
 #include <cstring>
@@ -46,7 +46,7 @@ std::vector<Member> meet(const Invitation& invitation, const Member& self) {
   return members;
 }
 
-/// Why these members cannot form a communicator, or null.
+/// Returns why these members cannot form a communicator, or null if they can.
 const char* objection_to(const std::vector<Member>& members) {
   std::set<int> ranks;
   std::set<int> gpus;
@@ -62,7 +62,7 @@ const char* objection_to(const std::vector<Member>& members) {
 
 ncclUniqueId make_unique_id() {
   static std::atomic<int> made = 0;
-  // Three tags each, high among those that every MPI offers, to keep clear of the program's own.
+  // Each id gets three MPI tags, high in the range that every MPI offers, to keep clear of the program's own.
   const Invitation invitation{.host = world_rank(), .tag = 29000 + made++ % 1000 * 3};
   ncclUniqueId id{};
   std::memcpy(id.internal, &invitation, sizeof invitation);

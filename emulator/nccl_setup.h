@@ -1,4 +1,4 @@
-// How the members of an NCCL communicator find each other in MPI_COMM_WORLD, when no other rank takes part.
+// Bootstraps an NCCL communicator: its members find each other in MPI_COMM_WORLD, without the other ranks taking part.
 #pragma once
 
 #include <mpi.h>
@@ -8,10 +8,10 @@
 
 namespace whorl::emulator {
 
-/// The process that makes an id must be among those that join with it.
+/// The process that makes an id must be among the processes that join with it.
 ncclUniqueId make_unique_id();
 
-/// The members in the order of their NCCL ranks, or nothing if they do not make a valid communicator.
+/// Returns an MPI communicator of the members in the order of their NCCL ranks, or nothing if NCCL would refuse them.
 std::optional<MPI_Comm> join(const ncclUniqueId& id, int size, int rank, int gpu);
 
 }  // namespace whorl::emulator

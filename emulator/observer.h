@@ -1,4 +1,4 @@
-// What a tool that watches kernels run, such as the labs' grader, may ask of the emulator.
+// Queries for tools that watch kernels run, such as the labs' grader.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,10 @@
 
 namespace whorl::emulator {
 
-/// Which thread is running, and after how many synchronisations. The counts only ever grow.
+/// Which thread is running, and how many barriers have been passed. The counts only ever grow.
 struct Turn {
-  std::uint32_t launch = 0;  ///< 0 outside a kernel.
-  std::uint32_t block = 0;   ///< This and `thread` count x fastest.
+  std::uint32_t launch = 0;  ///< The launch's number, or 0 outside a kernel.
+  std::uint32_t block = 0;   ///< `block` and `thread` are flat indices, with x fastest.
   std::uint32_t thread = 0;
   std::uint32_t block_barriers = 0;
   std::uint32_t warp_barriers = 0;  ///< Shuffles and the tensor cores' instructions count too.
@@ -19,18 +19,18 @@ struct Turn {
 
 const Turn& current_turn();
 
-/// "thread (3, 1) of block 2", in the running grid.
-std::string name_of_thread(const Turn& turn);
+/// Returns a name such as "thread (3, 1) of block 2", by the dimensions of the running grid.
+std::string name_of_thread(const Turn& position);
 
 struct SharedVariable {
   std::string name;  ///< Empty for the dynamic shared memory.
   std::span<unsigned char> bytes;
 };
 
-/// All of the program's, and the running grid's dynamic shared memory.
+/// Returns every `__shared__` variable of the program, and the running grid's dynamic shared memory.
 std::vector<SharedVariable> shared_variables();
 
-/// How many `mma` instructions warps have run.
+/// Returns how many `mma` instructions all warps have run so far.
 std::int64_t matrix_instructions();
 
 }  // namespace whorl::emulator

@@ -2,9 +2,9 @@
 #include <cuda_runtime_api.h>
 #include <whorl/emulator/control.h>
 #include <whorl/emulator/device.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/graphs.h>
 #include <whorl/emulator/memory.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/shared_memory.h>
 #include <whorl/emulator/streams.h>
 #include <whorl/emulator/threads.h>
@@ -20,16 +20,16 @@
 using namespace whorl::emulator;
 
 struct CUevent_st {
-  Point point() {
+  StreamPoint point() {
     const std::scoped_lock lock(mutex);
     return recorded;
   }
 
   int gpu = 0;
   std::mutex mutex;
-  Point recorded;
-  Mark captured;
-  std::shared_ptr<std::chrono::steady_clock::time_point> reached;  ///< Null unless it is timed.
+  StreamPoint recorded;
+  CapturedEvent captured;
+  std::shared_ptr<std::chrono::steady_clock::time_point> reached;  ///< Null unless the event has timing.
 };
 
 namespace {
@@ -50,7 +50,7 @@ cudaError_t refuse_in_capture(const std::string& call) {
   return refuse(cudaErrorStreamCaptureUnsupported, call + " is not allowed during a capture.");
 }
 
-/// What each kernel has asked for beyond the usual 48 KiB.
+/// The dynamic shared memory that each kernel has opted into, beyond the usual 48 KiB.
 std::size_t& shared_limit(const void* kernel) {
   thread_local std::map<const void*, std::size_t> limits;
   return limits.try_emplace(kernel, 48 << 10).first->second;
@@ -203,7 +203,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   }
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   const bool host_to_host = source.space != Space::device && target.space != Space::device;
-  if (target.space == Space::pageable || host_to_host) reach(end_of(stream));
+  if (target.space == Space::pageable || host_to_host) run_until(end_of(stream));
   return cudaSuccess;
 }
 
@@ -229,12 +229,12 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (thread_is_capturing()) return refuse_in_capture("cudaStreamSynchronize");
-  reach(end_of(stream));
+  run_until(end_of(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return try_to_reach(end_of(stream)) ? cudaSuccess : cudaErrorNotReady;
+  return try_run_until(end_of(stream)) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
@@ -259,10 +259,10 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   if (gpu_of(stream) != event->gpu) {
     return refuse(cudaErrorInvalidResourceHandle, "An event was recorded on a stream of another GPU.");
   }
-  event->captured = is_captured(stream) ? capture_mark(stream) : Mark();
+  event->captured = is_captured(stream) ? capture_event(stream) : CapturedEvent();
   if (is_captured(stream)) return cudaSuccess;
   if (event->reached) enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
-  Point point = end_of(stream);
+  StreamPoint point = end_of(stream);
   const std::scoped_lock lock(event->mutex);
   event->recorded = std::move(point);
   return cudaSuccess;
@@ -270,11 +270,13 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   if (thread_is_capturing()) return refuse_in_capture("cudaEventSynchronize");
-  reach(event->point());
+  run_until(event->point());
   return cudaSuccess;
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return try_to_reach(event->point()) ? cudaSuccess : cudaErrorNotReady; }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return try_run_until(event->point()) ? cudaSuccess : cudaErrorNotReady;
+}
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   if (!start->reached || !end->reached) return refuse(cudaErrorInvalidResourceHandle, "An event is not timed.");

@@ -20,7 +20,7 @@ namespace {
 
 using Variables = std::vector<SharedVariable>;
 
-/// "tile", from the symbol of kernel(float*)::tile[abi:emulated_shared].
+/// Returns a variable's own name: "tile" for the symbol of kernel(float*)::tile[abi:emulated_shared].
 std::string plain_name(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   std::string name = text ? text.get() : symbol;
@@ -67,7 +67,7 @@ Variables find_variables() {
   return variables;
 }
 
-/// Not memset: with Clang's AddressSanitizer, a symbol's size includes its red zone.
+/// This avoids memset: with Clang's AddressSanitizer, a symbol's size includes its red zone.
 __attribute__((no_sanitize("address", "undefined"))) void fill_with_nan(unsigned char* first, std::size_t bytes) {
   std::size_t done = 0;
   for (; done + 8 <= bytes; done += 8) *reinterpret_cast<volatile std::uint64_t*>(first + done) = ~std::uint64_t{0};

@@ -1,7 +1,7 @@
 #include <whorl/emulator/control.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/graphs.h>
 #include <whorl/emulator/memory.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/streams.h>
 
 #include <chrono>
@@ -21,7 +21,7 @@ struct Queue {
   /// Either work, a point to wait for, or a rendezvous.
   struct Step {
     std::function<void()> work;
-    Point awaited;
+    StreamPoint awaited;
     std::function<bool()> arrived;
   };
   struct Rendezvous {
@@ -35,13 +35,13 @@ struct Queue {
   bool destroyed = false;
   std::uint64_t done = 0;
   std::deque<Step> steps;
-  std::deque<Rendezvous> rendezvous;  ///< Those among `steps`.
+  std::deque<Rendezvous> rendezvous;  ///< The rendezvous among `steps`.
 };
 
 namespace {
 
 /// How long a lazy stream may keep other ranks waiting. Running it sooner would hide missing event waits.
-constexpr auto patience = std::chrono::milliseconds(100);
+constexpr auto longest_delay = std::chrono::milliseconds(100);
 
 struct Registry {
   std::mutex mutex;
@@ -81,19 +81,19 @@ class Runner {
     if (step.arrived) queue->rendezvous.push_back({.position = queue->end() + 1, .enqueued = Clock::now()});
     queue->steps.push_back(std::move(step));
     if (settings().streams == Streams::eager) {
-      for (const Point& point : ends()) advance(point);
+      for (const StreamPoint& point : ends()) advance(point);
     }
   }
 
-  std::vector<Point> ends() const {
-    std::vector<Point> points;
+  std::vector<StreamPoint> ends() const {
+    std::vector<StreamPoint> points;
     points.reserve(state_.queues.size());
     for (const auto& queue : state_.queues) points.push_back({.queue = queue, .position = queue->end()});
     return points;
   }
 
   // A step waits only for earlier ones, so the recursion ends.
-  bool advance(const Point& point) {  // NOLINT(misc-no-recursion)
+  bool advance(const StreamPoint& point) {  // NOLINT(misc-no-recursion)
     if (!point.queue) return true;
     Queue& queue = *point.queue;
     for (; queue.done < point.position; ++queue.done) {
@@ -114,7 +114,7 @@ class Runner {
 
   void serve_overdue() {
     for (const auto& queue : state_.queues) {
-      while (!queue->rendezvous.empty() && Clock::now() - queue->rendezvous.front().enqueued > patience) {
+      while (!queue->rendezvous.empty() && Clock::now() - queue->rendezvous.front().enqueued > longest_delay) {
         if (!advance({.queue = queue, .position = queue->rendezvous.front().position})) break;
       }
     }
@@ -149,33 +149,33 @@ int gpu_of(cudaStream_t stream) { return Runner().find(stream)->gpu; }
 
 void enqueue(cudaStream_t stream, std::function<void()> work) { push_or_capture(stream, {.work = std::move(work)}); }
 
-void enqueue_wait(cudaStream_t stream, const Point& point) { Runner().push(stream, {.awaited = point}); }
+void enqueue_wait(cudaStream_t stream, const StreamPoint& point) { Runner().push(stream, {.awaited = point}); }
 
 void enqueue_rendezvous(cudaStream_t stream, std::function<bool()> arrived) {
   push_or_capture(stream, {.arrived = std::move(arrived)});
 }
 
-Point end_of(cudaStream_t stream) {
+StreamPoint end_of(cudaStream_t stream) {
   Runner runner;
   const std::shared_ptr<Queue> queue = runner.find(stream);
   return {.queue = queue, .position = queue->end()};
 }
 
-bool try_to_reach(const Point& point) {
+bool try_run_until(const StreamPoint& point) {
   Runner runner;
   if (runner.advance(point)) return true;
   runner.serve_overdue();
   return false;
 }
 
-void reach(const Point& point) {
-  while (!try_to_reach(point)) std::this_thread::sleep_for(std::chrono::microseconds(20));
+void run_until(const StreamPoint& point) {
+  while (!try_run_until(point)) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
 void finish_all_streams(int gpu) {
-  const std::vector<Point> ends = Runner().ends();
-  for (const Point& point : ends) {
-    if (point.queue->gpu == gpu) reach(point);
+  const std::vector<StreamPoint> ends = Runner().ends();
+  for (const StreamPoint& point : ends) {
+    if (point.queue->gpu == gpu) run_until(point);
   }
 }
 

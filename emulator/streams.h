@@ -1,5 +1,5 @@
-// Streams as queues that run on whichever host thread needs their results. Every function may be called from any
-// thread.
+// CUDA streams, as queues whose work runs on whichever host thread needs the results. Every function may be called from
+// any thread.
 #pragma once
 
 #include <driver_types.h>
@@ -12,37 +12,39 @@ namespace whorl::emulator {
 
 struct Queue;
 
-/// The end of a stream's first `position` steps. One with no queue has always been reached.
-struct Point {
+/// The moment when a stream has run its first `position` steps, as an event records it. Without a queue, it has passed.
+struct StreamPoint {
   std::shared_ptr<Queue> queue;
   std::uint64_t position = 0;
 };
 
-/// The calling thread's GPU, which also decides whose default stream a null `cudaStream_t` is.
+/// The calling thread's current GPU. A null `cudaStream_t` means this GPU's default stream.
 int& current_gpu();
 
 cudaStream_t create_stream(int gpu);
-/// Its remaining work still runs.
+/// Work that remains in the stream still runs.
 void destroy_stream(cudaStream_t stream);
 int gpu_of(cudaStream_t stream);
 
 /// `work` may touch device memory, and must not call into the emulator.
 void enqueue(cudaStream_t stream, std::function<void()> work);
 
-/// Holds the stream until a point has been reached.
-void enqueue_wait(cudaStream_t stream, const Point& point);
+/// Blocks the stream until `point` has been reached.
+void enqueue_wait(cudaStream_t stream, const StreamPoint& point);
 
-/// Holds the stream until `arrived`, which depends on other ranks, returns true. It must not block.
+/// Blocks the stream until `arrived` returns true, which depends on other ranks. `arrived` must not block.
 void enqueue_rendezvous(cudaStream_t stream, std::function<bool()> arrived);
 
-Point end_of(cudaStream_t stream);
+/// Returns the point after all work that has been enqueued on the stream so far.
+StreamPoint end_of(cudaStream_t stream);
 
-/// Runs what leads up to the point, and says whether it got there without having to wait for another rank.
-bool try_to_reach(const Point& point);
-void reach(const Point& point);
+/// Runs the work before `point`. Returns false if it had to stop to wait for another rank.
+bool try_run_until(const StreamPoint& point);
+/// Runs the work before `point`, waiting for other ranks if need be.
+void run_until(const StreamPoint& point);
 void finish_all_streams(int gpu);
 
-/// Moves on the streams whose rendezvous have long been due, as other ranks may be waiting for them.
+/// Advances the streams that have left a rendezvous pending for long, since other ranks may be waiting for them.
 void serve_overdue_rendezvous();
 
 }  // namespace whorl::emulator

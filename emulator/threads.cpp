@@ -2,9 +2,9 @@
 // likewise within its warp: the legal schedule that is hardest on a missing barrier.
 #include <whorl/emulator/control.h>
 #include <whorl/emulator/device.h>
+#include <whorl/emulator/errors.h>
 #include <whorl/emulator/fiber.h>
 #include <whorl/emulator/observer.h>
-#include <whorl/emulator/report.h>
 #include <whorl/emulator/shared_memory.h>
 #include <whorl/emulator/threads.h>
 
@@ -30,7 +30,7 @@ struct Thread {
   uint3 index{};
   int lane = 0;
   State state = State::ready;
-  Fiber* fiber = nullptr;  ///< Held only from its first barrier to its end.
+  Fiber* fiber = nullptr;  ///< A thread holds a fiber only from its first barrier to its end.
   int barrier_line = 0;
   unsigned mask = 0;
   int source = 0;
@@ -43,7 +43,7 @@ uint3 unflatten(std::size_t flat, dim3 size) {
           static_cast<unsigned>(flat / size.x / size.y)};
 }
 
-Turn turn;
+Turn thread_position;
 
 std::string coordinates(std::size_t flat, dim3 size) {
   const auto [x, y, z] = unflatten(flat, size);
@@ -56,7 +56,7 @@ std::string coordinates(std::size_t flat, dim3 size) {
 
 bool names(unsigned mask, int lane) { return (mask >> lane & 1U) != 0; }
 
-/// Completes each exchange that all its living lanes have reached.
+/// Completes each shuffle or warp barrier at which all lanes that have not exited are waiting.
 bool release_lanes(std::span<Thread> warp) {
   bool released = false;
   for (const Thread& first : warp) {
@@ -76,7 +76,7 @@ bool release_lanes(std::span<Thread> warp) {
       thread.state = State::ready;
     }
     released = true;
-    ++turn.warp_barriers;
+    ++thread_position.warp_barriers;
   }
   return released;
 }
@@ -93,13 +93,13 @@ class Scheduler {
       threads_[flat] = {.index = unflatten(flat, block), .lane = static_cast<int>(flat % warpSize)};
     }
     arrange(block_turns_, std::size_t{grid.x} * grid.y * grid.z);
-    turn.launch = ++launches_;
+    thread_position.launch = ++launches_;
     for (const std::size_t flat : block_turns_) {
       blockIdx = unflatten(flat, grid);
-      turn.block = flat;
+      thread_position.block = flat;
       run_block();
     }
-    turn.launch = 0;
+    thread_position.launch = 0;
   }
 
   Thread& running() { return *running_; }
@@ -125,7 +125,7 @@ class Scheduler {
       arrange(warp_turns_, (threads_.size() + warpSize - 1) / warpSize);
       arrange(lane_turns_, warpSize);
       any_waiting_ = false;
-      ++turn.block_barriers;
+      ++thread_position.block_barriers;
       for (const std::size_t warp : warp_turns_) {
         const auto rest = std::span(threads_).subspan(warp * warpSize);
         warp_ = rest.first(std::min<std::size_t>(rest.size(), warpSize));
@@ -156,7 +156,7 @@ class Scheduler {
   void enter(Thread& thread) {
     running_ = &thread;
     threadIdx = thread.index;
-    turn.thread = &thread - threads_.data();
+    thread_position.thread = &thread - threads_.data();
   }
 
   bool release_block() {
@@ -225,10 +225,10 @@ Fiber* Scheduler::take_fiber() {
 
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& body) { scheduler().run_grid(grid, block, body); }
 
-const Turn& current_turn() { return turn; }
+const Turn& current_turn() { return thread_position; }
 
-std::string name_of_thread(const Turn& turn) {
-  return "thread " + coordinates(turn.thread, blockDim) + " of block " + coordinates(turn.block, gridDim);
+std::string name_of_thread(const Turn& position) {
+  return "thread " + coordinates(position.thread, blockDim) + " of block " + coordinates(position.block, gridDim);
 }
 
 int lane() { return scheduler().running().lane; }

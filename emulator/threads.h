@@ -1,3 +1,4 @@
+// Runs the threads of a kernel on the host.
 #pragma once
 
 #include <vector_types.h>

@@ -1,3 +1,4 @@
+// Flow fields in host memory, on which the statistics of this folder are computed.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -7,20 +8,20 @@
 
 namespace whorl::physics {
 
-/// Samples on the host, channels last. NaN marks a masked value.
+/// A batch of samples, channels last. NaN marks a masked value.
 struct Fields {
   Shape shape;
   std::vector<float> values;
 };
 
-/// Makes `values` NaN wherever the fields are.
+/// Sets `values` to NaN wherever `fields` is NaN.
 inline void mask_like(const Fields& fields, std::vector<float>& values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (std::isnan(fields.values[i])) values[i] = NAN;
   }
 }
 
-/// Every line of one channel along an axis, as where it starts among the values, and the step from cell to cell.
+/// All lines of one channel along an axis. Cell i of a line is the value at `starts[line] + i * step`.
 struct Lines {
   Lines(const Shape& shape, int axis, Index channel)
       : length(shape.space()[axis]), step(shape.offset(0, Index{axis == 0}, Index{axis == 1}, Index{axis == 2})) {

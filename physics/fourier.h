@@ -1,3 +1,4 @@
+// One-dimensional fast Fourier transforms.
 #pragma once
 
 #include <complex>
@@ -8,7 +9,7 @@ namespace whorl::physics {
 
 using Complex = std::complex<double>;
 
-/// The discrete Fourier transform, of any length. The inverse divides by it.
+/// Transforms in place, at any length. The inverse divides by the length.
 class Fourier {
  public:
   Fourier();
@@ -24,7 +25,7 @@ class Fourier {
   std::unique_ptr<Plans> plans_;
 };
 
-/// How many waves the term at `index` has in a line, from -length / 2 to length / 2.
+/// Returns the signed frequency of the Fourier coefficient at `index`, from -length / 2 to length / 2.
 constexpr double waves_of(std::ptrdiff_t index, std::ptrdiff_t length) {
   return static_cast<double>(2 * index <= length ? index : index - length);
 }

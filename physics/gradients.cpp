@@ -10,7 +10,7 @@ struct Stencil {
   std::array<double, 3> weights;
 };
 
-/// One for each cell of the axis.
+/// Returns the finite-difference stencil of each cell along the axis.
 std::vector<Stencil> stencils_along(const Grid& grid, int axis) {
   const Index length = grid.length(axis);
   const std::vector<double> gaps = io::gaps_between(grid.positions[axis]);

@@ -6,11 +6,11 @@
 
 namespace whorl::physics {
 
-/// At each cell. Along a periodic, uniform axis it is that of the Fourier series. Elsewhere it is that of the parabola
-/// through three cells, and NaN beside a masked one.
+/// Returns a channel's derivative along `axis` at each cell. On a periodic, uniform axis the derivative is spectral.
+/// Elsewhere it is a three-point finite difference, and NaN beside a masked cell.
 std::vector<float> derivative(const Fields& fields, const Grid& grid, Index channel, int axis);
 
-/// Of the velocity's components that lie along the grid's axes.
+/// The gradients of the velocity components that lie along the grid's axes.
 struct VelocityGradients {
   VelocityGradients(const Fields& fields, const Grid& grid);
 
@@ -19,13 +19,13 @@ struct VelocityGradients {
   std::vector<float> divergence;    ///< Empty unless each axis has its component.
 };
 
-/// Of the values that are not NaN.
+/// The moments and the probability density of some values, ignoring NaN.
 struct Distribution {
   static constexpr int bins = 81;
   static constexpr double bin_width = 0.25;
   static constexpr double centre_of(int bin) { return (bin - (bins - 1) / 2.0) * bin_width; }
 
-  /// The density is that of the values over `unit`.
+  /// The density is that of the values divided by `unit`.
   Distribution(std::span<const float> values, double unit);
 
   double rms = 0;

@@ -30,7 +30,7 @@ Rows leading_modes(const Rows& rows, Index count) {
   if (largest == 0) return {.length = rows.length};
   data /= largest;
 
-  // Sirovich's method of snapshots, where those are fewer than their values.
+  // Use Sirovich's method of snapshots if there are fewer rows than columns.
   const bool by_snapshots = rows.count() < rows.length;
   const Eigen::SelfAdjointEigenSolver<MatrixXf> solver(squared(by_snapshots ? MatrixXf(data.transpose()) : data));
   const Eigen::VectorXf& energies = solver.eigenvalues();

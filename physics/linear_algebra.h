@@ -1,4 +1,4 @@
-// Small dense problems on the host. One thread solves each, so the result does not depend on how a job is spread.
+// Small dense linear algebra on the host. One thread solves each problem, so results do not depend on the thread count.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -8,7 +8,7 @@
 
 namespace whorl::physics {
 
-/// A matrix, row by row.
+/// A row-major matrix whose rows have `length` values.
 struct Rows {
   Index length = 1;
   std::vector<float> values;
@@ -18,15 +18,17 @@ struct Rows {
   std::span<const float> operator[](Index row) const { return std::span(values).subspan(row * length, length); }
 };
 
-/// The orthonormal directions that hold most of the rows' energy, largest first. Fewer than `count`, if the rows span
-/// fewer.
+/// Returns the first `count` POD modes (principal directions) of the rows, orthonormal and most energetic first. There
+/// are fewer if the rows' rank is lower.
 Rows leading_modes(const Rows& rows, Index count);
 
-/// Each row's coefficients, and the rows that such coefficients stand for.
+/// Returns each row's coefficients on the modes.
 Rows project(const Rows& rows, const Rows& modes);
+/// Returns the rows that the coefficients stand for.
 Rows expand(const Rows& coefficients, const Rows& modes);
 
-/// The weights with which the other columns best predict the last. `ridge` is added to the mean square of each.
+/// Returns the weights of a ridge regression of the last column on the others. `ridge` is added to each column's mean
+/// square.
 std::vector<double> regress_last_column(const Rows& rows, double ridge);
 
 }  // namespace whorl::physics

@@ -18,7 +18,7 @@ Index patches_in(const Extent& field, const Extent& patch) {
   return volume(each_axis([&](int axis) { return divide_up(field[axis], patch[axis]); }));
 }
 
-/// The largest that can be afforded, of those that cover the field with hardly any padding.
+/// Returns the largest affordable patch that tiles the field with hardly any padding.
 Extent largest_even_patch(const Shape& field) {
   Extent patch = field.space();
   while (volume(patch) * field.c > longest_side && volume(patch) > 1) {
@@ -52,7 +52,7 @@ PatchPod PatchPod::fit(const Fields& pieces, const Extent& patch, Index modes) {
 }
 
 PatchPod PatchPod::fit_within(const Fields& pieces, const Shape& field, Index coefficients, const Extent& stride) {
-  // The last pieces judge, and are not fitted on: large patches could learn them by heart.
+  // The last pieces are held out to choose the patch size, since large patches could overfit.
   const Index judges = divide_up(pieces.shape.n, 8);
   const Fields judged = samples_of(pieces, pieces.shape.n - judges, judges);
   const Fields others = samples_of(pieces, 0, std::max<Index>(pieces.shape.n - judges, 1));

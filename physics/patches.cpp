@@ -14,7 +14,7 @@ namespace {
 constexpr Index ample_piece_values = Index{1} << 18;
 constexpr Index most_pieces = 1536;
 
-/// Calls `visit` with the place of each of a patch's cells, and whether it is a repetition of the far edge.
+/// Calls `visit` with the offset of each cell of a patch, and whether that cell repeats the far edge.
 template <class Visit>
 void for_each_cell(const Shape& shape, Index sample, const io::Box& patch, const Visit& visit) {
   const auto& [first, size] = patch;

@@ -1,4 +1,4 @@
-// Patches of fields, as the rows that a POD is fitted on.
+// Cuts fields into patches, which are the rows that a POD is fitted on.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -7,18 +7,20 @@
 
 namespace whorl::physics {
 
-/// A bounded amount of the data: boxes of one size, no smaller than `least` where the samples allow, from samples
-/// spread over all of it. Masked values are 0.
+/// Reads a bounded subset of the data: boxes of one size, from samples spread over the whole data set. The boxes are no
+/// smaller than `least` if the samples allow. Masked values become 0.
 Fields read_pieces(const io::Dataset& data, const io::Normalization& normalization, const Extent& least);
 
-/// Up to `count` patches at random places. Those that an outlier dominates are scaled down to the size of the others.
+/// Returns up to `count` patches from random places. A patch that an outlier dominates is scaled down to match the
+/// others.
 Fields draw_patches(const Fields& pieces, const Extent& patch, Index count);
 
-/// All patches, side by side and in the order of their cells. The far edges are repeated to fill the last ones.
+/// Tiles the fields with patches, and returns one row per patch. The far edges are repeated to fill the last patches.
 Rows cut_into_patches(const Fields& fields, const Extent& patch);
+/// The inverse of `cut_into_patches`.
 Fields join_patches(const Rows& patches, const Extent& patch, const Shape& shape);
 
-/// Subtracts the mean row from each, and returns it.
+/// Subtracts the mean row from every row, and returns that mean.
 std::vector<float> remove_mean(Rows& rows);
 
 }  // namespace whorl::physics

@@ -17,7 +17,7 @@ struct Mean {
   double value() const { return sum / count; }
 };
 
-/// `term` is given the place of each cell's first channel.
+/// Averages `term`, which is called with the offset of each cell's first channel.
 template <class Term>
 Profile average(const Shape& shape, int axis, const Term& term) {
   const Lines lines(shape, axis, 0);

@@ -8,18 +8,19 @@ namespace whorl::physics {
 
 using Profile = std::vector<double>;
 
-/// The axes over which the mean flow is taken, beside the samples: the periodic ones. Where that would be a mean of
-/// fewer than 16 values, all but the profile's own.
+/// Returns the axes that the mean flow is averaged over, besides the samples. These are the periodic axes, or all but
+/// `profile_axis` if that mean would have fewer than 16 values.
 io::AxisSet averaged_axes(const Shape& shape, const io::Geometry& geometry, int profile_axis);
 
-/// What is left of each value without the mean over the samples and those axes.
+/// Returns the fields minus their mean over the samples and the `averaged` axes.
 Fields fluctuations(const Fields& fields, const io::AxisSet& averaged);
 
-/// Over all samples and the other axes: of a channel, and of the product of two.
+/// Returns a channel's mean over the samples and all axes but `axis`.
 Profile mean_profile(const Fields& fields, Index channel, int axis);
+/// Returns the same mean of the product of two channels, such as a Reynolds stress.
 Profile product_profile(const Fields& fields, Index first, Index second, int axis);
 
-/// The r.m.s. difference between two sets of fluctuations, over the r.m.s. of the true ones.
+/// Returns the r.m.s. difference between two sets of fluctuations, divided by the r.m.s. of the true set.
 Profile relative_error_profile(const Fields& truth, const Fields& other, Index channel, int axis);
 
 }  // namespace whorl::physics

@@ -18,7 +18,7 @@ void read_fluctuations(const float* first, Index step, std::vector<Complex>& int
     into[i] = std::isnan(first[i * step]) ? 0 : first[i * step] - sum / count;
 }
 
-/// Its mean square is 1.
+/// Returns a window whose mean square is 1.
 std::vector<double> window_for(const Grid& grid, int axis) {
   std::vector<double> window(grid.length(axis), 1);
   if (grid.geometry.periodic[axis]) return window;
@@ -30,7 +30,7 @@ std::vector<double> window_for(const Grid& grid, int axis) {
   return window;
 }
 
-/// `sums` has the squared terms by their number of waves, from none on.
+/// `sums` holds the squared Fourier coefficients by frequency, starting from 0.
 Spectrum spectrum_of(const std::vector<double>& sums, double first_wavenumber, Index transforms, Index cells) {
   const double factor =
       0.5 / first_wavenumber / static_cast<double>(transforms) / std::pow(static_cast<double>(cells), 2);

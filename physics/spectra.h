@@ -8,14 +8,15 @@
 namespace whorl::physics {
 
 struct Spectrum {
-  std::vector<double> wavenumbers;  ///< In radians for each unit of length, from one wave on.
+  std::vector<double> wavenumbers;  ///< In radians per unit of length, starting from the first non-zero wavenumber.
   std::vector<double> energy;
 };
 
-/// Of the lines along a uniform axis, each about its own mean. Unless the axis is periodic, through a Hann window.
+/// Returns the one-dimensional spectrum along a uniform axis. Each line loses its own mean, and gets a Hann window
+/// unless the axis is periodic.
 Spectrum spectrum_along(const Fields& fields, const Grid& grid, std::span<const Index> channels, int axis);
 
-/// Over spherical shells, for a grid that is periodic and uniform along all its axes.
+/// Returns the spectrum over spherical shells. The grid must be periodic and uniform along all its axes.
 Spectrum shell_spectrum(const Fields& fields, const Grid& grid, std::span<const Index> channels);
 
 }  // namespace whorl::physics

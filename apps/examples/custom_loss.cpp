@@ -1,4 +1,4 @@
-// The default autoencoder under a loss of one's own. `fit` brings the schedule, the log and the checkpoints:
+// Trains the default autoencoder with a custom loss. `fit` provides the schedule, the log and the checkpoints:
 //
 //   whorl-les --out flow.h5 && mpirun -n 2 custom_loss flow.h5 run && whorl eval run/model.safetensors --data flow.h5
 #include <whorl/whorl.h>
@@ -9,11 +9,11 @@ using namespace whorl;
 
 namespace {
 
-/// The squared error, and a penalty on the error in each component's energy, which weighs the strongest eddies most.
+/// Returns the squared error plus a penalty on the error in each component's energy, which weighs strong eddies most.
 Tensor energy_loss(nn::Module& model, const io::Batch& batch) {
   const Tensor restored = model(batch.input);
 
-  // Measured against a batch, a loss is this rank's share of the mean over all ranks.
+  // Given a Batch, a loss function returns this rank's share of the mean over all ranks.
   io::Batch energy = batch;
   energy.target = nn::multiply(batch.target, batch.target);
   const Tensor penalty = nn::huber(nn::multiply(restored, restored), energy);
@@ -37,7 +37,7 @@ int main(int argc, char** argv) {
         .channels = flow.channels(),
         .reading = flow.selection()};
     nn::Adam adam(model.network->initialize(device), {.lr = 1e-3F});
-    model.network->start_from(flow, model.normalization);  // the data's own modes, in place of random weights
+    model.network->start_from(flow, model.normalization);  // starts from the data's POD modes, not at random
     io::Loader data(flow, device, {.batch = 4, .shard = world.shard(), .normalization = model.normalization});
 
     nn::FitOptions options;

@@ -31,13 +31,13 @@ struct Backward {
   static constexpr std::string_view name = "snake.backward";
   View x;
   View dy;
-  Output dx;  ///< To be added to if it says so, as when x has other uses.
+  Output dx;  ///< The kernel must add to this if `dx.accumulate` is set, as it is when x has other uses.
 
   auto operands() { return std::tie(x, dy, dx); }
   const View& subject() const { return x; }
 };
 
-// 2. Plain loops serve as the reference, in double, and for the CPU, in float.
+// 2. Plain loops serve as the reference (in double) and as the CPU variant (in float).
 
 template <class T>
 void forward_on_host(const Forward& args, const Context& /*context*/) {
@@ -59,7 +59,7 @@ const Register backward_reference(kernels::reference(backward_on_host<double>));
 const Register<Forward> forward_cpu({.name = "loop", .target = Target::cpu, .run = forward_on_host<float>});
 const Register<Backward> backward_cpu({.name = "loop", .target = Target::cpu, .run = backward_on_host<float>});
 
-// 3. A GPU's variant only enqueues work, so that a step can be captured as a graph.
+// 3. A GPU variant only enqueues work, so that a step can be captured as a CUDA graph.
 
 #ifndef WHORL_CPU_ONLY
 using kernels::cuda::each_index;
@@ -90,7 +90,7 @@ const Register<Backward> backward_gpu({.name = "simple",
                                        .run = on_gpu<Backward, snake_backward>});
 #endif
 
-// 4. The op runs one kernel and records the other. It can now stand in a model:
+// 4. The op runs the forward kernel and records the backward kernel on the tape. It can now be used in a model:
 //    nn::Sequential{nn::Conv(3, 8), snake}
 
 Tensor snake(const Tensor& input) {

@@ -1,4 +1,4 @@
-// An autoencoder and a training loop of one's own, on any device and any number of ranks:
+// Trains a custom autoencoder in a custom loop, on any device and any number of ranks:
 //
 //   whorl-les --out flow.h5 && mpirun -n 2 custom_trainer flow.h5 weights.safetensors
 #include <whorl/whorl.h>

@@ -40,7 +40,7 @@ double run_coupled(Episode& episode, const Parameters& parameters, StoreClient& 
     store.queue_put(tag + "Ekin", io::WireTensor::of(spectrum, {std::ssize(spectrum)}));
     store.queue_put(tag + "step_type", io::WireTensor::of(std::array{episode.is_over() ? -1 : 1}, {1}));
   }
-  store.settle();
+  store.wait_for_replies();
   return solving;
 }
 

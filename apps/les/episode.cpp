@@ -9,7 +9,7 @@
 namespace whorl::les {
 namespace {
 
-/// Of the resolved energy, the part that projection removes.
+/// Returns the fraction of the resolved energy that is not divergence-free.
 double compressible_share(const Velocity& velocity, Index size) {
   Fourier fourier(size);
   std::vector<Coefficient> coefficients(fourier.modes().size());

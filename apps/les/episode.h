@@ -8,10 +8,10 @@
 
 namespace whorl::les {
 
-/// Each is a key of the parameter file. The defaults are Relexi's smaller case.
+/// Each member is a key of the parameter file. The defaults are Relexi's smaller case.
 struct Parameters {
   Index size = 32;
-  Index elements = 64;  ///< A cube.
+  Index elements = 64;  ///< Must be the cube of a whole number.
   Index points = 6;
   double viscosity = 1e-3;
   double energy = 1.2;
@@ -24,17 +24,18 @@ struct Parameters {
   Index elements_along_axis() const;
 };
 
-/// On the solver's grid. Refuses a field that is not an incompressible flow in a periodic cube.
+/// Reads a start state onto the solver's grid. Throws unless it is an incompressible flow in a periodic cube.
 Velocity read_start_state(const std::string& name, Index size);
 
 class Episode {
  public:
   Episode(const Parameters& parameters, const Velocity& start);
 
-  /// Variable, i (along x), j, k, element. Elements are numbered along x first.
+  /// Returns the velocity in the layout (variable, i, j, k, element), with i along x. Elements are numbered along x
+  /// first.
   std::span<const float> state();
 
-  /// Goes on to the next action's time, with one constant for each element.
+  /// Advances the flow to the time of the next action, with one Smagorinsky constant for each element.
   void advance(std::span<const double> constants);
   bool is_over() const { return actions_taken_ == parameters_.actions; }
 
@@ -43,9 +44,9 @@ class Episode {
  private:
   Parameters parameters_;
   Solver solver_;
-  Fourier sampling_;                    // onto the elements' points
-  std::vector<std::size_t> sampled_;    // the solver's mode for each of those
-  std::vector<std::uint32_t> sources_;  // the point of that grid for each value of one variable
+  Fourier sampling_;                    // transforms onto the elements' points
+  std::vector<std::size_t> sampled_;    // the solver's mode for each mode of `sampling_`
+  std::vector<std::uint32_t> sources_;  // the point of `sampling_`'s grid for each value of one variable
   Field component_;
   std::vector<float> state_;
   Index actions_taken_ = 0;

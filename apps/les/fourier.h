@@ -23,21 +23,22 @@ using Coefficient = std::array<Complex, 3>;
 
 constexpr double grid_spacing(Index size) { return 2 * std::numbers::pi / static_cast<double>(size); }
 
-/// Orszag's two-thirds rule: no product of two modes up to this wavenumber is aliased onto one of them.
+/// Returns the highest wavenumber that Orszag's two-thirds rule keeps. No product of two kept modes aliases onto a kept
+/// mode.
 constexpr Index highest_wavenumber(Index size) { return (size - 1) / 3; }
 
 struct Mode {
-  std::array<double, 3> k;  ///< Along x, y and z.
-  Index offset;             ///< In the full spectrum.
+  std::array<double, 3> k;  ///< The wave vector, along x, y and z.
+  Index offset;             ///< The mode's index in the full spectrum.
 
   double k_squared() const { return k[0] * k[0] + k[1] * k[1] + k[2] * k[2]; }
 
-  /// Its part of the mean kinetic energy, with that of its mirror image at -k, which is not stored.
+  /// Returns the mode's share of the mean kinetic energy, including its conjugate at -k, which is not stored.
   double energy(const Coefficient& u) const {
     return (k[0] > 0 ? 1 : 0.5) * (std::norm(u[0]) + std::norm(u[1]) + std::norm(u[2]));
   }
 
-  /// Removes the part along k, as the pressure does.
+  /// Removes the part of `u` along k, as the pressure does.
   void project(Coefficient& u) const {
     if (offset == 0) return;
     const Complex along = (k[0] * u[0] + k[1] * u[1] + k[2] * u[2]) / k_squared();
@@ -48,16 +49,16 @@ struct Mode {
 /// Transforms between a grid and the modes that survive dealiasing.
 class Fourier {
  public:
-  /// `size` points along each axis, an even number.
+  /// The grid has `size` points along each axis, which must be even.
   explicit Fourier(Index size) : Fourier(size, highest_wavenumber(size)) {}
-  /// Keeps the modes up to `highest`, which is below size / 2. Their order depends on nothing else.
+  /// Keeps the wavenumbers up to `highest`, which must be below size / 2. The modes' order depends only on `highest`.
   Fourier(Index size, Index highest);
 
   Index size() const { return size_; }
   Index points() const { return size_ * size_ * size_; }
   const std::vector<Mode>& modes() const { return modes_; }
 
-  /// Sums the series whose coefficient for `modes()[m]` is `coefficient(m)`. Calls it from many threads.
+  /// Fills `field` from the series whose coefficient for `modes()[m]` is `coefficient(m)`, which many threads call.
   template <class Source>
   void to_grid(Field& field, const Source& coefficient) {
     clear_spectrum();

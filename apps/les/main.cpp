@@ -18,7 +18,7 @@ constexpr int most_threads = 1024;
 
 volatile std::sig_atomic_t interrupted = 0;
 
-/// Lets the run unwind and remove its unfinished file. A second signal ends it at once.
+/// Lets the run unwind and remove its unfinished file. A second signal ends the process at once.
 void interrupt(int signal) {
   interrupted = 1;
   std::signal(signal, SIG_DFL);
@@ -121,7 +121,7 @@ Budget make_snapshots(const Settings& settings, const StreamSettings& streaming)
   return last;
 }
 
-/// False if there was only help to print.
+/// Returns false if there was only help to print.
 bool parse(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);

@@ -11,9 +11,9 @@
 
 namespace whorl::les {
 
-/// Each is the flag of the same name.
+/// Each member holds the flag of the same name.
 struct Settings {
-  std::filesystem::path out;  ///< No file is written if it is empty.
+  std::filesystem::path out;  ///< If this is empty, no file is written.
   std::optional<Index> out_size;
   std::filesystem::path spectrum;
   bool overwrite = false;
@@ -31,22 +31,22 @@ struct Settings {
   Index snapshots = 32;
   double interval = 0.5;
 
-  /// With the defaults that depend on other settings filled in.
+  /// Returns the physical parameters, with the defaults that depend on other settings filled in.
   Physics physics() const;
   Index written_size() const { return out_size.value_or(size); }
   double time_of(Index snapshot) const { return spin_up + static_cast<double>(snapshot) * interval; }
   double end_time() const { return time_of(snapshots - 1); }
 };
 
-/// The highest wavenumber times the Kolmogorov length. A direct simulation needs 1 or more.
+/// Returns the highest wavenumber times the Kolmogorov length. A direct simulation needs 1 or more.
 double resolution(Index size, double viscosity, double dissipation);
 
-/// Refuses what `simulate` would, without starting.
+/// Throws for any setting that `simulate` would refuse, without starting a run.
 void check(const Settings& settings);
 
-/// Writes the snapshots to `settings.out`. `after_step` may throw to abandon the run, which leaves no file.
-/// `on_snapshot` sees each, and returns whether it wants more: without a file, the run ends if not.
-/// Returns the budget at the last snapshot.
+/// Writes the snapshots to `settings.out`, and returns the energy budget at the last snapshot. `after_step` may throw
+/// to abandon the run, which leaves no file. `on_snapshot` sees each snapshot, and may return false to end a run that
+/// writes no file.
 Budget simulate(const Settings& settings, const std::function<void(Solver&)>& after_step = {},
                 const std::function<bool(Index, const Velocity&)>& on_snapshot = {});
 

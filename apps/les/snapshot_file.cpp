@@ -70,7 +70,7 @@ void SnapshotFile::write_attribute(const Handle& owner, const char* name, hid_t 
   check(H5Awrite(attribute.id(), type, value));
 }
 
-/// Of variable length, which h5py reads as text and not as bytes.
+/// Writes a string of variable length, which h5py reads as text and not as bytes.
 void SnapshotFile::write_text(const Handle& owner, const char* name, const std::string& text) const {
   const Handle type(check(H5Tcopy(H5T_C_S1)));
   check(H5Tset_size(type.id(), H5T_VARIABLE));

@@ -1,3 +1,4 @@
+// Writes snapshots to the HDF5 file that docs/les.md describes.
 #pragma once
 
 #include <hdf5.h>
@@ -10,7 +11,7 @@
 
 namespace whorl::les {
 
-/// The HDF5 file that docs/les.md describes. It appears under its name only once it is committed.
+/// The file appears under its name only once it is committed.
 class SnapshotFile {
  public:
   explicit SnapshotFile(const Settings& settings);
@@ -19,7 +20,7 @@ class SnapshotFile {
   void commit();
 
  private:
-  /// Any HDF5 identifier, closed with its owner.
+  /// Owns an HDF5 identifier of any kind.
   class Handle {
    public:
     explicit Handle(hid_t id) : id_(id) {}

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// Of the snapshots that wait for a slow store. One always may.
+/// Bounds the snapshots that are queued for a slow store. One snapshot may always wait, whatever its size.
 constexpr std::size_t most_waiting_bytes = std::size_t{256} << 20;
 
 Seconds work_of_this_thread() {
@@ -56,23 +56,23 @@ StoreClient first_client(const StreamSettings& settings, const std::function<voi
 
 }  // namespace
 
-/// What the solver and the sending thread share.
-class SnapshotStream::Outbox {
+/// The queue between the solver and the sending thread.
+class SnapshotStream::SendQueue {
  public:
   struct State {
     Index posted = 0;
     Index sent = 0;
     Index left_out = 0;
-    std::string cause;  ///< For which snapshots are being left out.
+    std::string cause;  ///< Why snapshots are being left out.
     Seconds work{};
-    bool is_paced = false;  ///< This store's trainer has asked for a wait.
+    bool is_paced = false;  ///< The store's trainer has asked for back-pressure.
     bool has_ended = false;
     std::exception_ptr refusal;
 
     Index pending() const { return posted - sent - left_out; }
   };
 
-  Outbox(StreamSettings settings, StoreClient client) : settings_(std::move(settings)), client_(std::move(client)) {}
+  SendQueue(StreamSettings settings, StoreClient client) : settings_(std::move(settings)), client_(std::move(client)) {}
 
   State state() const {
     const std::scoped_lock lock(mutex_);
@@ -142,7 +142,7 @@ class SnapshotStream::Outbox {
     }
   }
 
-  /// A connection that broke at once may be to a store that has since been replaced.
+  /// Reconnects once if the connection breaks quickly, since the store may have been restarted.
   void deliver(const Snapshot& snapshot) {
     try {
       if (client_) {
@@ -165,7 +165,7 @@ class SnapshotStream::Outbox {
     client.put(snapshot.key, snapshot.tensor);
   }
 
-  /// Under the lock.
+  /// The caller must hold the lock.
   void leave_out(const std::string& cause) {
     if (state_.cause.empty()) fmt::print(stderr, "Warning: snapshots are being left out. {}\n", cause);
     state_.cause = cause;
@@ -187,27 +187,27 @@ SnapshotStream::SnapshotStream(StreamSettings settings, std::function<void()> wh
     : settings_(std::move(settings)), while_waiting_(std::move(while_waiting)) {
   require(settings_.patience > 0, "--patience must be a number above 0, not {}.", settings_.patience);
   if (settings_.tag.empty()) settings_.tag = fmt::format("les{:08x}_", std::random_device()());
-  outbox_ = std::make_shared<Outbox>(settings_, first_client(settings_, while_waiting_));
-  sender_ = std::thread([outbox = outbox_] { outbox->send_until_closed(); });
+  queue_ = std::make_shared<SendQueue>(settings_, first_client(settings_, while_waiting_));
+  sender_ = std::thread([queue = queue_] { queue->send_until_closed(); });
 }
 
 /// An interrupted run does not wait for a store that is silent.
 SnapshotStream::~SnapshotStream() {
-  outbox_->close();
-  outbox_->state().pending() > 0 ? sender_.detach() : sender_.join();
+  queue_->close();
+  queue_->state().pending() > 0 ? sender_.detach() : sender_.join();
 }
 
 void SnapshotStream::send(Index snapshot, Index size, const Velocity& velocity) {
   wait_for_sender(/*only_if_paced=*/true);
   const Clock::time_point start = Clock::now();
-  outbox_->post(fmt::format("{}snapshot{}", settings_.tag, snapshot), to_tensor(size, velocity));
+  queue_->post(fmt::format("{}snapshot{}", settings_.tag, snapshot), to_tensor(size, velocity));
   packing_ += Clock::now() - start;
-  if (const std::exception_ptr refusal = outbox_->state().refusal) std::rethrow_exception(refusal);
+  if (const std::exception_ptr refusal = queue_->state().refusal) std::rethrow_exception(refusal);
 }
 
 void SnapshotStream::wait_for_sender(bool only_if_paced) {
   for (;;) {
-    const Outbox::State state = outbox_->state();
+    const SendQueue::State state = queue_->state();
     if (state.pending() == 0 || state.has_ended || state.refusal || (only_if_paced && !state.is_paced)) return;
     const Clock::time_point start = Clock::now();
     while_waiting_();
@@ -216,14 +216,14 @@ void SnapshotStream::wait_for_sender(bool only_if_paced) {
   }
 }
 
-bool SnapshotStream::has_ended() const { return outbox_->state().has_ended; }
+bool SnapshotStream::has_ended() const { return queue_->state().has_ended; }
 
 std::string SnapshotStream::summary() {
   try {
     wait_for_sender(/*only_if_paced=*/false);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run is complete, so an interrupt only ends the wait
   }
-  const Outbox::State state = outbox_->state();
+  const SendQueue::State state = queue_->state();
   if (state.refusal) std::rethrow_exception(state.refusal);
   if (state.sent == 0) fail("No snapshot reached the store. {}", state.cause);
   std::string text = fmt::format("Sent {} snapshots to {} in {:.4f} s.", state.sent, settings_.address,

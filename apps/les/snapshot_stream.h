@@ -1,3 +1,4 @@
+// Streams snapshots to a tensor store, for online training.
 #pragma once
 
 #include <whorl/apps/les/solver.h>
@@ -11,37 +12,37 @@ namespace whorl::les {
 
 struct StreamSettings {
   std::string address;
-  std::string tag;  ///< Starts each key. If empty, one that no other run has.
+  std::string tag;  ///< The prefix of each key. If it is empty, a unique prefix is made up.
   double patience = 60;
 };
 
-/// Sends snapshots to a tensor store from a thread of its own, so the solver waits only for a trainer that asks it to.
-/// A snapshot that the store cannot take is left out, and the run goes on.
+/// Sends from a thread of its own, so the solver waits only if the trainer asks for back-pressure. A snapshot that the
+/// store cannot take is dropped, and the run goes on.
 class SnapshotStream {
  public:
-  /// Waits for the store to be there. `while_waiting` is called often in any wait, and may throw an Error.
+  /// Waits until the store answers. `while_waiting` is called often during any wait, and may throw an Error to end it.
   SnapshotStream(StreamSettings settings, std::function<void()> while_waiting);
   ~SnapshotStream();
   SnapshotStream(const SnapshotStream&) = delete;
   SnapshotStream& operator=(const SnapshotStream&) = delete;
 
-  /// Throws if the store has refused an earlier one for good, as it does one that is too large.
+  /// Queues a snapshot. Throws if the store has refused an earlier snapshot for good, say for being too large.
   void send(Index snapshot, Index size, const Velocity& velocity);
 
-  /// Whether the store has been away for longer than the patience.
+  /// Returns whether the store has been unreachable for longer than `patience` seconds.
   bool has_ended() const;
 
-  /// What to tell the user, once the last snapshot has gone. Throws if none has arrived.
+  /// Waits for the last snapshot to be sent, and returns a summary for the user. Throws if no snapshot has arrived.
   std::string summary();
 
  private:
-  class Outbox;
+  class SendQueue;
 
   void wait_for_sender(bool only_if_paced);
 
   StreamSettings settings_;
   std::function<void()> while_waiting_;
-  std::shared_ptr<Outbox> outbox_;
+  std::shared_ptr<SendQueue> queue_;
   std::thread sender_;
   std::chrono::duration<double> packing_{};
   std::chrono::duration<double> held_back_{};

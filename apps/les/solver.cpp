@@ -19,7 +19,7 @@ constexpr std::array<Stage, 3> stages{{{0, 1.0 / 3}, {-5.0 / 9, 15.0 / 16}, {-15
 /// no trace, and the pressure absorbs any multiple of the identity taken from the stress.
 constexpr std::array<std::array<int, 2>, 5> tensor_axes{{{0, 0}, {1, 1}, {0, 1}, {0, 2}, {1, 2}}};
 
-/// Of the linear forcing: how quickly it makes up for missing energy, and the time over which it averages that.
+/// How quickly the linear forcing makes up for missing energy, and the time over which it averages the energy.
 constexpr double relaxation_time = 0.4;
 constexpr double filter_time = 0.1;
 
@@ -67,10 +67,10 @@ double Solver::forced_energy() const {
   return sum;
 }
 
-/// The force on a forced mode is this times its velocity, which puts in exactly the wanted power.
+/// The force on a forced mode is this rate times its velocity, which puts in exactly the wanted power.
 double Solver::forcing_rate() const { return physics_.power > 0 ? physics_.power / (2 * forced_energy()) : 0; }
 
-/// The same for every mode but the mean.
+/// The linear forcing is this rate times the velocity, in every mode but the mean.
 double Solver::linear_forcing_rate() const {
   return physics_.energy > 0 ? (physics_.energy / filtered_energy_ - 1) / relaxation_time : 0;
 }
@@ -113,7 +113,7 @@ Solver::StressSummary Solver::compute_stress() {
     const double u = grid[0][p];
     const double v = grid[1][p];
     const double w = grid[2][p];
-    // In a direct simulation these hold the last stress, which the length of zero cancels.
+    // In a direct simulation these hold the last stress, which a mixing length of zero cancels.
     const double xx = tensor_[0][p];
     const double yy = tensor_[1][p];
     const double xy = tensor_[2][p];

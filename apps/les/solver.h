@@ -9,17 +9,17 @@
 
 namespace whorl::les {
 
-/// u, v and w.
+/// The components u, v and w.
 using Velocity = std::array<Field, 3>;
 
 struct Physics {
   double viscosity = 0;
-  double power = 0;        ///< Put into the modes with 0 < |k| < 2.5, for each unit of mass.
-  double smagorinsky = 0;  ///< Cs. Zero makes a direct simulation.
-  double energy = 0;       ///< If above zero, all modes are amplified so as to hold nearly this energy.
+  double power = 0;        ///< The power per unit mass that is put into the modes with 0 < |k| < 2.5.
+  double smagorinsky = 0;  ///< The constant Cs. Zero makes a direct simulation.
+  double energy = 0;       ///< If this is positive, linear forcing holds the energy near it.
 };
 
-/// Means over the box. The energy changes at the rate injection - viscous - subgrid.
+/// The energy budget, averaged over the box. The energy changes at the rate injection - viscous - subgrid.
 struct Budget {
   double energy = 0;
   double injection = 0;
@@ -32,17 +32,18 @@ class Solver {
   /// Starts from the part of `initial` that the grid resolves and that has no divergence.
   Solver(Index size, const Physics& physics, const Velocity& initial);
 
-  /// About how much memory a solver takes, with one more velocity field beside it.
+  /// Returns about how much memory a solver takes, plus one velocity field for its caller.
   static double bytes_needed(Index size);
 
-  /// Takes one step, as long as the CFL number allows and such that equal steps would land on `time`.
+  /// Takes the longest step that the CFL number allows, shortened so that equal steps would land on `time`.
   /// Throws if the flow has blown up.
   void step_towards(double time, double cfl);
 
-  /// From now on the eddy viscosity at each point of the grid is this, (Cs Delta)^2, times the strain rate.
+  /// Returns (Cs Delta)^2 at each grid point, for the caller to set. From then on the eddy viscosity is this field
+  /// times the strain rate.
   Field& mixing_lengths_squared();
 
-  /// Does the part of the next step that needs no mixing lengths, for a caller who would otherwise wait for them.
+  /// Does the part of the next step that needs no mixing lengths, so that it overlaps with a wait for them.
   void prepare_step();
 
   double time() const { return time_; }
@@ -50,7 +51,7 @@ class Solver {
   const std::vector<Mode>& modes() const { return fourier_.modes(); }
   const std::vector<Coefficient>& coefficients() const { return coefficients_; }
 
-  /// Valid until the next step.
+  /// Returns the velocity on the grid, which stays valid until the next step.
   const Velocity& velocity();
   Budget budget();
 

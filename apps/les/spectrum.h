@@ -6,18 +6,18 @@
 
 namespace whorl::les {
 
-/// FLEXI's counts the modes with no wavenumber along x twice.
+/// FLEXI's convention counts the modes with no wavenumber along x twice.
 enum class Convention : std::uint8_t { textbook, flexi };
 
 std::vector<double> spectrum_of(const Solver& solver, Convention convention);
 
-/// The textbook spectrum's mean over time, as CSV with the columns k and E.
+/// Writes the time average of the textbook spectrum, as CSV with the columns k and E.
 class SpectrumFile {
  public:
   explicit SpectrumFile(std::filesystem::path path) : file_(std::move(path)) {}
 
   void begin(const Solver& solver);
-  /// After each step.
+  /// Call this after each step.
   void add(const Solver& solver);
   void commit();
 

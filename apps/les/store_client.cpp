@@ -36,7 +36,7 @@ StoreClient::StoreClient(const std::string& address, double patience)
 
 void StoreClient::put(const std::string& key, const io::WireTensor& tensor) {
   queue_put(key, tensor);
-  settle();
+  wait_for_replies();
 }
 
 void StoreClient::queue_put(const std::string& key, const io::WireTensor& tensor) {
@@ -68,7 +68,7 @@ void StoreClient::wait_for(const std::string& key) {
   const auto start = std::chrono::steady_clock::now();
   while (!exists(key)) {
     const Seconds waited = std::chrono::steady_clock::now() - start;
-    // Each poll may interrupt the trainer, on whose core the store answers, so they must not come thick and fast.
+    // Each poll may interrupt the trainer, on whose core the store answers, so polls are spaced out.
     std::this_thread::sleep_for(std::clamp(waited / 8, Seconds(200e-6), Seconds(5e-3)));
   }
 }
@@ -79,12 +79,12 @@ void StoreClient::flush() {
   }
 }
 
-void StoreClient::settle() {
-  while (!awaited_.empty()) next_reply();
+void StoreClient::wait_for_replies() {
+  while (!pending_.empty()) next_reply();
 }
 
 StoreClient::Reply StoreClient::send(const std::vector<std::string_view>& words, int expected_type) {
-  settle();
+  wait_for_replies();
   queue(words, expected_type);
   return next_reply();
 }
@@ -98,7 +98,7 @@ void StoreClient::queue(const std::vector<std::string_view>& words, int expected
   }
   if (redisAppendCommandArgv(context_.get(), static_cast<int>(words.size()), starts.data(), lengths.data()) != REDIS_OK)
     throw std::bad_alloc();
-  awaited_.push_back({std::string(words[0]), expected_type});
+  pending_.push_back({std::string(words[0]), expected_type});
 }
 
 void StoreClient::fail_as_gone() const {
@@ -106,14 +106,14 @@ void StoreClient::fail_as_gone() const {
 }
 
 StoreClient::Reply StoreClient::next_reply() {
-  const Awaited awaited = std::move(awaited_.front());
-  awaited_.pop_front();
+  const PendingReply pending = std::move(pending_.front());
+  pending_.pop_front();
   void* received = nullptr;
   if (redisGetReply(context_.get(), &received) != REDIS_OK || received == nullptr) fail_as_gone();
   Reply reply(static_cast<redisReply*>(received), freeReplyObject);
-  if (reply->type == awaited.type) return reply;
+  if (reply->type == pending.type) return reply;
   const std::string_view reason = reply->type == REDIS_REPLY_ERROR ? text_of(*reply) : "Its reply is of another kind.";
-  const std::string message = fmt::format("The store at {} refused {}. {}", address_.text(), awaited.command, reason);
+  const std::string message = fmt::format("The store at {} refused {}. {}", address_.text(), pending.command, reason);
   if (reason.starts_with("OOM")) throw OutOfMemory(message);
   throw Error(message);
 }

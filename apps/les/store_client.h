@@ -1,3 +1,4 @@
+// A solver's client of the tensor store, which speaks the five commands that SmartRedis uses.
 #pragma once
 
 #include <whorl/core/error.h>
@@ -12,16 +13,17 @@ struct redisReply;
 
 namespace whorl::les {
 
-/// Nothing answers at the store's address, or nothing does any more. The client that threw it is of no further use.
+/// The store cannot be reached, or has stopped answering. The client that threw this cannot be used again.
 class StoreGone : public Error {
  public:
   using Error::Error;
 };
 
-/// A solver's connection to a tensor store, in the five commands that SmartRedis uses. It sets SIGPIPE to be ignored.
+/// A connection to the store. Creating one makes the process ignore SIGPIPE.
 class StoreClient {
  public:
-  /// The address is as in SSDB. A store that is silent for `patience` seconds has gone.
+  /// `address` has the form of the variable SSDB. A call throws StoreGone if the store is silent for `patience`
+  /// seconds.
   explicit StoreClient(const std::string& address, double patience = 60);
 
   /// Throws OutOfMemory if the store is full.
@@ -29,20 +31,21 @@ class StoreClient {
   io::WireTensor get(const std::string& key);
   bool exists(const std::string& key);
 
-  /// These only queue a command. `flush` sends the queue without waiting, so that the solver can work meanwhile.
+  /// These two only queue a command. `flush` sends the queue without waiting, so that the solver can work meanwhile.
   void queue_put(const std::string& key, const io::WireTensor& tensor);
   void queue_erase(const std::string& key);
   void flush();
-  /// Waits for the queue's replies, and throws if one is a refusal. Each call that has a result does so first.
-  void settle();
+  /// Waits for the queued commands' replies, and throws if any is an error. Every call that returns a result does this
+  /// first.
+  void wait_for_replies();
 
-  /// Polls until the key is there.
+  /// Polls until the key exists.
   void wait_for(const std::string& key);
 
  private:
   using Reply = std::unique_ptr<redisReply, void (*)(void*)>;
 
-  struct Awaited {
+  struct PendingReply {
     std::string command;
     int type;
   };
@@ -54,7 +57,7 @@ class StoreClient {
 
   io::StoreAddress address_;
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
-  std::deque<Awaited> awaited_;
+  std::deque<PendingReply> pending_;
 };
 
 }  // namespace whorl::les

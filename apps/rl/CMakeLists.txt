@@ -4,8 +4,8 @@ add_library(whorl_rl STATIC ${learning})
 target_link_libraries(whorl_rl PUBLIC whorl fmt::fmt)
 
 # `whorl rl`, which runs the solvers and keeps the run's files.
-add_library(whorl_rl_subcommand OBJECT environment.cpp episode_queue.cpp journal.cpp report.cpp settings.cpp solver_pool.cpp
-                                       subcommand.cpp)
+add_library(whorl_rl_subcommand OBJECT command.cpp environment.cpp episode_queue.cpp metrics_log.cpp report.cpp
+                                       settings.cpp solver_pool.cpp trainer.cpp)
 target_link_libraries(whorl_rl_subcommand PUBLIC whorl_rl PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(whorl_rl_subcommand PRIVATE -O0)
 

@@ -1,3 +1,4 @@
+// The command line that starts a solver, with placeholders such as {tag}.
 #pragma once
 
 #include <map>
@@ -6,13 +7,14 @@
 
 namespace whorl::rl {
 
-/// How a solver is started. No shell reads it, so whatever fills a placeholder stays within its word.
+/// No shell is involved, so a placeholder's value always stays within one argument.
 class CommandTemplate {
  public:
-  /// Words are separated by spaces, but for those in quotes.
+  /// Splits `text` into arguments at spaces, except within quotes. Throws if {start} or {tag} is missing.
   explicit CommandTemplate(const std::string& text);
 
   bool mentions(const std::string& placeholder) const;
+  /// Returns the arguments with each placeholder replaced by its entry in `values`.
   std::vector<std::string> filled(const std::map<std::string, std::string>& values) const;
 
  private:

@@ -7,14 +7,19 @@
 #include <cstring>
 #include <fstream>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+using workflows::Process;
+using workflows::say;
+
 namespace {
 
 /// Bounds the memory that a solver which never ends its episode can take.
 constexpr Index most_steps = 10'000;
-/// Far beyond any flow, and short of what overflows in the networks.
+/// A velocity far beyond any real flow, but too small to overflow in the networks.
 constexpr float largest_velocity = 1e12F;
-/// Over an episode's first state, or over 1. A single wild state would swamp Adam's averages for the rest of the run.
+/// How many times larger than in its first state (or than 1) an episode's velocity may grow. A single wild state would
+/// swamp Adam's moving averages for the rest of the run.
 constexpr float largest_growth = 100;
 
 std::string last_line_of(const std::filesystem::path& log) {
@@ -57,15 +62,15 @@ std::optional<std::string> Environment::awaited_key() const {
   return is_over_ ? std::nullopt : std::optional(missing_key().value_or(tag_ + "state"));
 }
 
-std::optional<Result> Environment::poll() {
-  // Before the keys, which a solver may have sent just before it ended.
+std::optional<EpisodeResult> Environment::poll() {
+  // Check the process before the keys, since a solver may send its last keys just before it exits.
   if (!ending_) ending_ = process_->poll();
   const bool is_silent = silence_.seconds() > shared_.settings.timeout;
   if (is_over_) {
-    if (is_silent && !is_dismissed_) {
+    if (is_silent && !is_shutting_down_) {
       say({}, fmt::format("Warning: the solver {} was still running {} s after its last step, and is ended.", tag_,
                           shared_.settings.timeout));
-      dismiss();
+      request_shutdown();
     }
     return std::nullopt;
   }
@@ -76,18 +81,18 @@ std::optional<Result> Environment::poll() {
     require(!is_silent, "It sent no {} for {} s (--timeout).", missing->substr(tag_.size()), shared_.settings.timeout);
     return std::nullopt;
   } catch (const InputError& fault) {
-    dismiss();
+    request_shutdown();
     const std::filesystem::path kept = log_.parent_path() / ("failed-" + tag_ + ".log");
     std::error_code unmoved;
     std::filesystem::rename(log_, kept, unmoved);
-    return Result{.episode = result_.episode,
-                  .failure = fmt::format("The solver {} failed after {} of its steps. {} Its output is in {}.", tag_,
-                                         steps_, fault.what(), (unmoved ? log_ : kept).string())};
+    return EpisodeResult{.episode = result_.episode,
+                         .failure = fmt::format("The solver {} failed after {} of its steps. {} Its output is in {}.",
+                                                tag_, steps_, fault.what(), (unmoved ? log_ : kept).string())};
   }
 }
 
 std::string Environment::cause_of_exit() const {
-  constexpr int signalled = 128;  // and more, from whorl-guard
+  constexpr int signalled = 128;  // whorl-guard exits with this plus the signal's number
   const Process::Ending ending = ending_.value_or(Process::Ending{});
   const int signal =
       ending.status > signalled && ending.status < signalled + NSIG ? ending.status - signalled : ending.signal;
@@ -110,13 +115,13 @@ bool Environment::receive() {
 }
 
 void Environment::take_state() {
-  const rl::Mesh& mesh = shared_.settings.mesh;
+  const Mesh& mesh = shared_.settings.mesh;
   const auto state = shared_.store.take(tag_ + "state");
   require(state && state->shape == std::vector<Index>{3, mesh.points, mesh.points, mesh.points, mesh.elements},
           "Its state is {0}, but --points and --elements call for (3, {1}, {1}, {1}, {2}).",
           state ? state->describe() : "gone", mesh.points, mesh.elements);
   state_ = mesh.reordered(state->floats().data());
-  require(rl::are_within(state_, steps_ == 0 ? largest_velocity : largest_growth * first_velocity_),
+  require(are_within(state_, steps_ == 0 ? largest_velocity : largest_growth * first_velocity_),
           "Its state holds NaN, or values that have blown up.");
   if (steps_ > 0) return;
   const auto [lowest, highest] = std::ranges::minmax(state_);
@@ -145,7 +150,7 @@ void Environment::act(std::span<const float> means) {
   std::vector<double> constants(actions.size(), episode().constant);
   for (std::size_t i = 0; i < means.size(); ++i) {
     actions[i] = means[i] + static_cast<float>(sigma * noise.normal(i));
-    constants[i] = rl::constant_of(actions[i]);
+    constants[i] = constant_of(actions[i]);
   }
   shared_.store.put(tag_ + "actions", io::WireTensor::of(constants, {std::ssize(constants)}));
   silence_ = {};
@@ -160,13 +165,13 @@ void Environment::act(std::span<const float> means) {
   state_.clear();
 }
 
-void Environment::dismiss() {
-  is_over_ = is_dismissed_ = true;
+void Environment::request_shutdown() {
+  is_over_ = is_shutting_down_ = true;
   state_.clear();
   process_->request_shutdown();
 }
 
-Result Environment::conclude() {
+EpisodeResult Environment::conclude() {
   is_over_ = true;
   state_.clear();
   Score& score = result_.score;
@@ -178,4 +183,4 @@ Result Environment::conclude() {
   return std::move(result_);
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -1,3 +1,4 @@
+// The description of an episode, and its result.
 #pragma once
 
 #include <whorl/apps/rl/learner.h>
@@ -5,33 +6,34 @@
 #include <optional>
 #include <string>
 
-namespace whorl::app {
+namespace whorl::rl {
 
-/// An episode that is to be run.
+/// An episode that is waiting to run.
 struct Episode {
+  /// Training explores with noise. The other two kinds evaluate: the policy without noise, and a uniform constant.
   enum class Kind : std::uint8_t { training, greedy, constant };
 
   Kind kind = Kind::training;
   std::string start;
-  Index number = 0;                  ///< Of its group of peers, or of the iteration whose actor a greedy one judges.
-  std::shared_ptr<rl::Actor> actor;  ///< For a greedy one. Training always takes the latest.
+  Index number = 0;              ///< The group of a training episode, or the iteration that a greedy one evaluates.
+  std::shared_ptr<Actor> actor;  ///< The actor of a greedy episode. Training always uses the latest actor.
   double constant = 0;
   Index failures = 0;
 };
 
-/// How an episode went.
+/// The measurements of a finished episode.
 struct Score {
-  double total = 0;  ///< The return, undiscounted.
+  double total = 0;  ///< The undiscounted return.
   double mean_cs = 0;
-  double cs_spread = 0;          ///< The standard deviation over elements and steps.
-  std::vector<double> spectrum;  ///< The mean over its steps.
+  double cs_spread = 0;          ///< The standard deviation of Cs over elements and steps.
+  std::vector<double> spectrum;  ///< The energy spectrum, averaged over the steps.
 };
 
-struct Result {
+struct EpisodeResult {
   Episode episode;
-  rl::Trajectory trajectory;  ///< Only from training.
+  Trajectory trajectory;  ///< Recorded for training episodes only.
   Score score;
-  std::string failure;  ///< If not empty, the others mean nothing.
+  std::string failure;  ///< Why the solver failed. If this is set, `trajectory` and `score` are empty.
 };
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -1,8 +1,8 @@
 #include <whorl/apps/rl/episode_queue.h>
 
-namespace whorl::app {
+namespace whorl::rl {
 
-EpisodeQueue::EpisodeQueue(const RlSettings& settings, Index iterations_done)
+EpisodeQueue::EpisodeQueue(const Settings& settings, Index iterations_done)
     : settings_(settings),
       groups_in_batch_(settings.episodes / settings.peers),
       next_group_(iterations_done * groups_in_batch_) {}
@@ -19,7 +19,7 @@ std::optional<Episode> EpisodeQueue::next() {
   return episode;
 }
 
-void EpisodeQueue::collect(Result result) {
+void EpisodeQueue::collect(EpisodeResult result) {
   const Index group = result.episode.number;
   unfinished_[group].push_back(std::move(result));
   if (std::ssize(unfinished_[group]) == settings_.peers)
@@ -28,9 +28,9 @@ void EpisodeQueue::collect(Result result) {
 
 std::optional<EpisodeQueue::Batch> EpisodeQueue::take_batch() {
   if (std::ssize(finished_) < groups_in_batch_) return std::nullopt;
-  Batch batch{.episodes = std::vector<rl::Peers>(groups_in_batch_)};
-  for (rl::Peers& peers : batch.episodes) {
-    for (Result& result : finished_.front()) {
+  Batch batch{.episodes = std::vector<Peers>(groups_in_batch_)};
+  for (Peers& peers : batch.episodes) {
+    for (EpisodeResult& result : finished_.front()) {
       peers.push_back(std::move(result.trajectory));
       batch.mean_return += result.score.total / static_cast<double>(settings_.episodes);
       batch.mean_cs += result.score.mean_cs / static_cast<double>(settings_.episodes);
@@ -40,4 +40,4 @@ std::optional<EpisodeQueue::Batch> EpisodeQueue::take_batch() {
   return batch;
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -2,7 +2,7 @@
 //
 // The kernel can signal a child when its parent dies, but not the ranks that mpirun starts, nor what a script put in
 // the background. The guard takes that signal, adopts every orphan below it and ends them all. Its exit status is the
-// command's, or 128 plus the signal that ended that.
+// command's, or 128 plus the number of the signal that ended the command.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For a launcher to end its ranks on other machines.
+/// The time that a launcher gets to end its ranks on other machines.
 constexpr auto grace = 3s;
 
 pid_t start(char** command) {
@@ -34,7 +34,7 @@ pid_t start(char** command) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  // Or mpirun would read the terminal from the background, and be stopped for it.
+  // Detach the input, or mpirun would read the terminal from the background and be stopped by SIGTTIN.
   const bool has_no_input = std::freopen("/dev/null", "r", stdin) != nullptr;
   if (has_no_input && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == guard && setpgid(0, 0) == 0)
     execvp(command[0], command);
@@ -42,7 +42,7 @@ pid_t start(char** command) {
   _exit(127);
 }
 
-/// Collects all that have ended, and gives the exit status of `child` if it is among them.
+/// Reaps all children that have exited, and returns the exit status of `child` if it is among them.
 std::optional<int> reap(pid_t child) {
   std::optional<int> status;
   int state = 0;
@@ -52,7 +52,7 @@ std::optional<int> reap(pid_t child) {
   return status;
 }
 
-/// Waits for orphans too, such as a launcher whose script has ended before it.
+/// Sends SIGTERM and waits for the grace period. It also waits for orphans, such as a launcher whose script has exited.
 void end_gently(pid_t child) {
   kill(-child, SIGTERM);
   kill(-child, SIGCONT);
@@ -76,7 +76,7 @@ void kill_children() {
   }
 }
 
-/// The children of each that is killed become the guard's own.
+/// Kills children until none is left. The guard adopts the children of each process that it kills.
 void kill_descendants() {
   for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
     if (ended > 0) continue;

@@ -16,14 +16,14 @@ void for_each_run(std::span<Item> items, Index length, const Visit& visit) {
 
 }  // namespace
 
-Learner::Learner(const Mesh& mesh, const Recipe& recipe, Device device, std::uint64_t seed)
+Learner::Learner(const Mesh& mesh, const PpoOptions& options, Device device, std::uint64_t seed)
     : mesh_(mesh),
-      recipe_(recipe),
+      options_(options),
       device_(device),
       chunk_(std::max<Index>((Index{1} << (device.is_cuda() ? 23 : 19)) / mesh.state_size(), 1)),
       actor_(add_part("actor", Actor(mesh.points))),
       critic_(add_part("critic", Critic(mesh))),
-      optimizer_(initialize(device, {.seed = seed}), {.lr = static_cast<float>(recipe.lr)}) {}
+      optimizer_(initialize(device, {.seed = seed}), {.lr = static_cast<float>(options.lr)}) {}
 
 void Learner::set_updates(Index updates) {
   updates_ = updates;
@@ -44,7 +44,7 @@ Tensor Learner::states_of(std::span<const Sample> samples) const {
   return device_.is_cuda() ? states.to(device_) : states;
 }
 
-std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes) {
+std::vector<Learner::Sample> Learner::estimate_advantages(const std::vector<Peers>& episodes) {
   const NoGradient no_gradient;
   std::vector<Sample> samples;
   std::vector<double> all_advantages;
@@ -56,7 +56,7 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
         samples.push_back({.step = &step});
         rewards.push_back(step.reward);
       }
-      if (recipe_.shaping) rewards = changes_of(rewards, recipe_.discount);
+      if (options_.shaping) rewards = shaped_rewards(rewards, options_.discount);
       const std::span own = std::span(samples).last(trajectory.size());
       std::vector<float> values;
       for_each_run(own, chunk_, [&](std::span<Sample> some) {
@@ -64,9 +64,9 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
         std::ranges::copy(critic_(states).values(), std::back_inserter(values));
         const std::vector<float> means = actor_(states).values();
         for (Index i = 0; i < std::ssize(some); ++i)
-          std::copy_n(&means[i * mesh_.elements], mesh_.elements, std::back_inserter(some[i].anchors));
+          std::copy_n(&means[i * mesh_.elements], mesh_.elements, std::back_inserter(some[i].proximal_means));
       });
-      advantages.push_back(advantages_of(rewards, values, recipe_.discount, recipe_.lambda));
+      advantages.push_back(advantages_of(rewards, values, options_.discount, options_.lambda));
       for (std::size_t i = 0; i < own.size(); ++i) own[i].target = values[i] + static_cast<float>(advantages.back()[i]);
     }
     subtract_peers(advantages);
@@ -78,35 +78,35 @@ std::vector<Learner::Sample> Learner::assess(const std::vector<Peers>& episodes)
 }
 
 void Learner::add_gradients(std::span<const Sample> samples, Index batch, Losses& losses) {
-  Decisions decisions;
+  Minibatch minibatch;
   std::vector<float> targets;
   for (const Sample& sample : samples) {
-    std::ranges::copy(sample.step->actions, std::back_inserter(decisions.actions));
-    std::ranges::copy(sample.step->means, std::back_inserter(decisions.means));
-    std::ranges::copy(sample.anchors, std::back_inserter(decisions.anchors));
-    decisions.advantages.push_back(sample.advantage);
+    std::ranges::copy(sample.step->actions, std::back_inserter(minibatch.actions));
+    std::ranges::copy(sample.step->means, std::back_inserter(minibatch.means));
+    std::ranges::copy(sample.proximal_means, std::back_inserter(minibatch.proximal_means));
+    minibatch.advantages.push_back(sample.advantage);
     targets.push_back(sample.target);
   }
   const Tensor states = states_of(samples);
-  const PolicyLoss policy = clipped_loss(actor_(states), decisions, recipe_.clipping);
+  const PolicyLoss policy = clipped_loss(actor_(states), minibatch, options_.clipping);
   const Tensor values = critic_(states);
   const Tensor squares = nn::scale(nn::mse(values, Tensor::from_values(values.shape(), targets, device_)),
                                    static_cast<float>(samples.size()));
   losses.policy += policy.sum.item();
   losses.value += squares.item();
   losses.clipped += policy.clipped;
-  const Tensor total = nn::add(policy.sum, nn::scale(squares, static_cast<float>(recipe_.value_weight)));
+  const Tensor total = nn::add(policy.sum, nn::scale(squares, static_cast<float>(options_.value_weight)));
   backward(nn::scale(total, 1 / static_cast<float>(batch)));
 }
 
 Losses Learner::learn(const std::vector<Peers>& episodes, const Random& order, const std::stop_token& stop) {
-  const std::vector<Sample> samples = assess(episodes);
+  const std::vector<Sample> samples = estimate_advantages(episodes);
   const Index count = std::ssize(samples);
   Losses sums;
   std::vector<Sample> shuffled(count);
-  for (Index epoch = 0; epoch < recipe_.epochs; ++epoch) {
+  for (Index epoch = 0; epoch < options_.epochs; ++epoch) {
     for (Index i = 0; i < count; ++i) shuffled[i] = samples[order.fork(epoch).shuffled(i, count)];
-    for_each_run(std::span(shuffled), recipe_.batch > 0 ? recipe_.batch : count, [&](std::span<const Sample> batch) {
+    for_each_run(std::span(shuffled), options_.batch > 0 ? options_.batch : count, [&](std::span<const Sample> batch) {
       for_each_run(batch, chunk_, [&](std::span<const Sample> some) {
         if (!stop.stop_requested()) add_gradients(some, std::ssize(batch), sums);
       });
@@ -115,7 +115,7 @@ Losses Learner::learn(const std::vector<Peers>& episodes, const Random& order, c
       ++updates_;
     });
   }
-  const auto terms = static_cast<double>(count * recipe_.epochs);
+  const auto terms = static_cast<double>(count * options_.epochs);
   return {.policy = sums.policy / terms, .value = sums.value / terms, .clipped = sums.clipped / terms};
 }
 

@@ -22,10 +22,10 @@ class Layer : public nn::Conv {
   nn::Activation activation_;
 };
 
-/// He's, which keeps a signal's size through a ReLU.
+/// He's initialisation gain, which keeps a signal's variance through a ReLU.
 constexpr float gain = std::numbers::sqrt2_v<float>;
 
-/// From an element's velocity to one number, which starts near 0 before its activation.
+/// Appends convolutions that reduce an element's velocity to one number, which starts near 0 before its activation.
 void append_stack(nn::Sequential& network, Index points, Kind last) {
   network.append(Layer(3, 8, {.dimensions = 3, .gain = gain}, {Kind::relu}));
   Index channels = 8;

@@ -5,35 +5,36 @@
 
 namespace whorl::rl {
 
-/// A solver's mesh, as far as the networks see it.
+/// The sizes of a solver's mesh that the networks depend on.
 struct Mesh {
   Index elements = 64;
-  Index points = 6;  ///< Along each edge of an element. An even number, from 4 on.
+  Index points = 6;  ///< The points along each edge of an element: an even number, at least 4.
 
-  /// Each element is a sample, with u, v and w as its channels.
+  /// Returns the shape of a batch of states. Each element is a sample, with u, v and w as its channels.
   Shape shape_of(Index states) const { return Shape::of(states * elements, cube(3, points), 3); }
   Index state_size() const { return shape_of(1).size(); }
 
-  /// From a solver's order, which is variable, i, j, k, element.
+  /// Converts a state from the solver's layout (variable, i, j, k, element) to the networks' (element, i, j, k,
+  /// variable).
   std::vector<float> reordered(const float* state) const;
 };
 
-/// Gives each element the mean of its action, between 0 and 1.
+/// The policy network. It returns the mean action for each element, between 0 and 1.
 class Actor : public nn::Sequential {
  public:
   explicit Actor(Index points);
 };
 
-/// Gives each state its value.
+/// The value network. It returns one value for each state.
 class Critic : public nn::Sequential {
  public:
   explicit Critic(const Mesh& mesh);
 };
 
-/// Of zero. NaN is not.
+/// Returns whether no value's magnitude exceeds `distance`. NaN fails the test.
 bool are_within(std::span<const float> values, float distance);
 
-/// The Smagorinsky constant for which an action stands.
+/// Returns the Smagorinsky constant that an action stands for.
 double constant_of(float action);
 
 }  // namespace whorl::rl

@@ -20,7 +20,7 @@ std::vector<double> advantages_of(std::span<const double> rewards, std::span<con
   return advantages;
 }
 
-std::vector<double> changes_of(std::span<const double> rewards, double discount) {
+std::vector<double> shaped_rewards(std::span<const double> rewards, double discount) {
   std::vector<double> changes(rewards.size());
   double steps_left = 0;
   for (std::size_t step = rewards.size(); step-- > 1;) {
@@ -50,12 +50,12 @@ void standardize(std::span<double> values) {
   for (double& value : values) value /= spread + 1e-12;
 }
 
-// There is one number for each element here, against hundreds in the layers before, so the host does the arithmetic.
-PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const Clipping& clipping) {
+// There is only one number per element here, against hundreds in the layers before, so the host does the arithmetic.
+PolicyLoss clipped_loss(const Tensor& means, const Minibatch& minibatch, const Clipping& clipping) {
   const std::vector<float> now = means.values();
-  require(now.size() == decisions.actions.size(), "clipped_loss: expected {} means, not {}.", decisions.actions.size(),
+  require(now.size() == minibatch.actions.size(), "clipped_loss: expected {} means, not {}.", minibatch.actions.size(),
           now.size());
-  const std::size_t in_a_step = now.size() / decisions.advantages.size();
+  const std::size_t in_a_step = now.size() / minibatch.advantages.size();
   const std::size_t in_a_ratio = clipping.each_element ? 1 : in_a_step;
   const double weight = static_cast<double>(in_a_ratio) / static_cast<double>(in_a_step);
   const double variance = clipping.sigma * clipping.sigma;
@@ -63,8 +63,8 @@ PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const C
     constexpr double largest_logarithm = 20;  // keeps a stray step from overflowing the gradient
     double logarithm = 0;
     for (std::size_t i = first; i < first + in_a_ratio; ++i) {
-      const double action = decisions.actions[i];
-      logarithm += (std::pow(action - decisions.means[i], 2) - std::pow(action - others[i], 2)) / (2 * variance);
+      const double action = minibatch.actions[i];
+      logarithm += (std::pow(action - minibatch.means[i], 2) - std::pow(action - others[i], 2)) / (2 * variance);
     }
     return std::exp(std::min(logarithm, largest_logarithm));
   };
@@ -74,8 +74,8 @@ PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const C
   std::vector<float> slopes(now.size());
   for (std::size_t first = 0; first < now.size(); first += in_a_ratio) {
     const double ratio = ratio_at(now, first);
-    const double centre = ratio_at(decisions.anchors, first);
-    const double advantage = weight * decisions.advantages[first / in_a_step];
+    const double centre = ratio_at(minibatch.proximal_means, first);
+    const double advantage = weight * minibatch.advantages[first / in_a_step];
     const double bounded = std::clamp(ratio, centre * (1 - clipping.range), centre * (1 + clipping.range));
     loss -= std::min(ratio * advantage, bounded * advantage);
     if (bounded * advantage < ratio * advantage) {
@@ -83,7 +83,7 @@ PolicyLoss clipped_loss(const Tensor& means, const Decisions& decisions, const C
       continue;
     }
     for (std::size_t i = first; i < first + in_a_ratio; ++i)
-      slopes[i] = static_cast<float>(-advantage * ratio * (decisions.actions[i] - now[i]) / variance);
+      slopes[i] = static_cast<float>(-advantage * ratio * (minibatch.actions[i] - now[i]) / variance);
   }
 
   const Tensor sum = Tensor::from_values({}, std::array{static_cast<float>(loss)}, means.device());

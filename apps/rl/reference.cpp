@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::uintmax_t largest_file = 16 << 20;
 
-/// Beside semicolons and tabs, a comma is the decimal mark. A line with none of the three is cut at its spaces.
+/// Splits a line at semicolons, tabs, commas or spaces: the first of these that it contains. With semicolons or tabs, a
+/// comma is the decimal mark.
 std::vector<std::string> cells_of(std::string line) {
   std::erase_if(line, [](char letter) { return letter == '"' || letter == '\''; });
   const auto has = [&](char letter) { return line.find(letter) != std::string::npos; };
@@ -78,7 +79,8 @@ std::vector<double> read_shells(const std::string& path, Index kmax) {
 
 }  // namespace
 
-// Within a shell, a mode's energy is taken to follow Kolmogorov's law. That matters only in the first.
+// Within a shell, a mode's energy is assumed to follow Kolmogorov's law. The assumption matters only in the first
+// shell.
 double flexi_factor(Index shell) {
   double all = 0;
   double in_plane = 0;

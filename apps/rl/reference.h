@@ -1,4 +1,4 @@
-// The spectrum that a closure should bring about, and the reward for coming near it.
+// The reference energy spectrum that a closure should reproduce, and the reward for coming near it.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -9,8 +9,8 @@
 
 namespace whorl::rl {
 
-/// FLEXI's spectrum over the textbook's, in isotropic turbulence. FLEXI counts the modes with no wavenumber along x
-/// twice.
+/// Returns the ratio of FLEXI's spectrum to the textbook spectrum in isotropic turbulence. They differ because FLEXI
+/// counts the modes with no wavenumber along x twice.
 double flexi_factor(Index shell);
 
 class Reference {
@@ -18,13 +18,13 @@ class Reference {
   /// Reads the shells from 1 to `kmax` from the first two columns of a table.
   Reference(const std::string& path, bool is_textbook, Index kmax, double alpha);
 
-  /// In the file's convention.
+  /// Returns the reference energies, in the file's convention.
   const std::vector<double>& shells() const { return shells_; }
 
-  /// The same for a solver's `Ekin`, which has at least as many shells.
+  /// Converts a solver's `Ekin`, which must have at least `kmax` shells, to the file's convention.
   std::vector<double> from_solver(std::span<const double> spectrum) const;
 
-  /// 2 exp(-m / alpha) - 1, m being the mean square of the shells' relative errors.
+  /// Returns 2 exp(-m / alpha) - 1, where m is the mean square of the shells' relative errors.
   double reward(std::span<const double> shells) const;
 
  private:

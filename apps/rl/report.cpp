@@ -10,7 +10,16 @@
 #include <numeric>
 #include <sstream>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+namespace html = workflows::html;
+using workflows::Chart;
+using workflows::count_of;
+using workflows::Metadata;
+using workflows::RunFolder;
+using workflows::thinned;
+using workflows::Words;
+
 namespace {
 
 struct Contender {
@@ -18,14 +27,14 @@ struct Contender {
   const Score* score;
 };
 
-std::vector<Contender> contenders_in(const Journal& journal) {
+std::vector<Contender> contenders_in(const MetricsLog& metrics) {
   std::vector<Contender> all;
-  if (!journal.greedy.empty() && journal.greedy.rbegin()->first > 0)
-    all.push_back({"learned policy", &journal.greedy.rbegin()->second});
-  if (const std::optional<double> best = journal.best_constant())
-    all.push_back({fmt::format("best constant, {}", *best), &journal.constants.at(*best)});
-  if (journal.constants.contains(0)) all.push_back({"no model", &journal.constants.at(0)});
-  if (journal.greedy.contains(0)) all.push_back({"untrained policy", &journal.greedy.at(0)});
+  if (!metrics.greedy.empty() && metrics.greedy.rbegin()->first > 0)
+    all.push_back({"learned policy", &metrics.greedy.rbegin()->second});
+  if (const std::optional<double> best = metrics.best_constant())
+    all.push_back({fmt::format("best constant, {}", *best), &metrics.constants.at(*best)});
+  if (metrics.constants.contains(0)) all.push_back({"no model", &metrics.constants.at(0)});
+  if (metrics.greedy.contains(0)) all.push_back({"untrained policy", &metrics.greedy.at(0)});
   return all;
 }
 
@@ -34,24 +43,24 @@ void add_point(Chart::Line& line, double x, double y) {
   line.y.push_back(y);
 }
 
-std::string summary(const Journal& journal) {
-  const std::optional<double> best = journal.best_constant();
+std::string summary(const MetricsLog& metrics) {
+  const std::optional<double> best = metrics.best_constant();
   std::vector<Words> rows{{"Closure", "Return", "Mean Cs", "Its standard deviation"}};
-  for (const auto& [name, score] : contenders_in(journal))
+  for (const auto& [name, score] : contenders_in(metrics))
     rows.push_back({name, html::figure(score->total), html::figure(score->mean_cs), html::figure(score->cs_spread)});
-  if (!best || journal.greedy.empty()) return "<p>" + io::escaped(journal.verdict()) + "</p>\n" + html::table(rows);
+  if (!best || metrics.greedy.empty()) return "<p>" + io::escaped(metrics.verdict()) + "</p>\n" + html::table(rows);
 
-  const double rival = journal.constants.at(*best).total;
+  const double rival = metrics.constants.at(*best).total;
   std::string text =
-      html::remark(journal.greedy.rbegin()->second.total >= rival - 0.1 * std::abs(rival), journal.verdict()) +
+      html::remark(metrics.greedy.rbegin()->second.total >= rival - 0.1 * std::abs(rival), metrics.verdict()) +
       "<p>A step's reward is at most 1, so a constant that comes near that leaves a policy little to win. The best "
       "constant is chosen on the held-out state itself, which favours it. The policy is the last, not the best.</p>\n";
-  if (*best == journal.constants.begin()->first || *best == journal.constants.rbegin()->first)
+  if (*best == metrics.constants.begin()->first || *best == metrics.constants.rbegin()->first)
     text += html::remark(false, "The best constant is at an end of those tried. Give more with --constants.");
   return text + html::table(rows);
 }
 
-std::string spectra(const Journal& journal, const Metadata& run) {
+std::string spectra(const MetricsLog& metrics, const Metadata& run) {
   Chart::Line reference{.name = "reference", .dashed = true};
   std::istringstream shells(run.at("reference"));
   for (std::string shell; std::getline(shells, shell, ',');)
@@ -59,14 +68,14 @@ std::string spectra(const Journal& journal, const Metadata& run) {
   Chart energy{.title = "Energy spectrum", .x = {"k", true}, .y = {"E(k)", true}, .lines = {reference}};
   Chart ratio{.title = "Over the reference", .x = {"k"}, .y = {"ratio", true}, .lines = {reference}};
   std::ranges::fill(ratio.lines[0].y, 1);
-  for (const auto& [name, score] : contenders_in(journal)) {
+  for (const auto& [name, score] : contenders_in(metrics)) {
     if (score->spectrum.size() != reference.x.size()) continue;
     energy.lines.push_back({.name = name, .x = reference.x, .y = score->spectrum, .marked = true});
     ratio.lines.push_back(energy.lines.back());
     std::ranges::transform(score->spectrum, reference.y, ratio.lines.back().y.begin(), std::divides());
   }
   Chart::Line constants{.name = "uniform Cs", .marked = true};
-  for (const auto& [constant, score] : journal.constants) add_point(constants, constant, score.total);
+  for (const auto& [constant, score] : metrics.constants) add_point(constants, constant, score.total);
   std::vector<Chart> charts{energy, ratio};
   if (!constants.x.empty())
     charts.push_back({.title = "Constants", .x = {"Cs"}, .y = {"return"}, .lines = {constants}});
@@ -76,23 +85,23 @@ std::string spectra(const Journal& journal, const Metadata& run) {
       html::in_a_grid(charts));
 }
 
-std::string learning_curves(const Journal& journal) {
-  if (journal.iterations.empty()) return "";
+std::string learning_curves(const MetricsLog& metrics) {
+  if (metrics.iterations.empty()) return "";
   const auto training = [&](const auto& value) {
     Chart::Line line{.name = "training, with noise"};
-    for (const Iteration& iteration : journal.iterations)
+    for (const Iteration& iteration : metrics.iterations)
       add_point(line, static_cast<double>(iteration.number), value(iteration));
     return thinned(line);
   };
-  const auto chart = [&](const char* title, double Iteration::* trained, double Score::* judged) {
+  const auto chart = [&](const char* title, double Iteration::* trained, double Score::* evaluated) {
     Chart::Line greedy{.name = "held out, greedy"};
-    for (const auto& [iteration, score] : journal.greedy)
-      add_point(greedy, static_cast<double>(iteration), score.*judged);
+    for (const auto& [iteration, score] : metrics.greedy)
+      add_point(greedy, static_cast<double>(iteration), score.*evaluated);
     Chart curves{.title = title, .x = {"iteration"}, .lines = {training(std::mem_fn(trained)), thinned(greedy)}};
-    if (const std::optional<double> best = journal.best_constant()) {
-      const double level = journal.constants.at(*best).*judged;
+    if (const std::optional<double> best = metrics.best_constant()) {
+      const double level = metrics.constants.at(*best).*evaluated;
       curves.lines.push_back({.name = "held out, best constant",
-                              .x = {0, static_cast<double>(journal.iterations.back().number)},
+                              .x = {0, static_cast<double>(metrics.iterations.back().number)},
                               .y = {level, level},
                               .dashed = true});
     }
@@ -103,26 +112,26 @@ std::string learning_curves(const Journal& journal) {
                      .y = {.logarithmic = true},
                      .lines = {training([](const Iteration& iteration) { return iteration.losses.value; })}};
   return html::section("Learning",
-                       fmt::format("{} took {:.0f} s.", count_of(journal.iterations.back().number, "iteration"),
-                                   journal.iterations.back().seconds),
+                       fmt::format("{} took {:.0f} s.", count_of(metrics.iterations.back().number, "iteration"),
+                                   metrics.iterations.back().seconds),
                        html::in_a_grid({chart("Return", &Iteration::mean_return, &Score::total),
                                         chart("Mean Cs", &Iteration::mean_cs, &Score::mean_cs), critic}));
 }
 
-std::string failures(const Journal& journal) {
-  if (journal.failures.empty()) return "";
+std::string failures(const MetricsLog& metrics) {
+  if (metrics.failures.empty()) return "";
   std::vector<Words> rows{{"The latest"}};
-  for (auto failure = journal.failures.rbegin(); failure != journal.failures.rend() && rows.size() <= 20; ++failure)
+  for (auto failure = metrics.failures.rbegin(); failure != metrics.failures.rend() && rows.size() <= 20; ++failure)
     rows.push_back({*failure});
-  return html::section("Failures", count_of(std::ssize(journal.failures), "solver") + " failed.", html::table(rows));
+  return html::section("Failures", count_of(std::ssize(metrics.failures), "solver") + " failed.", html::table(rows));
 }
 
 }  // namespace
 
-void write_closure_report(const RunFolder& folder, const Journal& journal, const Metadata& run,
+void write_closure_report(const RunFolder& folder, const MetricsLog& metrics, const Metadata& run,
                           const std::filesystem::path& file) {
-  io::write_atomically(file, html::page(folder, summary(journal) + learning_curves(journal) + spectra(journal, run) +
-                                                    failures(journal)));
+  io::write_atomically(file, html::page(folder, summary(metrics) + learning_curves(metrics) + spectra(metrics, run) +
+                                                    failures(metrics)));
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

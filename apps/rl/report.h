@@ -1,17 +1,18 @@
+// The HTML report of a `whorl rl` run.
 #pragma once
 
-#include <whorl/apps/rl/journal.h>
+#include <whorl/apps/rl/metrics_log.h>
 #include <whorl/workflows/runs/run_folder.h>
 
-namespace whorl::app {
+namespace whorl::rl {
 
-using namespace workflows;
+/// Returns whether `whorl rl` wrote the checkpoint that has this metadata.
+inline bool is_closure_run(const workflows::Metadata& run) {
+  return run.contains("held-out") && run.contains("updates");
+}
 
-/// Whether `whorl rl` wrote the checkpoint that has this metadata.
-inline bool is_closure_run(const Metadata& run) { return run.contains("held-out") && run.contains("updates"); }
-
-/// The report on such a run.
-void write_closure_report(const RunFolder& folder, const Journal& journal, const Metadata& run,
+/// Writes the report to `file`. `run` is the metadata of the run's checkpoint.
+void write_closure_report(const workflows::RunFolder& folder, const MetricsLog& metrics, const workflows::Metadata& run,
                           const std::filesystem::path& file);
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -10,14 +10,31 @@
 #include <algorithm>
 #include <fstream>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+using workflows::choice;
+using workflows::json_option;
+using workflows::Limits;
+using workflows::Metadata;
+using workflows::names;
+using workflows::number;
+using workflows::Option;
+using workflows::OptionGroup;
+using workflows::path;
+using workflows::paths;
+using workflows::text;
+using workflows::to_string;
+using workflows::toggle;
+using workflows::Usage;
+using workflows::Words;
+
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr Limits<double> fraction{0, 1};
 
-/// In the working folder, or else beside the case file.
+/// Returns the absolute path of an input, which is looked for in the working folder and then beside the case file.
 std::string found(const std::string& flag, const std::string& path, const std::string& case_path) {
   for (const fs::path& candidate : {fs::path(path), fs::path(case_path).parent_path() / path}) {
     std::error_code absent;
@@ -28,14 +45,14 @@ std::string found(const std::string& flag, const std::string& path, const std::s
 }
 
 Words states_in(const std::string& flag, const std::string& name, const std::string& case_path) {
-  rl::StartState state(name);
+  StartState state(name);
   state.file = found(flag, state.file, case_path);
   return state.each();
 }
 
-/// Of a file's first megabytes, so that it may be moved.
+/// Hashes a file's first megabytes and not its path, so that a run continues after its inputs are moved.
 std::string fingerprint(const std::string& name) {
-  const rl::StartState state(name);
+  const StartState state(name);
   std::string bytes(4 << 20, '\0');
   bytes.resize(std::ifstream(state.file, std::ios::binary).read(bytes.data(), std::ssize(bytes)).gcount());
   io::Hash hash;
@@ -46,7 +63,7 @@ std::string fingerprint(const std::string& name) {
 
 }  // namespace
 
-std::vector<OptionGroup> RlSettings::recorded() {
+std::vector<OptionGroup> Settings::recorded() {
   OptionGroup learner = machine.options();
   std::erase_if(learner.options, [](const Option& flag) { return flag.name != "device"; });
   learner.options.push_back(number("threads", "N", machine.threads, Limits<Index>{1, 1024},
@@ -96,7 +113,7 @@ std::vector<OptionGroup> RlSettings::recorded() {
           {"Output", {path("out", "RUN", out, "The run's folder. The same command again continues it")}}};
 }
 
-Usage RlSettings::usage() {
+Usage Settings::usage() {
   Usage usage{.groups = recorded(),
               .required = {"starts", "held-out", "reference", "convention", "out"},
               .takes_case_file = true,
@@ -109,10 +126,10 @@ Usage RlSettings::usage() {
   return usage;
 }
 
-void RlSettings::resolve() {
+void Settings::resolve() {
   require(mesh.points % 2 == 0, "--points must be even, not {}.", mesh.points);
   require(episodes % peers == 0, "--episodes, {}, must be a multiple of --peers, {}.", episodes, peers);
-  require(!rl::CommandTemplate(command).mentions("parameters") || !parameters.empty(),
+  require(!CommandTemplate(command).mentions("parameters") || !parameters.empty(),
           "--command has {{parameters}}, so --parameters must name the solver's file of settings.");
   constant_values();
   recipe.clipping.each_element = ratio == "element";
@@ -126,8 +143,8 @@ void RlSettings::resolve() {
   states = states_in("held-out", held_out, case_path);
   require(states.size() == 1, "--held-out holds {} states. Name one, as in {}.", states.size(), states.back());
   held_out = states[0];
-  const auto is_held_out = [held = rl::StartState(held_out)](const std::string& name) {
-    const rl::StartState state(name);
+  const auto is_held_out = [held = StartState(held_out)](const std::string& name) {
+    const StartState state(name);
     return state.sample == held.sample && fs::equivalent(state.file, held.file);
   };
   require(std::ranges::none_of(starts, is_held_out),
@@ -138,7 +155,7 @@ void RlSettings::resolve() {
   if (!machine.threads) machine.threads = std::max<Index>(host::threads() - *environments, 1);
 }
 
-std::vector<double> RlSettings::constant_values() const {
+std::vector<double> Settings::constant_values() const {
   std::vector<double> values;
   if (constants == Words{"none"}) return values;
   try {
@@ -152,7 +169,7 @@ std::vector<double> RlSettings::constant_values() const {
   return values;
 }
 
-Metadata RlSettings::identity(const rl::Reference& spectrum) const {
+Metadata Settings::identity(const Reference& spectrum) const {
   Words states(starts.size());
   std::ranges::transform(starts, states.begin(), fingerprint);
   return {{"elements", std::to_string(mesh.elements)},
@@ -167,4 +184,4 @@ Metadata RlSettings::identity(const rl::Reference& spectrum) const {
           {"seed", std::to_string(seed)}};
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -1,28 +1,27 @@
+// The flags of `whorl rl`.
 #pragma once
 
 #include <whorl/apps/rl/learner.h>
 #include <whorl/apps/rl/reference.h>
-#include <whorl/apps/whorl/command_line.h>
 #include <whorl/workflows/options/machine.h>
 #include <whorl/workflows/options/store_options.h>
+#include <whorl/workflows/options/usage.h>
 #include <whorl/workflows/runs/run_folder.h>
 
-namespace whorl::app {
+namespace whorl::rl {
 
-using namespace workflows;
-
-/// The flags of `whorl rl`. The defaults are Relexi's.
-struct RlSettings {
+/// The defaults are Relexi's.
+struct Settings {
   std::string case_path;
 
   std::string command = "whorl-les {parameters} {start} --tag {tag}";
   std::string parameters;
-  Words starts;
+  workflows::Words starts;
   std::string held_out;
-  rl::Mesh mesh;
+  Mesh mesh;
   std::optional<Index> environments;
   double timeout = 120;
-  StoreSettings store;
+  workflows::StoreSettings store;
 
   std::string reference;
   std::string convention;
@@ -34,30 +33,30 @@ struct RlSettings {
   Index peers = 1;
   std::string ratio = "joint";
   std::string schedule = "constant";
-  rl::Recipe recipe;
+  PpoOptions recipe;
   Index seed = 0;
 
   Index evaluate_every = 10;
-  Words constants{"0", "0.1", "0.12", "0.14", "0.15", "0.16", "0.17", "0.18", "0.2", "0.25"};
+  workflows::Words constants{"0", "0.1", "0.12", "0.14", "0.15", "0.16", "0.17", "0.18", "0.2", "0.25"};
 
-  Machine machine;
+  workflows::Machine machine;
   std::string out;
   bool overwrite = false;
   std::optional<double> max_time;
   bool json = false;
 
-  /// Those that config.toml holds.
-  std::vector<OptionGroup> recorded();
-  Usage usage();
+  /// Returns the options that the run's config.toml records.
+  std::vector<workflows::OptionGroup> recorded();
+  workflows::Usage usage();
 
   /// Finds the input files, names each start state, and fills in what depends on other settings.
   void resolve();
 
-  rl::Reference read_reference() const { return {reference, convention == "textbook", kmax, alpha}; }
+  Reference read_reference() const { return {reference, convention == "textbook", kmax, alpha}; }
   std::vector<double> constant_values() const;
 
-  /// What must stay the same for a run to be continued.
-  Metadata identity(const rl::Reference& spectrum) const;
+  /// Returns the settings that must not change when a run is continued.
+  workflows::Metadata identity(const Reference& spectrum) const;
 };
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

@@ -7,16 +7,19 @@
 #include <algorithm>
 #include <random>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+using workflows::Words;
+
 namespace {
 
 namespace fs = std::filesystem;
 
-/// How long a process's end, a signal or a finished iteration may go unnoticed.
+/// The seconds for which a solver's exit, a signal or a finished iteration may go unnoticed.
 constexpr double longest_wait = 0.005;
 
-/// By the first, all solvers would bind themselves to the same core. By the others, they would take themselves for the
-/// rank that a launcher made of this process.
+/// Returns whether solvers must not inherit an environment variable. With OpenMP's affinity variables they would all
+/// bind to the same core, and with an MPI launcher's they would take themselves for this process's rank.
 bool is_withheld(const std::string& variable) {
   const auto starts = [&](const char* prefix) { return variable.starts_with(prefix); };
   return std::ranges::any_of(std::array{"OMP_PLACES=", "OMP_PROC_BIND=", "GOMP_CPU_AFFINITY="}, starts) ||
@@ -24,7 +27,7 @@ bool is_withheld(const std::string& variable) {
           !starts("OMPI_ALLOW_"));
 }
 
-/// With the store's address, and with the programs beside this one first on the PATH.
+/// Returns the solvers' environment, which has the store's address and this program's folder first on the PATH.
 Words environment_for(const std::string& address, const fs::path& programs) {
   const char* path = std::getenv("PATH");
   const Words own{"SSDB=" + address, "SR_DB_TYPE=Standalone",
@@ -46,10 +49,10 @@ SolverPool::SolverPool(const Environment::Shared& shared, fs::path logs)
     : shared_(shared),
       logs_(std::move(logs)),
       command_(shared.settings.command),
-      mark_(fmt::format("{:08x}", std::random_device()())),
+      run_id_(fmt::format("{:08x}", std::random_device()())),
       slots_(shared.settings.environments.value_or(1)) {
   const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
-  // A signal that this process does not catch, or one sent just after the fork would be lost.
+  // The shutdown signal must be one that this process does not catch, or it would be lost if sent just after the fork.
   launch_ = {.program = programs / "whorl-guard",
              .environment = environment_for(shared.store.address(), programs),
              .shutdown_signal = SIGUSR2};
@@ -60,7 +63,7 @@ SolverPool::SolverPool(const Environment::Shared& shared, fs::path logs)
 
 SolverPool::~SolverPool() {
   for (const auto& slot : slots_) {
-    if (slot) slot->dismiss();  // so that they end side by side
+    if (slot) slot->request_shutdown();  // so that they end side by side
   }
 }
 
@@ -71,7 +74,7 @@ void SolverPool::start(Episode episode, const Random& noise) {
   const auto slot = std::ranges::find_if(slots_, std::logical_not());
   const std::string number = std::to_string(slot - slots_.begin());
   const std::string tag =
-      fmt::format("{}{:03}_{}_", episode.kind == Episode::Kind::training ? "train" : "eval", started_, mark_);
+      fmt::format("{}{:03}_{}_", episode.kind == Episode::Kind::training ? "train" : "eval", started_, run_id_);
   launch_.command = command_.filled(
       {{"parameters", shared_.settings.parameters}, {"start", episode.start}, {"tag", tag}, {"slot", number}});
   launch_.command.insert(launch_.command.begin(), "whorl-guard");
@@ -79,18 +82,18 @@ void SolverPool::start(Episode episode, const Random& noise) {
   *slot = std::make_unique<Environment>(shared_, std::move(episode), tag, launch_, noise.fork(started_++));
 }
 
-std::vector<Result> SolverPool::serve(rl::Actor& latest) {
+std::vector<EpisodeResult> SolverPool::serve(Actor& latest) {
   Words awaited;
   for (const auto& slot : slots_) {
     if (const auto key = slot ? slot->awaited_key() : std::nullopt) awaited.push_back(*key);
   }
   shared_.store.wait_for_any(awaited, longest_wait);
 
-  std::vector<Result> results;
-  std::map<rl::Actor*, std::vector<Environment*>> batches;
+  std::vector<EpisodeResult> results;
+  std::map<Actor*, std::vector<Environment*>> batches;
   for (auto& slot : slots_) {
     if (!slot) continue;
-    if (std::optional<Result> result = slot->poll()) results.push_back(std::move(*result));
+    if (std::optional<EpisodeResult> result = slot->poll()) results.push_back(std::move(*result));
     if (slot->is_gone()) {
       slot.reset();
     } else if (!slot->state().empty()) {
@@ -104,17 +107,17 @@ std::vector<Result> SolverPool::serve(rl::Actor& latest) {
   return results;
 }
 
-void SolverPool::act(rl::Actor& actor, const std::vector<Environment*>& ready) const {
+void SolverPool::act(Actor& actor, const std::vector<Environment*>& ready) const {
   const NoGradient no_gradient;
-  const rl::Mesh& mesh = shared_.settings.mesh;
+  const Mesh& mesh = shared_.settings.mesh;
   const Tensor states = Tensor::empty(mesh.shape_of(std::ssize(ready)));
   float* next = states.data();
   for (const Environment* environment : ready) next = std::copy_n(environment->state().data(), mesh.state_size(), next);
   const std::vector<float> means = actor(states).values();
-  if (!rl::are_within(means, 1))
+  if (!are_within(means, 1))
     fail("The policy has diverged: its actions are not numbers. Lower --lr, and use --overwrite.");
   for (std::size_t i = 0; i < ready.size(); ++i)
     ready[i]->act(std::span(means).subspan(i * mesh.elements, mesh.elements));
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

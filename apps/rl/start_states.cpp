@@ -19,7 +19,7 @@ StartState::StartState(const std::string& name) : file(name) {
 }
 
 io::Dataset StartState::open() const {
-  // whorl-les refuses a flow that has a divergence, so a wrong guess at the axes cannot pass.
+  // whorl-les refuses a flow that is not divergence-free, so a wrong guess at the axes cannot go unnoticed.
   for (const char* axes : {"", "tzyx", "zyx"}) {
     try {
       return io::Dataset({.paths = {file}, .fields = {"u", "v", "w"}, .axes = axes});

@@ -1,4 +1,4 @@
-// A start state is named FILE, or FILE:N for one of a file's samples, counted from 0.
+// The flows from which episodes start. A start state is named FILE, or FILE:N for sample N of a file, counted from 0.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -10,11 +10,11 @@ namespace whorl::rl {
 struct StartState {
   explicit StartState(const std::string& name);
 
-  /// The file's velocity fields.
+  /// Opens the file's velocity fields.
   io::Dataset open() const;
 
-  /// The names of the states that this one stands for. A file that Whorl cannot read is one state, and the solver's
-  /// affair.
+  /// Returns the name of each state that this name covers. A file that Whorl cannot read counts as one state, which is
+  /// left to the solver to read.
   std::vector<std::string> each() const;
 
   std::string name() const;

@@ -1,22 +1,22 @@
-// The ways to sum over ranks, written once for MPI and NCCL.
+// The all-reduce algorithms, written once for both MPI and NCCL.
 #pragma once
 
 #include <whorl/dist/collectives/ring.h>
 
 namespace whorl::dist::detail {
 
-/// The rings that one rank is part of.
+/// The rings that one rank belongs to.
 struct Topology {
-  /// `hosts` has the same number for ranks that share a host.
+  /// `hosts` holds one number per rank, which is equal for ranks that share a host.
   Topology(const std::vector<int>& hosts, int rank);
 
   Ring all;
-  // Where hosts differ in their numbers of ranks, these are as if each rank had a host of its own.
+  // If the hosts have unequal numbers of ranks, the two rings below treat each rank as a host of its own.
   Ring within_host;
-  Ring between_hosts;  ///< The ranks with this one's place on their hosts.
+  Ring between_hosts;  ///< The ranks that have the same local rank as this rank.
 };
 
-/// Never `automatic`.
+/// Returns `asked`, or for `automatic` the algorithm that suits a message of `bytes`.
 Algorithm algorithm_for(Algorithm asked, const Topology& topology, std::size_t bytes, Transport::Traits traits);
 
 /// Sums `values` over all ranks, in place. Every rank ends with the same bits.

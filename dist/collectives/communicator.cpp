@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/dist/collectives/all_reduce.h>
+#include <whorl/dist/collectives/backends.h>
 #include <whorl/dist/collectives/communicator.h>
-#include <whorl/dist/collectives/routes.h>
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,10 @@
 namespace whorl::dist {
 namespace {
 
-class Alone final : public Communicator {
+class SingleRankCommunicator final : public Communicator {
  public:
-  explicit Alone(const Group& group) : Communicator(group, {}) {}
-  Route route() const override { return Route::none; }
+  explicit SingleRankCommunicator(const Group& group) : Communicator(group, {}) {}
+  Route backend() const override { return Route::none; }
   void finish() override {}
 
  private:
@@ -49,9 +49,9 @@ Range aligned_part(Shard shard, Index values) {
 }
 
 std::shared_ptr<Communicator> Communicator::create(const Group& group, Device device, SumOptions options) {
-  const Route route = route_for(group, device);
-  if (route == Route::none) return std::make_shared<Alone>(group);
-  const auto make = route == Route::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
+  const Route backend = route_for(group, device);
+  if (backend == Route::none) return std::make_shared<SingleRankCommunicator>(group);
+  const auto make = backend == Route::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
   return make(group, device, options);
 }
 
@@ -86,7 +86,7 @@ void Communicator::reduce_scatter(const View& values) {
 
 void Communicator::all_gather(const View& values) {
   complete({"all-gather", {values}, [this](detail::Transport& transport, std::span<const View> operands) {
-              detail::Pipeline pipeline(transport, /*narrow=*/false);
+              detail::Pipeline pipeline(transport, /*compress=*/false);
               topology_->all.all_gather(pipeline, operands[0]);
             }});
 }

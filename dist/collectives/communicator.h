@@ -1,3 +1,4 @@
+// Collective operations on tensors: all-reduce, reduce-scatter, all-gather and point-to-point exchange.
 #pragma once
 
 #include <whorl/core/tensor.h>
@@ -15,74 +16,79 @@ class Transport;
 struct Topology;
 }  // namespace detail
 
+/// How an all-reduce is done.
 enum class Algorithm : std::uint8_t {
-  automatic,     ///< By the size of the message, the ranks and their hosts.
+  automatic,     ///< Chooses by the message's size and by the numbers of ranks and hosts.
   ring,          ///< Whorl's pipelined reduce-scatter and all-gather.
   hierarchical,  ///< A ring within each host, and rings between the hosts.
   library,       ///< MPI_Allreduce or ncclAllReduce.
-  server,        ///< The root adds all up and sends the sum back.
+  server,        ///< A parameter server: the root adds all ranks' values and sends the sum back.
 };
 
 struct SumOptions {
   Algorithm algorithm = Algorithm::automatic;
-  bool bfloat16_wire = false;  ///< Whorl's own algorithms round float32 to half its bytes for each hop.
+  /// Sends float32 as bfloat16, rounding at each hop. `Algorithm::library` ignores this.
+  bool bfloat16_wire = false;
 };
 
-/// For Whorl's own use: how tensors travel between the ranks of a group.
+/// Internal: the library that carries tensors between the ranks of a group.
 enum class Route : std::uint8_t {
-  none,        ///< There is one rank.
-  mpi,         ///< Between CPUs.
-  nccl,        ///< Between GPUs.
-  staged_mpi,  ///< Through pinned host memory, because ranks share a GPU and NCCL refuses that.
+  none,        ///< The group has one rank, so nothing is sent.
+  mpi,         ///< MPI, between CPUs.
+  nccl,        ///< NCCL, between GPUs.
+  staged_mpi,  ///< MPI through pinned host memory, because ranks share a GPU and NCCL refuses that.
 };
 
-/// For Whorl's own use. All ranks must ask together.
+/// Internal: returns the backend that a communicator on `device` would use. All ranks must call this together.
 Route route_for(const Group& group, Device device);
 
-/// Values to or from a rank.
+/// A tensor to send to `rank`, or to receive from it.
 struct Message {
   View values;
   int rank = 0;
 };
 
-/// A shard's part of so many values. Parts start at multiples of 16, as the tensors of a flat buffer do.
+/// Returns a shard's part of a buffer of `values` elements. Parts start at multiples of 16, as the tensors of a flat
+/// buffer do.
 Range aligned_part(Shard shard, Index values);
 
-/// Moves tensors between the ranks of a group. Each call follows the device's work so far. All ranks make the same
-/// calls in the same order, so work that may be in flight at the same time needs a communicator each.
+/// Moves tensors between the ranks of a group. Each call is ordered after the work already enqueued on the device. All
+/// ranks must make the same calls in the same order, so operations that may overlap need a communicator each.
 class Communicator {
  public:
   static std::shared_ptr<Communicator> create(const Group& group, Device device, SumOptions options = {});
   virtual ~Communicator() = default;
 
-  virtual Route route() const = 0;
+  virtual Route backend() const = 0;
   Shard shard() const { return shard_; }
 
-  /// In place.
+  /// All-reduce: replaces `values` by their sum over the ranks.
   void sum(const View& values);
-  /// The same, beside the device's later work. The values must stay alive and untouched until `finish`.
+  /// Starts a sum that overlaps with the device's later work. `values` must stay alive and untouched until `finish`.
   void start_sum(const View& values);
   /// Makes the device's later work wait for all sums that were started.
   virtual void finish() = 0;
 
-  /// The two halves of the ring: each rank gets the sum of its `aligned_part`, and each rank gets all ranks' parts.
+  /// Leaves the sum over the ranks in this rank's `aligned_part` of `values`.
   void reduce_scatter(const View& values);
+  /// Copies each rank's `aligned_part` of `values` to all other ranks.
   void all_gather(const View& values);
 
+  /// Sends and receives point-to-point messages as one operation.
   void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives);
 
- protected:  // For Whorl's own use, as deriving from this class is.
+ protected:  // Internal: only Whorl's backends derive from this class.
   struct Job {
     const char* name;
     std::vector<View> operands;
-    /// Gets the operands, or their copies on the host.
+    /// Runs the operation on the operands, or on their staged copies in host memory.
     std::function<void(detail::Transport&, std::span<const View>)> run;
   };
 
   Communicator(const Group& group, SumOptions options);
 
  private:
-  /// Unless `in_background`, `finish` follows at once.
+  /// Starts a job. Unless `in_background` is set, the caller calls `finish` straight away.
   virtual void start(Job job, bool in_background) = 0;
   void complete(Job job);
   Job sum_job(const View& values) const;

@@ -27,20 +27,20 @@ MpiTransport::MpiTransport(const Group& group)
       spans_hosts_(group.spans_hosts()),
       shared_ring_(spans_hosts_ ? nullptr : SharedRing::create(group)) {}
 
-// Within a host the receiver's own core does the copying, so nothing travels while it adds.
+// Within a host the receiver's own core copies each message, so sending cannot overlap with adding.
 Transport::Traits MpiTransport::traits() const {
   return {.segment_bytes = 512U << 10U,
-          .hop_bytes = shared_ring_ ? 4U << 10U : 64U << 10U,
-          .segments_a_turn = spans_hosts_ ? 8 : 1};
+          .latency_bytes = shared_ring_ ? 4U << 10U : 64U << 10U,
+          .segments_per_chunk = spans_hosts_ ? 8 : 1};
 }
 
 View MpiTransport::scratch() {
-  scratch_.resize(traits().segment_bytes * 2 * lanes / sizeof(CacheLine));
+  scratch_.resize(traits().segment_bytes * 2 * slots / sizeof(CacheLine));
   return {.data = scratch_.data()};
 }
 
-void MpiTransport::start(int lane, std::span<const Message> sends, std::span<const Message> receives) {
-  std::vector<MPI_Request>& requests = requests_[lane];
+void MpiTransport::start(int slot, std::span<const Message> sends, std::span<const Message> receives) {
+  std::vector<MPI_Request>& requests = requests_[slot];
   for (const auto& [values, from] : receives) {
     if (values.size() == 0) continue;
     MPI_Irecv(values.data, count_of(values), type_of(values), from, 0, comm_.get(), &requests.emplace_back());
@@ -92,10 +92,10 @@ void MpiTransport::wait(std::vector<MPI_Request>& requests) const {
 
 void MpiTransport::wait_until(const std::function<bool()>& is_done) const {
   for (std::size_t polls = 1; !is_done(); ++polls) {
-    if (given_up_) throw Error("A sum over the ranks was abandoned.");
-    if (patient_) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    if (cancelled_) throw Error("A sum over the ranks was abandoned.");
+    if (sleeps_between_polls_) std::this_thread::sleep_for(std::chrono::microseconds(100));
     if (polls % 64 != 0) continue;
-    // Another rank may need this core, or may need MPI to move on here.
+    // Another rank may need this core, or may be waiting for MPI to make progress on this rank.
     int found = 0;
     MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm_.get(), &found, MPI_STATUS_IGNORE);
     std::this_thread::yield();

@@ -1,3 +1,4 @@
+// The transport that sends host buffers over MPI.
 #pragma once
 
 #include <whorl/dist/collectives/shared_ring.h>
@@ -10,28 +11,28 @@
 
 namespace whorl::dist::detail {
 
-/// Between host buffers.
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(const Group& group);
 
   Traits traits() const override;
   View scratch() override;
-  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override;
-  void finish(int lane) override { wait(requests_[lane]); }
+  void start(int slot, std::span<const Message> sends, std::span<const Message> receives) override;
+  void finish(int slot) override { wait(requests_[slot]); }
   void put(const Output& into, const View& from) override;
   bool sum_in_shared_memory(const View& values) override;
   void library_sum(const View& values) override;
 
-  /// In the background, the library's sum is one that can be given up. All ranks must choose alike.
+  /// In the background, `library_sum` uses MPI_Iallreduce, which `cancel` can interrupt. All ranks must choose alike.
   void set_in_background(bool in_background) { in_background_ = in_background; }
-  /// A patient wait sleeps between polls, and leaves the core to a backward pass that is still running.
-  void set_patient(bool patient) { patient_ = patient; }
-  /// Makes waits throw, for when the other ranks may never answer.
-  void give_up() { given_up_ = true; }
+  /// Makes waits sleep between polls, which leaves the core to a backward pass that is still running.
+  void set_sleep_between_polls(bool sleeps) { sleeps_between_polls_ = sleeps; }
+  /// Makes every wait throw. Call this when the other ranks may never answer.
+  void cancel() { cancelled_ = true; }
 
  private:
-  /// The system copies messages less than half as fast to an address that is not aligned like their source.
+  /// Aligns the scratch memory: the kernel copies a message less than half as fast if its two ends are aligned
+  /// differently.
   struct alignas(64) CacheLine {
     std::array<std::byte, 64> bytes;
   };
@@ -43,10 +44,10 @@ class MpiTransport final : public Transport {
   bool spans_hosts_;
   std::unique_ptr<SharedRing> shared_ring_;
   std::vector<CacheLine> scratch_;
-  std::array<std::vector<MPI_Request>, lanes> requests_;
+  std::array<std::vector<MPI_Request>, slots> requests_;
   bool in_background_ = false;
-  std::atomic<bool> patient_ = false;
-  std::atomic<bool> given_up_ = false;
+  std::atomic<bool> sleeps_between_polls_ = false;
+  std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace whorl::dist::detail

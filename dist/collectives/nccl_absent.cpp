@@ -1,5 +1,6 @@
+// Stands in for nccl_communicator.cu in a build without CUDA.
 #include <whorl/core/error.h>
-#include <whorl/dist/collectives/routes.h>
+#include <whorl/dist/collectives/backends.h>
 
 namespace whorl::dist::detail {
 

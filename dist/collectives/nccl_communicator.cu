@@ -1,8 +1,9 @@
+// The NCCL backend.
 #include <nccl.h>
 #include <whorl/core/dry_run.h>
 #include <whorl/core/graph.h>
 #include <whorl/core/profile.h>
-#include <whorl/dist/collectives/routes.h>
+#include <whorl/dist/collectives/backends.h>
 #include <whorl/dist/collectives/transport.h>
 #include <whorl/kernels/cuda/launch.cuh>
 
@@ -31,16 +32,16 @@ __global__ void put_kernel(To* into, const From* from, Index count, bool accumul
   for (const Index i : each_index(count)) into[i] = accumulate ? To(into[i] + from[i]) : To(from[i]);
 }
 
-/// Enqueues on streams of its own: one for the messages, and one for all else.
+/// Enqueues on two streams of its own: `wire_` for messages, and `stream_` for everything else.
 class NcclTransport final : public Transport {
  public:
   NcclTransport(const Group& group, Device device)
       : stream_(device), wire_(device), ready_(device), arrived_{Event(device), Event(device)} {
-    // Gradients, norms and halos each have a communicator. From 2.26 on, this keeps them from deadlocking each other.
+    // Gradients, norms and halos each have a communicator. From NCCL 2.26 on, this setting keeps them from deadlocking.
     setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", /*overwrite=*/0);
     ncclUniqueId id{};
     group.agree([&] {
-      scratch_ = Tensor::empty({.c = static_cast<Index>(segment_bytes * 2 * lanes / sizeof(float))}, device);
+      scratch_ = Tensor::empty({.c = static_cast<Index>(segment_bytes * 2 * slots / sizeof(float))}, device);
       if (group.is_root()) check_nccl(ncclGetUniqueId(&id), "starting");
     });
     id = group.broadcast(id);
@@ -48,7 +49,7 @@ class NcclTransport final : public Transport {
     check_nccl(ncclCommInitRank(&comm_, group.size(), id, group.rank()), "connecting the GPUs");
   }
 
-  // Destroying waits for the other ranks, which may never come after an error.
+  // ncclCommDestroy waits for the other ranks, which may never arrive after an error.
   ~NcclTransport() override { std::uncaught_exceptions() > 0 ? ncclCommAbort(comm_) : ncclCommDestroy(comm_); }
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
@@ -56,10 +57,10 @@ class NcclTransport final : public Transport {
   const Stream& stream() const { return stream_; }
 
   // Each hop is a kernel launch.
-  Traits traits() const override { return {.segment_bytes = segment_bytes, .hop_bytes = 1U << 20U}; }
+  Traits traits() const override { return {.segment_bytes = segment_bytes, .latency_bytes = 1U << 20U}; }
   View scratch() override { return scratch_; }
 
-  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override {
+  void start(int slot, std::span<const Message> sends, std::span<const Message> receives) override {
     ready_.record(stream_);
     wire_.wait(ready_);
     check_nccl(ncclGroupStart(), "starting an exchange");
@@ -72,10 +73,10 @@ class NcclTransport final : public Transport {
       check_nccl(ncclRecv(values.data, values.bytes(), ncclUint8, from, comm_, native(wire_)), "receiving");
     }
     check_nccl(ncclGroupEnd(), "enqueuing an exchange");
-    arrived_[lane].record(wire_);
+    arrived_[slot].record(wire_);
   }
 
-  void finish(int lane) override { stream_.wait(arrived_[lane]); }
+  void finish(int slot) override { stream_.wait(arrived_[slot]); }
 
   void put(const Output& into, const View& from) override {
     if (into.size() == 0) return;
@@ -103,7 +104,7 @@ class NcclTransport final : public Transport {
   Stream stream_;
   Stream wire_;
   Event ready_;
-  std::array<Event, lanes> arrived_;
+  std::array<Event, slots> arrived_;
   Tensor scratch_;
   ncclComm_t comm_ = nullptr;
 };
@@ -114,7 +115,7 @@ class NcclCommunicator final : public Communicator, public std::enable_shared_fr
   NcclCommunicator(const Group& group, Device device, SumOptions options)
       : Communicator(group, options), device_(device), ready_(device), done_(device), transport_(group, device) {}
 
-  Route route() const override { return Route::nccl; }
+  Route backend() const override { return Route::nccl; }
 
   void finish() override {
     transport_.check_health();
@@ -127,7 +128,7 @@ class NcclCommunicator final : public Communicator, public std::enable_shared_fr
  private:
   void start(Job job, bool /*in_background*/) override {
     if (DryRun::active()) return;
-    // Destroying a communicator waits for every graph that captured it, so whoever lets go of it first must not.
+    // ncclCommDestroy waits for every graph that captured the communicator, so each such graph keeps it alive.
     Graph::retain(shared_from_this());
     started_ = true;
     ready_.record(device_.stream());

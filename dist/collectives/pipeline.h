@@ -1,3 +1,4 @@
+// Double-buffered sending and receiving, from which the all-reduce algorithms are built.
 #pragma once
 
 #include <whorl/dist/collectives/transport.h>
@@ -6,38 +7,44 @@
 
 namespace whorl::dist::detail {
 
-/// Passes values on in segments, so that one is added while the next travels, and the scratch memory stays in cache.
+/// Sends values in segments, so that one segment is added while the next is in flight and the scratch memory stays in
+/// cache.
 class Pipeline {
  public:
-  /// If `narrow`, float32 travels as bfloat16.
-  Pipeline(Transport& transport, bool narrow) : transport_(transport), narrow_(narrow) {}
+  /// If `compress` is set, float32 values are sent as bfloat16.
+  Pipeline(Transport& transport, bool compress) : transport_(transport), compress_(compress) {}
 
-  /// Either side may be empty. The last segment may still be on its way until `drain`.
-  void pass(const View& send, int to, const Output& receive, int from);
+  /// Works like MPI_Sendrecv, and either side may be empty. The last segment may stay in flight until `drain`.
+  void send_receive(const View& send, int to, const Output& receive, int from);
+  /// Waits for the segment in flight, and stores it.
   void drain();
 
-  Index turn_length(const View& values) const { return transport_.traits().segments_a_turn * segment_length(values); }
+  /// Returns how many values of each rank's part go round the ring together.
+  Index chunk_length(const View& values) const {
+    return transport_.traits().segments_per_chunk * segment_length(values);
+  }
 
-  /// Rounds values as the wire would, so that their sender keeps the same bits as those who receive them.
+  /// Rounds `values` as sending them would, so that the sender keeps the same bits as the receivers.
   void round(const View& values);
 
  private:
   struct Segment {
-    int lane;
-    View arriving;
+    int slot;
+    View incoming;
     Output destination;
   };
 
-  bool narrows(const View& values) const { return narrow_ && values.dtype == DType::float32; }
+  bool compresses(const View& values) const { return compress_ && values.dtype == DType::float32; }
 
   Index segment_length(const View& values) const;
-  /// One of a lane's two places, for these values as they travel.
-  View scratch_for(const View& values, int lane, int place) const;
-  void pass_segment(const View& send, int to, const Output& receive, int from);
+  /// Returns scratch memory for `values` in the type in which they are sent. A slot's half 0 sends, and half 1
+  /// receives.
+  View scratch_for(const View& values, int slot, int half) const;
+  void send_receive_segment(const View& send, int to, const Output& receive, int from);
 
   Transport& transport_;
-  bool narrow_;
-  std::optional<Segment> travelling_;
+  bool compress_;
+  std::optional<Segment> in_flight_;
 };
 
 }  // namespace whorl::dist::detail

@@ -1,5 +1,5 @@
-// The values are cut into one part a rank. Each rank only ever sends to the next, and sends less than twice
-// its data however many ranks there are.
+// The ring all-reduce. The values are cut into one part per rank, and each rank sends only to the next. A rank sends
+// less than twice the size of its data, however many ranks there are.
 #pragma once
 
 #include <whorl/dist/collectives/pipeline.h>
@@ -10,15 +10,15 @@ namespace whorl::dist::detail {
 
 struct Ring {
   std::vector<int> ranks;
-  int place = 0;  ///< This rank's among them.
+  int position = 0;  ///< This rank's index in `ranks`.
 
   int size() const { return static_cast<int>(ranks.size()); }
-  /// The part that belongs to the rank so many places before this one.
-  View part(const View& values, int places_back = 0) const;
+  /// Returns the part of `values` that belongs to the rank `offset` positions before this rank.
+  View part(const View& values, int offset = 0) const;
 
-  /// Each part travels round once and gathers every rank's terms. Each rank ends with the sum of its own.
+  /// Sends each part once round the ring, adding each rank's terms. Each rank ends with the sum of its own part.
   void reduce_scatter(Pipeline& pipeline, const View& values) const;
-  /// Each rank's part travels round once, and is copied.
+  /// Sends each rank's part once round the ring, so that every rank has a copy.
   void all_gather(Pipeline& pipeline, const View& values) const;
 };
 

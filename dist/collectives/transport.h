@@ -1,3 +1,4 @@
+// The interface between the all-reduce algorithms and MPI or NCCL.
 #pragma once
 
 #include <whorl/core/bfloat16.h>
@@ -5,37 +6,39 @@
 
 namespace whorl::dist::detail {
 
-/// Moves and adds values, over MPI or NCCL. Calls take effect in their order, except that the messages of a lane
-/// travel from `start` to `finish`, beside whatever is called between the two.
+/// Moves and adds values. Calls take effect in order, except that messages are in flight from `start` to `finish`. Each
+/// of the two slots holds one such set of messages, which allows double buffering.
 class Transport {
  public:
-  static constexpr int lanes = 2;
+  static constexpr int slots = 2;
 
   struct Traits {
-    std::size_t segment_bytes;  ///< Long messages are cut into these, so that one is added while the next travels.
-    std::size_t hop_bytes;      ///< About what could have travelled in the time that any message takes to arrive.
-    Index segments_a_turn = 8;  ///< Of each rank's part. A longer sum takes several turns round the ring.
+    std::size_t segment_bytes;  ///< Long messages are cut into segments of this size.
+    std::size_t latency_bytes;  ///< The bytes that could be sent during one message's latency.
+    /// Segments of each rank's part that go round the ring together. A longer sum is done in several such chunks.
+    Index segments_per_chunk = 8;
   };
 
   virtual ~Transport() = default;
 
   virtual Traits traits() const = 0;
-  /// Room for two segments in each lane.
+  /// Returns memory with room for two segments per slot.
   virtual View scratch() = 0;
 
-  /// Empty messages are not sent. Those between two ranks arrive in their order.
-  virtual void start(int lane, std::span<const Message> sends, std::span<const Message> receives) = 0;
-  virtual void finish(int lane) = 0;
+  /// Starts the messages, skipping empty ones. Messages between two ranks arrive in the order in which they were sent.
+  virtual void start(int slot, std::span<const Message> sends, std::span<const Message> receives) = 0;
+  /// Orders later calls after the arrival of the slot's messages.
+  virtual void finish(int slot) = 0;
 
-  /// Converts between float32 and bfloat16 where the types differ.
+  /// Copies or adds `from` to `into`, converting between float32 and bfloat16 if their types differ.
   virtual void put(const Output& into, const View& from) = 0;
-  /// The ring of all ranks without messages, where they share memory. False if it cannot be done.
+  /// Sums over all ranks through shared memory. Returns false, having done nothing, if that is not possible.
   virtual bool sum_in_shared_memory(const View& /*values*/) { return false; }
-  /// The library's own all-reduce.
+  /// Calls MPI's or NCCL's own all-reduce.
   virtual void library_sum(const View& values) = 0;
 };
 
-/// Calls `work(into, from)` with pointers of the types that `Transport::put` may meet.
+/// Calls `work(into, from)` with typed pointers, for each pair of types that `Transport::put` accepts.
 template <class Work>
 void with_types(const View& into, const View& from, const Work& work) {
   if (into.dtype == DType::float64) {

@@ -1,3 +1,4 @@
+// A background thread that runs jobs in order.
 #pragma once
 
 #include <condition_variable>
@@ -10,7 +11,6 @@
 
 namespace whorl::dist::detail {
 
-/// A thread that runs jobs in order.
 class Worker {
  public:
   void push(std::function<void()> job) {
@@ -19,7 +19,7 @@ class Worker {
     changed_.notify_all();
   }
 
-  /// Waits for all jobs, and throws the first one's error.
+  /// Waits for all jobs. If a job threw, the jobs queued behind it are dropped and this rethrows its error.
   void drain() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return jobs_.empty(); });

@@ -7,16 +7,16 @@ namespace whorl {
 
 std::shared_ptr<const Partition> Partition::with_rows(Index count) const {
   require(count >= ranks->shard().count,
-          "--split-domain {} is too many: one of the model's fields is only {} cells long. Split less, or take larger "
+          "{} {} is too many: one of the model's fields is only {} cells long. Split less, or take larger "
           "samples.",
-          ranks->shard().count, count);
+          "split-domain"_option, ranks->shard().count, count);
   return std::make_shared<Partition>(Partition{.ranks = ranks, .axis = axis, .rows = count});
 }
 
 namespace dist {
 
 void copy_rows(int axis, const View& from, Range rows, const Output& to, Index first) {
-  // All that is stored faster than the axis passes as channels.
+  // Treat all axes that are stored faster than `axis` as channels, so that one kernel serves every axis.
   Index row = from.shape.c;
   for (int faster = axis + 1; faster < 3; ++faster) row *= from.shape.space()[faster];
   const auto flattened = [&](View view) {
@@ -40,16 +40,16 @@ Halo::Halo(Partition partition, const std::vector<Range>& wanted, Boundary bound
   const kernels::pad::Axis padded{.inputs = partition_.rows, .before = 0, .boundary = boundary};
   for (int reader = 0; reader < me.count; ++reader) {
     changes_nothing_ = changes_nothing_ && wanted[reader] == partition_.part_of(reader);
-    for (Index place = 0; place < wanted[reader].count; ++place) {
-      const Index source = padded.source(wanted[reader].first + place);
+    for (Index position = 0; position < wanted[reader].count; ++position) {
+      const Index source = padded.source(wanted[reader].first + position);
       if (source < 0 || (reader != me.index && owners[source] != me.index)) continue;
       const Run row{.from_rank = owners[source],
                     .to_rank = reader,
                     .from = {.first = source - partition_.part_of(owners[source]).first, .count = 1},
-                    .to_first = place};
+                    .to_first = position};
       const auto leads_to_row = [&](const Run& run) {
         return run.from_rank == row.from_rank && run.to_rank == reader && run.from.end() == row.from.first &&
-               run.to_first + run.from.count == place;
+               run.to_first + run.from.count == position;
       };
       if (!runs_.empty() && leads_to_row(runs_.back())) {
         ++runs_.back().from.count;
@@ -81,18 +81,18 @@ void Halo::fold(const View& wanted, const Output& own) const {
 void Halo::move(const std::vector<Run>& runs, const View& from, const Output& to, bool writes_each_row_once) const {
   const int me = partition_.ranks->shard().index;
   const int axis = partition_.axis;
-  std::vector<Tensor> parcels(runs.size());
+  std::vector<Tensor> buffers(runs.size());
   std::vector<Message> sends;
   std::vector<Message> receives;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Run& run = runs[i];
     if (run.from_rank == run.to_rank) continue;
-    parcels[i] = Tensor::empty(with_rows(from.shape, axis, run.from.count), from.device, from.dtype);
+    buffers[i] = Tensor::empty(with_rows(from.shape, axis, run.from.count), from.device, from.dtype);
     if (run.from_rank == me) {
-      copy_rows(axis, from, run.from, parcels[i], 0);
-      sends.push_back({.values = parcels[i], .rank = run.to_rank});
+      copy_rows(axis, from, run.from, buffers[i], 0);
+      sends.push_back({.values = buffers[i], .rank = run.to_rank});
     } else {
-      receives.push_back({.values = parcels[i], .rank = run.from_rank});
+      receives.push_back({.values = buffers[i], .rank = run.from_rank});
     }
   }
   if (from.size() > 0) partition_.ranks->exchange(sends, receives);
@@ -102,8 +102,8 @@ void Halo::move(const std::vector<Run>& runs, const View& from, const Output& to
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Run& run = runs[i];
     if (run.to_rank != me) continue;
-    const bool arrived = parcels[i].defined();
-    copy_rows(axis, arrived ? parcels[i].view() : from, arrived ? Range{.count = run.from.count} : run.from, into,
+    const bool arrived = buffers[i].defined();
+    copy_rows(axis, arrived ? buffers[i].view() : from, arrived ? Range{.count = run.from.count} : run.from, into,
               run.to_first);
   }
 }

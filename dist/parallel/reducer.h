@@ -1,3 +1,4 @@
+// Data-parallel training: sums the gradients over the ranks, as PyTorch's DistributedDataParallel averages them.
 #pragma once
 
 #include <whorl/core/autograd.h>
@@ -8,7 +9,7 @@
 
 namespace whorl::dist {
 
-/// A flat buffer of gradients, with the table of its tensors in the order of the forward pass.
+/// A flat buffer of gradients, with a table of its tensors in the order of the forward pass.
 struct FlatGradients {
   struct Entry {
     Gradient gradient;
@@ -19,15 +20,15 @@ struct FlatGradients {
   std::vector<Entry> entries;
 };
 
-/// Sums gradients over the ranks while backward is still running. The buffer is cut into a few buckets from its
-/// end, where backward starts, and each leaves as soon as it and those before it are final.
+/// Sums gradients over the ranks while the backward pass is still running. The buffer is cut into a few buckets,
+/// starting from its end as the backward pass does. A bucket is sent once it and all earlier buckets are final.
 class Reducer {
  public:
   struct Options {
     SumOptions sum;
-    bool scatter = false;  ///< Each rank gets only the sum of its `aligned_part`, once backward is over.
-    int buckets = 3;       ///< At most.
-    std::function<void(const Tensor& bucket)> before_sum;  ///< For Whorl's own use.
+    bool scatter = false;  ///< Reduce-scatters in `finish`, so each rank gets only its `aligned_part` of the sum.
+    int buckets = 3;       ///< The largest number of buckets.
+    std::function<void(const Tensor& bucket)> before_sum;  ///< Internal: sees each bucket before it is summed.
   };
 
   Reducer(FlatGradients gradients, const Group& group, Options options);
@@ -36,10 +37,10 @@ class Reducer {
   Reducer(const Reducer&) = delete;
   Reducer& operator=(const Reducer&) = delete;
 
-  /// While held, backward passes only accumulate. Let go before a step's last one.
+  /// While held, backward passes only accumulate, as under PyTorch's `no_sync`. Release it before a step's last pass.
   void hold(bool held) { held_ = held; }
 
-  /// Call after backward: the device's later work sees the sums.
+  /// Call this after the backward pass. The device's later work then sees the summed gradients.
   void finish();
 
  private:

@@ -1,3 +1,4 @@
+// A gather to the root whose callback may throw.
 #pragma once
 
 #include <whorl/dist/ranks/group.h>
@@ -6,10 +7,10 @@
 
 namespace whorl::dist {
 
-/// Has the root call `take(rank, values)` for each rank that has any. If that throws, all ranks do.
+/// Calls `take(rank, values)` on the root for each rank that has any values. If `take` throws, all ranks throw.
 template <class Values, class Take>
 void collect(const Group& group, const Values& mine, const Take& take) {
-  std::exception_ptr failure;  // kept until every rank has been heard
+  std::exception_ptr failure;  // held back until every rank's values have been received
   group.gather(mine, [&](int rank, auto values) {
     try {
       if (!failure && !values.empty()) take(rank, values);

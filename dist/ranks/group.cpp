@@ -1,8 +1,8 @@
 #include <whorl/core/profile.h>
+#include <whorl/dist/ranks/error_sync.h>
 #include <whorl/dist/ranks/group.h>
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/dist/ranks/mpi_handles.h>
-#include <whorl/dist/ranks/vote.h>
 
 #include <algorithm>
 #include <chrono>
@@ -37,9 +37,9 @@ void Group::agree(const std::function<void()>& work, Wait wait) const {
   const auto failure = detail::Failure::of(work);
   std::optional<Span> span;
   if (size() > 1) span.emplace(Work::rank_wait, "agree");
-  const auto outcome =
-      detail::vote(*this, failure, false,
-                   wait == Wait::asleep ? std::optional<std::chrono::seconds>(std::chrono::years(1)) : std::nullopt);
+  const auto outcome = detail::sync_errors(
+      *this, failure, false,
+      wait == Wait::asleep ? std::optional<std::chrono::seconds>(std::chrono::years(1)) : std::nullopt);
   if (outcome && outcome->failure) outcome->failure->raise();
 }
 

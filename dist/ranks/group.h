@@ -1,3 +1,4 @@
+// A group of MPI ranks, with collectives for small values in host memory.
 #pragma once
 
 #include <whorl/core/shard.h>
@@ -16,32 +17,33 @@ namespace detail {
 struct GroupHandles;
 }
 
-/// Ranks that work together, and small exchanges between their hosts. Every rank of a group must make the
-/// same calls in the same order. Tensors go through a Communicator.
+/// Ranks that work together. Every rank of a group must make the same calls in the same order. Use a Communicator to
+/// send tensors.
 class Group {
  public:
-  /// Ranks that sleep leave the cores to those still at work, and wake a little late.
+  /// How a rank waits for the others. Sleeping frees its core for ranks that are still working, but wakes it a little
+  /// late.
   enum class Wait : std::uint8_t { awake, asleep };
 
-  /// This process alone.
+  /// Makes a group of this process alone.
   Group() = default;
 
   int rank() const { return shard_.index; }
   int size() const { return shard_.count; }
   bool is_root() const { return rank() == 0; }
   Shard shard() const { return shard_; }
-  /// The same number on ranks that share a host, and another on all others.
+  /// Returns a number that identifies this rank's host.
   int host() const { return host_; }
-  /// All ranks must ask together.
+  /// Returns whether the ranks run on more than one host. All ranks must call this together.
   bool spans_hosts() const { return max(broadcast(host_) != host_ ? 1 : 0) > 0; }
 
-  /// The ranks that gave the same colour, in their present order.
+  /// Returns the group of the ranks that passed the same colour, in their present order, as MPI_Comm_split does.
   Group split(int colour) const;
 
-  /// Runs `work` on each rank. If it throws on any, all ranks throw that error, so none is left waiting.
+  /// Runs `work` on each rank. If it throws on any rank, all ranks throw that error, so none is left waiting.
   void agree(const std::function<void()>& work, Wait wait = Wait::awake) const;
 
-  /// The same, returning this rank's result.
+  /// Works like `agree`, and returns this rank's result of `work`.
   template <std::invocable Work>
   auto agree_on(const Work& work) const {
     std::unique_ptr<std::invoke_result_t<Work>> result;
@@ -49,10 +51,10 @@ class Group {
     return std::move(*result);
   }
 
-  /// The same, for work that only the root does.
+  /// Runs `work` on the root only. If it throws, all ranks throw that error.
   void on_root(const std::function<void()>& work) const;
 
-  /// Every rank's values, in rank order. All ranks give equally many.
+  /// Returns every rank's values, in rank order. All ranks must pass equally many.
   template <class T>
     requires std::is_trivially_copyable_v<T>
   std::vector<T> all_gather(const std::vector<T>& mine) const {
@@ -61,7 +63,7 @@ class Group {
     return all;
   }
 
-  /// The root's value.
+  /// Returns the root's value on every rank.
   template <class T>
     requires std::is_trivially_copyable_v<T>
   T broadcast(T value) const {
@@ -71,15 +73,15 @@ class Group {
   std::string broadcast(std::string text) const;
   void broadcast_bytes(std::span<std::byte> bytes) const;
 
-  /// Added in rank order, so that all ranks get the same bits.
+  /// Returns the sum over the ranks. It is added in rank order, so all ranks get the same bits.
   double sum(double mine) const;
 
   int max(int mine) const;
 
-  /// Every rank's text, in rank order.
+  /// Returns every rank's text, in rank order.
   std::vector<std::string> all_gather(const std::string& mine) const;
 
-  /// On the root, calls `take(rank, values)` for each rank in turn. Lengths may differ. `take` must not throw.
+  /// Calls `take(rank, values)` on the root for each rank in order. Lengths may differ. `take` must not throw.
   template <std::ranges::contiguous_range Values, class Take>
   void gather(const Values& mine, const Take& take) const {
     using T = std::ranges::range_value_t<Values>;
@@ -88,7 +90,7 @@ class Group {
     });
   }
 
-  const detail::GroupHandles& handles() const { return *handles_; }  ///< For Whorl's own use.
+  const detail::GroupHandles& handles() const { return *handles_; }  ///< Internal.
 
  protected:
   explicit Group(std::shared_ptr<const detail::GroupHandles> handles, int host = 0);

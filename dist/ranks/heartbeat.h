@@ -1,4 +1,4 @@
-// What a rank shows its watchdog.
+// The counters from which the watchdog learns whether this rank is making progress.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -8,29 +8,31 @@
 namespace whorl::dist::detail {
 
 struct Heartbeat {
-  std::atomic<Index> meetings = 0;  ///< With other ranks, so far.
+  std::atomic<Index> progress = 0;  ///< Goes up whenever one of the scopes below ends.
   std::atomic<int> waiting = 0;
-  std::atomic<int> in_step = 0;
+  std::atomic<int> stall_guards = 0;
 };
 
+/// Returns this process's counters.
 Heartbeat& heartbeat();
 
-/// Raises one of the heartbeat's counts while it lives.
+/// Increments one of the heartbeat's counters for its scope.
 template <std::atomic<int> Heartbeat::* Count>
-class Showing {
+class ScopedCount {
  public:
-  Showing() { ++(heartbeat().*Count); }
-  ~Showing() {
+  ScopedCount() { ++(heartbeat().*Count); }
+  ~ScopedCount() {
     --(heartbeat().*Count);
-    ++heartbeat().meetings;
+    ++heartbeat().progress;
   }
-  Showing(const Showing&) = delete;
-  Showing& operator=(const Showing&) = delete;
+  ScopedCount(const ScopedCount&) = delete;
+  ScopedCount& operator=(const ScopedCount&) = delete;
 };
 
-/// This rank waits for others.
-using Waiting = Showing<&Heartbeat::waiting>;
-/// The ranks meet at every step, so one that meets nobody within the deadline has stalled.
-using InStep = Showing<&Heartbeat::in_step>;
+/// Marks a scope in which this rank waits for other ranks.
+using Waiting = ScopedCount<&Heartbeat::waiting>;
+/// Marks a scope, such as the training loop, in which the ranks communicate at every step. A rank that goes a whole
+/// deadline without communicating there has stalled.
+using InStep = ScopedCount<&Heartbeat::stall_guards>;
 
 }  // namespace whorl::dist::detail

@@ -10,7 +10,7 @@ namespace {
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
-/// The variable in which the nearest launcher counts its tasks, or null.
+/// Returns the environment variable that holds the innermost launcher's task count, or null.
 const char* task_count_variable() {
   // Under mpirun, Slurm's counts are those of mpirun's own helpers.
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {

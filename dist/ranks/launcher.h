@@ -1,12 +1,14 @@
-// What the environment says of how this process was started.
+// Detects from the environment whether mpirun or srun started this process.
 #pragma once
 
 namespace whorl::dist::detail {
 
-/// Without a launcher MPI is left alone: starting it takes a second, and fails on some login nodes.
+/// Returns whether a launcher started this process. If not, Whorl skips MPI_Init, which takes a second and fails on
+/// some login nodes.
 bool has_mpi_launcher();
 
-/// Refuses a launcher that started another number of tasks. Each would train alone, and all would write one folder.
+/// Throws unless the launcher started exactly `ranks` tasks. Otherwise each task would train alone, and all would write
+/// to one folder.
 void require_launched(int ranks);
 
 }  // namespace whorl::dist::detail

@@ -1,4 +1,5 @@
-// MPI's default error handler ends the whole job with a message, so no call here checks its status.
+// Owning wrappers of MPI communicators. MPI's default error handler ends the job with a message, so no MPI call in
+// Whorl checks its status.
 #pragma once
 
 #include <mpi.h>
@@ -22,7 +23,7 @@ class MpiComm {
   MpiComm(const MpiComm&) = delete;
   MpiComm& operator=(const MpiComm&) = delete;
 
-  /// The same ranks, with messages that cannot be confused with the original's.
+  /// Returns a communicator of the same ranks, whose messages cannot be confused with the original's.
   static MPI_Comm duplicate(MPI_Comm original) {
     MPI_Comm copy = MPI_COMM_NULL;
     MPI_Comm_dup(original, &copy);
@@ -36,10 +37,12 @@ class MpiComm {
 };
 
 struct GroupHandles {
-  explicit GroupHandles(MPI_Comm owned) : data(owned), votes(MpiComm::duplicate(owned)) {}
+  explicit GroupHandles(MPI_Comm owned) : data(owned), errors(MpiComm::duplicate(owned)) {}
 
   MpiComm data;
-  MpiComm votes;  ///< Apart, so that a rank that fails anywhere meets the others at their next vote.
+  /// Kept apart from `data`, so that a rank that fails between any two collectives still matches the others' next
+  /// `sync_errors`.
+  MpiComm errors;
 };
 
 }  // namespace whorl::dist::detail

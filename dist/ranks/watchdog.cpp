@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
+#include <whorl/core/option_name.h>
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/dist/ranks/watchdog.h>
 
@@ -17,8 +18,8 @@ constexpr unsigned overdue_bit = 2;
 
 constexpr double tick_seconds = 0.1;
 
-/// Between a rank's reports.
-double beat_for(double deadline) { return std::clamp(deadline / 20, tick_seconds, 2.0); }
+/// Returns the seconds between a rank's reports.
+double report_interval(double deadline) { return std::clamp(deadline / 20, tick_seconds, 2.0); }
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -26,14 +27,14 @@ std::string host_name() {
   return name.data();
 }
 
-/// "Rank 3 (on node7) has", or nothing if no rank is meant.
+/// Returns the start of a sentence about the matching ranks, such as "Rank 3 (on node7) has", or nothing if none match.
 template <class Predicate>
-std::optional<std::string> name_those(const std::vector<Witness>& ranks, const Predicate& is_meant) {
+std::optional<std::string> name_ranks(const std::vector<RankStatus>& ranks, const Predicate& matches) {
   constexpr Index most_named = 8;
   std::vector<std::string> names;
   Index count = 0;
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    if (is_meant(ranks[rank]) && count++ < most_named)
+    if (matches(ranks[rank]) && count++ < most_named)
       names.push_back(fmt::format("{} (on {})", rank, ranks[rank].host));
   }
   if (count == 0) return std::nullopt;
@@ -49,17 +50,18 @@ Heartbeat& heartbeat() {
   return heartbeat;
 }
 
-std::optional<std::string> verdict(const std::vector<Witness>& ranks, double deadline) {
-  if (std::ranges::none_of(ranks, [&](const Witness& rank) { return rank.overdue || rank.silent_seconds >= deadline; }))
+std::optional<std::string> diagnose(const std::vector<RankStatus>& ranks, double deadline) {
+  if (std::ranges::none_of(ranks,
+                           [&](const RankStatus& rank) { return rank.overdue || rank.silent_seconds >= deadline; }))
     return std::nullopt;
-  if (const auto gone = name_those(ranks, [&](const Witness& rank) { return rank.silent_seconds >= deadline / 2; })) {
+  if (const auto gone =
+          name_ranks(ranks, [&](const RankStatus& rank) { return rank.silent_seconds >= deadline / 2; })) {
     return fmt::format("{} not answered within the deadline of {:g} s: dead, stopped or cut off.", *gone, deadline);
   }
-  if (const auto busy = name_those(ranks, [](const Witness& rank) { return !rank.waits; })) {
+  if (const auto busy = name_ranks(ranks, [](const RankStatus& rank) { return !rank.waits; })) {
     return fmt::format(
-        "{} stalled for {:g} s, in computing or in a file. If a step or a checkpoint may take so long, raise "
-        "--deadline.",
-        *busy, deadline);
+        "{} stalled for {:g} s, in computing or in a file. If a step or a checkpoint may take so long, raise {}.",
+        *busy, deadline, to_string("deadline"_option));
   }
   return fmt::format("All ranks have waited for each other for {:g} s. Is the network down?", deadline);
 }
@@ -70,55 +72,56 @@ Watchdog::Watchdog(const Group& group, double deadline)
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void Watchdog::set_last_words(std::function<void(const std::string&)> last_words) {
+void Watchdog::set_on_abort(std::function<void(const std::string&)> on_abort) {
   const std::scoped_lock lock(mutex_);
-  last_words_ = std::move(last_words);
+  on_abort_ = std::move(on_abort);
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
   std::mutex unshared;
   std::unique_lock lock(unshared);
   std::condition_variable_any alarm;
-  Index meetings = 0;
-  double alone = 0;       // seconds since the last meeting
-  double unreported = 0;  // and since the last beat
+  Index progress = 0;
+  double idle = 0;        // seconds since this rank last made progress
+  double unreported = 0;  // seconds since its last report
   while (
       !alarm.wait_for(lock, stop, std::chrono::duration<double>(tick_seconds), [&] { return stop.stop_requested(); })) {
     const double deadline = deadline_;
-    const Index now = heartbeat().meetings;
-    const bool met = std::exchange(meetings, now) != now;
-    alone = met || heartbeat().in_step == 0 || deadline == 0 ? 0 : alone + tick_seconds;
+    const Index now = heartbeat().progress;
+    const bool has_progressed = std::exchange(progress, now) != now;
+    idle = has_progressed || heartbeat().stall_guards == 0 || deadline == 0 ? 0 : idle + tick_seconds;
     unreported += tick_seconds;
-    if (unreported < beat_for(deadline)) continue;
+    if (unreported < report_interval(deadline)) continue;
 
-    // The root speaks first, then the other judge, and then a rank that is cut off from both.
-    const bool judges = shard_.index == 0 || shard_.index == shard_.count - 1;
-    const double delay = shard_.index == 0 ? 0 : 1 + beat_for(deadline) * (judges ? 3 : 9);
-    report(deadline > 0 && alone >= deadline);
+    // Stagger the aborts so that one message is printed: the root's first, then the other monitor's, and last that of a
+    // rank that is cut off from both.
+    const bool is_monitor = shard_.index == 0 || shard_.index == shard_.count - 1;
+    const double delay = shard_.index == 0 ? 0 : 1 + report_interval(deadline) * (is_monitor ? 3 : 9);
+    report(deadline > 0 && idle >= deadline);
     listen(std::exchange(unreported, 0));
     if (deadline == 0) continue;
-    const auto reason = judges ? verdict(ranks_, deadline) : std::nullopt;
-    if (!reason && alone < deadline + 2 * delay + 4 * beat_for(deadline)) continue;
+    const auto reason = is_monitor ? diagnose(ranks_, deadline) : std::nullopt;
+    if (!reason && idle < deadline + 2 * delay + 4 * report_interval(deadline)) continue;
     if (alarm.wait_for(lock, stop, std::chrono::duration<double>(reason ? delay : 0),
                        [&] { return stop.stop_requested(); }))
       return;
-    end_job(reason.value_or(fmt::format("Rank {} (on {}) has been cut off from the others for {:g} s.", shard_.index,
-                                        ranks_[shard_.index].host, deadline)));
+    abort_job(reason.value_or(fmt::format("Rank {} (on {}) has been cut off from the others for {:g} s.", shard_.index,
+                                          ranks_[shard_.index].host, deadline)));
   }
 }
 
 void Watchdog::report(bool overdue) const {
   const auto tag = static_cast<int>((heartbeat().waiting > 0 ? waits_bit : 0) | (overdue ? overdue_bit : 0));
-  for (const int judge : {0, shard_.count - 1}) {
+  for (const int monitor : {0, shard_.count - 1}) {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(nullptr, 0, MPI_BYTE, judge, tag, comm_.get(), &request);
+    MPI_Isend(nullptr, 0, MPI_BYTE, monitor, tag, comm_.get(), &request);
     MPI_Request_free(&request);
   }
 }
 
 void Watchdog::listen(double seconds) {
-  for (Witness& rank : ranks_) rank.silent_seconds += seconds;
-  // A probe that finds nothing may still have brought a message in.
+  for (RankStatus& rank : ranks_) rank.silent_seconds += seconds;
+  // A probe that finds nothing may still have moved a message along, so probe several times.
   for (int misses = 0; misses < 8;) {
     int found = 0;
     MPI_Status status;
@@ -127,16 +130,16 @@ void Watchdog::listen(double seconds) {
     if (found == 0) continue;
     MPI_Recv(nullptr, 0, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, comm_.get(), MPI_STATUS_IGNORE);
     const auto tag = static_cast<unsigned>(status.MPI_TAG);
-    Witness& rank = ranks_[status.MPI_SOURCE];
+    RankStatus& rank = ranks_[status.MPI_SOURCE];
     rank = {.host = rank.host, .waits = (tag & waits_bit) != 0, .overdue = (tag & overdue_bit) != 0};
   }
 }
 
-void Watchdog::end_job(const std::string& reason) {
-  ::alarm(5);  // whose signal ends the process, should a dead file system or link hang what follows
+void Watchdog::abort_job(const std::string& reason) {
+  ::alarm(5);  // SIGALRM ends the process if a dead file system or link hangs the lines below
   fmt::print(stderr, "Error: {}\n", reason);
   const std::scoped_lock lock(mutex_);
-  if (last_words_) last_words_(reason);
+  if (on_abort_) on_abort_(reason);
   MPI_Abort(MPI_COMM_WORLD, 1);
   _exit(1);
 }

@@ -1,7 +1,7 @@
 // Ends a job that would otherwise hang until its allocation runs out.
 //
-// A thread on each rank reports to two judges, the first rank and the last, either of which may itself be the one that
-// has gone. Time is counted in the thread's own beats, so a job that is suspended as a whole loses none.
+// A thread on each rank sends heartbeats to two monitors, the first rank and the last, since either may be the rank
+// that has died. Time is counted in the thread's own ticks, so suspending the whole job does not trigger a timeout.
 #pragma once
 
 #include <whorl/dist/ranks/group.h>
@@ -14,37 +14,37 @@
 
 namespace whorl::dist::detail {
 
-/// What a judge knows of a rank.
-struct Witness {
+/// What a monitor knows about one rank.
+struct RankStatus {
   std::string host;
   double silent_seconds = 0;
-  bool waits = false;    ///< For other ranks.
-  bool overdue = false;  ///< It has met none within the deadline.
+  bool waits = false;    ///< The rank is waiting for other ranks.
+  bool overdue = false;  ///< The rank has not communicated within the deadline.
 };
 
-/// Why the job must end, if it must.
-std::optional<std::string> verdict(const std::vector<Witness>& ranks, double deadline);
+/// Returns the reason why the job must be aborted, or nothing if it may go on.
+std::optional<std::string> diagnose(const std::vector<RankStatus>& ranks, double deadline);
 
 class Watchdog {
  public:
   Watchdog(const Group& group, double deadline);
 
   void set_deadline(double seconds) { deadline_ = seconds; }
-  void set_last_words(std::function<void(const std::string&)> last_words);
+  void set_on_abort(std::function<void(const std::string&)> on_abort);
 
  private:
   void watch(const std::stop_token& stop);
   void report(bool overdue) const;
   void listen(double seconds);
-  [[noreturn]] void end_job(const std::string& reason);
+  [[noreturn]] void abort_job(const std::string& reason);
 
   Shard shard_;
   MpiComm comm_;
-  std::vector<Witness> ranks_;
+  std::vector<RankStatus> ranks_;
   std::atomic<double> deadline_;
   std::mutex mutex_;
-  std::function<void(const std::string&)> last_words_;
-  std::jthread thread_;  // last, so that it stops before what it uses goes
+  std::function<void(const std::string&)> on_abort_;
+  std::jthread thread_;  // declared last, so that it stops before the members that it uses are destroyed
 };
 
 }  // namespace whorl::dist::detail

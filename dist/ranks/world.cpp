@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/memory/pool.h>
+#include <whorl/dist/ranks/error_sync.h>
 #include <whorl/dist/ranks/launcher.h>
 #include <whorl/dist/ranks/mpi_handles.h>
-#include <whorl/dist/ranks/vote.h>
 #include <whorl/dist/ranks/watchdog.h>
 #include <whorl/dist/ranks/world.h>
 
@@ -38,7 +38,7 @@ World::World() {
 }
 
 World::~World() {
-  if (watchdog_) MPI_Barrier(handles().data.get());  // or a rank that finished early would count as silent
+  if (watchdog_) MPI_Barrier(handles().data.get());  // or a rank that finished early would count as dead
   watchdog_.reset();
   handles_.reset();
   if (owns_mpi_) MPI_Finalize();
@@ -77,8 +77,8 @@ void World::set_deadline(double seconds) const {
   if (watchdog_) watchdog_->set_deadline(seconds);
 }
 
-void World::on_deadline(std::function<void(const std::string&)> last_words) const {
-  if (watchdog_) watchdog_->set_last_words(std::move(last_words));
+void World::on_deadline(std::function<void(const std::string&)> on_abort) const {
+  if (watchdog_) watchdog_->set_on_abort(std::move(on_abort));
 }
 
 int World::run(const std::function<void()>& program) const {
@@ -86,12 +86,13 @@ int World::run(const std::function<void()>& program) const {
     detail::require_launched(size());
     program();
   });
-  // Ranks that are still at work learn of a failure at their next `agree`, and only then come here.
-  for (bool all_leaving = false; !all_leaving;) {
-    const auto outcome = detail::vote(*this, failure, true, failure ? std::optional(time_to_agree) : std::nullopt);
+  // Ranks that are still working learn of a failure at their next `agree`, and only then reach this loop.
+  for (bool all_exiting = false; !all_exiting;) {
+    const auto outcome =
+        detail::sync_errors(*this, failure, true, failure ? std::optional(time_to_agree) : std::nullopt);
     if (outcome) {
       failure = outcome->failure;
-      all_leaving = outcome->all_leaving;
+      all_exiting = outcome->all_exiting;
     } else if (failure) {
       fmt::print(stderr, "Error: {} (Rank {}.)\n", failure->message, rank());
       MPI_Abort(MPI_COMM_WORLD, exit_status(*failure));

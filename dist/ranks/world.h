@@ -1,3 +1,4 @@
+// Starts and ends MPI, and gives each rank its device.
 #pragma once
 
 #include <whorl/core/device.h>
@@ -12,8 +13,8 @@ namespace detail {
 class Watchdog;
 }
 
-/// All ranks of the job: one, unless mpirun or srun started the program. Make one, first thing in `main`.
-/// The ranks of a host share out its cores and memory.
+/// All ranks of the job. There is one rank unless mpirun or srun started the program. Create one World, first thing in
+/// `main`. The ranks on a host divide its cores and memory between them.
 class World : public Group {
  public:
   static constexpr double default_deadline = 300;
@@ -23,20 +24,21 @@ class World : public Group {
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
-  /// Among the ranks of this host.
+  /// Returns this rank's index among the ranks on its host.
   int local_rank() const { return local_.index; }
 
-  /// The CPU, or a GPU by local rank. Unless `kind` says which, GPUs are used if every rank has one.
+  /// Returns the CPU, or a GPU chosen by local rank. Without a `kind`, GPUs are used if every rank has one.
   Device choose_device(std::optional<DeviceKind> kind = std::nullopt) const;
 
-  /// Runs a program and returns its exit status: 0, 2 for an InputError, or 1. An error on any rank is printed
-  /// once and ends all ranks; if the others cannot be reached within seconds, it aborts the job.
+  /// Runs `program` and returns an exit status: 0 for success, 2 for an InputError, and 1 for any other error. An error
+  /// on any rank is printed once and ends all ranks. If the others do not respond within seconds, the job is aborted.
   int run(const std::function<void()>& program) const;
 
-  /// A rank that is silent for so many seconds, or that stalls in `fit`, is named and ends the job. 0 is never.
+  /// Aborts the job, naming the rank, if a rank is silent or stalls in `fit` for `seconds`. Zero turns this off.
   void set_deadline(double seconds) const;
-  /// Called with the reason, on another thread, before this rank ends the job for that. It must not throw.
-  void on_deadline(std::function<void(const std::string&)> last_words) const;
+  /// Sets a function that gets the reason, on another thread, before this rank aborts for the deadline. It must not
+  /// throw.
+  void on_deadline(std::function<void(const std::string&)> on_abort) const;
 
  private:
   void share_host();

@@ -1,4 +1,4 @@
-"""Flags in, a table out."""
+"""The command line of the GPU check, which prints a table of results."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .schedule import run_items
 
 
 def current_commit() -> str:
-    if (ROOT / "COMMIT").exists():  # in a pack
+    if (ROOT / "COMMIT").exists():  # a packed copy has no git history
         return (ROOT / "COMMIT").read_text().strip()
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
@@ -35,7 +35,7 @@ def current_commit() -> str:
 
 
 def fingerprint(programs: Path) -> str:
-    """Tells apart two builds of one commit."""
+    """Returns a hash of the programs, which tells apart two builds of one commit."""
     files = [programs / "whorl", *sorted(programs.parent.glob("lib*/libwhorl.so"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
@@ -57,7 +57,7 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def survey(programs: Path) -> Json:
+def describe_machine(programs: Path) -> Json:
     """Raises a ValueError if there is no GPU to check."""
     command = [str(programs / "whorl"), "doctor", "--no-trial", "--json"]
     try:
@@ -115,7 +115,7 @@ def main() -> int:
     data = ["--data", *options.data] if options.data else []
     try:
         items = parts.choose(options.names, [*data, "--periodic", options.periodic])
-        machine = survey(programs)
+        machine = describe_machine(programs)
     except ValueError as reason:
         parser.error(str(reason))
 

@@ -1,4 +1,4 @@
-"""What an item of the check is, and what it is given to work with."""
+"""An item of the check (Item), the machine that it runs on (Host), and one run of it (Job)."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .results import Json, Results
 
 ROOT = Path(__file__).resolve().parents[2]
 KEPT_LINES = 40
-# The tuner's words for a variant that disagrees with the simplest, or fails.
+# The tuner's warning about a variant that fails, or that disagrees with the baseline variant.
 DROPPED = re.compile(r"Warning: (the variant \S+ is not used, since .*)")
 
 
@@ -55,12 +55,12 @@ class Host:
             "WHORL_TEST_SOURCE": str(ROOT),
             **os.environ,
             **dict(line.split("=", 1) for line in lines if line[:1].isupper()),
-            "PATH": f"{self.programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}",  # a pack has its own mpiexec
+            "PATH": f"{self.programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}",  # may hold its own mpiexec
             "XDG_CACHE_HOME": str(self.scratch),
         }
 
     def tuning(self, name: str) -> dict[str, str]:
-        """Has the tuner check every variant afresh, but for the shapes that this visit has tuned under this name."""
+        """Returns variables that make the tuner check every variant afresh, in a cache of this name."""
         return {"WHORL_TUNE": "on", "XDG_CACHE_HOME": str(self.scratch / f"cache-{name}")}
 
 
@@ -69,8 +69,8 @@ class Item:
     name: str
     work: Callable[[Job], Awaitable[str]]  # returns a line for the table, or raises why not
     limit: float  # in seconds, for each program that it runs
-    turn: float | None = None  # after so many seconds it makes way for the other items, and goes on after them
-    inputs: Sequence[str] = ()  # an earlier result counts only if it had the same
+    time_slice: float | None = None  # seconds after which the item yields to the others, to resume after them
+    inputs: Sequence[str] = ()  # an earlier result counts only if its inputs were the same
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Job:
 
     @property
     def record(self) -> Json:
-        """Goes into the results. An item that was cut short finds it as it left it."""
+        """The item's entry in the results file, from which an interrupted item resumes."""
         return self.results.items[self.item.name]
 
     def note(self, key: str, line: str) -> None:
@@ -128,8 +128,8 @@ class Job:
             raise
         if trouble:
             self.record["output"] = [*tail]
-            last_words = next((line for line in reversed(errors or output) if line.strip()), "")
-            raise FailedError(f"{trouble}: {last_words.strip()[:200]}" if last_words else trouble)
+            last_line = next((line for line in reversed(errors or output) if line.strip()), "")
+            raise FailedError(f"{trouble}: {last_line.strip()[:200]}" if last_line else trouble)
         return "\n".join(output)
 
     async def whorl(self, *words: object, environment: Mapping[str, str] | None = None) -> Json:
@@ -137,17 +137,17 @@ class Job:
         return report
 
 
-async def side_by_side(works: Iterable[Awaitable[None]]) -> None:
-    """Lets each come to its end, and then raises the first one's error."""
+async def run_concurrently(works: Iterable[Awaitable[None]]) -> None:
+    """Waits for all of `works` to finish, and then raises the first error among them."""
     for outcome in await asyncio.gather(*works, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
 
 
 async def sharing_the_gpu(host: Host, works: Iterable[Awaitable[None]]) -> None:
-    """Side by side, or one after the other where the GPU takes only one process."""
+    """Runs `works` concurrently, or one after another if the GPU takes only one process."""
     if host.exclusive:
         for work in works:
             await work
     else:
-        await side_by_side(works)
+        await run_concurrently(works)

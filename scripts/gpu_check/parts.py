@@ -15,7 +15,7 @@ def parts(training_inputs: Sequence[str] = ()) -> dict[str, list[Item]]:
     defaults = ("cae", "unet")
     peer = timing.beside_pytorch
     return {
-        "variants": [Item("variants", variants.check, 45, turn=120)],
+        "variants": [Item("variants", variants.check, 45, time_slice=120)],
         "training": [
             *(
                 Item(f"train-{run}", partial(training.check, run), 90, inputs=training_inputs)

@@ -1,4 +1,4 @@
-"""Running a program that may crash or hang."""
+"""Runs a program that may crash or hang."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Limit:
 
 async def stop(process: asyncio.subprocess.Process) -> None:
     """Ends a program and its children. It does not wait long, since one that is stuck in the driver may never end."""
-    for how in (signal.SIGTERM, signal.SIGKILL):  # the first lets mpiexec end its ranks
+    for how in (signal.SIGTERM, signal.SIGKILL):  # SIGTERM lets mpiexec end its ranks
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, how)
         with contextlib.suppress(asyncio.TimeoutError):

@@ -1,4 +1,4 @@
-"""The file of results, which is whole at every moment, and the log beside it."""
+"""The results file, which is replaced atomically, and the log beside it."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any
 Json = dict[str, Any]
 
 PASSED, FAILED, NOT_RUN, UNFINISHED = "passed", "FAILED", "not run", "unfinished"
-# What an item is left as if the host goes down under it.
+# The result that an item keeps if the host goes down while it runs.
 RUNNING = "running"
 
 
 class Results:
     def __init__(self, path: Path, identity: Json) -> None:
-        """Goes on from the file if it is of the same programs and GPU, and otherwise moves it aside."""
+        """Resumes from the file if it is for the same programs and GPU, and otherwise moves the file aside."""
         self.path = path
         self.log_path = path.with_suffix(".log")
         self.identity = {"format_version": 2, **identity}

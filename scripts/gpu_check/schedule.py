@@ -1,4 +1,4 @@
-"""Taking the items in turn, for as long as there is time."""
+"""Runs the items one after another, until the time is up."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .results import FAILED, NOT_RUN, PASSED, RUNNING, UNFINISHED, Results
 
 
 async def attempt(job: Job, seconds: float) -> tuple[str, str]:
-    """The result, and a line about it."""
+    """Runs the job, and returns its result with a line of detail."""
     try:
         return PASSED, await asyncio.wait_for(job.item.work(job), seconds)
     except asyncio.TimeoutError:
@@ -25,7 +25,7 @@ async def attempt(job: Job, seconds: float) -> tuple[str, str]:
         return FAILED, repr(error)
 
 
-async def take_turn(job: Job, seconds: float) -> None:
+async def run_item(job: Job, seconds: float) -> None:
     record = job.record
     record.pop("output", None)
     record.update(result=RUNNING, detail="the check itself was killed meanwhile")
@@ -45,16 +45,16 @@ async def take_turn(job: Job, seconds: float) -> None:
 
 
 async def run_items(items: Sequence[Item], host: Host, results: Results, deadline: float) -> None:
-    """Leaves out those that have passed or failed before."""
+    """Runs the items that have not yet passed or failed."""
     for item in items:
         if results.items.get(item.name, {}).get("inputs", []) != [*item.inputs]:
             results.items.pop(item.name, None)
     to_do = [item for item in items if results.result_of(item.name) not in (PASSED, FAILED)]
-    # One that was running when the host went down may have been the cause, so it goes last.
+    # An item that was running when the host went down may have been the cause, so it goes last.
     queue = deque(sorted(to_do, key=lambda item: results.result_of(item.name) == RUNNING))
     while queue and (left := deadline - time.monotonic()) > 0:
         item = queue.popleft()
         results.items.setdefault(item.name, {"inputs": [*item.inputs]} if item.inputs else {})
-        await take_turn(Job(host, results, item), min(left, item.turn or left))
-        if item.turn and results.result_of(item.name) == UNFINISHED:
+        await run_item(Job(host, results, item), min(left, item.time_slice or left))
+        if item.time_slice and results.result_of(item.name) == UNFINISHED:
             queue.append(item)

@@ -1,4 +1,4 @@
-"""A step of each model beside PyTorch's, and the time of each kernel and variant in it. The emulator's are not kept."""
+"""Times each model's step beside PyTorch's, and each kernel and variant in it. Emulated times are discarded."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 from .job import ROOT, FailedError, Host, Job, NotRunError
 from .results import Json
 
-# The batch, and one small enough to rehearse on the emulator.
+# Each model's batch shape, and a shape that is small enough for the emulator.
 SHAPES = {
     "cae": ((8, 3, 96, 96, 96), (1, 3, 8, 8, 8)),
     "unet": ((8, 3, 96, 96, 96), (1, 3, 4, 4, 8)),
@@ -15,7 +15,7 @@ SHAPES = {
     "aeflow": ((1, 3, 128, 128, 128), (1, 1, 8, 8, 8)),
     "ai4hpc-3d": ((8, 3, 96, 96, 96), (1, 3, 8, 8, 8)),
 }
-# A GPU with less takes a quarter of each batch.
+# A GPU with less memory takes a quarter of each batch.
 AMPLE_BYTES = 30 << 30
 
 
@@ -26,8 +26,8 @@ def workload(host: Host, model: str, periodic: bool) -> list[str]:
     return ["--shape", ",".join(map(str, [samples, *sizes])), *["--periodic", "xyz"] * periodic]
 
 
-def keep_trials(job: Job, log: str) -> None:
-    """From the tuner's log: for each call, each variant's seconds, or why it has none."""
+def keep_tuner_times(job: Job, log: str) -> None:
+    """Records each variant's seconds for each call in the tuner's log, or why the variant has no time."""
     for line in log.splitlines():
         call, variant, outcome = line.split("\t", 2)
         trials = job.record.setdefault("trials", {}).setdefault(call, {})
@@ -49,7 +49,7 @@ async def bench(job: Job, command: list[str], model: str, periodic: bool = False
         )
     finally:
         if log.exists():
-            keep_trials(job, log.read_text())
+            keep_tuner_times(job, log.read_text())
 
 
 async def beside_pytorch(model: str, job: Job, periodic: bool = False, compiled: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""`whorl train` on the GPU, tuned and captured, against the same run on the CPU."""
+"""Compares `whorl train` on the GPU, tuned and captured as a graph, with the same run on the CPU."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import json
 import math
 from collections.abc import Sequence
 
-from .job import FailedError, Host, Job, sharing_the_gpu, side_by_side
+from .job import FailedError, Host, Job, sharing_the_gpu, run_concurrently
 
-# How far any step's loss may lie from the CPU's, as a share of it.
+# The largest relative difference between any step's loss and the CPU's.
 TOLERANCES = {"fp32": 0.01, "bf16": 0.05, "auto": 0.05}
 # This run's model starts with an error so small that bf16 would add a tenth to it, so `auto` must change to fp32.
 SMOOTH = "cae-smooth"
@@ -24,7 +24,7 @@ def flags_of(run: str, periodic: str) -> list[str]:
 
 
 def tolerances_of(run: str, host: Host) -> dict[str, float]:
-    """For each precision in which the GPU trains."""
+    """Returns the tolerance of each precision in which the GPU trains."""
     if run == SMOOTH:
         return {"auto": TOLERANCES["fp32"]}
     return TOLERANCES if host.has_bfloat16 else {"fp32": TOLERANCES["fp32"]}
@@ -78,7 +78,7 @@ async def check(run: str, job: Job) -> str:
         if "auto" in tolerances:
             await train("cuda", "auto")  # last, since it would otherwise tune both precisions again
 
-    await side_by_side([train("cpu", "fp32"), train_on_gpu()])
+    await run_concurrently([train("cpu", "fp32"), train_on_gpu()])
     if run == SMOOTH and rounded_steps["cuda auto"] > 0:
         job.note("faults", "auto did not change to fp32 at the first step")
 

@@ -1,7 +1,7 @@
-"""Every variant of every kernel against its reference, by tests/kernels/check_variants.cpp.
+"""Checks every variant of every kernel against its reference, with tests/kernels/check_variants.cpp.
 
-Several processes share out the cases, since they mostly wait for the CPU's references and cuDNN's plans. Where one
-crashes or hangs, another takes its place from the next case.
+Several processes share out the cases, since they mostly wait for the CPU's references and cuDNN's plans. If a process
+crashes or hangs, a new one starts at the next case.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from .job import FailedError, Job, NotRunError, sharing_the_gpu
 from .results import Json
 
 MOST_PROCESSES = 8
-# A variant that has ended so many processes is left out, or it would use up the time.
+# A variant that has crashed or hung this many processes is skipped, or it would use up the time.
 MOST_CRASHES = 3
 
 
@@ -22,12 +22,12 @@ def describe(attempt: Json) -> str:
 
 
 def variant_of(attempt: Json) -> str:
-    """The one that was preferred. "cudnn#2" is "cudnn" with another engine."""
+    """Returns the variant that the attempt asked for. "cudnn#2" is "cudnn" with another engine."""
     return str(attempt["prefers"]).partition("#")[0] or "usual"
 
 
-class Share:
-    """The cases that one process takes. The record holds the next case of each share."""
+class Worker:
+    """Runs one process's share of the cases. The job's record holds each worker's next case."""
 
     def __init__(self, job: Job, number: int) -> None:
         self.job = job
@@ -36,7 +36,7 @@ class Share:
         self.attempts: list[Json] = []  # of the case under way, which count once it is over
 
     def on_line(self, line: str) -> None:
-        if not line.startswith("{"):  # compute-sanitizer's
+        if not line.startswith("{"):  # a line from compute-sanitizer
             return
         event = json.loads(line)
         if "cases" in event:
@@ -90,11 +90,11 @@ async def check(job: Job, before: Sequence[str] = ()) -> str:
     record.setdefault("next", [*range(1 if job.host.exclusive else min(MOST_PROCESSES, job.host.cores))])
     record.setdefault("variants", {})
     record.setdefault("crashes", {})
-    await sharing_the_gpu(job.host, (Share(job, number).run(before) for number in range(len(record["next"]))))
+    await sharing_the_gpu(job.host, (Worker(job, number).run(before) for number in range(len(record["next"]))))
 
     counts = record["variants"]
     idle = [name for name, count in counts.items() if not any(count.values())]
-    if idle and job.host.has_bfloat16:  # without it, some have nothing to run
+    if idle and job.host.has_bfloat16:  # without bfloat16, some variants have no case
         job.note("faults", f"no case ran {', '.join(idle)}")
     agree = sum(count["passed"] > 0 and count["failed"] == 0 for count in counts.values())
     return f"{agree} of {len(counts)} variants agree with their references, on {record['cases']} cases"

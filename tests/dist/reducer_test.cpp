@@ -11,7 +11,7 @@ using testing::ElementsAre;
 
 constexpr Index width = 16;
 
-/// Three tensors, each added to the input in turn. `events` hears of backward's way through them.
+/// Three tensors, each added to the input in turn. `events` records the backward pass's progress through them.
 struct Chain {
   explicit Chain(Device device) : flat{.buffer = Tensor::zeros({.w = 3 * width}, device)} {
     for (Index i = 0; i < 3; ++i) {

@@ -1,4 +1,4 @@
-// The schedules on more ranks and hosts than a test machine has, with threads as ranks.
+// The all-reduce algorithms on more ranks and hosts than a test machine has, with threads as ranks.
 #include <whorl/dist/collectives/all_reduce.h>
 #include <whorl/tests/support/expectations.h>
 
@@ -11,54 +11,54 @@
 namespace whorl::dist::detail {
 namespace {
 
-/// Nothing is buffered, and a message is read only once its receiver waits for it. So a schedule that needs buffers
-/// hangs, and one that touches a message on its way gets a wrong sum.
-struct Post {
-  struct Letter {
+/// Nothing is buffered, and a message is read only once its receiver waits for it. So an algorithm that needs buffering
+/// hangs, and an algorithm that touches a message in flight gets a wrong sum.
+struct Network {
+  struct Packet {
     View values;
     bool taken = false;
   };
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::map<std::pair<int, int>, std::deque<std::shared_ptr<Letter>>> boxes;
+  std::map<std::pair<int, int>, std::deque<std::shared_ptr<Packet>>> queues;
 };
 
-constexpr Transport::Traits small{.segment_bytes = 32, .hop_bytes = 1000, .segments_a_turn = 4};
+constexpr Transport::Traits small{.segment_bytes = 32, .latency_bytes = 1000, .segments_per_chunk = 4};
 
 class ThreadTransport final : public Transport {
  public:
-  ThreadTransport(Post& post, int rank) : post_(post), rank_(rank) {}
+  ThreadTransport(Network& network, int rank) : network_(network), rank_(rank) {}
 
   Traits traits() const override { return small; }
   View scratch() override { return {.data = scratch_.data()}; }
 
-  void start(int lane, std::span<const Message> sends, std::span<const Message> receives) override {
-    const std::scoped_lock lock(post_.mutex);
+  void start(int slot, std::span<const Message> sends, std::span<const Message> receives) override {
+    const std::scoped_lock lock(network_.mutex);
     for (const auto& [values, to] : sends) {
       if (values.size() == 0) continue;
-      post_.boxes[{rank_, to}].push_back(
-          leaving_[lane].emplace_back(std::make_shared<Post::Letter>(Post::Letter{values})));
+      network_.queues[{rank_, to}].push_back(
+          outgoing_[slot].emplace_back(std::make_shared<Network::Packet>(Network::Packet{values})));
       bytes_sent[to] += values.bytes();
     }
-    arriving_[lane].assign(receives.begin(), receives.end());
-    post_.changed.notify_all();
+    incoming_[slot].assign(receives.begin(), receives.end());
+    network_.changed.notify_all();
   }
 
-  void finish(int lane) override {
-    std::unique_lock lock(post_.mutex);
-    for (const auto& [values, from] : arriving_[lane]) {
+  void finish(int slot) override {
+    std::unique_lock lock(network_.mutex);
+    for (const auto& [values, from] : incoming_[slot]) {
       if (values.size() == 0) continue;
-      auto& box = post_.boxes[{from, rank_}];
-      post_.changed.wait(lock, [&] { return !box.empty(); });
-      matched = matched && box.front()->values.bytes() == values.bytes();
-      if (matched) std::memcpy(values.data, box.front()->values.data, values.bytes());
-      box.front()->taken = true;
-      box.pop_front();
-      post_.changed.notify_all();
+      auto& queue = network_.queues[{from, rank_}];
+      network_.changed.wait(lock, [&] { return !queue.empty(); });
+      matched = matched && queue.front()->values.bytes() == values.bytes();
+      if (matched) std::memcpy(values.data, queue.front()->values.data, values.bytes());
+      queue.front()->taken = true;
+      queue.pop_front();
+      network_.changed.notify_all();
     }
-    for (const auto& letter : leaving_[lane]) post_.changed.wait(lock, [&] { return letter->taken; });
-    leaving_[lane].clear();
+    for (const auto& packet : outgoing_[slot]) network_.changed.wait(lock, [&] { return packet->taken; });
+    outgoing_[slot].clear();
   }
 
   void put(const Output& into, const View& from) override {
@@ -73,27 +73,27 @@ class ThreadTransport final : public Transport {
   std::map<int, std::size_t> bytes_sent;
 
  private:
-  Post& post_;
+  Network& network_;
   int rank_;
-  std::array<float, small.segment_bytes * 2 * lanes / sizeof(float)> scratch_{};
-  std::array<std::vector<std::shared_ptr<Post::Letter>>, lanes> leaving_;
-  std::array<std::vector<Message>, lanes> arriving_;
+  std::array<float, small.segment_bytes * 2 * slots / sizeof(float)> scratch_{};
+  std::array<std::vector<std::shared_ptr<Network::Packet>>, slots> outgoing_;
+  std::array<std::vector<Message>, slots> incoming_;
 };
 
 struct Cluster {
-  /// Each rank's term is one bit, so that one that is missing or doubled shows, even in bfloat16.
+  /// Each rank's term is one bit, so a missing or doubled term shows even in bfloat16.
   Cluster(const std::vector<int>& hosts, Index length, const SumOptions& options)
       : values(hosts.size(), std::vector<float>(length)) {
     std::vector<std::jthread> threads;
     for (int rank = 0; rank < std::ssize(hosts); ++rank) {
       for (Index i = 0; i < length; ++i) values[rank][i] = static_cast<float>(Index{1} << (rank + i % 37));
-      threads.emplace_back([&, rank, transport = &transports.emplace_back(post, rank)] {
+      threads.emplace_back([&, rank, transport = &transports.emplace_back(network, rank)] {
         all_reduce(*transport, Topology(hosts, rank), options, {.data = values[rank].data(), .shape = {.c = length}});
       });
     }
   }
 
-  Post post;
+  Network network;
   std::deque<ThreadTransport> transports;
   std::vector<std::vector<float>> values;
 };

@@ -1,4 +1,4 @@
-// Sums over real ranks, by every route and algorithm. Failures do not return early, so that no rank is left waiting.
+// Sums over real ranks, by every backend and algorithm. Failures do not return early, so that no rank is left waiting.
 #include <whorl/core/random.h>
 #include <whorl/core/tensor.h>
 #include <whorl/dist/collectives/communicator.h>
@@ -27,21 +27,21 @@ void with_each_communicator(const Body& body) {
     for (const Algorithm algorithm :
          {Algorithm::ring, Algorithm::hierarchical, Algorithm::library, Algorithm::server, Algorithm::automatic}) {
       const auto communicator = Communicator::create(world(), device, {algorithm});
-      SCOPED_TRACE(testing::Message() << "route " << static_cast<int>(communicator->route()) << ", algorithm "
+      SCOPED_TRACE(testing::Message() << "route " << static_cast<int>(communicator->backend()) << ", algorithm "
                                       << static_cast<int>(algorithm));
       body(*communicator, device);
     }
   }
 }
 
-TEST(Sum, TakesTheRouteThatTheDevicesAllow) {
-  std::vector<Route> routes;
-  for (const Device device : test::rank_devices()) routes.push_back(Communicator::create(world(), device)->route());
+TEST(Sum, TakesTheBackendThatTheDevicesAllow) {
+  std::vector<Route> backends;
+  for (const Device device : test::rank_devices()) backends.push_back(Communicator::create(world(), device)->backend());
   std::vector<Route> expected{Route::mpi};
   if (std::ssize(find_gpus().gpus) >= world().size()) expected.push_back(Route::nccl);
   if (!find_gpus().gpus.empty() && world().size() > 1) expected.push_back(Route::staged_mpi);
   if (world().size() == 1) std::ranges::fill(expected, Route::none);
-  EXPECT_EQ(routes, expected);
+  EXPECT_EQ(backends, expected);
 }
 
 TEST(Sum, IsExactAtAnyLength) {
@@ -79,7 +79,7 @@ TEST(Sum, FollowsEarlierWorkAndPrecedesLaterWorkWithSeveralInFlight) {
   });
 }
 
-TEST(Sum, GivesEveryRankTheSameBitsAlsoOverANarrowWire) {
+TEST(Sum, GivesEveryRankTheSameBitsAlsoWhenSendingBfloat16) {
   constexpr Index length = 1001;
   std::vector<float> noise(length);
   std::vector<float> exact(length);

@@ -1,4 +1,4 @@
-// The real cuDNN plans, for the GPU that WHORL_EMULATOR_MODEL names, every convolution that the built-in models call.
+// Has the real cuDNN plan every convolution of the built-in models, for the GPU that WHORL_EMULATOR_MODEL names.
 #include <whorl/core/check.h>
 #include <whorl/core/dry_run.h>
 #include <whorl/core/memory/pool.h>

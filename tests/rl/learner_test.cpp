@@ -100,13 +100,13 @@ TEST(Learner, GathersAWholeBatchWhateverItsOrder) {
 
 TEST(Learner, LearnsAlikeOnEachDeviceAndOnAThreadOfItsOwn) {
   const Game game{.mesh = {.elements = 2, .points = 6}};
-  const Recipe recipe{.clipping = {.sigma = game.sigma}, .lr = 3e-4, .epochs = 2, .batch = 3};
-  Learner expected(game.mesh, recipe, {}, 1);
+  const PpoOptions options{.clipping = {.sigma = game.sigma}, .lr = 3e-4, .epochs = 2, .batch = 3};
+  Learner expected(game.mesh, options, {}, 1);
   const std::vector<Peers> episodes = game.play(expected, 4, Random(1));
   const Losses losses = expected.learn(episodes, Random(2));
   EXPECT_GT(std::abs(game.means_of(expected)[0] - episodes[0][0][0].means[0]), 1e-3);
   for (const Device device : test::devices()) {
-    Learner learner(game.mesh, recipe, device, 1);
+    Learner learner(game.mesh, options, device, 1);
     const Losses got = std::async(std::launch::async, [&] { return learner.learn(episodes, Random(2)); }).get();
     EXPECT_NEAR(got.policy, losses.policy, 1e-3);
     EXPECT_NEAR(got.value, losses.value, 1e-3);

@@ -1,11 +1,11 @@
-// The kinds of Communicator. NCCL is a link-time choice between nccl_communicator.cu and nccl_absent.cpp.
+// The factories of Communicator's backends. The build links either nccl_communicator.cu or nccl_absent.cpp.
 #pragma once
 
 #include <whorl/dist/collectives/communicator.h>
 
 namespace whorl::dist::detail {
 
-/// Stages through pinned memory if the device is a GPU.
+/// If the device is a GPU, the communicator stages tensors through pinned host memory.
 std::shared_ptr<Communicator> make_mpi_communicator(const Group& group, Device device, SumOptions options);
 std::shared_ptr<Communicator> make_nccl_communicator(const Group& group, Device device, SumOptions options);
 

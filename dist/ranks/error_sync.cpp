@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
+#include <whorl/dist/ranks/error_sync.h>
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/dist/ranks/mpi_handles.h>
-#include <whorl/dist/ranks/vote.h>
 
 #include <array>
 #include <thread>
@@ -50,22 +50,22 @@ void Failure::raise() const {
   throw Error(message);
 }
 
-std::optional<Outcome> vote(const Group& group, const std::optional<Failure>& mine, bool leaving,
-                            std::optional<std::chrono::seconds> deadline) {
-  if (group.size() == 1) return Outcome{.failure = mine, .all_leaving = leaving};
+std::optional<Outcome> sync_errors(const Group& group, const std::optional<Failure>& mine, bool exiting,
+                                   std::optional<std::chrono::seconds> deadline) {
+  if (group.size() == 1) return Outcome{.failure = mine, .all_exiting = exiting};
 
   const Waiting waiting;
-  // Static, because MPI keeps hold of it when the deadline passes.
-  static thread_local std::array<int, 3> ballot;
-  ballot = {mine ? group.rank() : group.size(), mine ? 1 : 0, leaving ? 1 : 0};
-  MPI_Comm comm = group.handles().votes.get();
+  // This is static because MPI still holds the buffer if the deadline passes.
+  static thread_local std::array<int, 3> status;
+  status = {mine ? group.rank() : group.size(), mine ? 1 : 0, exiting ? 1 : 0};
+  MPI_Comm comm = group.handles().errors.get();
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallreduce(MPI_IN_PLACE, ballot.data(), ballot.size(), MPI_INT, MPI_MIN, comm, &request);
+  MPI_Iallreduce(MPI_IN_PLACE, status.data(), status.size(), MPI_INT, MPI_MIN, comm, &request);
   if (deadline && !wait_until(request, std::chrono::steady_clock::now() + *deadline)) return std::nullopt;
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 
-  const auto [first_failed, all_failed, all_leaving] = ballot;
-  Outcome outcome{.all_leaving = all_leaving != 0};
+  const auto [first_failed, all_failed, all_exiting] = status;
+  Outcome outcome{.all_exiting = all_exiting != 0};
   if (first_failed < group.size()) {
     outcome.failure = broadcast(mine.value_or(Failure{}), first_failed, comm);
     if (all_failed == 0 && first_failed > 0) outcome.failure->message += fmt::format(" (Rank {}.)", first_failed);

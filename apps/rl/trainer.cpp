@@ -1,8 +1,7 @@
 #include <whorl/apps/rl/episode_queue.h>
 #include <whorl/apps/rl/report.h>
 #include <whorl/apps/rl/solver_pool.h>
-#include <whorl/apps/whorl/commands.h>
-#include <whorl/apps/whorl/progress_line.h>
+#include <whorl/apps/rl/trainer.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/shell_word.h>
@@ -16,19 +15,29 @@
 #include <future>
 #include <thread>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+using workflows::count_of;
+using workflows::format_duration;
+using workflows::Metadata;
+using workflows::RunFolder;
+using workflows::RunStatus;
+using workflows::say;
+using workflows::Stopwatch;
+using workflows::to_case_file;
+
 namespace {
 
 namespace fs = std::filesystem;
 
-/// How often one episode is tried.
+/// How many times an episode is tried before it is given up.
 constexpr Index most_tries = 5;
 
-/// One iteration of the learner, on a thread of its own so that the solvers are served meanwhile.
+/// Runs one iteration of the learner on a thread of its own, so that the solvers are served meanwhile.
 class Update {
  public:
-  Update(rl::Learner& learner, EpisodeQueue::Batch batch, const Random& order, int threads) : batch_(std::move(batch)) {
-    std::packaged_task<rl::Losses(std::stop_token)> task([this, &learner, order, threads](const std::stop_token& stop) {
+  Update(Learner& learner, EpisodeQueue::Batch batch, const Random& order, int threads) : batch_(std::move(batch)) {
+    std::packaged_task<Losses(std::stop_token)> task([this, &learner, order, threads](const std::stop_token& stop) {
       host::set_threads(threads);
       return learner.learn(batch_.episodes, order, stop);
     });
@@ -43,14 +52,14 @@ class Update {
 
  private:
   EpisodeQueue::Batch batch_;
-  std::future<rl::Losses> losses_;
+  std::future<Losses> losses_;
   std::jthread thread_;
 };
 
-class Reinforcement {
+class Trainer {
  public:
-  /// Checks all that can be checked. The folder is not touched yet.
-  Reinforcement(RlSettings& settings, Device device, const Stopwatch& clock)
+  /// Checks the settings against any earlier run, without changing the folder.
+  Trainer(Settings& settings, Device device, const Stopwatch& clock)
       : settings_(settings),
         clock_(clock),
         folder_(settings.out),
@@ -61,7 +70,7 @@ class Reinforcement {
     require(!fs::exists(folder_.search()), "{} holds a search. Choose another --out.", settings.out);
     folder_.claim_if_used();
     const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder_.earlier_run({});
-    if (earlier && !is_false_start(*earlier)) resume(*earlier);
+    if (earlier && !failed_at_start(*earlier)) resume(*earlier);
     require(iteration_ <= settings.iterations, "{} has already taken {}, which is more than --iterations.",
             settings.out, count_of(iteration_, "iteration"));
     actor_ = learner_.copy_of_actor();
@@ -70,9 +79,9 @@ class Reinforcement {
   void run() {
     const std::unique_ptr<io::Store> store = settings_.store.open();
     open_folder();
-    Journal journal(folder_.metrics(), is_resumed_ ? iteration_ : -1);
+    MetricsLog journal(folder_.metrics(), is_resumed_ ? iteration_ : -1);
     try {
-      journal.tidy();
+      journal.drop_skipped_lines();
       if (!is_resumed_) save_checkpoint();
       save_model();
       SolverPool solver_pool({.settings = settings_, .reference = reference_, .store = *store},
@@ -88,8 +97,9 @@ class Reinforcement {
   }
 
  private:
-  /// Such a run has learned nothing, and mending it may well mean other settings.
-  bool is_false_start(const Metadata& earlier) const {
+  /// Returns whether the earlier run failed before its first iteration. Such a run may be restarted with other
+  /// settings.
+  bool failed_at_start(const Metadata& earlier) const {
     const RunStatus last = folder_.read_status();
     return is_closure_run(earlier) && last.status == "failed" && last.step == 0;
   }
@@ -138,17 +148,17 @@ class Reinforcement {
     io::write_safetensors(folder_.model(), file);
   }
 
-  void work(SolverPool& solver_pool, Journal& journal) {
+  void work(SolverPool& solver_pool, MetricsLog& journal) {
     const int learner_threads = host::threads();
     host::set_threads(1);  // for the actor, which would otherwise spin on the solvers' cores
     EpisodeQueue episode_queue(settings_, iteration_);
-    plan_judging(episode_queue, journal);
+    queue_evaluations(episode_queue, journal);
     std::optional<Update> update;
     while (!is_paused()) {
       if (update && update->is_done()) {
         finish_iteration(update->outcome(), journal);
         update.reset();
-        plan_judging(episode_queue, journal);
+        queue_evaluations(episode_queue, journal);
       }
       if (std::optional<EpisodeQueue::Batch> batch = update ? std::nullopt : episode_queue.take_batch()) {
         set_learning_rate();
@@ -157,7 +167,7 @@ class Reinforcement {
       for (std::optional<Episode> episode; solver_pool.has_room() && (episode = episode_queue.next());)
         solver_pool.start(std::move(*episode), random_.fork("noise").fork(iteration_));
       if (!update && solver_pool.is_idle()) return;
-      for (Result& result : solver_pool.serve(*actor_)) take(std::move(result), episode_queue, journal);
+      for (EpisodeResult& result : solver_pool.serve(*actor_)) take(std::move(result), episode_queue, journal);
     }
   }
 
@@ -175,7 +185,7 @@ class Reinforcement {
         static_cast<float>(settings_.recipe.lr * schedule.factor(iteration_, progress)));
   }
 
-  void plan_judging(EpisodeQueue& episode_queue, const Journal& journal) const {
+  void queue_evaluations(EpisodeQueue& episode_queue, const MetricsLog& journal) const {
     const bool is_last = iteration_ == settings_.iterations;
     if ((is_last || iteration_ % settings_.evaluate_every == 0) && !journal.greedy.contains(iteration_))
       episode_queue.add(
@@ -186,7 +196,7 @@ class Reinforcement {
     }
   }
 
-  void finish_iteration(Iteration done, Journal& journal) {
+  void finish_iteration(Iteration done, MetricsLog& journal) {
     done.number = iteration_ + 1;
     done.seconds = seconds();
     if (!std::isfinite(done.losses.policy + done.losses.value)) nn::fail_diverged(done.number);
@@ -199,7 +209,7 @@ class Reinforcement {
                         done.mean_return, done.mean_cs, format_duration(done.seconds)));
   }
 
-  void take(Result result, EpisodeQueue& episode_queue, Journal& journal) const {
+  void take(EpisodeResult result, EpisodeQueue& episode_queue, MetricsLog& journal) const {
     if (result.failure.empty() && result.episode.kind == Episode::Kind::training) {
       episode_queue.collect(std::move(result));
       return;
@@ -213,9 +223,9 @@ class Reinforcement {
     }
   }
 
-  /// A flow may blow up for want of a closure, so a constant that keeps failing does not end the run. Nor does a policy
-  /// on its way.
-  void retry(Result failed, EpisodeQueue& episode_queue) const {
+  /// Queues a failed episode again, up to `most_tries` times. A flow may blow up under a poor closure, so the run goes
+  /// on without a constant, or an intermediate policy's evaluation, that keeps failing.
+  void retry(EpisodeResult failed, EpisodeQueue& episode_queue) const {
     Episode& episode = failed.episode;
     const bool is_needed =
         episode.kind == Episode::Kind::training ||
@@ -230,7 +240,7 @@ class Reinforcement {
     if (!gives_up) episode_queue.add(std::move(episode));
   }
 
-  void conclude(const Journal& journal) const {
+  void conclude(const MetricsLog& journal) const {
     write_closure_report(folder_, journal, identity_, folder_.report());
     const bool is_finished = paused_by_.empty();
     const std::string reason =
@@ -243,14 +253,14 @@ class Reinforcement {
     if (settings_.json) fmt::print("{}", journal.summary());
   }
 
-  RlSettings& settings_;
+  Settings& settings_;
   const Stopwatch& clock_;
   RunFolder folder_;
-  rl::Reference reference_;
+  Reference reference_;
   Metadata identity_;
   Random random_;
-  rl::Learner learner_;
-  std::shared_ptr<rl::Actor> actor_;
+  Learner learner_;
+  std::shared_ptr<Actor> actor_;
   Index iteration_ = 0;
   double earlier_seconds_ = 0;
   bool is_resumed_ = false;
@@ -259,16 +269,6 @@ class Reinforcement {
 
 }  // namespace
 
-void reinforce(const Invocation& invocation) {
-  const Stopwatch clock;
-  nn::pause_on({SIGUSR1});
-  RlSettings settings;
-  if (!parse(invocation, settings.usage())) return;
-  require(invocation.world.size() == 1,
-          "whorl rl is one process. Start it alone, and put mpirun or srun in --command.");
-  settings.resolve();
-  const Device device = settings.machine.claim(invocation.world);
-  Reinforcement(settings, device, clock).run();
-}
+void train(Settings& settings, Device device, const Stopwatch& clock) { Trainer(settings, device, clock).run(); }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl

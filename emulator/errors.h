@@ -1,3 +1,4 @@
+// The emulator's error messages.
 #pragma once
 
 #include <cstdio>
@@ -6,7 +7,7 @@
 
 namespace whorl::emulator {
 
-/// Says why a call is about to return an error, which its status code cannot.
+/// Prints why a call is about to return an error, since a status code cannot say that.
 inline void explain(const std::string& message) {
   static_cast<void>(std::fputs(("CUDA emulator: " + message + "\n").c_str(), stderr));
 }

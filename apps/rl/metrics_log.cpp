@@ -1,4 +1,4 @@
-#include <whorl/apps/rl/journal.h>
+#include <whorl/apps/rl/metrics_log.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/workflows/support/output.h>
@@ -7,12 +7,17 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-namespace whorl::app {
+namespace whorl::rl {
+
+using workflows::count_of;
+using workflows::Json;
+using workflows::to_text;
+
 namespace {
 
 std::string line_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-/// JSON has null for what is not finite.
+/// Returns a number from a line of the log, in which null stands for a value that is not finite.
 double number_at(const Json& line, const char* key) {
   return line.at(key).is_null() ? NAN : line.at(key).get<double>();
 }
@@ -26,14 +31,14 @@ Score score_in(const Json& line) {
 
 }  // namespace
 
-Journal::Journal(std::filesystem::path path, Index last_iteration) : path_(std::move(path)) {
+MetricsLog::MetricsLog(std::filesystem::path path, Index last_iteration) : path_(std::move(path)) {
   std::ifstream lines(path_);
   for (std::string line; std::getline(lines, line);) {
-    if (take(line, last_iteration)) kept_ += line + '\n';
+    if (take(line, last_iteration)) kept_lines_ += line + '\n';
   }
 }
 
-bool Journal::take(const std::string& line, Index last_iteration) {
+bool MetricsLog::take(const std::string& line, Index last_iteration) {
   try {
     const Json json = Json::parse(line);
     const Index iteration = json.at("iteration");
@@ -59,16 +64,16 @@ bool Journal::take(const std::string& line, Index last_iteration) {
   }
 }
 
-void Journal::tidy() const { io::write_atomically(path_, kept_); }
+void MetricsLog::drop_skipped_lines() const { io::write_atomically(path_, kept_lines_); }
 
-void Journal::append(const std::string& line) {
+void MetricsLog::append(const std::string& line) {
   if (!(std::ofstream(path_, std::ios::app) << line + '\n' << std::flush))
     fail("Cannot write to {}. Is the disk full?", path_.string());
   io::flush_to_disk(path_);  // so that no checkpoint outlasts the lines before it
   take(line, std::numeric_limits<Index>::max());
 }
 
-void Journal::add(const Iteration& iteration) {
+void MetricsLog::add(const Iteration& iteration) {
   append(line_of({{"iteration", iteration.number},
                   {"return", iteration.mean_return},
                   {"mean_cs", iteration.mean_cs},
@@ -78,7 +83,7 @@ void Journal::add(const Iteration& iteration) {
                   {"seconds", iteration.seconds}}));
 }
 
-void Journal::add(const Result& result, Index iteration) {
+void MetricsLog::add(const EpisodeResult& result, Index iteration) {
   Json line{{"iteration", iteration}};
   if (result.failure.empty()) {
     if (result.episode.kind == Episode::Kind::greedy) line["iteration"] = result.episode.number;
@@ -93,12 +98,12 @@ void Journal::add(const Result& result, Index iteration) {
   append(line_of(line));
 }
 
-std::optional<double> Journal::best_constant() const {
+std::optional<double> MetricsLog::best_constant() const {
   const auto best = std::ranges::max_element(constants, {}, [](const auto& entry) { return entry.second.total; });
   return best == constants.end() ? std::nullopt : std::optional(best->first);
 }
 
-std::string Journal::verdict() const {
+std::string MetricsLog::verdict() const {
   if (greedy.empty()) return "The policy has not been judged yet.";
   const auto& [iteration, score] = *greedy.rbegin();
   std::string text =
@@ -109,7 +114,7 @@ std::string Journal::verdict() const {
   return text;
 }
 
-std::string Journal::summary() const {
+std::string MetricsLog::summary() const {
   const std::optional<double> best = best_constant();
   return to_text({{"iterations", iterations.empty() ? 0 : iterations.back().number},
                   {"untrained_return", greedy.contains(0) ? greedy.at(0).total : NAN},
@@ -119,4 +124,4 @@ std::string Journal::summary() const {
                   {"failures", failures.size()}});
 }
 
-}  // namespace whorl::app
+}  // namespace whorl::rl
