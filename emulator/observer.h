@@ -9,7 +9,7 @@
 namespace whorl::emulator {
 
 /// Which thread is running, and how many barriers have been passed. The counts only ever grow.
-struct Turn {
+struct ThreadPosition {
   std::uint32_t launch = 0;  ///< The launch's number, or 0 outside a kernel.
   std::uint32_t block = 0;   ///< `block` and `thread` are flat indices, with x fastest.
   std::uint32_t thread = 0;
@@ -17,10 +17,10 @@ struct Turn {
   std::uint32_t warp_barriers = 0;  ///< Shuffles and the tensor cores' instructions count too.
 };
 
-const Turn& current_turn();
+const ThreadPosition& current_position();
 
 /// Returns a name such as "thread (3, 1) of block 2", by the dimensions of the running grid.
-std::string name_of_thread(const Turn& position);
+std::string name_of_thread(const ThreadPosition& position);
 
 struct SharedVariable {
   std::string name;  ///< Empty for the dynamic shared memory.

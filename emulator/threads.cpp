@@ -43,7 +43,7 @@ uint3 unflatten(std::size_t flat, dim3 size) {
           static_cast<unsigned>(flat / size.x / size.y)};
 }
 
-Turn thread_position;
+ThreadPosition thread_position;
 
 std::string coordinates(std::size_t flat, dim3 size) {
   const auto [x, y, z] = unflatten(flat, size);
@@ -225,9 +225,9 @@ Fiber* Scheduler::take_fiber() {
 
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& body) { scheduler().run_grid(grid, block, body); }
 
-const Turn& current_turn() { return thread_position; }
+const ThreadPosition& current_position() { return thread_position; }
 
-std::string name_of_thread(const Turn& position) {
+std::string name_of_thread(const ThreadPosition& position) {
   return "thread " + coordinates(position.thread, blockDim) + " of block " + coordinates(position.block, gridDim);
 }
 

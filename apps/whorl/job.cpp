@@ -63,7 +63,7 @@ void plan_training(const Invocation& invocation, Job& job) {
 }
 
 void plan_reinforcement(const Invocation& invocation, Job& job) {
-  RlSettings settings;
+  rl::Settings settings;
   read_options(invocation, job, settings.usage());
   job.status_file = status_file_of(job, settings.out, settings.overwrite);
   job.starts_own_tasks = true;

@@ -23,9 +23,9 @@ Split run_data(const TrainSettings& settings, const RunFolder& folder) {
 
 void report_on_closure(const RunFolder& folder, const Metadata& run, const std::string& out, bool overwrite) {
   require_free(out, overwrite, {folder.metrics(), folder.config(), folder.model()});
-  const Journal journal(folder.metrics(), std::stoll(run.at("step")));
+  const rl::MetricsLog journal(folder.metrics(), std::stoll(run.at("step")));
   const std::string file = out.empty() ? folder.report().string() : out;
-  write_closure_report(folder, journal, run, file);
+  rl::write_closure_report(folder, journal, run, file);
   say({}, fmt::format("{} See {}.", journal.verdict(), file));
 }
 
@@ -57,7 +57,7 @@ void report(const Invocation& invocation) {
   const Device device = machine.claim(world);
   const RunFolder folder(run);
   const std::optional<nn::Checkpoint> latest = nn::latest_checkpoint(run, world);
-  if (latest && is_closure_run(latest->contents.metadata)) {
+  if (latest && rl::is_closure_run(latest->contents.metadata)) {
     require(selection.paths.empty(), "{} is a run of whorl rl, whose report takes no --data.", run);
     world.on_root([&] { report_on_closure(folder, latest->contents.metadata, out, overwrite); });
     return;

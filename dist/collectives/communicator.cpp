@@ -12,7 +12,7 @@ namespace {
 class SingleRankCommunicator final : public Communicator {
  public:
   explicit SingleRankCommunicator(const Group& group) : Communicator(group, {}) {}
-  Route backend() const override { return Route::none; }
+  CommBackend backend() const override { return CommBackend::none; }
   void finish() override {}
 
  private:
@@ -35,10 +35,10 @@ bool ranks_share_a_gpu(const Group& group, Device device) {
 
 }  // namespace
 
-Route route_for(const Group& group, Device device) {
-  if (group.size() == 1) return Route::none;
-  if (!device.is_cuda()) return Route::mpi;
-  return ranks_share_a_gpu(group, device) ? Route::staged_mpi : Route::nccl;
+CommBackend comm_backend_for(const Group& group, Device device) {
+  if (group.size() == 1) return CommBackend::none;
+  if (!device.is_cuda()) return CommBackend::mpi;
+  return ranks_share_a_gpu(group, device) ? CommBackend::staged_mpi : CommBackend::nccl;
 }
 
 Range aligned_part(Shard shard, Index values) {
@@ -49,9 +49,9 @@ Range aligned_part(Shard shard, Index values) {
 }
 
 std::shared_ptr<Communicator> Communicator::create(const Group& group, Device device, SumOptions options) {
-  const Route backend = route_for(group, device);
-  if (backend == Route::none) return std::make_shared<SingleRankCommunicator>(group);
-  const auto make = backend == Route::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
+  const CommBackend backend = comm_backend_for(group, device);
+  if (backend == CommBackend::none) return std::make_shared<SingleRankCommunicator>(group);
+  const auto make = backend == CommBackend::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
   return make(group, device, options);
 }
 

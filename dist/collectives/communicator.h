@@ -32,7 +32,7 @@ struct SumOptions {
 };
 
 /// Internal: the library that carries tensors between the ranks of a group.
-enum class Route : std::uint8_t {
+enum class CommBackend : std::uint8_t {
   none,        ///< The group has one rank, so nothing is sent.
   mpi,         ///< MPI, between CPUs.
   nccl,        ///< NCCL, between GPUs.
@@ -40,7 +40,7 @@ enum class Route : std::uint8_t {
 };
 
 /// Internal: returns the backend that a communicator on `device` would use. All ranks must call this together.
-Route route_for(const Group& group, Device device);
+CommBackend comm_backend_for(const Group& group, Device device);
 
 /// A tensor to send to `rank`, or to receive from it.
 struct Message {
@@ -59,7 +59,7 @@ class Communicator {
   static std::shared_ptr<Communicator> create(const Group& group, Device device, SumOptions options = {});
   virtual ~Communicator() = default;
 
-  virtual Route backend() const = 0;
+  virtual CommBackend backend() const = 0;
   Shard shard() const { return shard_; }
 
   /// All-reduce: replaces `values` by their sum over the ranks.

@@ -21,7 +21,7 @@ class MpiCommunicator final : public Communicator {
   MpiCommunicator(const MpiCommunicator&) = delete;
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
 
-  Route backend() const override { return device_.is_cuda() ? Route::staged_mpi : Route::mpi; }
+  CommBackend backend() const override { return device_.is_cuda() ? CommBackend::staged_mpi : CommBackend::mpi; }
 
   void finish() override {
     transport_.set_sleep_between_polls(false);

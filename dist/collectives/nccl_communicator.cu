@@ -115,7 +115,7 @@ class NcclCommunicator final : public Communicator, public std::enable_shared_fr
   NcclCommunicator(const Group& group, Device device, SumOptions options)
       : Communicator(group, options), device_(device), ready_(device), done_(device), transport_(group, device) {}
 
-  Route backend() const override { return Route::nccl; }
+  CommBackend backend() const override { return CommBackend::nccl; }
 
   void finish() override {
     transport_.check_health();

@@ -12,7 +12,7 @@ Reducer::Reducer(FlatGradients gradients, const Group& group, Options options)
       communicator_(Communicator::create(group, gradients_.buffer.device(), options_.sum)),
       is_final_(gradients_.entries.size()) {
   require(options_.buckets > 0, "Reducer: expected at least one bucket, not {}.", options_.buckets);
-  if (communicator_->backend() == Route::staged_mpi && group.is_root()) {
+  if (communicator_->backend() == CommBackend::staged_mpi && group.is_root()) {
     std::fputs(
         "Ranks share a GPU, which NCCL refuses, so sums go over MPI through pinned memory. "
         "One rank a GPU is faster.\n",

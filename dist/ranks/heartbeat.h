@@ -33,6 +33,6 @@ class ScopedCount {
 using Waiting = ScopedCount<&Heartbeat::waiting>;
 /// Marks a scope, such as the training loop, in which the ranks communicate at every step. A rank that goes a whole
 /// deadline without communicating there has stalled.
-using InStep = ScopedCount<&Heartbeat::stall_guards>;
+using StallGuard = ScopedCount<&Heartbeat::stall_guards>;
 
 }  // namespace whorl::dist::detail

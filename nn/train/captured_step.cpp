@@ -54,7 +54,8 @@ class CapturedStep::State {
       : device_(device),
         group_(group),
         step_(std::move(step)),
-        may_capture_(may_capture && device.is_cuda() && dist::route_for(group, device) != dist::Route::staged_mpi) {}
+        may_capture_(may_capture && device.is_cuda() &&
+                     dist::comm_backend_for(group, device) != dist::CommBackend::staged_mpi) {}
 
   Tensor run(const io::Batch& given) {
     if (!device_.is_cuda()) return step_(given);

@@ -31,7 +31,7 @@ class Run {
         records_(model, optimizer, group, options) {}
 
   Progress train() {
-    const dist::detail::InStep in_step;
+    const dist::detail::StallGuard stall_guard;
     start();
     if (owes_validation_) validate();
     if (!is_paused()) pause_if_far_enough();

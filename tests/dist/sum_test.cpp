@@ -35,12 +35,12 @@ void with_each_communicator(const Body& body) {
 }
 
 TEST(Sum, TakesTheBackendThatTheDevicesAllow) {
-  std::vector<Route> backends;
+  std::vector<CommBackend> backends;
   for (const Device device : test::rank_devices()) backends.push_back(Communicator::create(world(), device)->backend());
-  std::vector<Route> expected{Route::mpi};
-  if (std::ssize(find_gpus().gpus) >= world().size()) expected.push_back(Route::nccl);
-  if (!find_gpus().gpus.empty() && world().size() > 1) expected.push_back(Route::staged_mpi);
-  if (world().size() == 1) std::ranges::fill(expected, Route::none);
+  std::vector<CommBackend> expected{CommBackend::mpi};
+  if (std::ssize(find_gpus().gpus) >= world().size()) expected.push_back(CommBackend::nccl);
+  if (!find_gpus().gpus.empty() && world().size() > 1) expected.push_back(CommBackend::staged_mpi);
+  if (world().size() == 1) std::ranges::fill(expected, CommBackend::none);
   EXPECT_EQ(backends, expected);
 }
 

@@ -57,7 +57,7 @@ class Capture : public testing::TestWithParam<Device> {
  protected:
   Capture() { kernels::Tuner::instance().set_enabled(false); }
 
-  static bool is_possible() { return dist::route_for(world(), GetParam()) != dist::Route::staged_mpi; }
+  static bool is_possible() { return dist::comm_backend_for(world(), GetParam()) != dist::CommBackend::staged_mpi; }
 
   /// `between` runs after each step. Returns how many steps were replays.
   static Index expect_same_as_eager(Precision precision, StepOptions options, bool stable,

@@ -111,7 +111,7 @@ class SteadyStep : public testing::TestWithParam<Device> {
 std::vector<Device> own_gpus() {
   std::vector<Device> all = test::rank_devices();
   std::erase_if(all, [](Device device) {
-    return !device.is_cuda() || dist::route_for(world(), device) == dist::Route::staged_mpi;
+    return !device.is_cuda() || dist::comm_backend_for(world(), device) == dist::CommBackend::staged_mpi;
   });
   return all;
 }

@@ -7,23 +7,25 @@
 namespace whorl::labs {
 namespace {
 
-using emulator::current_turn;
+using emulator::current_position;
 using emulator::name_of_thread;
-using emulator::Turn;
+using emulator::ThreadPosition;
 
 constexpr std::uint32_t warp_size = 32;
 constexpr Index sector_bytes = 32;
 constexpr Index guard_page = 4096;  // round each allocation; device_prelude.h leaves more round each shared variable
 constexpr Index heap_header = 8;    // round the dynamic shared memory
 
-bool in_same_block(const Turn& a, const Turn& b) { return a.launch == b.launch && a.block == b.block; }
+bool in_same_block(const ThreadPosition& a, const ThreadPosition& b) {
+  return a.launch == b.launch && a.block == b.block;
+}
 
-bool in_same_warp(const Turn& a, const Turn& b) {
+bool in_same_warp(const ThreadPosition& a, const ThreadPosition& b) {
   return in_same_block(a, b) && a.thread / warp_size == b.thread / warp_size;
 }
 
 /// Whether a GPU might run the two in either order.
-bool are_unordered(const Turn& a, const Turn& b) {
+bool are_unordered(const ThreadPosition& a, const ThreadPosition& b) {
   if (a.launch != b.launch) return false;
   if (a.block != b.block) return true;
   if (a.thread == b.thread || a.block_barriers != b.block_barriers) return false;
@@ -32,7 +34,7 @@ bool are_unordered(const Turn& a, const Turn& b) {
 
 const char* verb(bool writes) { return writes ? "writes" : "reads"; }
 
-const char* cure_for(const Turn& a, const Turn& b) {
+const char* cure_for(const ThreadPosition& a, const ThreadPosition& b) {
   if (!in_same_block(a, b))
     return "Blocks cannot wait for each other: give each a place of its own, and combine them in a second launch.";
   if (in_same_warp(a, b))
@@ -91,7 +93,7 @@ std::string Inspector::name_of(const Region& region, Index offset) {
 
 void Inspector::check_place(const Region& region, Index offset, Index bytes, Index alignment, bool writes) {
   const auto who = [&] {
-    return fmt::format("{} at {} {}", name_of_thread(current_turn()), current_line(), verb(writes));
+    return fmt::format("{} at {} {}", name_of_thread(current_position()), current_line(), verb(writes));
   };
   if (offset < 0 || offset + bytes > region.bytes) {
     const char* side = offset < 0 ? "before the start" : "past the end";
@@ -113,12 +115,13 @@ void Inspector::check_place(const Region& region, Index offset, Index bytes, Ind
 
 void Inspector::check_order(const Region& region, Index offset, const Access& earlier, bool earlier_writes,
                             bool writes) {
-  const Turn& now = current_turn();
-  if (earlier.code == nullptr || !are_unordered(earlier.turn, now)) return;
-  if (region.kind == Kind::shared && !in_same_block(earlier.turn, now)) return;
+  const ThreadPosition& now = current_position();
+  if (earlier.code == nullptr || !are_unordered(earlier.position, now)) return;
+  if (region.kind == Kind::shared && !in_same_block(earlier.position, now)) return;
   reject(fmt::format("Race: {} {} {} at {}, and {} {} it at {}. Nothing says which comes first. {}",
-                     name_of_thread(earlier.turn), verb(earlier_writes), name_of(region, offset), line_of(earlier.code),
-                     name_of_thread(now), verb(writes), current_line(), cure_for(earlier.turn, now)));
+                     name_of_thread(earlier.position), verb(earlier_writes), name_of(region, offset),
+                     line_of(earlier.code), name_of_thread(now), verb(writes), current_line(),
+                     cure_for(earlier.position, now)));
 }
 
 void Inspector::check_history(Region& region, Index offset, const Access& access, bool writes) {
@@ -130,19 +133,19 @@ void Inspector::check_history(Region& region, Index offset, const Access& access
     history.write = access;
     return;
   }
-  const bool is_written = region.kind == Kind::shared ? in_same_block(history.write.turn, access.turn)
+  const bool is_written = region.kind == Kind::shared ? in_same_block(history.write.position, access.position)
                                                       : region.starts_filled || history.write.code != nullptr;
   if (!is_written && blind_read_.empty()) {
     blind_read_ = fmt::format("At {}, {} read {}, which nothing had written. Memory does not start as zero.",
-                              current_line(), name_of_thread(access.turn), name_of(region, offset));
+                              current_line(), name_of_thread(access.position), name_of(region, offset));
   }
-  const Turn& last = history.read.turn;
-  if (!in_same_block(last, access.turn) || last.thread != access.turn.thread) history.other_read = history.read;
+  const ThreadPosition& last = history.read.position;
+  if (!in_same_block(last, access.position) || last.thread != access.position.thread) history.other_read = history.read;
   history.read = access;
 }
 
 void Inspector::follow_warp(Region& region, std::intptr_t address, Index bytes, const void* code) {
-  const Turn& now = current_turn();
+  const ThreadPosition& now = current_position();
   const Thread thread{now.launch, now.block, now.thread};
   const Thread warp{now.launch, now.block, now.thread / warp_size};
   const Index time = times_run_[{thread, code}]++;
@@ -153,7 +156,7 @@ void Inspector::follow_warp(Region& region, std::intptr_t address, Index bytes, 
 
 void Inspector::on_access(const void* address, std::size_t bytes, std::size_t alignment, bool writes,
                           const void* code) {
-  const Turn& now = current_turn();
+  const ThreadPosition& now = current_position();
   if (now.launch == 0) return;
   if (std::exchange(launch_, now.launch) != now.launch) find_shared_memory();
   const auto place = reinterpret_cast<std::intptr_t>(address);

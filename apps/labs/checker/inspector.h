@@ -41,7 +41,7 @@ class Inspector {
 
  private:
   struct Access {
-    emulator::Turn turn;
+    emulator::ThreadPosition position;
     const void* code = nullptr;  ///< Null for none.
   };
 
