@@ -1,4 +1,4 @@
-// Internal: nvcc's built-ins, for a host compiler. The build includes this header in front of every .cu file.
+// For Whorl's own use: nvcc's built-ins, for a host compiler. The build includes this in front of every .cu file.
 #pragma once
 
 #define WHORL_EMULATED

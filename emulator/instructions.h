@@ -1,4 +1,4 @@
-// Internal: the PTX instructions that Whorl's kernels use, with the register layouts of the PTX manual.
+// For Whorl's own use: the PTX instructions of its kernels, with the register layouts of the PTX manual.
 #pragma once
 
 #include <array>

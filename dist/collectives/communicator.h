@@ -31,7 +31,7 @@ struct SumOptions {
   bool bfloat16_wire = false;
 };
 
-/// Internal: the library that carries tensors between the ranks of a group.
+/// For Whorl's own use: the library that carries tensors between the ranks of a group.
 enum class CommBackend : std::uint8_t {
   none,        ///< The group has one rank, so nothing is sent.
   mpi,         ///< MPI, between CPUs.
@@ -39,7 +39,7 @@ enum class CommBackend : std::uint8_t {
   staged_mpi,  ///< MPI through pinned host memory, because ranks share a GPU and NCCL refuses that.
 };
 
-/// Internal: returns the backend that a communicator on `device` would use. All ranks must call this together.
+/// For Whorl's own use: returns the backend that `device` would get. All ranks must call this together.
 CommBackend comm_backend_for(const Group& group, Device device);
 
 /// A tensor to send to `rank`, or to receive from it.
@@ -77,7 +77,7 @@ class Communicator {
   /// Sends and receives point-to-point messages as one operation.
   void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives);
 
- protected:  // Internal: only Whorl's backends derive from this class.
+ protected:  // For Whorl's own use: only Whorl's backends derive from this class.
   struct Job {
     const char* name;
     std::vector<View> operands;

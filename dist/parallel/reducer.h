@@ -28,7 +28,7 @@ class Reducer {
     SumOptions sum;
     bool scatter = false;  ///< Reduce-scatters in `finish`, so each rank gets only its `aligned_part` of the sum.
     int buckets = 3;       ///< The largest number of buckets.
-    std::function<void(const Tensor& bucket)> before_sum;  ///< Internal: sees each bucket before it is summed.
+    std::function<void(const Tensor& bucket)> before_sum;  ///< For Whorl's own use.
   };
 
   Reducer(FlatGradients gradients, const Group& group, Options options);

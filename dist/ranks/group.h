@@ -90,7 +90,7 @@ class Group {
     });
   }
 
-  const detail::GroupHandles& handles() const { return *handles_; }  ///< Internal.
+  const detail::GroupHandles& handles() const { return *handles_; }  ///< For Whorl's own use.
 
  protected:
   explicit Group(std::shared_ptr<const detail::GroupHandles> handles, int host = 0);
