@@ -19,8 +19,7 @@ void require_aligned(const void* address, std::size_t bytes, const char* instruc
     fault(std::string(instruction) + " got a misaligned address.");
 }
 
-/// Waits for the whole warp, and returns each lane's operand. Two buffers alternate, since a lane may be one call
-/// ahead.
+/// Waits for the whole warp, and returns each lane's operand. Two buffers alternate, as a lane may be ahead.
 template <class T>
 const T* pool_with_warp(const T& mine) {
   static T brought[2][most_threads];

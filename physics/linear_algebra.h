@@ -27,8 +27,7 @@ Rows project(const Rows& rows, const Rows& modes);
 /// Returns the rows that the coefficients stand for.
 Rows expand(const Rows& coefficients, const Rows& modes);
 
-/// Returns the weights of a ridge regression of the last column on the others. `ridge` is added to each column's mean
-/// square.
+/// Returns the weights that regress the last column on the others. `ridge` is added to each column's mean square.
 std::vector<double> regress_last_column(const Rows& rows, double ridge);
 
 }  // namespace whorl::physics

@@ -11,8 +11,7 @@ namespace whorl::physics {
 /// smaller than `least` if the samples allow. Masked values become 0.
 Fields read_pieces(const io::Dataset& data, const io::Normalization& normalization, const Extent& least);
 
-/// Returns up to `count` patches from random places. A patch that an outlier dominates is scaled down to match the
-/// others.
+/// Returns up to `count` patches from random places. Patches with outliers are scaled down to match the rest.
 Fields draw_patches(const Fields& pieces, const Extent& patch, Index count);
 
 /// Tiles the fields with patches, and returns one row per patch. The far edges are repeated to fill the last patches.

@@ -23,8 +23,7 @@ using Coefficient = std::array<Complex, 3>;
 
 constexpr double grid_spacing(Index size) { return 2 * std::numbers::pi / static_cast<double>(size); }
 
-/// Returns the highest wavenumber that Orszag's two-thirds rule keeps. No product of two kept modes aliases onto a kept
-/// mode.
+/// Returns the highest wavenumber that Orszag's two-thirds rule keeps. No product of kept modes aliases onto one.
 constexpr Index highest_wavenumber(Index size) { return (size - 1) / 3; }
 
 struct Mode {

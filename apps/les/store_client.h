@@ -22,8 +22,7 @@ class StoreGone : public Error {
 /// A connection to the store. Creating one makes the process ignore SIGPIPE.
 class StoreClient {
  public:
-  /// `address` has the form of the variable SSDB. A call throws StoreGone if the store is silent for `patience`
-  /// seconds.
+  /// `address` has the form of the variable SSDB. Calls throw StoreGone after `patience` seconds of silence.
   explicit StoreClient(const std::string& address, double patience = 60);
 
   /// Throws OutOfMemory if the store is full.
@@ -35,8 +34,7 @@ class StoreClient {
   void queue_put(const std::string& key, const io::WireTensor& tensor);
   void queue_erase(const std::string& key);
   void flush();
-  /// Waits for the queued commands' replies, and throws if any is an error. Every call that returns a result does this
-  /// first.
+  /// Waits for the queued commands' replies, and throws on an error. Every call with a result does this first.
   void wait_for_replies();
 
   /// Polls until the key exists.

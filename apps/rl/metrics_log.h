@@ -1,5 +1,4 @@
-// Reads and appends to the metrics.jsonl of `whorl rl`, from which the report is made. docs/formats.md describes the
-// lines.
+// The metrics.jsonl of `whorl rl`, from which the report is made. docs/formats.md describes its lines.
 #pragma once
 
 #include <whorl/apps/rl/episode.h>

@@ -14,8 +14,7 @@ struct Mesh {
   Shape shape_of(Index states) const { return Shape::of(states * elements, cube(3, points), 3); }
   Index state_size() const { return shape_of(1).size(); }
 
-  /// Converts a state from the solver's layout (variable, i, j, k, element) to the networks' (element, i, j, k,
-  /// variable).
+  /// Converts a state from the solver's layout (variable, i, j, k, element) to (element, i, j, k, variable).
   std::vector<float> reordered(const float* state) const;
 };
 

@@ -79,8 +79,7 @@ std::vector<double> read_shells(const std::string& path, Index kmax) {
 
 }  // namespace
 
-// Within a shell, a mode's energy is assumed to follow Kolmogorov's law. The assumption matters only in the first
-// shell.
+// Within a shell, a mode's energy is assumed to follow Kolmogorov's law. Only the first shell depends on that.
 double flexi_factor(Index shell) {
   double all = 0;
   double in_plane = 0;

@@ -97,8 +97,7 @@ class Trainer {
   }
 
  private:
-  /// Returns whether the earlier run failed before its first iteration. Such a run may be restarted with other
-  /// settings.
+  /// Returns whether the earlier run failed before its first iteration. Such a run may restart with new settings.
   bool failed_at_start(const Metadata& earlier) const {
     const RunStatus last = folder_.read_status();
     return is_closure_run(earlier) && last.status == "failed" && last.step == 0;

@@ -31,8 +31,7 @@ class MpiTransport final : public Transport {
   void cancel() { cancelled_ = true; }
 
  private:
-  /// Aligns the scratch memory: the kernel copies a message less than half as fast if its two ends are aligned
-  /// differently.
+  /// Aligns the scratch memory: Linux copies a message less than half as fast between unlike alignments.
   struct alignas(64) CacheLine {
     std::array<std::byte, 64> bytes;
   };

@@ -7,8 +7,7 @@
 
 namespace whorl::dist::detail {
 
-/// Sends values in segments, so that one segment is added while the next is in flight and the scratch memory stays in
-/// cache.
+/// Sends values in segments, so that one is added while the next is in flight and scratch memory stays in cache.
 class Pipeline {
  public:
   /// If `compress` is set, float32 values are sent as bfloat16.
@@ -37,8 +36,7 @@ class Pipeline {
   bool compresses(const View& values) const { return compress_ && values.dtype == DType::float32; }
 
   Index segment_length(const View& values) const;
-  /// Returns scratch memory for `values` in the type in which they are sent. A slot's half 0 sends, and half 1
-  /// receives.
+  /// Returns scratch memory for `values` as they are sent. A slot's half 0 sends, and its half 1 receives.
   View scratch_for(const View& values, int slot, int half) const;
   void send_receive_segment(const View& send, int to, const Output& receive, int from);
 

@@ -21,8 +21,7 @@ struct GroupHandles;
 /// send tensors.
 class Group {
  public:
-  /// How a rank waits for the others. Sleeping frees its core for ranks that are still working, but wakes it a little
-  /// late.
+  /// How a rank waits for the others. A sleeping rank frees its core for them, but wakes a little late.
   enum class Wait : std::uint8_t { awake, asleep };
 
   /// Makes a group of this process alone.
