@@ -17,7 +17,7 @@
 
 using namespace whorl::emulator;
 
-namespace {
+namespace whorl::emulator {
 
 /// The part of a communicator that enqueued work keeps alive.
 struct Link {
@@ -29,7 +29,7 @@ struct Link {
   std::atomic<ncclResult_t> error = ncclSuccess;
 };
 
-}  // namespace
+}  // namespace whorl::emulator
 
 struct ncclComm {
   std::shared_ptr<Link> link = std::make_shared<Link>();
