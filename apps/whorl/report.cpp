@@ -15,10 +15,10 @@ void report_on_closure(const Context& context, const ReportOptions& options, con
           "{} is a run of whorl rl, whose report takes no --data.", options.run);
   const RunFolder folder(options.run);
   require_free(options.out, options.overwrite, {folder.metrics(), folder.config(), folder.model()});
-  const Journal journal(folder.metrics(), std::stoll(run.at("step")));
+  const rl::MetricsLog metrics(folder.metrics(), std::stoll(run.at("step")));
   const std::string file = options.out.empty() ? folder.report().string() : options.out;
-  write_closure_report(folder, journal, run, file);
-  context.say(fmt::format("{} See {}.", journal.verdict(), file));
+  rl::write_closure_report(folder, metrics, run, file);
+  context.say(fmt::format("{} See {}.", metrics.verdict(), file));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/dist/collectives/all_reduce.h>
+#include <whorl/dist/collectives/backends.h>
 #include <whorl/dist/collectives/communicator.h>
-#include <whorl/dist/collectives/routes.h>
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,10 @@
 namespace whorl::dist {
 namespace {
 
-class Alone final : public Communicator {
+class SingleRankCommunicator final : public Communicator {
  public:
-  explicit Alone(const Group& group) : Communicator(group, {}) {}
-  Route route() const override { return Route::none; }
+  explicit SingleRankCommunicator(const Group& group) : Communicator(group, {}) {}
+  CommBackend backend() const override { return CommBackend::none; }
   void finish() override {}
 
  private:
@@ -35,10 +35,10 @@ bool ranks_share_a_gpu(const Group& group, Device device) {
 
 }  // namespace
 
-Route route_for(const Group& group, Device device) {
-  if (group.size() == 1) return Route::none;
-  if (!device.is_cuda()) return Route::mpi;
-  return ranks_share_a_gpu(group, device) ? Route::staged_mpi : Route::nccl;
+CommBackend comm_backend_for(const Group& group, Device device) {
+  if (group.size() == 1) return CommBackend::none;
+  if (!device.is_cuda()) return CommBackend::mpi;
+  return ranks_share_a_gpu(group, device) ? CommBackend::staged_mpi : CommBackend::nccl;
 }
 
 Range aligned_part(Shard shard, Index values) {
@@ -49,9 +49,9 @@ Range aligned_part(Shard shard, Index values) {
 }
 
 std::shared_ptr<Communicator> Communicator::create(const Group& group, Device device, SumOptions options) {
-  const Route route = route_for(group, device);
-  if (route == Route::none) return std::make_shared<Alone>(group);
-  const auto make = route == Route::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
+  const CommBackend backend = comm_backend_for(group, device);
+  if (backend == CommBackend::none) return std::make_shared<SingleRankCommunicator>(group);
+  const auto make = backend == CommBackend::nccl ? detail::make_nccl_communicator : detail::make_mpi_communicator;
   return make(group, device, options);
 }
 
@@ -86,7 +86,7 @@ void Communicator::reduce_scatter(const View& values) {
 
 void Communicator::all_gather(const View& values) {
   complete({"all-gather", {values}, [this](detail::Transport& transport, std::span<const View> operands) {
-              detail::Pipeline pipeline(transport, /*narrow=*/false);
+              detail::Pipeline pipeline(transport, /*compress=*/false);
               topology_->all.all_gather(pipeline, operands[0]);
             }});
 }
