@@ -13,7 +13,8 @@ import pytest
 from conftest import Program
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 # Commands that this test cannot run, by how they start. Any other must succeed.
 NOT_RUN = {
@@ -32,7 +33,9 @@ ELSEWHERE = {"installing.md": "tests/package", "solvers.md": "tests/package", "l
 
 
 def blocks_of(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    """The page's code blocks. The tutorial's count as one, because each continues where the one before ended."""
+    blocks = re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return ["".join(blocks)] if page == TUTORIAL else blocks
 
 
 def runnable(block):
@@ -77,10 +80,10 @@ def examples(tmp_path_factory):
 def add_files_for(page, script, whorl):
     if "--out run" in script:
         shutil.rmtree(whorl.folder / "run")
-    if "whorl-les --out flow.h5" in script:
-        (whorl.folder / "flow.h5").unlink()
+    for name in re.findall(r"whorl-les --out (\S+)", script):
+        (whorl.folder / name).unlink(missing_ok=True)
     if "case.toml" in script:
-        cases = blocks_of(page, "toml") or blocks_of(ROOT / "docs/training.md", "toml")
+        cases = blocks_of(page, "toml") or blocks_of(ROOT / "docs/guides/training.md", "toml")
         (whorl.folder / "case.toml").write_text(cases[0])
     if "boxes/" in script:
         whorl.write("boxes/1.h5", {field: np.tile(whorl.noise(250, 1, 192), (1, 90, 1)) for field in "u"})
@@ -153,5 +156,18 @@ def test_links_lead_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\]\(docs/(\w+\.md)\)", PAGES[0].read_text()))
-    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+    listed = set(re.findall(r"\]\((docs/[\w/-]+\.md)\)", PAGES[0].read_text()))
+    assert listed == {str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md")}
+
+
+def test_the_command_reference_is_current():
+    programs = Path(os.environ["WHORL"]).parent
+    page = subprocess.check_output([sys.executable, "-B", ROOT / "scripts/command_reference.py", programs], text=True)
+    assert (ROOT / "docs/reference/commands.md").read_text() == page, "The top of that page says how to update it."
+
+
+def test_the_command_reference_has_every_flag(whorl):
+    listed = set(re.findall(r"`(--[a-z][a-z-]*)", (ROOT / "docs/reference/commands.md").read_text()))
+    completed = set(re.findall(r"--[a-z][a-z-]*", whorl.run("completion", "bash").stdout))
+    assert "--data" in completed
+    assert completed <= listed
