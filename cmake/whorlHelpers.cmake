@@ -1,4 +1,4 @@
-# For projects that use Whorl, whether installed or as a sub-project. See docs/installing.md.
+# For projects that use Whorl, whether installed or as a sub-project. See docs/guides/installing.md.
 
 # whorl_add_kernels(TARGET FILE.cu...)
 # Adds CUDA files to a target, compiled as Whorl's own were: by nvcc, or as C++ against the emulator. If Whorl has no

@@ -1,4 +1,4 @@
-# Stands in for the CUDA runtime, NCCL, cuBLAS and cuDNN's engines at link time. See docs/emulator.md.
+# Stands in for the CUDA runtime, NCCL, cuBLAS and cuDNN's engines at link time. See docs/internals/emulator.md.
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
 add_library(whorl_emulator SHARED

@@ -3,7 +3,7 @@
 #   docker build -f packaging/Dockerfile -t whorl .
 #   docker run --rm -v "$PWD:/work" --user "$(id -u)" whorl whorl train --data flow.h5 --out run
 #
-# For GPUs, see docs/installing.md.
+# For GPUs, see docs/guides/installing.md.
 ARG BUILD_IMAGE=debian:12
 ARG RUN_IMAGE=debian:12-slim
 

@@ -1,4 +1,4 @@
-"""Prints docs/hardware.md from the JSON of `./run gpu-check`. An emulated run lists the kernels, and passes none."""
+"""Prints the JSON of `./run gpu-check` as Markdown tables. An emulated run lists the kernels, and passes none."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def main() -> None:
         parser.error("these results hold no kernel tests. Run ./run gpu-check variants")
 
     print("# Kernels on real hardware\n")
-    print("Made by `python3 scripts/hardware_table.py build/gpu-check.json > docs/hardware.md`.\n")
+    print("Made by `python3 scripts/hardware_table.py build/gpu-check.json`.\n")
     if results["gpu"]["emulated"]:
         print("**No kernel has run on a real GPU.** This list comes from a run of `./run gpu-check` in the emulator.\n")
     else:

@@ -143,7 +143,7 @@ install_packages() {
   say "Installing with apt: $*"
   apt_get update || say "Some package lists could not be updated."
   apt_get install -y --no-install-recommends "$@" ||
-    die "apt could not install these. Where it lacks a package, use environment.yml: see docs/building.md."
+    die "apt could not install these. Where it lacks a package, use environment.yml: see docs/guides/building.md."
 }
 
 name_missing() {

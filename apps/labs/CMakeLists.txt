@@ -1,4 +1,4 @@
-# The target whorl_labs builds what `./run lab` needs. Nothing here is part of `all`. See docs/labs.md.
+# The target whorl_labs builds what `./run lab` needs. Nothing here is part of `all`. See docs/guides/labs.md.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # the students' copy takes these files as they are
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 

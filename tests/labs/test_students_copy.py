@@ -53,7 +53,7 @@ def commands_in(page):
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(LABS.glob("*/handout.md")), LABS / "../../docs/labs.md"], ids=lambda page: page.parent.name
+    "page", [*sorted(LABS.glob("*/handout.md")), LABS / "../../docs/guides/labs.md"], ids=lambda page: page.parent.name
 )
 def test_the_handouts_commands_run(copy, student, page):
     for name in "flow.h5", "apps":
