@@ -50,7 +50,7 @@ install(TARGETS ${programs})
 install(DIRECTORY apps/examples/ DESTINATION ${WHORL_EXAMPLES_DIR} PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE)
 install(FILES bench/models.py DESTINATION ${WHORL_EXAMPLES_DIR})
 
-install(FILES README.md CONTRIBUTING.md DESTINATION ${WHORL_DOC_DIR})
+install(FILES README.md CONTRIBUTING.md CHANGELOG.md DESTINATION ${WHORL_DOC_DIR})
 install(DIRECTORY docs DESTINATION ${WHORL_DOC_DIR})
 
 # The manual's links lead into the checkout. Those to examples and headers work here too.
