@@ -17,6 +17,7 @@ dependencies:
   - fftw
   - fmt
   - hdf5
+  - isa-l
   - libdeflate
   - libhiredis
   - libhwy
@@ -24,6 +25,7 @@ dependencies:
   - libpng
   - nlohmann_json
   - openmpi
+  - protozero
   - tomlplusplus
   - zlib
   # Packing

@@ -16,7 +16,7 @@ left_out='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|cudart|cudnn|
 # A fabric's plugins work only with the drivers of the site that has it.
 readonly fabrics='ucx|uct|ofi|openib|psm|usnic'
 # Compiled in, so that no file leads to their licences.
-readonly header_packages=(libasio-dev libcli11-dev libeigen3-dev libhwy-dev nlohmann-json3-dev)
+readonly header_packages=(libasio-dev libcli11-dev libeigen3-dev libhwy-dev libprotozero-dev nlohmann-json3-dev)
 
 declare -A origin # of each file that has been carried
 

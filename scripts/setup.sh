@@ -36,9 +36,11 @@ build libfmt-dev fmt
 build libhdf5-dev HDF5
 build libhiredis-dev Hiredis
 build libhwy-dev hwy
+build libisal-dev ISAL
 build liblzf-dev LZF
 build libopenmpi-dev MPI
 build libpng-dev PNG
+build libprotozero-dev Protozero
 build libtomlplusplus-dev tomlplusplus
 build nlohmann-json3-dev nlohmann_json
 bench libbenchmark-dev benchmark

@@ -1,14 +1,25 @@
-// The file is a run of TFRecords, each an Event in protobuf's wire format. Three kinds of field are all that it needs.
+// An event file is a series of TFRecords, each of which holds one of TensorFlow's Event messages.
+#include <isa-l/crc.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/event_log.h>
 
+#include <array>
 #include <bit>
 #include <chrono>
 #include <cstring>
+#include <protozero/pbf_builder.hpp>
+#include <protozero/pbf_message.hpp>
 
 namespace whorl::nn {
 namespace {
+
+// The numbers of the fields in TensorFlow's event.proto and summary.proto.
+// NOLINTBEGIN(performance-enum-size): protozero needs this type
+enum class EventField : protozero::pbf_tag_type { wall_time = 1, step = 2, file_version = 3, summary = 5 };
+enum class SummaryField : protozero::pbf_tag_type { value = 1 };
+enum class ValueField : protozero::pbf_tag_type { tag = 1, simple_value = 2 };
+// NOLINTEND(performance-enum-size)
 
 template <class Number>
 std::string bytes_of(Number number) {
@@ -16,68 +27,58 @@ std::string bytes_of(Number number) {
   return {bytes.begin(), bytes.end()};
 }
 
-/// Castagnoli's CRC, rotated and shifted as TFRecords have it.
-std::string checksum(std::string_view bytes) {
-  std::uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc ^= static_cast<unsigned char>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1U ^ ((crc & 1U) != 0 ? 0x82f63b78U : 0);
-  }
-  return bytes_of(std::rotr(~crc, 15) + 0xa282ead8U);
+/// Returns the CRC-32C, masked as TFRecords store it.
+std::string masked_crc(std::string bytes) {
+  const std::uint32_t crc =
+      ~crc32_iscsi(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), ~0U);
+  return bytes_of(std::rotr(crc, 15) + 0xa282ead8U);
 }
 
-std::string framed(const std::string& event) {
+constexpr std::size_t record_header_size = 12;
+constexpr std::size_t record_footer_size = 4;
+
+std::string as_record(const std::string& event) {
   const std::string length = bytes_of(std::uint64_t{event.size()});
-  return length + checksum(length) + event + checksum(event);
+  return length + masked_crc(length) + event + masked_crc(event);
 }
 
-constexpr std::size_t frame_before = 12;
-constexpr std::size_t frame_after = 4;
-
-std::string varint(std::uint64_t number) {
-  std::string bytes;
-  for (; number >= 0x80; number >>= 7U) bytes += static_cast<char>(number | 0x80U);
-  return bytes + static_cast<char>(number);
-}
-
-std::string integer_field(unsigned field, Index value) { return varint(field << 3U) + varint(value); }
-
-template <class Number>
-std::string real_field(unsigned field, Number value) {
-  return varint(field << 3U | (sizeof(Number) == 8 ? 1U : 5U)) + bytes_of(value);
-}
-
-std::string nested_field(unsigned field, std::string_view bytes) {
-  return varint(field << 3U | 2U) + varint(bytes.size()) + std::string(bytes);
-}
-
-/// The step comes first, where `step_of` looks for it.
-std::string event(Index step, const std::string& what) {
+/// Returns the record of an event at the current time, whose other field is a string or a serialised message.
+std::string event_record(Index step, EventField field, const std::string& content) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  return framed(integer_field(2, step) + real_field(1, now.count()) + what);
+  std::string bytes;
+  protozero::pbf_builder<EventField> event(bytes);
+  event.add_int64(EventField::step, step);
+  event.add_double(EventField::wall_time, now.count());
+  event.add_bytes(field, content);
+  return as_record(bytes);
 }
 
-Index step_of(std::string_view event) {
-  std::uint64_t step = 0;
-  for (std::size_t i = 1; i < std::min<std::size_t>(event.size(), 9); ++i) {
-    const auto byte = static_cast<unsigned char>(event[i]);
-    step |= std::uint64_t{byte & 0x7fU} << (7 * (i - 1));
-    if (byte < 0x80) break;
+std::string scalar_summary(std::string_view tag, double number) {
+  std::string bytes;
+  {  // the nested message is complete only once its builder is destroyed
+    protozero::pbf_builder<SummaryField> summary(bytes);
+    protozero::pbf_builder<ValueField> value(summary, SummaryField::value);
+    value.add_string(ValueField::tag, tag.data(), tag.size());
+    value.add_float(ValueField::simple_value, static_cast<float>(number));
   }
-  return static_cast<Index>(step);
+  return bytes;
 }
 
-/// How many bytes hold whole events up to that step.
+Index step_of_event(const std::string& bytes) {
+  protozero::pbf_message<EventField> event(bytes);
+  return event.next(EventField::step, protozero::pbf_wire_type::varint) ? event.get_int64() : 0;
+}
+
+/// Returns how many bytes at the start of the file hold intact events up to `last_step`.
 std::size_t length_up_to(const std::string& file, Index last_step) {
   std::size_t end = 0;
-  while (file.size() - end >= frame_before + frame_after) {
+  while (file.size() - end >= record_header_size + record_footer_size) {
     std::uint64_t length = 0;
     std::memcpy(&length, &file[end], sizeof(length));
-    const std::string event = file.substr(end + frame_before, length);
-    if (const std::string whole = framed(event);
-        file.compare(end, whole.size(), whole) != 0 || step_of(event) > last_step)
-      break;
-    end += frame_before + length + frame_after;
+    const std::string event = file.substr(end + record_header_size, length);
+    const std::string record = as_record(event);
+    if (file.compare(end, record.size(), record) != 0 || step_of_event(event) > last_step) break;
+    end += record.size();
   }
   return end;
 }
@@ -88,13 +89,12 @@ EventLog::EventLog(const std::filesystem::path& folder, Index steps_taken)
     : path_(folder / "events.out.tfevents.whorl") {
   std::string kept = steps_taken > 0 && std::filesystem::exists(path_) ? io::read_text(path_) : "";
   kept.resize(length_up_to(kept, steps_taken));
-  io::write_atomically(path_, kept.empty() ? event(0, nested_field(3, "brain.Event:2")) : kept);
+  io::write_atomically(path_, kept.empty() ? event_record(0, EventField::file_version, "brain.Event:2") : kept);
   file_.open(path_, std::ios::app | std::ios::binary);
 }
 
 void EventLog::log(std::string_view tag, Index step, double value) {
-  const std::string scalar = nested_field(1, tag) + real_field(2, static_cast<float>(value));
-  if (!(file_ << event(step, nested_field(5, nested_field(1, scalar))) << std::flush))
+  if (!(file_ << event_record(step, EventField::summary, scalar_summary(tag, value)) << std::flush))
     fail("Cannot write to {}. Is the disk full?", path_.string());
 }
 
