@@ -66,11 +66,11 @@ std::string kernel_choices() { return to_text(Tuner::instance().choices_in_use()
 
 void pin_kernel_choices(const std::string& text) { Tuner::instance().learn(from_text(text), /*replace=*/true); }
 
-void tune_together(const dist::Group& group, Device device, const std::function<void()>& dry_run) {
+void tune_together(const dist::Group& group, Device device, const std::function<void()>& work) {
   const auto dry_run_on_all = [&] {
     group.agree([&] {
       const DryRun dry_run;
-      dry_run();
+      work();
     });
   };
   Tuner& tuner = Tuner::instance();
