@@ -24,7 +24,10 @@
 #include <whorl/nn/ops/layout.h>
 #include <whorl/nn/ops/norm.h>
 #include <whorl/nn/ops/resize.h>
-#include <whorl/nn/optim/optimizer.h>
+#include <whorl/nn/optim/adam.h>
+#include <whorl/nn/optim/lamb.h>
+#include <whorl/nn/optim/sgd.h>
+#include <whorl/nn/optim/variance_sgd.h>
 #include <whorl/nn/train/captured_step.h>
 #include <whorl/nn/train/fit.h>
 #include <whorl/nn/train/pause.h>

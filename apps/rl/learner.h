@@ -3,7 +3,7 @@
 #include <whorl/apps/rl/networks.h>
 #include <whorl/apps/rl/ppo.h>
 #include <whorl/core/random.h>
-#include <whorl/nn/optim/optimizer.h>
+#include <whorl/nn/optim/adam.h>
 
 #include <stop_token>
 

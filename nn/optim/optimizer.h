@@ -1,62 +1,100 @@
+// The base class of the optimisers. A new optimiser derives from it and overrides `update`, as adam.cpp does.
 #pragma once
 
-#include <whorl/nn/optim/gradient_noise.h>
+#include <whorl/dist/parallel/reducer.h>
+#include <whorl/nn/modules/parameters.h>
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace whorl::nn {
 
-/// Updates all parameters at once. The learning rate and the step count live on the device.
+/// A number that an optimiser adds to a run's logs.
+struct Metric {
+  std::string name;
+  std::string layer;            ///< Empty for a metric of the whole model.
+  std::optional<double> value;  ///< Absent while the metric is undefined.
+};
+
+/// Updates all parameters at once. The learning rate and the step count live on the device, so that a step can be
+/// replayed as a CUDA graph.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  /// Clips the gradients, updates the parameters, and lets the next backward pass start afresh.
+  /// Clips the gradients and updates the parameters. The next backward pass overwrites the gradients.
   void step();
 
-  /// The rate that it was made with, which a schedule scales.
+  /// Returns the learning rate from the optimiser's options, which a schedule scales.
   float base_rate() const { return base_rate_; }
   void set_learning_rate(float rate);
 
   const Parameters& parameters() const { return parameters_; }
 
-  /// For Whorl's own use: from now on, this rank keeps and updates only its `dist::aligned_part`, and needs only that
-  /// part's gradients. All ranks then take their steps, and ask for the state, together.
-  void shard(std::shared_ptr<dist::Communicator> ranks);
+  /// Returns the numbers to log for the latest step, which was taken with this learning rate. May wait for the device.
+  virtual std::vector<Metric> metrics(double /*learning_rate*/) const { return {}; }
 
-  /// What it keeps for each parameter, as whole flat buffers on the host. With the step count and `noise`, that is all
-  /// its state. A rank that only takes part, for the others' sake, gets none.
+  // The state that a checkpoint holds:
+
+  /// Returns a copy on the host of each buffer that has a value for every parameter, such as Adam's moments. All ranks
+  /// of a sharded optimiser must call this together. A rank that passes `wanted = false` sends its shard and gets none.
   std::map<std::string, Tensor> state(bool wanted = true) const;
   void set_state(const std::map<std::string, Tensor>& state);
+  /// Returns any other state by name, the same on all ranks. A checkpoint is loaded into these tensors in place.
+  virtual std::map<std::string, Tensor> extra_state() const { return {}; }
   void set_steps_taken(Index steps);
 
-  /// For Whorl's own use: null unless it measures that.
-  GradientNoise* noise() const { return noise_.get(); }
+  /// Splits the state over the ranks, as ZeRO does: this rank then keeps and updates only its `dist::aligned_part`,
+  /// and needs only that part's gradients. All ranks must take their steps together. For Whorl's own use.
+  void shard(std::shared_ptr<dist::Communicator> ranks);
+
+  // `TrainingStep` calls these hooks, for an optimiser that observes gradients before they are summed. A step may be
+  // captured as a CUDA graph, so the last three hooks may only enqueue work.
+
+  /// Called on all ranks of the group when a `TrainingStep` is made.
+  virtual void on_attach(const dist::Group& /*group*/) {}
+  /// Called when the `TrainingStep` is destroyed.
+  virtual void on_detach() {}
+  /// Called as a step starts. Both counts are over all ranks, and only micro-batches with samples of their own count.
+  virtual void on_step_begin(Index /*samples*/, Index /*micro_batches*/) {}
+  /// Called before each of this rank's micro-batches, whose backward passes accumulate into the gradients.
+  virtual void on_micro_batch(Index /*samples*/) {}
+  /// Called for each bucket of the flat gradients, once this rank has finished it and before it is summed over ranks.
+  virtual void on_bucket_ready(const Tensor& /*bucket*/) {}
 
  protected:
-  /// What this rank updates.
-  struct Part {
-    Index first;
+  /// The slice of the flat buffers that this rank updates, which is all of them unless the optimiser is sharded.
+  struct Slice {
+    Index first;  ///< The slice's offset in the flat buffers.
     View weights;
-    View rounded;  ///< For Whorl's own use.
+    View rounded;  ///< The weights' bfloat16 copy, if `update` must write one.
     View gradients;
     View learning_rate;
-    View step;
+    View step;  ///< The step's number, counted from 1.
   };
 
-  /// It keeps a buffer of each name, with zeros at first.
-  Optimizer(Parameters parameters, float rate, float clip, const std::vector<std::string>& kept);
+  /// `clip` is the largest norm that all gradients together may have, or 0 for no limit.
+  Optimizer(Parameters parameters, float rate, float clip);
 
-  /// This rank's part of one.
-  const Tensor& kept(const std::string& name) const { return state_.at(name); }
-  void sum_over_parts(const Tensor& values) const;
-  /// Before clipping, in each step from now on.
-  void measure_noise();
+  /// Declares a buffer with a value for every parameter, zero at first. Call it from the constructor.
+  void add_buffer(const std::string& name) { state_[name] = {}; }
+  /// Returns this rank's slice of a buffer.
+  const Tensor& buffer(const std::string& name) const { return state_.at(name); }
+
+  const dist::FlatGradients& gradients() const { return gradients_; }
+  /// Sums `values` in place over the ranks, if the optimiser is sharded.
+  void sum_over_shards(const Tensor& values) const;
 
  private:
-  virtual void update(const Part& part) = 0;
-  Tensor part_of(const Tensor& flat) const { return flat.alias({.w = part_.count}, part_.first); }
+  /// Called in each step with the gradients summed over ranks, before they are clipped.
+  virtual void before_clipping(const Slice& /*slice*/) {}
+  /// Enqueues the update of the weights. It may overwrite the gradients.
+  virtual void update(const Slice& slice) = 0;
+
+  Tensor slice_of(const Tensor& flat) const { return flat.alias({.w = range_.count}, range_.first); }
 
   Parameters parameters_;
   dist::FlatGradients gradients_;
@@ -64,82 +102,9 @@ class Optimizer {
   float clip_;
   Tensor learning_rate_;
   Tensor step_;
-  std::map<std::string, Tensor> state_;  // undefined until the first step, by when it is known how much this rank keeps
-  Range part_;
-  std::shared_ptr<dist::Communicator> ranks_;  // null unless it is sharded
-  std::shared_ptr<GradientNoise> noise_;
-};
-
-struct SgdOptions {
-  float lr = 0.01F;
-  float momentum = 0;
-  float weight_decay = 0;
-  float clip = 0;  ///< The longest that all gradients together may be; 0 for no limit.
-};
-
-class Sgd : public Optimizer {
- public:
-  explicit Sgd(const Parameters& parameters, const SgdOptions& options = {});
-
- protected:
-  void descend(const Part& part) const;
-
- private:
-  void update(const Part& part) override { descend(part); }
-
-  SgdOptions options_;
-};
-
-/// SGD in which each layer's gradient is scaled by the signal's share of it, which is the step that gains most on
-/// average. See `GradientNoise`.
-class VarianceSgd : public Sgd {
- public:
-  explicit VarianceSgd(const Parameters& parameters, const SgdOptions& options = {});
-
- private:
-  void update(const Part& part) override;
-};
-
-struct AdamOptions {
-  float lr = 1e-3F;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  float epsilon = 1e-8F;
-  float weight_decay = 0;
-  bool decoupled = false;  ///< AdamW: the decay acts on the weights, not through the gradient.
-  float clip = 0;
-};
-
-class Adam : public Optimizer {
- public:
-  explicit Adam(const Parameters& parameters, const AdamOptions& options = {});
-
- private:
-  void update(const Part& part) override;
-
-  AdamOptions options_;
-};
-
-struct LambOptions {
-  float lr = 0.01F;  ///< The share of its own length by which a tensor moves in a step.
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  float epsilon = 1e-8F;
-  float weight_decay = 0;
-  float clip = 0;
-};
-
-/// Adam, with each tensor's step scaled to the length of its weights (You et al., 2020). Biases and the norms' weights
-/// take Adam's step, or those that start at zero would hardly leave it.
-class Lamb : public Optimizer {
- public:
-  explicit Lamb(const Parameters& parameters, const LambOptions& options = {});
-
- private:
-  void update(const Part& part) override;
-
-  LambOptions options_;
-  Tensor tensors_;
+  std::map<std::string, Tensor> state_;        // allocated in the first step, when the size of the slice is known
+  Range range_;                                // this rank's slice
+  std::shared_ptr<dist::Communicator> ranks_;  // null unless the optimiser is sharded
 };
 
 }  // namespace whorl::nn

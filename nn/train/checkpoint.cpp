@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view prefix = "checkpoint-";
 constexpr std::string_view extension = ".safetensors";
 
-/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its noise.
+/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its extra state.
 template <class Visit>
 void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tensor>& state, const Visit& visit) {
   for (const auto& [kind, buffer] : state) {
@@ -29,8 +29,8 @@ void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tens
       visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
     }
   }
-  if (const GradientNoise* noise = optimizer.noise())
-    visit("optimizer.noise", Variable{.shape = noise->averages().shape(), .value = noise->averages()});
+  for (const auto& [name, tensor] : optimizer.extra_state())
+    visit("optimizer." + name, Variable{.shape = tensor.shape(), .value = tensor});
 }
 
 template <class Number>

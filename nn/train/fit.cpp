@@ -265,7 +265,7 @@ class Run {
 
   void log(bool with_checksum) {
     const Span span(Work::records, "log", &device().stream());
-    if (optimizer_.noise() != nullptr) progress_.layers = optimizer_.noise()->layers();
+    progress_.metrics = optimizer_.metrics(progress_.learning_rate);
     records_.log_step(progress_, with_checksum ? require_equal_replicas(optimizer_.parameters(), group_) : "");
   }
 

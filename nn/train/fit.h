@@ -19,8 +19,8 @@ struct Progress {
   double seconds = 0;   ///< Spent training, over all invocations.
   double fraction = 0;  ///< Of the run that is done.
   double samples_per_second = 0;
-  std::vector<LayerNoise> layers;  ///< At the latest logged step, if the optimiser measures that.
-  std::string paused_by;           ///< "max-time", "pause-at" or a signal's name, if `fit` has returned with work left.
+  std::vector<Metric> metrics;  ///< The optimiser's metrics at the latest logged step.
+  std::string paused_by;        ///< "max-time", "pause-at" or a signal's name, if `fit` has returned with work left.
   Precision precision = Precision::fp32;  ///< Of the latest step, or of the first before that is taken.
   /// With `Precision::automatic`: the share by which bf16 changed the loss, if the latest step began by measuring that.
   std::optional<double> rounding;

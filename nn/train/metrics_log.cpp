@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view line_start = R"({"step": )";
 
-/// None for a line that a killed job left unfinished.
+/// Returns a line's step, or nothing for a line that a killed job left unfinished.
 std::optional<Index> step_of(const std::string& line) {
   if (!line.starts_with(line_start) || !nlohmann::json::accept(line)) return std::nullopt;
   Index step = 0;
@@ -19,8 +19,7 @@ std::optional<Index> step_of(const std::string& line) {
   return step;
 }
 
-// The further members of a step's line:
-
+/// Returns the members of a step's line that describe its precision. A step in fp32 has none.
 std::string precision_members(const Progress& progress) {
   std::string members;
   if (progress.precision != Precision::fp32)
@@ -30,15 +29,19 @@ std::string precision_members(const Progress& progress) {
   return members;
 }
 
-std::string noise_members(const Progress& progress) {
-  if (progress.layers.empty()) return "";
+/// Returns a member for each metric of the whole model, and then "layers" with the others. An undefined value is null.
+std::string optimizer_members(const Progress& progress) {
+  std::string members;
   nlohmann::ordered_json layers;
-  const auto rounded = [](double value) { return std::strtod(fmt::format("{:.4g}", value).c_str(), nullptr); };
-  for (const LayerNoise& layer : progress.layers)
-    layers[layer.name] = {{"variance", rounded(layer.variance)},
-                          {"rate", rounded(layer.share * progress.learning_rate)}};
-  return fmt::format(R"(, "noise_scale": {}, "layers": {})",
-                     nlohmann::json(rounded(noise_scale(progress.layers).value_or(NAN))).dump(), layers.dump());
+  for (const auto& [name, layer, value] : progress.metrics) {
+    const double rounded = std::strtod(fmt::format("{:.4g}", value.value_or(NAN)).c_str(), nullptr);
+    if (layer.empty()) {
+      members += fmt::format(", {}: {}", nlohmann::json(name).dump(), nlohmann::json(rounded).dump());
+    } else {
+      layers[layer][name] = rounded;
+    }
+  }
+  return layers.empty() ? members : fmt::format(R"({}, "layers": {})", members, layers.dump());
 }
 
 }  // namespace
@@ -63,14 +66,11 @@ void MetricsLog::log_step(const Progress& progress, const std::string& checksum)
   append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}{}{}}})", line_start,
                      progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds,
                      checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum),
-                     precision_members(progress), noise_members(progress)));
+                     precision_members(progress), optimizer_members(progress)));
   events_.log("loss/training", progress.step, progress.loss);
   events_.log("learning_rate", progress.step, progress.learning_rate);
-  if (const std::optional<double> scale = noise_scale(progress.layers))
-    events_.log("noise_scale", progress.step, *scale);
-  for (const LayerNoise& layer : progress.layers) {
-    events_.log("variance/" + layer.name, progress.step, layer.variance);
-    events_.log("rate/" + layer.name, progress.step, layer.share * progress.learning_rate);
+  for (const auto& [name, layer, value] : progress.metrics) {
+    if (value) events_.log(layer.empty() ? name : fmt::format("{}/{}", name, layer), progress.step, *value);
   }
 }
 

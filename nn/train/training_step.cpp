@@ -39,10 +39,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
       reducer_(optimizer.parameters().gradients(), group,
                {.sum = options_.reduce,
                 .scatter = options_.shard_optimizer,
-                .before_sum =
-                    [noise = optimizer.noise()](const Tensor& bucket) {
-                      if (noise != nullptr) noise->measure(bucket);
-                    }}),
+                .before_sum = [&optimizer](const Tensor& bucket) { optimizer.on_bucket_ready(bucket); }}),
       captured_(
           device_of(optimizer), group, [this](const io::Batch& batch) { return enqueue(batch); }, options_.capture) {
   require(options_.micro_batch >= 0, "--micro-batch cannot be negative.");
@@ -51,7 +48,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
   if (options_.shard_optimizer) optimizer.shard(dist::Communicator::create(group, device));
   if (options_.global_statistics) statistics_ = dist::Communicator::create(group, device, {options_.reduce.algorithm});
   if (sharing_.part.count > 1) halos_ = dist::Communicator::create(group.split(sharing_.shard.index), device);
-  if (optimizer.noise() != nullptr) optimizer.noise()->share(dist::Communicator::create(group, device));
+  optimizer.on_attach(group);
   if (device.is_cuda() && (options_.count_on_device || options_.loss.target<detail::DefaultLoss>() != nullptr))
     count_ = Tensor::empty({}, device);
   model.share_statistics(statistics_);
@@ -59,7 +56,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
 }
 
 TrainingStep::~TrainingStep() {
-  if (optimizer_.noise() != nullptr) optimizer_.noise()->share(nullptr);
+  optimizer_.on_detach();
   model_.share_statistics(nullptr);
   model_.set_recomputing(false);
 }
@@ -112,10 +109,9 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
 
 Tensor TrainingStep::enqueue(const io::Batch& batch) {
   model_.set_training(true);
-  GradientNoise* const noise = optimizer_.noise();
-  if (noise != nullptr) noise->begin_step(batch.global_samples, pieces_of(batch));
+  optimizer_.on_step_begin(batch.global_samples, pieces_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
-    if (noise != nullptr) noise->begin_piece(some.input.shape().n);
+    optimizer_.on_micro_batch(some.input.shape().n);
     std::optional<InLayer> in_layer(std::in_place, "loss");
     Tensor loss = options_.loss(model_, some);
     in_layer.reset();

@@ -50,7 +50,7 @@ Measurement measure(Device device, const dist::Group& group, Index samples, Step
     before = optimizer.parameters().values().values();
     step(noisy_batch(i, samples, group.shard(), device));
   }
-  Measurement result{.layers = optimizer.noise()->layers()};
+  Measurement result{.layers = optimizer.layers()};
   const std::vector<float> after = optimizer.parameters().values().values();
   const std::vector<float> last = noisy_batch(steps - 1, samples, {}, Device::cpu()).input.values();
   for (Index layer = 0; layer < 2; ++layer) {

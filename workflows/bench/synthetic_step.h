@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/optim/adam.h>
 #include <whorl/nn/train/training_step.h>
 #include <whorl/workflows/options/machine.h>
 

@@ -5,6 +5,10 @@
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/losses/flow_loss.h>
+#include <whorl/nn/optim/adam.h>
+#include <whorl/nn/optim/lamb.h>
+#include <whorl/nn/optim/sgd.h>
+#include <whorl/nn/optim/variance_sgd.h>
 #include <whorl/workflows/data/data.h>
 #include <whorl/workflows/runs/training_recipe.h>
 #include <whorl/workflows/support/output.h>

@@ -5,7 +5,7 @@
 #include <whorl/nn/ops/activation.h>
 #include <whorl/nn/ops/arithmetic.h>
 #include <whorl/nn/ops/conv.h>
-#include <whorl/nn/optim/optimizer.h>
+#include <whorl/nn/optim/sgd.h>
 
 #include <cmath>
 #include <deque>
