@@ -1,3 +1,4 @@
+// The training loop, with schedules, validation, logs, checkpoints and pausing.
 #pragma once
 
 #include <whorl/nn/optim/schedule.h>
@@ -10,56 +11,63 @@
 
 namespace whorl::nn {
 
+/// The state of a run, as `fit` gives it to its callbacks and returns it.
 struct Progress {
-  Index step = 0;   ///< Steps taken.
-  Index epoch = 0;  ///< That of the latest step, from 1.
-  double loss = 0;  ///< Of the latest logged step, over all ranks.
+  Index step = 0;   ///< The number of steps taken.
+  Index epoch = 0;  ///< The epoch of the latest step, counted from 1.
+  double loss = 0;  ///< The loss of the latest logged step, over all ranks.
   std::optional<double> validation_loss;
   double learning_rate = 0;
-  double seconds = 0;   ///< Spent training, over all invocations.
-  double fraction = 0;  ///< Of the run that is done.
+  double seconds = 0;   ///< The time spent training, earlier calls on this run included.
+  double fraction = 0;  ///< How much of the run is done, from 0 to 1.
   double samples_per_second = 0;
   std::vector<Metric> metrics;  ///< The optimiser's metrics at the latest logged step.
-  std::string paused_by;        ///< "max-time", "pause-at" or a signal's name, if `fit` has returned with work left.
-  Precision precision = Precision::fp32;  ///< Of the latest step, or of the first before that is taken.
-  /// With `Precision::automatic`: the share by which bf16 changed the loss, if the latest step began by measuring that.
+  /// Why `fit` has returned with work left: "max-time", "pause-at" or a signal's name. Otherwise empty.
+  std::string paused_by;
+  Precision precision = Precision::fp32;  ///< The precision of the latest step, or at the start that of the next.
+  /// With `Precision::automatic`, the fraction by which bf16 changed the loss, if the latest step measured that.
   std::optional<double> rounding;
 };
 
 struct FitOptions {
-  /// The run's total length, which the schedule spans: a number of steps, unless one of the others is given.
+  /// The length of the whole run, which the schedule spans. `epochs` overrides it, and `time_budget` overrides both.
   Index steps = 0;
   std::optional<Index> epochs;
-  std::optional<double> time_budget;
+  std::optional<double> time_budget;  ///< In seconds of training.
 
-  /// Pauses this call after so many seconds, and at least one step. See also `pause_on`.
+  /// Pauses this call after so many seconds, once it has taken a step. See also `pause_on`.
   std::optional<double> max_time;
-
-  double pause_at = 1;  ///< Pauses once this share of the run is done.
+  double pause_at = 1;  ///< Pauses once this fraction of the run is done.
 
   Schedule schedule;
   StepOptions step;
-  io::BatchSource* validation = nullptr;  ///< Measured at the end of epochs and of the run.
+  io::BatchSource* validation = nullptr;  ///< Its loss is measured at the end of epochs and of the run.
+  /// Identifies the validation data. If a resumed run gives another name, the best loss so far is forgotten.
+  std::string validation_name;
 
-  std::string validation_name;  ///< Losses under another name do not compete for the best model.
-
-  /// Where the root keeps metrics.jsonl, checkpoints and best.safetensors; nowhere if empty. A run that is there is
-  /// continued, unless `restart` replaces it.
+  /// Where the root writes metrics.jsonl, checkpoints and best.safetensors. If it is empty, nothing is written. A run
+  /// that the folder already holds is resumed, unless `restart` is set, which replaces that run.
   std::filesystem::path folder;
   bool restart = false;
   Index log_every = 10;
   Index checkpoint_every = 1000;
-  /// Times so many steps from the start, for profile.txt and profile.trace.json in the folder.
+  /// Profiles this call's first so many steps, and writes profile.txt and profile.trace.json to the folder.
   Index profile_steps = 0;
-  std::map<std::string, std::string> checkpoint_metadata;
-  std::map<std::string, std::string> model_metadata;  ///< For best.safetensors.
+  std::map<std::string, std::string> checkpoint_metadata;  ///< Added to each checkpoint.
+  std::map<std::string, std::string> model_metadata;       ///< Added to best.safetensors.
 
-  // Called on the root.
-  std::function<void(const Progress&)> on_start;       ///< Once the step is known to fit, before the folder is touched.
-  std::function<void(const Progress&)> on_progress;    ///< At each logged or validated step.
-  std::function<void(const std::string&)> on_profile;  ///< With the tables, once they are written.
-  std::function<void()> on_checkpoint;                 ///< After each that holds trained weights.
-  std::function<void(const std::string&)> on_notice;   ///< With news of the precision. Default: to standard error.
+  // Callbacks, which run on the root rank only:
+
+  /// Called once the step is known to fit in memory, and before the folder is changed.
+  std::function<void(const Progress&)> on_start;
+  /// Called after each step that is logged or validated.
+  std::function<void(const Progress&)> on_progress;
+  /// Called with the text of profile.txt, once that is written.
+  std::function<void(const std::string&)> on_profile;
+  /// Called after each checkpoint, except that of step 0.
+  std::function<void()> on_checkpoint;
+  /// Called with messages about automatic precision. By default they go to standard error.
+  std::function<void(const std::string&)> on_notice;
 };
 
 /// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.
