@@ -1,27 +1,43 @@
-// How well a surrogate does, beside what needs no model. Each example is taken whole by one of the ranks, and all get
-// the result.
+// Measuring a trained model's errors beside those of baselines. The ranks share out the examples, and all get the
+// result.
 #pragma once
 
+#include <whorl/nn/infer/baselines.h>
 #include <whorl/nn/infer/evaluation.h>
+
+#include <limits>
 
 namespace whorl::nn {
 
+/// The errors of one way to predict: the model, or a baseline.
 struct Method {
-  /// "model"; "persistence" and "mean_field" for next-step; "filtered" for defilter; "mean" for regress.
-  std::string name;
-  std::vector<Evaluation> leads;  ///< After one step, two and so on. A regression's channels are its targets.
+  std::string name;  ///< "model", or the baseline's name.
+  /// The errors after one step in time, after two, and so on. A regression's channels are its targets.
+  std::vector<Evaluation> leads;
 };
 
 struct AssessmentOptions {
-  Index leads = 1;                                          ///< The steps that a next-step model takes from each start.
-  Index most_examples = std::numeric_limits<Index>::max();  ///< Of more, a choice that is spread evenly.
+  Index leads = 1;  ///< How many steps a next-step model takes from each start.
+  /// If the data has more examples than this, so many are picked evenly.
+  Index most_examples = std::numeric_limits<Index>::max();
 };
 
-/// The model comes first.
+/// Returns the errors of a model that predicts fields, and then those of each baseline.
+std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& data,
+                                  const std::vector<Baseline>& baselines, Device device, const dist::Group& group = {},
+                                  const AssessmentOptions& options = {});
+
+/// Returns the errors of a regression, and then those of the baseline "mean", the mean of the training targets. All
+/// samples together count as one field, so the VRMSE is the error over the targets' standard deviation.
+std::vector<Method> assess_regression(const TrainedModel& model, const io::Dataset& data, Device device,
+                                      const dist::Group& group = {}, const AssessmentOptions& options = {});
+
+/// Returns the errors of any model, and then those of its task's usual baselines: "persistence" and "mean_field" for
+/// next-step, "filtered" for defilter, "mean" for regress, and none for an autoencoder.
 std::vector<Method> assess(const TrainedModel& model, const io::Dataset& data, Device device,
                            const dist::Group& group = {}, const AssessmentOptions& options = {});
 
-/// A regression's numbers for each sample in turn, in physical units. It needs no targets in the data.
+/// Returns a regression's predictions for each sample in turn, in physical units. The data need not hold targets.
 std::vector<double> regress(const TrainedModel& model, const io::Dataset& data, Device device,
                             const dist::Group& group = {});
 
