@@ -5,7 +5,9 @@
 #include <whorl/core/check.h>
 #include <whorl/core/memory/pool.h>
 #include <whorl/io/layouts/axes.h>
+#include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/rollout.h>
+#include <whorl/nn/modules/stored_variable.h>
 
 #include <algorithm>
 #include <charconv>
@@ -14,17 +16,25 @@ namespace whorl::capi {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = io::Task::Kind;
 
 /// The pools keep a set of blocks for each shape, which must not crowd out the solver.
 constexpr std::size_t most_shapes_kept = 8;
 
 fs::path model_file(const std::string& run) {
-  require(fs::exists(run), "There is no run at '{}'. Name the --out of whorl train.", run);
+  require(fs::exists(run), "There is no run at '{}'. Give the folder that whorl train wrote.", run);
   if (!fs::is_directory(run)) return run;
   fs::path file = fs::path(run) / "model.safetensors";
   require(fs::exists(file), "{} holds no model.safetensors. Has it been trained?", run);
   return file;
+}
+
+nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision) {
+  const fs::path path = model_file(run);
+  const io::TensorFile file = io::read_safetensors(path);
+  nn::check_format_version(file, path);
+  require(file.metadata.contains("architecture"),
+          "{} holds weights, but does not say for which model. Give the folder that whorl train wrote.", path.string());
+  return nn::TrainedModel::from(file, path, device, precision);
 }
 
 /// A model that does not say how its data was read gets the usual letters.
@@ -58,18 +68,18 @@ void release_idle_memory(Device device) {
 
 Model::Model(const std::string& run, Device device, const std::string& precision)
     : device_(device),
-      trained_(nn::TrainedModel::load(model_file(run), device, nn::precision_named(precision))),
+      trained_(load_model(run, device, nn::precision_named(precision))),
       space_(space_letters(trained_)),
-      description_{{"task", io::task_names[static_cast<std::size_t>(architecture().task.kind)]},
+      description_{{"task", nn::name_of(task())},
                    {"axes", space_},
                    {"channels", fmt::format("{}", fmt::join(trained_.channels, ","))},
-                   {"targets", fmt::format("{}", fmt::join(architecture().task.targets, ","))},
-                   {"stride", std::to_string(architecture().task.stride)},
+                   {"targets", fmt::format("{}", fmt::join(task().targets, ","))},
+                   {"stride", std::to_string(task().stride)},
                    {"device", to_string(device)},
                    {"precision", name_of(trained_.network->precision())}},
       fields_(trained_.normalization, architecture().channels, device),
       latents_({}, architecture().latent_channels, device),
-      targets_(architecture().task.target_normalization, std::ssize(architecture().task.targets), device) {}
+      targets_(task().target_normalization, std::ssize(task().targets), device) {}
 
 const std::string& Model::describe(const std::string& key) const {
   if (const auto found = description_.find(key); found != description_.end()) return found->second;
@@ -79,12 +89,20 @@ const std::string& Model::describe(const std::string& key) const {
   fail<InputError>("A model has no '{}'. Choose from {}.", key, fmt::join(keys, ", "));
 }
 
+// The library's own messages name options of training, which mean nothing to a solver.
+nn::Autoencoder& Model::autoencoder() const {
+  require(task().target_is_input(), "This model was trained for the task {}, and has no latent. See whorl_predict.",
+          nn::name_of(task()));
+  require(architecture().has_latent(), "This model has no latent. Train a model that has one, such as cae.");
+  return trained_.autoencoder();
+}
+
 Sizes Model::input_sizes() const {
   const Extent& profile = trained_.normalization.profile_size;
   const Extent space = architecture().is_dense()
                            ? architecture().dense_field
                            : each_axis([&](int axis) { return profile[axis] > 1 ? profile[axis] : 0; });
-  return {.frame = Shape::of(0, space, architecture().channels), .frames = architecture().task.history};
+  return {.frame = Shape::of(0, space, architecture().channels), .frames = task().history};
 }
 
 Sizes Model::output_sizes(const Axes& axes, const Sizes& input) const {
@@ -93,8 +111,8 @@ Sizes Model::output_sizes(const Axes& axes, const Sizes& input) const {
     if (needed.frame.*axis == 0) needed.frame.*axis = input.frame.*axis;
   }
   axes.require_shape(input, needed);
-  return {.frame = is_for(Kind::autoencode) ? trained_.autoencoder().architecture().latent_shape(input.frame)
-                                            : architecture().task.target_shape(input.frame)};
+  return {.frame = task().target_is_input() ? autoencoder().architecture().latent_shape(input.frame)
+                                            : task().target_shape(input.frame)};
 }
 
 void Model::input_shape(const char* axes, std::int64_t* shape) const {
@@ -118,7 +136,7 @@ void Model::prepare(const Shape& fields) {
 }
 
 void Model::encode(const whorl_array* fields, const whorl_array* latents) {
-  nn::Autoencoder& network = trained_.autoencoder();
+  nn::Autoencoder& network = autoencoder();
   const Array from("field", fields, space_);
   const Array to("latent", latents, space_);
   to.axes.require_shape(to.sizes, output_sizes(from.axes, from.sizes));
@@ -130,7 +148,7 @@ void Model::encode(const whorl_array* fields, const whorl_array* latents) {
 }
 
 void Model::decode(const whorl_array* latents, const whorl_array* fields) {
-  nn::Autoencoder& network = trained_.autoencoder();
+  nn::Autoencoder& network = autoencoder();
   const Array from("latent", latents, space_);
   const Array to("field", fields, space_);
   from.axes.require_shape(from.sizes, output_sizes(to.axes, to.sizes));
@@ -142,11 +160,11 @@ void Model::decode(const whorl_array* latents, const whorl_array* fields) {
 }
 
 void Model::predict(const whorl_array* input, const whorl_array* output) {
-  require(!is_for(Kind::autoencode), "This model is an autoencoder, which predicts nothing. See whorl_encode.");
+  require(!task().target_is_input(), "This model is an autoencoder, which predicts nothing. See whorl_encode.");
   const Array from("input", input, space_);
   const Array to("output", output, output_space());
   Sizes needed = output_sizes(from.axes, from.sizes);
-  if (is_for(Kind::next_step)) needed.frames = to.sizes.frames;
+  if (task().steps_in_time()) needed.frames = to.sizes.frames;
   to.axes.require_shape(to.sizes, needed);
   if (from.sizes.frame.n == 0) return;
 
@@ -155,7 +173,7 @@ void Model::predict(const whorl_array* input, const whorl_array* output) {
   const auto [history, mask] = fields_.read(from, trained_.reading.mask_invalid);
   nn::Rollout rollout(*trained_.network, history);
   rollout.set_mask(mask);
-  if (is_for(Kind::regress)) {
+  if (task().has_numeric_targets()) {
     targets_.write(rollout.next(), to);
   } else {
     for (Index frame = 0; frame < to.sizes.frames; ++frame) fields_.write(rollout.next(), to, frame, mask);

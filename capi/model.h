@@ -26,8 +26,10 @@ class Model {
 
  private:
   const nn::Architecture& architecture() const { return trained_.network->architecture(); }
-  bool is_for(io::Task::Kind kind) const { return architecture().task.kind == kind; }
-  std::string output_space() const { return is_for(io::Task::Kind::regress) ? "" : space_; }
+  const io::Task& task() const { return architecture().task; }
+  /// Returns the network, or refuses a model that has no latent.
+  nn::Autoencoder& autoencoder() const;
+  std::string output_space() const { return task().has_numeric_targets() ? "" : space_; }
 
   /// With 0 where any size will do.
   Sizes input_sizes() const;

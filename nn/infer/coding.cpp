@@ -33,24 +33,27 @@ class Coder {
 
   void run() {
     const NoGradient no_gradient;
-    require(margin_ || !coding_.tile, "{} Leave out --tile.", why_whole());
+    require(margin_ || !coding_.tile, "{} Leave out {}.", why_whole(), "tile"_option);
     coding_.model.normalization.require_fits(tiling_.field);
     if (margin_) choose_tiles();
     try {
       tiling_.count() == 1 ? write_batches() : write_tiles();
     } catch (const OutOfMemory& error) {
-      fail<OutOfMemory>("{} {}", error.what(), margin_ ? "--tile can set smaller tiles." : why_whole());
+      fail<OutOfMemory>("{} {}", error.what(),
+                        margin_ ? fmt::format("{} can set smaller tiles.", "tile"_option) : why_whole());
     }
     coding_.group.on_root([&] { writer_->commit(); });
   }
 
  private:
   std::string why_whole() const {
-    if (!architecture_.layers.empty()) return "A model of --layers is not tiled, so it needs room for a whole field.";
+    if (!architecture_.layers.empty())
+      return fmt::format("A model of {} is not tiled, so it needs room for a whole field.", "layers"_option);
     return fmt::format(
         "The {} of {}{} cannot be tiled exactly, since it depends on the size of the field, so it needs room for a "
         "whole one.",
-        encodes_ ? "encoder" : "decoder", architecture_.model, architecture_.is_dense() ? " with a --latent-size" : "");
+        encodes_ ? "encoder" : "decoder", architecture_.model,
+        architecture_.is_dense() ? fmt::format(" with a {}", "latent-size"_option) : "");
   }
 
   io::Normalization normalization() const { return encodes_ ? coding_.model.normalization : io::Normalization(); }

@@ -9,10 +9,10 @@ namespace whorl::io {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
 
 void to_json(nlohmann::json& json, const Task& task) {
-  json = {{"kind", task_names[static_cast<std::size_t>(task.kind)]}};
-  if (task.kind == Task::Kind::next_step) json.update({{"history", task.history}, {"stride", task.stride}});
-  if (task.kind == Task::Kind::defilter) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
-  if (task.kind == Task::Kind::regress) {
+  json = {{"kind", nn::name_of(task)}};
+  if (task.steps_in_time()) json.update({{"history", task.history}, {"stride", task.stride}});
+  if (task.filters_input()) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
+  if (task.has_numeric_targets()) {
     json.update({{"data_sets", task.data_sets},
                  {"targets", task.targets},
                  {"offset", task.target_normalization.offset},
@@ -25,13 +25,13 @@ void from_json(const nlohmann::json& json, Task& task) {
   const auto* const known = std::ranges::find(task_names, kind);
   require(known != task_names.end(), "there is no task {}", kind);
   task = {.kind = static_cast<Task::Kind>(known - task_names.begin())};
-  if (task.kind == Task::Kind::next_step) {
+  if (task.steps_in_time()) {
     task.history = json.at("history");
     task.stride = json.at("stride");
-  } else if (task.kind == Task::Kind::defilter) {
+  } else if (task.filters_input()) {
     task.sigma = json.at("sigma");
     task.periodic = json.at("periodic");
-  } else if (task.kind == Task::Kind::regress) {
+  } else if (task.has_numeric_targets()) {
     json.at("data_sets").get_to(task.data_sets);
     json.at("targets").get_to(task.targets);
     task.target_normalization = {.offset = json.at("offset"), .scale = json.at("scale")};
@@ -74,6 +74,8 @@ bool is_plausible(const Architecture& architecture) {
 }
 
 }  // namespace
+
+std::string name_of(const io::Task& task) { return io::task_names[static_cast<std::size_t>(task.kind)]; }
 
 std::string to_text(const io::Normalization& normalization) {
   json text{{"offset", normalization.offset}, {"scale", normalization.scale}};
@@ -118,9 +120,9 @@ TrainedModel described_by(const std::map<std::string, std::string>& metadata, co
   require(!metadata.contains("closure_points"), "{} holds the actor of whorl rl, which only that command runs.",
           source);
   require(metadata.contains("architecture"),
-          "{} holds weights, but does not say for which model. Make a run of them: whorl train --init {} --steps 0 "
-          "--model ... --data ... --out RUN",
-          source, source);
+          "{} holds weights, but does not say for which model. Make a run of them: whorl train {} {} {} 0 {} ... {} "
+          "... {} RUN",
+          source, "init"_option, source, "steps"_option, "model"_option, "data"_option, "out"_option);
   try {
     const auto architecture = json::parse(metadata.at("architecture")).get<Architecture>();
     const json data = json::parse(metadata.at("data"));

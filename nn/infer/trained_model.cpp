@@ -11,11 +11,11 @@ namespace whorl::nn {
 
 Autoencoder& TrainedModel::autoencoder() const {
   const Architecture& architecture = network->architecture();
-  require(architecture.task.kind == io::Task::Kind::autoencode,
-          "This model was trained for --task {}, and has no latent. whorl predict applies it.",
-          io::task_names[static_cast<std::size_t>(architecture.task.kind)]);
-  require(architecture.has_latent(),
-          "This model has no latent. Train --model cae, or --layers with a latent among them.");
+  require(architecture.task.target_is_input(),
+          "This model was trained for {} {}, and has no latent. whorl predict applies it.", "task"_option,
+          name_of(architecture.task));
+  require(architecture.has_latent(), "This model has no latent. Train {} cae, or {} with a latent among them.",
+          "model"_option, "layers"_option);
   return dynamic_cast<Autoencoder&>(*network);
 }
 

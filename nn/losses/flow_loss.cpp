@@ -30,8 +30,8 @@ Extent along(int axis, Index length, Index elsewhere) {
 FlowLoss::FlowLoss(const io::Dataset& data, Device device, FlowLossOptions options) : options_(std::move(options)) {
   require(!io::has_mixed_units(data),
           "{} has coordinates for only some of the axes {}, and a loss on derivatives needs all or none. Name them "
-          "with --coords, or add them.",
-          data.file_of(0), data.space_letters());
+          "with {}, or add them.",
+          data.file_of(0), data.space_letters(), "coords"_option);
   const int dimensions = data.dimensions();
   const Index channels = std::ssize(data.channels());
   const double length = typical_length(data);
@@ -56,11 +56,9 @@ FlowLoss::FlowLoss(const io::Dataset& data, Device device, FlowLossOptions optio
     gradient_.push_back(derivative(axis, all, /*central=*/false, 1));
   if (options_.divergence_weight <= 0) return;
 
-  require(
-      options_.geometry.has_velocity(dimensions),
-      "--divergence-weight needs a component of the velocity along each of the axes {}. Name them with --vector, as "
-      "in u:x,v:y,w:z.",
-      data.space_letters());
+  require(options_.geometry.has_velocity(dimensions),
+          "{} needs a component of the velocity along each of the axes {}. Name them with {}, as in u:x,v:y,w:z.",
+          "divergence-weight"_option, data.space_letters(), "vector"_option);
   // The components were each scaled on their own, and add up only in the same units.
   const auto component = [&](int axis) { return options_.geometry.velocity_along(axis).value_or(0); };
   const std::vector<double>& scales = options_.normalization.scale;

@@ -28,9 +28,9 @@ Architecture design_autoencoder(const std::string& model, int dimensions, const 
                                 const DesignGoals& goals) {
   const ModelKind kind = kind_named(model);
   require(kind.dimensions == 0 || kind.dimensions == dimensions,
-          "The model {} needs {} space axes, but the fields have {}. Use --model cae, which takes any{}.", model,
-          kind.dimensions, dimensions,
-          dimensions > kind.dimensions ? ", or mark an axis as samples with n in --axes" : "");
+          "The model {} needs {} space axes, but the fields have {}. Use {} cae, which takes any{}.", model,
+          kind.dimensions, dimensions, "model"_option,
+          dimensions > kind.dimensions ? fmt::format(", or mark an axis as samples with n in {}", "axes"_option) : "");
   Architecture architecture{.model = model, .dimensions = dimensions, .channels = field.c};
   kind.design(architecture, field.space(), goals);
   return architecture;

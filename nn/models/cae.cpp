@@ -184,8 +184,8 @@ class Cae final : public Autoencoder {
   void require_size(const Extent& field) const {
     const Architecture& own = architecture();
     require(!own.is_dense() || field == own.dense_field,
-            "A model with a --latent-size takes only fields of the size that it was trained on, {}, and not {}.",
-            to_string(own.dense_field, own.dimensions), to_string(field, own.dimensions));
+            "A model with a {} takes only fields of the size that it was trained on, {}, and not {}.",
+            "latent-size"_option, to_string(own.dense_field, own.dimensions), to_string(field, own.dimensions));
   }
 
   void centre_dense_stage(const std::vector<float>& mean, const physics::Rows& modes) const {

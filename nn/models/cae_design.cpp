@@ -21,7 +21,7 @@ Index power_of_two_from(Index least) { return static_cast<Index>(std::bit_ceil(s
 
 /// Takes the smallest stride that leaves enough latent channels.
 void choose_latent(Architecture& architecture, const Extent& field, double ratio) {
-  require(ratio >= 1, "--ratio must be 1 or more, not {}.", ratio);
+  require(ratio >= 1, "{} must be 1 or more, not {}.", "ratio"_option, ratio);
   Architecture one_channel = architecture;
   one_channel.latent_channels = 1;
   architecture.latent_channels = 0;
@@ -35,8 +35,8 @@ void choose_latent(Architecture& architecture, const Extent& field, double ratio
     architecture.stride = one_channel.stride;
     architecture.latent_channels = channels;
   }
-  require(architecture.latent_channels > 0, "--ratio {} is too high for fields of {} with {} channels: cae reaches {}.",
-          ratio, to_string(field, architecture.dimensions), architecture.channels,
+  require(architecture.latent_channels > 0, "{} {} is too high for fields of {} with {} channels: cae reaches {}.",
+          "ratio"_option, ratio, to_string(field, architecture.dimensions), architecture.channels,
           static_cast<Index>(one_channel.ratio(field)));
 }
 
@@ -69,7 +69,8 @@ void choose_stages(Architecture& architecture) {
 void design_dense(Architecture& architecture, const Extent& field, Index latent_size) {
   constexpr Index most_weights = Index{1} << 26;
   const Index values = volume(field) * architecture.channels;
-  require(latent_size <= values, "--latent-size {} is more than the {} values of a sample.", latent_size, values);
+  require(latent_size <= values, "{} {} is more than the {} values of a sample.", "latent-size"_option, latent_size,
+          values);
   const double wanted = static_cast<double>(values) / static_cast<double>(std::max<Index>(16 * latent_size, 4096));
   const Index reachable =
       volume(each_axis([&](int axis) { return divide_up(std::min(field[axis], largest_stride), 2); }));
@@ -78,10 +79,11 @@ void design_dense(Architecture& architecture, const Extent& field, Index latent_
   architecture.stages.back().encoder_hidden = 0;
 
   const Shape grid = architecture.latent_shape(Shape::of(1, field, architecture.channels));
-  require(grid.size() * std::max<Index>(latent_size, 64) <= most_weights,
-          "--latent-size {} on fields of {} needs a dense layer of more than {} weights, which is the limit. Use "
-          "--ratio, or a coarser --slice.",
-          latent_size, to_string(field, architecture.dimensions), most_weights);
+  require(
+      grid.size() * std::max<Index>(latent_size, 64) <= most_weights,
+      "{} {} on fields of {} needs a dense layer of more than {} weights, which is the limit. Use {}, or a coarser {}.",
+      "latent-size"_option, latent_size, to_string(field, architecture.dimensions), most_weights, "ratio"_option,
+      "slice"_option);
   architecture.stages.push_back({.stride = grid.space(), .channels = latent_size, .hidden = 64, .encoder_hidden = 64});
   architecture.stride = each_axis([&](int axis) { return architecture.stride[axis] * grid.space()[axis]; });
   architecture.latent_channels = latent_size;

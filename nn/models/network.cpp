@@ -7,7 +7,7 @@ namespace whorl::nn {
 
 bool Architecture::has_latent() const {
   const auto is_latent = [](const std::string& text) { return Layer::from(text).kind == Layer::Kind::latent; };
-  return task.kind == io::Task::Kind::autoencode && (layers.empty() || std::ranges::any_of(layers, is_latent));
+  return task.target_is_input() && (layers.empty() || std::ranges::any_of(layers, is_latent));
 }
 
 Shape Architecture::latent_shape(const Shape& field) const {
@@ -22,7 +22,7 @@ double Architecture::ratio(const Extent& field) const {
 
 std::unique_ptr<Network> Network::create(const Architecture& architecture) {
   if (architecture.has_latent()) return Autoencoder::create(architecture);
-  return architecture.task.kind == io::Task::Kind::regress ? regressor(architecture) : surrogate(architecture);
+  return architecture.task.has_numeric_targets() ? regressor(architecture) : surrogate(architecture);
 }
 
 }  // namespace whorl::nn

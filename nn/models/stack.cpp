@@ -11,7 +11,6 @@ namespace whorl::nn {
 namespace {
 
 using Kind = Layer::Kind;
-using TaskKind = io::Task::Kind;
 
 constexpr Index most_layers = 1000;
 constexpr Index longest_stride = 1024;
@@ -25,8 +24,7 @@ ConvOptions conv_options(const Layer& layer, const Architecture& architecture, b
                           [&](int axis) { return architecture.periodic[axis] ? Boundary::periodic : Boundary::zero; }),
                       .gain = layer.activation == Activation() ? 1 : std::numbers::sqrt2_v<float>};
   // A correction to the input starts near nothing.
-  if (is_last && (architecture.task.kind == TaskKind::next_step || architecture.task.kind == TaskKind::defilter))
-    options.gain = 1e-2F;
+  if (is_last && (architecture.task.steps_in_time() || architecture.task.filters_input())) options.gain = 1e-2F;
   if (layer.kind == Kind::conv_transpose) {
     const Extent overlap = each_axis([&](int axis) { return options.kernel[axis] - options.stride[axis]; });
     options.padding = {.before = each_axis([&](int axis) { return overlap[axis] / 2; }),
@@ -53,22 +51,24 @@ Prologue deferred_by(const Layer& layer) { return {.silu = layer.activation.kind
 Stack::Stack(const Architecture& architecture)
     : dimensions_(architecture.dimensions), flows_{{.channels = architecture.channels * architecture.task.history}} {
   const std::vector<std::string>& texts = architecture.layers;
-  require(!texts.empty() && std::ssize(texts) <= most_layers, "--layers needs from 1 to {} layers.", most_layers);
+  require(!texts.empty() && std::ssize(texts) <= most_layers, "{} needs from 1 to {} layers.", "layers"_option,
+          most_layers);
   std::vector<Flow> kept;
   for (const std::string& text : texts) {
     try {
       append(Layer::from(text), architecture, &text == &texts.back(), kept);
     } catch (const InputError& error) {
-      fail<InputError>("Layer {} of --layers, '{}', {}.", &text - texts.data() + 1, text, error.what());
+      fail<InputError>("Layer {} of {}, '{}', {}.", &text - texts.data() + 1, "layers"_option, text, error.what());
     }
   }
-  require(kept.empty(), "--layers has a keep with no join or add after it.");
-  require(std::ranges::any_of(layers_, &Layer::convolves), "--layers has no convolution, so it could learn nothing.");
-  if (architecture.task.kind == TaskKind::regress) return;
-  require(end().stride == 1, "--layers ends at 1/{} of the field's size. Add an upsample or a conv-transpose.",
-          end().stride);
+  require(kept.empty(), "{} has a keep with no join or add after it.", "layers"_option);
+  require(std::ranges::any_of(layers_, &Layer::convolves), "{} has no convolution, so it could learn nothing.",
+          "layers"_option);
+  if (architecture.task.has_numeric_targets()) return;
+  require(end().stride == 1, "{} ends at 1/{} of the field's size. Add an upsample or a conv-transpose.",
+          "layers"_option, end().stride);
   require(end().channels == architecture.channels,
-          "--layers ends with {} channels, but the fields have {}. End it with 'conv out'.", end().channels,
+          "{} ends with {} channels, but the fields have {}. End it with 'conv out'.", "layers"_option, end().channels,
           architecture.channels);
 }
 
@@ -92,7 +92,7 @@ void Stack::append(const Layer& layer, const Architecture& architecture, bool is
     kept.pop_back();
   }
   if (layer.kind == Kind::latent) {
-    require(architecture.task.kind == TaskKind::autoencode, "is only for --task autoencode");
+    require(architecture.task.target_is_input(), "is only for {} autoencode", "task"_option);
     require(std::ranges::count(layers_, Kind::latent, &Layer::kind) == 0, "is the second of its kind");
     require(kept.empty(), "lies after a keep, whose field would pass it by");
     latent_ = layers_.size();

@@ -29,7 +29,7 @@ class Surrogate final : public Network {
       : Network(architecture), layers_(add_part("layers", Stack(architecture))) {}
 
   Tensor forward(const Tensor& x) override {
-    if (architecture().task.kind == io::Task::Kind::autoencode) return layers_(x);
+    if (architecture().task.target_is_input()) return layers_(x);
     const Index channels = architecture().channels;
     return add(take_channels(x, x.shape().c - channels, channels), cast(layers_(x), x.dtype()));
   }
@@ -86,7 +86,7 @@ Architecture design_stack(const std::vector<std::string>& layers, const io::Task
                             .layers = layers,
                             .task = task};
   architecture.task.horizon = 1;
-  if (task.kind == io::Task::Kind::regress) architecture.dense_field = field.space();
+  if (task.has_numeric_targets()) architecture.dense_field = field.space();
   if (const Stack stack(architecture); architecture.has_latent()) {
     architecture.stride = cube(dimensions, stack.latent().stride);
     architecture.latent_channels = stack.latent().channels;

@@ -8,9 +8,9 @@ namespace whorl::nn {
 std::vector<std::string> unet_layers(const io::Task& task, Index width, Index depth) {
   constexpr Index most_channels = 4096;
   require(width > 0 && depth >= 0 && depth <= 10 && width << depth <= most_channels,
-          "A unet of --width {} and --depth {} would have more than {} channels at its bottom, which is the limit.",
-          width, depth, most_channels);
-  const bool comes_back = task.kind != io::Task::Kind::regress;
+          "A unet of {} {} and {} {} would have more than {} channels at its bottom, which is the limit.",
+          "width"_option, width, "depth"_option, depth, most_channels);
+  const bool comes_back = !task.has_numeric_targets();
   const auto conv = [&](Index level, const char* options = "") {
     return fmt::format("conv {}{} silu", width << level, options);
   };

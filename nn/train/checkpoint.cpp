@@ -112,9 +112,8 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
       latest.damaged.push_back(all.back());
     }
     require(latest.damaged.empty(),
-            "Every checkpoint in {} is damaged. Start from its model with --init and another --out, or afresh with "
-            "--overwrite.",
-            folder.string());
+            "Every checkpoint in {} is damaged. Start from its model with {} and another {}, or afresh with {}.",
+            folder.string(), "init"_option, "out"_option, "overwrite"_option);
   });
   latest.path = group.broadcast(latest.path.string());
   if (latest.path.empty()) return std::nullopt;
@@ -170,9 +169,9 @@ RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& opt
 
 void fail_diverged(Index step) {
   fail(
-      "Training diverged: the loss or the weights are not finite at step {}. With a lower --lr or --clip, the same "
-      "command goes on from the last checkpoint. If that was already astray, start afresh with --overwrite.",
-      step);
+      "Training diverged: the loss or the weights are not finite at step {}. With a lower {} or {}, the same "
+      "command goes on from the last checkpoint. If that was already astray, start afresh with {}.",
+      step, "lr"_option, "clip"_option, "overwrite"_option);
 }
 
 }  // namespace whorl::nn

@@ -25,7 +25,7 @@ Tensor samples_of(const Tensor& all, Range samples) {
 
 Sharing::Sharing(const dist::Group& group, int split_domain) {
   require(split_domain > 0 && group.size() % split_domain == 0,
-          "--split-domain {} needs a multiple of {} ranks, and this job has {}.", split_domain, split_domain,
+          "{} {} needs a multiple of {} ranks, and this job has {}.", "split-domain"_option, split_domain, split_domain,
           group.size());
   shard = {.index = group.rank() / split_domain, .count = group.size() / split_domain};
   part = {.index = group.rank() % split_domain, .count = split_domain};
@@ -42,7 +42,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
                 .before_sum = [&optimizer](const Tensor& bucket) { optimizer.on_bucket_ready(bucket); }}),
       captured_(
           device_of(optimizer), group, [this](const io::Batch& batch) { return enqueue(batch); }, options_.capture) {
-  require(options_.micro_batch >= 0, "--micro-batch cannot be negative.");
+  require(options_.micro_batch >= 0, "{} cannot be negative.", "micro-batch"_option);
   const Device device = device_of(optimizer);
   // First, since the optimiser holds an earlier step's communicator, and its memory, until it has this one.
   if (options_.shard_optimizer) optimizer.shard(dist::Communicator::create(group, device));
