@@ -29,7 +29,7 @@ Numbers dense_strides(const whorl_array& array, std::size_t rank) {
   return strides;
 }
 
-/// Each axis must step past all that the faster ones span.
+/// Refuses strides that make values overlap: each axis must step past everything that the faster axes span.
 void require_apart(const whorl_array& array, std::size_t rank, const std::string& title) {
   std::vector<std::size_t> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);

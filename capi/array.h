@@ -8,7 +8,7 @@
 
 namespace whorl::capi {
 
-/// Of an array, whatever the order of its axes.
+/// An array's sizes, or its strides, in the model's order of axes.
 struct Sizes {
   Shape frame;
   Index frames = 1;
@@ -19,23 +19,22 @@ struct Sizes {
 /// The letters that a caller gave to the axes of an array.
 class Axes {
  public:
-  /// `title` names the array in errors. `space` has the letters of the space axes that it needs, the model's slowest
-  /// first.
+  /// `title` names the array in errors. `space` has the letters of the model's space axes, slowest first.
   Axes(std::string title, const char* letters, std::string space);
 
   const std::string& title() const { return title_; }
   const std::string& letters() const { return letters_; }
 
-  /// An axis that is left out gets 1.
+  /// Puts one number for each of the caller's axes into the model's order. An axis that the caller left out gets 1.
   Sizes gather(const std::int64_t* numbers) const;
-  /// Refuses to leave out an axis that is longer than 1.
+  /// Does the reverse of `gather`. Refuses to leave out an axis that is longer than 1.
   void scatter(Sizes sizes, std::int64_t* numbers) const;
 
-  /// The same as `gather`, but it refuses what is no shape.
+  /// Does the same as `gather`, but refuses numbers that are not a valid shape.
   Sizes sizes_of(const std::int64_t* shape) const;
   void require_shape(const Sizes& given, const Sizes& needed) const;
 
-  /// "(c=3, y=10, x=14)"
+  /// Returns a text such as "(c=3, y=10, x=14)".
   std::string describe(const Sizes& sizes) const;
 
  private:
@@ -46,6 +45,7 @@ class Axes {
   std::string space_;
 };
 
+/// A `whorl_array` that has passed all checks that need no model.
 struct Array {
   Array(const std::string& title, const whorl_array* array, const std::string& space);
 
@@ -55,7 +55,7 @@ struct Array {
   void* data;
   bool is_double;
   Sizes sizes;
-  Sizes strides;  ///< In values.
+  Sizes strides;  ///< Counted in values, not in bytes.
 };
 
 }  // namespace whorl::capi

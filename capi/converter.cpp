@@ -49,17 +49,17 @@ Device Converter::device_of(const Array& array) const {
   return device_;
 }
 
-std::optional<std::string> Converter::move(bool inwards, const Array& array, Index frame, const Tensor& values,
+std::optional<std::string> Converter::move(bool to_tensor, const Array& array, Index frame, const Tensor& values,
                                            const Tensor& mask) const {
   const Shape& shape = array.sizes.frame;
   const Tables& tables = values.device().is_cuda() ? on_device_ : on_host_;
   Index fault = Transfer::no_fault;
-  const Transfer transfer{.inwards = inwards,
+  const Transfer transfer{.to_tensor = to_tensor,
                           .shape = shape,
                           .array = array.frame_data(frame),
                           .is_double = array.is_double,
                           .strides = array.strides.frame,
-                          .tensor = values.data() + (inwards ? frame * shape.c : 0),
+                          .tensor = values.data() + (to_tensor ? frame * shape.c : 0),
                           .pitch = values.shape().c,
                           .scales = tables.scales.data<Transfer::Scale>(),
                           .profile = tables.profile.data(),
@@ -81,7 +81,7 @@ Converter::Input Converter::read(const Array& array, bool masks) const {
   const Tensor values = Tensor::empty(shape.with_channels(frames * shape.c), device);
   const Tensor mask = masks ? Tensor::empty(shape, device) : Tensor();
   for (Index frame = 0; frame < frames; ++frame) {
-    if (const auto place = move(/*inwards=*/true, array, frame, values, mask)) {
+    if (const auto place = move(/*to_tensor=*/true, array, frame, values, mask)) {
       fail<InputError>("The {} array holds {}a value too large for float32 at {}, counting from 0.", array.axes.title(),
                        masks ? "" : "NaN, infinity or ", *place);
     }
@@ -93,7 +93,7 @@ void Converter::write(const Tensor& values, const Array& array, Index frame, con
   const Device device = device_of(array);
   if (values.shape() != array.sizes.frame) fail("The model gave {} in place of {}.", values.shape(), array.sizes.frame);
   const Tensor wide = nn::cast(values, DType::float32);
-  if (const auto place = move(/*inwards=*/false, array, frame, on(device, wide), on(device, mask))) {
+  if (const auto place = move(/*to_tensor=*/false, array, frame, on(device, wide), on(device, mask))) {
     fail<InputError>(
         "The model overflows at {} of the {} array, counting from 0. Is its input in the units of the training data?",
         *place, array.axes.title());

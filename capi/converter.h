@@ -1,3 +1,4 @@
+// Converting between a caller's arrays in physical units and a model's normalised tensors.
 #pragma once
 
 #include <whorl/capi/array.h>
@@ -9,22 +10,21 @@
 
 namespace whorl::capi {
 
-/// Turns a caller's arrays in physical units into a model's tensors, and back. An array is converted where it lies, so
-/// only float32 travels between the host and a GPU.
+/// An array is converted on the device that holds it, so only float32 travels between the host and a GPU.
 class Converter {
  public:
   struct Input {
-    Tensor values;  ///< The frames side by side in the channels.
-    Tensor mask;    ///< If one was asked for: 0 where the last frame is not finite, and otherwise 1.
+    Tensor values;  ///< The frames, stacked along the channels.
+    Tensor mask;    ///< Only if `masks` was set: 0 where the last frame is not finite, and otherwise 1.
   };
 
-  /// For a model on `device`.
+  /// `device` is the model's.
   Converter(const io::Normalization& normalization, Index channels, Device device);
 
-  /// Unless it `masks` them, it refuses values that are not finite.
+  /// Returns the array as the model's input. Values that are not finite are masked if `masks` is set, or else refused.
   Input read(const Array& array, bool masks = false) const;
 
-  /// Fills one frame, with NaN where a mask is 0. Refuses values that have overflowed.
+  /// Fills one frame of the array, with NaN where the mask is 0. Refuses values that have overflowed.
   void write(const Tensor& values, const Array& array, Index frame = 0, const Tensor& mask = {}) const;
 
  private:
@@ -34,8 +34,8 @@ class Converter {
   };
 
   Device device_of(const Array& array) const;
-  /// Waits for it. Returns the place of a faulty value, in the caller's axes.
-  std::optional<std::string> move(bool inwards, const Array& array, Index frame, const Tensor& values,
+  /// Converts one frame, and waits for the device. Returns the position of a value that float32 cannot hold, if any.
+  std::optional<std::string> move(bool to_tensor, const Array& array, Index frame, const Tensor& values,
                                   const Tensor& mask) const;
 
   Device device_;

@@ -8,20 +8,20 @@
 
 namespace whorl::capi {
 
-/// The calling thread's.
+/// Returns the calling thread's current CUDA device.
 int current_gpu();
 void select_gpu(int index) noexcept;
 
-/// Or the next launch would report an error that the caller has left unread.
+/// Clears CUDA's last error. Otherwise Whorl's next launch would report an error that the caller left unread.
 void forget_last_error() noexcept;
 
 /// Waits for a stream of the caller's. Null is the default stream of `device`.
 void wait_for_caller(Device device, void* stream);
 
-/// The GPU that holds this memory, or none if the host does. Managed memory counts as that of `device`.
+/// Returns the GPU that holds this memory, or nothing for host memory. Managed memory counts as being on `device`.
 std::optional<int> gpu_holding(const void* memory, Device device);
 
-/// On the device's own stream.
+/// Enqueues the transfer on the device's stream.
 void enqueue_on_gpu(const Transfer& transfer, Device device);
 
 }  // namespace whorl::capi

@@ -1,4 +1,4 @@
-// What a whorl_model does. Errors are thrown.
+// The C++ object behind a whorl_model. It throws errors, which whorl_c.cpp turns into statuses.
 #pragma once
 
 #include <whorl/capi/converter.h>
@@ -31,12 +31,12 @@ class Model {
   nn::Autoencoder& autoencoder() const;
   std::string output_space() const { return task().has_numeric_targets() ? "" : space_; }
 
-  /// With 0 where any size will do.
+  /// Returns the sizes that an input needs, with 0 where any size will do.
   Sizes input_sizes() const;
-  /// Refuses an input that the model cannot take.
+  /// Returns the sizes of the output for this input. Refuses an input that the model cannot take.
   Sizes output_sizes(const Axes& axes, const Sizes& input) const;
 
-  /// Before any array is touched.
+  /// Waits for the caller's stream, and limits the memory kept for old shapes. Call it before touching any array.
   void prepare(const Shape& fields);
 
   Device device_;
@@ -50,10 +50,10 @@ class Model {
   std::vector<Shape> recent_shapes_;
 };
 
-/// As `whorl_load` takes it.
+/// Parses the `device` argument of `whorl_load`.
 Device device_named(const std::string& name);
 
-/// Gives back what the pools keep for a model on this device.
+/// Frees the cached memory of this device's pool and of the host's.
 void release_idle_memory(Device device);
 
 }  // namespace whorl::capi

@@ -9,7 +9,7 @@
 
 namespace whorl::capi {
 
-/// All pointers are of one device.
+/// The arguments of one transfer. All pointers must be to memory of the same device.
 struct Transfer {
   /// How a channel is normalised.
   struct Scale {
@@ -19,7 +19,7 @@ struct Transfer {
   };
   static constexpr Index no_fault = -1;
 
-  bool inwards = true;  ///< From the array to the tensor.
+  bool to_tensor = true;  ///< True from the array to the tensor, and false for the reverse.
   Shape shape;
   void* array = nullptr;
   bool is_double = false;
@@ -29,35 +29,37 @@ struct Transfer {
   const Scale* scales = nullptr;
   const float* profile = nullptr;  ///< Optional.
   Shape profile_shape;
-  /// Optional, and dense. Inwards it gets 0 where a value is not finite, and otherwise 1. Outwards, 0 gives NaN.
+  /// An optional dense mask. Reading the array sets it to 0 where a value is not finite, and to 1 elsewhere. Writing
+  /// the array gives NaN where it is 0.
   float* mask = nullptr;
-  Index* fault = nullptr;  ///< Gets the number of some value that float32 cannot hold, if there is one.
+  Index* fault = nullptr;  ///< Receives the index of some value that float32 cannot hold, if there is one.
 
-  /// Moves the channels of one cell. Returns the number of a faulty value, or `no_fault`.
+  /// Moves the channels of one cell. Returns the index of a value that float32 cannot hold, or `no_fault`.
   template <class Value>
   WHORL_HOST_DEVICE Index move_cell(Index n, Index z, Index y, Index x) const {
     const Index cell = ((n * shape.d + z) * shape.h + y) * shape.w + x;
-    Value* theirs = static_cast<Value*>(array) + n * strides.n + z * strides.d + y * strides.h + x * strides.w;
+    Value* in_array = static_cast<Value*>(array) + n * strides.n + z * strides.d + y * strides.h + x * strides.w;
     const Index first_mean =
         profile_shape.offset(0, profile_shape.d > 1 ? z : 0, profile_shape.h > 1 ? y : 0, profile_shape.w > 1 ? x : 0);
     Index faulty = no_fault;
     for (Index c = 0; c < shape.c; ++c) {
       const float mean = profile != nullptr ? profile[first_mean + c] : 0;
       float* valid = mask != nullptr ? &mask[cell * shape.c + c] : nullptr;
-      float& ours = tensor[cell * pitch + c];
-      const bool fits = inwards ? take(theirs[c * strides.c], scales[c], mean, valid, ours)
-                                : give(ours, scales[c], mean, valid, theirs[c * strides.c]);
+      float& in_tensor = tensor[cell * pitch + c];
+      const bool fits = to_tensor ? normalize(in_array[c * strides.c], scales[c], mean, valid, in_tensor)
+                                  : denormalize(in_tensor, scales[c], mean, valid, in_array[c * strides.c]);
       if (!fits) faulty = cell * shape.c + c;
     }
     return faulty;
   }
 
  private:
-  /// False for NaN too.
+  /// Returns false for NaN too.
   static WHORL_HOST_DEVICE bool fits_float(double value) { return fabs(value) <= FLT_MAX; }
 
   // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
-  static WHORL_HOST_DEVICE bool take(double physical, const Scale& scale, float mean, float* valid, float& stored) {
+  static WHORL_HOST_DEVICE bool normalize(double physical, const Scale& scale, float mean, float* valid,
+                                          float& stored) {
     const double value = (physical - scale.offset) * scale.inverse;
     const bool fits = fits_float(physical) && fits_float(value);
     stored = fits ? static_cast<float>(value) - mean : 0;
@@ -68,8 +70,8 @@ struct Transfer {
   }
 
   template <class Value>
-  static WHORL_HOST_DEVICE bool give(float stored, const Scale& scale, float mean, const float* valid,
-                                     Value& physical) {
+  static WHORL_HOST_DEVICE bool denormalize(float stored, const Scale& scale, float mean, const float* valid,
+                                            Value& physical) {
     const double value = (stored + mean) * scale.scale + scale.offset;
     physical = valid != nullptr && *valid == 0 ? NAN : static_cast<Value>(value);
     return fits_float(value);

@@ -180,7 +180,7 @@ contains
     output_sizes = int(wide)
   end function
 
-  ! CUDA Fortran and OpenACC hold a stream as such an integer.
+  ! CUDA Fortran and OpenACC hold a stream as an integer of this kind.
   integer function whorl_set_stream(model, stream) result(status)
     type(whorl_model), intent(in) :: model
     integer(c_intptr_t), intent(in) :: stream

@@ -1,6 +1,6 @@
-// The boundary: calls take turns, and exceptions become statuses.
-#include <whorl/capi/guest.h>
+// The C functions, which serialise calls with a lock and turn exceptions into statuses.
 #include <whorl/capi/model.h>
+#include <whorl/capi/thread_state_guard.h>
 #include <whorl/capi/whorl_c.h>
 #include <whorl/core/check.h>
 
@@ -19,8 +19,8 @@ namespace {
 
 constexpr int most_threads = 1024;
 
-std::mutex turn;
-/// Of a fixed size, so that running out of memory can be reported too.
+std::mutex call_mutex;
+/// The buffer has a fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 8192> message;
 
 int report(int status, const char* text) noexcept {
@@ -31,7 +31,7 @@ int report(int status, const char* text) noexcept {
 template <class Work>
 int status_of(const Work& work) noexcept {
   try {
-    const std::scoped_lock lock(turn);
+    const std::scoped_lock lock(call_mutex);
     work();
     return report(WHORL_OK, "");
   } catch (const InputError& error) {
@@ -58,7 +58,7 @@ using Operation = void (capi::Model::*)(const whorl_array*, const whorl_array*);
 int apply(whorl_model* handle, Operation operation, const whorl_array* from, const whorl_array* to) {
   return status_of([&] {
     capi::Model& model = model_of(handle);
-    const capi::Guest guest(handle->device, handle->threads);
+    const capi::ThreadStateGuard guard(handle->device, handle->threads);
     try {
       (model.*operation)(from, to);
     } catch (const OutOfMemory&) {
@@ -80,7 +80,7 @@ int whorl_load(const char* run, const char* device, const char* precision, int t
     require(threads >= 0 && threads <= most_threads, "The threads must be from 0 to {}, not {}.", most_threads,
             threads);
     const Device chosen = capi::device_named(or_auto(device));
-    const capi::Guest guest(chosen, threads);
+    const capi::ThreadStateGuard guard(chosen, threads);
     *model = new whorl_model{chosen, threads, capi::Model(run, chosen, or_auto(precision))};
   });
 }
@@ -91,7 +91,7 @@ void whorl_free(whorl_model* model) {
   const auto earlier = message;  // a caller may clean up first, and then say why
   status_of([&] {
     const Device device = model->device;
-    const capi::Guest guest(device, model->threads);
+    const capi::ThreadStateGuard guard(device, model->threads);
     owner.reset();
     capi::release_idle_memory(device);
   });

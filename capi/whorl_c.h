@@ -1,6 +1,6 @@
 /* Applying a trained model to a solver's own arrays, from C99 or C++. docs/solvers.md has the rules in full.
  *
- * Each function that returns an int returns a status. Any thread may call any of them: the calls take turns. */
+ * Each function that returns an int returns a status. Any thread may call any function: a lock serialises the calls. */
 #ifndef WHORL_C_H
 #define WHORL_C_H
 
@@ -30,38 +30,40 @@ typedef struct whorl_array {
   int64_t strides[WHORL_MAX_AXES]; /* In values. Unless all are 0, they take the place of `order`. */
 } whorl_array;
 
-/* `run` is the folder of a run, or its model.safetensors.
+/* Loads a trained model. `run` is the folder of a run, or its model.safetensors.
  * `device` is "cpu", "cuda" for the thread's current GPU, "cuda:N", or "auto" for "cuda" where there is a GPU.
- * `precision` is "fp32", "tf32", "bf16", or "auto" for fp32, which loses nothing. For both, NULL means "auto".
- * `threads` bounds the host threads of each call. 0 follows the caller's OpenMP setting. */
+ * `precision` is "fp32", "tf32", "bf16", or "auto" for fp32, which loses nothing. For `device` and `precision`, NULL
+ * means "auto". `threads` bounds the host threads of each call. 0 follows the caller's OpenMP setting. */
 int whorl_load(const char* run, const char* device, const char* precision, int threads, whorl_model** model);
 
-/* Also gives back the memory that calls have kept for reuse. NULL is allowed. */
+/* Frees the model, and the memory that calls have kept for reuse. NULL is allowed. */
 void whorl_free(whorl_model* model);
 
-/* `key` is "task", "axes", "channels", "targets", "stride", "device" or "precision". The text lives as long as the
- * model. */
+/* Gives a property of the model as text. `key` is "task", "axes", "channels", "targets", "stride", "device" or
+ * "precision". The text lives as long as the model. */
 int whorl_describe(const whorl_model* model, const char* key, const char** text);
 
-/* The size that the model needs along each of `axes` of its fields, or 0 where any will do. */
+/* Gives the size that the model needs along each of `axes` of its fields, or 0 where any will do. */
 int whorl_input_shape(const whorl_model* model, const char* axes, int64_t* shape);
 
-/* The shape of the latents of such fields, or of what one step predicts from them. */
+/* Gives the shape of the output for an input of this shape: an autoencoder's latents, or what one step predicts. */
 int whorl_output_shape(const whorl_model* model, const char* input_axes, const int64_t* input_shape,
                        const char* output_axes, int64_t* output_shape);
 
 /* Later calls first wait for the work on this cudaStream_t, and not for that on the default stream. */
 int whorl_set_stream(whorl_model* model, void* stream);
 
-/* Fields are in physical units. The result is complete on return, and may overwrite the input. */
+/* These apply an autoencoder. Fields are in physical units. The result is complete on return, and may overwrite the
+ * input. */
 int whorl_encode(whorl_model* model, const whorl_array* fields, const whorl_array* latents);
 int whorl_decode(whorl_model* model, const whorl_array* latents, const whorl_array* fields);
 
-/* A next-step model takes its history along t, the earliest frame first, and gives as many frames as the output's t
- * holds. A regression gives its targets along c, with no space axes. */
+/* Applies a surrogate. A next-step model takes its history along t, the earliest frame first, and gives as many frames
+ * as the output's t holds. A regression gives its targets along c, with no space axes. */
 int whorl_predict(whorl_model* model, const whorl_array* input, const whorl_array* output);
 
-/* Why this thread's latest call failed, or "" if it did not. Valid until its next call that returns a status. */
+/* Returns why the calling thread's latest call failed, or "" if it succeeded. The text is valid until that thread's
+ * next call that returns a status. */
 const char* whorl_message(void);
 
 /* For bindings to other languages that check arguments themselves: sets the message, and returns WHORL_BAD_INPUT. */

@@ -16,7 +16,7 @@ namespace {
 /// Larger tiles would take more memory and save little.
 constexpr Index ample_tile_values = Index{1} << 23;
 
-/// One direction of a Coding, on one data set.
+/// Encodes or decodes one data set.
 class Coder {
  public:
   Coder(const Coding& coding, io::Dataset data, const Extent& field, bool encodes, io::FieldWriter* writer)
@@ -122,7 +122,7 @@ class Coder {
         const Range part = Shard{.index = rank, .count = coding_.group.size()}.part_of(batch.count);
         const Index size = std::ssize(values) / part.count;
         for (Index i = 0; i < part.count; ++i) {
-          write_piece(batch.first + part.first + i, output_of(tiling_.own(0)), values.subspan(i * size, size));
+          write_piece(batch.first + part.first + i, output_of(tiling_.interior(0)), values.subspan(i * size, size));
         }
       });
     };
@@ -133,23 +133,23 @@ class Coder {
          .group = coding_.group,
          .values_per_sample = volume(tiling_.field) * architecture_.channels},
         [&](const io::Batch& batch) {
-          mine = stored_values(apply(batch.input, tiling_.own(0)), {.size = tiling_.field});
+          mine = stored_values(apply(batch.input, tiling_.interior(0)), {.size = tiling_.field});
         },
         write_batch);
   }
 
   std::vector<float> compute_tile(Index sample, Index tile) const {
-    const io::Box seen = tiling_.seen(tile);
-    Tensor input = Tensor::empty(input_shape(seen));
-    io::detail::read_picks(data_, sample,
-                           encodes_ ? tiling_.picks_in_field(seen) : io::detail::wrapped_picks(seen, tiling_.latent()),
-                           normalization(), input.data());
+    const io::Box outer = tiling_.with_margin(tile);
+    Tensor input = Tensor::empty(input_shape(outer));
+    io::detail::read_picks(
+        data_, sample, encodes_ ? tiling_.picks_in_field(outer) : io::detail::wrapped_picks(outer, tiling_.latent()),
+        normalization(), input.data());
     std::replace_if(input.data(), input.data() + input.size(), [](float value) { return std::isnan(value); }, 0);
     if (coding_.device.is_cuda()) input = input.to(coding_.device);
 
-    const io::Box own = output_of(tiling_.own(tile));
-    const Extent margin = each_axis([&](int axis) { return own.origin[axis] - output_of(seen).origin[axis]; });
-    return stored_values(crop(apply(input, seen), margin, own.size), own);
+    const io::Box interior = output_of(tiling_.interior(tile));
+    const Extent margin = each_axis([&](int axis) { return interior.origin[axis] - output_of(outer).origin[axis]; });
+    return stored_values(crop(apply(input, outer), margin, interior.size), interior);
   }
 
   void write_tiles() const {
@@ -161,7 +161,7 @@ class Coder {
         const Index piece = first + coding_.group.rank();
         if (piece >= data_.size() * tiles) return;
         // The pool would keep a set of blocks for each size.
-        if (const Extent size = tiling_.in_field(tiling_.seen(piece % tiles)).size;
+        if (const Extent size = tiling_.in_field(tiling_.with_margin(piece % tiles)).size;
             std::exchange(last_size, size) != size) {
           Pool::of(coding_.device).trim();
           Pool::of(Device::cpu()).trim();
@@ -169,7 +169,7 @@ class Coder {
         mine = compute_tile(piece / tiles, piece % tiles);
       });
       collect(coding_.group, mine, [&](int rank, std::span<const float> values) {
-        write_piece((first + rank) / tiles, output_of(tiling_.own((first + rank) % tiles)), values);
+        write_piece((first + rank) / tiles, output_of(tiling_.interior((first + rank) % tiles)), values);
       });
     }
   }

@@ -7,14 +7,16 @@
 
 namespace whorl::nn {
 
+/// An autoencoder, and where and how to apply it.
 struct Coding {
   const TrainedModel& model;
   Device device;
   dist::Group group;
-  std::optional<Extent>
-      tile;  ///< In cells of the field. If absent, fields are tiled where they are large or do not fit.
+  /// The size of a tile, in cells of the field. If absent, only fields that are large or do not fit in memory are
+  /// tiled.
+  std::optional<Extent> tile;
 
-  // Only the root has a writer, and commits it. The samples have one size.
+  // Only the root passes a writer, which these functions commit. All samples must have the same size.
   void encode(const io::Dataset& fields, io::FieldWriter* writer) const;
   void decode(const io::Dataset& latents, const Extent& field_size, io::FieldWriter* writer) const;
 };

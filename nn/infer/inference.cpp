@@ -19,32 +19,33 @@ Range run_of_equal_extents(const io::Dataset& data, Index first) {
   return {.first = first, .count = end - first};
 }
 
-io::Loader loader_for(const Pass& pass, Range samples) {
-  const Index values =
-      std::max(pass.values_per_sample, volume(pass.data.extent(samples.first)) * std::ssize(pass.data.channels()));
+io::Loader loader_for(const InferenceOptions& options, Range samples) {
+  const Index values = std::max(options.values_per_sample,
+                                volume(options.data.extent(samples.first)) * std::ssize(options.data.channels()));
   // No loss is taken, so the ranks need not add up their valid values.
-  return {pass.data.subset(samples),
-          pass.device,
-          {.batch = divide_up(values_per_batch, values) * pass.group.size(),
+  return {options.data.subset(samples),
+          options.device,
+          {.batch = divide_up(values_per_batch, values) * options.group.size(),
            .shuffle = false,
-           .shard = pass.group.shard(),
-           .normalization = pass.normalization,
+           .shard = options.group.shard(),
+           .normalization = options.normalization,
            .sum_over_ranks = [](Index mine) { return mine; }}};
 }
 
 }  // namespace
 
-void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
+void for_each_batch(const InferenceOptions& options, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together) {
   const NoGradient no_gradient;
-  for (Index next = 0; next < pass.data.size();) {
+  for (Index next = 0; next < options.data.size();) {
     std::optional<io::Loader> loader;
     Index batches = 0;
-    pass.group.agree(
-        [&] { batches = loader.emplace(loader_for(pass, run_of_equal_extents(pass.data, next))).batches_per_epoch(); });
+    options.group.agree([&] {
+      batches = loader.emplace(loader_for(options, run_of_equal_extents(options.data, next))).batches_per_epoch();
+    });
     for (Index index = 0; index < batches; ++index) {
       Range samples{.first = next};
-      pass.group.agree([&] {
+      options.group.agree([&] {
         const io::Batch batch = loader->batch(0, index);
         samples.count = batch.global_samples;
         work(batch);

@@ -11,17 +11,17 @@
 
 namespace whorl::nn {
 
-struct Pass {
+struct InferenceOptions {
   io::Dataset data;
   io::Normalization normalization;
   Device device;
   dist::Group group;
-  Index values_per_sample = 0;  ///< Sizes the batches, where results are larger than the samples.
+  Index values_per_sample = 0;  ///< If results are larger than the samples, their size, which limits the batch.
 };
 
-/// Gives `work` this rank's part of each batch of whole samples, in order, with no gradients recorded.
-/// Then calls `together`, in which the ranks may talk, with the range of the whole batch.
-void for_each_batch(const Pass& pass, const std::function<void(const io::Batch&)>& work,
+/// Calls `work` with this rank's part of each batch of whole samples, in order, with no gradients recorded.
+/// After each batch, calls `together` with the range of all ranks' samples. Only `together` may use collectives.
+void for_each_batch(const InferenceOptions& options, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together = nullptr);
 
 }  // namespace whorl::nn

@@ -116,7 +116,7 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
                          {"space_axes", space_letters}})}};
 }
 
-TrainedModel described_by(const std::map<std::string, std::string>& metadata, const std::string& source) {
+TrainedModel model_from_metadata(const std::map<std::string, std::string>& metadata, const std::string& source) {
   require(!metadata.contains("closure_points"), "{} holds the actor of whorl rl, which only that command runs.",
           source);
   require(metadata.contains("architecture"),

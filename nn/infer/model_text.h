@@ -15,6 +15,6 @@ io::Normalization normalization_from_text(const std::string& text);
 
 /// Rebuilds a model from its `TrainedModel::metadata`. The network has no weights yet. `source` names the file in
 /// errors.
-TrainedModel described_by(const std::map<std::string, std::string>& metadata, const std::string& source);
+TrainedModel model_from_metadata(const std::map<std::string, std::string>& metadata, const std::string& source);
 
 }  // namespace whorl::nn

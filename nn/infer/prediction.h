@@ -1,3 +1,4 @@
+// Applying a trained model to one example, with the results on the host.
 #pragma once
 
 #include <whorl/io/loading/examples.h>
@@ -6,19 +7,18 @@
 
 namespace whorl::nn {
 
-/// A trained model at work on one input, seen from the host. Fields are normalised and channels last, and NaN where
-/// they are masked.
+/// All fields are normalised and channels last.
 class Prediction {
  public:
   Prediction(const TrainedModel& model, const io::detail::Examples& examples, const io::detail::Examples::Cut& cut,
              Device device);
 
-  /// What a model that changes nothing would give.
+  /// Returns the last frame of the input, with NaN where it is masked.
   const std::vector<float>& last_frame() const { return last_frame_; }
 
-  /// The model's field, with values in masked cells too. A next-step model goes on with each call.
+  /// Returns the predicted field, which has values in masked cells too. Each call advances a next-step model by a step.
   std::vector<float> next();
-  /// A regression's, in physical units.
+  /// Returns a regression's predictions, in physical units.
   std::vector<double> numbers();
 
  private:

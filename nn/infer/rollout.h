@@ -1,4 +1,4 @@
-// Stepping in time with a model that turns some frames into the next.
+// Autoregressive rollouts: stepping in time with a model that predicts the next frame from the latest ones.
 #pragma once
 
 #include <whorl/io/loading/batch.h>
@@ -8,13 +8,13 @@ namespace whorl::nn {
 
 class Rollout {
  public:
-  /// The frames lie side by side in the channels, the earliest first.
+  /// `history` holds the starting frames, stacked along the channels, earliest first.
   Rollout(Module& model, Tensor history) : model_(&model), history_(std::move(history)) {}
 
-  /// Masked cells, where this is 0, are fed back as 0, as the model saw them in training.
+  /// Cells where the mask is 0 are fed back to the model as 0, as it saw them in training.
   void set_mask(Tensor mask) { mask_ = std::move(mask); }
 
-  /// The model's next frame, which then joins the history in place of the earliest.
+  /// Returns the model's next frame, which then replaces the earliest frame of the history.
   Tensor next();
 
  private:
@@ -24,8 +24,8 @@ class Rollout {
   Tensor mask_;
 };
 
-/// As many frames as the batch's target has, side by side. Gradients flow through all steps. Where one pass fills the
-/// target, as for any other task, this is just `model(batch.input)`.
+/// Returns a rollout of as many frames as the batch's target has, stacked along the channels. Gradients flow through
+/// all steps. If the target is one frame, or the task does not step in time, this is just `model(batch.input)`.
 Tensor unroll(Module& model, const io::Batch& batch);
 
 }  // namespace whorl::nn

@@ -18,14 +18,14 @@ io::Box clipped(const Extent& first, const Extent& count, Index margin, const Ex
 
 Index Tiling::count() const { return volume(grid_of(*this)); }
 
-io::Box Tiling::own(Index tile) const {
+io::Box Tiling::interior(Index tile) const {
   const Extent grid = grid_of(*this);
   const Extent place{tile / (grid[1] * grid[2]), tile / grid[2] % grid[1], tile % grid[2]};
   return clipped(each_axis([&](int axis) { return place[axis] * size[axis]; }), size, 0, latent());
 }
 
-io::Box Tiling::seen(Index tile) const {
-  const io::Box inner = own(tile);
+io::Box Tiling::with_margin(Index tile) const {
+  const io::Box inner = interior(tile);
   io::Box box = clipped(inner.origin, inner.size, margin, latent());
   for (int axis = 0; axis < 3; ++axis) {
     if (!wraps(axis)) continue;

@@ -1,3 +1,4 @@
+// Cutting a field that is too large for an autoencoder into overlapping tiles.
 #pragma once
 
 #include <whorl/io/select/picks.h>
@@ -5,35 +6,35 @@
 
 namespace whorl::nn {
 
-/// A field's latent, cut into tiles. Each is computed with a margin that is then dropped, so there are no seams.
+/// A field's latent, cut into tiles. Each tile is computed with a margin that is then dropped, so there are no seams.
 struct Tiling {
   Extent field;
   Extent stride;
-  io::AxisSet periodic{};  ///< Margins run round these axes.
-  Index margin = 0;        ///< This and `size` are in latent cells.
-  Extent size = latent();
+  io::AxisSet periodic{};  ///< Margins wrap round these axes.
+  Index margin = 0;        ///< In latent cells.
+  Extent size = latent();  ///< A tile's size without its margin, in latent cells.
 
   Extent latent() const {
     return each_axis([this](int axis) { return divide_up(field[axis], stride[axis]); });
   }
   Index count() const;
 
-  /// A tile's latent cells, without and with its margin.
-  io::Box own(Index tile) const;
-  io::Box seen(Index tile) const;
-  /// As large as the largest that is seen.
+  /// These return a tile's latent cells, without and with its margin.
+  io::Box interior(Index tile) const;
+  io::Box with_margin(Index tile) const;
+  /// Returns a box of the size of the largest tile with its margin.
   io::Box largest() const;
-  /// The cells of the field that those stand for. A margin that wraps lies outside it.
+  /// Returns the cells of the field that a box of latent cells covers. A margin that wraps lies outside the field.
   io::Box in_field(const io::Box& latent) const;
-  /// Where such cells are stored. The far edge is repeated up to a multiple of the stride, before the field wraps.
+  /// Returns the stored cells to read for that box. The field is padded to a multiple of the stride before it wraps.
   io::detail::Picks picks_in_field(const io::Box& latent) const;
 
-  /// Makes the tiles about so many cells of the field: whole latent cells, and no more than it has.
+  /// Sets the tiles' size in cells of the field, rounded up to whole latent cells and limited to the field's size.
   void resize(const Extent& cells);
-  /// Halves the tiles' longest side of those that have at least `shortest` latent cells. False if there is none.
+  /// Halves the tiles' longest side that has at least `shortest` latent cells. Returns false if no side has.
   bool halve(Index shortest);
 
-  /// Periodic, and cut into several tiles. A single one is wrapped by the model itself.
+  /// Whether margins wrap round this axis. If one tile spans a periodic axis, the model wraps it by itself.
   bool wraps(int axis) const { return periodic[axis] && size[axis] < latent()[axis]; }
 };
 

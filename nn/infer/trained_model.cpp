@@ -26,7 +26,7 @@ TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device
 TrainedModel TrainedModel::from(const io::TensorFile& file, const std::string& source, Device device,
                                 Precision precision) {
   check_format_version(file, source);
-  TrainedModel model = described_by(file.metadata, source);
+  TrainedModel model = model_from_metadata(file.metadata, source);
   model.network->initialize(device, {.precision = precision});
   import_weights(*model.network, file, source);
   model.network->set_training(false);

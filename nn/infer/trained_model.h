@@ -1,3 +1,4 @@
+// A trained model with its normalisation, as model.safetensors holds it.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -13,34 +14,34 @@
 
 namespace whorl::nn {
 
-/// A model with all that is needed to apply it to physical fields: what model.safetensors holds.
+/// A network, and everything else that is needed to apply it to fields in physical units.
 struct TrainedModel {
   std::unique_ptr<Network> network;
   io::Normalization normalization;
   std::vector<std::string> channels;
-  io::Selection reading;  ///< How its training data was read. The paths are not stored.
+  io::Selection reading;  ///< How the training data was read. The paths are not stored.
   io::Geometry geometry;
-  std::string space_letters;  ///< Of the axes as it sees them, as in "zx". May be empty.
+  std::string space_letters;  ///< The space axes in the model's order, such as "zx". May be empty.
 
-  /// The network, or an InputError if it has no latent.
+  /// Returns the network as an autoencoder, or throws an InputError if it has no latent.
   Autoencoder& autoencoder() const;
 
-  /// Ready for inference: batch norm uses its running statistics.
+  /// Returns the file's model, ready for inference: batch norm uses its running statistics.
   static TrainedModel load(const std::filesystem::path& file, Device device = {},
                            Precision precision = Precision::fp32);
-  /// `source` names the file in errors.
+  /// Does the same for a file that has been read. `source` names the file in errors.
   static TrainedModel from(const io::TensorFile& file, const std::string& source, Device device = {},
                            Precision precision = Precision::fp32);
   io::TensorFile to_tensors() const;
   void save(const std::filesystem::path& file) const;
-  /// All that the file holds beside the weights.
+  /// Returns everything that the file holds except the weights.
   std::map<std::string, std::string> metadata() const;
 
   // For Whorl's own use:
 
-  /// A short hash of all that decides what a latent means.
+  /// Returns a short hash of everything that decides what a latent means.
   std::string fingerprint() const;
-  /// Refuses a file that another model encoded.
+  /// Refuses an encoded file whose `stored` fingerprint is another model's.
   void require_fingerprint(const std::string& stored, const std::string& file) const;
 };
 

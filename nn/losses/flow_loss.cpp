@@ -10,7 +10,7 @@
 namespace whorl::nn {
 namespace {
 
-/// That for which the mean of (length / spacing)^2 is 1, so that a weight means the same on every grid.
+/// Returns the length for which the mean of (length / spacing)^2 is 1, so that a weight means the same on every grid.
 double typical_length(const io::Dataset& data) {
   const io::Coordinates positions = io::positions_of(data, 0);
   double mean = 0;
@@ -70,8 +70,8 @@ FlowLoss::FlowLoss(const io::Dataset& data, Device device, FlowLossOptions optio
 }
 
 Tensor FlowLoss::apply(const Derivative& derivative, const Tensor& error, const io::Batch& batch) const {
-  const Extent reach = along(derivative.axis, 1, 0);
-  ConvGeometry geometry{.padding = {.before = reach, .after = reach}};
+  const Extent radius = along(derivative.axis, 1, 0);
+  ConvGeometry geometry{.padding = {.before = radius, .after = radius}};
   geometry.boundaries[derivative.axis] =
       options_.geometry.periodic[derivative.axis] ? Boundary::periodic : Boundary::replicate;
   const Tensor per_length = matmul(batch.metric.with_partition(nullptr), derivative.per_length);

@@ -1,3 +1,4 @@
+// A loss that also penalises the gradient and the divergence of a flow field's error.
 #pragma once
 
 #include <whorl/io/select/geometry.h>
@@ -8,7 +9,7 @@
 namespace whorl::nn {
 
 struct FlowLossOptions {
-  /// Weighs the error, and each of its derivatives.
+  /// The loss that is applied to the error, and to each of its derivatives.
   std::function<Tensor(const Tensor&, const io::Batch&)> penalty = [](const Tensor& x, const io::Batch& batch) {
     return mse(x, batch);
   };
@@ -18,8 +19,8 @@ struct FlowLossOptions {
   io::Normalization normalization;
 };
 
-/// A reconstruction's loss with terms for the gradient and the divergence of its error, on a grid that may be
-/// stretched. Lengths are in units of a typical cell of `data`. The batches need a metric.
+/// The penalty on a prediction's error, plus weighted penalties on the error's spatial gradient and divergence. The
+/// grid may be stretched, and lengths are in units of a typical cell of `data`. The batches need `Batch::metric`.
 class FlowLoss {
  public:
   FlowLoss(const io::Dataset& data, Device device, FlowLossOptions options);
@@ -27,7 +28,7 @@ class FlowLoss {
   Tensor operator()(const Tensor& prediction, const io::Batch& batch) const;
 
  private:
-  /// Differences along one axis, and the matrix that picks their distances out of the metric.
+  /// A finite-difference stencil along one axis, and the matrix that picks its inverse spacings out of the metric.
   struct Derivative {
     int axis;
     Tensor stencil;

@@ -32,12 +32,12 @@ void backward(const Tensor& loss) {
 namespace nn {
 namespace {
 
-using namespace kernels::loss;
 using kernels::run;
 
 io::Batch alone(const Tensor& target) { return {.target = target, .global_values = target.size()}; }
 
-Tensor mean_penalty(std::string_view op, Kind kind, float delta, const Tensor& prediction, const io::Batch& batch) {
+Tensor mean_penalty(std::string_view op, kernels::loss::Kind kind, float delta, const Tensor& prediction,
+                    const io::Batch& batch) {
   require_together(op, prediction, batch.target);
   const Tensor target = cast(batch.target, widened(prediction.dtype()));
   require(prediction.shape() == target.shape(), "{}: expected equal shapes, not {} and {}.", op, prediction.shape(),
@@ -52,43 +52,44 @@ Tensor mean_penalty(std::string_view op, Kind kind, float delta, const Tensor& p
       !count.defined() || (count.size() == 1 && count.dtype() == target.dtype() && count.device() == target.device()),
       "{}: a batch's count must be one number of the target's type, on its device.", op);
   const auto problem = [kind, delta, scale, mask = batch.mask, count](const Tensor& of, const Tensor& against) {
-    return Problem{.kind = kind,
-                   .delta = delta,
-                   .scale = scale,
-                   .prediction = of,
-                   .target = against,
-                   .mask = mask,
-                   .count = count};
+    return kernels::loss::Problem{.kind = kind,
+                                  .delta = delta,
+                                  .scale = scale,
+                                  .prediction = of,
+                                  .target = against,
+                                  .mask = mask,
+                                  .count = count};
   };
 
   const Tensor loss = target.sibling({});
   Tensor gradient;
   if (fuses(prediction) && prediction.requires_gradient() && !NoGradient::active()) {
     gradient = prediction.sibling(prediction.shape());
-    run(WithGradient{.problem = problem(prediction, target), .loss = loss, .dprediction = gradient});
+    run(kernels::loss::WithGradient{.problem = problem(prediction, target), .loss = loss, .dprediction = gradient});
   } else {
-    run(Forward{.problem = problem(prediction, target), .loss = loss});
+    run(kernels::loss::Forward{.problem = problem(prediction, target), .loss = loss});
   }
   return record(loss, {prediction, target}, [problem, a = prediction, b = target, gradient](const Tensor& dloss) {
     if (gradient.defined() && dloss.data() == unit_seed) {
       pass_gradient(Gradient(a), gradient);
     } else if (const Gradient da(a); da) {
-      run(Backward{.problem = problem(a, b), .dloss = dloss, .dprediction = da.output()});
+      run(kernels::loss::Backward{.problem = problem(a, b), .dloss = dloss, .dprediction = da.output()});
     }
     // The penalties are even, so the target's gradient is the prediction's with the two swapped.
-    if (const Gradient db(b); db) run(Backward{.problem = problem(b, a), .dloss = dloss, .dprediction = db.output()});
+    if (const Gradient db(b); db)
+      run(kernels::loss::Backward{.problem = problem(b, a), .dloss = dloss, .dprediction = db.output()});
   });
 }
 
 }  // namespace
 
 Tensor mse(const Tensor& prediction, const io::Batch& batch) {
-  return mean_penalty("mse", Kind::squared, 0, prediction, batch);
+  return mean_penalty("mse", kernels::loss::Kind::squared, 0, prediction, batch);
 }
 
 Tensor huber(const Tensor& prediction, const io::Batch& batch, float delta) {
   require(delta > 0, "huber: delta must be positive, not {}.", delta);
-  return mean_penalty("huber", Kind::huber, delta, prediction, batch);
+  return mean_penalty("huber", kernels::loss::Kind::huber, delta, prediction, batch);
 }
 
 Tensor mse(const Tensor& prediction, const Tensor& target) { return mse(prediction, alone(target)); }

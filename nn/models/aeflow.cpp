@@ -95,7 +95,7 @@ class Aeflow final : public Autoencoder {
   std::vector<Step> decoder_;
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
+void design_aeflow(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(3, 8);
   architecture.latent_channels = latent_per_channel * architecture.channels;
 }
@@ -106,7 +106,7 @@ ModelKind aeflow() {
   return {.name = "aeflow",
           .dimensions = 3,
           .receptive_field = {.encoder = 14, .decoder = 15},
-          .design = design,
+          .design = design_aeflow,
           .create = create_model<Aeflow>};
 }
 

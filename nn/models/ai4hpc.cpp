@@ -8,12 +8,12 @@
 namespace whorl::nn {
 namespace {
 
-constexpr Index latent_channels = 16;
+constexpr Index ai4hpc_latent_channels = 16;
 
 class Ai4hpc final : public Autoencoder {
  public:
   explicit Ai4hpc(const Architecture& architecture) : Autoencoder(architecture) {
-    const std::array<Index, 9> widths{architecture.channels, 16, 32, 64, latent_channels, 64, 32, 16,
+    const std::array<Index, 9> widths{architecture.channels, 16, 32, 64, ai4hpc_latent_channels, 64, 32, 16,
                                       architecture.channels};
     for (int i = 0; i < 8; ++i) {
       const ConvOptions options{.stride = cube(2, i == 1 || i == 3 ? 2 : 1), .bias = false};
@@ -31,7 +31,7 @@ class Ai4hpc final : public Autoencoder {
   }
 
  private:
-  /// What follows convolution `i`. The next one does it, so only the convolutions' outputs are kept for backward.
+  /// Returns the ops after convolution `i`, as the next one's prologue. Backward then needs only convolutions' outputs.
   Prologue following(int i) const {
     return {.norm = norms_[i]->step(),
             .resize = i == 4 || i == 6 ? Resize::upsample_to_corners : Resize::none,
@@ -39,12 +39,12 @@ class Ai4hpc final : public Autoencoder {
             .slope = 0.2F};
   }
 
-  Measured layers(Measured x, int first, int end) {
-    const auto layer = [this, first](int i, const Measured& input) {
+  TensorWithStats layers(TensorWithStats x, int first, int end) {
+    const auto layer = [this, first](int i, const TensorWithStats& input) {
       return convs_[i]->between(i > first ? following(i - 1) : Prologue(), input, {.measure = i < 7});
     };
     for (int i = first; i < end; i += 2) {
-      const auto pair = [layer, i](const Measured& input) { return layer(i + 1, layer(i, input)); };
+      const auto pair = [layer, i](const TensorWithStats& input) { return layer(i + 1, layer(i, input)); };
       x = recomputing() ? recompute([pair, input = x.values] { return pair(input).values; }) : pair(x);
     }
     return x;
@@ -58,9 +58,9 @@ class Ai4hpc final : public Autoencoder {
   std::array<BatchNorm*, 7> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
+void design_ai4hpc(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(2, 4);
-  architecture.latent_channels = latent_channels;
+  architecture.latent_channels = ai4hpc_latent_channels;
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ ModelKind ai4hpc() {
   return {.name = "ai4hpc",
           .dimensions = 2,
           .receptive_field = {.encoder = 2},
-          .design = design,
+          .design = design_ai4hpc,
           .create = create_model<Ai4hpc>};
 }
 

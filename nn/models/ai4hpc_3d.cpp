@@ -8,14 +8,14 @@
 namespace whorl::nn {
 namespace {
 
-constexpr Index latent_channels = 64;
+constexpr Index ai4hpc_3d_latent_channels = 64;
 constexpr Extent twice = cube(3, 2);
 constexpr Activation leaky = Activation::leaky(0.2F);
 
 class Ai4hpc3d final : public Autoencoder {
  public:
   explicit Ai4hpc3d(const Architecture& architecture) : Autoencoder(architecture) {
-    const std::array<Index, 5> widths{architecture.channels, 32, latent_channels, 32, architecture.channels};
+    const std::array<Index, 5> widths{architecture.channels, 32, ai4hpc_3d_latent_channels, 32, architecture.channels};
     for (int i = 0; i < 4; ++i) {
       // The encoder normalises after each convolution, and the decoder before.
       const auto add_norm = [&](Index width) { norms_[i] = &add_part(fmt::format("norm.{}", i), BatchNorm(width)); };
@@ -28,28 +28,28 @@ class Ai4hpc3d final : public Autoencoder {
   Tensor encode(const Tensor& field) override { return down(1, down(0, pad_to_stride(field))); }
 
   Tensor decode(const Tensor& latent, const Extent& field_size) override {
-    const Measured x = up(2, latent, {.activation = leaky, .measure = true});
+    const TensorWithStats x = up(2, latent, {.activation = leaky, .measure = true});
     return crop(up(3, x, {.activation = {Activation::Kind::tanh}}).values, {}, field_size);
   }
 
  private:
   Tensor down(int i, const Tensor& input) {
-    const Measured x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
+    const TensorWithStats x = convs_[i]->between({}, input, {.activation = leaky, .measure = true});
     return prepare(x, {.norm = norms_[i]->step(), .resize = Resize::max_pool, .factor = twice});
   }
 
-  Measured up(int i, const Measured& x, const Epilogue& after) {
+  TensorWithStats up(int i, const TensorWithStats& x, const Epilogue& epilogue) {
     return convs_[i]->between({.norm = norms_[i]->step(), .resize = Resize::upsample_to_corners, .factor = twice}, x,
-                              after);
+                              epilogue);
   }
 
   std::array<Conv*, 4> convs_{};
   std::array<BatchNorm*, 4> norms_{};
 };
 
-void design(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
+void design_ai4hpc_3d(Architecture& architecture, const Extent& /*field*/, const DesignGoals& /*goals*/) {
   architecture.stride = cube(3, 4);
-  architecture.latent_channels = latent_channels;
+  architecture.latent_channels = ai4hpc_3d_latent_channels;
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ ModelKind ai4hpc_3d() {
   return {.name = "ai4hpc-3d",
           .dimensions = 3,
           .receptive_field = {.encoder = 1},
-          .design = design,
+          .design = design_ai4hpc_3d,
           .create = create_model<Ai4hpc3d>};
 }
 

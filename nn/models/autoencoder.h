@@ -1,3 +1,4 @@
+// The built-in autoencoders: choosing their sizes, and their common interface.
 #pragma once
 
 #include <whorl/nn/models/network.h>
@@ -10,21 +11,21 @@
 
 namespace whorl::nn {
 
-/// "cae", "ai4hpc", "ai4hpc-3d" and "aeflow"
+/// Returns "cae", "ai4hpc", "ai4hpc-3d" and "aeflow".
 std::vector<std::string> autoencoder_names();
 
-/// Only "cae" heeds these.
+/// What "cae" is sized for. The other models have fixed sizes, and ignore these goals.
 struct DesignGoals {
-  double ratio = 16;       ///< It reaches this or a little more.
-  Index latent_size = 0;   ///< Instead: a dense bottleneck of so many values.
-  io::AxisSet periodic{};  ///< Its convolutions wrap round these axes.
+  double ratio = 16;       ///< The compression ratio, which the model reaches or slightly exceeds.
+  Index latent_size = 0;   ///< If positive, replaces `ratio` by a dense bottleneck of so many values.
+  io::AxisSet periodic{};  ///< The convolutions wrap round these axes.
 };
 
-/// Fits a model to fields of this size and channel count.
+/// Returns the named model's architecture for fields of this size and channel count.
 Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field,
                                 const DesignGoals& goals = {});
 
-/// Works on fields of any size, unless it is dense.
+/// A network with a latent. It takes fields of any size, unless it has a dense bottleneck.
 class Autoencoder : public Network {
  public:
   static std::unique_ptr<Autoencoder> create(const Architecture& architecture);
@@ -36,7 +37,7 @@ class Autoencoder : public Network {
  protected:
   explicit Autoencoder(Architecture architecture) : Network(std::move(architecture)) {}
 
-  /// Repeats the far edges up to a multiple of the stride.
+  /// Pads the end of each axis to a multiple of the stride, by repeating the edge.
   Tensor pad_to_stride(const Tensor& field) const;
 };
 

@@ -1,5 +1,5 @@
 // The default autoencoder. Its linear path is a chain of strided convolutions over overlapping patches, which starts as
-// a patch POD of the data. Small nonlinear branches beside it start at nothing, and learn what that misses.
+// a patch POD of the data. Small nonlinear branches beside it start at zero, and learn what the POD misses.
 // It has no norms, so no sample's result depends on another's.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
@@ -15,7 +15,7 @@ namespace {
 constexpr float linear_gain = 0.3F;
 constexpr float faint_gain = 1e-3F;
 
-ConvOptions with(ConvOptions options, float gain, bool bias) {
+ConvOptions with_gain(ConvOptions options, float gain, bool bias) {
   options.gain = gain;
   options.bias = bias;
   return options;
@@ -46,15 +46,15 @@ class Correction final : public Module {
 
   Tensor forward(const Tensor& x) override { return added_to({}, x); }
 
-  Source hidden(const Tensor& x) const { return {.x = first_(x), .before = {.silu = true}}; }
+  Source hidden(const Tensor& x) const { return {.x = first_(x), .prologue = {.silu = true}}; }
   const Conv& last() const { return last_; }
 
   Tensor added_to(const Tensor& linear, const Tensor& x) const {
-    const auto [values, before] = hidden(x);
-    return last_.between(before, values, {.residual = linear}).values;
+    const auto [values, prologue] = hidden(x);
+    return last_.between(prologue, values, {.residual = linear}).values;
   }
 
-  void silence() const {
+  void zero_output() const {
     const Variable& weight = *last_.variables().front().second;
     weight.assign(std::vector<float>(weight.shape.size()));
   }
@@ -64,17 +64,17 @@ class Correction final : public Module {
   Conv& last_;
 };
 
-class Shrink final : public Module {
+class EncoderStage final : public Module {
  public:
-  explicit Shrink(const StageLayout& layout)
+  explicit EncoderStage(const StageLayout& layout)
       : layout_(layout),
-        linear_(add_part(
-            "linear", Conv(layout.inputs, layout.stage.channels, with(layout.patches, linear_gain, layout.is_dense)))) {
+        linear_(add_part("linear", Conv(layout.inputs, layout.stage.channels,
+                                        with_gain(layout.patches, linear_gain, layout.is_dense)))) {
     const Index hidden = layout.stage.encoder_hidden;
     if (hidden == 0) return;
-    correction_ = &add_part("correction",
-                            Correction(Conv(layout.inputs, hidden, layout.patches),
-                                       Conv(hidden, layout.stage.channels, with(layout.neighbours, faint_gain, true))));
+    correction_ = &add_part(
+        "correction", Correction(Conv(layout.inputs, hidden, layout.patches),
+                                 Conv(hidden, layout.stage.channels, with_gain(layout.neighbours, faint_gain, true))));
   }
 
   Tensor forward(const Tensor& field) override {
@@ -85,8 +85,8 @@ class Shrink final : public Module {
   }
 
   const Conv& linear() const { return linear_; }
-  void silence_correction() const {
-    if (correction_ != nullptr) correction_->silence();
+  void zero_correction() const {
+    if (correction_ != nullptr) correction_->zero_output();
   }
 
  private:
@@ -95,16 +95,16 @@ class Shrink final : public Module {
   Correction* correction_ = nullptr;
 };
 
-class Grow final : public Module {
+class DecoderStage final : public Module {
  public:
-  explicit Grow(const StageLayout& layout)
+  explicit DecoderStage(const StageLayout& layout)
       : layout_(layout),
-        linear_(add_part("linear",
-                         ConvTranspose(layout.stage.channels, layout.inputs, with(layout.patches, linear_gain, true)))),
-        correction_(add_part(
-            "correction",
-            Correction(Conv(layout.stage.channels, layout.stage.hidden, layout.neighbours),
-                       ConvTranspose(layout.stage.hidden, layout.inputs, with(layout.patches, faint_gain, false))))) {}
+        linear_(add_part("linear", ConvTranspose(layout.stage.channels, layout.inputs,
+                                                 with_gain(layout.patches, linear_gain, true)))),
+        correction_(
+            add_part("correction", Correction(Conv(layout.stage.channels, layout.stage.hidden, layout.neighbours),
+                                              ConvTranspose(layout.stage.hidden, layout.inputs,
+                                                            with_gain(layout.patches, faint_gain, false))))) {}
 
   Tensor forward(const Tensor& latent) override {
     const split::FetchOnce for_both_paths(latent);
@@ -114,7 +114,7 @@ class Grow final : public Module {
   }
 
   const Conv& linear() const { return linear_; }
-  void silence_correction() const { correction_.silence(); }
+  void zero_correction() const { correction_.zero_output(); }
 
  private:
   StageLayout layout_;
@@ -124,14 +124,15 @@ class Grow final : public Module {
 
 class Cae final : public Autoencoder {
  public:
-  explicit Cae(const Architecture& architecture) : Autoencoder(architecture), growing_(architecture.stages.size()) {
+  explicit Cae(const Architecture& architecture)
+      : Autoencoder(architecture), decoder_stages_(architecture.stages.size()) {
     require_sound_stages();
-    for (std::size_t i = 0; i < growing_.size(); ++i)
-      shrinking_.push_back(&add_part(fmt::format("encoder.{}", i), Shrink({architecture, i})));
-    for (std::size_t i = growing_.size(); i-- > 0;)
-      growing_[i] = &add_part(fmt::format("decoder.{}", i), Grow({architecture, i}));
-    for (Shrink* stage : shrinking_) encoder_.emplace_back(std::ref(*stage));
-    for (Grow* stage : growing_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
+    for (std::size_t i = 0; i < decoder_stages_.size(); ++i)
+      encoder_stages_.push_back(&add_part(fmt::format("encoder.{}", i), EncoderStage({architecture, i})));
+    for (std::size_t i = decoder_stages_.size(); i-- > 0;)
+      decoder_stages_[i] = &add_part(fmt::format("decoder.{}", i), DecoderStage({architecture, i}));
+    for (EncoderStage* stage : encoder_stages_) encoder_.emplace_back(std::ref(*stage));
+    for (DecoderStage* stage : decoder_stages_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
   }
 
   // Each stage is the POD of the one before it, on patches that do not overlap.
@@ -139,16 +140,16 @@ class Cae final : public Autoencoder {
     const Extent& stride = architecture().stride;
     const Index count = std::clamp<Index>((Index{1} << 23) / (volume(stride) * architecture().channels), 512, 4096);
     physics::Fields boxes = physics::draw_patches(physics::read_pieces(data, normalization, stride), stride, count);
-    for (std::size_t i = 0; i < shrinking_.size(); ++i) {
+    for (std::size_t i = 0; i < encoder_stages_.size(); ++i) {
       const StageLayout layout(architecture(), i);
       physics::Rows patches = physics::cut_into_patches(boxes, layout.stage.stride);
       const std::vector<float> mean = layout.is_dense ? physics::remove_mean(patches) : std::vector<float>();
       physics::Rows modes = physics::leading_modes(patches, layout.stage.channels);
-      for (const Conv* conv : {&shrinking_[i]->linear(), &growing_[i]->linear()})
+      for (const Conv* conv : {&encoder_stages_[i]->linear(), &decoder_stages_[i]->linear()})
         set_filters(*conv, modes, layout.is_dense ? Shape{.c = layout.inputs} : layout.patch);
 
-      shrinking_[i]->silence_correction();
-      growing_[i]->silence_correction();
+      encoder_stages_[i]->zero_correction();
+      decoder_stages_[i]->zero_correction();
 
       modes.values.resize(layout.stage.channels * modes.length);
       if (layout.is_dense) centre_dense_stage(mean, modes);
@@ -168,7 +169,7 @@ class Cae final : public Autoencoder {
   }
 
  private:
-  /// They may come from a file.
+  /// Checks the stages, since they may come from a file.
   void require_sound_stages() const {
     Extent left = architecture().stride;
     for (const Stage& stage : architecture().stages) {
@@ -176,7 +177,7 @@ class Cae final : public Autoencoder {
         left[axis] =
             stage.stride[axis] > 0 && left[axis] % stage.stride[axis] == 0 ? left[axis] / stage.stride[axis] : 0;
     }
-    require(!growing_.empty() && left == Extent{1, 1, 1} &&
+    require(!decoder_stages_.empty() && left == Extent{1, 1, 1} &&
                 architecture().stages.back().channels == architecture().latent_channels,
             "The stages of this cae do not add up to its stride and latent channels.");
   }
@@ -191,12 +192,12 @@ class Cae final : public Autoencoder {
   void centre_dense_stage(const std::vector<float>& mean, const physics::Rows& modes) const {
     std::vector<float> shift = physics::project({.length = modes.length, .values = mean}, modes).values;
     std::ranges::transform(shift, shift.begin(), std::negate());
-    shrinking_.back()->linear().variables().back().second->assign(shift);
-    growing_.back()->linear().variables().back().second->assign(mean);
+    encoder_stages_.back()->linear().variables().back().second->assign(shift);
+    decoder_stages_.back()->linear().variables().back().second->assign(mean);
   }
 
-  std::vector<Shrink*> shrinking_;
-  std::vector<Grow*> growing_;  // by stage, so that the last runs first
+  std::vector<EncoderStage*> encoder_stages_;
+  std::vector<DecoderStage*> decoder_stages_;  // by stage, so that the last runs first
   std::vector<Step> encoder_;
   std::vector<Step> decoder_;
 };

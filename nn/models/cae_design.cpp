@@ -117,9 +117,9 @@ StageLayout::StageLayout(const Architecture& architecture, std::size_t index)
   patches.boundaries =
       each_axis([&](int axis) { return architecture.periodic[axis] ? Boundary::periodic : Boundary::zero; });
 
-  const Extent reach = each_axis([&](int axis) { return Index{architecture.stride[axis] > 1}; });
-  neighbours.kernel = each_axis([&](int axis) { return 1 + 2 * reach[axis]; });
-  neighbours.padding = {.before = reach, .after = reach};
+  const Extent radius = each_axis([&](int axis) { return Index{architecture.stride[axis] > 1}; });
+  neighbours.kernel = each_axis([&](int axis) { return 1 + 2 * radius[axis]; });
+  neighbours.padding = {.before = radius, .after = radius};
   neighbours.boundaries = patches.boundaries;
 }
 

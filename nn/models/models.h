@@ -1,4 +1,4 @@
-// Whorl's models. A new autoencoder with a name is a file here and a row in autoencoder.cpp.
+// The registry of built-in models. To add an autoencoder, write a file in this folder and list it in autoencoder.cpp.
 #pragma once
 
 #include <whorl/nn/models/autoencoder.h>
@@ -8,7 +8,7 @@ namespace whorl::nn {
 
 struct ModelKind {
   const char* name;
-  int dimensions;  ///< 0 for any.
+  int dimensions;  ///< The number of space axes that the model needs, or 0 for any.
   ReceptiveField receptive_field;
   /// Fills in the stride and the latent channels.
   void (*design)(Architecture& architecture, const Extent& field, const DesignGoals& goals);
@@ -25,7 +25,7 @@ ModelKind ai4hpc();
 ModelKind ai4hpc_3d();
 ModelKind aeflow();
 
-// These are made of an architecture's layers.
+// These build a model from `Architecture::layers`.
 std::unique_ptr<Autoencoder> stacked_autoencoder(const Architecture& architecture);
 std::unique_ptr<Network> surrogate(const Architecture& architecture);
 std::unique_ptr<Network> regressor(const Architecture& architecture);

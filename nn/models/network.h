@@ -1,3 +1,4 @@
+// The description of a built-in model, and the base class of the models that are built from one.
 #pragma once
 
 #include <whorl/io/loading/task.h>
@@ -9,29 +10,29 @@
 
 namespace whorl::nn {
 
-/// One of the steps by which "cae" shrinks a field, and grows it again.
+/// One level of "cae": a down-sampling in the encoder, and the matching up-sampling in the decoder.
 struct Stage {
   Extent stride{1, 1, 1};
   Index channels = 1;
-  Index hidden = 1;          ///< The channels of the decoder's nonlinear correction,
-  Index encoder_hidden = 0;  ///< and of the encoder's, if it has one.
+  Index hidden = 1;          ///< The channels of the decoder's nonlinear branch.
+  Index encoder_hidden = 0;  ///< The channels of the encoder's nonlinear branch, or 0 if it has none.
 
   bool operator==(const Stage&) const = default;
 };
 
-/// All that is needed to build one of Whorl's models again.
+/// Everything that is needed to rebuild a built-in model, except its weights.
 struct Architecture {
   std::string model;
   int dimensions = 2;
   Index channels = 1;
-  Extent stride{1, 1, 1};  ///< Field cells for each latent cell.
+  Extent stride{1, 1, 1};  ///< The down-sampling factor from the field to the latent.
   Index latent_channels = 1;
 
-  std::vector<Stage> stages;  ///< Of "cae".
+  std::vector<Stage> stages;  ///< Only "cae" has stages.
   io::AxisSet periodic{};
-  Extent dense_field{};  ///< If it has a dense layer: the one size of field that it takes.
+  Extent dense_field{};  ///< For a model with a dense layer, the only size of field that it takes.
 
-  std::vector<std::string> layers;  ///< Of any other than the autoencoders that have names. See docs/surrogates.md.
+  std::vector<std::string> layers;  ///< Entries such as "conv 32 stride=2 silu". Empty for a named autoencoder.
   io::Task task;
 
   /// Whether the model is an `Autoencoder`.
@@ -39,29 +40,30 @@ struct Architecture {
   bool is_dense() const { return dense_field != Extent{}; }
   Shape latent_shape(const Shape& field) const;
 
-  /// Field values over latent values, padding and all.
+  /// Returns the compression ratio: the field's values over the latent's, which cover the field's padding too.
   double ratio(const Extent& field) const;
 
   bool operator==(const Architecture&) const = default;
 };
 
-/// A model of these layers for a task on fields of this size and channel count. Its convolutions wrap round the
-/// `periodic` axes.
+/// Returns the architecture of these layers for a task on fields of this size and channel count. The convolutions wrap
+/// round the `periodic` axes.
 Architecture design_stack(const std::vector<std::string>& layers, const io::Task& task, int dimensions,
                           const Shape& field, const io::AxisSet& periodic = {});
 
-/// A U-Net that halves the field `depth` times, doubling its channels from `width`. A regression gets its first half.
+/// Returns the layers of a U-Net that halves the field `depth` times, and doubles its channels from `width` each time.
+/// A regression gets only the encoder half.
 std::vector<std::string> unet_layers(const io::Task& task, Index width, Index depth);
 
-/// A model that its architecture describes. It turns its task's input into the target, one frame at a time.
+/// A model that is built from an `Architecture`. It maps its task's input to the target, one frame at a time.
 class Network : public Module {
  public:
   static std::unique_ptr<Network> create(const Architecture& architecture);
 
   const Architecture& architecture() const { return architecture_; }
 
-  /// Improves on the random starting weights with what some of the data shows, if the model knows how. Call it after
-  /// `initialize`. The same data gives the same weights on any device.
+  /// Replaces the random starting weights by ones computed from samples of the data, if the model supports that, as
+  /// "cae" does. Call it after `initialize`. The same data gives the same weights on any device.
   virtual void start_from(const io::Dataset& /*data*/, const io::Normalization& /*normalization*/) {}
 
  protected:

@@ -1,3 +1,4 @@
+// How far a built-in autoencoder looks, which decides the margins of tiles.
 #pragma once
 
 #include <whorl/nn/models/network.h>
@@ -6,8 +7,9 @@
 
 namespace whorl::nn {
 
-/// How many latent cells away the encoder and the decoder look. A tile with such margins gives what the whole field
-/// would. There is none for one whose result depends on the field's size.
+/// The radii of the encoder's and the decoder's receptive fields, in latent cells. A tile with such a margin gives the
+/// same result as the whole field. A radius is absent where tiling is not supported, as when the result depends on the
+/// field's size.
 struct ReceptiveField {
   std::optional<Index> encoder;
   std::optional<Index> decoder;

@@ -1,3 +1,4 @@
+#include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
@@ -10,7 +11,7 @@
 namespace whorl::nn {
 namespace {
 
-/// A file keeps each variable under its name, and with only its stored axes.
+/// Refuses variables that a file would lose: two of one name, or one with more axes than its `stored_axes`.
 void require_storable(const std::vector<std::pair<std::string, Variable*>>& variables) {
   std::set<std::string> names;
   for (const auto& [name, variable] : variables) {

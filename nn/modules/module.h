@@ -1,6 +1,6 @@
+// Module, the base class of layers and models, and Sequential.
 #pragma once
 
-#include <whorl/dist/collectives/communicator.h>
 #include <whorl/nn/modules/parameters.h>
 #include <whorl/nn/modules/precision.h>
 
@@ -8,9 +8,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
+
+namespace whorl::dist {
+class Communicator;
+}
 
 namespace whorl::nn {
 
@@ -19,8 +24,8 @@ struct InitOptions {
   std::uint64_t seed = 0;
 };
 
-/// A layer or a model. Its constructor declares variables and parts, best in the order of their use;
-/// `initialize` then puts them on a device.
+/// A layer or a model. Its constructor declares variables and parts (submodules), and `initialize` then allocates them
+/// on a device. Declare them in the order of their use, so that summing gradients can overlap the backward pass.
 class Module {
  public:
   Module() = default;
@@ -28,37 +33,41 @@ class Module {
   virtual ~Module() = default;
 
   virtual Tensor forward(const Tensor& x) = 0;
+  /// Calls `forward`, and attributes its kernels to this module in a profile.
   Tensor operator()(const Tensor& x);
 
-  /// The starting values depend only on the seed and the names, so all ranks and devices begin alike.
+  /// Allocates the variables, and returns the learned ones for an optimiser. The starting values depend only on the
+  /// seed and the variables' names, so all ranks and devices begin alike.
   Parameters initialize(Device device, const InitOptions& options = {});
 
-  /// All variables, with PyTorch's dotted names.
+  /// Returns the variables of this module and of all its parts, with PyTorch's dotted names.
   std::vector<std::pair<std::string, Variable*>> variables() const;
 
-  /// Whether batch norm measures each batch, as at first, or uses its running statistics.
+  /// Chooses whether batch norm uses each batch's statistics, which is the default, or its running statistics.
   void set_training(bool training);
 
-  /// Makes batch norm measure the batch of all ranks, or this rank's if null.
+  /// Makes batch norm take its statistics over these ranks, as SyncBatchNorm does. With null, each rank uses its own.
   void share_statistics(const std::shared_ptr<dist::Communicator>& communicator);
 
-  /// Trades time for memory: the model keeps only a few of its fields, and backward computes the others again.
+  /// Turns on activation checkpointing: the forward pass keeps only a few activations, and backward recomputes the
+  /// rest.
   void set_recomputing(bool recomputing);
 
-  /// What it computes in now, which is never `automatic`.
+  /// Returns the precision that the module now computes in, which is never `automatic`.
   Precision precision() const { return precision_; }
 
   // For Whorl's own use:
 
-  /// Whether it was initialised with `Precision::automatic`.
+  /// Whether the module was initialised with `Precision::automatic`.
   bool has_automatic_precision() const { return has_automatic_precision_; }
-  /// A CUDA graph keeps the precision that it was captured in.
+  /// Changes the precision of later calls. A CUDA graph keeps the precision that it was captured in.
   void set_precision(Precision precision);
 
  protected:
-  /// The references stay valid when the module is moved.
+  /// Registers a parameter or a buffer. The reference stays valid when the module is moved.
   Variable& declare(std::string name, const Variable& variable);
 
+  /// Registers a submodule. The reference stays valid when the module is moved.
   template <std::derived_from<Module> Part>
   Part& add_part(std::string name, Part part) {
     auto owned = std::make_unique<Part>(std::move(part));
@@ -68,11 +77,11 @@ class Module {
   }
 
   using Step = std::function<Tensor(const Tensor&)>;
-  /// One after another. While recomputing, n steps keep about the root of n of their results. They must outlive
-  /// backward.
+  /// Applies the steps in order. While recomputing, only about sqrt(n) of the n results are kept, and the steps must
+  /// outlive the backward pass.
   Tensor run_steps(std::span<const Step> steps, Tensor x) const;
 
-  /// Its dotted name in the model, once that is initialised.
+  /// Returns the module's dotted name, which is empty until the model is initialised.
   const std::string& name() const { return name_; }
   bool training() const { return training_; }
   bool recomputing() const { return recomputing_; }
@@ -91,7 +100,7 @@ class Module {
   std::shared_ptr<dist::Communicator> communicator_;
 };
 
-/// Modules and functions of a tensor, one after another: `Sequential{Conv(...), nn::silu, Conv(...)}`.
+/// Applies modules and functions of a tensor in order: `Sequential{Conv(...), nn::silu, Conv(...)}`.
 /// Its parts are named by position.
 class Sequential : public Module {
  public:

@@ -1,3 +1,4 @@
+#include <whorl/dist/parallel/reducer.h>
 #include <whorl/nn/modules/parameters.h>
 
 namespace whorl::nn {

@@ -1,27 +1,36 @@
+// A model's variables, and the flat buffers that hold the learned ones.
 #pragma once
 
 #include <whorl/core/tensor.h>
-#include <whorl/dist/parallel/reducer.h>
 
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
+
+namespace whorl::dist {
+struct FlatGradients;
+}
 
 namespace whorl::nn {
 
 /// A tensor that a model keeps: a learned parameter, or a buffer such as a running mean.
 struct Variable {
   Shape shape;
-  int stored_axes = 1;  ///< In files, as in PyTorch: (C) for 1, otherwise (N, C) and the last space axes.
-  float centre = 0;     ///< It starts uniformly random within `spread` of `centre`.
+  /// The number of axes that files give the variable, in PyTorch's order: (C) for 1, otherwise (N, C) and the last
+  /// space axes.
+  int stored_axes = 1;
+  float centre = 0;  ///< The starting values are uniformly random within `spread` of `centre`.
   float spread = 0;
   bool learned = true;
   Tensor value;    ///< Undefined until the model is initialised.
-  Tensor rounded;  ///< The same in bfloat16, if its fields may be that. The optimiser keeps it up.
+  Tensor rounded;  ///< A bfloat16 copy that the optimiser updates, if the model may run in bf16 on a GPU.
 
+  /// Sets both `value` and `rounded`.
   void assign(std::span<const float> values) const;
 };
 
-/// A model's learned values and their gradients, as two flat buffers. Copies share them.
+/// A model's learned values and their gradients, as two flat buffers. Copies of this object share the buffers.
 class Parameters {
  public:
   struct Entry {
@@ -30,7 +39,7 @@ class Parameters {
     Index offset;
   };
 
-  /// Makes room for these variables, with the value zero.
+  /// Allocates zeroed buffers, and makes each variable's tensors aliases of them.
   Parameters(const std::vector<std::pair<std::string, Variable*>>& variables, Device device, bool with_rounded = false);
 
   const Tensor& values() const { return values_; }
@@ -38,7 +47,7 @@ class Parameters {
   dist::FlatGradients gradients() const;
   const std::vector<Entry>& entries() const { return entries_; }
 
-  /// Without the padding that aligns each tensor.
+  /// Returns the number of learned values, without the padding that aligns each tensor.
   Index count() const;
 
  private:

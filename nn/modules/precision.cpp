@@ -9,16 +9,16 @@ namespace whorl::nn {
 namespace {
 
 /// In the order of `Precision`.
-constexpr std::array names{"fp32", "tf32", "bf16", "auto"};
+constexpr std::array precision_names{"fp32", "tf32", "bf16", "auto"};
 
 }  // namespace
 
-const char* name_of(Precision precision) { return names.at(static_cast<std::size_t>(precision)); }
+const char* name_of(Precision precision) { return precision_names.at(static_cast<std::size_t>(precision)); }
 
 Precision precision_named(std::string_view name) {
-  const auto* const found = std::ranges::find(names, name);
-  require(found != names.end(), "The precision must be auto, fp32, tf32 or bf16, not '{}'.", name);
-  return static_cast<Precision>(found - names.begin());
+  const auto* const found = std::ranges::find(precision_names, name);
+  require(found != precision_names.end(), "The precision must be auto, fp32, tf32 or bf16, not '{}'.", name);
+  return static_cast<Precision>(found - precision_names.begin());
 }
 
 bool can_run(Precision precision, Device device) {

@@ -1,14 +1,16 @@
-// Every rank has a copy of the model, and the copies must not drift apart.
+// Keeping the ranks' copies of a model equal.
 #pragma once
 
+#include <whorl/dist/ranks/group.h>
 #include <whorl/nn/modules/module.h>
 
 namespace whorl::nn {
 
-/// The checksum of the weights. If ranks differ in a single bit, all throw an error that names one of the minority.
+/// Returns the checksum of the weights. If the ranks' weights differ in any bit, all ranks throw an error that names a
+/// rank in the minority.
 std::string require_equal_replicas(const Parameters& parameters, const dist::Group& group);
 
-/// Gives all ranks the root's running statistics, which are those that are saved.
+/// Gives all ranks the root's running statistics, since checkpoints hold the root's.
 void broadcast_statistics(const Module& model, const dist::Group& group);
 
 }  // namespace whorl::nn

@@ -1,4 +1,4 @@
-// Weights in safetensors files, with PyTorch's names and axis order.
+// Saving and loading weights as safetensors files, with PyTorch's names and axis order.
 #pragma once
 
 #include <whorl/io/support/safetensors.h>
@@ -8,12 +8,14 @@
 
 namespace whorl::nn {
 
-/// The model's parameters and running statistics. The metadata holds the format version.
+/// Returns the model's parameters and running statistics, as PyTorch's `state_dict` does. The metadata holds the format
+/// version.
 io::TensorFile export_weights(const Module& model);
 
-/// The file must hold exactly the model's tensors, with finite values. `source` names it in errors.
+/// Loads the tensors into the model. They must be exactly the model's, and finite. `source` names the file in errors.
 void import_weights(Module& model, const io::TensorFile& file, const std::string& source);
 
+/// These do the same with a file on disk. The model must be initialised.
 void save(const std::filesystem::path& path, const Module& model);
 void load(const std::filesystem::path& path, Module& model);
 

@@ -5,24 +5,24 @@
 
 namespace whorl::nn {
 
-using namespace kernels::activation;
 using kernels::run;
 
-Function function_of(const Activation& activation) {
+kernels::activation::Function function_of(const Activation& activation) {
+  using KernelKind = kernels::activation::Kind;
   require(activation.slope >= 0, "leaky_relu: expected a slope of 0 or more, not {}.", activation.slope);
-  if (activation.kind == Activation::Kind::none) return {.kind = Kind::leaky_relu, .slope = 1};
-  static_assert(static_cast<Kind>(Activation::Kind::sigmoid) == Kind::sigmoid);
-  return {.kind = static_cast<Kind>(activation.kind),
+  if (activation.kind == Activation::Kind::none) return {.kind = KernelKind::leaky_relu, .slope = 1};
+  static_assert(static_cast<KernelKind>(Activation::Kind::sigmoid) == KernelKind::sigmoid);
+  return {.kind = static_cast<KernelKind>(activation.kind),
           .slope = activation.kind == Activation::Kind::leaky_relu ? activation.slope : 0};
 }
 
 Tensor Activation::operator()(const Tensor& x) const {
-  if (kind == Kind::none) return x;
-  const Function function = function_of(*this);
+  if (kind == KernelKind::none) return x;
+  const kernels::activation::Function function = function_of(*this);
   const Tensor y = x.sibling(x.shape());
-  run(Forward{.function = function, .x = x, .y = y});
+  run(kernels::activation::Forward{.function = function, .x = x, .y = y});
   return record(y, {x}, [function, saved = function.needs_input() ? x : y, dx = Gradient(x)](const Tensor& dy) {
-    run(Backward{.function = function, .saved = saved, .dy = dy, .dx = dx.output()});
+    run(kernels::activation::Backward{.function = function, .saved = saved, .dy = dy, .dx = dx.output()});
   });
 }
 

@@ -1,3 +1,4 @@
+// Activation functions.
 #pragma once
 
 #include <whorl/core/tensor.h>
@@ -10,12 +11,12 @@ Tensor silu(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 
-/// One of those, as a value. The default changes nothing.
+/// A choice of activation function, as a fused op takes it. The default is the identity.
 struct Activation {
   enum class Kind : std::uint8_t { relu, leaky_relu, silu, tanh, sigmoid, none };
 
   Kind kind = Kind::none;
-  float slope = 0.01F;  ///< Of leaky_relu.
+  float slope = 0.01F;  ///< The negative slope of leaky_relu.
 
   static constexpr Activation leaky(float slope) { return {.kind = Kind::leaky_relu, .slope = slope}; }
 

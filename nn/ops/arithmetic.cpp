@@ -8,8 +8,9 @@
 
 namespace whorl::nn {
 
-using namespace kernels::arithmetic;
 using kernels::run;
+using kernels::arithmetic::Combine;
+using kernels::arithmetic::Operation;
 using kernels::matmul::Product;
 
 Tensor add(const Tensor& a, const Tensor& b) {
@@ -34,9 +35,9 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
 
 Tensor scale(const Tensor& x, float factor) {
   const Tensor y = x.sibling(x.shape());
-  run(Scale{.x = x, .factor = factor, .y = y});
+  run(kernels::arithmetic::Scale{.x = x, .factor = factor, .y = y});
   return record(y, {x}, [factor, dx = Gradient(x)](const Tensor& dy) {
-    run(Scale{.x = dy, .factor = factor, .y = dx.output()});
+    run(kernels::arithmetic::Scale{.x = dy, .factor = factor, .y = dx.output()});
   });
 }
 
@@ -45,8 +46,9 @@ Tensor cast(const Tensor& x, DType dtype) {
   require(x.device().is_cuda() && widened(x.dtype()) == widened(dtype), "cast: cannot turn {} into {} on {}.",
           name_of(x.dtype()), name_of(dtype), to_string(x.device()));
   const Tensor y = Tensor::empty(x.shape(), x.device(), dtype);
-  run(Cast{.x = x, .y = y});
-  return record(y, {x}, [dx = Gradient(x)](const Tensor& dy) { run(Cast{.x = dy, .y = dx.output()}); });
+  run(kernels::arithmetic::Cast{.x = x, .y = y});
+  return record(y, {x},
+                [dx = Gradient(x)](const Tensor& dy) { run(kernels::arithmetic::Cast{.x = dy, .y = dx.output()}); });
 }
 
 Tensor add_bias(const Tensor& x, const Tensor& bias) {
@@ -82,6 +84,6 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   });
 }
 
-void fill(const Tensor& x, float value) { run(Fill{.value = value, .y = x}); }
+void fill(const Tensor& x, float value) { run(kernels::arithmetic::Fill{.value = value, .y = x}); }
 
 }  // namespace whorl::nn

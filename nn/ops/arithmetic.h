@@ -1,28 +1,31 @@
+// Elementwise arithmetic, sums and the matrix product.
 #pragma once
 
 #include <whorl/core/tensor.h>
 
 namespace whorl::nn {
 
-/// Value by value, on equal shapes: there is no broadcasting.
+/// These work elementwise. Two operands must have equal shapes: there is no broadcasting.
 Tensor add(const Tensor& a, const Tensor& b);
 Tensor multiply(const Tensor& a, const Tensor& b);
 Tensor scale(const Tensor& x, float factor);
 
-/// Between float32 and bfloat16, on a GPU.
+/// Converts between float32 and bfloat16, on a GPU. Returns x itself if it already has the type.
 Tensor cast(const Tensor& x, DType dtype);
 
 /// Adds one number to each channel.
 Tensor add_bias(const Tensor& x, const Tensor& bias);
 
-/// Over this rank's samples and cells: one number for each channel, or one in all.
+/// Returns each channel's sum over this rank's samples and cells.
 Tensor channel_sums(const Tensor& x);
+/// Returns the sum of all of this rank's values.
 Tensor sum(const Tensor& x);
 
-/// The matrix product. A tensor has a row for each cell and a column for each channel. It is never bfloat16.
+/// Returns the matrix product, where a tensor has a row for each cell and a column for each channel. Operands in
+/// bfloat16 are first cast to float32.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
-/// Sets every value, in place and off the tape.
+/// Sets every value, in place. Autograd does not record this.
 void fill(const Tensor& x, float value);
 
 }  // namespace whorl::nn

@@ -16,7 +16,6 @@
 namespace whorl::nn {
 namespace {
 
-using namespace kernels::conv;
 using kernels::run;
 
 /// The plain kernels pad with zeros. Unfused, the other boundaries are padded beforehand, by the pad op.
@@ -30,7 +29,7 @@ struct TwoPaddings {
     }
   }
 
-  Window window;
+  kernels::conv::Window window;
   Padding beforehand;
 };
 
@@ -57,17 +56,18 @@ Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry)
   const Convolution convolution{.filter = filter, .geometry = geometry};
   convolution.check(x, x.shape().c);
   if (x.partition()) return split::conv(x, filter, geometry);
-  if (convolution.needs_fused_kernels() && fuses(x)) return convolve({OpenStage(x, {})}, convolution).values;
+  if (convolution.needs_fused_kernels() && fuses(x)) return convolve({FusedPrologue(x, {})}, convolution).values;
   const TwoPaddings paddings(convolution);
   const Tensor input = pad(x, paddings.beforehand, geometry.boundaries);
   const Tensor w = convolution.weights_for(x);
   const Tensor y = x.sibling(convolution.result_for(x.shape()));
-  run(Forward{.window = paddings.window, .x = input, .w = w, .y = y});
+  run(kernels::conv::Forward{.window = paddings.window, .x = input, .w = w, .y = y});
   return record(y, {input, filter.values},
                 [window = paddings.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
-                  if (dw) run(BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
+                  if (dw)
+                    run(kernels::conv::BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
                   if (const Gradient dx(input); dx)
-                    run(BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
+                    run(kernels::conv::BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
                 });
 }
 
@@ -76,25 +76,25 @@ Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry&
   convolution.check(x, x.shape().c);
   if (x.partition()) return split::conv_transpose(x, filter, geometry);
   if (convolution.needs_fused_kernels() && fuses(x, geometry.stride))
-    return convolve({OpenStage(x, {})}, convolution).values;
+    return convolve({FusedPrologue(x, {})}, convolution).values;
   const TwoPaddings paddings(convolution);
   const Tensor w = convolution.weights_for(x);
   const Shape shape = convolution.result_for(x.shape());
   const Tensor y = x.sibling(shape.with_space(each_axis([&](int axis) {
     return paddings.beforehand.before[axis] + shape.space()[axis] + paddings.beforehand.after[axis];
   })));
-  run(BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
+  run(kernels::conv::BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
   const Tensor unfolded =
       record(y, {x, filter.values}, [window = paddings.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
-        if (dw) run(BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
-        if (const Gradient dx(x); dx) run(Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
+        if (dw) run(kernels::conv::BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
+        if (const Gradient dx(x); dx) run(kernels::conv::Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
       });
   return fold(unfolded, {.before = paddings.beforehand.before, .boundaries = geometry.boundaries}, shape);
 }
 
-Measured fused_conv(const Measured& x, const Prologue& before, const Filter& filter, const ConvGeometry& geometry,
-                    const Tensor& bias, const Epilogue& after) {
-  return convolve({Source{x, before}}, {.filter = filter, .geometry = geometry, .bias = bias, .after = after});
+TensorWithStats fused_conv(const TensorWithStats& x, const Prologue& prologue, const Filter& filter,
+                           const ConvGeometry& geometry, const Tensor& bias, const Epilogue& epilogue) {
+  return convolve({Source{x, prologue}}, {.filter = filter, .geometry = geometry, .bias = bias, .epilogue = epilogue});
 }
 
 Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed) : transposed_(transposed) {
@@ -119,17 +119,17 @@ Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transpo
   if (options.bias) bias_ = &declare("bias", {.shape = {.c = outputs}});
 }
 
-Measured Conv::between(const Prologue& before, const Measured& x, const Epilogue& after) {
+TensorWithStats Conv::between(const Prologue& prologue, const TensorWithStats& x, const Epilogue& epilogue) {
   const InLayer in_layer(name());
-  return apply({Source{x, before}}, {weight_->value, weight_->rounded}, bias(), after);
+  return apply({Source{x, prologue}}, {weight_->value, weight_->rounded}, bias(), epilogue);
 }
 
-Measured Conv::joining(const Source& first, const Source& second, const Epilogue& after) {
+TensorWithStats Conv::joining(const Source& first, const Source& second, const Epilogue& epilogue) {
   const InLayer in_layer(name());
-  return apply({first, second}, {weight_->value, weight_->rounded}, bias(), after);
+  return apply({first, second}, {weight_->value, weight_->rounded}, bias(), epilogue);
 }
 
-Tensor Conv::plus(const Source& mine, const Conv& other, const Source& theirs) {
+Tensor Conv::plus(const Source& input, const Conv& other, const Source& other_input) {
   const InLayer in_layer(name());
   const auto all_but_inputs = [](const Conv& layer) {
     const auto& [stride, padding, boundaries] = layer.geometry_;
@@ -139,25 +139,27 @@ Tensor Conv::plus(const Source& mine, const Conv& other, const Source& theirs) {
   };
   require(all_but_inputs(*this) == all_but_inputs(other), "plus: the layers may differ only in their input channels.");
   const Shape& w = weight_->shape;
-  require(mine.x.values.shape().c == (transposed_ ? w.n : w.c), "plus: weights of shape {} do not suit the input {}.",
-          w, mine.x.values.shape());
+  require(input.x.values.shape().c == (transposed_ ? w.n : w.c), "plus: weights of shape {} do not suit the input {}.",
+          w, input.x.values.shape());
   require_together("plus", weight_->value, other.weight_->value);
   Tensor biases = bias_ != nullptr ? bias() : other.bias();
   if (bias_ != nullptr && other.bias_ != nullptr) biases = add(biases, other.bias());
-  return apply({mine, theirs}, joined_weights(weight_->value, other.weight_->value, transposed_), biases, {}).values;
+  return apply({input, other_input}, joined_weights(weight_->value, other.weight_->value, transposed_), biases, {})
+      .values;
 }
 
-Measured Conv::apply(std::vector<Source> sources, Filter filter, const Tensor& bias, Epilogue after) const {
+TensorWithStats Conv::apply(std::vector<Source> sources, Filter filter, const Tensor& bias, Epilogue epilogue) const {
   const bool rounds_fields = field_type(precision(), filter.values.device()) == DType::bfloat16;
   filter.tf32 = precision() == Precision::tf32;
   filter.bf16 = precision() == Precision::bf16 && !rounds_fields;
   if (rounds_fields) {
     for (Source& source : sources) source.x.values = cast(source.x.values, DType::bfloat16);
-    if (after.residual.defined()) after.residual = cast(after.residual, DType::bfloat16);
+    if (epilogue.residual.defined()) epilogue.residual = cast(epilogue.residual, DType::bfloat16);
   }
-  after.measure &= training();
-  return convolve(std::move(sources),
-                  {.filter = filter, .geometry = geometry_, .transposed = transposed_, .bias = bias, .after = after});
+  epilogue.measure &= training();
+  return convolve(
+      std::move(sources),
+      {.filter = filter, .geometry = geometry_, .transposed = transposed_, .bias = bias, .epilogue = epilogue});
 }
 
 }  // namespace whorl::nn

@@ -1,3 +1,4 @@
+// Convolution and transposed convolution, as functions and as layers.
 #pragma once
 
 #include <whorl/nn/modules/module.h>
@@ -15,28 +16,28 @@ struct ConvGeometry {
   Boundaries boundaries{};
 };
 
-/// A convolution's weights. It computes in the type of its input.
+/// A convolution's weights, and how its operands may be rounded. The result has the type of the input.
 struct Filter {
   // NOLINTNEXTLINE(google-explicit-constructor): any tensor will do
   Filter(Tensor values, Tensor rounded = {}, bool tf32 = false)
       : values(std::move(values)), rounded(std::move(rounded)), tf32(tf32) {}
 
   Tensor values;
-  Tensor rounded;  ///< Optional: saves rounding them for a bfloat16 input.
-  bool tf32;
+  Tensor rounded;     ///< An optional bfloat16 copy of `values`, which saves a cast for a bfloat16 input.
+  bool tf32;          ///< Lets a GPU round float32 operands to TF32.
   bool bf16 = false;  ///< Lets a CPU round the float32 input and weights to bfloat16.
 };
 
-/// Cross-correlation with weights of shape (output channels, depth, height, width, input channels).
+/// Returns the cross-correlation with weights of shape (output channels, depth, height, width, input channels).
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry = {});
 
-/// The transpose of `conv` with the same weights and geometry. Each axis grows to
+/// Applies the transpose of `conv` with the same weights and geometry. Each axis grows to
 /// (size - 1) * stride + kernel - padding before - padding after.
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry = {});
 
-/// finish(conv(prepare(x))), in one kernel where that is faster.
-Measured fused_conv(const Measured& x, const Prologue& before, const Filter& filter, const ConvGeometry& geometry,
-                    const Tensor& bias, const Epilogue& after);
+/// Returns `finish(conv(prepare(x)))`, computed in one kernel where that is faster.
+TensorWithStats fused_conv(const TensorWithStats& x, const Prologue& prologue, const Filter& filter,
+                           const ConvGeometry& geometry, const Tensor& bias, const Epilogue& epilogue);
 
 struct ConvOptions {
   int dimensions = 2;  ///< 2 for planes and 3 for volumes.
@@ -45,7 +46,7 @@ struct ConvOptions {
   std::optional<Padding> padding;  ///< If absent, (kernel - 1) / 2 before and kernel / 2 after.
   Boundaries boundaries{};
   bool bias = true;
-  float gain = std::numbers::inv_sqrt3_v<float>;  ///< About what the starting weights scale a signal by.
+  float gain = std::numbers::inv_sqrt3_v<float>;  ///< The starting weights scale a signal by about this.
 };
 
 class Conv : public Module {
@@ -54,22 +55,23 @@ class Conv : public Module {
 
   Tensor forward(const Tensor& x) override { return between({}, x, {}).values; }
 
-  /// With its neighbours: `conv.between({.norm = norm.step(), .slope = 0.2F}, x, {.residual = skip})`.
-  Measured between(const Prologue& before, const Measured& x, const Epilogue& after = {});
+  /// Convolves with a prologue and an epilogue fused in:
+  /// `conv.between({.norm = norm.step(), .slope = 0.2F}, x, {.residual = skip})`.
+  TensorWithStats between(const Prologue& prologue, const TensorWithStats& x, const Epilogue& epilogue = {});
 
-  /// The same for the input `concatenate(first, second)`, which is never stored.
-  Measured joining(const Source& first, const Source& second, const Epilogue& after = {});
+  /// Does the same for the input `concatenate(first, second)`, without storing that concatenation.
+  TensorWithStats joining(const Source& first, const Source& second, const Epilogue& epilogue = {});
 
-  /// `(*this)(mine) + other(theirs)` as one convolution, which writes the result once but copies the weights. The
-  /// layers may differ only in their input channels.
-  Tensor plus(const Source& mine, const Conv& other, const Source& theirs);
+  /// Returns `(*this)(input) + other(other_input)` as one convolution, which writes the result once but copies the
+  /// weights. The layers may differ only in their input channels.
+  Tensor plus(const Source& input, const Conv& other, const Source& other_input);
 
  protected:
   Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed);
 
  private:
   Tensor bias() const { return bias_ != nullptr ? bias_->value : Tensor(); }
-  Measured apply(std::vector<Source> sources, Filter filter, const Tensor& bias, Epilogue after) const;
+  TensorWithStats apply(std::vector<Source> sources, Filter filter, const Tensor& bias, Epilogue epilogue) const;
 
   ConvGeometry geometry_;
   bool transposed_;

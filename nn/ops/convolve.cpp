@@ -13,19 +13,19 @@ namespace {
 namespace fused = kernels::fused;
 using kernels::run;
 
-/// Applies now the steps that cannot be fused.
+/// Applies the part of a prologue that cannot be fused, and returns a source with the rest.
 Source as_stage(const Source& source) {
-  const auto& [x, before] = source;
-  if (OpenStage::is_possible(x.values, before) && before.resize != Resize::max_pool) return source;
-  if (before.silu) return {.x = prepare(x, without_silu(before)), .before = {.silu = true}};
-  return {.x = prepare(x, before)};
+  const auto& [x, prologue] = source;
+  if (FusedPrologue::is_possible(x.values, prologue) && prologue.resize != Resize::max_pool) return source;
+  if (prologue.silu) return {.x = prepare(x, without_silu(prologue)), .prologue = {.silu = true}};
+  return {.x = prepare(x, prologue)};
 }
 
-/// How many times as long as the source's field the convolution's input or result gets, at most.
+/// Returns the largest factor by which up-sampling and a transposed stride enlarge each axis of the source.
 Extent growth_of(const Source& source, const Convolution& convolution) {
-  const bool upsamples = source.before.resize != Resize::none && source.before.resize != Resize::max_pool;
+  const bool upsamples = source.prologue.resize != Resize::none && source.prologue.resize != Resize::max_pool;
   return each_axis([&](int axis) {
-    return (upsamples ? source.before.factor[axis] : 1) *
+    return (upsamples ? source.prologue.factor[axis] : 1) *
            (convolution.transposed ? convolution.geometry.stride[axis] : 1);
   });
 }
@@ -41,11 +41,11 @@ fused::Geometry geometry_of(const Convolution& convolution) {
           .bf16 = convolution.filter.bf16};
 }
 
-fused::Input input_of(const std::vector<OpenStage>& stages) {
+fused::Input input_of(const std::vector<FusedPrologue>& stages) {
   return {.first = stages[0].stage(), .second = stages.size() > 1 ? stages[1].stage() : fused::Stage()};
 }
 
-/// The weights that meet some of the input's channels.
+/// Returns the weights that multiply a range of the input's channels.
 Tensor weights_of_channels(const Tensor& w, bool transposed, Range channels) {
   if (!transposed) return take_channels(w, channels.first, channels.count);
   const Shape part = w.shape().with_samples(channels.count);
@@ -53,7 +53,7 @@ Tensor weights_of_channels(const Tensor& w, bool transposed, Range channels) {
   return take_channels(w.alias({.c = w.size()}), first, part.size()).alias(part);
 }
 
-void pass_to_stage(const fused::Geometry& geometry, const Tensor& dy, const Tensor& w, const OpenStage& open) {
+void pass_to_stage(const fused::Geometry& geometry, const Tensor& dy, const Tensor& w, const FusedPrologue& open) {
   const fused::Stage stage = open.stage();
   if (stage.resize == fused::Resize::none) {
     open.backward_from([&](const Output& dz, const Output& sums) {
@@ -68,11 +68,11 @@ void pass_to_stage(const fused::Geometry& geometry, const Tensor& dy, const Tens
 }
 
 void pass_back(const fused::Geometry& geometry, const Tensor& dy, const Tensor& w, const Gradient& dw,
-               std::vector<OpenStage> stages) {
-  for (OpenStage& open : stages) open = open.again();
+               std::vector<FusedPrologue> stages) {
+  for (FusedPrologue& open : stages) open = open.restored();
   if (dw) run(fused::ConvBackwardWeights{.geometry = geometry, .input = input_of(stages), .dy = dy, .dw = dw.output()});
   Range channels;
-  for (const OpenStage& open : stages) {
+  for (const FusedPrologue& open : stages) {
     channels = {.first = channels.end(), .count = open.x().shape().c};
     if (open.needs_gradient()) pass_to_stage(geometry, dy, weights_of_channels(w, geometry.transposed, channels), open);
   }
@@ -114,7 +114,7 @@ Tensor Convolution::weights_for(const Tensor& x) const {
   return is_at_hand ? filter.rounded : cast(filter.values.detached(), x.dtype());
 }
 
-Measured convolve(std::vector<Source> sources, const Convolution& convolution) {
+TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolution) {
   Index channels = 0;
   for (const Source& source : sources) {
     require_alike(convolution.name(), sources[0].x.values, source.x.values);
@@ -124,23 +124,23 @@ Measured convolve(std::vector<Source> sources, const Convolution& convolution) {
 
   const auto is_fusable = [&](const Source& source) { return fuses(source.x.values, growth_of(source, convolution)); };
   if (!std::ranges::all_of(sources, is_fusable)) return convolve_unfused(sources, convolution);
-  if (!OpenEnding::is_possible(convolution.after)) {
+  if (!FusedEpilogue::is_possible(convolution.epilogue)) {
     Convolution linear = convolution;
-    linear.after = {.residual = convolution.after.residual};
-    return convolution.after.activation(convolve(std::move(sources), linear).values);
+    linear.epilogue = {.residual = convolution.epilogue.residual};
+    return convolution.epilogue.activation(convolve(std::move(sources), linear).values);
   }
   std::ranges::transform(sources, sources.begin(), as_stage);
   if (sources[0].x.values.partition()) return split::convolve(sources, convolution);
 
-  std::vector<OpenStage> stages;
+  std::vector<FusedPrologue> stages;
   stages.reserve(sources.size());
-  for (const auto& [x, before] : sources) stages.emplace_back(x, before);
+  for (const auto& [x, prologue] : sources) stages.emplace_back(x, prologue);
   return convolve(stages, convolution);
 }
 
-Measured convolve(const std::vector<OpenStage>& stages, const Convolution& convolution) {
-  const OpenStage& first = stages.front();
-  const OpenStage& last = stages.back();
+TensorWithStats convolve(const std::vector<FusedPrologue>& stages, const Convolution& convolution) {
+  const FusedPrologue& first = stages.front();
+  const FusedPrologue& last = stages.back();
   require(first.stage().shape().with_channels(1) == last.stage().shape().with_channels(1),
           "{}: the parts of its input, {} and {}, may differ only in channels.", convolution.name(),
           first.stage().shape(), last.stage().shape());
@@ -148,26 +148,26 @@ Measured convolve(const std::vector<OpenStage>& stages, const Convolution& convo
   const fused::Input input = input_of(stages);
   const Tensor w = convolution.weights_for(first.x());
   const Tensor y = first.x().sibling(convolution.result_for(input.shape()));
-  const OpenEnding end(y, convolution.bias, convolution.after);
+  const FusedEpilogue end(y, convolution.bias, convolution.epilogue);
   run(fused::Conv{.geometry = geometry, .input = input, .w = w, .ending = end.ending(), .y = y, .sums = end.sums()});
 
-  std::vector<OpenStage> kept = stages;
-  for (OpenStage& open : kept) open = open.for_later();
+  std::vector<FusedPrologue> kept = stages;
+  for (FusedPrologue& open : kept) open = open.saved();
   const auto backward = [geometry, kept, end, w, dw = Gradient(convolution.filter.values)](const Tensor& dy) {
     end.backward(dy, [&](const Tensor& gradient) { pass_back(geometry, gradient, w, dw, kept); });
   };
   return {record(y,
                  {first.x(), first.norm().weight, first.norm().bias, last.x(), last.norm().weight, last.norm().bias,
-                  convolution.filter.values, convolution.bias, convolution.after.residual},
+                  convolution.filter.values, convolution.bias, convolution.epilogue.residual},
                  backward),
           end.sums()};
 }
 
-Measured convolve_unfused(const std::vector<Source>& sources, const Convolution& convolution) {
-  const auto& [filter, geometry, transposed, bias, after] = convolution;
-  Tensor x = prepare(sources[0].x, sources[0].before);
-  if (sources.size() > 1) x = concatenate(x, prepare(sources[1].x, sources[1].before));
-  return finish(transposed ? conv_transpose(x, filter, geometry) : conv(x, filter, geometry), bias, after);
+TensorWithStats convolve_unfused(const std::vector<Source>& sources, const Convolution& convolution) {
+  const auto& [filter, geometry, transposed, bias, epilogue] = convolution;
+  Tensor x = prepare(sources[0].x, sources[0].prologue);
+  if (sources.size() > 1) x = concatenate(x, prepare(sources[1].x, sources[1].prologue));
+  return finish(transposed ? conv_transpose(x, filter, geometry) : conv(x, filter, geometry), bias, epilogue);
 }
 
 }  // namespace whorl::nn

@@ -1,4 +1,4 @@
-// A convolution with all that is fused into it, in either direction. The functions and layers of conv.h end here.
+// The common implementation of conv.h: a convolution, transposed or not, with its fused prologues and epilogue.
 #pragma once
 
 #include <whorl/nn/ops/conv.h>
@@ -8,32 +8,34 @@
 
 namespace whorl::nn {
 
+/// Everything about a convolution except its input.
 struct Convolution {
   Filter filter;
   ConvGeometry geometry;
   bool transposed = false;
   Tensor bias;
-  Epilogue after;
+  Epilogue epilogue;
 
   const char* name() const { return transposed ? "conv_transpose" : "conv"; }
-  /// Refuses an input that does not suit the weights. `channels` are those of all its sources.
+  /// Refuses an input that does not suit the weights. `channels` counts the channels of all sources together.
   void check(const Tensor& x, Index channels) const;
-  /// The plain kernels pad with zeros, and never round to bfloat16.
+  /// Whether the plain kernels will not do, since they pad only with zeros and never round to bfloat16.
   bool needs_fused_kernels() const { return geometry.boundaries != Boundaries{} || filter.bf16; }
+  /// Returns the shape of the result.
   Shape result_for(const Shape& input) const;
-  /// With zero padding along every axis.
+  /// Returns the geometry for the plain kernels, which treat all padding as zeros.
   kernels::conv::Window window() const;
-  /// What the kernels read, in the type of x.
+  /// Returns the weights in the type of x.
   Tensor weights_for(const Tensor& x) const;
 };
 
-/// The input is the channels of one or two sources.
-Measured convolve(std::vector<Source> sources, const Convolution& convolution);
+/// Convolves the concatenated channels of one or two sources, fused where that is possible.
+TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolution);
 
-/// The same in one kernel, on fields that no other rank shares.
-Measured convolve(const std::vector<OpenStage>& stages, const Convolution& convolution);
+/// Convolves in one kernel. The inputs must not be split between ranks.
+TensorWithStats convolve(const std::vector<FusedPrologue>& stages, const Convolution& convolution);
 
-/// The same as separate ops, with the input stored.
-Measured convolve_unfused(const std::vector<Source>& sources, const Convolution& convolution);
+/// Convolves with separate ops, which store the convolution's input.
+TensorWithStats convolve_unfused(const std::vector<Source>& sources, const Convolution& convolution);
 
 }  // namespace whorl::nn

@@ -21,42 +21,43 @@ Tensor resized(const Tensor& x, Resize resize, const Extent& factor) {
 
 }  // namespace
 
-Tensor prepare(const Measured& x, const Prologue& before) {
-  if (before.silu) return silu(prepare(x, without_silu(before)));
-  const bool only_crops = !before.norm && before.resize == Resize::none && before.slope == 1;
-  const bool resizes_parts = x.values.partition() && before.resize != Resize::none;
-  if (only_crops || !OpenStage::is_possible(x.values, before) ||
-      (resizes_parts && (before.resize != Resize::max_pool || before.crop))) {
+Tensor prepare(const TensorWithStats& x, const Prologue& prologue) {
+  if (prologue.silu) return silu(prepare(x, without_silu(prologue)));
+  const bool only_crops = !prologue.norm && prologue.resize == Resize::none && prologue.slope == 1;
+  const bool resizes_parts = x.values.partition() && prologue.resize != Resize::none;
+  if (only_crops || !FusedPrologue::is_possible(x.values, prologue) ||
+      (resizes_parts && (prologue.resize != Resize::max_pool || prologue.crop))) {
     Tensor y = x.values;
-    if (before.norm) y = batch_norm(y, before.norm->weight, before.norm->bias, before.norm->options);
-    y = resized(y, before.resize, before.factor);
-    if (before.crop) y = crop(y, {}, *before.crop);
-    if (before.slope == 1) return y;
-    return before.slope == 0 ? relu(y) : leaky_relu(y, before.slope);
+    if (prologue.norm) y = batch_norm(y, prologue.norm->weight, prologue.norm->bias, prologue.norm->options);
+    y = resized(y, prologue.resize, prologue.factor);
+    if (prologue.crop) y = crop(y, {}, *prologue.crop);
+    if (prologue.slope == 1) return y;
+    return prologue.slope == 0 ? relu(y) : leaky_relu(y, prologue.slope);
   }
-  if (resizes_parts) return split::prepare(x, before);
-  const OpenStage open(x, before);
+  if (resizes_parts) return split::prepare(x, prologue);
+  const FusedPrologue open(x, prologue);
   const Tensor y = x.values.sibling(open.stage().shape());
   kernels::run(kernels::fused::Prepare{.stage = open.stage(), .y = y});
   return record(y, {open.x(), open.norm().weight, open.norm().bias}, [open](const Tensor& dy) { open.backward(dy); });
 }
 
-Measured finish(const Tensor& x, const Tensor& bias, const Epilogue& after) {
-  if (!OpenEnding::is_possible(after)) return after.activation(finish(x, bias, {.residual = after.residual}).values);
+TensorWithStats finish(const Tensor& x, const Tensor& bias, const Epilogue& epilogue) {
+  if (!FusedEpilogue::is_possible(epilogue))
+    return epilogue.activation(finish(x, bias, {.residual = epilogue.residual}).values);
   const bool does_nothing =
-      !bias.defined() && !after.residual.defined() && after.activation.kind == Activation::Kind::none;
+      !bias.defined() && !epilogue.residual.defined() && epilogue.activation.kind == Activation::Kind::none;
   if (does_nothing || !fuses(x)) {
     Tensor y = bias.defined() ? add_bias(x, bias) : x;
-    if (after.residual.defined()) y = add(y, after.residual);
-    return after.activation(y);
+    if (epilogue.residual.defined()) y = add(y, epilogue.residual);
+    return epilogue.activation(y);
   }
   const Tensor y = x.sibling(x.shape());
-  const OpenEnding open(y, bias, after);
+  const FusedEpilogue open(y, bias, epilogue);
   kernels::run(kernels::fused::Finish{.x = x, .ending = open.ending(), .y = y, .sums = open.sums()});
   const auto backward = [open, dx = Gradient(x)](const Tensor& dy) {
     open.backward(dy, [&](const Tensor& gradient) { pass_gradient(dx, gradient); });
   };
-  return {record(y, {x, bias, after.residual}, backward), open.sums()};
+  return {record(y, {x, bias, epilogue.residual}, backward), open.sums()};
 }
 
 }  // namespace whorl::nn

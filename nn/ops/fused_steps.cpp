@@ -19,46 +19,46 @@ kernels::upsample::Method method_of(Resize resize) {
   return resize == Resize::upsample_linear ? Method::linear : Method::nearest;
 }
 
-Prologue without_silu(Prologue before) {
-  require(before.slope == 1, "prepare: expected a slope or SiLU, not both.");
-  before.silu = false;
-  return before;
+Prologue without_silu(Prologue prologue) {
+  require(prologue.slope == 1, "prepare: expected a slope or SiLU, not both.");
+  prologue.silu = false;
+  return prologue;
 }
 
-bool OpenStage::is_possible(const Tensor& x, const Prologue& before) {
-  if (before.silu && (before.norm || before.resize != Resize::none || before.slope != 1)) return false;
-  if (before.crop) {
-    if (before.resize != Resize::upsample_nearest) return false;
-    require_positive("prepare", "factor", before.factor);
-    if (each_axis([&](int axis) { return divide_up((*before.crop)[axis], before.factor[axis]); }) != extent_of(x))
+bool FusedPrologue::is_possible(const Tensor& x, const Prologue& prologue) {
+  if (prologue.silu && (prologue.norm || prologue.resize != Resize::none || prologue.slope != 1)) return false;
+  if (prologue.crop) {
+    if (prologue.resize != Resize::upsample_nearest) return false;
+    require_positive("prepare", "factor", prologue.factor);
+    if (each_axis([&](int axis) { return divide_up((*prologue.crop)[axis], prologue.factor[axis]); }) != extent_of(x))
       return false;
   }
-  if (before.resize == Resize::none) return fuses(x);
-  require_positive("prepare", "factor", before.factor);
-  if (before.resize != Resize::max_pool) return fuses(x, before.factor);
-  return fuses(x) && each_axis([&](int axis) { return extent_of(x)[axis] % before.factor[axis]; }) == Extent{};
+  if (prologue.resize == Resize::none) return fuses(x);
+  require_positive("prepare", "factor", prologue.factor);
+  if (prologue.resize != Resize::max_pool) return fuses(x, prologue.factor);
+  return fuses(x) && each_axis([&](int axis) { return extent_of(x)[axis] % prologue.factor[axis]; }) == Extent{};
 }
 
-OpenStage::OpenStage(const Measured& x, const Prologue& before, const Overlap& overlap)
+FusedPrologue::FusedPrologue(const TensorWithStats& x, const Prologue& prologue, const HaloOverlap& overlap)
     : x_(x.values),
       overlap_(overlap),
-      settings_{.method = method_of(before.resize),
+      settings_{.method = method_of(prologue.resize),
                 .cutout = overlap.cutout,
-                .slope = function_of(Activation::leaky(before.slope)).slope,
-                .silu = before.silu} {
-  if (before.resize != Resize::none) {
-    settings_.resize = before.resize == Resize::max_pool ? fused::Resize::max_pool : fused::Resize::upsample;
-    settings_.factor = before.factor;
+                .slope = function_of(Activation::leaky(prologue.slope)).slope,
+                .silu = prologue.silu} {
+  if (prologue.resize != Resize::none) {
+    settings_.resize = prologue.resize == Resize::max_pool ? fused::Resize::max_pool : fused::Resize::upsample;
+    settings_.factor = prologue.factor;
   }
-  for (int axis = 0; before.crop && axis < 3; ++axis)
-    settings_.cropped[axis] = x_.shape().space()[axis] * before.factor[axis] - (*before.crop)[axis];
-  if (!before.norm) return;
-  norm_ = over_parts(*before.norm, x_);
+  for (int axis = 0; prologue.crop && axis < 3; ++axis)
+    settings_.cropped[axis] = x_.shape().space()[axis] * prologue.factor[axis] - (*prologue.crop)[axis];
+  if (!prologue.norm) return;
+  norm_ = over_parts(*prologue.norm, x_);
   check_batch_norm(x_, norm_);
   statistics_ = statistics_of(x_, x.sums, batch_layout(x_.shape().c), norm_.options);
 }
 
-fused::Stage OpenStage::stage() const {
+fused::Stage FusedPrologue::stage() const {
   fused::Stage stage = settings_;
   stage.x = x_;
   stage.statistics = statistics_;
@@ -67,20 +67,20 @@ fused::Stage OpenStage::stage() const {
   return stage;
 }
 
-OpenStage OpenStage::for_later() const {
-  OpenStage kept = *this;
+FusedPrologue FusedPrologue::saved() const {
+  FusedPrologue kept = *this;
   if (overlap_.fetch_again) kept.x_ = {};
   return kept;
 }
 
-OpenStage OpenStage::again() const {
-  OpenStage whole = *this;
+FusedPrologue FusedPrologue::restored() const {
+  FusedPrologue whole = *this;
   if (!x_.defined()) whole.x_ = overlap_.fetch_again();
   return whole;
 }
 
-void OpenStage::backward(const Tensor& dy) const {
-  // After up-sampling dz is small, and dear to compute twice. Otherwise that is cheaper than storing it.
+void FusedPrologue::backward(const Tensor& dy) const {
+  // After up-sampling dz is small and costly to compute, so it is stored. Otherwise computing it twice is cheaper.
   if (!statistics_.defined() || settings_.resize == fused::Resize::upsample) {
     backward_from([&](const Output& dz, const Output& sums) {
       run(fused::PrepareGradient{.stage = stage(), .dy = dy, .dz = dz, .sums = sums});
@@ -96,7 +96,7 @@ void OpenStage::backward(const Tensor& dy) const {
   run(fused::PrepareBackward{.stage = stage(), .means = means, .dy = dy, .dx = Gradient(x_).output()});
 }
 
-void OpenStage::backward_from(const std::function<void(const Output&, const Output&)>& write_dz) const {
+void FusedPrologue::backward_from(const std::function<void(const Output&, const Output&)>& write_dz) const {
   const Gradient dx(x_);
   if (!statistics_.defined()) {
     write_dz(dx.output(), {});
@@ -113,7 +113,7 @@ void OpenStage::backward_from(const std::function<void(const Output&, const Outp
 }
 
 // The means' terms must reach each row of the field once, however many ranks have fetched it.
-void OpenStage::pass_through_norm(const Tensor& dz, const Tensor& means) const {
+void FusedPrologue::pass_through_norm(const Tensor& dz, const Tensor& means) const {
   const auto apply = [&](const Tensor& x, const Tensor& gradient) {
     run(kernels::norm::ApplyBackward{.layout = batch_layout(x.shape().c),
                                      .x = x,
@@ -137,17 +137,17 @@ void OpenStage::pass_through_norm(const Tensor& dz, const Tensor& means) const {
   dist::copy_rows(overlap_.axis, repeated_dz, repeated, dz, 0);
 }
 
-OpenEnding::OpenEnding(const Tensor& y, const Tensor& bias, const Epilogue& after)
-    : ending_{.bias = bias, .residual = after.residual, .function = function_of(after.activation)},
+FusedEpilogue::FusedEpilogue(const Tensor& y, const Tensor& bias, const Epilogue& epilogue)
+    : ending_{.bias = bias, .residual = epilogue.residual, .function = function_of(epilogue.activation)},
       dbias_(bias),
-      dresidual_(after.residual) {
+      dresidual_(epilogue.residual) {
   if (bias.defined()) require_per_channel("finish", y, bias);
-  if (after.residual.defined()) require_same_shape("finish", y, after.residual);
+  if (epilogue.residual.defined()) require_same_shape("finish", y, epilogue.residual);
   if (ending_.activates()) y_ = y;
-  if (after.measure) sums_ = empty_sums(batch_layout(y.shape().c), y.device());
+  if (epilogue.measure) sums_ = empty_sums(batch_layout(y.shape().c), y.device());
 }
 
-void OpenEnding::backward(const Tensor& dy, const std::function<void(const Tensor&)>& pass_on) const {
+void FusedEpilogue::backward(const Tensor& dy, const std::function<void(const Tensor&)>& pass_on) const {
   const Output dbias = dbias_ ? dbias_.output() : Output();
   const Tensor dx = ending_.activates() ? dy.sibling(dy.shape()) : dy;
   if (ending_.activates()) {

@@ -1,4 +1,4 @@
-// A Before and an After as the fused kernels take them, with their backward passes.
+// Prologues and epilogues as arguments of the fused kernels, with their backward passes.
 #pragma once
 
 #include <whorl/core/autograd.h>
@@ -9,25 +9,26 @@ namespace whorl::nn {
 
 kernels::upsample::Method method_of(Resize resize);
 
-/// What comes before the SiLU.
-Prologue without_silu(Prologue before);
+/// Returns the part of the prologue that precedes its SiLU.
+Prologue without_silu(Prologue prologue);
 
-/// Where x is the rows that one rank has fetched of a shared field.
-struct Overlap {
+/// Describes an input that consists of one rank's rows of a split field, with their halo.
+struct HaloOverlap {
   int axis = 0;
-  Index repeated_rows = 0;  ///< The first ones, which an earlier rank has fetched too.
+  Index repeated_rows = 0;  ///< How many of the first rows an earlier rank has fetched too.
   float readings = 1;       ///< How many ranks fetch a row, on average.
   kernels::upsample::Cutout cutout;
-  std::function<Tensor()> fetch_again;  ///< For data, which its owner keeps anyway.
+  std::function<Tensor()> fetch_again;  ///< If set, backward fetches the rows again, so they are not saved.
 };
 
-/// Holds what a kernels::fused::Stage points to.
-class OpenStage {
+/// A prologue applied to an input. It owns the tensors that a `kernels::fused::Stage` points to.
+class FusedPrologue {
  public:
-  static bool is_possible(const Tensor& x, const Prologue& before);
+  /// Whether the fused kernels support this prologue on x.
+  static bool is_possible(const Tensor& x, const Prologue& prologue);
 
-  /// Works out the norm's statistics.
-  OpenStage(const Measured& x, const Prologue& before, const Overlap& overlap = {});
+  /// Computes the norm's statistics, if the prologue has a norm.
+  FusedPrologue(const TensorWithStats& x, const Prologue& prologue, const HaloOverlap& overlap = {});
 
   kernels::fused::Stage stage() const;
   const Tensor& x() const { return x_; }
@@ -36,37 +37,39 @@ class OpenStage {
     return x_.requires_gradient() || norm_.weight.requires_gradient() || norm_.bias.requires_gradient();
   }
 
-  /// Without x, if that can be fetched again, and with it.
-  OpenStage for_later() const;
-  OpenStage again() const;
+  /// Returns a copy to save for the backward pass, without x if x can be fetched again.
+  FusedPrologue saved() const;
+  /// Returns a copy with x, which is fetched again if `saved` dropped it.
+  FusedPrologue restored() const;
 
-  /// From the gradient of the stage's result.
+  /// Runs the backward pass from the gradient of the prologue's result.
   void backward(const Tensor& dy) const;
 
-  /// From the gradient of the norm's output, which `write_dz(dz, sums)` provides.
+  /// Runs the backward pass from the gradient of the norm's output, which `write_dz(dz, sums)` must write.
   void backward_from(const std::function<void(const Output& dz, const Output& sums)>& write_dz) const;
 
  private:
   void pass_through_norm(const Tensor& dz, const Tensor& means) const;
 
   Tensor x_;
-  Overlap overlap_;
+  HaloOverlap overlap_;
   NormStep norm_;
   Tensor statistics_;
   kernels::fused::Stage settings_;
 };
 
-class OpenEnding {
+/// An epilogue applied to an output. It saves what its backward pass needs.
+class FusedEpilogue {
  public:
-  static bool is_possible(const Epilogue& after) { return after.activation.kind != Activation::Kind::silu; }
+  static bool is_possible(const Epilogue& epilogue) { return epilogue.activation.kind != Activation::Kind::silu; }
 
-  /// For the result y, which is yet to be written.
-  OpenEnding(const Tensor& y, const Tensor& bias, const Epilogue& after);
+  /// `y` is the tensor that the kernel is about to write.
+  FusedEpilogue(const Tensor& y, const Tensor& bias, const Epilogue& epilogue);
 
   const kernels::fused::Ending& ending() const { return ending_; }
   const Tensor& sums() const { return sums_; }
 
-  /// Calls `pass_on` with the gradient of x, and gives the bias and the residual theirs.
+  /// Writes the gradients of the bias and the residual, and calls `pass_on` with that of the epilogue's input.
   void backward(const Tensor& dy, const std::function<void(const Tensor&)>& pass_on) const;
 
  private:

@@ -12,7 +12,7 @@ Unfused::~Unfused() { --unfused_scopes; }
 
 // The GPU's kernels index cells, and places along an up-sampled axis, in 32 bits.
 bool fuses(const Tensor& x, const Extent& factor) {
-  // By the whole field and the ranks' count, so that all who share it decide alike. A halo may double a rank's part.
+  // This uses the whole field's size, so that all ranks that split it decide alike. A halo may double a rank's part.
   const Extent extent = extent_of(x);
   const Index cells = x.shape().n * volume(extent) * 2 / (x.partition() ? x.partition()->ranks->shard().count : 2);
   for (int axis = 0; axis < 3; ++axis) {

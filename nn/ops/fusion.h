@@ -1,10 +1,11 @@
+// Deciding whether an op may use the fused kernels.
 #pragma once
 
 #include <whorl/core/tensor.h>
 
 namespace whorl::nn {
 
-/// While one lives, this thread's fused ops run as the separate ops that they stand for.
+/// Turns fusion off on the calling thread for this scope, so that fused ops run as separate ops.
 class Unfused {
  public:
   Unfused();
@@ -13,7 +14,7 @@ class Unfused {
   Unfused& operator=(const Unfused&) = delete;
 };
 
-/// Whether fused kernels would take a field like this, even once it has grown by `factor`.
+/// Whether the fused kernels accept x, also after it has been up-sampled by `factor`.
 bool fuses(const Tensor& x, const Extent& factor = {1, 1, 1});
 
 }  // namespace whorl::nn

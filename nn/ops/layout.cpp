@@ -4,7 +4,6 @@
 
 namespace whorl::nn {
 
-using namespace kernels::layout;
 using kernels::run;
 
 namespace {
@@ -12,9 +11,9 @@ namespace {
 Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result) {
   if (rows == 1 || columns == 1) return reshape(x, result);
   const Tensor y = x.sibling(result);
-  run(Transpose{.rows = rows, .columns = columns, .x = x, .y = y});
+  run(kernels::layout::Transpose{.rows = rows, .columns = columns, .x = x, .y = y});
   return record(y, {x}, [rows, columns, dx = Gradient(x)](const Tensor& dy) {
-    run(Transpose{.rows = columns, .columns = rows, .x = dy, .y = dx.output()});
+    run(kernels::layout::Transpose{.rows = columns, .columns = rows, .x = dy, .y = dx.output()});
   });
 }
 
@@ -22,7 +21,7 @@ Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result
 void pass_channels(const Tensor& dy, Index first, const Gradient& gradient) {
   if (!gradient) return;
   const Output part = gradient.output();
-  run(CopyChannels{.count = part.shape.c, .from = dy, .from_channel = first, .to = part});
+  run(kernels::layout::CopyChannels{.count = part.shape.c, .from = dy, .from_channel = first, .to = part});
 }
 
 }  // namespace
@@ -40,8 +39,8 @@ Tensor concatenate(const Tensor& a, const Tensor& b) {
   require(a.shape() == b.shape().with_channels(split), "concatenate: {} and {} may differ only in channels.", a.shape(),
           b.shape());
   const Tensor y = a.sibling(a.shape().with_channels(split + b.shape().c));
-  run(CopyChannels{.count = split, .from = a, .to = y});
-  run(CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
+  run(kernels::layout::CopyChannels{.count = split, .from = a, .to = y});
+  run(kernels::layout::CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
   return record(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
     pass_channels(dy, 0, da);
     pass_channels(dy, split, db);
@@ -53,10 +52,10 @@ Tensor take_channels(const Tensor& x, Index first, Index count) {
           "take_channels: {} has no {} channels from number {} on.", x.shape(), count, first);
   if (count == x.shape().c) return x;
   const Tensor y = x.sibling(x.shape().with_channels(count));
-  run(CopyChannels{.count = count, .from = x, .from_channel = first, .to = y});
+  run(kernels::layout::CopyChannels{.count = count, .from = x, .from_channel = first, .to = y});
   return record(y, {x}, [first, count, dx = Gradient(x)](const Tensor& dy) {
     dx.zero_if_unset();
-    run(CopyChannels{.count = count, .from = dy, .to = dx.output(), .to_channel = first});
+    run(kernels::layout::CopyChannels{.count = count, .from = dy, .to = dx.output(), .to_channel = first});
   });
 }
 

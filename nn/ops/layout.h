@@ -1,19 +1,21 @@
+// Ops that rearrange or select values without changing them.
 #pragma once
 
 #include <whorl/core/tensor.h>
 
 namespace whorl::nn {
 
-/// The same values in the same order, sharing memory.
+/// Returns the same values in the same order with another shape. The result shares x's memory.
 Tensor reshape(const Tensor& x, const Shape& shape);
 
-/// Joins the channels of two fields.
+/// Concatenates two tensors along the channels.
 Tensor concatenate(const Tensor& a, const Tensor& b);
 
-/// `count` of a field's channels, from `first` on.
+/// Returns `count` of x's channels, from `first` on.
 Tensor take_channels(const Tensor& x, Index first, Index count);
 
-/// Deals all samples' channels, in order, into samples of `channels` each: PyTorch's `reshape(-1, channels, ...)`.
+/// Regroups all samples' channels, in order, into samples of `channels` each, as PyTorch's
+/// `reshape(-1, channels, ...)` does.
 Tensor regroup_channels(const Tensor& x, Index channels);
 
 }  // namespace whorl::nn

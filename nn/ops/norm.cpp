@@ -4,28 +4,28 @@
 namespace whorl::nn {
 namespace {
 
-using namespace kernels::norm;
 using kernels::run;
 
-Tensor normalize(const Tensor& x, const Layout& layout, const NormStep& asked) {
+Tensor normalize(const Tensor& x, const kernels::norm::Layout& layout, const NormStep& asked) {
   const NormStep norm = over_parts(asked, x);
   const Tensor statistics = statistics_of(x, {}, layout, norm.options);
   const Tensor y = x.sibling(x.shape());
-  run(Apply{.layout = layout, .x = x, .statistics = statistics, .weight = norm.weight, .bias = norm.bias, .y = y});
+  run(kernels::norm::Apply{
+      .layout = layout, .x = x, .statistics = statistics, .weight = norm.weight, .bias = norm.bias, .y = y});
   return record(y, {x, norm.weight, norm.bias}, [layout, norm, x, statistics](const Tensor& dy) {
     const Tensor sums = empty_sums(layout, x.device());
-    run(GradientMoments{.layout = layout, .x = x, .statistics = statistics, .dy = dy, .sums = sums});
+    run(kernels::norm::GradientMoments{.layout = layout, .x = x, .statistics = statistics, .dy = dy, .sums = sums});
     pass_to_parameters(sums, layout, norm);
     const Gradient dx(x);
     if (!dx) return;
     const Tensor means = gradient_means(sums, layout, norm);
-    run(ApplyBackward{.layout = layout,
-                      .x = x,
-                      .statistics = statistics,
-                      .weight = norm.weight,
-                      .means = means,
-                      .dy = dy,
-                      .dx = dx.output()});
+    run(kernels::norm::ApplyBackward{.layout = layout,
+                                     .x = x,
+                                     .statistics = statistics,
+                                     .weight = norm.weight,
+                                     .means = means,
+                                     .dy = dy,
+                                     .dx = dx.output()});
   });
 }
 

@@ -1,3 +1,4 @@
+// Batch norm and group norm, as functions and as layers.
 #pragma once
 
 #include <whorl/nn/modules/module.h>
@@ -5,15 +6,15 @@
 namespace whorl::nn {
 
 struct BatchNormOptions {
-  Tensor running_mean;  ///< Optional while training, when they are updated in place.
+  Tensor running_mean;  ///< Both running statistics are optional in training, which updates them in place.
   Tensor running_variance;
-  bool training = true;  ///< Measure the batch, instead of using the running statistics.
+  bool training = true;  ///< Uses the batch's statistics, and not the running ones.
   double momentum = 0.1;
   double epsilon = 1e-5;
-  std::shared_ptr<dist::Communicator> communicator;  ///< Makes it the batch of all ranks.
+  std::shared_ptr<dist::Communicator> communicator;  ///< If set, the statistics cover all of these ranks.
 };
 
-/// A batch norm, as a value.
+/// The arguments of a batch norm, as a `Prologue` takes them.
 struct NormStep {
   Tensor weight;
   Tensor bias;
@@ -30,7 +31,7 @@ class BatchNorm : public Module {
   explicit BatchNorm(Index channels);
   Tensor forward(const Tensor& x) override;
 
-  /// For a fused op to carry out.
+  /// Returns this layer for a `Prologue`, which applies it in place of `forward`.
   NormStep step() const;
 
  private:

@@ -4,7 +4,6 @@
 
 namespace whorl::nn {
 
-using namespace kernels::norm;
 using kernels::run;
 
 void check_batch_norm(const Tensor& x, const NormStep& norm) {
@@ -17,11 +16,13 @@ void check_batch_norm(const Tensor& x, const NormStep& norm) {
   }
 }
 
-Tensor empty_sums(const Layout& layout, Device device) { return Tensor::empty(layout.sums(), device, DType::float64); }
+Tensor empty_sums(const kernels::norm::Layout& layout, Device device) {
+  return Tensor::empty(layout.sums(), device, DType::float64);
+}
 
-Tensor moments_of(const Tensor& x, const Layout& layout) {
+Tensor moments_of(const Tensor& x, const kernels::norm::Layout& layout) {
   Tensor sums = empty_sums(layout, x.device());
-  run(Moments{.layout = layout, .x = x, .sums = sums});
+  run(kernels::norm::Moments{.layout = layout, .x = x, .sums = sums});
   return sums;
 }
 
@@ -30,7 +31,8 @@ NormStep over_parts(NormStep norm, const Tensor& x) {
   return norm;
 }
 
-Tensor statistics_of(const Tensor& x, Tensor sums, const Layout& layout, const BatchNormOptions& options) {
+Tensor statistics_of(const Tensor& x, Tensor sums, const kernels::norm::Layout& layout,
+                     const BatchNormOptions& options) {
   if (!options.training) {
     sums = {};
   } else if (!sums.defined()) {
@@ -38,31 +40,32 @@ Tensor statistics_of(const Tensor& x, Tensor sums, const Layout& layout, const B
   }
   if (options.training && options.communicator) options.communicator->sum(sums);
   Tensor statistics = x.wide_sibling(layout.pairs());
-  run(Statistics{.layout = layout,
-                 .epsilon = options.epsilon,
-                 .momentum = is_recomputing() ? 0 : options.momentum,
-                 .sums = sums,
-                 .running_mean = options.running_mean,
-                 .running_variance = options.running_variance,
-                 .statistics = statistics});
+  run(kernels::norm::Statistics{.layout = layout,
+                                .epsilon = options.epsilon,
+                                .momentum = is_recomputing() ? 0 : options.momentum,
+                                .sums = sums,
+                                .running_mean = options.running_mean,
+                                .running_variance = options.running_variance,
+                                .statistics = statistics});
   return statistics;
 }
 
-void pass_to_parameters(const Tensor& sums, const Layout& layout, const NormStep& norm) {
+void pass_to_parameters(const Tensor& sums, const kernels::norm::Layout& layout, const NormStep& norm) {
   for (const Index row : {0, 1}) {
     const Gradient gradient(row == 0 ? norm.bias : norm.weight);
-    if (gradient) run(ParameterGradient{.layout = layout, .row = row, .sums = sums, .gradient = gradient.output()});
+    if (gradient)
+      run(kernels::norm::ParameterGradient{.layout = layout, .row = row, .sums = sums, .gradient = gradient.output()});
   }
 }
 
-Tensor gradient_means(const Tensor& sums, const Layout& layout, const NormStep& norm) {
+Tensor gradient_means(const Tensor& sums, const kernels::norm::Layout& layout, const NormStep& norm) {
   Tensor means = norm.weight.sibling(layout.pairs());
   if (!norm.options.training) {
     zero(means);  // running statistics do not depend on x
     return means;
   }
   if (norm.options.communicator) norm.options.communicator->sum(sums);
-  run(GradientMeans{.layout = layout, .sums = sums, .weight = norm.weight, .means = means});
+  run(kernels::norm::GradientMeans{.layout = layout, .sums = sums, .weight = norm.weight, .means = means});
   return means;
 }
 

@@ -1,6 +1,7 @@
-// The steps of a norm that lie between its passes over the field, shared with the fused ops.
+// The parts of a norm's forward and backward passes that the plain and the fused ops share.
 #pragma once
 
+#include <whorl/dist/collectives/communicator.h>
 #include <whorl/kernels/norm/op.h>
 #include <whorl/nn/ops/norm.h>
 
@@ -10,23 +11,26 @@ inline kernels::norm::Layout batch_layout(Index channels) {
   return {.sets = 1, .channels = channels, .groups = channels};
 }
 
+/// Refuses weights or running statistics that do not suit x.
 void check_batch_norm(const Tensor& x, const NormStep& norm);
 
 Tensor empty_sums(const kernels::norm::Layout& layout, Device device);
 
+/// Returns this rank's sums of x, from which the mean and the variance follow.
 Tensor moments_of(const Tensor& x, const kernels::norm::Layout& layout);
 
-/// A norm of a field that ranks share measures at least all its parts.
+/// Returns the norm with a communicator if x is split between ranks, so that the statistics cover all parts of x.
 NormStep over_parts(NormStep norm, const Tensor& x);
 
-/// `sums` are the moments of x, if they are known.
+/// Returns the statistics to normalise x with, and updates the running ones. `sums` may hold `moments_of(x)` already.
 Tensor statistics_of(const Tensor& x, Tensor sums, const kernels::norm::Layout& layout,
                      const BatchNormOptions& options);
 
-/// From this rank's gradient moments: like every parameter's gradient, they are added over the ranks later.
+/// Writes the gradients of the norm's weight and bias from this rank's sums. Like every parameter's gradient, they are
+/// summed over the ranks later.
 void pass_to_parameters(const Tensor& sums, const kernels::norm::Layout& layout, const NormStep& norm);
 
-/// Adds the sums over the ranks.
+/// Returns the means that the gradient of x needs. Sums `sums` over the ranks in place.
 Tensor gradient_means(const Tensor& sums, const kernels::norm::Layout& layout, const NormStep& norm);
 
 }  // namespace whorl::nn

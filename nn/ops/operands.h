@@ -1,4 +1,4 @@
-// What the ops share: checking operands, and passing a gradient on.
+// Helpers for writing ops: checking operands, and accumulating a gradient.
 #pragma once
 
 #include <whorl/core/autograd.h>
@@ -10,11 +10,13 @@
 
 namespace whorl::nn {
 
-/// Refuses operands on different devices: nothing is ever moved silently. Of two types, one may be bfloat16.
+/// Refuses operands on different devices: nothing is ever moved silently. Their types must match too, except that
+/// bfloat16 may meet float32.
 void require_together(std::string_view op, const Tensor& a, const Tensor& b);
-/// Refuses any difference in type, too.
+/// Refuses operands that differ in device or type.
 void require_alike(std::string_view op, const Tensor& a, const Tensor& b);
 
+/// Refuses operands that differ in device, type or shape.
 void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b);
 
 /// Refuses `values` unless it holds one number for each channel of x.

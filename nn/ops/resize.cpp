@@ -17,12 +17,12 @@ Tensor move_edges(const Tensor& x, const kernels::pad::Edges& edges, const Exten
   if (edges.before == Extent{} && size == extent_of(x)) return x;
   if (x.partition()) {
     const int axis = x.partition()->axis;
-    const split::Reading reading(x, size[axis],
-                                 [&](Range rows) { return Range{rows.first - edges.before[axis], rows.count}; });
+    const split::HaloExchange exchange(x, size[axis],
+                                       [&](Range rows) { return Range{rows.first - edges.before[axis], rows.count}; });
     kernels::pad::Edges others = edges;
     others.before[axis] = 0;
-    const Shape mine = dist::with_rows(x.shape().with_space(size), axis, reading.result_rows().count);
-    return reading.place(move_edges(reading.fetch(edges.boundaries[axis]), others, mine.space()));
+    const Shape mine = dist::with_rows(x.shape().with_space(size), axis, exchange.result_rows().count);
+    return exchange.place(move_edges(exchange.fetch(edges.boundaries[axis]), others, mine.space()));
   }
   const Tensor y = x.sibling(x.shape().with_space(size));
   run(kernels::pad::Forward{.edges = edges, .x = x, .y = y});
@@ -41,9 +41,9 @@ Shape pooled(std::string_view op, const Shape& x, const Extent& window) {
 Tensor pool_parts(const Tensor& x, const Extent& window, Tensor (*pool)(const Tensor&, const Extent&)) {
   require_positive("pool", "window", window);
   const Index length = window[x.partition()->axis];
-  const split::Reading reading(x, x.partition()->rows / length,
-                               [&](Range rows) { return Range{rows.first * length, rows.count * length}; });
-  return reading.place(pool(reading.fetch(), window));
+  const split::HaloExchange exchange(x, x.partition()->rows / length,
+                                     [&](Range rows) { return Range{rows.first * length, rows.count * length}; });
+  return exchange.place(pool(exchange.fetch(), window));
 }
 
 Tensor upsample(const Tensor& x, const Extent& factor, kernels::upsample::Method method,
@@ -51,10 +51,10 @@ Tensor upsample(const Tensor& x, const Extent& factor, kernels::upsample::Method
   require_positive("upsample", "factor", factor);
   if (x.partition()) {
     const Index times = factor[x.partition()->axis];
-    const split::Reading reading(x, x.partition()->rows * times,
-                                 [&](Range rows) { return split::rows_to_upsample(x, method, times, rows); });
-    return reading.place(
-        upsample(reading.fetch(), factor, method, split::cutout_of(x, times, reading.rows(), reading.result_rows())));
+    const split::HaloExchange exchange(x, x.partition()->rows * times,
+                                       [&](Range rows) { return split::rows_to_upsample(x, method, times, rows); });
+    return exchange.place(upsample(exchange.fetch(), factor, method,
+                                   split::cutout_of(x, times, exchange.rows(), exchange.result_rows())));
   }
   const Tensor y = x.sibling(x.shape().with_space(each_axis([&](int axis) {
     return axis == cutout.axis ? cutout.held_outputs.count : x.shape().space()[axis] * factor[axis];

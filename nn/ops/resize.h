@@ -6,19 +6,20 @@
 
 namespace whorl::nn {
 
-/// Cells added before and after each axis.
+/// The number of cells to add at the start and at the end of each axis.
 struct Padding {
   Extent before{};
   Extent after{};
 };
 
-/// Of the whole field, where x may be one rank's part. Sizes and origins in all ops are those of whole fields.
+/// Returns the size of the whole field, even if x is one rank's part of it. All ops take sizes and origins in terms of
+/// the whole field.
 Extent extent_of(const Tensor& x);
 
 Tensor pad(const Tensor& x, const Padding& padding, const Boundaries& boundaries = {});
 Tensor crop(const Tensor& x, const Extent& origin, const Extent& size);
 
-/// Over windows that do not overlap. Cells past the last whole window are left out.
+/// These pool over windows that do not overlap. Cells past the last whole window are left out.
 Tensor max_pool(const Tensor& x, const Extent& window);
 Tensor average_pool(const Tensor& x, const Extent& window);
 

@@ -16,23 +16,23 @@ FetchOnce::FetchOnce(Tensor x) : outer_(std::exchange(innermost, this)), x_(std:
 
 FetchOnce::~FetchOnce() { innermost = outer_; }
 
-Reading::Reading(Tensor x, Index result_rows, const std::function<Range(Range)>& reads)
+HaloExchange::HaloExchange(Tensor x, Index result_rows, const std::function<Range(Range)>& reads)
     : x_(std::move(x)), result_(x_.partition()->with_rows(result_rows)) {
   for (int rank = 0; rank < result_->ranks->shard().count; ++rank) wanted_.push_back(reads(result_->part_of(rank)));
 }
 
-Index Reading::repeated_rows() const {
+Index HaloExchange::repeated_rows() const {
   const int rank = result_->ranks->shard().index;
   return rank > 0 ? std::clamp<Index>(wanted_[rank - 1].end() - rows().first, 0, rows().count) : 0;
 }
 
-Index Reading::all_rows() const {
+Index HaloExchange::all_rows() const {
   Index count = 0;
   for (const Range& range : wanted_) count += range.count;
   return count;
 }
 
-Tensor Reading::fetch(Boundary boundary) const {
+Tensor HaloExchange::fetch(Boundary boundary) const {
   const dist::Halo halo(*x_.partition(), wanted_, boundary);
   Tensor own = x_.with_partition(nullptr);
   if (halo.changes_nothing()) return own;

@@ -1,5 +1,6 @@
-// Ops on a field that ranks share. Each rank fetches the rows that its part of the result reads, and runs the ordinary
-// op on them. Backward sends those rows' gradients home.
+// Ops on a field that is split between ranks along one axis (domain decomposition). A row is one index along that axis.
+// Each rank fetches the rows that its part of the result reads, halo included, and runs the ordinary op on them.
+// The backward pass returns the halo's gradients to the ranks that own those rows.
 #pragma once
 
 #include <whorl/dist/parallel/halo.h>
@@ -8,21 +9,25 @@
 
 namespace whorl::nn::split {
 
-class Reading {
+/// The halo exchange for one op: which rows of its input each rank needs.
+class HaloExchange {
  public:
-  /// `reads` gives the rows of x that some rows of the result read.
-  Reading(Tensor x, Index result_rows, const std::function<Range(Range)>& reads);
+  /// `reads` maps a range of the result's rows to the rows of x that they depend on.
+  HaloExchange(Tensor x, Index result_rows, const std::function<Range(Range)>& reads);
 
   int axis() const { return result_->axis; }
+  /// Returns this rank's rows of the result.
   Range result_rows() const { return result_->mine(); }
+  /// Returns the rows of x that this rank needs.
   Range rows() const { return wanted_[result_->ranks->shard().index]; }
-  /// How many of those a rank before this one reads too, and how many all ranks read.
+  /// Returns how many of this rank's `rows` the previous rank needs too.
   Index repeated_rows() const;
+  /// Returns the sum of all ranks' counts of `rows`.
   Index all_rows() const;
 
-  /// The rows, as an ordinary tensor.
+  /// Exchanges halos, and returns this rank's `rows` as a tensor that is not split.
   Tensor fetch(Boundary boundary = Boundary::zero) const;
-  /// An ordinary tensor, as this rank's part of the result.
+  /// Marks y as this rank's part of the split result.
   Tensor place(const Tensor& y) const { return y.with_partition(result_); }
 
  private:
@@ -31,7 +36,7 @@ class Reading {
   std::vector<Range> wanted_;
 };
 
-/// While one lives, ops on this thread that read the same rows of x share one copy of them.
+/// For this scope, the calling thread's ops that need the same rows of x share one halo exchange.
 class FetchOnce {
  public:
   explicit FetchOnce(Tensor x);
@@ -40,7 +45,7 @@ class FetchOnce {
   FetchOnce& operator=(const FetchOnce&) = delete;
 
  private:
-  friend class Reading;
+  friend class HaloExchange;
 
   FetchOnce* outer_;
   Tensor x_;
@@ -49,15 +54,16 @@ class FetchOnce {
   Tensor fetched_;
 };
 
-/// The rows of x that some rows of its up-sampled form read.
+/// Returns the rows of x that the rows `upsampled` of the up-sampled field depend on.
 Range rows_to_upsample(const Tensor& x, kernels::upsample::Method method, Index factor, Range upsampled);
+/// Returns where the fetched and the up-sampled rows lie in their whole fields, as the kernels need to know.
 kernels::upsample::Cutout cutout_of(const Tensor& x, Index factor, Range fetched, Range upsampled);
 
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry);
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry);
-/// For sources that a fused kernel can take.
-Measured convolve(std::vector<Source> sources, const Convolution& convolution);
-/// For a stage that pools whole windows.
-Tensor prepare(const Measured& x, Prologue before);
+/// The sources' prologues must be ones that the fused kernels support.
+TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolution);
+/// The prologue must be a max pooling whose windows cover the field exactly.
+Tensor prepare(const TensorWithStats& x, Prologue prologue);
 
 }  // namespace whorl::nn::split

@@ -1,4 +1,4 @@
-// Convolutions, and what is fused with them, on a field that ranks share.
+// Convolutions, and what is fused with them, on a field that is split between ranks.
 #include <whorl/nn/ops/norm_steps.h>
 #include <whorl/nn/ops/operands.h>
 #include <whorl/nn/ops/split.h>
@@ -9,7 +9,7 @@
 namespace whorl::nn::split {
 namespace {
 
-/// A convolution along the shared axis.
+/// A convolution's geometry along the split axis.
 struct Window {
   Window(const Tensor& x, const Filter& filter, const ConvGeometry& geometry)
       : axis(x.partition()->axis),
@@ -57,35 +57,35 @@ Tensor fold(const Tensor& x, const Window& window, Boundary boundary) {
       .with_partition(result);
 }
 
-/// A norm measures the rows that a rank holds, not those that it fetches. Returns the fetched rows with those sums.
-Measured fetch_measured(const Measured& x, Prologue& before, const Reading& reading) {
-  if (!before.norm) return reading.fetch();
-  before.norm = over_parts(*before.norm, x.values);
-  const bool measures = before.norm->options.training && !x.sums.defined();
-  return {reading.fetch(), measures ? moments_of(x.values, batch_layout(x.values.shape().c)) : x.sums};
+/// Returns the fetched rows, with a norm's sums over the rows that this rank owns, so that no halo counts twice.
+TensorWithStats fetch_with_stats(const TensorWithStats& x, Prologue& prologue, const HaloExchange& exchange) {
+  if (!prologue.norm) return exchange.fetch();
+  prologue.norm = over_parts(*prologue.norm, x.values);
+  const bool measures = prologue.norm->options.training && !x.sums.defined();
+  return {exchange.fetch(), measures ? moments_of(x.values, batch_layout(x.values.shape().c)) : x.sums};
 }
 
 /// The rows that a rank reads for its part of a convolution, and the geometry that it then has on them.
 struct LocalPart {
-  Reading reading;
+  HaloExchange exchange;
   Boundary boundary;
   ConvGeometry geometry;
 
-  Tensor fetch() const { return reading.fetch(boundary); }
+  Tensor fetch() const { return exchange.fetch(boundary); }
 };
 
 LocalPart part_of_conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const Window window(x, filter, geometry);
-  return {.reading = {x, window.outputs(x.partition()->rows), [&](Range outputs) { return window.reads(outputs); }},
+  return {.exchange = {x, window.outputs(x.partition()->rows), [&](Range outputs) { return window.reads(outputs); }},
           .boundary = geometry.boundaries[window.axis],
           .geometry = window.local(geometry, 0, 0)};
 }
 
-/// For a zero boundary along the shared axis.
+/// The boundary along the split axis must be zero.
 LocalPart part_of_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const Window window(x, filter, geometry);
   const Index rows = window.reads({.count = x.partition()->rows}).end() - window.after;
-  const Reading reading(x, rows, [&](Range wanted) {
+  const HaloExchange exchange(x, rows, [&](Range wanted) {
     // From the first input that reaches these rows. A kernel shorter than its stride counts as that long.
     const Index first =
         divide_down(wanted.first + window.before - std::max(window.taps, window.stride), window.stride) + 1;
@@ -95,17 +95,17 @@ LocalPart part_of_transpose(const Tensor& x, const Filter& filter, const ConvGeo
     return Range{.first = std::max<Index>(first, 0),
                  .count = std::min(last + 1, x.partition()->rows) - std::max<Index>(first, 0)};
   });
-  const Range reached = window.reads(reading.rows());
-  const Range mine = reading.result_rows();
-  return {.reading = reading,
+  const Range reached = window.reads(exchange.rows());
+  const Range mine = exchange.result_rows();
+  return {.exchange = exchange,
           .boundary = Boundary::zero,
           .geometry = window.local(geometry, mine.first - reached.first, reached.end() - mine.end())};
 }
 
 /// Fetches rows from before each source's activation. Activations keep zero, so the padding may be fetched too.
-Measured convolve_activated(std::vector<Source> sources, const Convolution& convolution) {
-  for (auto& [x, before] : sources) {
-    if (before.norm || before.resize != Resize::none) x = nn::prepare(x, std::exchange(before, {}));
+TensorWithStats convolve_activated(std::vector<Source> sources, const Convolution& convolution) {
+  for (auto& [x, prologue] : sources) {
+    if (prologue.norm || prologue.resize != Resize::none) x = nn::prepare(x, std::exchange(prologue, {}));
   }
   require(extent_of(sources.front().x.values) == extent_of(sources.back().x.values),
           "{}: the parts of its input differ in size.", convolution.name());
@@ -117,47 +117,48 @@ Measured convolve_activated(std::vector<Source> sources, const Convolution& conv
   for (Source& source : sources) source.x = part_of(source).fetch();
   Convolution local = convolution;
   local.geometry = first.geometry;
-  const Measured y = nn::convolve(std::move(sources), local);
-  return {first.reading.place(y.values), y.sums};
+  const TensorWithStats y = nn::convolve(std::move(sources), local);
+  return {first.exchange.place(y.values), y.sums};
 }
 
-/// Fetches rows from before the whole stage, for a zero boundary along the shared axis.
-Measured convolve_staged(const Measured& x, Prologue before, Convolution convolution) {
+/// Fetches rows before any of the prologue is applied. The boundary along the split axis must be zero.
+TensorWithStats convolve_staged(const TensorWithStats& x, Prologue prologue, Convolution convolution) {
   const Window window(x.values, convolution.filter, convolution.geometry);
-  const bool upsamples = before.resize != Resize::none;
-  const Index factor = upsamples ? before.factor[window.axis] : 1;
+  const bool upsamples = prologue.resize != Resize::none;
+  const Index factor = upsamples ? prologue.factor[window.axis] : 1;
   const Index rows = x.values.partition()->rows * factor;
 
-  // The padding follows the stage, so it is left to the kernel.
+  // The padding follows the prologue, so it is left to the kernel.
   const auto staged_for = [&](Range outputs) {
     const Range read = window.reads(outputs);
     const Index first = std::max<Index>(read.first, 0);
     return Range{.first = first,
                  .count = (outputs.end() == window.outputs(rows) ? rows : std::min(read.end(), rows)) - first};
   };
-  const Reading reading(x.values, window.outputs(rows), [&](Range outputs) {
-    return rows_to_upsample(x.values, method_of(before.resize), factor, staged_for(outputs));
+  const HaloExchange exchange(x.values, window.outputs(rows), [&](Range outputs) {
+    return rows_to_upsample(x.values, method_of(prologue.resize), factor, staged_for(outputs));
   });
-  const Range read = window.reads(reading.result_rows());
-  const Range staged = staged_for(reading.result_rows());
+  const Range read = window.reads(exchange.result_rows());
+  const Range staged = staged_for(exchange.result_rows());
 
-  Overlap overlap{.axis = window.axis,
-                  .repeated_rows = reading.repeated_rows(),
-                  .readings = static_cast<float>(reading.all_rows()) / static_cast<float>(x.values.partition()->rows)};
-  if (upsamples) overlap.cutout = cutout_of(x.values, factor, reading.rows(), staged);
-  if (!x.values.requires_gradient()) overlap.fetch_again = [reading] { return reading.fetch(); };
-  const Measured fetched = fetch_measured(x, before, reading);
+  HaloOverlap overlap{
+      .axis = window.axis,
+      .repeated_rows = exchange.repeated_rows(),
+      .readings = static_cast<float>(exchange.all_rows()) / static_cast<float>(x.values.partition()->rows)};
+  if (upsamples) overlap.cutout = cutout_of(x.values, factor, exchange.rows(), staged);
+  if (!x.values.requires_gradient()) overlap.fetch_again = [exchange] { return exchange.fetch(); };
+  const TensorWithStats fetched = fetch_with_stats(x, prologue, exchange);
   convolution.geometry =
       window.local(convolution.geometry, staged.first - read.first, std::max<Index>(read.end() - rows, 0));
-  const Measured y = nn::convolve({OpenStage(fetched, before, overlap)}, convolution);
-  return {reading.place(y.values), y.sums};
+  const TensorWithStats y = nn::convolve({FusedPrologue(fetched, prologue, overlap)}, convolution);
+  return {exchange.place(y.values), y.sums};
 }
 
 }  // namespace
 
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const LocalPart part = part_of_conv(x, filter, geometry);
-  return part.reading.place(nn::conv(part.fetch(), filter, part.geometry));
+  return part.exchange.place(nn::conv(part.fetch(), filter, part.geometry));
 }
 
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
@@ -166,28 +167,28 @@ Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry&
     return fold(split::conv_transpose(x, filter, window.local(geometry, 0, 0)), window, boundary);
   }
   const LocalPart part = part_of_transpose(x, filter, geometry);
-  return part.reading.place(nn::conv_transpose(part.fetch(), filter, part.geometry));
+  return part.exchange.place(nn::conv_transpose(part.fetch(), filter, part.geometry));
 }
 
-Measured convolve(std::vector<Source> sources, const Convolution& convolution) {
-  const auto& [x, before] = sources[0];
+TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolution) {
+  const auto& [x, prologue] = sources[0];
   const Window window(x.values, convolution.filter, convolution.geometry);
   const bool pads_with_zeros = convolution.geometry.boundaries[window.axis] == Boundary::zero;
   if (convolution.transposed && !pads_with_zeros) return convolve_unfused(sources, convolution);
   // A norm's gradient reaches every row, so some rank must read each, and each rank some.
   const bool reads_every_row = window.taps >= window.stride && window.taps > std::max(window.before, window.after);
-  if (sources.size() == 1 && !convolution.transposed && !before.crop && pads_with_zeros && reads_every_row)
-    return convolve_staged(x, before, convolution);
+  if (sources.size() == 1 && !convolution.transposed && !prologue.crop && pads_with_zeros && reads_every_row)
+    return convolve_staged(x, prologue, convolution);
   return convolve_activated(std::move(sources), convolution);
 }
 
-Tensor prepare(const Measured& x, Prologue before) {
-  const Index window = before.factor[x.values.partition()->axis];
-  const Reading reading(x.values, x.values.partition()->rows / window, [&](Range outputs) {
+Tensor prepare(const TensorWithStats& x, Prologue prologue) {
+  const Index window = prologue.factor[x.values.partition()->axis];
+  const HaloExchange exchange(x.values, x.values.partition()->rows / window, [&](Range outputs) {
     return Range{.first = outputs.first * window, .count = outputs.count * window};
   });
-  const Measured fetched = fetch_measured(x, before, reading);
-  return reading.place(nn::prepare(fetched, before));
+  const TensorWithStats fetched = fetch_with_stats(x, prologue, exchange);
+  return exchange.place(nn::prepare(fetched, prologue));
 }
 
 }  // namespace whorl::nn::split

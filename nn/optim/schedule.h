@@ -1,3 +1,4 @@
+// Learning-rate schedules.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -6,18 +7,18 @@
 
 namespace whorl::nn {
 
-/// How the learning rate changes over a run, as a factor on the optimiser's own.
+/// How the learning rate changes over a run, as a factor on the optimiser's base rate.
 struct Schedule {
   enum class Decay : std::uint8_t {
     constant,
-    cosine,       ///< To zero.
-    exponential,  ///< To a hundredth.
+    cosine,       ///< Falls to zero at the end of the run.
+    exponential,  ///< Falls to a hundredth.
   };
 
   Decay decay = Decay::constant;
-  Index warmup = 0;  ///< The first steps, over which the rate also rises linearly.
+  Index warmup = 0;  ///< The number of steps at the start over which the rate also rises linearly.
 
-  /// For the step that follows `steps_taken`, with `progress` of the run (0 to 1) behind it.
+  /// Returns the factor for the step that follows `steps_taken`, when the fraction `progress` of the run is done.
   double factor(Index steps_taken, double progress) const;
 };
 

@@ -38,7 +38,7 @@ Key shape_key(io::Batch batch) {
   return key;
 }
 
-/// All that a graph has built in.
+/// Returns everything about a batch that a captured graph depends on.
 Key graph_key(io::Batch batch) {
   Key key = shape_key(batch);
   key.insert(key.end(), {batch.global_samples, batch.global_values});
@@ -82,7 +82,7 @@ class CapturedStep::State {
                        static_cast<double>(pool.limit()));
     }
     if (device_.is_cuda()) group_.agree([&] { fill_the_pool(at_stable_addresses(batch)); });
-    shapes_[shape_key(batch)].dry_ran = true;
+    shapes_[shape_key(batch)].had_dry_run = true;
   }
 
   Index captures = 0;
@@ -91,7 +91,7 @@ class CapturedStep::State {
  private:
   struct ShapeEntry {
     io::Batch copies;
-    bool dry_ran = false;
+    bool had_dry_run = false;
   };
 
   struct Entry {
@@ -133,7 +133,7 @@ class CapturedStep::State {
   }
 
   Need need_for(const io::Batch& batch) {
-    if (!shapes_[shape_key(batch)].dry_ran) return Need::dry_run;
+    if (!shapes_[shape_key(batch)].had_dry_run) return Need::dry_run;
     const auto found = entries_.find(graph_key(batch));
     if (found == entries_.end() || !found->second.can_be_captured) return Need::run_eagerly;
     const std::optional<Graph>& graph = found->second.graph;
@@ -152,7 +152,7 @@ class CapturedStep::State {
     return result;
   }
 
-  /// False where memory is so short that each step frees some to get more.
+  /// Dry-runs until the pool stops growing. Returns false if memory is so short that each step frees some to get more.
   bool fill_the_pool(const io::Batch& batch) const {
     const DryRun dry_run;
     // A new block changes which ones fit best, so the pool may grow for a few rounds.

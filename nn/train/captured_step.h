@@ -1,3 +1,4 @@
+// Capturing a training step as a CUDA graph, and replaying it.
 #pragma once
 
 #include <whorl/dist/ranks/group.h>
@@ -8,11 +9,12 @@
 
 namespace whorl::nn {
 
-/// Runs a step as one CUDA graph, sums between ranks included. A new shape of batch is dry-run, which tunes its
-/// kernels, and run as usual; the next is captured; later ones are replayed. All ranks must call it alike.
+/// Runs a step as one CUDA graph, collectives included. The first batch of each shape gets a dry run, which tunes the
+/// kernels, and then runs eagerly. The second is captured, and later ones are replayed. All ranks must make the same
+/// calls.
 ///
 /// A replay repeats the same kernels with the same arguments, so whatever changes from step to step must live on the
-/// device. The step is simply called on the CPU, where ranks share a GPU, under a Profile, and if it waits for
+/// device. The step always runs eagerly on the CPU, where ranks share a GPU, under a `Profile`, and if it waits for
 /// the device or keeps a tensor that it made.
 class CapturedStep {
  public:
@@ -21,12 +23,13 @@ class CapturedStep {
   CapturedStep(Device device, const dist::Group& group, Step step, bool may_capture = true);
   ~CapturedStep();
 
-  /// On a GPU, the result is valid until the next call.
+  /// Takes a step. On a GPU, the result is valid until the next call.
   Tensor operator()(const io::Batch& batch);
 
-  /// Takes a step's memory and chooses its kernels, but changes nothing. If one rank fails, all do.
+  /// Allocates a step's memory and chooses its kernels, but computes nothing. If one rank fails, all do.
   void dry_run(const io::Batch& batch);
 
+  /// These count the graphs captured and the steps replayed so far.
   Index captures() const;
   Index replays() const;
 

@@ -15,8 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view prefix = "checkpoint-";
-constexpr std::string_view extension = ".safetensors";
+constexpr std::string_view checkpoint_prefix = "checkpoint-";
+constexpr std::string_view checkpoint_extension = ".safetensors";
 
 /// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its extra state.
 template <class Visit>
@@ -50,7 +50,7 @@ Precision read_precision(const io::TensorFile& file, Device device) {
   return device.is_cuda() ? Precision::bf16 : Precision::fp32;
 }
 
-/// Of all but itself.
+/// Returns the checksum of everything in the file except the stored checksum.
 std::string checksum_of(const io::TensorFile& file) {
   io::Hash hash;
   for (const auto& [key, text] : file.metadata) {
@@ -66,8 +66,9 @@ std::string checksum_of(const io::TensorFile& file) {
   return fmt::format("{:016x}", hash.value());
 }
 
-/// Nothing if it is damaged. One from a newer Whorl is refused instead, or its progress would be thrown away.
-std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::path& path) {
+/// Returns nothing if the checkpoint is damaged. A checkpoint from a newer Whorl is refused instead, since skipping it
+/// would throw its progress away.
+std::optional<io::TensorFile> parse_if_intact(const std::string& bytes, const fs::path& path) {
   io::TensorFile file;
   try {
     file = io::parse_safetensors(bytes, path);
@@ -76,12 +77,12 @@ std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::pa
   }
   const io::TensorFile as_stored{.metadata = file.metadata};
   stamp_format_version(file);
-  // If it is whole with this Whorl's version put back, the damage is in the version.
+  // If the checksum matches only with this Whorl's version put back, the stored version is what is damaged.
   if (file.metadata["checksum"] == checksum_of(file)) {
     return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
   }
   check_format_version(as_stored, path);
-  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it is optional
+  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it may have none
 }
 
 }  // namespace
@@ -91,9 +92,10 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   if (!fs::is_directory(folder)) return found;
   for (const fs::path& path : fs::directory_iterator(folder)) {
     const std::string stem = path.stem();
-    const bool numbered =
-        stem.size() > prefix.size() && stem.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
-    if (numbered && stem.starts_with(prefix) && path.extension() == extension) found.push_back(path);
+    const bool numbered = stem.size() > checkpoint_prefix.size() &&
+                          stem.find_first_not_of("0123456789", checkpoint_prefix.size()) == std::string::npos;
+    if (numbered && stem.starts_with(checkpoint_prefix) && path.extension() == checkpoint_extension)
+      found.push_back(path);
   }
   std::ranges::sort(found);
   return found;
@@ -105,7 +107,7 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
   group.on_root([&] {
     for (std::vector<fs::path> all = list_checkpoints(folder); !all.empty(); all.pop_back()) {
       bytes = io::read_text(all.back());
-      if (parse_whole(bytes, all.back())) {
+      if (parse_if_intact(bytes, all.back())) {
         latest.path = all.back();
         return;
       }
@@ -139,7 +141,8 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
     file.metadata["seconds"] = fmt::format("{}", position.seconds);
     file.metadata["precision"] = name_of(position.precision);
     file.metadata["checksum"] = checksum_of(file);
-    io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
+    io::write_safetensors(folder / fmt::format("{}{:010}{}", checkpoint_prefix, position.step, checkpoint_extension),
+                          file);
 
     const std::vector<fs::path> all = list_checkpoints(folder);
     for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);

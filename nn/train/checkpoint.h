@@ -11,32 +11,37 @@
 
 namespace whorl::nn {
 
+/// How far a run has got.
 struct RunPosition {
   Index step = 0;
   double epochs = 0;  ///< Passes over the data. Unlike steps, they keep their meaning when the batch changes.
   double seconds = 0;
-  Precision precision = Precision::fp32;  ///< Of the latest step.
+  Precision precision = Precision::fp32;  ///< The precision of the latest step.
 };
 
 struct Checkpoint {
   std::filesystem::path path;
   io::TensorFile contents;
-  std::vector<std::filesystem::path> damaged;  ///< Later ones, which were passed over.
+  std::vector<std::filesystem::path> damaged;  ///< Newer checkpoints that were skipped as damaged.
 };
 
-/// The folder's checkpoints, oldest first.
+/// Returns the folder's checkpoints, oldest first.
 std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
 
-/// The latest that is whole, which only the root needs to see. Refuses a folder in which all are damaged.
+/// Returns the newest intact checkpoint on all ranks, though only the root reads the folder. Refuses a folder whose
+/// checkpoints are all damaged.
 std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& folder, const dist::Group& group);
 
-/// Keeps the last two. Refuses weights that are not finite, so the last good checkpoint survives a divergence.
+/// Writes a checkpoint, and deletes all but the newest two. Refuses weights that are not finite, so that the last good
+/// checkpoint survives a divergence.
 void save_checkpoint(const std::filesystem::path& folder, const Module& model, const Optimizer& optimizer,
                      RunPosition position, const std::map<std::string, std::string>& metadata,
                      const dist::Group& group);
 
+/// Restores the weights, the optimiser's state and the tuner's choices.
 RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group);
 
+/// Throws the error that says that training has diverged, and what to do.
 [[noreturn]] void fail_diverged(Index step);
 
 }  // namespace whorl::nn

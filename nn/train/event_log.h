@@ -1,3 +1,4 @@
+// Writing scalars to an event file, which TensorBoard reads.
 #pragma once
 
 #include <whorl/core/shape.h>
@@ -8,10 +9,10 @@
 
 namespace whorl::nn {
 
-/// A run's numbers as TensorBoard reads them: `tensorboard --logdir RUN`.
 class EventLog {
  public:
-  /// Drops the events after `steps_taken`, whose steps are about to be taken again.
+  /// Opens the folder's event file for appending. Drops the events after `steps_taken`, whose steps are about to be
+  /// taken again.
   EventLog(const std::filesystem::path& folder, Index steps_taken);
 
   void log(std::string_view tag, Index step, double value);

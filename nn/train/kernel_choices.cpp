@@ -23,7 +23,7 @@ std::string to_text(const Tuner::Choices& choices) {
   return text;
 }
 
-/// Choices only save time and rounding, so those in an unknown format count as none.
+/// Returns no choices for an unknown format, since choices affect only speed and rounding.
 Tuner::Choices from_text(const std::string& text) {
   Tuner::Choices choices;
   std::istringstream lines(text);
@@ -33,7 +33,7 @@ Tuner::Choices from_text(const std::string& text) {
   return choices;
 }
 
-/// Empty if the user has no home.
+/// Returns an empty path if the user has no home folder.
 fs::path cache_file() {
   const char* caches = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");

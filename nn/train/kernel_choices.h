@@ -8,14 +8,14 @@
 
 namespace whorl::nn {
 
-/// Those that this process has used, as text.
+/// Returns the variants that this process has used, as text.
 std::string kernel_choices();
 
-/// They hold from now on, whatever is cached or would be timed.
+/// Forces the choices in this text from now on, whatever is cached or would be timed.
 void pin_kernel_choices(const std::string& text);
 
-/// Runs `dry-run` on all ranks. Where ranks chose differently for a call, the lowest one's choice holds, so that the
-/// root's checkpoints speak for all.
-void tune_together(const dist::Group& group, Device device, const std::function<void()>& dry_run);
+/// Dry-runs `work` on all ranks, which tunes its kernels. Where ranks choose differently, all take the lowest rank's
+/// choice, so that the choices in the root's checkpoints hold for every rank.
+void tune_together(const dist::Group& group, Device device, const std::function<void()>& work);
 
 }  // namespace whorl::nn

@@ -1,3 +1,4 @@
+// Writing a run's metrics.jsonl, and the same numbers for TensorBoard.
 #pragma once
 
 #include <whorl/nn/train/event_log.h>
@@ -8,18 +9,18 @@
 
 namespace whorl::nn {
 
-/// A run's metrics.jsonl, and the same for TensorBoard.
 class MetricsLog {
  public:
-  /// Drops the lines after `steps_taken`, whose steps are about to be taken again.
+  /// Opens the folder's logs for appending. Drops the lines after `steps_taken`, whose steps are about to be taken
+  /// again.
   MetricsLog(const std::filesystem::path& folder, Index steps_taken);
 
   void log_step(const Progress& progress, const std::string& checksum);
   void log_validation(const Progress& progress, double loss);
 
-  /// The last step whose validation was kept, or -1.
+  /// Returns the last step that had a validation line when the log was opened, or -1.
   Index validated_step() const { return validated_step_; }
-  /// So that no checkpoint outlasts the lines before it.
+  /// Call this before saving a checkpoint, so that a crash cannot keep the checkpoint and lose the lines before it.
   void flush_to_disk() const;
 
  private:

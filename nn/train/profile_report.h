@@ -1,3 +1,4 @@
+// Writing the profile of a run's steps to its folder.
 #pragma once
 
 #include <whorl/core/profile.h>
@@ -7,9 +8,8 @@
 
 namespace whorl::nn {
 
-/// Has the root write all ranks' entries into the folder: as tables in profile.txt, and as a Chrome trace in
-/// profile.trace.json.
-/// Returns the tables there.
+/// Gathers all ranks' entries on the root, which writes them as tables to profile.txt and as a Chrome trace to
+/// profile.trace.json. Returns the tables on the root, and an empty text on other ranks.
 std::string write_profile(const std::filesystem::path& folder, const std::vector<Profile::Entry>& mine,
                           const dist::Group& group);
 

@@ -1,3 +1,4 @@
+// The tables of profile.txt.
 #pragma once
 
 #include <whorl/core/profile.h>
@@ -7,7 +8,8 @@
 
 namespace whorl::nn {
 
-/// Time in a mean step, by activity, layer and op. The first step takes memory, and counts only if it is the only one.
+/// Breaks the mean step's time down by activity, layer and op. The first step also allocates memory, so it counts only
+/// if there is no other.
 class ProfileTables {
  public:
   void add_rank(const std::vector<Profile::Entry>& entries);

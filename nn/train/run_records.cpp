@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Under a name that is no checkpoint's.
+/// Renames a checkpoint so that `list_checkpoints` no longer finds it.
 void set_aside(const fs::path& path, const char* suffix) { fs::rename(path, fs::path(path) += suffix); }
 
 }  // namespace
@@ -42,7 +42,7 @@ bool RunRecords::open(Index step) {
   return group_.broadcast(metrics_ && metrics_->validated_step() == step);
 }
 
-// It is kept in that file and not in the checkpoints, since the best model may be newer than the latest of them.
+// The best loss is stored with the best model, since that may be newer than the latest checkpoint.
 std::optional<double> RunRecords::stored_best_loss() const {
   try {
     std::map<std::string, std::string> metadata = io::read_safetensors(best_path()).metadata;

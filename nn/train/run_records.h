@@ -1,3 +1,4 @@
+// The files that `fit` keeps in its folder: checkpoints, metrics and the best model.
 #pragma once
 
 #include <whorl/nn/train/checkpoint.h>
@@ -5,23 +6,23 @@
 
 namespace whorl::nn {
 
-/// What `fit` keeps in its folder, if it has one: checkpoints, metrics and the best model. All ranks call it alike, and
-/// only the root touches a file.
+/// All ranks must make the same calls, and only the root touches a file. Without a folder, nothing is read or written.
 class RunRecords {
  public:
   RunRecords(Module& model, Optimizer& optimizer, const dist::Group& group, const FitOptions& options)
       : model_(model), optimizer_(optimizer), group_(group), options_(options) {}
 
-  /// Loads the latest checkpoint that is whole, if there is one. Changes no file.
+  /// Loads the latest checkpoint that is intact, if there is one. Changes no file.
   RunPosition resume();
-  /// Clears away what is about to be done again. Returns whether this step's validation is on record.
+  /// Opens the logs, and drops what they hold after `step`. Returns whether the validation at `step` is already logged.
   bool open(Index step);
 
   /// The checksum may be empty.
   void log_step(const Progress& progress, const std::string& checksum);
+  /// Also saves the model as the best one, if this loss is the lowest so far.
   void log_validation(const Progress& progress, double loss);
   void save(RunPosition position);
-  /// Goes back to the checkpoint before the latest, whose weights have proved useless.
+  /// Goes back to the checkpoint before the latest, because the latest one's weights have diverged.
   void discard_latest();
 
  private:

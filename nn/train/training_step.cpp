@@ -44,7 +44,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
           device_of(optimizer), group, [this](const io::Batch& batch) { return enqueue(batch); }, options_.capture) {
   require(options_.micro_batch >= 0, "{} cannot be negative.", "micro-batch"_option);
   const Device device = device_of(optimizer);
-  // First, since the optimiser holds an earlier step's communicator, and its memory, until it has this one.
+  // This comes first, since the optimiser holds an earlier step's communicator and its memory until it gets a new one.
   if (options_.shard_optimizer) optimizer.shard(dist::Communicator::create(group, device));
   if (options_.global_statistics) statistics_ = dist::Communicator::create(group, device, {options_.reduce.algorithm});
   if (sharing_.part.count > 1) halos_ = dist::Communicator::create(group.split(sharing_.shard.index), device);
@@ -77,14 +77,14 @@ std::shared_ptr<const Partition> TrainingStep::partition_of(const io::Batch& bat
   return Partition{.ranks = halos_, .axis = axis}.with_rows(batch.whole[axis]);
 }
 
-// As many on every rank, since the norms sum over all ranks in each.
+// Every rank takes the same number of passes, since batch norm sums over all ranks in each pass.
 int TrainingStep::passes_for(const io::Batch& batch) const {
   if (options_.micro_batch == 0) return 1;
   const Index most_samples = divide_up(batch.global_samples, sharing_.shard.count);
   return static_cast<int>(std::max<Index>(1, divide_up(most_samples, options_.micro_batch)));
 }
 
-Index TrainingStep::pieces_of(const io::Batch& batch) const {
+Index TrainingStep::micro_batches_of(const io::Batch& batch) const {
   // The parts of one sample are not independent of each other.
   if (sharing_.part.count > 1) return 1;
   return std::min(batch.global_samples, Index{passes_for(batch)} * sharing_.shard.count);
@@ -109,7 +109,7 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
 
 Tensor TrainingStep::enqueue(const io::Batch& batch) {
   model_.set_training(true);
-  optimizer_.on_step_begin(batch.global_samples, pieces_of(batch));
+  optimizer_.on_step_begin(batch.global_samples, micro_batches_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
     optimizer_.on_micro_batch(some.input.shape().n);
     std::optional<InLayer> in_layer(std::in_place, "loss");

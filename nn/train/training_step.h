@@ -1,3 +1,4 @@
+// One step of training on all ranks, for a loop of your own or for `fit`.
 #pragma once
 
 #include <whorl/dist/parallel/reducer.h>
@@ -11,7 +12,7 @@
 
 namespace whorl::nn {
 
-/// Gives this rank's share of the global batch's loss.
+/// Returns this rank's share of the global batch's loss.
 using LossFunction = std::function<Tensor(Module& model, const io::Batch& batch)>;
 
 namespace detail {
@@ -23,27 +24,30 @@ struct DefaultLoss {
 struct StepOptions {
   LossFunction loss = detail::DefaultLoss();
   dist::SumOptions reduce;
-  Index micro_batch = 0;  ///< The most samples that a rank takes in one pass; 0 for all. Batch norm measures each pass.
-  int split_domain = 1;   ///< So many neighbouring ranks share each sample. See `Sharing`.
-  bool recompute = false;
-  bool shard_optimizer = false;
-  bool global_statistics = true;  ///< Batch norm measures all ranks' samples together.
-  bool capture = true;  ///< As a CUDA graph. Turn it off for a loss that depends on the host, as on a step count.
-  /// On a GPU, the loss gets a masked batch's `global_values` as `Batch::count` instead, so that one graph serves all
-  /// counts. Turn it on for a loss that leaves the division to `mse`, `huber` or `FlowLoss`. The default loss needs
-  /// none.
+  /// The most samples that a rank takes in one pass, or 0 for all. Gradients accumulate over the passes, but batch
+  /// norm takes its statistics in each.
+  Index micro_batch = 0;
+  int split_domain = 1;           ///< Splits each sample in space between so many neighbouring ranks. See `Sharing`.
+  bool recompute = false;         ///< Turns on activation checkpointing.
+  bool shard_optimizer = false;   ///< Splits the optimiser's state between the ranks.
+  bool global_statistics = true;  ///< Batch norm takes its statistics over all ranks.
+  /// Runs the step as a CUDA graph. Turn it off for a loss that reads changing values on the host, such as a counter.
+  bool capture = true;
+  /// On a GPU, moves a masked batch's `global_values` to `Batch::count`, so that one graph serves all masks. Turn it on
+  /// for a loss that leaves the division to `mse`, `huber` or `FlowLoss`. It is always on for the default loss.
   bool count_on_device = false;
 };
 
-/// What a rank's loader must read, where `split_domain` ranks share each sample.
+/// What this rank's loader must read when each sample is split between `split_domain` ranks.
 struct Sharing {
   Sharing(const dist::Group& group, int split_domain);
 
-  Shard shard;  ///< Of the samples.
-  Shard part;   ///< Of each of them.
+  Shard shard;  ///< Which of a batch's samples this rank works on.
+  Shard part;   ///< Which part of each of those samples it holds.
 };
 
-/// Forward, backward, the sum over ranks and the update. On a GPU it only enqueues work.
+/// Runs the forward and backward passes, sums the gradients over the ranks, and updates the weights. On a GPU it only
+/// enqueues work.
 class TrainingStep {
  public:
   TrainingStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options = {});
@@ -54,9 +58,10 @@ class TrainingStep {
   /// Returns this rank's share of the loss, which is valid until the next step.
   Tensor operator()(const io::Batch& batch) { return captured_(with_count_on_device(batch)); }
 
-  /// The same share, without learning and with the running statistics.
+  /// Returns this rank's share of the loss without learning. Batch norm uses its running statistics.
   Tensor evaluate(const io::Batch& batch);
 
+  // These are as in `CapturedStep`.
   void dry_run(const io::Batch& batch) { captured_.dry_run(with_count_on_device(batch)); }
   Index captures() const { return captured_.captures(); }
   Index replays() const { return captured_.replays(); }
@@ -65,9 +70,9 @@ class TrainingStep {
   io::Batch with_count_on_device(io::Batch batch) const;
   Tensor enqueue(const io::Batch& batch);
   int passes_for(const io::Batch& batch) const;
-  /// The passes of all ranks that have samples of their own.
-  Index pieces_of(const io::Batch& batch) const;
-  /// Adds up what `work` returns for each micro-batch. It is told which is the last.
+  /// Returns the number of micro-batches, on all ranks together, that have samples of their own.
+  Index micro_batches_of(const io::Batch& batch) const;
+  /// Adds up what `work` returns for each micro-batch. Its second argument is true for the last.
   Tensor in_passes(const io::Batch& batch, const std::function<Tensor(const io::Batch&, bool)>& work) const;
   std::shared_ptr<const Partition> partition_of(const io::Batch& batch) const;
   Module& model_;

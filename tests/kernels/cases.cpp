@@ -219,7 +219,7 @@ void add_fused(Cases& cases, const Shape& x) {
     return finish(in[0], {}, {.residual = in[1], .activation = {Activation::Kind::tanh}}).values;
   });
   add(cases, "finish, then a norm", {x, c, c, c}, [](const Tensors& in) {
-    const Measured y = finish(in[0], in[1], {.activation = Activation::leaky(0.5F), .measure = true});
+    const TensorWithStats y = finish(in[0], in[1], {.activation = Activation::leaky(0.5F), .measure = true});
     return nn::add(y.values, prepare(y, {.norm = norm_of(in, 2)}));
   });
 }

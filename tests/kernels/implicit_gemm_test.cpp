@@ -226,7 +226,7 @@ TEST(Bricks, ScratchForWideLayersDoesNotGrowWithTheThreads) {
 TEST(Bricks, ANormAfterAConvolutionSurvivesALargeMean) {
   const Twins x({1, 1, 40, 50, 3});
   const Tensor one = Tensor::from_values({.c = 3}, std::vector<float>{1, 1, 1});
-  const nn::Measured y = nn::finish(x.single, nn::scale(one, 1000), {.measure = true});
+  const nn::TensorWithStats y = nn::finish(x.single, nn::scale(one, 1000), {.measure = true});
   const std::vector<float> fused = nn::prepare(y, {.norm = nn::NormStep{one, one}}).values();
   const std::vector<float> centred = nn::batch_norm(x.single, one, one).values();
   EXPECT_THAT(fused, testing::Pointwise(testing::FloatNear(3e-4F), centred));

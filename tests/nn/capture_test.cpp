@@ -29,7 +29,7 @@ struct Trainer {
                 .crop = Extent{1, 6, 8},
                 .shard = Sharing(world(), options.split_domain).shard,
                 .part = Sharing(world(), options.split_domain).part,
-                .input_type = field_type(precision)}) {}
+                .input_type = field_type(precision, device)}) {}
 
   io::Dataset samples() const {
     test::write_pattern_samples(folder / "data.h5", {3, 8, 8});

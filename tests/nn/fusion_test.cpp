@@ -1,4 +1,4 @@
-// Layers that put work off until the next convolution, against the separate ops.
+// Layers that defer work to the next convolution's prologue give what the separate ops do.
 #include <whorl/kernels/tuning/trace.h>
 #include <whorl/nn/ops/fusion.h>
 #include <whorl/tests/support/expectations.h>

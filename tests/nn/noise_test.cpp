@@ -80,7 +80,7 @@ void expect_the_truth(const Measurement& found, Index samples) {
 }
 
 // Seven samples fall unevenly on ranks and passes, and two leave some with none. One rank has only time to go by.
-TEST(GradientNoise, FindsAKnownSignalAndVariance) {
+TEST(VarianceSgd, FindsAKnownSignalAndVariance) {
   for (const Device device : test::rank_devices()) {
     for (const auto& [samples, options] : std::vector<std::pair<Index, StepOptions>>{
              {7, {}}, {7, {.micro_batch = 2, .shard_optimizer = true}}, {2, {.micro_batch = 1}}}) {
@@ -90,7 +90,7 @@ TEST(GradientNoise, FindsAKnownSignalAndVariance) {
   }
 }
 
-TEST(GradientNoise, IsTheSameOverRanksAsOverMicroBatches) {
+TEST(VarianceSgd, EstimatesTheSameOverRanksAsOverMicroBatches) {
   const Measurement alone = measure(Device::cpu(), {}, 12, {.micro_batch = 2});
   const Measurement spread = measure(Device::cpu(), world(), 12, {.micro_batch = 2});
   for (std::size_t i = 0; i < 2; ++i) {

@@ -30,7 +30,7 @@ std::unique_ptr<Module> plain() { return std::make_unique<Sequential>(Conv(2, 5)
 /// Smooth activations, so that rounding tips no value over a kink.
 struct Normed : Module {
   Tensor forward(const Tensor& x) override {
-    Measured y = first.between({}, x, {.activation = {Activation::Kind::tanh}, .measure = true});
+    TensorWithStats y = first.between({}, x, {.activation = {Activation::Kind::tanh}, .measure = true});
     y = recompute([this, y = y.values] {
       return strided.between({.norm = norm.step(), .resize = Resize::upsample_to_corners, .factor = cube(2, 2)}, y)
           .values;

@@ -61,7 +61,7 @@ class SteadyStep : public testing::TestWithParam<Device> {
     Sgd sgd(model->initialize(device, {.precision = precision}), {.lr = 0.05F});
 
     io::LoaderOptions options = loading(recipe.task);
-    options.input_type = field_type(precision);
+    options.input_type = field_type(precision, device);
     FlowLossOptions terms{.gradient_weight = 0.5, .divergence_weight = 0.25, .geometry = io::Geometry::of(data)};
     if (recipe.has_flow_terms) {
       options.metric = io::AxisSet{};

@@ -1,4 +1,4 @@
-// The process, its threads and its GPU belong to the solver.
+// Calls leave the solver's process, threads and GPU as they found them.
 #include <mpi.h>
 #include <whorl/capi/gpu.h>
 #include <whorl/core/backend/host.h>
@@ -62,7 +62,7 @@ TEST_P(Solver, KeepsWithinItsThreadsAndRestoresTheCallers) {
   }
 }
 
-TEST_P(Solver, SpringsNoFloatingPointTrap) {
+TEST_P(Solver, TriggersNoFloatingPointTrap) {
   ASSERT_NO_FATAL_FAILURE(train_and_load("--ratio 16"));
   ASSERT_NO_FATAL_FAILURE(load("fp32", 3));
   const SolverArray fields({.axes = "cyx"}, large);
