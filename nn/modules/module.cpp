@@ -1,4 +1,3 @@
-#include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>

@@ -1,6 +1,7 @@
 // Module, the base class of layers and models, and Sequential.
 #pragma once
 
+#include <whorl/core/autograd.h>
 #include <whorl/nn/modules/parameters.h>
 #include <whorl/nn/modules/precision.h>
 

@@ -17,7 +17,7 @@ kernels::activation::Function function_of(const Activation& activation) {
 }
 
 Tensor Activation::operator()(const Tensor& x) const {
-  if (kind == KernelKind::none) return x;
+  if (kind == Kind::none) return x;
   const kernels::activation::Function function = function_of(*this);
   const Tensor y = x.sibling(x.shape());
   run(kernels::activation::Forward{.function = function, .x = x, .y = y});

@@ -1,5 +1,6 @@
 // Bad calls get a status and a message, and leave the model usable.
 #include <whorl/core/memory/pool.h>
+#include <whorl/io/support/safetensors.h>
 #include <whorl/tests/capi/solver.h>
 
 #include <cmath>
@@ -13,6 +14,9 @@ TEST_P(Solver, RefusesWhatCannotBeLoaded) {
   ASSERT_NO_FATAL_FAILURE(train_and_load("--ratio 4"));
   const std::string weights = text_of("run/model.safetensors");
   write_file(folder / "cut.safetensors", weights.substr(0, weights.size() / 2));
+  io::TensorFile bare = io::read_safetensors(folder / "run/model.safetensors");
+  bare.metadata.clear();
+  io::write_safetensors(folder / "bare.safetensors", bare);
   const auto load_other = [&](const std::string& name, const char* device, const char* precision = nullptr,
                               int threads = 0) {
     whorl_model* other = model;
@@ -25,6 +29,8 @@ TEST_P(Solver, RefusesWhatCannotBeLoaded) {
   EXPECT_TRUE(is_refused(load_other(".", "cpu"), "holds no model.safetensors"));
   EXPECT_TRUE(is_refused(load_other("cut.safetensors", device_name().c_str()), "cut.safetensors"));
   EXPECT_TRUE(is_refused(load_other("flow.h5", "cpu"), "flow.h5"));
+  EXPECT_TRUE(
+      is_refused(load_other("bare.safetensors", "cpu"), "which model. Give the folder that whorl train wrote."));
   for (const char* device : {"", "gpu", "cuda:", "cuda:0x", "cuda:99999999999"})
     EXPECT_TRUE(is_refused(load_other("run", device), "The device must be"));
   EXPECT_TRUE(is_refused(load_other("run", "cuda:99"), "GPU"));
@@ -107,7 +113,8 @@ TEST_P(Solver, SaysWhereAValueIsNotFinite) {
       EXPECT_THAT(future.get(), Each(SolverArray::filler));
     }
     EXPECT_TRUE(is_refused(call(whorl_predict, future, future), "needs an axis t of 2"));
-    EXPECT_TRUE(is_refused(call(whorl_encode, history, future), "has no latent"));
+    EXPECT_TRUE(
+        is_refused(call(whorl_encode, history, future), "task next-step, and has no latent. See whorl_predict."));
   }
 }
 

@@ -10,7 +10,7 @@ using test::Place;
 using testing::FloatNear;
 using testing::Pointwise;
 
-Tensor noise(const Shape& shape, Index shift = 0) {
+Tensor shifted_noise(const Shape& shape, Index shift = 0) {
   const auto value = [&](Place at) {
     return Random(1).normal(shape.offset(at.n, at.z, at.y, (at.x + shift) % shape.w) + at.c);
   };
@@ -42,7 +42,7 @@ TEST(Cae, StartsAsThePodOfItsData) {
 TEST(Cae, GivesASampleTheSameResultInAnyBatch) {
   const Shape shape{3, 1, 9, 17, 2};
   const auto model = made(shape, {});
-  const Tensor batch = noise(shape);
+  const Tensor batch = shifted_noise(shape);
   std::fill_n(batch.data() + shape.offset(1, 0, 0, 0), 40, 1e6F);
   const std::vector<float> alone = model->forward(batch.alias(shape.with_samples(1))).values();
   EXPECT_THAT(model->forward(batch).alias(shape.with_samples(1)).values(), Pointwise(FloatNear(1e-6F), alone));
@@ -52,19 +52,19 @@ TEST(Cae, HasNoEdgeAlongAPeriodicAxis) {
   const Shape shape{1, 1, 12, 32, 2};
   const auto model = made(shape, {.periodic = {false, false, true}});
   const Index stride = model->architecture().stride[2];
-  const Tensor wrapped = pad(model->forward(noise(shape)), {.after = {0, 0, stride}},
+  const Tensor wrapped = pad(model->forward(shifted_noise(shape)), {.after = {0, 0, stride}},
                              {Boundary::zero, Boundary::zero, Boundary::periodic});
-  EXPECT_THAT(model->forward(noise(shape, stride)).values(),
+  EXPECT_THAT(model->forward(shifted_noise(shape, stride)).values(),
               Pointwise(FloatNear(1e-6F), crop(wrapped, {0, 0, stride}, shape.space()).values()));
 }
 
 TEST(Cae, WithALatentSizeHasThatManyValuesAndOneSizeOfField) {
   const Shape shape{2, 1, 37, 50, 3};
   const auto model = made(shape, {.latent_size = 5});
-  EXPECT_EQ(model->encode(noise(shape)).shape(), (Shape{.n = 2, .c = 5}));
-  EXPECT_EQ(model->forward(noise(shape)).shape(), shape);
+  EXPECT_EQ(model->encode(shifted_noise(shape)).shape(), (Shape{.n = 2, .c = 5}));
+  EXPECT_EQ(model->forward(shifted_noise(shape)).shape(), shape);
   EXPECT_DOUBLE_EQ(model->architecture().ratio(shape.space()), 37 * 50 * 3 / 5.0);
-  EXPECT_THAT(test::error_of([&] { model->encode(noise({1, 1, 37, 49, 3})); }),
+  EXPECT_THAT(test::error_of([&] { model->encode(shifted_noise({1, 1, 37, 49, 3})); }),
               testing::HasSubstr("37 x 50, and not 37 x 49"));
 }
 

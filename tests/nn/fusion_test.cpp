@@ -13,7 +13,7 @@ using testing::FloatNear;
 using testing::HasSubstr;
 using testing::Pointwise;
 
-Tensor noise(const Shape& shape) {
+Tensor random_field(const Shape& shape) {
   const Tensor x = Tensor::empty(shape);
   for (Index i = 0; i < x.size(); ++i) x.data()[i] = static_cast<float>(Random(shape.c).normal(i));
   return x;
@@ -24,8 +24,8 @@ std::vector<float> outcome_of(const Architecture& architecture, const Shape& sha
   const auto model = Network::create(architecture);
   const Parameters parameters = model->initialize(Device::cpu());
   model->set_recomputing(recomputing);
-  const Tensor y = (*model)(noise(shape));
-  backward(mse(y, noise(shape)));
+  const Tensor y = (*model)(random_field(shape));
+  backward(mse(y, random_field(shape)));
   std::vector<float> all = y.values();
   std::ranges::copy(parameters.gradients().buffer.values(), std::back_inserter(all));
   return all;
@@ -69,8 +69,8 @@ TEST(Fusion, TheDefaultModelsCopyNoField) {
 }
 
 TEST(Fusion, TwoLayersAsOneGiveTheirSum) {
-  const Tensor x = noise({2, 1, 5, 6, 3});
-  const Tensor z = noise({2, 1, 5, 6, 4});
+  const Tensor x = random_field({2, 1, 5, 6, 3});
+  const Tensor z = random_field({2, 1, 5, 6, 4});
   const auto check = [&](auto first, auto second) {
     first.initialize(Device::cpu());
     second.initialize(Device::cpu(), {.seed = 1});
@@ -85,11 +85,13 @@ TEST(Fusion, TwoLayersAsOneGiveTheirSum) {
 }
 
 TEST(Fusion, RefusesPartsThatDoNotFit) {
-  const Tensor x = noise({1, 1, 4, 4, 3});
+  const Tensor x = random_field({1, 1, 4, 4, 3});
   Conv layer(6, 2);
   layer.initialize(Device::cpu());
-  EXPECT_THAT(test::error_of([&] { layer.joining({x}, {noise({1, 1, 4, 5, 3})}); }), HasSubstr("only in channels"));
-  EXPECT_THAT(test::error_of([&] { layer.joining({x}, {noise({1, 1, 4, 4, 2})}); }), HasSubstr("expected 6 channels"));
+  EXPECT_THAT(test::error_of([&] { layer.joining({x}, {random_field({1, 1, 4, 5, 3})}); }),
+              HasSubstr("only in channels"));
+  EXPECT_THAT(test::error_of([&] { layer.joining({x}, {random_field({1, 1, 4, 4, 2})}); }),
+              HasSubstr("expected 6 channels"));
   EXPECT_THAT(test::error_of([&] { layer.joining({x}, {x, {.slope = 0, .silu = true}}); }), HasSubstr("not both"));
   EXPECT_THAT(test::error_of([&] { layer.plus({x}, Conv(3, 5), {x}); }), HasSubstr("only in their input channels"));
 }

@@ -1,7 +1,8 @@
 #include <whorl/core/memory/pool.h>
-#include <whorl/nn/infer/evaluation.h>
+#include <whorl/nn/infer/assessment.h>
 #include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
+#include <whorl/tests/support/fields.h>
 #include <whorl/tests/support/files.h>
 #include <whorl/whorl.h>
 
@@ -121,6 +122,29 @@ TEST(Errors, AreInPhysicalUnitsAndLeaveConstantFieldsOutOfVrmse) {
   EXPECT_DOUBLE_EQ(both.max_error, 3);
   EXPECT_DOUBLE_EQ(both.vrmse(), std::sqrt(2 / 4.0));
   EXPECT_DOUBLE_EQ(both.psnr(), 10 * std::log10(7 * 7 / 3.25));
+}
+
+TEST(Assessment, MeasuresTheBaselinesThatItIsGiven) {
+  const test::TemporaryFolder folder;
+  const Shape shape{2, 1, 4, 6, 1};
+  const io::Dataset data(
+      test::write_fields(folder / "twos.h5", test::fields_of(shape, [](test::Place) { return 2; }), 2));
+  const io::Task defilter{.kind = io::Task::Kind::defilter, .sigma = 1};
+  const TrainedModel model{.network = Network::create(design_stack({"conv out"}, defilter, 2, shape)),
+                           .channels = data.channels()};
+  model.network->initialize(Device::cpu());
+  const auto fives = [](Index count) {
+    return Baseline{"five", [count](const Shape&, const std::vector<float>&) { return std::vector<float>(count, 5); }};
+  };
+
+  const std::vector<Method> methods =
+      assess_fields(model, data, {fives(24), mean_field("mean", data, {})}, Device::cpu());
+  ASSERT_EQ(methods.size(), 3);
+  EXPECT_EQ(methods[1].name, "five");
+  EXPECT_DOUBLE_EQ(methods[1].leads.at(0).overall.mse(), 9);
+  EXPECT_DOUBLE_EQ(methods[2].leads.at(0).overall.mse(), 0);
+  EXPECT_THAT(error_of([&] { assess_fields(model, data, {fives(23)}, Device::cpu()); }),
+              HasSubstr("'five' gives 23 values"));
 }
 
 TEST(TrainedModel, ComesBackFromItsFileAndRefusesWhatItCannotRead) {
