@@ -21,7 +21,7 @@ constexpr int size_prefix_bytes = 8;
 Extent block_for(const nn::Architecture& architecture, const Extent& field, const std::optional<Extent>& wanted) {
   nn::Tiling tiling{.field = field, .stride = architecture.stride};
   if (wanted) tiling.resize(*wanted);
-  const auto cells = [&] { return tiling.in_field(tiling.own(0)).size; };
+  const auto cells = [&] { return tiling.in_field(tiling.interior(0)).size; };
   while (!wanted && volume(cells()) * architecture.channels > ample_block_values && tiling.halve(2)) {
   }
   return cells();
