@@ -15,10 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view prefix = "checkpoint-";
-constexpr std::string_view extension = ".safetensors";
+constexpr std::string_view checkpoint_prefix = "checkpoint-";
+constexpr std::string_view checkpoint_extension = ".safetensors";
 
-/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its noise.
+/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its extra state.
 template <class Visit>
 void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tensor>& state, const Visit& visit) {
   for (const auto& [kind, buffer] : state) {
@@ -29,8 +29,8 @@ void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tens
       visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
     }
   }
-  if (const GradientNoise* noise = optimizer.noise())
-    visit("optimizer.noise", Variable{.shape = noise->averages().shape(), .value = noise->averages()});
+  for (const auto& [name, tensor] : optimizer.extra_state())
+    visit("optimizer." + name, Variable{.shape = tensor.shape(), .value = tensor});
 }
 
 template <class Number>
@@ -50,7 +50,7 @@ Precision read_precision(const io::TensorFile& file, Device device) {
   return device.is_cuda() ? Precision::bf16 : Precision::fp32;
 }
 
-/// Of all but itself.
+/// Returns the checksum of everything in the file except the stored checksum.
 std::string checksum_of(const io::TensorFile& file) {
   io::Hash hash;
   for (const auto& [key, text] : file.metadata) {
@@ -66,8 +66,9 @@ std::string checksum_of(const io::TensorFile& file) {
   return fmt::format("{:016x}", hash.value());
 }
 
-/// Nothing if it is damaged. One from a newer Whorl is refused instead, or its progress would be thrown away.
-std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::path& path) {
+/// Returns nothing if the checkpoint is damaged. A checkpoint from a newer Whorl is refused instead, since skipping it
+/// would throw its progress away.
+std::optional<io::TensorFile> parse_if_intact(const std::string& bytes, const fs::path& path) {
   io::TensorFile file;
   try {
     file = io::parse_safetensors(bytes, path);
@@ -76,12 +77,12 @@ std::optional<io::TensorFile> parse_whole(const std::string& bytes, const fs::pa
   }
   const io::TensorFile as_stored{.metadata = file.metadata};
   stamp_format_version(file);
-  // If it is whole with this Whorl's version put back, the damage is in the version.
+  // If the checksum matches only with this Whorl's version put back, the stored version is what is damaged.
   if (file.metadata["checksum"] == checksum_of(file)) {
     return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
   }
   check_format_version(as_stored, path);
-  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it is optional
+  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it may have none
 }
 
 }  // namespace
@@ -91,9 +92,10 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   if (!fs::is_directory(folder)) return found;
   for (const fs::path& path : fs::directory_iterator(folder)) {
     const std::string stem = path.stem();
-    const bool numbered =
-        stem.size() > prefix.size() && stem.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
-    if (numbered && stem.starts_with(prefix) && path.extension() == extension) found.push_back(path);
+    const bool numbered = stem.size() > checkpoint_prefix.size() &&
+                          stem.find_first_not_of("0123456789", checkpoint_prefix.size()) == std::string::npos;
+    if (numbered && stem.starts_with(checkpoint_prefix) && path.extension() == checkpoint_extension)
+      found.push_back(path);
   }
   std::ranges::sort(found);
   return found;
@@ -105,16 +107,15 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
   group.on_root([&] {
     for (std::vector<fs::path> all = list_checkpoints(folder); !all.empty(); all.pop_back()) {
       bytes = io::read_text(all.back());
-      if (parse_whole(bytes, all.back())) {
+      if (parse_if_intact(bytes, all.back())) {
         latest.path = all.back();
         return;
       }
       latest.damaged.push_back(all.back());
     }
     require(latest.damaged.empty(),
-            "Every checkpoint in {} is damaged. Start from its model with --init and another --out, or afresh with "
-            "--overwrite.",
-            folder.string());
+            "Every checkpoint in {} is damaged. Start from its model with {} and another {}, or afresh with {}.",
+            folder.string(), "init"_option, "out"_option, "overwrite"_option);
   });
   latest.path = group.broadcast(latest.path.string());
   if (latest.path.empty()) return std::nullopt;
@@ -140,7 +141,8 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
     file.metadata["seconds"] = fmt::format("{}", position.seconds);
     file.metadata["precision"] = name_of(position.precision);
     file.metadata["checksum"] = checksum_of(file);
-    io::write_safetensors(folder / fmt::format("{}{:010}{}", prefix, position.step, extension), file);
+    io::write_safetensors(folder / fmt::format("{}{:010}{}", checkpoint_prefix, position.step, checkpoint_extension),
+                          file);
 
     const std::vector<fs::path> all = list_checkpoints(folder);
     for (Index old = 0; old + 2 < std::ssize(all); ++old) fs::remove(all[old]);
@@ -170,9 +172,9 @@ RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& opt
 
 void fail_diverged(Index step) {
   fail(
-      "Training diverged: the loss or the weights are not finite at step {}. With a lower --lr or --clip, the same "
-      "command goes on from the last checkpoint. If that was already astray, start afresh with --overwrite.",
-      step);
+      "Training diverged: the loss or the weights are not finite at step {}. With a lower {} or {}, the same "
+      "command goes on from the last checkpoint. If that was already astray, start afresh with {}.",
+      step, "lr"_option, "clip"_option, "overwrite"_option);
 }
 
 }  // namespace whorl::nn

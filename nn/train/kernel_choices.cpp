@@ -23,7 +23,7 @@ std::string to_text(const Tuner::Choices& choices) {
   return text;
 }
 
-/// Choices only save time and rounding, so those in an unknown format count as none.
+/// Returns no choices for an unknown format, since choices affect only speed and rounding.
 Tuner::Choices from_text(const std::string& text) {
   Tuner::Choices choices;
   std::istringstream lines(text);
@@ -33,7 +33,7 @@ Tuner::Choices from_text(const std::string& text) {
   return choices;
 }
 
-/// Empty if the user has no home.
+/// Returns an empty path if the user has no home folder.
 fs::path cache_file() {
   const char* caches = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
@@ -66,11 +66,11 @@ std::string kernel_choices() { return to_text(Tuner::instance().choices_in_use()
 
 void pin_kernel_choices(const std::string& text) { Tuner::instance().learn(from_text(text), /*replace=*/true); }
 
-void tune_together(const dist::Group& group, Device device, const std::function<void()>& dry_run) {
+void tune_together(const dist::Group& group, Device device, const std::function<void()>& work) {
   const auto dry_run_on_all = [&] {
     group.agree([&] {
-      const DryRun scope;
-      dry_run();
+      const DryRun dry_run;
+      work();
     });
   };
   Tuner& tuner = Tuner::instance();

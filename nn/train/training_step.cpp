@@ -25,7 +25,7 @@ Tensor samples_of(const Tensor& all, Range samples) {
 
 Sharing::Sharing(const dist::Group& group, int split_domain) {
   require(split_domain > 0 && group.size() % split_domain == 0,
-          "--split-domain {} needs a multiple of {} ranks, and this job has {}.", split_domain, split_domain,
+          "{} {} needs a multiple of {} ranks, and this job has {}.", "split-domain"_option, split_domain, split_domain,
           group.size());
   shard = {.index = group.rank() / split_domain, .count = group.size() / split_domain};
   part = {.index = group.rank() % split_domain, .count = split_domain};
@@ -39,19 +39,16 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
       reducer_(optimizer.parameters().gradients(), group,
                {.sum = options_.reduce,
                 .scatter = options_.shard_optimizer,
-                .before_sum =
-                    [noise = optimizer.noise()](const Tensor& bucket) {
-                      if (noise != nullptr) noise->measure(bucket);
-                    }}),
+                .before_sum = [&optimizer](const Tensor& bucket) { optimizer.on_bucket_ready(bucket); }}),
       captured_(
           device_of(optimizer), group, [this](const io::Batch& batch) { return enqueue(batch); }, options_.capture) {
-  require(options_.micro_batch >= 0, "--micro-batch cannot be negative.");
+  require(options_.micro_batch >= 0, "{} cannot be negative.", "micro-batch"_option);
   const Device device = device_of(optimizer);
-  // First, since the optimiser holds an earlier step's communicator, and its memory, until it has this one.
+  // This comes first, since the optimiser holds an earlier step's communicator and its memory until it gets a new one.
   if (options_.shard_optimizer) optimizer.shard(dist::Communicator::create(group, device));
   if (options_.global_statistics) statistics_ = dist::Communicator::create(group, device, {options_.reduce.algorithm});
   if (sharing_.part.count > 1) halos_ = dist::Communicator::create(group.split(sharing_.shard.index), device);
-  if (optimizer.noise() != nullptr) optimizer.noise()->share(dist::Communicator::create(group, device));
+  optimizer.on_attach(group);
   if (device.is_cuda() && (options_.count_on_device || options_.loss.target<detail::DefaultLoss>() != nullptr))
     count_ = Tensor::empty({}, device);
   model.share_statistics(statistics_);
@@ -59,7 +56,7 @@ TrainingStep::TrainingStep(Module& model, Optimizer& optimizer, const dist::Grou
 }
 
 TrainingStep::~TrainingStep() {
-  if (optimizer_.noise() != nullptr) optimizer_.noise()->share(nullptr);
+  optimizer_.on_detach();
   model_.share_statistics(nullptr);
   model_.set_recomputing(false);
 }
@@ -80,14 +77,14 @@ std::shared_ptr<const Partition> TrainingStep::partition_of(const io::Batch& bat
   return Partition{.ranks = halos_, .axis = axis}.with_rows(batch.whole[axis]);
 }
 
-// As many on every rank, since the norms sum over all ranks in each.
+// Every rank takes the same number of passes, since batch norm sums over all ranks in each pass.
 int TrainingStep::passes_for(const io::Batch& batch) const {
   if (options_.micro_batch == 0) return 1;
   const Index most_samples = divide_up(batch.global_samples, sharing_.shard.count);
   return static_cast<int>(std::max<Index>(1, divide_up(most_samples, options_.micro_batch)));
 }
 
-Index TrainingStep::pieces_of(const io::Batch& batch) const {
+Index TrainingStep::micro_batches_of(const io::Batch& batch) const {
   // The parts of one sample are not independent of each other.
   if (sharing_.part.count > 1) return 1;
   return std::min(batch.global_samples, Index{passes_for(batch)} * sharing_.shard.count);
@@ -112,11 +109,10 @@ Tensor TrainingStep::in_passes(const io::Batch& batch,
 
 Tensor TrainingStep::enqueue(const io::Batch& batch) {
   model_.set_training(true);
-  GradientNoise* const noise = optimizer_.noise();
-  if (noise != nullptr) noise->begin_step(batch.global_samples, pieces_of(batch));
+  optimizer_.on_step_begin(batch.global_samples, micro_batches_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
-    if (noise != nullptr) noise->begin_piece(some.input.shape().n);
-    std::optional<LayerScope> in_layer(std::in_place, "loss");
+    optimizer_.on_micro_batch(some.input.shape().n);
+    std::optional<InLayer> in_layer(std::in_place, "loss");
     Tensor loss = options_.loss(model_, some);
     in_layer.reset();
     reducer_.hold(!last);
