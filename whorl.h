@@ -1,4 +1,4 @@
-// All that a custom trainer needs.
+// The one header that a program needs: tensors, layers, training, and what each command of `whorl` does.
 #pragma once
 
 #include <whorl/core/autograd.h>
@@ -31,3 +31,12 @@
 #include <whorl/nn/train/captured_step.h>
 #include <whorl/nn/train/fit.h>
 #include <whorl/nn/train/pause.h>
+#include <whorl/workflows/archive/decode.h>
+#include <whorl/workflows/archive/encode.h>
+#include <whorl/workflows/data/convert.h>
+#include <whorl/workflows/data/inspect.h>
+#include <whorl/workflows/infer/predict.h>
+#include <whorl/workflows/report/evaluate.h>
+#include <whorl/workflows/report/report.h>
+#include <whorl/workflows/search/tune.h>
+#include <whorl/workflows/train/train.h>

@@ -1,4 +1,4 @@
-"""Measures `whorl rl` on the shipped case. Each part prints a table; docs/rl.md has the results.
+"""Measures `whorl rl` on the shipped case. Each part prints a table; docs/benchmarks.md has the results.
 
     python3 bench/closure.py                      # all parts
     python3 bench/closure.py exchange solver

@@ -1,5 +1,5 @@
 ! Applying a trained model to a solver's own arrays, from Fortran 2018. Compile this file with the solver, and link
-! libwhorl. The procedures are those of whorl_c.h, and docs/solvers.md has the rules in full.
+! libwhorl. The procedures are those of whorl_c.h, and docs/reference/c-api.md has the rules in full.
 !
 ! Axes are named as an array is declared: u(nx, ny, nz, 3) has the axes "xyzc".
 module whorl

@@ -1,4 +1,4 @@
-/* Applying a trained model to a solver's own arrays, from C99 or C++. docs/solvers.md has the rules in full.
+/* Applying a trained model to a solver's own arrays, from C99 or C++. docs/reference/c-api.md has the rules in full.
  *
  * Each function that returns an int returns a status. Any thread may call any function: a lock serialises the calls. */
 #ifndef WHORL_C_H

@@ -13,6 +13,9 @@ if(NOT TARGET whorl::whorl) # Whorl's own build has it already
   find_package(whorl 0.1 REQUIRED)
 endif()
 
+add_executable(workflow workflow.cpp)
+target_link_libraries(workflow PRIVATE whorl::whorl)
+
 add_executable(custom_trainer custom_trainer.cpp)
 target_link_libraries(custom_trainer PRIVATE whorl::whorl)
 

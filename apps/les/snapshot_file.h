@@ -1,4 +1,4 @@
-// Writes snapshots to the HDF5 file that docs/les.md describes.
+// Writes snapshots to the HDF5 file that docs/reference/formats.md describes.
 #pragma once
 
 #include <hdf5.h>

@@ -1,4 +1,4 @@
-// The incompressible Navier-Stokes equations in a periodic cube, by the pseudo-spectral method. See docs/les.md.
+// The incompressible Navier-Stokes equations in a periodic cube, by the pseudo-spectral method. See docs/guides/les.md.
 #pragma once
 
 #include <whorl/apps/les/fourier.h>

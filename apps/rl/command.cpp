@@ -17,7 +17,7 @@ void reinforce(const Invocation& invocation) {
           "whorl rl is one process. Start it alone, and put mpirun or srun in --command.");
   settings.resolve();
   const Device device = settings.machine.claim(invocation.world);
-  rl::train(settings, device, clock);
+  rl::train(invocation.context(), settings, device, clock);
 }
 
 }  // namespace whorl::app

@@ -1,5 +1,4 @@
 #include <whorl/apps/rl/environment.h>
-#include <whorl/apps/rl/say.h>
 #include <whorl/core/check.h>
 
 #include <algorithm>
@@ -10,7 +9,6 @@
 namespace whorl::rl {
 
 using workflows::Process;
-using workflows::say;
 
 namespace {
 
@@ -68,8 +66,9 @@ std::optional<EpisodeResult> Environment::poll() {
   const bool is_silent = silence_.seconds() > shared_.settings.timeout;
   if (is_over_) {
     if (is_silent && !is_shutting_down_) {
-      say({}, fmt::format("Warning: the solver {} was still running {} s after its last step, and is ended.", tag_,
-                          shared_.settings.timeout));
+      shared_.context.say(
+          fmt::format("Warning: the solver {} was still running {} s after its last step, and is ended.", tag_,
+                      shared_.settings.timeout));
       request_shutdown();
     }
     return std::nullopt;
@@ -144,7 +143,7 @@ void Environment::take_spectrum() {
 
 void Environment::act(std::span<const float> means) {
   const bool explores = episode().kind == Episode::Kind::training;
-  const double sigma = explores ? shared_.settings.recipe.clipping.sigma : 0;
+  const double sigma = explores ? shared_.settings.ppo.clipping.sigma : 0;
   const Random noise = noise_.fork(steps_++);
   std::vector<float> actions(shared_.settings.mesh.elements);
   std::vector<double> constants(actions.size(), episode().constant);

@@ -4,6 +4,7 @@
 #include <whorl/apps/rl/episode.h>
 #include <whorl/apps/rl/settings.h>
 #include <whorl/io/store/store.h>
+#include <whorl/workflows/support/context.h>
 #include <whorl/workflows/support/process.h>
 #include <whorl/workflows/support/timing.h>
 
@@ -14,6 +15,7 @@ class Environment {
  public:
   /// What all environments of a run share.
   struct Shared {
+    const workflows::Context& context;
     const Settings& settings;
     const Reference& reference;
     io::Store& store;

@@ -1,4 +1,4 @@
-// The metrics.jsonl of `whorl rl`, from which the report is made. docs/formats.md describes its lines.
+// The metrics.jsonl of `whorl rl`, from which the report is made. docs/reference/formats.md describes its lines.
 #pragma once
 
 #include <whorl/apps/rl/episode.h>

@@ -12,8 +12,8 @@
 
 namespace whorl::rl {
 
+using app::json_option;
 using workflows::choice;
-using workflows::json_option;
 using workflows::Limits;
 using workflows::Metadata;
 using workflows::names;
@@ -91,19 +91,19 @@ std::vector<OptionGroup> Settings::recorded() {
             number("episodes", "N", episodes, Limits<Index>{1, 1 << 16}, "In each iteration"),
             number("peers", "N", peers, Limits<Index>{1, 1 << 16},
                    "Episodes that share a start state, and are each other's baseline"),
-            number("epochs", "N", recipe.epochs, Limits<Index>{1, 1000}, "Passes over an iteration's episodes"),
-            number("batch", "STEPS", recipe.batch, Limits<Index>{}, "For each update of the weights; 0 for all"),
-            number("lr", "RATE", recipe.lr, fraction, "Adam's"),
+            number("epochs", "N", ppo.epochs, Limits<Index>{1, 1000}, "Passes over an iteration's episodes"),
+            number("batch", "STEPS", ppo.batch, Limits<Index>{}, "For each update of the weights; 0 for all"),
+            number("lr", "RATE", ppo.lr, fraction, "Adam's"),
             choice("schedule", schedule, {"constant", "cosine"}, "How the rate changes over the iterations"),
-            number("sigma", "S", recipe.clipping.sigma, Limits<double>{1e-4, 1},
+            number("sigma", "S", ppo.clipping.sigma, Limits<double>{1e-4, 1},
                    "Of the noise in an action, which is twice Cs"),
-            number("clip", "E", recipe.clipping.range, Limits<double>{1e-4, 1},
+            number("clip", "E", ppo.clipping.range, Limits<double>{1e-4, 1},
                    "How far from 1 a ratio of likelihoods may go"),
             choice("ratio", ratio, {"joint", "element"}, "One such ratio for a step, or one for each element"),
-            number("discount", "GAMMA", recipe.discount, fraction, "Of each later reward"),
-            number("gae", "LAMBDA", recipe.lambda, fraction, "0 trusts the critic, and 1 the rewards"),
-            toggle("shaping", recipe.shaping, "Learn from each reward's change, which takes a burden off the critic"),
-            number("value-weight", "W", recipe.value_weight, Limits<double>{0, 1e6}, "Of the critic's loss"),
+            number("discount", "GAMMA", ppo.discount, fraction, "Of each later reward"),
+            number("gae", "LAMBDA", ppo.lambda, fraction, "0 trusts the critic, and 1 the rewards"),
+            toggle("shaping", ppo.shaping, "Learn from each reward's change, which takes a burden off the critic"),
+            number("value-weight", "W", ppo.value_weight, Limits<double>{0, 1e6}, "Of the critic's loss"),
             number("seed", "N", seed, Limits<Index>{}, "For the weights and the noise")}},
           {"Judging",
            {number("evaluate-every", "N", evaluate_every, Limits<Index>{1},
@@ -132,7 +132,7 @@ void Settings::resolve() {
   require(!CommandTemplate(command).mentions("parameters") || !parameters.empty(),
           "--command has {{parameters}}, so --parameters must name the solver's file of settings.");
   constant_values();
-  recipe.clipping.each_element = ratio == "element";
+  ppo.clipping.each_element = ratio == "element";
 
   if (!parameters.empty()) parameters = found("parameters", parameters, case_path);
   reference = found("reference", reference, case_path);

@@ -33,7 +33,7 @@ struct Settings {
   Index peers = 1;
   std::string ratio = "joint";
   std::string schedule = "constant";
-  PpoOptions recipe;
+  PpoOptions ppo;
   Index seed = 0;
 
   Index evaluate_every = 10;

@@ -1,6 +1,5 @@
 #include <whorl/apps/rl/episode_queue.h>
 #include <whorl/apps/rl/report.h>
-#include <whorl/apps/rl/say.h>
 #include <whorl/apps/rl/solver_pool.h>
 #include <whorl/apps/rl/trainer.h>
 #include <whorl/core/backend/host.h>
@@ -18,12 +17,12 @@
 
 namespace whorl::rl {
 
+using workflows::Context;
 using workflows::count_of;
 using workflows::format_duration;
 using workflows::Metadata;
 using workflows::RunFolder;
 using workflows::RunStatus;
-using workflows::say;
 using workflows::Stopwatch;
 using workflows::to_case_file;
 
@@ -60,14 +59,15 @@ class Update {
 class Trainer {
  public:
   /// Checks the settings against any earlier run, without changing the folder.
-  Trainer(Settings& settings, Device device, const Stopwatch& clock)
-      : settings_(settings),
+  Trainer(const Context& context, Settings& settings, Device device, const Stopwatch& clock)
+      : context_(context),
+        settings_(settings),
         clock_(clock),
-        folder_(settings.out, [](const std::string& warning) { say({}, warning); }),
+        folder_(settings.out, context.callbacks.on_message),
         reference_(settings.read_reference()),
         identity_(settings.identity(reference_)),
         random_(settings.seed),
-        learner_(settings.mesh, settings.recipe, device, settings.seed) {
+        learner_(settings.mesh, settings.ppo, device, settings.seed) {
     require(!fs::exists(folder_.search()), "{} holds a search. Choose another --out.", settings.out);
     folder_.claim_if_used();
     const std::optional<Metadata> earlier = settings.overwrite ? std::nullopt : folder_.earlier_run({});
@@ -78,23 +78,23 @@ class Trainer {
   }
 
   void run() {
-    const std::unique_ptr<io::Store> store = settings_.store.open([](const std::string& warning) { say({}, warning); });
+    const std::unique_ptr<io::Store> store = settings_.store.open(context_.callbacks.on_message);
     open_folder();
-    MetricsLog journal(folder_.metrics(), is_resumed_ ? iteration_ : -1);
+    MetricsLog metrics(folder_.metrics(), is_resumed_ ? iteration_ : -1);
     try {
-      journal.drop_skipped_lines();
+      metrics.drop_skipped_lines();
       if (!is_resumed_) save_checkpoint();
       save_model();
-      SolverPool solver_pool({.settings = settings_, .reference = reference_, .store = *store},
+      SolverPool solver_pool({.context = context_, .settings = settings_, .reference = reference_, .store = *store},
                              folder_.path() / "solvers");
-      work(solver_pool, journal);
+      work(solver_pool, metrics);
     } catch (const std::exception& error) {
       folder_.record_failure(error.what(), iteration_);
       if (iteration_ > 0)
-        say({}, fmt::format("whorl report {} shows what was learned until now.", io::shell_word(settings_.out)));
+        context_.say(fmt::format("whorl report {} shows what was learned until now.", io::shell_word(settings_.out)));
       throw;
     }
-    conclude(journal);
+    conclude(metrics);
   }
 
  private:
@@ -126,11 +126,11 @@ class Trainer {
     if (!is_resumed_) {
       for (const fs::path& old : nn::list_checkpoints(folder_.path())) fs::remove(old);
     }
-    say({}, fmt::format("{} {} of {}, with {} at a time. The learner is on {}.",
-                        is_resumed_ ? fmt::format("Continuing after {} of", iteration_) : "Starting",
-                        count_of(settings_.iterations, "iteration"), count_of(settings_.episodes, "episode"),
-                        count_of(settings_.environments.value_or(1), "solver"),
-                        settings_.machine.device == "cuda" ? "the GPU" : "the CPU"));
+    context_.say(fmt::format("{} {} of {}, with {} at a time. The learner is on {}.",
+                             is_resumed_ ? fmt::format("Continuing after {} of", iteration_) : "Starting",
+                             count_of(settings_.iterations, "iteration"), count_of(settings_.episodes, "episode"),
+                             count_of(settings_.environments.value_or(1), "solver"),
+                             settings_.machine.device == "cuda" ? "the GPU" : "the CPU"));
   }
 
   double seconds() const { return earlier_seconds_ + clock_.seconds(); }
@@ -148,17 +148,17 @@ class Trainer {
     io::write_safetensors(folder_.model(), file);
   }
 
-  void work(SolverPool& solver_pool, MetricsLog& journal) {
+  void work(SolverPool& solver_pool, MetricsLog& metrics) {
     const int learner_threads = host::threads();
     host::set_threads(1);  // for the actor, which would otherwise spin on the solvers' cores
     EpisodeQueue episode_queue(settings_, iteration_);
-    queue_evaluations(episode_queue, journal);
+    queue_evaluations(episode_queue, metrics);
     std::optional<Update> update;
     while (!is_paused()) {
       if (update && update->is_done()) {
-        finish_iteration(update->outcome(), journal);
+        finish_iteration(update->outcome(), metrics);
         update.reset();
-        queue_evaluations(episode_queue, journal);
+        queue_evaluations(episode_queue, metrics);
       }
       if (std::optional<EpisodeQueue::Batch> batch = update ? std::nullopt : episode_queue.take_batch()) {
         set_learning_rate();
@@ -167,7 +167,7 @@ class Trainer {
       for (std::optional<Episode> episode; solver_pool.has_room() && (episode = episode_queue.next());)
         solver_pool.start(std::move(*episode), random_.fork("noise").fork(iteration_));
       if (!update && solver_pool.is_idle()) return;
-      for (EpisodeResult& result : solver_pool.serve(*actor_)) take(std::move(result), episode_queue, journal);
+      for (EpisodeResult& result : solver_pool.serve(*actor_)) take(std::move(result), episode_queue, metrics);
     }
   }
 
@@ -182,44 +182,44 @@ class Trainer {
     const nn::Schedule schedule{.decay = settings_.schedule == "cosine" ? Decay::cosine : Decay::constant};
     const double progress = static_cast<double>(iteration_) / static_cast<double>(settings_.iterations);
     learner_.optimizer().set_learning_rate(
-        static_cast<float>(settings_.recipe.lr * schedule.factor(iteration_, progress)));
+        static_cast<float>(settings_.ppo.lr * schedule.factor(iteration_, progress)));
   }
 
-  void queue_evaluations(EpisodeQueue& episode_queue, const MetricsLog& journal) const {
+  void queue_evaluations(EpisodeQueue& episode_queue, const MetricsLog& metrics) const {
     const bool is_last = iteration_ == settings_.iterations;
-    if ((is_last || iteration_ % settings_.evaluate_every == 0) && !journal.greedy.contains(iteration_))
+    if ((is_last || iteration_ % settings_.evaluate_every == 0) && !metrics.greedy.contains(iteration_))
       episode_queue.add(
           {.kind = Episode::Kind::greedy, .start = settings_.held_out, .number = iteration_, .actor = actor_});
     for (const double constant : settings_.constant_values()) {
-      if (is_last && !journal.constants.contains(constant))
+      if (is_last && !metrics.constants.contains(constant))
         episode_queue.add({.kind = Episode::Kind::constant, .start = settings_.held_out, .constant = constant});
     }
   }
 
-  void finish_iteration(Iteration done, MetricsLog& journal) {
+  void finish_iteration(Iteration done, MetricsLog& metrics) {
     done.number = iteration_ + 1;
     done.seconds = seconds();
     if (!std::isfinite(done.losses.policy + done.losses.value)) nn::fail_diverged(done.number);
-    journal.add(done);
+    metrics.add(done);
     iteration_ = done.number;
     save_checkpoint();
     actor_ = learner_.copy_of_actor();
     save_model();
-    say({}, fmt::format("Iteration {} of {}: return {:.2f}, mean Cs {:.3f}, {}", iteration_, settings_.iterations,
-                        done.mean_return, done.mean_cs, format_duration(done.seconds)));
+    context_.say(fmt::format("Iteration {} of {}: return {:.2f}, mean Cs {:.3f}, {}", iteration_, settings_.iterations,
+                             done.mean_return, done.mean_cs, format_duration(done.seconds)));
   }
 
-  void take(EpisodeResult result, EpisodeQueue& episode_queue, MetricsLog& journal) const {
+  void take(EpisodeResult result, EpisodeQueue& episode_queue, MetricsLog& metrics) const {
     if (result.failure.empty() && result.episode.kind == Episode::Kind::training) {
       episode_queue.collect(std::move(result));
       return;
     }
-    journal.add(result, iteration_);
+    metrics.add(result, iteration_);
     if (!result.failure.empty()) {
       retry(std::move(result), episode_queue);
     } else if (result.episode.kind == Episode::Kind::greedy) {
-      say({}, fmt::format("Held out, after {}: return {:.2f}", count_of(result.episode.number, "iteration"),
-                          result.score.total));
+      context_.say(fmt::format("Held out, after {}: return {:.2f}", count_of(result.episode.number, "iteration"),
+                               result.score.total));
     }
   }
 
@@ -235,13 +235,13 @@ class Trainer {
       fail("An episode from {} failed {} times. {} Once that is mended, the same command goes on.", episode.start,
            most_tries, failed.failure);
     }
-    say({}, fmt::format("Warning: {} {}", failed.failure,
-                        gives_up ? "Its episode is left out." : "Another takes its place."));
+    context_.say(fmt::format("Warning: {} {}", failed.failure,
+                             gives_up ? "Its episode is left out." : "Another takes its place."));
     if (!gives_up) episode_queue.add(std::move(episode));
   }
 
-  void conclude(const MetricsLog& journal) const {
-    write_closure_report(folder_, journal, identity_, folder_.report());
+  void conclude(const MetricsLog& metrics) const {
+    write_closure_report(folder_, metrics, identity_, folder_.report());
     const bool is_finished = paused_by_.empty();
     const std::string reason =
         is_finished ? "It has taken all its iterations."
@@ -249,10 +249,11 @@ class Trainer {
                                   paused_by_ == "max-time" ? "--" : "", paused_by_, count_of(iteration_, "iteration"));
     folder_.write_status(
         {.status = is_finished ? "finished" : "paused", .reason = reason, .step = iteration_, .cause = paused_by_});
-    say({}, fmt::format("{} See {}.", is_finished ? journal.verdict() : reason, folder_.report().string()));
-    if (settings_.json) fmt::print("{}", journal.summary());
+    context_.say(fmt::format("{} See {}.", is_finished ? metrics.verdict() : reason, folder_.report().string()));
+    if (settings_.json) fmt::print("{}", metrics.summary());
   }
 
+  const Context& context_;
   Settings& settings_;
   const Stopwatch& clock_;
   RunFolder folder_;
@@ -269,6 +270,8 @@ class Trainer {
 
 }  // namespace
 
-void train(Settings& settings, Device device, const Stopwatch& clock) { Trainer(settings, device, clock).run(); }
+void train(const Context& context, Settings& settings, Device device, const Stopwatch& clock) {
+  Trainer(context, settings, device, clock).run();
+}
 
 }  // namespace whorl::rl

@@ -86,7 +86,7 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
   for (const Baseline& baseline : baselines) names.push_back(baseline.name);
   ErrorTable table(names, task.horizon, std::ssize(model.channels));
 
-  const auto measure = [&](const Examples::Cut& cut) {
+  const auto measure = [&](const Examples::Crop& cut) {
     const Shape shape = examples.shape_of(cut);
     Prediction prediction(model, examples, cut, device);
     std::vector<float> truth(shape.size());
@@ -108,7 +108,7 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
   group.agree([&] {
     const Range mine = group.shard().part_of(count);
     for (Index i = mine.first; i < mine.end(); ++i)
-      measure(examples.whole(io::spread_sample(examples.size(), i, count)));
+      measure(examples.whole(io::stratified_sample(examples.size(), i, count)));
   });
   return checked_for_overflow(table.gather(group, count), data);
 }

@@ -16,7 +16,7 @@ std::vector<float> mean_of_samples(const io::Dataset& data, const Shape& shape,
   std::vector<double> counts(shape.size());
   const Index samples = io::samples_worth_measuring(data);
   for (Index i = 0; i < samples; ++i) {
-    const Index sample = io::spread_sample(data.size(), i, samples);
+    const Index sample = io::stratified_sample(data.size(), i, samples);
     if (data.extent(sample) != shape.space()) continue;
     data.read(sample, {.size = shape.space()}, normalization, values.data());
     for (std::size_t at = 0; at < values.size(); ++at) {

@@ -141,8 +141,8 @@ class Coder {
   std::vector<float> compute_tile(Index sample, Index tile) const {
     const io::Box outer = tiling_.with_margin(tile);
     Tensor input = Tensor::empty(input_shape(outer));
-    io::detail::read_picks(
-        data_, sample, encodes_ ? tiling_.picks_in_field(outer) : io::detail::wrapped_picks(outer, tiling_.latent()),
+    io::detail::gather_cells(
+        data_, sample, encodes_ ? tiling_.picks_in_field(outer) : io::detail::wrapped_indices(outer, tiling_.latent()),
         normalization(), input.data());
     std::replace_if(input.data(), input.data() + input.size(), [](float value) { return std::isnan(value); }, 0);
     if (coding_.device.is_cuda()) input = input.to(coding_.device);

@@ -27,7 +27,7 @@ struct Tiling {
   /// Returns the cells of the field that a box of latent cells covers. A margin that wraps lies outside the field.
   io::Box in_field(const io::Box& latent) const;
   /// Returns the stored cells to read for that box. The field is padded to a multiple of the stride before it wraps.
-  io::detail::Picks picks_in_field(const io::Box& latent) const;
+  io::detail::CellIndices picks_in_field(const io::Box& latent) const;
 
   /// Sets the tiles' size in cells of the field, rounded up to whole latent cells and limited to the field's size.
   void resize(const Extent& cells);

@@ -1,4 +1,4 @@
-// The sizes of the default autoencoder. docs/models.md has the experiments behind them.
+// The sizes of the default autoencoder. docs/internals/architecture.md gives the reasons for them.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
 

@@ -120,17 +120,17 @@ Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transpo
 }
 
 TensorWithStats Conv::between(const Prologue& prologue, const TensorWithStats& x, const Epilogue& epilogue) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   return apply({Source{x, prologue}}, {weight_->value, weight_->rounded}, bias(), epilogue);
 }
 
 TensorWithStats Conv::joining(const Source& first, const Source& second, const Epilogue& epilogue) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   return apply({first, second}, {weight_->value, weight_->rounded}, bias(), epilogue);
 }
 
 Tensor Conv::plus(const Source& input, const Conv& other, const Source& other_input) {
-  const InLayer in_layer(name());
+  const LayerScope in_layer(name());
   const auto all_but_inputs = [](const Conv& layer) {
     const auto& [stride, padding, boundaries] = layer.geometry_;
     const Shape& w = layer.weight_->shape;

@@ -149,7 +149,7 @@ TensorWithStats convolve(const std::vector<FusedPrologue>& stages, const Convolu
   const Tensor w = convolution.weights_for(first.x());
   const Tensor y = first.x().sibling(convolution.result_for(input.shape()));
   const FusedEpilogue end(y, convolution.bias, convolution.epilogue);
-  run(fused::Conv{.geometry = geometry, .input = input, .w = w, .ending = end.ending(), .y = y, .sums = end.sums()});
+  run(fused::Conv{.geometry = geometry, .input = input, .w = w, .epilogue = end.ending(), .y = y, .sums = end.sums()});
 
   std::vector<FusedPrologue> kept = stages;
   for (FusedPrologue& open : kept) open = open.saved();

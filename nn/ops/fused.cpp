@@ -53,7 +53,7 @@ TensorWithStats finish(const Tensor& x, const Tensor& bias, const Epilogue& epil
   }
   const Tensor y = x.sibling(x.shape());
   const FusedEpilogue open(y, bias, epilogue);
-  kernels::run(kernels::fused::Finish{.x = x, .ending = open.ending(), .y = y, .sums = open.sums()});
+  kernels::run(kernels::fused::Finish{.x = x, .epilogue = open.ending(), .y = y, .sums = open.sums()});
   const auto backward = [open, dx = Gradient(x)](const Tensor& dy) {
     open.backward(dy, [&](const Tensor& gradient) { pass_gradient(dx, gradient); });
   };

@@ -141,7 +141,7 @@ class TrainingLoop {
 
   void set_learning_rate() {
     progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
-    const InLayer in_layer("optimizer");
+    const LayerScope in_layer("optimizer");
     optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
   }
 

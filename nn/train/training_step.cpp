@@ -112,7 +112,7 @@ Tensor TrainingStep::enqueue(const io::Batch& batch) {
   optimizer_.on_step_begin(batch.global_samples, micro_batches_of(batch));
   Tensor total = in_passes(batch, [&](const io::Batch& some, bool last) {
     optimizer_.on_micro_batch(some.input.shape().n);
-    std::optional<InLayer> in_layer(std::in_place, "loss");
+    std::optional<LayerScope> in_layer(std::in_place, "loss");
     Tensor loss = options_.loss(model_, some);
     in_layer.reset();
     reducer_.hold(!last);

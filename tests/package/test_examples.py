@@ -21,6 +21,23 @@ def test_the_readmes_program_builds_without_cmake_and_learns(prefix, flow, tmp_p
     assert_learned(tmp_path / "run", weights="checkpoint-*.safetensors")
 
 
+def test_the_workflows_run_folder_serves_every_command(example, whorl, flow, tmp_path):
+    shutil.copy(flow, tmp_path / "flow.h5")
+    assert run(example("workflow"), cwd=tmp_path).stderr == ""
+    assert_learned(tmp_path / "run")
+    assert json.loads((tmp_path / "run/status.json").read_text())["step"] == 100
+    assert (tmp_path / "run/report.html").exists()
+
+    def command(words):
+        return run(whorl, *words.split(), cwd=tmp_path)
+
+    command("decode run coded.h5 --out restored.h5")
+    assert json.loads(command("eval run --data flow.h5 --json").stdout)["vrmse"] < 0.7
+    command("encode run --data flow.h5 --out latents.h5")
+    command("report run --data flow.h5")
+    assert "Continuing from step 100" in command("train run/config.toml --steps 110").stderr
+
+
 def test_the_custom_trainer_learns_on_two_ranks(example, flow, tmp_path):
     printed = run(*TWO_RANKS, example("custom_trainer"), flow, tmp_path / "weights.safetensors").stdout
     losses = [float(line) for line in printed.split()]

@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/support/limits.h>
 #include <whorl/io/write/field_file.h>
-#include <whorl/io/write/skeleton.h>
 #include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>

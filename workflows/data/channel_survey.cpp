@@ -101,7 +101,7 @@ ChannelSurvey survey_channels(const io::Dataset& data, Index most_samples, const
     survey.cells += static_cast<double>(volume(data.extent(sample)));
     for (std::size_t c = 0; c < channels.size(); ++c) extremes[c].see(sample, channels[c]);
   };
-  survey.channels = measure_together(data, group, {.most_samples = most_samples, .see = see});
+  survey.channels = measure_together(data, group, {.most_samples = most_samples, .on_sample = see});
   survey.cells = group.sum(survey.cells);
 
   for (std::size_t c = 0; c < extremes.size(); ++c) {

@@ -22,7 +22,7 @@ Listings list_together(const Words& paths, const dist::Group& group, const std::
 io::Dataset open(const io::Selection& selection, const dist::Group& group);
 
 /// Returns each channel's moments, the same on all ranks. Each chosen sample is read by only one rank.
-std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::Survey survey);
+std::vector<io::Moments> measure_together(const io::Dataset& data, const dist::Group& group, io::MeasureOptions survey);
 
 /// Returns the extent of a crop, or nothing if `crop` is empty. A single size is expanded in place to all space axes.
 std::optional<Extent> crop_for(const io::Dataset& data, std::vector<Index>& crop);

@@ -200,7 +200,7 @@ std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& da
   }
   const Index count = std::min(data.size(), most_points);
   for (Index point = 0; point < count; ++point) {
-    const Index sample = io::spread_sample(data.size(), point, count);
+    const Index sample = io::stratified_sample(data.size(), point, count);
     const std::vector<double> predicted = nn::Prediction(model, examples, examples.whole(sample), device).numbers();
     for (std::size_t i = 0; i < charts.size(); ++i) {
       charts[i].lines[0].x.push_back(examples.numbers(sample)[i]);

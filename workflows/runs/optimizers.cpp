@@ -1,5 +1,9 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/nn/optim/adam.h>
+#include <whorl/nn/optim/lamb.h>
+#include <whorl/nn/optim/sgd.h>
+#include <whorl/nn/optim/variance_sgd.h>
 #include <whorl/workflows/runs/optimizers.h>
 
 #include <algorithm>

@@ -5,11 +5,10 @@
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/losses/flow_loss.h>
-#include <whorl/nn/optim/adam.h>
-#include <whorl/nn/optim/lamb.h>
-#include <whorl/nn/optim/sgd.h>
-#include <whorl/nn/optim/variance_sgd.h>
-#include <whorl/workflows/data/data.h>
+#include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/data/open_data.h>
+#include <whorl/workflows/options/option.h>
+#include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/training_recipe.h>
 
 namespace whorl::workflows {

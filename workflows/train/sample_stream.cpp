@@ -63,10 +63,11 @@ SampleStream::SampleStream(const Context& context, const TrainOptions& options, 
 void SampleStream::open_store() {
   const TrainOptions::Online& online = options_.online;
   store_ = online.store.open([&](const std::string& warning) { context_.say(warning); });
-  intake_ = std::make_unique<io::Intake>(*store_, io::IntakeOptions{.keys = online.keys.empty() ? "*" : online.keys,
-                                                                    .reading = reading_,
-                                                                    .bytes = bytes_,
-                                                                    .holds_back = online.back_pressure});
+  intake_ =
+      std::make_unique<io::SampleReceiver>(*store_, io::ReceiverOptions{.keys = online.keys.empty() ? "*" : online.keys,
+                                                                        .reading = reading_,
+                                                                        .bytes = bytes_,
+                                                                        .holds_back = online.back_pressure});
   if (online.on_listening) online.on_listening(store_->address());
   context_.say(fmt::format("Waiting for the first samples. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
                            io::shell_word(store_->address())));
@@ -78,7 +79,7 @@ void SampleStream::collect_first_samples() {
   for (Index most = 0;; std::this_thread::sleep_for(sample_poll_interval)) {
     std::ranges::move(receive(most), std::back_inserter(first_));
     if (update_.shape.channels > 0) {
-      capacity_ = io::Intake::capacity(bytes_, update_.shape);
+      capacity_ = io::SampleReceiver::capacity(bytes_, update_.shape);
       require(capacity_ >= asked.value_or(1), "A reservoir of {} holds {} of {}, and {} must fit. Raise {}.",
               host::format_bytes(bytes_), count_of(capacity_, "sample"),
               host::format_bytes(update_.shape.values() * sizeof(float)), asked.value_or(1), "reservoir"_option);

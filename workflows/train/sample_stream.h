@@ -1,7 +1,6 @@
 // The samples that running solvers send to an online training run.
 #pragma once
 
-#include <whorl/io/online/intake.h>
 #include <whorl/io/online/reservoir.h>
 #include <whorl/io/online/sample_receiver.h>
 #include <whorl/io/online/stream_loader.h>
@@ -72,8 +71,8 @@ class SampleStream {
 
   // Only on the root.
   std::unique_ptr<io::Store> store_;
-  std::unique_ptr<io::Intake> intake_;
-  io::Intake::Tally tally_;
+  std::unique_ptr<io::SampleReceiver> intake_;
+  io::SampleReceiver::Tally tally_;
   Index next_warning_ = 1;            ///< The count of refused tensors at which to warn next.
   double next_silence_notice_ = 120;  ///< The seconds without a sample at which to say so next.
   double sent_at_;                    ///< When a solver last sent a tensor.

@@ -115,7 +115,7 @@ class Training {
     }
     const bool is_finished = progress_.paused_by.empty();
     {
-      const dist::detail::InStep in_step;
+      const dist::detail::StallGuard stall_guard;
       world_.on_root([&] { is_finished ? finish() : pause(); });
     }
     if (is_finished && (stream_ || !plan_.records.no_report)) world_.on_root([&] { report(); });
