@@ -70,7 +70,7 @@ Model::Model(const std::string& run, Device device, const std::string& precision
     : device_(device),
       trained_(load_model(run, device, nn::precision_named(precision))),
       space_(space_letters(trained_)),
-      description_{{"task", nn::name_of(task())},
+      description_{{"task", task().name()},
                    {"axes", space_},
                    {"channels", fmt::format("{}", fmt::join(trained_.channels, ","))},
                    {"targets", fmt::format("{}", fmt::join(task().targets, ","))},
@@ -92,7 +92,7 @@ const std::string& Model::describe(const std::string& key) const {
 // The library's own messages name options of training, which mean nothing to a solver.
 nn::Autoencoder& Model::autoencoder() const {
   require(task().target_is_input(), "This model was trained for the task {}, and has no latent. See whorl_predict.",
-          nn::name_of(task()));
+          task().name());
   require(architecture().has_latent(), "This model has no latent. Train a model that has one, such as cae.");
   return trained_.autoencoder();
 }

@@ -26,7 +26,7 @@ class Model {
 
  private:
   const nn::Architecture& architecture() const { return trained_.network->architecture(); }
-  const io::Task& task() const { return architecture().task; }
+  const io::TaskSpec& task() const { return architecture().task; }
   /// Returns the network, or refuses a model that has no latent.
   nn::Autoencoder& autoencoder() const;
   std::string output_space() const { return task().has_numeric_targets() ? "" : space_; }

@@ -39,6 +39,6 @@ std::unique_ptr<Collator> make_gpu_collator(const Examples& examples, const Shap
                                             const LoaderOptions& options);
 
 /// Whether an example has few enough frames for one kernel launch to assemble it. The limit is in the hundreds.
-bool gpu_can_assemble(const Task& task);
+bool gpu_can_assemble(const TaskSpec& task);
 
 }  // namespace whorl::io::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/io/loading/targets.h>
-#include <whorl/io/loading/task.h>
+#include <whorl/io/loading/task_spec.h>
 #include <whorl/io/loading/timeline.h>
 
 #include <optional>
@@ -20,10 +20,10 @@ class Examples {
   };
 
   /// Throws an InputError if the data yields no example for this task.
-  Examples(Dataset data, Task task);
+  Examples(Dataset data, TaskSpec task);
 
   const Dataset& data() const { return data_; }
-  const Task& task() const { return task_; }
+  const TaskSpec& task() const { return task_; }
   Index size() const { return timeline_ ? timeline_->windows() : data_.size(); }
 
   /// Returns the number of distinct frames in an example's input and target together.
@@ -44,13 +44,13 @@ class Examples {
 
  private:
   Dataset data_;
-  Task task_;
+  TaskSpec task_;
   std::optional<Timeline> timeline_;
   std::optional<Targets> targets_;
 };
 
 /// Throws an InputError that says why no time window of the task fits in the data. `which` names the data.
-[[noreturn]] void fail_without_windows(const Dataset& data, const Task& task, const std::string& which,
+[[noreturn]] void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::string& which,
                                        const std::string& advice = "");
 
 }  // namespace whorl::io::detail

@@ -260,7 +260,7 @@ class GpuCollator final : public Collator {
   }
 
   const Examples& examples_;
-  const Task& task_;
+  const TaskSpec& task_;
   float farthest_;
   AxisSet wraps_;  // for the metric
   SharedNormalization normalization_;
@@ -276,7 +276,7 @@ class GpuCollator final : public Collator {
 
 }  // namespace
 
-bool gpu_can_assemble(const Task& task) { return std::max(task.history, task.horizon) <= steps::most_frames; }
+bool gpu_can_assemble(const TaskSpec& task) { return std::max(task.history, task.horizon) <= steps::most_frames; }
 
 std::unique_ptr<Collator> make_gpu_collator(const Examples& examples, const Shape& shape, Device device,
                                             const LoaderOptions& options) {

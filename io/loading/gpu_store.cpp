@@ -109,7 +109,7 @@ void GpuStore::plan(std::span<const BatchItem> items) {
 
 void GpuStore::stage(const Transfer& transfer) {
   const Dataset& data = examples_.data();
-  const Task& task = examples_.task();
+  const TaskSpec& task = examples_.task();
   const Extent whole = data.extent(transfer.sample);
   const auto staged = [&](Index place) { return filling_.pinned.data() + transfer.staged + place - transfer.to.first; };
 

@@ -70,7 +70,7 @@ class HostCollator final : public Collator {
  public:
   HostCollator(const Examples& examples, const Shape& shape, Device device, LoaderOptions options)
       : examples_(examples), device_(device), options_(std::move(options)) {
-    const Task& task = examples.task();
+    const TaskSpec& task = examples.task();
     for (Slot* slot : {&in_use_, &filling_}) {
       slot->input = Tensor::empty(task.input_shape(shape));
       if (!task.target_is_input()) slot->target = Tensor::empty(task.target_shape(shape));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/io/loading/batch.h>
-#include <whorl/io/loading/task.h>
+#include <whorl/io/loading/task_spec.h>
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/select/geometry.h>
 
@@ -20,7 +20,7 @@ struct LoaderOptions {
   Shard shard;  ///< This rank's share of the examples in each batch.
   Shard part;   ///< This rank's share of each sample along its `split_axis`, if ranks split the domain.
   Normalization normalization;
-  Task task;  ///< How inputs and targets are made from the samples.
+  TaskSpec task;  ///< How inputs and targets are made from the samples.
   /// Normalised values of greater magnitude are replaced by 0, since one outlier would dominate its batch's gradient.
   std::optional<float> farthest;
   /// Samples are shifted at random along this geometry's periodic axes, and mirrored along its symmetric axes.

@@ -45,7 +45,7 @@ class ErrorTable {
 };
 
 Examples examples_for(const TrainedModel& model, const io::Dataset& data, Index leads, const dist::Group& group) {
-  io::Task task = model.network->architecture().task;
+  io::TaskSpec task = model.network->architecture().task;
   task.horizon = leads;
   return group.agree_on([&] { return Examples(data, task); });
 }
@@ -80,7 +80,7 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
                                   const AssessmentOptions& options) {
   require(!model.network->architecture().task.has_numeric_targets(), "assess_fields: the model is a regression.");
   const Examples examples = examples_for(model, data, options.leads, group);
-  const io::Task& task = examples.task();
+  const io::TaskSpec& task = examples.task();
   const io::Normalization& normalization = model.normalization;
   std::vector<std::string> names{"model"};
   for (const Baseline& baseline : baselines) names.push_back(baseline.name);
@@ -133,17 +133,6 @@ std::vector<Method> assess_regression(const TrainedModel& model, const io::Datas
   table.add(0, 0, compare(truth, guess, targets, scaling));
   table.add(1, 0, compare(truth, std::vector<float>(truth.size()), targets, scaling));
   return checked_for_overflow(table.gather({}, count), data);
-}
-
-std::vector<Method> assess(const TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
-                           const AssessmentOptions& options) {
-  const io::Task& task = model.network->architecture().task;
-  if (task.target_is_input()) return {{.name = "model", .leads = {evaluate(model, data, device, group)}}};
-  if (task.has_numeric_targets()) return assess_regression(model, data, device, group, options);
-  if (task.filters_input()) return assess_fields(model, data, {unchanged_input("filtered")}, device, group, options);
-  return assess_fields(model, data,
-                       {unchanged_input("persistence"), mean_field("mean_field", data, model.normalization)}, device,
-                       group, options);
 }
 
 std::vector<double> regress(const TrainedModel& model, const io::Dataset& data, Device device,

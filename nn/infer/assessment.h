@@ -32,11 +32,6 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
 std::vector<Method> assess_regression(const TrainedModel& model, const io::Dataset& data, Device device,
                                       const dist::Group& group = {}, const AssessmentOptions& options = {});
 
-/// Returns the errors of any model, and then those of its task's usual baselines: "persistence" and "mean_field" for
-/// next-step, "filtered" for defilter, "mean" for regress, and none for an autoencoder.
-std::vector<Method> assess(const TrainedModel& model, const io::Dataset& data, Device device,
-                           const dist::Group& group = {}, const AssessmentOptions& options = {});
-
 /// Returns a regression's predictions for each sample in turn, in physical units. The data need not hold targets.
 std::vector<double> regress(const TrainedModel& model, const io::Dataset& data, Device device,
                             const dist::Group& group = {});

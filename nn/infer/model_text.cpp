@@ -8,8 +8,8 @@ namespace whorl::io {
 // NOLINTBEGIN(misc-use-internal-linkage): found by their arguments' namespace
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
 
-void to_json(nlohmann::json& json, const Task& task) {
-  json = {{"kind", nn::name_of(task)}};
+void to_json(nlohmann::json& json, const TaskSpec& task) {
+  json = {{"kind", task.name()}};
   if (task.steps_in_time()) json.update({{"history", task.history}, {"stride", task.stride}});
   if (task.filters_input()) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
   if (task.has_numeric_targets()) {
@@ -20,22 +20,23 @@ void to_json(nlohmann::json& json, const Task& task) {
   }
 }
 
-void from_json(const nlohmann::json& json, Task& task) {
-  const std::string kind = json.at("kind");
-  const auto* const known = std::ranges::find(task_names, kind);
-  require(known != task_names.end(), "there is no task {}", kind);
-  task = {.kind = static_cast<Task::Kind>(known - task_names.begin())};
-  if (task.steps_in_time()) {
+void from_json(const nlohmann::json& json, TaskSpec& task) {
+  task = {.in_time = json.contains("history")};
+  if (task.in_time) {
     task.history = json.at("history");
     task.stride = json.at("stride");
-  } else if (task.filters_input()) {
+  }
+  if (json.contains("sigma")) {
     task.sigma = json.at("sigma");
     task.periodic = json.at("periodic");
-  } else if (task.has_numeric_targets()) {
+  }
+  if (json.contains("data_sets")) {
     json.at("data_sets").get_to(task.data_sets);
     json.at("targets").get_to(task.targets);
     task.target_normalization = {.offset = json.at("offset"), .scale = json.at("scale")};
   }
+  const std::string kind = json.at("kind");
+  require(kind == task.name(), "there is no task {} with these settings", kind);
 }
 // NOLINTEND(misc-use-internal-linkage)
 }  // namespace whorl::io
@@ -56,7 +57,7 @@ std::string dump(const json& value) { return value.dump(-1, ' ', false, json::er
 
 bool is_plausible(const Architecture& architecture) {
   const auto within = [](Index value, Index most) { return value >= 1 && value <= most; };
-  const io::Task& task = architecture.task;
+  const io::TaskSpec& task = architecture.task;
   const std::size_t targets = task.targets.size();
   return within(task.history, 1 << 10) && within(task.stride, 1 << 30) && task.sigma <= 100 &&
          task.target_normalization.offset.size() == targets && task.target_normalization.scale.size() == targets &&
@@ -75,7 +76,7 @@ bool is_plausible(const Architecture& architecture) {
 
 }  // namespace
 
-std::string name_of(const io::Task& task) { return io::task_names[static_cast<std::size_t>(task.kind)]; }
+
 
 std::string to_text(const io::Normalization& normalization) {
   json text{{"offset", normalization.offset}, {"scale", normalization.scale}};

@@ -5,8 +5,7 @@
 
 namespace whorl::nn {
 
-/// Returns the task's name as model files store it, such as "next-step".
-std::string name_of(const io::Task& task);
+
 
 /// These return JSON with every digit of each number, because the texts are compared to tell runs apart.
 std::string to_text(const io::Normalization& normalization);

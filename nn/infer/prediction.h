@@ -24,7 +24,7 @@ class Prediction {
  private:
   Prediction(const TrainedModel& model, std::vector<float> input, const Shape& frame, Device device);
 
-  const io::Task& task_;
+  const io::TaskSpec& task_;
   std::vector<float> last_frame_;
   Rollout rollout_;
 };

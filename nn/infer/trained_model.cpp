@@ -13,7 +13,7 @@ Autoencoder& TrainedModel::autoencoder() const {
   const Architecture& architecture = network->architecture();
   require(architecture.task.target_is_input(),
           "This model was trained for {} {}, and has no latent. whorl predict applies it.", "task"_option,
-          name_of(architecture.task));
+          architecture.task.name());
   require(architecture.has_latent(), "This model has no latent. Train {} cae, or {} with a latent among them.",
           "model"_option, "layers"_option);
   return dynamic_cast<Autoencoder&>(*network);

@@ -1,7 +1,7 @@
 // The description of a built-in model, and the base class of the models that are built from one.
 #pragma once
 
-#include <whorl/io/loading/task.h>
+#include <whorl/io/loading/task_spec.h>
 #include <whorl/nn/modules/module.h>
 
 #include <memory>
@@ -33,7 +33,7 @@ struct Architecture {
   Extent dense_field{};  ///< For a model with a dense layer, the only size of field that it takes.
 
   std::vector<std::string> layers;  ///< Entries such as "conv 32 stride=2 silu". Empty for a named autoencoder.
-  io::Task task;
+  io::TaskSpec task;
 
   /// Whether the model is an `Autoencoder`.
   bool has_latent() const;
@@ -48,12 +48,12 @@ struct Architecture {
 
 /// Returns the architecture of these layers for a task on fields of this size and channel count. The convolutions wrap
 /// round the `periodic` axes.
-Architecture design_stack(const std::vector<std::string>& layers, const io::Task& task, int dimensions,
+Architecture design_stack(const std::vector<std::string>& layers, const io::TaskSpec& task, int dimensions,
                           const Shape& field, const io::AxisSet& periodic = {});
 
 /// Returns the layers of a U-Net that halves the field `depth` times, and doubles its channels from `width` each time.
 /// A regression gets only the encoder half.
-std::vector<std::string> unet_layers(const io::Task& task, Index width, Index depth);
+std::vector<std::string> unet_layers(const io::TaskSpec& task, Index width, Index depth);
 
 /// A model that is built from an `Architecture`. It maps its task's input to the target, one frame at a time.
 class Network : public Module {

@@ -77,7 +77,7 @@ class Regressor final : public Network {
 
 }  // namespace
 
-Architecture design_stack(const std::vector<std::string>& layers, const io::Task& task, int dimensions,
+Architecture design_stack(const std::vector<std::string>& layers, const io::TaskSpec& task, int dimensions,
                           const Shape& field, const io::AxisSet& periodic) {
   Architecture architecture{.model = "layers",
                             .dimensions = dimensions,

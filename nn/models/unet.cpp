@@ -5,7 +5,7 @@
 
 namespace whorl::nn {
 
-std::vector<std::string> unet_layers(const io::Task& task, Index width, Index depth) {
+std::vector<std::string> unet_layers(const io::TaskSpec& task, Index width, Index depth) {
   constexpr Index most_channels = 4096;
   require(width > 0 && depth >= 0 && depth <= 10 && width << depth <= most_channels,
           "A unet of {} {} and {} {} would have more than {} channels at its bottom, which is the limit.",

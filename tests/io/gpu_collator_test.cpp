@@ -12,7 +12,6 @@ namespace whorl::io {
 namespace {
 
 using test::pick;
-using Kind = Task::Kind;
 
 void expect_alike(const Batch& found, const Batch& expected) {
   EXPECT_EQ(found.global_values, expected.global_values);
@@ -81,7 +80,6 @@ TEST_P(GpuCollator, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
         LoaderOptions options{.batch = pick(1, 4),
                               .seed = static_cast<std::uint64_t>(pick(0, 999)),
                               .normalization = {.offset = {0.5, -0.25}, .scale = {2, 0.75}},
-                              .task = {.kind = static_cast<Kind>(pick(0, 3))},
                               .augmentation = {some_axes(), some_axes(), Geometry::of(data).odd},
                               .sum_over_ranks = [](Index mine) { return mine; },
                               .resident_bytes = pick(0, 1) << 20};
@@ -89,16 +87,17 @@ TEST_P(GpuCollator, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
         if (pick(0, 2) == 0) options.farthest = 0.5F;
         options.shard = {.index = static_cast<int>(pick(0, 1)), .count = 2};
 
-        Task& task = options.task;
-        if (task.kind == Kind::next_step)
-          task = {.kind = task.kind, .history = pick(1, 3), .horizon = pick(0, 2), .stride = pick(1, 2)};
+        TaskSpec& task = options.task;
+        const auto kind = pick(0, 3);
+        if (kind == 1)
+          task = {.in_time = true, .history = pick(1, 3), .horizon = pick(0, 2), .stride = pick(1, 2)};
         // Margins from one cell to several times the field.
-        if (task.kind == Kind::defilter)
-          task = {.kind = task.kind,
+        if (kind == 2)
+          task = {
                   .sigma = std::array{0.3, 0.6, 2.0}[pick(0, 2)],
                   .periodic = options.augmentation.periodic};
-        if (task.kind == Kind::regress) {
-          task = Task::regression(data, {"drag"});
+        if (kind == 3) {
+          task = TaskSpec::regression(data, {"drag"});
         } else {
           if (pick(0, 1) == 1) options.metric = some_axes();
           if (pick(0, 2) == 0) std::swap(options.shard, options.part);
@@ -111,17 +110,17 @@ TEST_P(GpuCollator, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
 
 TEST_P(GpuCollator, TakesMoreSamplesAndFramesThanOneLaunchPlaces) {
   const Dataset data = flow(300, {1, 2, 2}, true);
-  expect_as_on_the_host(data, {.batch = 60, .task = {.kind = Kind::next_step, .history = 7}, .metric = AxisSet{}});
-  expect_as_on_the_host(data, {.batch = 60, .task = {.kind = Kind::defilter, .sigma = 0.3}});
-  expect_as_on_the_host(data, {.batch = 60, .task = Task::regression(data, {"drag"})});
-  expect_as_on_the_host(data, {.batch = 2, .task = {.kind = Kind::next_step, .history = 256}});
+  expect_as_on_the_host(data, {.batch = 60, .task = {.in_time = true, .history = 7}, .metric = AxisSet{}});
+  expect_as_on_the_host(data, {.batch = 60, .task = {.sigma = 0.3}});
+  expect_as_on_the_host(data, {.batch = 60, .task = TaskSpec::regression(data, {"drag"})});
+  expect_as_on_the_host(data, {.batch = 2, .task = {.in_time = true, .history = 256}});
 
-  const LoaderOptions longest{.batch = 2, .task = {.kind = Kind::next_step, .history = 257}};
+  const LoaderOptions longest{.batch = 2, .task = {.in_time = true, .history = 257}};
   expect_alike(Loader(data, GetParam(), longest).batch(0, 0), Loader(data, Device::cpu(), longest).batch(0, 0));
 }
 
 TEST_P(GpuCollator, WaitsOnlyForTheUploadBeforeWhereDataDoesNotStay) {
-  const Task task{.kind = Kind::next_step, .history = 2};
+  const TaskSpec task{.in_time = true, .history = 2};
   Loader loader(flow(9, {1, 4, 4}, true), GetParam(),
                 {.batch = 2, .task = task, .metric = AxisSet{}, .resident_bytes = 0});
   const Index waits = whorl::detail::activity().host_waits;

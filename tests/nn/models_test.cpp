@@ -129,7 +129,7 @@ TEST(Assessment, MeasuresTheBaselinesThatItIsGiven) {
   const Shape shape{2, 1, 4, 6, 1};
   const io::Dataset data(
       test::write_fields(folder / "twos.h5", test::fields_of(shape, [](test::Place) { return 2; }), 2));
-  const io::Task defilter{.kind = io::Task::Kind::defilter, .sigma = 1};
+  const io::TaskSpec defilter{.sigma = 1};
   const TrainedModel model{.network = Network::create(design_stack({"conv out"}, defilter, 2, shape)),
                            .channels = data.channels()};
   model.network->initialize(Device::cpu());

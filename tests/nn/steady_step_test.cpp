@@ -15,10 +15,9 @@ namespace whorl::nn {
 namespace {
 
 using test::world;
-using Kind = io::Task::Kind;
 
 struct Recipe {
-  io::Task task;
+  io::TaskSpec task;
   bool masked = false;
   bool has_flow_terms = false;
 };
@@ -44,7 +43,7 @@ class SteadyStep : public testing::TestWithParam<Device> {
     return io::Dataset({.paths = {file}, .fields = {"u", "v"}, .axes = "tyx", .mask_invalid = recipe.masked});
   }
 
-  static io::LoaderOptions loading(const io::Task& task) {
+  static io::LoaderOptions loading(const io::TaskSpec& task) {
     return {.batch = 3,
             .crop = Extent{1, 4, 6},
             .shuffle = false,
@@ -56,7 +55,7 @@ class SteadyStep : public testing::TestWithParam<Device> {
   /// Returns each step's loss. On a GPU, it also counts what the steps did.
   std::vector<float> train(Recipe recipe, Device device, Precision precision) {
     const io::Dataset data = data_for(recipe);
-    if (recipe.task.kind == Kind::regress) recipe.task = io::Task::regression(data, {"drag"});
+    if (recipe.task.has_numeric_targets()) recipe.task = io::TaskSpec::regression(data, {"drag"});
     const auto model = Network::create(design_stack({"conv 4 silu", "conv out"}, recipe.task, 2, {1, 1, 4, 6, 2}));
     Sgd sgd(model->initialize(device, {.precision = precision}), {.lr = 0.05F});
 
@@ -119,12 +118,12 @@ std::vector<Device> own_gpus() {
 INSTANTIATE_TEST_SUITE_P(, SteadyStep, testing::ValuesIn(own_gpus()));
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SteadyStep);
 
-TEST_P(SteadyStep, OfNextStep) { expect_steady({.task = {.kind = Kind::next_step}}); }
-TEST_P(SteadyStep, OfDefilter) { expect_steady({.task = {.kind = Kind::defilter, .sigma = 0.5}}); }
-TEST_P(SteadyStep, OfRegress) { expect_steady({.task = {.kind = Kind::regress}}); }
+TEST_P(SteadyStep, OfNextStep) { expect_steady({.task = {.in_time = true}}); }
+TEST_P(SteadyStep, OfDefilter) { expect_steady({.task = {.sigma = 0.5}}); }
+TEST_P(SteadyStep, OfRegress) { expect_steady({.task = {.data_sets = {"drag"}}}); }
 TEST_P(SteadyStep, OfMaskedFlowLosses) { expect_steady({.masked = true, .has_flow_terms = true}); }
 TEST_P(SteadyStep, OfAMaskedRollout) {
-  expect_steady({.task = {.kind = Kind::next_step, .history = 2, .horizon = 2}, .masked = true});
+  expect_steady({.task = {.in_time = true, .history = 2, .horizon = 2}, .masked = true});
 }
 
 TEST_P(SteadyStep, TheDefaultLossSharesAGraphBetweenCountsAndAnotherStillGetsThem) {

@@ -49,7 +49,7 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
     // If the run was itself trained on such a file, its slice does apply.
     if (has_fields && model.reading.fields == Words{"fields"}) selection = completed(selection, model.reading);
     // Only the file knows whether its samples are times.
-    if (has_fields && model.network->architecture().task.kind == io::Task::Kind::next_step &&
+    if (has_fields && model.network->architecture().task.steps_in_time() &&
         selection.axes == model.reading.axes)
       selection.axes.clear();
     return {selection, files};
@@ -96,7 +96,7 @@ io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selecti
                             data.selection().slice));
   }
   const nn::Architecture& architecture = model.network->architecture();
-  if (architecture.task.kind == io::Task::Kind::next_step && !selection.slice.empty() &&
+  if (architecture.task.steps_in_time() && !selection.slice.empty() &&
       time_step_of(data.selection()) != time_step_of(model.reading)) {
     context.say(fmt::format("Warning: this {} steps through time by {}, but the run's did by {}.", "slice"_option,
                             time_step_of(data.selection()), time_step_of(model.reading)));

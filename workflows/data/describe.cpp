@@ -13,17 +13,6 @@ std::string describe(const io::Dataset& data) {
                      count_of(std::ssize(data.channels()), "channel"), fmt::join(data.channels(), ", "));
 }
 
-std::string describe(const io::Task& task) {
-  switch (task.kind) {
-    case io::Task::Kind::next_step:
-      return fmt::format("the next frame from the last {}, at a stride of {}", task.history, task.stride);
-    case io::Task::Kind::defilter:
-      return fmt::format("the field from its copy under a Gaussian of {:g} cells", task.sigma);
-    case io::Task::Kind::regress: return fmt::format("{} from the field", fmt::join(task.targets, ", "));
-    default: return "the field from itself";
-  }
-}
-
 std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none) {
   std::string letters;
   for (int axis = 3 - data.dimensions(); axis < 3; ++axis) {

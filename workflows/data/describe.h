@@ -1,7 +1,7 @@
 // Data and tasks in words, for messages and reports.
 #pragma once
 
-#include <whorl/io/loading/task.h>
+#include <whorl/io/select/dataset.h>
 #include <whorl/io/select/dataset.h>
 
 #include <optional>
@@ -11,9 +11,6 @@ namespace whorl::workflows {
 
 /// Returns text such as "300 samples of 60 x 114 with 2 channels (u, v)".
 std::string describe(const io::Dataset& data);
-
-/// Returns text such as "the next frame from the last 4, at a stride of 1".
-std::string describe(const io::Task& task);
 
 /// Returns the data's letters for these axes, such as "xz", or `if_none` if there are none.
 std::string letters_of(const io::AxisSet& axes, const io::Dataset& data, const std::string& if_none = "");

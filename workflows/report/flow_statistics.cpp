@@ -180,7 +180,7 @@ Json physics_json(const Reconstructions& comparison, const nn::Architecture& arc
                   const std::optional<physics::PatchPod>& pod) {
   const Shape one = comparison.truth().shape.with_samples(1);
   Json json{{"samples", comparison.samples.size()}, {"shape", space_axes(one.space(), architecture.dimensions)}};
-  const bool reconstructs = architecture.task.kind == io::Task::Kind::autoencode;
+  const bool reconstructs = architecture.task.target_is_input();
   json["model"] = errors_of(comparison, comparison.views[1].fields,
                             reconstructs ? std::optional(architecture.latent_shape(one).size()) : std::nullopt);
   json[reconstructs ? "pod" : comparison.views[2].name] =

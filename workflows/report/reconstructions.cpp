@@ -5,6 +5,7 @@
 #include <whorl/nn/modules/stored_variable.h>
 #include <whorl/workflows/report/reconstructions.h>
 #include <whorl/workflows/runs/run_folder.h>
+#include <whorl/workflows/runs/task.h>
 
 namespace whorl::workflows {
 namespace {
@@ -25,8 +26,6 @@ Extent affordable_box(const nn::Architecture& architecture, const io::Geometry& 
   return size;
 }
 
-constexpr std::array baselines{"pod", "persistence", "filtered"};  // by task
-
 }  // namespace
 
 Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<physics::PatchPod>& pod,
@@ -40,9 +39,9 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
       grid{.geometry = geometry},
       first_sample(data.range().first) {
   const nn::Architecture& architecture = model.network->architecture();
-  const io::Task& task = architecture.task;
-  if (pod || task.kind != io::Task::Kind::autoencode)
-    views.push_back({.name = baselines.at(static_cast<std::size_t>(task.kind))});
+  const io::TaskSpec& task = architecture.task;
+  if (const std::string baseline = pod ? "pod" : task_of(model).traits.unchanged_input; !baseline.empty())
+    views.push_back({.name = baseline});
   offsets.resize(channels.size());
   const io::detail::Examples examples(data, task);
   const Index first = examples.sample(0);

@@ -25,6 +25,13 @@ struct ReportSummary {
   std::string message;        ///< A line for the user, which names the file.
 };
 
+/// A task's part of the report.
+struct ReportBody {
+  ReportSummary summary;
+  std::string html;
+  std::optional<double> baseline_loss;  ///< Drawn beside the training curve.
+};
+
 struct Report {
   const RunFolder& folder;
   const TrainPlan& settings;

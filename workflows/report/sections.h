@@ -16,4 +16,10 @@ std::string spectra_section(const Json& physics, const Reconstructions& comparis
 std::string profiles_section(const Json& physics, const Reconstructions& comparison);
 std::string gradients_section(const Json& physics, const Reconstructions& comparison);
 
+/// Returns the slices, spectra, profiles and gradients, in that order.
+inline std::string physics_sections(const Json& physics, const Reconstructions& comparison) {
+  return slices_section(comparison) + spectra_section(physics, comparison) + profiles_section(physics, comparison) +
+         gradients_section(physics, comparison);
+}
+
 }  // namespace whorl::workflows

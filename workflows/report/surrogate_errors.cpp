@@ -1,6 +1,4 @@
 #include <fmt/ranges.h>
-#include <whorl/io/loading/timeline.h>
-#include <whorl/nn/infer/assessment.h>
 #include <whorl/workflows/report/flow_statistics.h>
 #include <whorl/workflows/report/surrogate_errors.h>
 #include <whorl/workflows/support/json.h>
@@ -10,25 +8,6 @@
 namespace whorl::workflows {
 namespace {
 
-constexpr Index usual_leads = 20;
-constexpr Index most_starts = 16;
-
-Json rollout_json(const nn::TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
-                  const SurrogateSampling& options) {
-  const io::Task& task = model.network->architecture().task;
-  const Index frames = (io::detail::Timeline(data, 1).longest() - 1) / task.stride + 1;
-  const Index leads = options.leads.value_or(std::min(frames - task.history, usual_leads));
-  const Index starts = std::clamp<Index>(options.most_examples / 4, 1, most_starts);
-  const std::vector<nn::Method> methods =
-      nn::assess(model, data, device, group, {.leads = leads, .most_examples = starts});
-  Json json{{"starts", methods.front().leads.front().samples}};
-  for (Index lead = 0; lead < leads; ++lead) {
-    json["lead"].push_back(lead + 1);
-    for (const nn::Method& method : methods) json[method.name].push_back(method.leads[lead].overall.vrmse());
-  }
-  return json;
-}
-
 /// Leaves out the mean field if there are few samples, since each of them then has a large share in that mean.
 Words fair_baselines(const Json& scores) {
   Words names = baselines_of(scores);
@@ -37,19 +16,6 @@ Words fair_baselines(const Json& scores) {
 }
 
 }  // namespace
-
-Json surrogate_errors_json(const nn::TrainedModel& model, const io::Dataset& data, Device device,
-                           const dist::Group& group, const SurrogateSampling& options) {
-  const io::Task& task = model.network->architecture().task;
-  const bool regresses = task.kind == io::Task::Kind::regress;
-  Json json{{"task", io::task_names[static_cast<std::size_t>(task.kind)]}};
-  for (const nn::Method& method : nn::assess(model, data, device, group, {.most_examples = options.most_examples})) {
-    const Json errors = errors_json(method.leads.front(), regresses ? task.targets : data.channels());
-    (method.name == "model" ? json : json[method.name]).update(errors);
-  }
-  if (task.kind == io::Task::Kind::next_step) json["rollout"] = rollout_json(model, data, device, group, options);
-  return json;
-}
 
 Words baselines_of(const Json& scores) {
   Words names;

@@ -1,21 +1,10 @@
-// A surrogate's errors beside those of baselines that need no model, such as persistence.
+// Judging a surrogate's scores against those of baselines that need no model, such as persistence.
 #pragma once
 
-#include <whorl/dist/ranks/group.h>
-#include <whorl/nn/infer/trained_model.h>
 #include <whorl/workflows/support/json.h>
 #include <whorl/workflows/support/words.h>
 
 namespace whorl::workflows {
-
-struct SurrogateSampling {
-  std::optional<Index> leads;  ///< How many steps each rollout takes. Default: up to 20.
-  Index most_examples = std::numeric_limits<Index>::max();
-};
-
-/// Returns the scores: the model's errors, each baseline's under its name, and a next-step model's "rollout".
-Json surrogate_errors_json(const nn::TrainedModel& model, const io::Dataset& data, Device device,
-                           const dist::Group& group, const SurrogateSampling& options);
 
 /// Returns the names of the baselines in the scores, in order.
 Words baselines_of(const Json& scores);

@@ -33,8 +33,8 @@ double bytes_per_sample(const TrainPlan& plan, const io::Dataset& all, const Sha
   const std::size_t before = pool.usage().in_use;
   {
     const DryRun dry_run;
-    const io::Batch batch{.input = Tensor::empty(plan.resolved_task.input_shape(fields)),
-                          .target = Tensor::empty(plan.resolved_task.target_shape(fields))};
+    const io::Batch batch{.input = Tensor::empty(plan.task_spec.input_shape(fields)),
+                          .target = Tensor::empty(plan.task_spec.target_shape(fields))};
     backward(nn::mse(nn::unroll(*model, batch), batch));
   }
   const std::size_t bytes = pool.usage().peak_in_use - before;

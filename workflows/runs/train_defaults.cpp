@@ -9,7 +9,9 @@
 #include <whorl/workflows/options/option.h>
 #include <whorl/workflows/runs/gpu_batch.h>
 #include <whorl/workflows/runs/optimizers.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_plan.h>
+#include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/support/text.h>
 
 #include <algorithm>
@@ -26,56 +28,26 @@ void default_to(std::optional<T>& setting, std::type_identity_t<T> value) {
   if (!setting) setting = value;
 }
 
-void default_to(std::string& setting, const char* value) {
+void default_to(std::string& setting, const std::string& value) {
   if (setting.empty()) setting = value;
 }
 
-bool is_surrogate(const TrainPlan& plan) { return plan.resolved_task.kind != io::Task::Kind::autoencode; }
-
 void resolve_task(TrainPlan& plan, const io::Dataset& all) {
-  const io::Task::Kind kind = plan.resolved_task.kind =
-      static_cast<io::Task::Kind>(std::ranges::find(io::task_names, plan.task.name) - io::task_names.begin());
-  const auto belongs_to = [&](io::Task::Kind owner, OptionName option, bool is_given) {
-    require(!is_given || kind == owner, "{} is for {} {}, not {}.", option, "task"_option,
-            io::task_names[static_cast<std::size_t>(owner)], plan.task.name);
-  };
-  belongs_to(io::Task::Kind::next_step, "history"_option, plan.task.history.has_value());
-  belongs_to(io::Task::Kind::next_step, "stride"_option, plan.task.stride.has_value());
-  belongs_to(io::Task::Kind::next_step, "unroll"_option, plan.task.unroll.has_value());
-  belongs_to(io::Task::Kind::defilter, "filter-sigma"_option, plan.task.filter_sigma.has_value());
-  belongs_to(io::Task::Kind::regress, "targets"_option, !plan.task.targets.empty());
-
-  if (kind == io::Task::Kind::next_step) {
-    plan.task.history = plan.resolved_task.history = plan.task.history.value_or(1);
-    plan.task.stride = plan.resolved_task.stride = plan.task.stride.value_or(1);
-    plan.task.unroll = plan.resolved_task.horizon = plan.task.unroll.value_or(1);
-    require(!plan.has_flow_terms() || plan.task.unroll == 1, "{} and {} need {} 1.", "gradient-weight"_option,
-            "divergence-weight"_option, "unroll"_option);
-    if (plan.resolved_task.examples_in(all) == 0)
-      io::detail::fail_without_windows(all, plan.resolved_task, to_string("data"_option));
-  } else if (kind == io::Task::Kind::defilter) {
-    plan.task.filter_sigma = plan.resolved_task.sigma = plan.task.filter_sigma.value_or(2);
-    plan.resolved_task.periodic = plan.geometry(all).periodic;
-    require(plan.samples.normalize != "profile",
-            "{} defilter cannot take {} profile, since its filter blurs the mean too.", "task"_option,
-            "normalize"_option);
-  } else if (kind == io::Task::Kind::regress) {
-    require(!plan.task.targets.empty(), "{} regress needs {}: the data sets that hold a number for each sample.",
-            "task"_option, "targets"_option);
-    require(plan.batch.crop.empty() && plan.samples.symmetric.empty() && plan.step.step_options().split_domain == 1 &&
-                !plan.has_flow_terms(),
-            "{} regress takes each sample whole and as it is, and gives numbers. So it cannot go with {}, {}, {}, {} "
-            "or {}.",
-            "task"_option, "crop"_option, "symmetric"_option, "split-domain"_option, "gradient-weight"_option,
-            "divergence-weight"_option);
+  const Task& task = task_named(plan.task.name);
+  for (const Option& option : task_options(plan.task).options) {
+    for (const Task* owner : all_tasks()) {
+      require(owner == &task || !is_given(option.get()) || std::ranges::count(owner->traits.options, option.name) == 0,
+              "{} is for {} {}, not {}.", OptionName{option.name}, "task"_option, owner->traits.name, plan.task.name);
+    }
   }
+  plan.task_spec = task.pair_examples(plan, all);
 }
 
 void resolve_model(TrainPlan& plan) {
   if (!plan.model.layers.empty()) default_to(plan.model.name, "layers");
-  default_to(plan.model.name, plan.resolved_task.kind == io::Task::Kind::autoencode ? "cae" : "unet");
+  default_to(plan.model.name, task_named(plan.task.name).traits.model);
   require(
-      plan.resolved_task.kind == io::Task::Kind::autoencode || plan.model.name == "unet" || plan.model.name == "layers",
+      plan.task_spec.target_is_input() || plan.model.name == "unet" || plan.model.name == "layers",
       "{} {} is an autoencoder. {} {} takes {} unet, or {}.", "model"_option, plan.model.name, "task"_option,
       plan.task.name, "model"_option, "layers"_option);
   require(plan.model.layers.empty() || plan.model.name == "layers", "{} are a model of their own. Leave out {} {}.",
@@ -103,7 +75,7 @@ void choose_validation(TrainPlan& plan, const io::Dataset& all) {
     plan.samples.validation = fraction;
     const Index kept = plan.training_samples(all);
     if (plan.training_examples(all) > 0 &&
-        plan.resolved_task.examples_in(all.subset({.first = kept, .count = all.size() - kept})) > 0)
+        plan.task_spec.examples_in(all.subset({.first = kept, .count = all.size() - kept})) > 0)
       return;
   }
   plan.samples.validation = 0;
@@ -119,11 +91,10 @@ void resolve_data(TrainPlan& plan, const io::Dataset& all) {
           "There is no validation data to measure. Give {} or {}.", "validation"_option, "val-data"_option);
   crop_for(all, plan.batch.crop);
   const io::Dataset training = all.subset({.count = plan.training_samples(all)});
-  if (plan.resolved_task.examples_in(training) == 0)
-    io::detail::fail_without_windows(training, plan.resolved_task, "the training data",
+  if (plan.task_spec.examples_in(training) == 0)
+    io::detail::fail_without_windows(training, plan.task_spec, "the training data",
                                      fmt::format(" Lower {}.", "validation"_option));
-  if (plan.resolved_task.kind == io::Task::Kind::regress)
-    plan.resolved_task = io::Task::regression(training, plan.task.targets);
+  task_named(plan.task.name).measure(plan.task_spec, training);
 }
 
 /// Patches that always fall on the same cells let a model memorise a small data set. With enough data, fixed patches
@@ -145,7 +116,7 @@ void resolve_augmentation(TrainPlan& plan, const io::Dataset& all) {
         could_memorize_data(plan, all))
       plan.batch.augment.emplace_back("shift");
     // Nothing says that a regression's targets stay the same when the field moves.
-    if (has_periods && plan.batch.augment.empty() && plan.resolved_task.kind != io::Task::Kind::regress)
+    if (has_periods && plan.batch.augment.empty() && !plan.task_spec.has_numeric_targets())
       plan.batch.augment.emplace_back("roll");
     if (!plan.samples.symmetric.empty()) plan.batch.augment.emplace_back("reflect");
     if (plan.batch.augment.empty()) plan.batch.augment = {"none"};
@@ -181,11 +152,9 @@ void resolve_batch(TrainPlan& plan, const io::Dataset& all, const dist::Group& g
   const Extent smallest = all.smallest_extent();
   const Extent crop = plan.crop_extent().value_or(smallest);
   const Index cells = volume(each_axis([&](int axis) { return std::min(crop[axis], smallest[axis]); }));
-  // Whorl's own models gain more from many small steps than the published ones. A regression has few targets in each
-  // sample, so it needs more samples.
-  Index values = values_per_batch / (plan.has_own_recipe() ? 2 : 1);
-  if (plan.resolved_task.kind == io::Task::Kind::next_step) values /= 2;
-  if (plan.resolved_task.kind == io::Task::Kind::regress) values *= 4;
+  // Whorl's own models gain more from many small steps than the published ones.
+  const double scale = task_named(plan.task.name).traits.batch_scale * (plan.has_own_recipe() ? 0.5 : 1);
+  const auto values = static_cast<Index>(scale * values_per_batch);
   const auto samples_for = [&](Index times) {
     return std::clamp<Index>(times * values / (cells * std::ssize(all.channels())), 1, std::max<Index>(times, 1) * 64);
   };
@@ -214,7 +183,7 @@ void resolve_length(TrainPlan& plan, Index samples) {
 double decay_for_surrogate(const TrainPlan& plan, const io::Dataset& all) {
   const Shape fields = Shape::of(plan.training_examples(all), all.smallest_extent(), std::ssize(all.channels()));
   const auto values = static_cast<double>(
-      (plan.resolved_task.kind == io::Task::Kind::regress ? plan.resolved_task.target_shape(fields) : fields).size());
+      (plan.task_spec.has_numeric_targets() ? plan.task_spec.target_shape(fields) : fields).size());
   return std::min(0.5, std::round(2e6 / values * 1000) / 1000);
 }
 
@@ -229,7 +198,7 @@ void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {
           "optimizer"_option, fmt::join(with_momentum, " and "), optimizer.name);
   if (entry.momentum) default_to(optimizer.momentum, *entry.momentum);
   default_to(optimizer.lr, entry.lr.value_or(plan.model.name == "aeflow" ? 2e-4 : 2e-3));
-  if (is_surrogate(plan) && entry.fits_decay_to_data)
+  if (!plan.task_spec.target_is_input() && entry.fits_decay_to_data)
     default_to(optimizer.weight_decay, decay_for_surrogate(plan, all));
   default_to(optimizer.weight_decay, entry.weight_decay);
   default_to(optimizer.clip, plan.model.name == "cae" ? entry.cae_clip : 1);
@@ -243,7 +212,7 @@ void TrainPlan::resolve(const io::Dataset& all, const dist::Group& group) {
   resolve_model(*this);
   group.agree([&] { resolve_data(*this, all); });
   resolve_augmentation(*this, all);
-  default_to(optimizer.name, is_surrogate(*this) ? "adamw" : "adam");
+  default_to(optimizer.name, task_named(task.name).traits.optimizer);
   resolve_batch(*this, all, group);
   resolve_length(*this, training_examples(all));
   resolve_optimizer(*this, all);

@@ -44,7 +44,7 @@ Index TrainPlan::training_samples(const io::Dataset& all) const {
 }
 
 Index TrainPlan::training_examples(const io::Dataset& all) const {
-  return resolved_task.examples_in(all.subset({.count = training_samples(all)}));
+  return task_spec.examples_in(all.subset({.count = training_samples(all)}));
 }
 
 double TrainPlan::peak_rate() const {
@@ -75,9 +75,9 @@ nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
                                    .periodic = wrapping_axes(all)});
   }
   nn::Architecture stack = nn::design_stack(
-      model.name == "unet" ? nn::unet_layers(resolved_task, model.width.value_or(1), model.depth.value_or(0))
+      model.name == "unet" ? nn::unet_layers(task_spec, model.width.value_or(1), model.depth.value_or(0))
                            : model.layers,
-      resolved_task, all.dimensions(), field, wrapping_axes(all));
+      task_spec, all.dimensions(), field, wrapping_axes(all));
   stack.model = model.name;
   return stack;
 }

@@ -1,7 +1,7 @@
 // A training run's options with every default filled in, and what follows from them.
 #pragma once
 
-#include <whorl/io/loading/task.h>
+#include <whorl/io/loading/task_spec.h>
 #include <whorl/io/select/geometry.h>
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/workflows/runs/train_options.h>
@@ -23,7 +23,7 @@ struct TrainPlan : TrainOptions {
   /// Returns the number of input and target pairs that the task makes of the training samples.
   Index training_examples(const io::Dataset& all) const;
   /// Returns whether the defaults are Whorl's own, such as a Huber loss, and not those of a published model.
-  bool has_own_recipe() const { return model.name == "cae" || resolved_task.kind != io::Task::Kind::autoencode; }
+  bool has_own_recipe() const { return model.name == "cae" || !task_spec.target_is_input(); }
   /// Returns whether the loss has terms for spatial derivatives.
   bool has_flow_terms() const { return optimizer.gradient_weight > 0 || optimizer.divergence_weight > 0; }
   std::optional<Extent> crop_extent() const;
@@ -38,7 +38,7 @@ struct TrainPlan : TrainOptions {
   /// Returns the peak learning rate, scaled from the base batch to the actual one.
   double peak_rate() const;
 
-  io::Task resolved_task;  ///< The task that the options in `task` describe.
+  io::TaskSpec task_spec;  ///< The task that the options in `task` describe.
 };
 
 }  // namespace whorl::workflows

@@ -3,6 +3,7 @@
 #include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/options/case_file.h>
 #include <whorl/workflows/runs/optimizers.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_usage.h>
 
 #include <algorithm>
@@ -38,29 +39,6 @@ OptionGroup sample_options(io::Selection& data, TrainOptions::Samples& samples) 
             "The space axes along which a mirror image of the flow is as likely as itself")
            .may_change()});
   return group;
-}
-
-OptionGroup task_options(TrainOptions::Task& task) {
-  return {
-      "Task",
-      {choice("task", task.name, {io::task_names.begin(), io::task_names.end()}, "What the model is to give")
-           .must_match()
-           .not_searchable(),
-       number("history", "H", task.history, Limits<Index>{1, 256}, "For next-step: the frames that go in. Default: 1")
-           .must_match(),
-       number("stride", "S", task.stride, one_or_more, "Stored time steps from one frame to the next. Default: 1")
-           .must_match()
-           .not_searchable(),
-       number("unroll", "K", task.unroll, Limits<Index>{1, 256},
-              "Train through so many of the model's own steps. Default: 1")
-           .may_change(),
-       number("filter-sigma", "CELLS", task.filter_sigma, Limits<double>{0.2, 32},
-              "For defilter: the Gaussian's standard deviation. Default: 2")
-           .must_match()
-           .not_searchable(),
-       names("targets", "drag,lift", task.targets, "For regress: the data sets that hold each sample's numbers")
-           .must_match()
-           .not_searchable()}};
 }
 
 /// The starting weights are compared by their fingerprint, so their path is free.
@@ -199,6 +177,31 @@ std::vector<OptionGroup> training_groups(TrainOptions& options, bool with_online
 }
 
 }  // namespace
+
+OptionGroup task_options(TrainOptions::Task& task) {
+  Words known;
+  for (const Task* each : all_tasks()) known.push_back(each->traits.name);
+  return {
+      "Task",
+      {choice("task", task.name, known, "What the model is to give")
+           .must_match()
+           .not_searchable(),
+       number("history", "H", task.history, Limits<Index>{1, 256}, "For next-step: the frames that go in. Default: 1")
+           .must_match(),
+       number("stride", "S", task.stride, one_or_more, "Stored time steps from one frame to the next. Default: 1")
+           .must_match()
+           .not_searchable(),
+       number("unroll", "K", task.unroll, Limits<Index>{1, 256},
+              "Train through so many of the model's own steps. Default: 1")
+           .may_change(),
+       number("filter-sigma", "CELLS", task.filter_sigma, Limits<double>{0.2, 32},
+              "For defilter: the Gaussian's standard deviation. Default: 2")
+           .must_match()
+           .not_searchable(),
+       names("targets", "drag,lift", task.targets, "For regress: the data sets that hold each sample's numbers")
+           .must_match()
+           .not_searchable()}};
+}
 
 OptionGroup online_options(TrainOptions::Online& online) {
   OptionGroup group{

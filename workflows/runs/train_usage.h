@@ -22,4 +22,7 @@ std::string to_case_file(TrainOptions options);
 /// Refuses values that the tables do not allow. It needs no data.
 void check_train_options(TrainOptions options);
 
+/// Returns the group "Task" alone.
+OptionGroup task_options(TrainOptions::Task& task);
+
 }  // namespace whorl::workflows

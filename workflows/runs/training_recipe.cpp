@@ -3,12 +3,12 @@
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/nn/infer/model_text.h>
-#include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/losses/flow_loss.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/option.h>
 #include <whorl/workflows/runs/optimizers.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/training_recipe.h>
 
 namespace whorl::workflows {
@@ -100,7 +100,7 @@ io::Normalization measure_normalization(const Context& context, const TrainPlan&
   group.on_root([&] {
     normalization = io::with_profile(
         normalization, data.training,
-        io::declared_axes(to_string("periodic"_option).c_str(), plan.samples.periodic, data.training), samples);
+        io::declared_axes("periodic"_option, plan.samples.periodic, data.training), samples);
   });
   return nn::normalization_from_text(group.broadcast(nn::to_text(normalization)));
 }
@@ -116,7 +116,7 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
       .shard = sharing.shard,
       .part = sharing.part,
       .normalization = model.normalization,
-      .task = plan.resolved_task,
+      .task = plan.task_spec,
       .augmentation = model.geometry,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); }};
   if (plan.samples.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*plan.samples.keep_on_gpu * 0x1p30);
@@ -165,9 +165,7 @@ nn::LossFunction make_loss(const TrainPlan& plan, const nn::TrainedModel& model,
   if (plan.optimizer.loss == "huber")
     options.penalty = [](const Tensor& x, const io::Batch& batch) { return nn::huber(x, batch); };
   if (plan.has_flow_terms()) options.penalty = nn::FlowLoss(data, device, options);
-  return [penalty = options.penalty](nn::Module& network, const io::Batch& batch) {
-    return penalty(nn::unroll(network, batch), batch);
-  };
+  return task_of(model).loss(options.penalty);
 }
 
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Parameters& parameters) {

@@ -3,7 +3,7 @@
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/loading/examples.h>
-#include <whorl/nn/infer/assessment.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/modules/weights.h>
@@ -64,9 +64,9 @@ class Training {
         earlier_(std::move(earlier)),
         index_(std::move(index)),
         stream_(stream) {
-    if (data_.validation && plan_.resolved_task.examples_in(*data_.validation) == 0) {
+    if (data_.validation && plan_.task_spec.examples_in(*data_.validation) == 0) {
       io::detail::fail_without_windows(
-          *data_.validation, plan_.resolved_task, "the validation data",
+          *data_.validation, plan_.task_spec, "the validation data",
           fmt::format(" Shorten {} or {}, or change {}.", "history"_option, "unroll"_option, "validation"_option));
     }
     const nn::Architecture architecture = plan_.architecture(all);
@@ -141,9 +141,9 @@ class Training {
   void measure_validation_error() {
     if (!plan_.records.pause_at || !data_.validation) return;
     with_memory_advice("The validation VRMSE is that of whole fields.", [&] {
-      const nn::Evaluation result = nn::assess(model_, *data_.validation, device_, world_).front().leads.front();
+      const nn::Evaluation result = task_of(model_).assess(model_, *data_.validation, device_, world_, {}).front().leads.front();
       // A few held-out targets may hardly vary, so the training data's spread stands in.
-      const std::vector<double>& spreads = plan_.resolved_task.target_normalization.scale;
+      const std::vector<double>& spreads = plan_.task_spec.target_normalization.scale;
       double sum = 0;
       for (std::size_t i = 0; i < spreads.size(); ++i) sum += std::sqrt(result.channels[i].mse()) / spreads[i];
       validation_vrmse_ = spreads.empty() ? result.overall.vrmse() : sum / static_cast<double>(spreads.size());
@@ -211,8 +211,8 @@ class Training {
           fmt::format("{} with weights {} and {} on {}, in crops of {}", plan_.optimizer.loss,
                       plan_.optimizer.gradient_weight, plan_.optimizer.divergence_weight,
                       data_.validation->fingerprint(), plan_.batch.crop.empty() ? "all" : to_string(plan_.batch.crop));
-      if (plan_.resolved_task.horizon > 1)
-        options.validation_name += fmt::format(", over {} steps", plan_.resolved_task.horizon);
+      if (plan_.task_spec.horizon > 1)
+        options.validation_name += fmt::format(", over {} steps", plan_.task_spec.horizon);
     });
     options.checkpoint_metadata = metadata_;
     options.model_metadata = model_.metadata();
@@ -268,12 +268,7 @@ class Training {
         advice && !plan_.batch.no_shuffle)
       context_.say("Warning: " + *advice);
     const nn::Architecture& architecture = model_.network->architecture();
-    if (architecture.task.kind != io::Task::Kind::autoencode) context_.say("Task:    " + describe(architecture.task));
-    if (architecture.task.kind == io::Task::Kind::next_step) {
-      const io::detail::Timeline timeline(data_.training, plan_.resolved_task.span());
-      context_.say(fmt::format("         {} in {} {}", count_of(timeline.windows(), "window"), timeline.trajectories(),
-                               timeline.trajectories() == 1 ? "trajectory" : "trajectories"));
-    }
+    for (const std::string& line : task_of(model_).introduce(architecture.task, data_.training)) context_.say(line);
     context_.say(fmt::format("Model:   {}, {}{} parameters", plan_.model.name,
                              architecture.has_latent()
                                  ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
@@ -284,7 +279,7 @@ class Training {
     Machine machine = plan_.machine;
     if (machine.precision == "auto") machine.precision = name_of(progress_.precision);
     context_.say(fmt::format("Machine: {}, batches of {}", machine.describe(world_, device_),
-                             stream_ ? batch : std::min(batch, plan_.resolved_task.examples_in(data_.training))));
+                             stream_ ? batch : std::min(batch, plan_.task_spec.examples_in(data_.training))));
     if (plan_.optimizer.base_batch) {
       context_.say(fmt::format("Rate:    {:.3g}, after {} of warm-up", plan_.peak_rate(),
                                count_of(plan_.optimizer.warmup.value_or(0), "step")));

@@ -11,18 +11,15 @@ namespace whorl::io {
 class Dataset;
 
 /// Describes the input and the target of an example. By default both are the same sample, as for an autoencoder.
-struct Task {
-  enum class Kind : std::uint8_t { autoencode, next_step, defilter, regress };
-
-  Kind kind = Kind::autoencode;
-
+struct TaskSpec {
   // For a task that steps in time. A frame is one time step; frames are stacked along the channels, earliest first.
+  bool in_time = false;
   Index history = 1;  ///< The number of frames in an input.
   Index horizon = 1;  ///< The number of frames in a target.
   Index stride = 1;   ///< The number of stored time steps from one frame to the next.
 
   // For a task that filters its input.
-  double sigma = 0;    ///< The Gaussian filter's standard deviation, in cells.
+  double sigma = 0;    ///< The Gaussian filter's standard deviation in cells, or 0 for no filter.
   AxisSet periodic{};  ///< The filter wraps round these axes, and reflects at the ends of the others.
 
   // For a task with numeric targets.
@@ -31,16 +28,19 @@ struct Task {
   Normalization target_normalization;
 
   /// Returns the task of predicting the numbers in `data_sets`, normalised by their statistics over `data`.
-  static Task regression(const Dataset& data, const std::vector<std::string>& data_sets);
+  static TaskSpec regression(const Dataset& data, const std::vector<std::string>& data_sets);
 
   /// Whether the target is the frames that follow the input's frames in time.
-  bool steps_in_time() const { return kind == Kind::next_step; }
+  bool steps_in_time() const { return in_time; }
   /// Whether the input is the target smoothed by a Gaussian filter.
-  bool filters_input() const { return kind == Kind::defilter; }
+  bool filters_input() const { return sigma != 0; }
   /// Whether the target is a few numbers for each sample, and not a field.
-  bool has_numeric_targets() const { return kind == Kind::regress; }
+  bool has_numeric_targets() const { return !data_sets.empty(); }
   /// Whether the target equals the input, so that a batch needs only one tensor for both.
-  bool target_is_input() const { return kind == Kind::autoencode; }
+  bool target_is_input() const { return !steps_in_time() && !filters_input() && !has_numeric_targets(); }
+
+  /// Returns the name under which model files store this way of pairing, such as "next-step".
+  std::string name() const;
 
   /// Return the shapes of a batch's tensors, given the shape `fields` of a batch of single frames.
   Shape input_shape(const Shape& fields) const { return fields.with_channels(fields.c * history); }
@@ -51,10 +51,7 @@ struct Task {
   /// Returns the number of examples: one for each sample, or one for each time window within a trajectory.
   Index examples_in(const Dataset& data) const;
 
-  bool operator==(const Task&) const = default;
+  bool operator==(const TaskSpec&) const = default;
 };
-
-/// For Whorl's own use: the names of the tasks, in the order of `Task::Kind`.
-inline constexpr std::array task_names{"autoencode", "next-step", "defilter", "regress"};
 
 }  // namespace whorl::io

@@ -1,0 +1,134 @@
+// The task "next-step": predicting the next frame from the latest ones. Its baselines are persistence and the mean field.
+#include <whorl/core/check.h>
+#include <whorl/io/loading/timeline.h>
+#include <whorl/nn/infer/rollout.h>
+#include <whorl/workflows/infer/predict.h>
+#include <whorl/workflows/infer/predictor.h>
+#include <whorl/workflows/report/report_writer.h>
+#include <whorl/workflows/report/sections.h>
+#include <whorl/workflows/support/text.h>
+#include <whorl/workflows/tasks/registry.h>
+#include <whorl/workflows/tasks/surrogate.h>
+
+namespace whorl::workflows {
+namespace {
+
+/// Writes so many frames, which go on from the data's first ones.
+void write_rollout(const Predictor& predictor, Index steps) {
+  const io::Dataset& data = predictor.data;
+  io::TaskSpec spec = predictor.model.network->architecture().task;
+  spec.horizon = 0;
+  const io::detail::Examples starts(data, spec);
+  const Shape shape = starts.shape_of(starts.whole(0));
+  if (const Index trajectories = io::detail::Timeline(data, 1).trajectories(); trajectories > 1) {
+    predictor.context.say(fmt::format(
+        "The data has {} trajectories. This goes on from sample {}, in {}; {} or {} chooses another.", trajectories,
+        starts.sample(0, spec.history - 1), data.file_of(starts.sample(0)), "slice"_option, "data"_option));
+  }
+  nn::Prediction prediction(predictor.model, starts, starts.whole(0), predictor.device);
+  predictor.write_fields('t', shape.with_samples(steps), data.coordinates(starts.sample(0)), [&](Index step) {
+    std::optional<std::vector<float>> frame = next_masked_frame(prediction);
+    if (!frame)
+      fail("The rollout overflows at step {}. Ask for fewer, or train with {} to steady it.", step + 1, "unroll"_option);
+    return *frame;
+  });
+}
+
+class NextStep final : public Surrogate {
+ public:
+  NextStep()
+      : Surrogate({.name = "next-step",
+                   .options = {"history", "stride", "unroll"},
+                   .batch_scale = 0.5,
+                   .unchanged_input = "persistence"}) {}
+
+  io::TaskSpec pair_examples(TrainPlan& plan, const io::Dataset& all) const override {
+    io::TaskSpec spec{.in_time = true};
+    plan.task.history = spec.history = plan.task.history.value_or(1);
+    plan.task.stride = spec.stride = plan.task.stride.value_or(1);
+    plan.task.unroll = spec.horizon = plan.task.unroll.value_or(1);
+    require(!plan.has_flow_terms() || spec.horizon == 1, "{} and {} need {} 1.", "gradient-weight"_option,
+            "divergence-weight"_option, "unroll"_option);
+    if (spec.examples_in(all) == 0) io::detail::fail_without_windows(all, spec, to_string("data"_option));
+    return spec;
+  }
+
+  /// The model is trained through as many of its own steps as the target has frames.
+  nn::LossFunction loss(Penalty penalty) const override {
+    return [penalty = std::move(penalty)](nn::Module& model, const io::Batch& batch) {
+      return penalty(nn::unroll(model, batch), batch);
+    };
+  }
+
+  std::vector<nn::Method> assess(const nn::TrainedModel& model, const io::Dataset& data, Device device,
+                                 const dist::Group& group, const nn::AssessmentOptions& options) const override {
+    return nn::assess_fields(
+        model, data, {nn::unchanged_input(traits.unchanged_input), nn::mean_field("mean_field", data, model.normalization)},
+        device, group, options);
+  }
+
+  Words introduce(const io::TaskSpec& spec, const io::Dataset& training) const override {
+    const io::detail::Timeline timeline(training, spec.span());
+    Words lines = Surrogate::introduce(spec, training);
+    lines.push_back(fmt::format("         {} in {} {}", count_of(timeline.windows(), "window"), timeline.trajectories(),
+                                timeline.trajectories() == 1 ? "trajectory" : "trajectories"));
+    return lines;
+  }
+
+  Index predict(const Predictor& predictor, const PredictOptions& options) const override {
+    const Index steps = options.rollout.value_or(1);
+    predictor.context.world.on_root([&] { write_rollout(predictor, steps); });
+    return steps;
+  }
+
+ protected:
+  std::string describe_output(const io::TaskSpec& spec) const override {
+    return fmt::format("the next frame from the last {}, at a stride of {}", spec.history, spec.stride);
+  }
+
+  /// Adds "rollout": each method's VRMSE against the lead time.
+  Scores score_examples(const nn::TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
+                        const Sampling& sampling) const override {
+    constexpr Index usual_leads = 20;
+    constexpr Index most_starts = 16;
+    Scores scores = Surrogate::score_examples(model, data, device, group, sampling);
+    const io::TaskSpec& spec = model.network->architecture().task;
+    const Index frames = (io::detail::Timeline(data, 1).longest() - 1) / spec.stride + 1;
+    const Index leads = sampling.leads.value_or(std::min(frames - spec.history, usual_leads));
+    const Index starts = std::clamp<Index>(sampling.most_examples / 4, 1, most_starts);
+    const std::vector<nn::Method> methods = assess(model, data, device, group, {.leads = leads, .most_examples = starts});
+    Json rollout{{"starts", methods.front().leads.front().samples}};
+    for (Index lead = 0; lead < leads; ++lead) {
+      rollout["lead"].push_back(lead + 1);
+      for (const nn::Method& method : methods) rollout[method.name].push_back(method.leads[lead].overall.vrmse());
+    }
+    scores.json["rollout"] = rollout;
+    return scores;
+  }
+
+  std::string further_tables(const Scores& scores) const override {
+    const Json& rollout = scores.json["rollout"];
+    std::string text = fmt::format("\nVRMSE of rollouts from {}\n{:>6}{:>14}{:>14}{:>14}\n",
+                                   count_of(rollout["starts"], "start"), "lead", "model", "persistence", "mean field");
+    for (std::size_t i = 0; i < rollout["lead"].size(); ++i) {
+      const auto of = [&](const char* method) { return rollout[method][i].get<double>(); };
+      text += fmt::format("{:>6}{:>14.4g}{:>14.4g}{:>14.4g}\n", i + 1, of("model"), of("persistence"), of("mean_field"));
+    }
+    return text;
+  }
+
+  std::string sections(const Report& report, const ReportSubject& subject, const Scores& scores,
+                       const Json& methods) const override {
+    const Index stride = report.model.network->architecture().task.stride;
+    return errors_section(methods) + rollout_section(scores.json["rollout"], stride) + field_sections(report, subject);
+  }
+};
+
+}  // namespace
+
+const Task& next_step_task() {
+  static const NextStep task;
+  return task;
+}
+
+}  // namespace whorl::workflows
