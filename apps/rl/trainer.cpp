@@ -20,6 +20,7 @@ namespace whorl::rl {
 using workflows::Context;
 using workflows::count_of;
 using workflows::format_duration;
+using workflows::is_closure_run;
 using workflows::Metadata;
 using workflows::RunFolder;
 using workflows::RunStatus;

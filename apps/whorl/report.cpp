@@ -28,7 +28,7 @@ void report(const Invocation& invocation) {
   if (!parse(invocation, usage_of(options), "whorl report run --data held-out.h5")) return;
   const Context context = invocation.context();
   if (const auto latest = nn::latest_checkpoint(options.run, context.world);
-      latest && rl::is_closure_run(latest->contents.metadata)) {
+      latest && is_closure_run(latest->contents.metadata)) {
     context.world.on_root([&] { report_on_closure(context, options, latest->contents.metadata); });
     return;
   }

@@ -7,7 +7,8 @@
 
 namespace whorl::io::detail {
 
-void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::string& which, const std::string& advice) {
+void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::string& which,
+                          const std::string& advice) {
   const Index longest = Timeline(data, 1).longest();
   require(longest > 1 || data.size() == 1,
           "No two samples of {} are known to follow each other in time. If an axis holds one trajectory, mark it with "
@@ -19,7 +20,8 @@ void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::
 }
 
 Examples::Examples(Dataset data, TaskSpec task) : data_(std::move(data)), task_(std::move(task)) {
-  require(std::ranges::count(std::array{task_.steps_in_time(), task_.filters_input(), task_.has_numeric_targets()}, true) <= 1,
+  require(std::ranges::count(std::array{task_.steps_in_time(), task_.filters_input(), task_.has_numeric_targets()},
+                             true) <= 1,
           "A task can step in time, filter its input or have numeric targets, but only one of these.");
   if (task_.steps_in_time()) {
     require(task_.history > 0 && task_.stride > 0 && task_.horizon >= 0,

@@ -13,9 +13,7 @@ TaskSpec TaskSpec::regression(const Dataset& data, const std::vector<std::string
       moments[i].merge({.count = 1, .mean = value, .min = value, .max = value});
     }
   }
-  return {.data_sets = data_sets,
-          .targets = targets.names(),
-          .target_normalization = Normalization::standard(moments)};
+  return {.data_sets = data_sets, .targets = targets.names(), .target_normalization = Normalization::standard(moments)};
 }
 
 std::string TaskSpec::name() const {

@@ -83,7 +83,8 @@ std::vector<Errors> compare(std::span<const float> field, std::span<const float>
 
 Evaluation evaluate(const TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group) {
   const Architecture& architecture = model.network->architecture();
-  require(architecture.task.target_is_input(), "evaluate: this model is a surrogate. Use assess_fields or assess_regression.");
+  require(architecture.task.target_is_input(),
+          "evaluate: this model is a surrogate. Use assess_fields or assess_regression.");
   const Index channels = architecture.channels;
   std::vector<Errors> mine(channels);
   model.network->set_training(false);

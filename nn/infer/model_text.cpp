@@ -76,8 +76,6 @@ bool is_plausible(const Architecture& architecture) {
 
 }  // namespace
 
-
-
 std::string to_text(const io::Normalization& normalization) {
   json text{{"offset", normalization.offset}, {"scale", normalization.scale}};
   if (!normalization.profile.empty())

@@ -5,8 +5,6 @@
 
 namespace whorl::nn {
 
-
-
 /// These return JSON with every digit of each number, because the texts are compared to tell runs apart.
 std::string to_text(const io::Normalization& normalization);
 std::string to_text(const Architecture& architecture);

@@ -89,13 +89,10 @@ TEST_P(GpuCollator, AgreesWithTheHostOnEveryTaskMaskCropAndMirror) {
 
         TaskSpec& task = options.task;
         const auto kind = pick(0, 3);
-        if (kind == 1)
-          task = {.in_time = true, .history = pick(1, 3), .horizon = pick(0, 2), .stride = pick(1, 2)};
+        if (kind == 1) task = {.in_time = true, .history = pick(1, 3), .horizon = pick(0, 2), .stride = pick(1, 2)};
         // Margins from one cell to several times the field.
         if (kind == 2)
-          task = {
-                  .sigma = std::array{0.3, 0.6, 2.0}[pick(0, 2)],
-                  .periodic = options.augmentation.periodic};
+          task = {.sigma = std::array{0.3, 0.6, 2.0}[pick(0, 2)], .periodic = options.augmentation.periodic};
         if (kind == 3) {
           task = TaskSpec::regression(data, {"drag"});
         } else {

@@ -177,8 +177,8 @@ TEST_F(Spreading, ThePresets) {
 TEST_F(Spreading, AUnetThroughUnrolledStepsAndUnderAFilter) {
   const Shape shape{6, 1, 11, 3, 2};
   write_noise(shape);
-  for (const io::TaskSpec& one : {io::TaskSpec{.in_time = true, .history = 2, .horizon = 2},
-                              io::TaskSpec{.sigma = 1}}) {
+  for (const io::TaskSpec& one :
+       {io::TaskSpec{.in_time = true, .history = 2, .horizon = 2}, io::TaskSpec{.sigma = 1}}) {
     task = one;
     make_model = [&] { return Network::create(design_stack(unet_layers(task, 2, 1), task, 2, shape)); };
     expect_as_alone({{.micro_batch = 1}, {.split_domain = ranks, .recompute = true}});

@@ -37,7 +37,8 @@ const std::map<std::string, std::vector<std::string>> subfolders{
     {"dist", {"ranks", "collectives", "parallel"}},
     {"nn", {"modules", "ops", "losses", "optim", "models", "train", "infer"}},
     {"codec", {"entropy", "predict", "archive"}},
-    {"workflows", {"support", "options", "data", "runs", "archive", "infer", "report", "tasks", "train", "search", "bench"}},
+    {"workflows",
+     {"support", "options", "data", "runs", "archive", "infer", "report", "tasks", "train", "search", "bench"}},
 };
 
 struct Include {

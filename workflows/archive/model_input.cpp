@@ -49,8 +49,7 @@ io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, co
     // If the run was itself trained on such a file, its slice does apply.
     if (has_fields && model.reading.fields == Words{"fields"}) selection = completed(selection, model.reading);
     // Only the file knows whether its samples are times.
-    if (has_fields && model.network->architecture().task.steps_in_time() &&
-        selection.axes == model.reading.axes)
+    if (has_fields && model.network->architecture().task.steps_in_time() && selection.axes == model.reading.axes)
       selection.axes.clear();
     return {selection, files};
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <whorl/io/select/dataset.h>
-#include <whorl/io/select/dataset.h>
 
 #include <optional>
 #include <string>

@@ -26,7 +26,7 @@ ReportSummary Report::write_and_summarise(const ReportSubject& subject, const st
 
   io::write_atomically(
       file, html::page(folder, body.html + training_sections(folder.metrics(), settings.batch.size.value_or(1),
-                                                                values_per_sample, body.baseline_loss)));
+                                                             values_per_sample, body.baseline_loss)));
   ReportSummary found = body.summary;
   found.message = fmt::format("On {} data: {} See {}.", subject.is_held_out ? "held-out" : "training",
                               body.summary.verdict, file.string());

@@ -21,7 +21,8 @@ std::string error_row(const EvaluateResult::Errors& errors) {
 }  // namespace
 
 EvaluateResult Scores::summary() const {
-  EvaluateResult result{.samples = json["samples"], .ratio = json.value("ratio", 0.0), .overall = errors_in(json, "all")};
+  EvaluateResult result{
+      .samples = json["samples"], .ratio = json.value("ratio", 0.0), .overall = errors_in(json, "all")};
   for (const Json& channel : json["channels"]) result.channels.push_back(errors_in(channel, channel["name"]));
   return result;
 }

@@ -27,11 +27,11 @@ class Task {
 
   struct Traits {
     std::string name;
-    Words options;                 ///< The options of the group "Task" that only this task takes.
-    std::string model = "unet";    ///< The default.
+    Words options;                    ///< The options of the group "Task" that only this task takes.
+    std::string model = "unet";       ///< The default.
     std::string optimizer = "adamw";  ///< The default.
-    double batch_scale = 1;        ///< Multiplies the number of values in a default batch.
-    std::string unchanged_input;   ///< The name of the baseline that returns the input as it is, if there is one.
+    double batch_scale = 1;           ///< Multiplies the number of values in a default batch.
+    std::string unchanged_input;      ///< The name of the baseline that returns the input as it is, if there is one.
   };
 
   explicit Task(Traits traits) : traits(std::move(traits)) {}

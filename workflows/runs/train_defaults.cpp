@@ -46,10 +46,9 @@ void resolve_task(TrainPlan& plan, const io::Dataset& all) {
 void resolve_model(TrainPlan& plan) {
   if (!plan.model.layers.empty()) default_to(plan.model.name, "layers");
   default_to(plan.model.name, task_named(plan.task.name).traits.model);
-  require(
-      plan.task_spec.target_is_input() || plan.model.name == "unet" || plan.model.name == "layers",
-      "{} {} is an autoencoder. {} {} takes {} unet, or {}.", "model"_option, plan.model.name, "task"_option,
-      plan.task.name, "model"_option, "layers"_option);
+  require(plan.task_spec.target_is_input() || plan.model.name == "unet" || plan.model.name == "layers",
+          "{} {} is an autoencoder. {} {} takes {} unet, or {}.", "model"_option, plan.model.name, "task"_option,
+          plan.task.name, "model"_option, "layers"_option);
   require(plan.model.layers.empty() || plan.model.name == "layers", "{} are a model of their own. Leave out {} {}.",
           "layers"_option, "model"_option, plan.model.name);
   require(plan.model.name == "unet" || (!plan.model.width && !plan.model.depth), "{} and {} are for {} unet, not {}.",
@@ -182,8 +181,8 @@ void resolve_length(TrainPlan& plan, Index samples) {
 /// A surrogate soon overfits a small data set. Weight decay acts as a prior, so it falls as the data grows.
 double decay_for_surrogate(const TrainPlan& plan, const io::Dataset& all) {
   const Shape fields = Shape::of(plan.training_examples(all), all.smallest_extent(), std::ssize(all.channels()));
-  const auto values = static_cast<double>(
-      (plan.task_spec.has_numeric_targets() ? plan.task_spec.target_shape(fields) : fields).size());
+  const auto values =
+      static_cast<double>((plan.task_spec.has_numeric_targets() ? plan.task_spec.target_shape(fields) : fields).size());
   return std::min(0.5, std::round(2e6 / values * 1000) / 1000);
 }
 

@@ -183,9 +183,7 @@ OptionGroup task_options(TrainOptions::Task& task) {
   for (const Task* each : all_tasks()) known.push_back(each->traits.name);
   return {
       "Task",
-      {choice("task", task.name, known, "What the model is to give")
-           .must_match()
-           .not_searchable(),
+      {choice("task", task.name, known, "What the model is to give").must_match().not_searchable(),
        number("history", "H", task.history, Limits<Index>{1, 256}, "For next-step: the frames that go in. Default: 1")
            .must_match(),
        number("stride", "S", task.stride, one_or_more, "Stored time steps from one frame to the next. Default: 1")

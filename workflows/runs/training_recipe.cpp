@@ -98,9 +98,9 @@ io::Normalization measure_normalization(const Context& context, const TrainPlan&
       io::Normalization::standard(without_outliers(moments, data.training, samples, context));
   if (plan.samples.normalize == "standard") return normalization;
   group.on_root([&] {
-    normalization = io::with_profile(
-        normalization, data.training,
-        io::declared_axes("periodic"_option, plan.samples.periodic, data.training), samples);
+    normalization =
+        io::with_profile(normalization, data.training,
+                         io::declared_axes("periodic"_option, plan.samples.periodic, data.training), samples);
   });
   return nn::normalization_from_text(group.broadcast(nn::to_text(normalization)));
 }

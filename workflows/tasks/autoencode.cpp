@@ -67,7 +67,8 @@ class Autoencode final : public Task {
   }
 
   std::string tabulate(const Scores& scores, const io::TaskSpec& /*spec*/, const io::Dataset& data) const override {
-    std::string text = fmt::format("{}, compressed {:.3g}:1\n\n{}", describe(data), scores.summary().ratio, scores.table());
+    std::string text =
+        fmt::format("{}, compressed {:.3g}:1\n\n{}", describe(data), scores.summary().ratio, scores.table());
     if (!scores.json.contains("physics") || scores.json["physics"]["pod"].is_null()) return text;
     const Json& physics = scores.json["physics"];
     return text + fmt::format("\nOn {}: {}\n", count_of(physics["samples"], "sample"), pod_verdict(physics));

@@ -19,7 +19,8 @@ void write_defiltered(const Predictor& predictor) {
   predictor.write_fields('n', shape, common_coordinates(data), [&](Index sample) {
     nn::Prediction prediction(predictor.model, fields, fields.whole(sample), predictor.device);
     std::optional<std::vector<float>> field = next_masked_frame(prediction);
-    if (!field) fail<InputError>("The model overflows on sample {}. Is that in the units of the training data?", sample);
+    if (!field)
+      fail<InputError>("The model overflows on sample {}. Is that in the units of the training data?", sample);
     return *field;
   });
 }

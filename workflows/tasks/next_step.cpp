@@ -1,4 +1,5 @@
-// The task "next-step": predicting the next frame from the latest ones. Its baselines are persistence and the mean field.
+// The task "next-step": predicting the next frame from the latest ones. Its baselines are persistence and the mean
+// field.
 #include <whorl/core/check.h>
 #include <whorl/io/loading/timeline.h>
 #include <whorl/nn/infer/rollout.h>
@@ -29,7 +30,8 @@ void write_rollout(const Predictor& predictor, Index steps) {
   predictor.write_fields('t', shape.with_samples(steps), data.coordinates(starts.sample(0)), [&](Index step) {
     std::optional<std::vector<float>> frame = next_masked_frame(prediction);
     if (!frame)
-      fail("The rollout overflows at step {}. Ask for fewer, or train with {} to steady it.", step + 1, "unroll"_option);
+      fail("The rollout overflows at step {}. Ask for fewer, or train with {} to steady it.", step + 1,
+           "unroll"_option);
     return *frame;
   });
 }
@@ -63,8 +65,9 @@ class NextStep final : public Surrogate {
   std::vector<nn::Method> assess(const nn::TrainedModel& model, const io::Dataset& data, Device device,
                                  const dist::Group& group, const nn::AssessmentOptions& options) const override {
     return nn::assess_fields(
-        model, data, {nn::unchanged_input(traits.unchanged_input), nn::mean_field("mean_field", data, model.normalization)},
-        device, group, options);
+        model, data,
+        {nn::unchanged_input(traits.unchanged_input), nn::mean_field("mean_field", data, model.normalization)}, device,
+        group, options);
   }
 
   Words introduce(const io::TaskSpec& spec, const io::Dataset& training) const override {
@@ -96,7 +99,8 @@ class NextStep final : public Surrogate {
     const Index frames = (io::detail::Timeline(data, 1).longest() - 1) / spec.stride + 1;
     const Index leads = sampling.leads.value_or(std::min(frames - spec.history, usual_leads));
     const Index starts = std::clamp<Index>(sampling.most_examples / 4, 1, most_starts);
-    const std::vector<nn::Method> methods = assess(model, data, device, group, {.leads = leads, .most_examples = starts});
+    const std::vector<nn::Method> methods =
+        assess(model, data, device, group, {.leads = leads, .most_examples = starts});
     Json rollout{{"starts", methods.front().leads.front().samples}};
     for (Index lead = 0; lead < leads; ++lead) {
       rollout["lead"].push_back(lead + 1);
@@ -112,7 +116,8 @@ class NextStep final : public Surrogate {
                                    count_of(rollout["starts"], "start"), "lead", "model", "persistence", "mean field");
     for (std::size_t i = 0; i < rollout["lead"].size(); ++i) {
       const auto of = [&](const char* method) { return rollout[method][i].get<double>(); };
-      text += fmt::format("{:>6}{:>14.4g}{:>14.4g}{:>14.4g}\n", i + 1, of("model"), of("persistence"), of("mean_field"));
+      text +=
+          fmt::format("{:>6}{:>14.4g}{:>14.4g}{:>14.4g}\n", i + 1, of("model"), of("persistence"), of("mean_field"));
     }
     return text;
   }

@@ -3,7 +3,6 @@
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/loading/examples.h>
-#include <whorl/workflows/runs/task.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/modules/weights.h>
@@ -11,6 +10,7 @@
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/runs/run_identity.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/runs/training_recipe.h>
 #include <whorl/workflows/support/text.h>
@@ -141,7 +141,8 @@ class Training {
   void measure_validation_error() {
     if (!plan_.records.pause_at || !data_.validation) return;
     with_memory_advice("The validation VRMSE is that of whole fields.", [&] {
-      const nn::Evaluation result = task_of(model_).assess(model_, *data_.validation, device_, world_, {}).front().leads.front();
+      const nn::Evaluation result =
+          task_of(model_).assess(model_, *data_.validation, device_, world_, {}).front().leads.front();
       // A few held-out targets may hardly vary, so the training data's spread stands in.
       const std::vector<double>& spreads = plan_.task_spec.target_normalization.scale;
       double sum = 0;
