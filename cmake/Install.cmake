@@ -15,7 +15,7 @@ function(whorl_set_install_rpath folder)
   set_property(TARGET ${ARGN} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
-# The library and its headers. tests/package/headers.txt lists all that these reach.
+# The library and its headers. tests/package/headers.txt lists the files that this installs.
 set(libraries whorl)
 set(headers whorl.h capi/whorl_c.h capi/whorl.f90 kernels/table.h kernels/cuda/launch.cuh)
 if(TARGET whorl_emulator)
@@ -64,4 +64,3 @@ endfunction()
 whorl_install_manual_link(apps/examples ${WHORL_EXAMPLES_DIR})
 whorl_install_manual_link(bench/models.py ${WHORL_EXAMPLES_DIR}/models.py)
 whorl_install_manual_link(kernels ${CMAKE_INSTALL_INCLUDEDIR}/whorl/kernels)
-whorl_install_manual_link(nn ${CMAKE_INSTALL_INCLUDEDIR}/whorl/nn)

@@ -2,7 +2,7 @@
 # instantiated, once. CMake's own feature leaves out CUDA before version 3.31, and writes absolute paths, which would keep
 # checkouts from sharing a compiler cache.
 
-set(WHORL_UNITY_SIZE 8 CACHE STRING "The most sources that are compiled as one unit; 1 compiles each alone")
+set(WHORL_UNITY_SIZE 12 CACHE STRING "The most sources that are compiled as one unit; 1 compiles each alone")
 
 # whorl_unity_build(TARGET...)
 # Call it last, when the sources have their properties. The sources of a unit share a folder and an extension.

@@ -20,7 +20,7 @@ using namespace whorl::emulator;
 namespace whorl::emulator {
 
 /// The part of a communicator that enqueued work keeps alive.
-struct Link {
+struct Link {  // NOLINT(misc-use-internal-linkage): ncclComm, which NCCL declares, holds one
   MPI_Comm mpi = MPI_COMM_NULL;
   int size = 1;
   int rank = 0;

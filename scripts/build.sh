@@ -43,8 +43,11 @@ configure() {
   quiet_cmake --preset "$preset" "$@"
 }
 
-# compile PRESET TARGET
+# test_names PRESET: prints the names of a configured tree's tests.
+test_names() { ctest --test-dir "build/$1" --show-only | sed -n 's/^ *Test *#[0-9]*: //p'; }
+
+# compile PRESET TARGET...
 compile() {
   say "Building build/$1"
-  cmake --build "build/$1" --target "$2" --parallel "$(job_count)"
+  cmake --build "build/$1" --target "${@:2}" --parallel "$(job_count)"
 }

@@ -8,8 +8,10 @@
 #include <deque>
 #include <memory>
 
+// NOLINTBEGIN(readability-identifier-naming): hiredis names these
 struct redisContext;
 struct redisReply;
+// NOLINTEND(readability-identifier-naming)
 
 namespace whorl::les {
 

@@ -69,7 +69,8 @@ void dispatch(const dist::World& world, const Words& words) {
 std::span<const Command> all_commands() { return commands; }
 
 const Command* find_command(const Words& words) {
-  const auto found = std::ranges::find_if(commands, [&](const Command& command) { return start_with(words, command); });
+  const auto* const found =
+      std::ranges::find_if(commands, [&](const Command& command) { return start_with(words, command); });
   return found != commands.end() ? &*found : nullptr;
 }
 

@@ -57,7 +57,9 @@ double median_error(const ExactDecoder& decoder, const Block& block, const std::
 
 BlockCoder::BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds)
     : bounds_(std::move(bounds)), latent_bounds_(std::move(latent_bounds)) {
-  if (!latent_bounds_.empty()) decoder_.emplace(*model);
+  if (latent_bounds_.empty()) return;
+  if (model == nullptr) fail("Blocks with a latent need their model.");
+  decoder_.emplace(*model);
 }
 
 std::string BlockCoder::encode(const Block& block) const {

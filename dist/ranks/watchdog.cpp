@@ -72,9 +72,9 @@ Watchdog::Watchdog(const Group& group, double deadline)
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void Watchdog::set_on_abort(std::function<void(const std::string&)> on_abort) {
+std::function<void(const std::string&)> Watchdog::set_on_abort(std::function<void(const std::string&)> on_abort) {
   const std::scoped_lock lock(mutex_);
-  on_abort_ = std::move(on_abort);
+  return std::exchange(on_abort_, std::move(on_abort));
 }
 
 void Watchdog::watch(const std::stop_token& stop) {

@@ -29,8 +29,10 @@ class Watchdog {
  public:
   Watchdog(const Group& group, double deadline);
 
+  double deadline() const { return deadline_; }
   void set_deadline(double seconds) { deadline_ = seconds; }
-  void set_on_abort(std::function<void(const std::string&)> on_abort);
+  /// Returns the earlier function.
+  std::function<void(const std::string&)> set_on_abort(std::function<void(const std::string&)> on_abort);
 
  private:
   void watch(const std::stop_token& stop);

@@ -73,12 +73,14 @@ Device World::choose_device(std::optional<DeviceKind> kind) const {
   return device;
 }
 
+double World::deadline() const { return watchdog_ ? watchdog_->deadline() : default_deadline; }
+
 void World::set_deadline(double seconds) const {
   if (watchdog_) watchdog_->set_deadline(seconds);
 }
 
-void World::on_deadline(std::function<void(const std::string&)> on_abort) const {
-  if (watchdog_) watchdog_->set_on_abort(std::move(on_abort));
+std::function<void(const std::string&)> World::on_deadline(std::function<void(const std::string&)> on_abort) const {
+  return watchdog_ ? watchdog_->set_on_abort(std::move(on_abort)) : nullptr;
 }
 
 int World::run(const std::function<void()>& program) const {

@@ -36,8 +36,10 @@ class World : public Group {
 
   /// Aborts the job, naming the rank, if a rank is silent or stalls in `fit` for `seconds`. Zero turns this off.
   void set_deadline(double seconds) const;
+  double deadline() const;
   /// Sets a function that gets the reason, on another thread, before a deadline aborts the job. It must not throw.
-  void on_deadline(std::function<void(const std::string&)> on_abort) const;
+  /// Returns the earlier function.
+  std::function<void(const std::string&)> on_deadline(std::function<void(const std::string&)> on_abort) const;
 
  private:
   void share_host();

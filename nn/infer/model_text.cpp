@@ -119,9 +119,9 @@ TrainedModel model_from_metadata(const std::map<std::string, std::string>& metad
   require(!metadata.contains("closure_points"), "{} holds the actor of whorl rl, which only that command runs.",
           source);
   require(metadata.contains("architecture"),
-          "{} holds weights, but does not say for which model. Make a run of them: whorl train {} {} {} 0 {} ... {} "
-          "... {} RUN",
-          source, "init"_option, source, "steps"_option, "model"_option, "data"_option, "out"_option);
+          "{} holds weights, but does not say for which model. To make a run of them, train the right {} for 0 {} with "
+          "this file as {}.",
+          source, "model"_option, "steps"_option, "init"_option);
   try {
     const auto architecture = json::parse(metadata.at("architecture")).get<Architecture>();
     const json data = json::parse(metadata.at("data"));

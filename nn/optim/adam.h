@@ -19,9 +19,10 @@ class Adam : public Optimizer {
  public:
   explicit Adam(const Parameters& parameters, const AdamOptions& options = {});
 
- private:
+ protected:
   void update(const Slice& slice) override;
 
+ private:
   AdamOptions options_;
 };
 

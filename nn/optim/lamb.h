@@ -20,9 +20,10 @@ class Lamb : public Optimizer {
  public:
   explicit Lamb(const Parameters& parameters, const LambOptions& options = {});
 
- private:
+ protected:
   void update(const Slice& slice) override;
 
+ private:
   LambOptions options_;
   Tensor table_;  // for each tensor: its end in the flat buffers, in blocks, and whether its step is scaled
 };

@@ -88,12 +88,12 @@ class Optimizer {
   /// Sums `values` in place over the ranks, if the optimiser is sharded.
   void sum_over_shards(const Tensor& values) const;
 
- private:
   /// Called in each step with the gradients summed over ranks, before they are clipped.
   virtual void before_clipping(const Slice& /*slice*/) {}
   /// Enqueues the update of the weights. It may overwrite the gradients.
   virtual void update(const Slice& slice) = 0;
 
+ private:
   Tensor slice_of(const Tensor& flat) const { return flat.alias({.w = range_.count}, range_.first); }
 
   Parameters parameters_;

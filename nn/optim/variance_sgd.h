@@ -40,10 +40,11 @@ class VarianceSgd : public Sgd {
   void on_micro_batch(Index samples) override;
   void on_bucket_ready(const Tensor& bucket) override { measure_micro_batch(bucket); }
 
- private:
+ protected:
   void before_clipping(const Slice& slice) override;
   void update(const Slice& slice) override;
 
+ private:
   /// Adds to `spread_` the weighted squared norm of what the latest micro-batch has added to these gradients.
   void measure_micro_batch(const Tensor& bucket) const;
   Index layer_count() const { return std::ssize(names_); }

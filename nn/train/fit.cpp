@@ -41,7 +41,7 @@ class TrainingLoop {
       const bool logs = last || progress_.step == 1 || progress_.step % options_.log_every == 0;
       const bool saves = last || progress_.step % options_.checkpoint_every == 0;
       const bool validates = tracker_.is_validation_due();
-      // HaloExchange the loss waits for a GPU.
+      // Reading the loss waits for a GPU.
       if (logs || saves || progress_.step == saved_step_ + 1 || !device().is_cuda()) read_loss(loss);
       if (logs) log(last || progress_.step % (10 * options_.log_every) == 0);
       if (last && !validates) check_latest_update();

@@ -1,3 +1,4 @@
+// Pausing a training run on a signal.
 #pragma once
 
 #include <initializer_list>
@@ -5,16 +6,16 @@
 
 namespace whorl::nn {
 
-/// From now on these signals do not end the process. One that reaches any rank makes `fit` save on all at the same
-/// step, and return. A second SIGINT ends the process at once.
+/// Stops these signals from ending the process. When one reaches any rank, `fit` saves on all ranks at the same step
+/// and returns. A second SIGINT ends the process at once.
 void pause_on(std::initializer_list<int> signals);
 
 namespace detail {
 
-/// The signal that has come since the last call, or 0.
+/// Returns the signal that has come since the last call, or 0.
 int take_pause_signal();
 
-/// "SIGUSR1"
+/// Returns a name such as "SIGUSR1".
 std::string signal_name(int signal);
 
 }  // namespace detail

@@ -21,8 +21,9 @@ RunPosition RunRecords::resume() {
   if (!latest) return {};
   damaged_ = latest->damaged;
   for (const fs::path& path : damaged_) {
-    fmt::print(stderr, "Warning: {} is damaged, so the run goes on from {}.\n", path.string(),
-               latest->path.filename().string());
+    const std::string warning = fmt::format("Warning: {} is damaged, so the run goes on from {}.", path.string(),
+                                            latest->path.filename().string());
+    options_.on_notice ? options_.on_notice(warning) : fmt::print(stderr, "{}\n", warning);
   }
   return load_checkpoint(std::move(*latest), model_, optimizer_, group_);
 }

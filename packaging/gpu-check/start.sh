@@ -21,6 +21,6 @@ roots = wheels.submodule_search_locations if wheels else []
 print(*(folder for root in roots for folder in glob.glob(glob.escape(root) + "/*/lib")), "", sep=":", end="")'
 )
 export LD_LIBRARY_PATH=$folders${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/cuda/lib64
-export WHORL_EMULATOR_CUDNN_LIBRARY=libcudnn.so.9 # so that a rehearsal looks there too
+export WHORL_EMULATOR_CUDNN_LIBRARY=libcudnn.so.9 # so that an emulated check looks there too
 export PYTHONPATH=$root/scripts${PYTHONPATH:+:$PYTHONPATH}
 exec python3 -B -m gpu_check --programs "$root/bin" "$@"

@@ -113,7 +113,7 @@ def test_a_folder_comes_back_under_its_own_names(whorl, channel, run):
     encode = ["encode", run, "--data", "in", "--out", "coded/", "--embed-model", "--max-error"]
     whorl.run(*encode, "0.1", ranks=2)
     assert "skipped 2" in whorl.run(*encode, "0.1").stderr
-    assert "with these flags" in whorl.run(*encode, "0.2", status=2).stderr
+    assert "with these options" in whorl.run(*encode, "0.2", status=2).stderr
     whorl.run("decode", "coded", "--out", "out/")
     with whorl.file("out/a.h5", "r") as a, whorl.file("out/b.h5", "r") as b:
         np.testing.assert_allclose(a["flow/v"], channel[:2, 1], rtol=0, atol=0.1)

@@ -278,7 +278,7 @@ def test_a_folder_is_not_finished_for_another_order_in_time(whorl):
     whorl.write("flow.h5", {"early/u": np.zeros(4), "late/u": np.ones(4)})
     convert = ("convert", "--data", "flow.h5", "--fields", "u", "--axes", "x", "--out", "out/")
     whorl.run(*convert)
-    assert "with these flags" in whorl.run(*convert, "--files", "times", status=2).stderr
+    assert "with these options" in whorl.run(*convert, "--files", "times", status=2).stderr
 
 
 def test_an_attribute_named_channels_does_not_make_a_file_whorls_own(whorl):

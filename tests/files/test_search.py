@@ -29,7 +29,7 @@ def case(whorl):
     (whorl.folder / "case.toml").write_text(CASE + SPACE)
 
 
-def ledger(whorl, folder="search"):
+def search_state(whorl, folder="search"):
     return json.loads((whorl.folder / folder / "search.json").read_text())
 
 
@@ -89,23 +89,23 @@ def test_a_search_that_is_ended_goes_on_to_the_same_result(whorl, ending):
             time.sleep(0.001)
         job.send_signal(ending)
     assert job.returncode == (0 if ending == signal.SIGTERM else -ending)
-    assert len(ledger(whorl)["ranking"]) < 9
+    assert len(search_state(whorl)["ranking"]) < 9
     while running_trials(whorl):
         time.sleep(0.001)
     assert "Continuing" in whorl.run(*TUNE, "search").stderr
-    assert ledger(whorl) == ledger(whorl, "straight")
+    assert search_state(whorl) == search_state(whorl, "straight")
 
 
 def test_a_search_may_grow_but_not_change(whorl):
     whorl.run(*TUNE, "search", "--trials", 2)
-    assert [len(trial["rungs"]) for trial in ledger(whorl)["ranking"]] == [3, 1]
+    assert [len(trial["rungs"]) for trial in search_state(whorl)["ranking"]] == [3, 1]
     whorl.run(*TUNE, "search", "--trials", 3)
     assert "with --steps 36" in whorl.run(*TUNE, "search", "--steps", 50, status=2).stderr
     assert "more than --trials 1" in whorl.run(*TUNE, "search", "--trials", 1, status=2).stderr
     winner = "search/trials/0000/model.safetensors"
     assert "would replace" in whorl.run(*TUNE, "search", "--init", winner, "--overwrite", status=2).stderr
     assert "holds a search" in whorl.run("train", "search/best.toml", "--out", "search", status=2).stderr
-    assert len(ledger(whorl)["ranking"]) == 3
+    assert len(search_state(whorl)["ranking"]) == 3
     assert whorl.json(*TUNE, "search", "--trials", 2, "--rungs", 1, "--overwrite")["total_steps"] == 72
 
 

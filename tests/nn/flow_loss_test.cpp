@@ -96,7 +96,7 @@ TEST(Loss, DividesByTheCountOnTheDeviceWhereTheHostGivesNone) {
 TEST_F(FlowLossTest, NeedsAVelocityForTheDivergence) {
   selection.vectors = {"none"};
   EXPECT_THAT(test::error_of([&] { terms({.divergence_weight = 1}, Device::cpu()); }),
-              testing::HasSubstr("with `vector`"));
+              testing::HasSubstr("with `vectors`"));
 }
 
 }  // namespace

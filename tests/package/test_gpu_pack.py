@@ -1,4 +1,4 @@
-"""The pack of gpu-check, rehearsed with the emulator on a host that has only Python and NVIDIA's wheels."""
+"""The pack of gpu-check, run with the emulator on a host that has only Python and NVIDIA's wheels."""
 
 import json
 import os

@@ -40,8 +40,8 @@ def test_only_the_solver_links_fftw(prefix):
     assert "libfftw3" not in run("ldd", prefix / "bin/whorl").stdout
 
 
-def test_the_headers_are_those_that_are_promised(headers):
-    assert sorted(headers) == (HERE / "headers.txt").read_text().split(), "A release must keep all that is listed."
+def test_only_the_listed_headers_are_installed(headers):
+    assert sorted(headers) == (HERE / "headers.txt").read_text().split()
 
 
 def test_no_header_includes_another_library(headers):
@@ -98,7 +98,7 @@ def test_the_installed_closure_case_trains(whorl, prefix, tmp_path):
 def test_the_manual_comes_with_the_licence_and_finds_the_examples(prefix):
     manual = prefix / "share/doc/whorl"
     assert (manual / "LICENSE").read_text() == (SOURCE / "LICENSE").read_text()
-    for link in "apps/examples/custom_trainer.cpp", "bench/models.py", "kernels/table.h", "nn/ops/gradient_check.h":
+    for link in "apps/examples/custom_trainer.cpp", "bench/models.py", "kernels/table.h":
         assert (manual / link).read_text() == (SOURCE / link).read_text()
 
 

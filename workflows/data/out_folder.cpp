@@ -170,7 +170,7 @@ OutFolder::Counts OutFolder::fill(const std::vector<FileJob>& jobs, const Contex
       require(!exists || !inputs.contains(fs::weakly_canonical(plain(file))),
               "{} is an input of this command. Write to another folder.", file.string());
       require(!exists || overwrite,
-              "{} exists, and was not made from this input with these flags. Choose another {}, or replace the "
+              "{} exists, and was not made from this input with these options. Choose another {}, or replace the "
               "files with {}.",
               file.string(), "out"_option, "overwrite"_option);
       mine.emplace_back(&jobs[i], std::move(origin));

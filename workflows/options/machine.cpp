@@ -51,11 +51,14 @@ std::string Machine::describe(const dist::World& world, Device chosen) const {
 }
 
 MachineScope::MachineScope(const dist::World& world, Machine machine)
-    : world_(world), machine_(std::move(machine)), earlier_threads_(host::threads()) {}
+    : world_(world),
+      machine_(std::move(machine)),
+      earlier_threads_(host::threads()),
+      earlier_deadline_(world.deadline()) {}
 
 MachineScope::~MachineScope() {
   host::set_threads(earlier_threads_);
-  if (machine_.deadline != dist::World::default_deadline) world_.set_deadline(dist::World::default_deadline);
+  world_.set_deadline(earlier_deadline_);
   for (const std::string& variant : machine_.variants) {
     const std::string op = variant.substr(0, variant.find('='));
     for (kernels::Table* table : kernels::Table::all()) {

@@ -46,6 +46,7 @@ class MachineScope {
   const dist::World& world_;
   Machine machine_;
   int earlier_threads_;
+  double earlier_deadline_;
 };
 
 /// Runs `work`, and appends the advice to the message of an OutOfMemory that it throws.

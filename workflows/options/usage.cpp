@@ -51,7 +51,7 @@ void check(const Usage& usage) {
   if (const auto missing = first_missing(usage, given)) fail<InputError>("{} is required.", OptionName{*missing});
   for (const Option& operand : usage.operands) {
     const bool is_optional = usage.last_operand_is_optional && &operand == &usage.operands.back();
-    require(is_optional || is_given(operand.get()), "{} cannot be empty.", operand.name);
+    require(is_optional || is_given(operand.get()), "The option for {} cannot be empty.", operand.name);
   }
 }
 

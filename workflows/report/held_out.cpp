@@ -73,7 +73,7 @@ ReportSubject Report::own_subject(const Split& data) const {
     return {.data = data.training,
             .origin = fmt::format(
                 "Nothing was held out: this is the training data, {}, so the errors may flatter both methods. "
-                "whorl report {} measures other data.",
+                "A report with {} measures other data.",
                 some_files(data.training), "data"_option)};
   }
   if (!settings.samples.val_data.empty()) return other_subject(*data.validation);

@@ -51,7 +51,7 @@ ReportResult report(const Context& context, const ReportOptions& options) {
   const io::Selection& selection = options.data;
   require(!selection.paths.empty() ||
               selection == io::Selection{.vectors = selection.vectors, .coordinates = selection.coordinates},
-          "The flags that say how data is read need {}.", "data"_option);
+          "The options that say how data is read need {}.", "data"_option);
 
   Machine machine = options.machine;
   const MachineScope scope(world, machine);

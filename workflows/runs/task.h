@@ -1,4 +1,5 @@
 // What a model is trained to do. A new task is a file in workflows/tasks and a line in workflows/tasks/registry.cpp.
+// Models store the task as an `io::TaskSpec`, which must learn its way of pairing examples and its name.
 #pragma once
 
 #include <whorl/nn/infer/assessment.h>
@@ -27,11 +28,12 @@ class Task {
 
   struct Traits {
     std::string name;
-    Words options;                    ///< The options of the group "Task" that only this task takes.
-    std::string model = "unet";       ///< The default.
-    std::string optimizer = "adamw";  ///< The default.
-    double batch_scale = 1;           ///< Multiplies the number of values in a default batch.
-    std::string unchanged_input;      ///< The name of the baseline that returns the input as it is, if there is one.
+    Words options;                     ///< The options of the group "Task" that only this task takes.
+    std::string model = "unet";        ///< The default.
+    std::string optimizer = "adamw";   ///< The default.
+    double batch_scale = 1;            ///< Multiplies the number of values in a default batch.
+    bool uses_single_samples = false;  ///< An example needs only one sample's fields, as a stream delivers them.
+    std::string unchanged_input;       ///< The name of the baseline that returns the input as it is, if there is one.
   };
 
   explicit Task(Traits traits) : traits(std::move(traits)) {}

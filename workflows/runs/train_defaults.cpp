@@ -41,6 +41,8 @@ void resolve_task(TrainPlan& plan, const io::Dataset& all) {
     }
   }
   plan.task_spec = task.pair_examples(plan, all);
+  if (plan.task_spec.name() != plan.task.name)
+    fail("The task {} would be stored as {}.", plan.task.name, plan.task_spec.name());
 }
 
 void resolve_model(TrainPlan& plan) {

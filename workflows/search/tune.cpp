@@ -30,7 +30,7 @@ constexpr auto trial_poll_interval = std::chrono::milliseconds(20);
 std::optional<double> try_draws(const TrainOptions& shared, const Space& space, const io::Dataset& data) {
   constexpr Index tries = 32;
   std::optional<TrainPlan> widest;
-  for (Index trial = 0; trial < tries && (!widest || shared.task.name == "next-step"); ++trial) {
+  for (Index trial = 0; trial < tries && (!widest || widest->task_spec.steps_in_time()); ++trial) {
     try {
       TrainPlan drawn(space.options_of(trial, shared));
       drawn.records.pause_at = 1;

@@ -12,7 +12,7 @@ struct Progress;
 
 namespace whorl::workflows {
 
-/// A workflow prints nothing itself. It calls these, on the root rank only. Either may be empty.
+/// A workflow reports through these, on the root rank only. Either may be empty.
 struct Callbacks {
   std::function<void(const std::string&)> on_message;    ///< A line for the user, such as a summary or a warning.
   std::function<void(const nn::Progress&)> on_progress;  ///< The state of training, at each logged step.

@@ -50,7 +50,7 @@ std::string summary(const ReportSubject& subject, const Reconstructions& compari
 
 class Autoencode final : public Task {
  public:
-  Autoencode() : Task({.name = "autoencode", .model = "cae", .optimizer = "adam"}) {}
+  Autoencode() : Task({.name = "autoencode", .model = "cae", .optimizer = "adam", .uses_single_samples = true}) {}
 
   io::TaskSpec pair_examples(TrainPlan& /*plan*/, const io::Dataset& /*all*/) const override { return {}; }
 

@@ -27,7 +27,11 @@ void write_defiltered(const Predictor& predictor) {
 
 class Defilter final : public Surrogate {
  public:
-  Defilter() : Surrogate({.name = "defilter", .options = {"filter-sigma"}, .unchanged_input = "filtered"}) {}
+  Defilter()
+      : Surrogate({.name = "defilter",
+                   .options = {"filter-sigma"},
+                   .uses_single_samples = true,
+                   .unchanged_input = "filtered"}) {}
 
   io::TaskSpec pair_examples(TrainPlan& plan, const io::Dataset& all) const override {
     io::TaskSpec spec{.sigma = plan.task.filter_sigma.value_or(2), .periodic = plan.geometry(all).periodic};

@@ -1,9 +1,11 @@
+#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/online/unpacking.h>
 #include <whorl/io/support/input_file.h>
 #include <whorl/io/support/safetensors.h>
+#include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/support/output_paths.h>
 #include <whorl/workflows/train/online_checks.h>
@@ -19,9 +21,13 @@ void resolve_online(TrainOptions& options) {
       require(!is_given(option.get()), "{} is for {}.", OptionName{option.name}, "online"_option);
     return;
   }
-  require(options.task.name == "autoencode" || options.task.name == "defilter",
-          "{} draws single samples at random, so it takes {} autoencode or defilter, not {}.", "online"_option,
-          "task"_option, options.task.name);
+  Words suitable;
+  for (const Task* task : all_tasks()) {
+    if (task->traits.uses_single_samples) suitable.push_back(task->traits.name);
+  }
+  require(task_named(options.task.name).traits.uses_single_samples,
+          "{} draws single samples at random, so it takes {} {}, not {}.", "online"_option, "task"_option,
+          fmt::join(suitable, " or "), options.task.name);
   require(!options.length.epochs, "A stream has no epochs. Give {} or {}.", "steps"_option, "time-budget"_option);
   const auto is_for_files = [](OptionName option, bool is_set) {
     require(!is_set, "{} is for files, not for {}.", option, "online"_option);

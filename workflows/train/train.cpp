@@ -6,6 +6,7 @@
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/modules/weights.h>
+#include <whorl/nn/train/pause.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/report/report_writer.h>
@@ -97,7 +98,7 @@ class Training {
   }
 
   ~Training() {
-    if (begun_) world_.on_deadline({});
+    if (begun_) world_.on_deadline(callers_on_deadline_);
   }
   Training(const Training&) = delete;
   Training& operator=(const Training&) = delete;
@@ -122,7 +123,8 @@ class Training {
     return {.steps = progress_.step,
             .paused_by = progress_.paused_by,
             .validation_vrmse = validation_vrmse_,
-            .model = folder_.model()};
+            .model = folder_.model(),
+            .interrupted = progress_.paused_by.starts_with("SIG") || world_.max(nn::detail::take_pause_signal()) > 0};
   }
 
  private:
@@ -246,8 +248,10 @@ class Training {
     if (!stream_) folder_.write_index(std::exchange(index_, {}));
     if (stream_ && plan_.length.time_budget) stream_->wait_at_most(*plan_.length.time_budget - progress.seconds);
     begun_ = true;
-    world_.on_deadline([folder = RunFolder(folder_.path())](const std::string& reason) {
+    callers_on_deadline_ = world_.on_deadline({});
+    world_.on_deadline([folder = RunFolder(folder_.path()), callers = callers_on_deadline_](const std::string& reason) {
       folder.record_failure(reason, std::nullopt);
+      if (callers) callers(reason);
     });
     describe_run();
     if (earlier_)
@@ -291,6 +295,7 @@ class Training {
   const dist::World& world_;
   const Stopwatch& clock_;
   PauseSignals& signals_;
+  std::function<void(const std::string&)> callers_on_deadline_;
   const TrainPlan& plan_;
   Device device_;
   RunFolder folder_;

@@ -15,6 +15,7 @@ struct TrainResult {
   std::string paused_by;  ///< "max-time", "pause-at" or a signal's name. Empty if the run has finished.
   std::optional<double> validation_vrmse;  ///< Measured only if `records.pause_at` is set.
   std::filesystem::path model;             ///< The file of the trained model.
+  bool interrupted = false;                ///< A signal asked the run to stop, even if it came too late to pause it.
 };
 
 /// Trains on all ranks, which must pass the same options. A run that `records.out` already holds is continued, if its

@@ -57,7 +57,9 @@ def install_kit(tree: Kit, kit: Kit, components: list[str]) -> None:
     for header in LABS.glob("*/lab.h"):
         (kit.lab_headers / header.parent.name).mkdir()
         shutil.copy(header, kit.lab_headers / header.parent.name)
-    for file in [*LABS.glob("*/starter.*"), *LABS.glob("*/lab.h"), *LABS.glob("emulation/*")]:
+    # The installed whorl.h holds copies of inner headers, which would clash with those that the labs include.
+    shutil.copyfile(CHECKOUT / "whorl.h", kit.headers / "whorl/whorl.h")
+    for file in [CHECKOUT / "whorl.h", *LABS.glob("*/starter.*"), *LABS.glob("*/lab.h"), *LABS.glob("emulation/*")]:
         add_headers(file, kit)
 
     # The examples hold a kernel, and whorl-les is under the GPL, which would oblige a course to hand out all sources.
