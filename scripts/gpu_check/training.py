@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 
-from .job import FailedError, Host, Job, sharing_the_gpu, run_concurrently
+from .job import FailedError, Host, Job, run_concurrently, sharing_the_gpu
 
 # The largest relative difference between any step's loss and the CPU's.
 TOLERANCES = {"fp32": 0.01, "bf16": 0.05, "auto": 0.05}
