@@ -22,12 +22,12 @@ class Rule(NamedTuple):
 
 
 PACKED = r"Access(INS_8Bfloat16ELi8E|IfLi4E)"
-TENSOR_CORE = r"tensor_core.*(gather|correlate)_kernel"
+TENSOR_CORE = r"tensor_core.*(conv|wgrad)_kernel"
 RULES = (
-    Rule("packed kernels load 16 bytes", rf"^(?!.*(Filling|Assembling)).*{PACKED}", r"LDG\S*\.128"),
+    Rule("packed kernels load 16 bytes", rf"^(?!.*(FillKernel|AssembleKernel)).*{PACKED}", r"LDG\S*\.128"),
     Rule(
         "packed kernels store 16 bytes",
-        rf"^(?!.*(Summing|4norm.*Measuring|Penalising.*Forward)).*{PACKED}",
+        rf"^(?!.*(9SumKernel|4norm.*MomentsKernel|4loss.*ForwardKernelINS._7Forward)).*{PACKED}",
         r"STG\S*\.128",
     ),
     Rule("convolutions use tensor cores", TENSOR_CORE, r"HMMA\.16816\.F32\.BF16", since=80),

@@ -30,12 +30,13 @@ class CountingSgd : public Sgd {
 
   std::string calls;
 
- private:
+ protected:
   void before_clipping(const Slice& /*slice*/) override {
     calls += "summed ";
     copy(count_, add(count_, one_), count_.device().stream());
   }
 
+ private:
   Tensor count_ = Tensor::zeros({});
   Tensor one_ = Tensor::from_values({}, std::vector<float>{1});
 };
