@@ -14,4 +14,5 @@ target_link_libraries(whorl_emulator PRIVATE whorl_headers Boost::context MPI::M
 set_source_files_properties(cudnn.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_CUDNN_LIBRARY="${CUDNN_LIBRARY}")
 # Most of an emulated step is spent here, on operands whose bounds have already been checked.
 set_source_files_properties(convolution.cpp threads.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+set_source_files_properties(fiber.cpp instructions.cpp PROPERTIES COMPILE_OPTIONS -O3)
 whorl_unity_build(whorl_emulator)

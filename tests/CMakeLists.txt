@@ -10,11 +10,11 @@ list(APPEND WHORL_TEST_ENVIRONMENT
 set(WHORL_MPI_LEAKS
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.supp:print_suppressions=0:fast_unwind_on_malloc=0)
 
-# whorl_test(NAME SOURCES ... [LIBRARIES ...] [RANKS ...] [STARTS_MPI])
+# whorl_test(NAME SOURCES ... [LIBRARIES ...] [RANKS ...] [STARTS_MPI] [SLOW])
 # One GoogleTest program. With RANKS, it runs under mpirun once for each count. Without, say STARTS_MPI if it or a
-# program that it runs initialises MPI.
+# program that it runs initialises MPI. SLOW tests start first, so that none is left to run alone at the end.
 function(whorl_test name)
-  cmake_parse_arguments(ARG "STARTS_MPI" "" "SOURCES;LIBRARIES;RANKS" ${ARGN})
+  cmake_parse_arguments(ARG "STARTS_MPI;SLOW" "" "SOURCES;LIBRARIES;RANKS" ${ARGN})
   add_executable(${name}_test ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE whorl_test_support ${ARG_LIBRARIES})
   whorl_finish_sources(${name}_test)
@@ -43,6 +43,9 @@ function(whorl_test name)
     list(APPEND environment ${WHORL_MPI_LEAKS})
   endif()
   set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+  if(ARG_SLOW)
+    set_tests_properties(${tests} PROPERTIES COST 100)
+  endif()
 endfunction()
 
 add_compile_options(-O0) # tests take longer to optimise than to run

@@ -2,7 +2,7 @@ add_library(whorl_kernel_cases OBJECT cases.cpp check.cpp)
 target_link_libraries(whorl_kernel_cases PUBLIC whorl_test_support hwy::hwy OpenMP::OpenMP_CXX)
 set_source_files_properties(bf16_stand_ins.cpp check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
-whorl_test(kernels SOURCES bf16_stand_ins.cpp bf16_test.cpp implicit_gemm_test.cpp shapes_test.cpp table_test.cpp
+whorl_test(kernels SLOW SOURCES bf16_stand_ins.cpp bf16_test.cpp implicit_gemm_test.cpp shapes_test.cpp table_test.cpp
                            thread_pool_test.cpp tuner_test.cpp variants_test.cpp
            LIBRARIES whorl_kernel_cases)
 

@@ -15,5 +15,5 @@ add_dependencies(labs_under_test whorl_labs)
 
 add_test(NAME labs COMMAND ${WHORL_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${parts}
                            --junitxml=${PROJECT_BINARY_DIR}/test-results/labs.xml)
-set_tests_properties(labs PROPERTIES TIMEOUT 1200 ENVIRONMENT
+set_tests_properties(labs PROPERTIES COST 200 TIMEOUT 1200 ENVIRONMENT
                      "${WHORL_TEST_ENVIRONMENT};WHORL_TREE=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")

@@ -11,7 +11,7 @@ if(WHORL_SANITIZE)
   set(ranks 2)
   set_source_files_properties(steady_step_test.cpp PROPERTIES COMPILE_DEFINITIONS WHORL_SANITIZED)
 endif()
-whorl_test(training SOURCES capture_test.cpp noise_test.cpp pytorch_test.cpp steady_step_test.cpp step_precision_test.cpp
+whorl_test(training SLOW SOURCES capture_test.cpp noise_test.cpp pytorch_test.cpp steady_step_test.cpp step_precision_test.cpp
            LIBRARIES whorl_test_expected whorl_test_ranks RANKS ${ranks})
 
 # One rank is what these are compared with.

@@ -26,4 +26,4 @@ endif()
 
 add_test(NAME package COMMAND ${WHORL_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${parts}
                               --junitxml=${PROJECT_BINARY_DIR}/test-results/package.xml)
-set_tests_properties(package PROPERTIES TIMEOUT 1800 ENVIRONMENT "${environment}")
+set_tests_properties(package PROPERTIES COST 200 TIMEOUT 1800 ENVIRONMENT "${environment}")
