@@ -87,8 +87,10 @@ def add_files_for(page, script, whorl):
         (whorl.folder / "case.toml").write_text(cases[0])
     if "boxes/" in script:
         whorl.write("boxes/1.h5", {field: np.tile(whorl.noise(250, 1, 192), (1, 90, 1)) for field in "u"})
-    if page.stem == "surrogates":
-        for name in ["flow.h5", "held-out.h5", "start.h5"]:
+    if "start.h5" in script:
+        shutil.copy(whorl.folder / "held-out.h5", whorl.folder / "start.h5")
+    elif page.stem == "surrogates":
+        for name in ["flow.h5", "held-out.h5"]:
             shutil.copy(whorl.folder / "jet/train.h5", whorl.folder / name)
 
 

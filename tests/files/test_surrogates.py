@@ -41,7 +41,8 @@ def test_a_drift_is_learned_and_rolled_out(whorl):
     future = 3 * drifting(whorl, 12) + 7
     whorl.write("start.h5", {"u": future[:2]})
     flags = ["--axes", "tyx", "--periodic", "x", "--history", 2, "--unroll", 2, "--lr", 0.03, "--weight-decay", 0]
-    whorl.run(*NEXT, "--data", "flow.h5", *LINEAR, *flags, "--batch", 4, "--steps", 400)
+    training = whorl.run(*NEXT, "--data", "flow.h5", *LINEAR, *flags, "--batch", 4, "--steps", 400)
+    assert "24 windows in 4 trajectories" in training.stderr, "a window spans the history and both unrolled steps"
     whorl.run("predict", "run", "--data", "start.h5", "--rollout", 10, "--out", "future.h5")
     np.testing.assert_allclose(stored(whorl, "future.h5")[:, 0], future[2:], atol=0.05)
     assert (whorl.folder / "future.xdmf").exists()

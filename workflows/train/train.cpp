@@ -273,7 +273,7 @@ class Training {
         advice && !plan_.batch.no_shuffle)
       context_.say("Warning: " + *advice);
     const nn::Architecture& architecture = model_.network->architecture();
-    for (const std::string& line : task_of(model_).introduce(architecture.task, data_.training)) context_.say(line);
+    for (const std::string& line : task_of(model_).introduce(plan_.task_spec, data_.training)) context_.say(line);
     context_.say(fmt::format("Model:   {}, {}{} parameters", plan_.model.name,
                              architecture.has_latent()
                                  ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
