@@ -40,10 +40,13 @@ dependencies:
   - git
   - gmock
   - gtest
+  - h5netcdf
   - h5py >=3.11
   - libboost-devel
+  - netcdf4
   - pytest
   - python >=3.9
   - rapidcheck
   - redis-server # for redis-cli
   - tensorboard
+  - xarray

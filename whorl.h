@@ -34,8 +34,8 @@
 #include <whorl/workflows/archive/decode.h>
 #include <whorl/workflows/archive/encode.h>
 #include <whorl/workflows/data/convert.h>
-#include <whorl/workflows/data/inspect.h>
 #include <whorl/workflows/infer/predict.h>
+#include <whorl/workflows/inspect/inspect.h>
 #include <whorl/workflows/report/evaluate.h>
 #include <whorl/workflows/report/report.h>
 #include <whorl/workflows/search/tune.h>

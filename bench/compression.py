@@ -3,8 +3,8 @@
     python3 bench/compression.py run data/jet/test.h5 --fields u,v --axes tyx
 
 The peers get each channel as one array, time included, in memory. Whorl's time is that of the whole command, with its
-files, less that of `whorl --version`; its ratio counts the whole file. ZFP keeps well within the tolerance it is given,
-so it gets the largest with which it meets the bound.
+files, less that of `whorl --version`; its ratio counts the whole file but not the model. ZFP keeps well within the
+tolerance it is given, so it gets the largest with which it meets the bound.
 """
 
 from __future__ import annotations
@@ -98,21 +98,8 @@ def main() -> None:
         _, start_up = timed(partial(whorl, "--version"))
         for bound in args.bounds:
             common = ["--threads", 1, "--device", "cpu", "--overwrite"]
-            done, encoding = timed(
-                partial(
-                    whorl,
-                    "encode",
-                    args.run,
-                    "--data",
-                    args.data,
-                    *flags,
-                    "--max-error",
-                    bound,
-                    "--out",
-                    coded,
-                    *common,
-                )
-            )
+            encode = ["encode", args.run, "--data", args.data, *flags, "--max-error", bound, "--no-embed-model"]
+            done, encoding = timed(partial(whorl, *encode, "--out", coded, *common))
             _, decoding = timed(partial(whorl, "decode", args.run, coded, "--out", back, *common))
             ours = Result(coded.stat().st_size, encoding - start_up, decoding - start_up, read(back))
             results = [ours, with_zfp(fields, bound), with_sz3(fields, bound)]

@@ -121,7 +121,7 @@ def training_ms(machine: Machine, file: Path, model: str, batch: int, edge: int,
     """The mean step after the first few, with reading, shuffling, normalising and logging."""
     run = file.with_name("run")
     flags = f"--model {model} --batch {batch} --crop {edge},{edge},{edge} --steps {steps} --validation 0 --log-every 10"
-    machine.whorl("train", "--data", file, "--out", run, "--overwrite", "--no-report", *flags.split())
+    machine.whorl("train", "--data", file, "--out", run, "--overwrite", "--no-report", "--network-only", *flags.split())
     _, first, *_, last = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return float(1e3 * (last["seconds"] - first["seconds"]) / (last["step"] - first["step"]))
 

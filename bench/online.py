@@ -64,7 +64,7 @@ def measure_cost(whorl: Path, solver: Path, folder: Path, size: int, pace: str, 
     file = ["--out", folder / "flow.h5", "--overwrite"]
     per_step: dict[str, list[float]] = {"alone": [], "stream": [], "file": []}
     shares = []
-    with running(whorl, "train", *FIELDS, *training, "--out", folder / f"{pace}{size}") as trainer:
+    with running(whorl, "train", *FIELDS, *training, "--network-only", "--out", folder / f"{pace}{size}") as trainer:
         stream = ["--stream", address_of(trainer)]
         program.run(solver, *flow, *stream, "--spin-up", 0, "--snapshots", 2)
         ways = {
@@ -91,7 +91,7 @@ def measure_cost(whorl: Path, solver: Path, folder: Path, size: int, pace: str, 
 
 def compare_learning(whorl: Path, solver: Path, folder: Path, snapshots: int, steps: int) -> None:
     flow = [solver, "--size", 32, "--spin-up", 5, "--threads", 1]
-    training = [whorl, "train", *FIELDS, "--steps", steps, "--batch", 1, "--augment", "roll"]
+    training = [whorl, "train", *FIELDS, "--network-only", "--steps", steps, "--batch", 1, "--augment", "roll"]
     pace = ["--reuse", max(1, steps / (2 * snapshots) * 1.1), "--patience", 5]
     with running(*training, "--online", *pace, "--out", folder / "online") as trainer:
         stream = ["--snapshots", snapshots, "--stream", address_of(trainer)]
@@ -104,7 +104,9 @@ def compare_learning(whorl: Path, solver: Path, folder: Path, snapshots: int, st
         program.run(solver, *flow[1:], "--snapshots", count, "--seed", seed, "--out", folder / f"{seed}.h5")
     files = [folder / "1.h5", folder / "2.h5"]
     program.run(whorl, *training[1:], "--data", *files, "--validation", 0.01, "--out", folder / "files")
-    program.run(whorl, "train", *FIELDS, "--data", *files, "--steps", 0, "--out", folder / "untrained")
+    program.run(
+        whorl, "train", *FIELDS, "--network-only", "--data", *files, "--steps", 0, "--out", folder / "untrained"
+    )
     print(f"\n{account}\n\n| Trained | VRMSE on a third flow |\n|---|---|")
     for run in ["online", "files", "untrained"]:
         error = json.loads(program.run(whorl, "eval", folder / run, "--data", folder / "3.h5", "--json").stdout)

@@ -19,9 +19,9 @@ def run(program: Path, *words: object) -> subprocess.CompletedProcess[str]:
 
 
 def trains(program: Path, *words: object) -> bool:
-    """Runs the training, and returns False if it diverges."""
+    """Trains a network with no POD beside it, and returns False if it diverges."""
     try:
-        run(program, "train", *words)
+        run(program, "train", "--network-only", *words)
     except SystemExit as failure:
         if "diverged" not in str(failure) and "not finite" not in str(failure):
             raise

@@ -1,4 +1,4 @@
-"""Held-out error of the default model beside patch POD's, over a range of ratios. Prints a table's rows.
+"""Held-out error of the default model beside the POD baseline's, over a range of ratios. Prints a table's rows.
 
     python3 bench/quality.py data/jet --ratios 4 16 64 512 --fields u,v --axes tyx
 

@@ -64,6 +64,7 @@ def beside_plain_read(machine: Machine, name: str, file: Path, *flags: str) -> J
 def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
     """Trains with at most 256 open files. Peak memory is read from /proc, as rusage would include the parent's."""
     command = [machine.programs / "whorl", "train", "--data", data, "--out", run, "--overwrite", "--device", "cpu"]
+    command += ["--network-only"]
     words = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *map(str, command), *flags.split()]
     start, peak = time.perf_counter(), 0
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as child:

@@ -3,6 +3,7 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/ops/arithmetic.h>
 
+#include <algorithm>
 #include <memory>
 
 namespace whorl::capi {
@@ -12,12 +13,16 @@ Tensor on(Device device, const Tensor& tensor) {
   return !tensor.defined() || tensor.device() == device ? tensor : tensor.to(device);
 }
 
-Tensor scales_of(const io::Normalization& normalization, Index channels) {
+Tensor scales_of(const io::Normalization& normalization, Index channels, const Converter::Ranges& ranges = {}) {
   Tensor table = Tensor::empty({.w = channels, .c = sizeof(Transfer::Scale) / sizeof(double)}, {}, DType::float64);
   auto* const scales = table.data<Transfer::Scale>();
   std::uninitialized_fill_n(scales, channels, Transfer::Scale());
   for (std::size_t c = 0; c < normalization.scale.size(); ++c)
     scales[c] = {normalization.offset[c], normalization.scale[c], 1 / normalization.scale[c]};
+  for (std::size_t c = 0; c < ranges.size(); ++c) {
+    scales[c].lowest = std::max(scales[c].lowest, ranges[c].first);
+    scales[c].highest = std::min(scales[c].highest, ranges[c].second);
+  }
   return table;
 }
 
@@ -33,10 +38,10 @@ void run_on_gpu(Transfer transfer, Device device) {
 
 }  // namespace
 
-Converter::Converter(const io::Normalization& normalization, Index channels, Device device)
+Converter::Converter(const io::Normalization& normalization, Index channels, Device device, const Ranges& ranges)
     : device_(device),
       profile_shape_(Shape::of(1, normalization.profile_size, channels)),
-      on_host_{.scales = scales_of(normalization, channels),
+      on_host_{.scales = scales_of(normalization, channels, ranges),
                .profile = normalization.profile.empty() ? Tensor()
                                                         : Tensor::from_values(profile_shape_, normalization.profile)},
       on_device_{.scales = on(device, on_host_.scales), .profile = on(device, on_host_.profile)} {}
@@ -89,15 +94,40 @@ Converter::Input Converter::read(const Array& array, bool masks) const {
   return {.values = on(device_, values), .mask = on(device_, mask)};
 }
 
-void Converter::write(const Tensor& values, const Array& array, Index frame, const Tensor& mask) const {
+std::optional<std::string> Converter::write_in_range(const Tensor& values, const Array& array, Index frame,
+                                                     const Tensor& mask) const {
   const Device device = device_of(array);
   if (values.shape() != array.sizes.frame) fail("The model gave {} in place of {}.", values.shape(), array.sizes.frame);
-  const Tensor wide = nn::cast(values, DType::float32);
-  if (const auto place = move(/*to_tensor=*/false, array, frame, on(device, wide), on(device, mask))) {
+  return move(/*to_tensor=*/false, array, frame, on(device, nn::cast(values, DType::float32)), on(device, mask));
+}
+
+void Converter::write(const Tensor& values, const Array& array, Index frame, const Tensor& mask) const {
+  if (const auto place = write_in_range(values, array, frame, mask)) {
     fail<InputError>(
         "The model overflows at {} of the {} array, counting from 0. Is its input in the units of the training data?",
         *place, array.axes.title());
   }
+}
+
+void paste(const Tensor& tile, const Extent& origin, const Tensor& fields) {
+  const Device device = fields.device();
+  const Shape& whole = fields.shape();
+  const Tensor values = nn::cast(tile, DType::float32);
+  const Tensor unscaled = on(device, scales_of({}, whole.c));
+  Index fault = Transfer::no_fault;  // Writing the result to the caller's array finds any overflow.
+  const Transfer transfer{.to_tensor = false,
+                          .shape = tile.shape(),
+                          .array = fields.data() + whole.offset(0, origin[0], origin[1], origin[2]),
+                          .strides = {.n = whole.offset(1, 0, 0, 0),
+                                      .d = whole.offset(0, 1, 0, 0),
+                                      .h = whole.offset(0, 0, 1, 0),
+                                      .w = whole.c,
+                                      .c = 1},
+                          .tensor = values.data(),
+                          .pitch = whole.c,
+                          .scales = unscaled.data<Transfer::Scale>(),
+                          .fault = &fault};
+  device.is_cuda() ? run_on_gpu(transfer, device) : run_on_host(transfer);
 }
 
 }  // namespace whorl::capi

@@ -5,9 +5,12 @@
 #include <whorl/core/check.h>
 #include <whorl/core/memory/pool.h>
 #include <whorl/io/layouts/axes.h>
+#include <whorl/io/select/subsample.h>
 #include <whorl/nn/infer/model_text.h>
+#include <whorl/nn/infer/periodicity.h>
 #include <whorl/nn/infer/rollout.h>
-#include <whorl/nn/modules/stored_variable.h>
+#include <whorl/nn/infer/rollout_limits.h>
+#include <whorl/nn/ops/arithmetic.h>
 
 #include <algorithm>
 #include <charconv>
@@ -31,7 +34,6 @@ fs::path model_file(const std::string& run) {
 nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision precision) {
   const fs::path path = model_file(run);
   const io::TensorFile file = io::read_safetensors(path);
-  nn::check_format_version(file, path);
   require(file.metadata.contains("architecture"),
           "{} holds weights, but does not say for which model. Give the folder that whorl train wrote.", path.string());
   return nn::TrainedModel::from(file, path, device, precision);
@@ -43,6 +45,37 @@ std::string space_letters(const nn::TrainedModel& model) {
   std::string letters = model.space_letters.empty() ? model.reading.axes : model.space_letters;
   std::erase_if(letters, [](char letter) { return io::detail::role_of(letter) != io::detail::Role::space; });
   return letters.size() == dimensions ? letters : std::string("zyx").substr(3 - dimensions);
+}
+
+/// Returns the whole output, put together from its tiles.
+Tensor compute_whole(const nn::TiledModel& model, const Tensor& input) {
+  const nn::FieldSource source = model.source(input);
+  const nn::Tiling& tiles = model.tiles();
+  if (tiles.count() == 1) return model.compute(source, tiles.cells(0));
+  Tensor whole;
+  for (Index index = 0; index < tiles.count(); ++index) {
+    const Tensor tile = model.compute(source, tiles.cells(index));
+    if (!whole.defined()) whole = Tensor::empty(tile.shape().with_space(tiles.field), tile.device());
+    paste(tile, tiles.cells(index).origin, whole);
+  }
+  return whole;
+}
+
+/// Judges each sample's rollout as `whorl predict` would.
+void require_within_limits(const nn::TrainedModel& model, const Converter::Input& history, const Tensor& frame,
+                           Index step) {
+  const std::vector<float> start = history.values.values();
+  const std::vector<float> predicted = nn::cast(frame, DType::float32).values();
+  std::vector<float> valid = history.mask.defined() ? history.mask.values() : std::vector<float>(predicted.size(), 1);
+  std::ranges::replace(valid, 0.0F, NAN);
+  const Index samples = frame.shape().n;
+  for (Index n = 0; n < samples; ++n) {
+    const auto sample = [&](std::span<const float> all) {
+      return all.subspan(n * all.size() / samples, all.size() / samples);
+    };
+    if (const auto blow_up = nn::RolloutLimits(model, sample(start)).check(step, sample(predicted), sample(valid)))
+      fail<InputError>("The rollout blows up: {}. The output's earlier frames are filled.", blow_up->describe(model));
+  }
 }
 
 }  // namespace
@@ -70,14 +103,17 @@ Model::Model(const std::string& run, Device device, const std::string& precision
     : device_(device),
       trained_(load_model(run, device, nn::precision_named(precision))),
       space_(space_letters(trained_)),
-      description_{{"task", task().name()},
-                   {"axes", space_},
-                   {"channels", fmt::format("{}", fmt::join(trained_.channels, ","))},
-                   {"targets", fmt::format("{}", fmt::join(task().targets, ","))},
-                   {"stride", std::to_string(task().stride)},
-                   {"device", to_string(device)},
-                   {"precision", name_of(trained_.network->precision())}},
+      description_{
+          {"task", task().name()},
+          {"axes", space_},
+          {"channels", fmt::format("{}", fmt::join(trained_.channels, ","))},
+          {"targets", fmt::format("{}", fmt::join(task().targets, ","))},
+          {"stride", std::to_string(task().stride * (task().steps_in_time() ? nn::time_step_of(trained_.reading) : 1))},
+          {"fingerprint", trained_.fingerprint()},
+          {"device", to_string(device)},
+          {"precision", name_of(trained_.network->precision())}},
       fields_(trained_.normalization, architecture().channels, device),
+      predictions_(trained_.normalization, architecture().channels, device, nn::RolloutLimits::safe_ranges(trained_)),
       latents_({}, architecture().latent_channels, device),
       targets_(task().target_normalization, std::ssize(task().targets), device) {}
 
@@ -111,8 +147,59 @@ Sizes Model::output_sizes(const Axes& axes, const Sizes& input) const {
     if (needed.frame.*axis == 0) needed.frame.*axis = input.frame.*axis;
   }
   axes.require_shape(input, needed);
-  return {.frame = task().target_is_input() ? autoencoder().architecture().latent_shape(input.frame)
-                                            : task().target_shape(input.frame)};
+  if (!task().target_is_input()) return {.frame = task().target_shape(input.frame)};
+  return {.frame = nn::latent_shape_of(autoencoder().architecture(), input.frame, periodic_axes(input.frame.space()))};
+}
+
+void Model::set_periodic(const std::string& letters) {
+  const bool is_word = letters == "none" || letters == "auto";
+  require(is_word || (!letters.empty() && letters.find_first_not_of(space_) == std::string::npos),
+          "The periodic axes must be auto, none or some of the letters {}, not '{}'.", space_, letters);
+  const std::string own = std::string(3 - space_.size(), ' ') + space_;
+  declared_periodic_ = each_axis([&](int axis) { return !is_word && letters.find(own[axis]) != std::string::npos; });
+  if (letters == "auto") declared_periodic_.reset();
+  recent_models_.clear();
+}
+
+io::AxisSet Model::periodic_axes(const Extent& size, const Tensor& input) const {
+  nn::FieldEvidence evidence{.size = size, .declared = declared_periodic_};
+  const Index samples = input.defined() ? input.shape().n : 0;
+  const Index count = std::min(samples, nn::FieldEvidence::most_samples);
+  for (Index i = 0; i < count; ++i) {
+    const Shape one = input.shape().with_samples(1);
+    evidence.samples.push_back(nn::source_of(input.alias(one, io::stratified_sample(samples, i, count) * one.size())));
+  }
+  return nn::periodic_axes(trained_, evidence);
+}
+
+void Model::require_expected_latent(const Extent& size, const io::AxisSet& periodic) const {
+  const Shape field = Shape::of(1, size, 1);
+  if (nn::latent_shape_of(architecture(), field, periodic) ==
+      nn::latent_shape_of(architecture(), field, periodic_axes(size)))
+    return;
+  std::string letters;
+  for (std::size_t i = 0; i < space_.size(); ++i) {
+    if (periodic[3 - space_.size() + i]) letters += space_[i];
+  }
+  fail<InputError>(
+      "The values of these fields repeat along {}, but their size suggests otherwise, and the latent's shape depends "
+      "on "
+      "that. Give whorl_set_periodic the axes along which they repeat, here \"{}\", and then call whorl_output_shape.",
+      letters.empty() ? "no axis" : letters, letters.empty() ? "none" : letters);
+}
+
+const nn::TiledModel& Model::tiled(nn::Operation operation, const Shape& fields,
+                                   const std::function<io::AxisSet()>& periodic) {
+  const auto found = std::ranges::find_if(recent_models_, [&](const nn::TiledModel& model) {
+    const nn::TiledModel::Options& options = model.options();
+    return options.operation == operation && options.field == fields.space() && options.samples == fields.n;
+  });
+  if (found != recent_models_.end()) return *found;
+  return recent_models_.emplace_back(trained_, nn::TiledModel::Options{.operation = operation,
+                                                                       .field = fields.space(),
+                                                                       .periodic = periodic(),
+                                                                       .device = device_,
+                                                                       .samples = fields.n});
 }
 
 void Model::input_shape(const char* axes, std::int64_t* shape) const {
@@ -131,32 +218,50 @@ void Model::prepare(const Shape& fields) {
   if (recent_shapes_.size() == most_shapes_kept) {
     release_idle_memory(device_);
     recent_shapes_.clear();
+    recent_models_.clear();
   }
   recent_shapes_.push_back(fields);
 }
 
 void Model::encode(const whorl_array* fields, const whorl_array* latents) {
-  nn::Autoencoder& network = autoencoder();
+  autoencoder();
   const Array from("field", fields, space_);
   const Array to("latent", latents, space_);
   to.axes.require_shape(to.sizes, output_sizes(from.axes, from.sizes));
-  if (from.sizes.frame.n == 0) return;
+  const Shape& shape = from.sizes.frame;
+  if (shape.n == 0) return;
 
-  prepare(from.sizes.frame);
+  prepare(shape);
   const NoGradient no_gradient;
-  latents_.write(network.encode(fields_.read(from, trained_.reading.mask_invalid).values), to);
+  const Tensor input = fields_.read(from, trained_.reading.mask_invalid).values;
+  const nn::TiledModel& model = tiled(nn::Operation::encode, shape, [&] {
+    const io::AxisSet periodic = periodic_axes(shape.space(), input);
+    require_expected_latent(shape.space(), periodic);
+    return periodic;
+  });
+  latents_.write(compute_whole(model, input), to);
 }
 
 void Model::decode(const whorl_array* latents, const whorl_array* fields) {
-  nn::Autoencoder& network = autoencoder();
+  autoencoder();
   const Array from("latent", latents, space_);
   const Array to("field", fields, space_);
-  from.axes.require_shape(from.sizes, output_sizes(to.axes, to.sizes));
-  if (from.sizes.frame.n == 0) return;
+  const Shape& shape = to.sizes.frame;
+  const Sizes usual = output_sizes(to.axes, to.sizes);
+  // The latent's size shows which axes were wrapped when it was made.
+  const io::AxisSet periodic = nn::wrapped_in_latent(architecture(), shape.space(), from.sizes.frame.space());
+  if (from.sizes != Sizes{.frame = nn::latent_shape_of(architecture(), shape, periodic)})
+    from.axes.require_shape(from.sizes, usual);
+  if (shape.n == 0) return;
 
-  prepare(to.sizes.frame);
+  prepare(shape);
   const NoGradient no_gradient;
-  fields_.write(network.decode(latents_.read(from).values, to.sizes.frame.space()), to);
+  std::erase_if(recent_models_, [&](const nn::TiledModel& model) {
+    const nn::TiledModel::Options& options = model.options();
+    return options.operation == nn::Operation::decode && options.field == shape.space() && options.periodic != periodic;
+  });
+  const Tensor input = latents_.read(from).values;
+  fields_.write(compute_whole(tiled(nn::Operation::decode, shape, [&] { return periodic; }), input), to);
 }
 
 void Model::predict(const whorl_array* input, const whorl_array* output) {
@@ -170,13 +275,25 @@ void Model::predict(const whorl_array* input, const whorl_array* output) {
 
   prepare(from.sizes.frame);
   const NoGradient no_gradient;
-  const auto [history, mask] = fields_.read(from, trained_.reading.mask_invalid);
-  nn::Rollout rollout(*trained_.network, history);
-  rollout.set_mask(mask);
+  const Converter::Input history = fields_.read(from, trained_.reading.mask_invalid);
   if (task().has_numeric_targets()) {
-    targets_.write(rollout.next(), to);
-  } else {
-    for (Index frame = 0; frame < to.sizes.frames; ++frame) fields_.write(rollout.next(), to, frame, mask);
+    targets_.write((*trained_.network)(history.values), to);
+    return;
+  }
+  const Shape& shape = from.sizes.frame;
+  const nn::TiledModel& model =
+      tiled(nn::Operation::forward, shape, [&] { return periodic_axes(shape.space(), history.values); });
+  nn::Sequential step{[&](const Tensor& frames) { return compute_whole(model, frames); }};
+  nn::Rollout rollout(step, history.values);
+  rollout.set_mask(history.mask);
+  for (Index frame = 0; frame < to.sizes.frames; ++frame) {
+    const Tensor values = rollout.next();
+    if (!task().steps_in_time()) {
+      fields_.write(values, to, frame, history.mask);
+    } else if (predictions_.write_in_range(values, to, frame, history.mask)) {
+      // The exact limits need the frames on the host, so only a suspect frame is copied there.
+      require_within_limits(trained_, history, values, frame + 1);
+    }
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/capi/converter.h>
-#include <whorl/nn/infer/trained_model.h>
+#include <whorl/nn/infer/tiled_model.h>
 
 #include <map>
 #include <vector>
@@ -12,6 +12,9 @@ namespace whorl::capi {
 class Model {
  public:
   Model(const std::string& run, Device device, const std::string& precision);
+  // The tiled models refer to `trained_`.
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
 
   const std::string& describe(const std::string& key) const;
   void input_shape(const char* axes, std::int64_t* shape) const;
@@ -19,6 +22,7 @@ class Model {
                     std::int64_t* output_shape) const;
 
   void set_stream(void* stream) { stream_ = stream; }
+  void set_periodic(const std::string& letters);
 
   void encode(const whorl_array* fields, const whorl_array* latents);
   void decode(const whorl_array* latents, const whorl_array* fields);
@@ -36,6 +40,16 @@ class Model {
   /// Returns the sizes of the output for this input. Refuses an input that the model cannot take.
   Sizes output_sizes(const Axes& axes, const Sizes& input) const;
 
+  /// Returns the axes along which fields of this size repeat. Their values count too, if `input` holds any.
+  io::AxisSet periodic_axes(const Extent& size, const Tensor& input = {}) const;
+  /// Refuses fields whose values show that `encode` would give them another latent than their size promised.
+  void require_expected_latent(const Extent& size, const io::AxisSet& periodic) const;
+
+  /// Returns the model for an operation on fields of this shape. It is kept for later calls, with the axes that
+  /// `periodic` returned the first time, so that a solver's steps are all treated alike.
+  const nn::TiledModel& tiled(nn::Operation operation, const Shape& fields,
+                              const std::function<io::AxisSet()>& periodic);
+
   /// Waits for the caller's stream, and limits the memory kept for old shapes. Call it before touching any array.
   void prepare(const Shape& fields);
 
@@ -44,10 +58,13 @@ class Model {
   std::string space_;  // the letters of its space axes
   std::map<std::string, std::string> description_;
   Converter fields_;
+  Converter predictions_;
   Converter latents_;
   Converter targets_;
   void* stream_ = nullptr;
+  std::optional<io::AxisSet> declared_periodic_;
   std::vector<Shape> recent_shapes_;
+  std::vector<nn::TiledModel> recent_models_;
 };
 
 /// Parses the `device` argument of `whorl_load`.

@@ -16,6 +16,8 @@ struct Transfer {
     double offset = 0;
     double scale = 1;
     double inverse = 1;
+    double lowest = -FLT_MAX;  ///< Writing a physical value beyond these is a fault.
+    double highest = FLT_MAX;
   };
   static constexpr Index no_fault = -1;
 
@@ -32,9 +34,9 @@ struct Transfer {
   /// An optional dense mask. Reading the array sets it to 0 where a value is not finite, and to 1 elsewhere. Writing
   /// the array gives NaN where it is 0.
   float* mask = nullptr;
-  Index* fault = nullptr;  ///< Receives the index of some value that float32 cannot hold, if there is one.
+  Index* fault = nullptr;  ///< Receives the index of some value that is out of range, if there is one.
 
-  /// Moves the channels of one cell. Returns the index of a value that float32 cannot hold, or `no_fault`.
+  /// Moves the channels of one cell. Returns the index of a value that is out of range, or `no_fault`.
   template <class Value>
   WHORL_HOST_DEVICE Index move_cell(Index n, Index z, Index y, Index x) const {
     const Index cell = ((n * shape.d + z) * shape.h + y) * shape.w + x;
@@ -74,7 +76,7 @@ struct Transfer {
                                             Value& physical) {
     const double value = (stored + mean) * scale.scale + scale.offset;
     physical = valid != nullptr && *valid == 0 ? NAN : static_cast<Value>(value);
-    return fits_float(value);
+    return value >= scale.lowest && value <= scale.highest;
   }
 };
 

@@ -8,7 +8,7 @@ module whorl
   private
 
   public :: whorl_model, whorl_array, whorl_load, whorl_free, whorl_describe, whorl_input_shape, whorl_output_shape
-  public :: whorl_set_stream, whorl_encode, whorl_decode, whorl_predict, whorl_message
+  public :: whorl_set_stream, whorl_set_periodic, whorl_encode, whorl_decode, whorl_predict, whorl_message
 
   integer, parameter, public :: whorl_ok = 0, whorl_failed = 1, whorl_bad_input = 2, whorl_out_of_memory = 3
   integer, parameter, public :: whorl_float = 4, whorl_double = 8
@@ -106,6 +106,12 @@ module whorl
       type(c_ptr), value :: model, stream
     end function
 
+    integer(c_int) function c_set_periodic(model, axes) bind(c, name="whorl_set_periodic")
+      import
+      type(c_ptr), value :: model
+      character(kind=c_char), intent(in) :: axes(*)
+    end function
+
     type(c_ptr) function c_message() bind(c, name="whorl_message")
       import
     end function
@@ -185,6 +191,12 @@ contains
     type(whorl_model), intent(in) :: model
     integer(c_intptr_t), intent(in) :: stream
     status = c_set_stream(model%handle, transfer(stream, c_null_ptr))
+  end function
+
+  integer function whorl_set_periodic(model, axes) result(status)
+    type(whorl_model), intent(in) :: model
+    character(*), intent(in) :: axes
+    status = c_set_periodic(model%handle, to_c(axes))
   end function
 
   function whorl_message() result(text)

@@ -118,6 +118,10 @@ int whorl_set_stream(whorl_model* model, void* stream) {
   return status_of([&] { model_of(model).set_stream(stream); });
 }
 
+int whorl_set_periodic(whorl_model* model, const char* axes) {
+  return status_of([&] { model_of(model).set_periodic(or_auto(axes)); });
+}
+
 int whorl_encode(whorl_model* model, const whorl_array* fields, const whorl_array* latents) {
   return apply(model, &capi::Model::encode, fields, latents);
 }

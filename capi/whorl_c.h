@@ -39,8 +39,8 @@ int whorl_load(const char* run, const char* device, const char* precision, int t
 /* Frees the model, and the memory that calls have kept for reuse. NULL is allowed. */
 void whorl_free(whorl_model* model);
 
-/* Gives a property of the model as text. `key` is "task", "axes", "channels", "targets", "stride", "device" or
- * "precision". The text lives as long as the model. */
+/* Gives a property of the model as text. `key` is "task", "axes", "channels", "targets", "stride", "device",
+ * "precision" or "fingerprint". The text lives as long as the model. */
 int whorl_describe(const whorl_model* model, const char* key, const char** text);
 
 /* Gives the size that the model needs along each of `axes` of its fields, or 0 where any will do. */
@@ -52,6 +52,11 @@ int whorl_output_shape(const whorl_model* model, const char* input_axes, const i
 
 /* Later calls first wait for the work on this cudaStream_t, and not for that on the default stream. */
 int whorl_set_stream(whorl_model* model, void* stream);
+
+/* Names the space axes along which later fields repeat, as in "xz", or "none". The model wraps round no others. With
+ * "auto" or NULL, which is how a model starts, the fields' size and values decide, as they do for whorl encode. The
+ * shape of the latents depends on these axes. */
+int whorl_set_periodic(whorl_model* model, const char* axes);
 
 /* These apply an autoencoder. Fields are in physical units. The result is complete on return, and may overwrite the
  * input. */

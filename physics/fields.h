@@ -2,7 +2,9 @@
 #pragma once
 
 #include <whorl/core/shape.h>
+#include <whorl/core/shard.h>
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -19,6 +21,17 @@ inline void mask_like(const Fields& fields, std::vector<float>& values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (std::isnan(fields.values[i])) values[i] = NAN;
   }
+}
+
+/// Returns the fields with 0 for each masked value, as a network sees them.
+inline Fields zero_filled(Fields fields) {
+  std::ranges::replace_if(fields.values, [](float value) { return std::isnan(value); }, 0);
+  return fields;
+}
+
+inline Fields samples_of(const Fields& fields, Range samples) {
+  const auto start = [&](Index sample) { return fields.values.begin() + fields.shape.offset(sample, 0, 0, 0); };
+  return {.shape = fields.shape.with_samples(samples.count), .values = {start(samples.first), start(samples.end())}};
 }
 
 /// All lines of one channel along an axis. Cell i of a line is the value at `starts[line] + i * step`.

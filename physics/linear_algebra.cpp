@@ -1,7 +1,9 @@
+#include <whorl/core/random.h>
 #include <whorl/physics/linear_algebra.h>
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
+#include <Eigen/QR>
 
 namespace whorl::physics {
 namespace {
@@ -22,6 +24,10 @@ MatrixXf squared(const MatrixXf& a) {
   return product;
 }
 
+MatrixXf orthonormalized(const MatrixXf& columns) {
+  return Eigen::HouseholderQR<MatrixXf>(columns).householderQ() * MatrixXf::Identity(columns.rows(), columns.cols());
+}
+
 }  // namespace
 
 Rows leading_modes(const Rows& rows, Index count) {
@@ -40,6 +46,30 @@ Rows leading_modes(const Rows& rows, Index count) {
   return as_rows(modes);
 }
 
+Rows iterated_modes(const Rows& rows, Index count, int iterations) {
+  MatrixXf data = as_columns(rows);
+  const float largest = data.size() > 0 ? data.cwiseAbs().maxCoeff() : 0;
+  if (largest == 0 || count == 0) return {.length = rows.length};
+  data /= largest;
+
+  const Index width = std::min({count + count / 4 + 8, rows.length, rows.count()});
+  const Random random(0);
+  MatrixXf mixes =
+      MatrixXf::NullaryExpr(rows.count(), width, [&](Index i) { return static_cast<float>(random.uniform(i) - 0.5); });
+  MatrixXf basis;
+  for (int iteration = 0; iteration < iterations; ++iteration) {
+    basis = orthonormalized(data * (iteration > 0 ? orthonormalized(mixes) : mixes));
+    mixes = data.transpose() * basis;
+  }
+
+  // The energies span twice as many digits as the amplitudes, so they need doubles.
+  const MatrixXd wide = mixes.cast<double>();
+  const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(wide.transpose() * wide);
+  const Eigen::VectorXd& energies = solver.eigenvalues();
+  count = std::min<Index>(count, (energies.array() > 1e-13 * energies.maxCoeff()).count());
+  return as_rows(basis * MatrixXf(solver.eigenvectors().rightCols(count).rowwise().reverse().cast<float>()));
+}
+
 Rows project(const Rows& rows, const Rows& modes) {
   return as_rows(MatrixXf(as_columns(modes).transpose()) * MatrixXf(as_columns(rows)));
 }
@@ -55,6 +85,21 @@ std::vector<double> regress_last_column(const Rows& rows, double ridge) {
   normal.diagonal() = normal.diagonal() * (1 + 1e-6) + Eigen::VectorXd::Constant(unknowns, ridge);  // float's rounding
   const Eigen::VectorXd weights = normal.ldlt().solve(Eigen::VectorXd(moments.row(unknowns).head(unknowns)));
   return {weights.begin(), weights.end()};
+}
+
+std::vector<Rows> ridge_regressions(const Rows& inputs, const Rows& targets, std::span<const double> ridges) {
+  const Eigen::VectorXf norms = as_columns(inputs).rowwise().norm();
+  const Eigen::VectorXf scales = (norms.array() > 0).select(norms.cwiseInverse(), 0);
+  const MatrixXf scaled = scales.asDiagonal() * as_columns(inputs);
+  const MatrixXf moments = squared(scaled);
+  const MatrixXf products = scaled * MatrixXf(as_columns(targets).transpose());
+  std::vector<Rows> solutions;
+  for (const double ridge : ridges) {
+    MatrixXf normal = moments;
+    normal.diagonal().array() += static_cast<float>(ridge);
+    solutions.push_back(as_rows((scales.asDiagonal() * normal.llt().solve(products)).transpose()));
+  }
+  return solutions;
 }
 
 }  // namespace whorl::physics

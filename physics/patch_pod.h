@@ -1,30 +1,42 @@
-// Proper orthogonal decomposition (POD) of patches: the linear baseline that an autoencoder has to beat.
+// Proper orthogonal decomposition (POD) of patches. With the whole field as the only patch, it is snapshot POD.
 #pragma once
 
-#include <whorl/io/support/safetensors.h>
 #include <whorl/physics/patches.h>
 
 namespace whorl::physics {
 
-/// Compresses a field by cutting it into patches, and keeping each patch's coefficients on the same few POD modes.
+/// Compresses a field by tiling it with patches, and keeping each patch's coefficients on the same few POD modes.
 struct PatchPod {
+  /// Which patches of the training data the modes are fitted to.
+  enum class Kind : std::uint8_t {
+    random,    ///< Patches from random places. The modes suit any part of any field.
+    aligned,   ///< The tiles themselves. The modes know where walls and bodies lie within a tile.
+    snapshot,  ///< Whole fields.
+  };
+  /// A quick fit is good enough to compare patch sizes.
+  enum class Effort : std::uint8_t { quick, thorough };
+
+  Kind kind = Kind::random;
   Extent patch{1, 1, 1};
   std::vector<float> mean;
   Rows modes;
 
-  /// Fits up to `modes` modes to patches drawn from `pieces`, which come from `read_pieces`.
-  static PatchPod fit(const Fields& pieces, const Extent& patch, Index modes);
-
-  /// Fits a POD that keeps at most `coefficients` numbers for a field of shape `field`. It tries a few patch sizes,
-  /// from `stride` to the largest affordable, and returns the POD that reconstructs the pieces best.
-  static PatchPod fit_within(const Fields& pieces, const Shape& field, Index coefficients, const Extent& stride);
+  /// Fits up to `modes` modes. The fields must hold no NaN.
+  static PatchPod fit(const Fields& fields, Kind kind, const Extent& patch, Index modes,
+                      Effort effort = Effort::thorough);
 
   /// Returns how many coefficients are kept for a field of this size.
-  Index coefficients(const Extent& field) const;
-  Fields reconstruct(const Fields& fields) const;
+  Index coefficients(const Extent& field) const { return patches_in(field, patch) * modes.count(); }
+  /// Returns this POD with only as many modes as give at most `coefficients` numbers for a field of this size.
+  PatchPod within(Index coefficients, const Extent& field) const;
+  /// Returns the size of the mean and the modes.
+  Index bytes() const { return (std::ssize(mean) + std::ssize(modes.values)) * Index{sizeof(float)}; }
 
-  io::TensorFile to_tensors() const;
-  static PatchPod from_tensors(io::TensorFile file, Index channels, const std::string& source);
+  /// Masked values count as 0, as they do for a network.
+  Fields reconstruct(const Fields& fields) const;
 };
+
+/// Returns "random", "aligned" or "snapshot".
+std::string name_of(PatchPod::Kind kind);
 
 }  // namespace whorl::physics

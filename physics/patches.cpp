@@ -44,7 +44,9 @@ auto appending(const Fields& from, std::vector<float>& to) {
   };
 }
 
-void tame_outliers(Rows& rows) {
+}  // namespace
+
+void tame_outliers(Rows& rows, Rows* targets) {
   std::vector<double> norms(rows.count());
   for (Index row = 0; row < rows.count(); ++row) {
     for (const double value : rows[row]) norms[row] += value * value;
@@ -55,11 +57,11 @@ void tame_outliers(Rows& rows) {
   const double most = 3 * sorted[(sorted.size() - 1) * 9 / 10];
   for (Index row = 0; row < rows.count(); ++row) {
     if (most == 0 || norms[row] <= most) continue;
-    for (float& value : rows[row]) value *= static_cast<float>(most / norms[row]);
+    const auto factor = static_cast<float>(most / norms[row]);
+    for (float& value : rows[row]) value *= factor;
+    for (float& value : targets != nullptr ? (*targets)[row] : std::span<float>()) value *= factor;
   }
 }
-
-}  // namespace
 
 Fields read_pieces(const io::Dataset& data, const io::Normalization& normalization, const Extent& least) {
   const Index channels = std::ssize(data.channels());
@@ -83,8 +85,7 @@ Fields read_pieces(const io::Dataset& data, const io::Normalization& normalizati
         each_axis([&](int axis) { return Random(axis).below(i, data.extent(sample)[axis] - size[axis] + 1); });
     data.read(sample, {origin, size}, normalization, &pieces.values[i * values]);
   });
-  std::ranges::replace_if(pieces.values, [](float value) { return std::isnan(value); }, 0);
-  return pieces;
+  return zero_filled(std::move(pieces));
 }
 
 Fields draw_patches(const Fields& pieces, const Extent& patch, Index count) {
@@ -101,6 +102,20 @@ Fields draw_patches(const Fields& pieces, const Extent& patch, Index count) {
   }
   tame_outliers(rows);
   return {.shape = Shape::of(count, patch, shape.c), .values = std::move(rows.values)};
+}
+
+Fields spread_samples(const Fields& fields, Index count) {
+  Fields some{.shape = fields.shape.with_samples(std::min(count, fields.shape.n))};
+  for (Index i = 0; i < some.shape.n; ++i) {
+    const Fields one =
+        samples_of(fields, {.first = io::stratified_sample(fields.shape.n, i, some.shape.n), .count = 1});
+    some.values.insert(some.values.end(), one.values.begin(), one.values.end());
+  }
+  return some;
+}
+
+Index patches_in(const Extent& field, const Extent& patch) {
+  return volume(each_axis([&](int axis) { return divide_up(field[axis], patch[axis]); }));
 }
 
 Rows cut_into_patches(const Fields& fields, const Extent& patch) {

@@ -14,6 +14,15 @@ Fields read_pieces(const io::Dataset& data, const io::Normalization& normalizati
 /// Returns up to `count` patches from random places. Patches with outliers are scaled down to match the rest.
 Fields draw_patches(const Fields& pieces, const Extent& patch, Index count);
 
+/// Returns up to `count` of the samples, spread over all.
+Fields spread_samples(const Fields& fields, Index count);
+
+/// Scales down the rows that are far longer than the others, and with them the same rows of `targets`.
+void tame_outliers(Rows& rows, Rows* targets = nullptr);
+
+/// Returns how many patches tile a field.
+Index patches_in(const Extent& field, const Extent& patch);
+
 /// Tiles the fields with patches, and returns one row per patch. The far edges are repeated to fill the last patches.
 Rows cut_into_patches(const Fields& fields, const Extent& patch);
 /// The inverse of `cut_into_patches`.

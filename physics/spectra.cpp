@@ -6,16 +6,18 @@
 namespace whorl::physics {
 namespace {
 
-void read_fluctuations(const float* first, Index step, std::vector<Complex>& into) {
+/// Returns false if a value is masked.
+bool read_fluctuations(const float* first, Index step, std::vector<Complex>& into) {
   double sum = 0;
-  double count = 0;
-  for (Index i = 0; i < std::ssize(into); ++i) {
-    if (std::isnan(first[i * step])) continue;
-    sum += first[i * step];
-    count += 1;
-  }
-  for (Index i = 0; i < std::ssize(into); ++i)
-    into[i] = std::isnan(first[i * step]) ? 0 : first[i * step] - sum / count;
+  for (Index i = 0; i < std::ssize(into); ++i) sum += first[i * step];
+  for (Index i = 0; i < std::ssize(into); ++i) into[i] = first[i * step] - sum / static_cast<double>(into.size());
+  return !std::isnan(sum);
+}
+
+/// Adds the mean of one channel's `transforms` to `means`. Returns false if there were none.
+bool add_mean(const std::vector<double>& sums, Index transforms, std::vector<double>& means) {
+  for (std::size_t i = 0; i < sums.size() && transforms > 0; ++i) means[i] += sums[i] / static_cast<double>(transforms);
+  return transforms > 0;
 }
 
 /// Returns a window whose mean square is 1.
@@ -30,14 +32,13 @@ std::vector<double> window_for(const Grid& grid, int axis) {
   return window;
 }
 
-/// `sums` holds the squared Fourier coefficients by frequency, starting from 0.
-Spectrum spectrum_of(const std::vector<double>& sums, double first_wavenumber, Index transforms, Index cells) {
-  const double factor =
-      0.5 / first_wavenumber / static_cast<double>(transforms) / std::pow(static_cast<double>(cells), 2);
+/// `means` holds the mean squared Fourier coefficients by frequency, starting from 0.
+Spectrum spectrum_of(const std::vector<double>& means, double first_wavenumber, Index cells) {
+  const double factor = 0.5 / first_wavenumber / std::pow(static_cast<double>(cells), 2);
   Spectrum spectrum;
-  for (std::size_t waves = 1; waves < sums.size(); ++waves) {
+  for (std::size_t waves = 1; waves < means.size(); ++waves) {
     spectrum.wavenumbers.push_back(static_cast<double>(waves) * first_wavenumber);
-    spectrum.energy.push_back(sums[waves] * factor);
+    spectrum.energy.push_back(means[waves] * factor);
   }
   return spectrum;
 }
@@ -58,17 +59,21 @@ Spectrum spectrum_along(const Fields& fields, const Grid& grid, std::span<const 
   const std::vector<double> window = window_for(grid, axis);
   Fourier fourier;
   std::vector<Complex> line(length);
-  std::vector<double> sums(length / 2 + 1);
+  std::vector<double> means(length / 2 + 1);
   for (const Index channel : channels) {
+    std::vector<double> sums(means.size());
+    Index transforms = 0;
     const Lines lines(fields.shape, axis, channel);
     for (const Index start : lines.starts) {
-      read_fluctuations(&fields.values[start], lines.step, line);
+      if (!read_fluctuations(&fields.values[start], lines.step, line)) continue;
+      ++transforms;
       for (Index i = 0; i < length; ++i) line[i] *= window[i];
       fourier.forward(line);
       for (Index i = 0; i < length; ++i) sums[std::min(i, length - i)] += std::norm(line[i]);
     }
+    if (!add_mean(sums, transforms, means)) return {};
   }
-  return spectrum_of(sums, grid.first_wavenumber(axis), fields.shape.cells() / std::max<Index>(length, 1), length);
+  return spectrum_of(means, grid.first_wavenumber(axis), length);
 }
 
 Spectrum shell_spectrum(const Fields& fields, const Grid& grid, std::span<const Index> channels) {
@@ -85,15 +90,20 @@ Spectrum shell_spectrum(const Fields& fields, const Grid& grid, std::span<const 
 
   Fourier fourier;
   std::vector<Complex> box(one.size());
-  std::vector<double> sums(std::ranges::max(shells) + 1);
-  for (Index sample = 0; sample < fields.shape.n; ++sample) {
-    for (const Index channel : channels) {
-      read_fluctuations(&fields.values[fields.shape.offset(sample, 0, 0, 0) + channel], fields.shape.c, box);
+  std::vector<double> means(std::ranges::max(shells) + 1);
+  for (const Index channel : channels) {
+    std::vector<double> sums(means.size());
+    Index transforms = 0;
+    for (Index sample = 0; sample < fields.shape.n; ++sample) {
+      if (!read_fluctuations(&fields.values[fields.shape.offset(sample, 0, 0, 0) + channel], fields.shape.c, box))
+        continue;
+      ++transforms;
       for (const int axis : grid.axes()) transform_along(fourier, Lines(one, axis, 0), box);
       for (Index cell = 0; cell < one.size(); ++cell) sums[shells[cell]] += std::norm(box[cell]);
     }
+    if (!add_mean(sums, transforms, means)) return {};
   }
-  return spectrum_of(sums, thickness, fields.shape.n, one.size());
+  return spectrum_of(means, thickness, one.size());
 }
 
 }  // namespace whorl::physics

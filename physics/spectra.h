@@ -1,5 +1,6 @@
 // Energy spectra, averaged over samples. A spectrum's sum, times its step in wavenumber, is half the variance summed
-// over the channels. Masked values count as the mean.
+// over the channels. The edge of a mask would add energy at all wavenumbers, so lines and boxes with masked cells
+// are left out. A spectrum is empty if that leaves nothing of some channel.
 #pragma once
 
 #include <whorl/physics/fields.h>

@@ -213,7 +213,7 @@ cutlass_headers() {
 
 # PyTorch's wheels are gigabytes, so only WHORL_INSTALL=all fetches them.
 python_with_torch() {
-  local modules=h5py,safetensors,torch
+  local modules=h5py,safetensors,torch,xxhash
   [[ ${WHORL_INSTALL:-yes} == all ]] || python3 -c "import $modules" 2>/dev/null || return
   python_with "$modules" apps/examples/requirements.txt
 }

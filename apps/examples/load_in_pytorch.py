@@ -2,10 +2,13 @@
 
 whorl train --data flow.h5 --out run && whorl convert --data flow.h5 --out fields.h5
 python load_in_pytorch.py run fields.h5 restored.h5
+
+It needs the packages in requirements.txt, which lies beside it.
 """
 
 import argparse
 import json
+import struct
 import sys
 from pathlib import Path
 
@@ -13,9 +16,27 @@ import h5py
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
+from xxhash import xxh3_64_intdigest
 
 sys.path.append(str(Path(__file__).parent / "../../bench"))  # in a checkout; once installed, models.py is beside this
 from models import Autoencoder, create
+
+
+def checksum(weights: dict[str, Tensor], metadata: dict[str, str]) -> str:
+    """The whorl_checksum of a file's contents, as docs/reference/formats.md defines it."""
+
+    def numbers(*values: int) -> bytes:
+        return struct.pack(f"<{len(values)}Q", *values)
+
+    def text(words: str) -> bytes:
+        return numbers(len(words.encode())) + words.encode()
+
+    keys = sorted(metadata.keys() - {"whorl_checksum"})
+    parts = [numbers(len(keys)), *(text(key) + text(metadata[key]) for key in keys)]
+    for name, tensor in sorted(weights.items()):
+        if tensor.is_floating_point():
+            parts += [text(name), numbers(tensor.dim(), *tensor.shape), tensor.float().numpy().tobytes()]
+    return f"{xxh3_64_intdigest(b''.join(parts)):016x}"
 
 
 class WhorlModel(nn.Module):
@@ -29,8 +50,14 @@ class WhorlModel(nn.Module):
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118, as it is no dict
-        if metadata.get("whorl_format_version") != "1" or "architecture" not in metadata:
-            raise ValueError(f"{path} is not a model of Whorl's format 1")
+        version, stored = metadata.get("whorl_format_version", "1"), metadata.get("whorl_checksum")
+        if version not in {"1", "2"} or "architecture" not in metadata:
+            raise ValueError(f"{path} is not a model of Whorl's format 1 or 2")
+        if (version == "2" or stored) and stored != checksum(weights, metadata):
+            raise ValueError(
+                f"{path} is damaged. If you changed it on purpose, save it without the metadata whorl_checksum and "
+                "whorl_format_version"
+            )
 
         design = json.loads(metadata["architecture"])
         self.channels, dimensions = design["channels"], design["dimensions"]

@@ -4,6 +4,7 @@
 #include <whorl/apps/les/store_client.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
+#include <whorl/workflows/support/progress_line.h>
 
 #include <chrono>
 #include <cmath>
@@ -59,12 +60,15 @@ void run_episode(const EpisodeRequest& request) {
     StoreClient store(address);
     total = seconds_of([&] { solving = run_coupled(episode, parameters, store, *request.tag); });
   } else {
+    const workflows::ProgressLine sign_of_life;
     total = solving = seconds_of([&] {
       while (!episode.is_over()) episode.advance(std::vector(parameters.elements, request.smagorinsky));
     });
   }
   const Index stages = episode.solver().stages_taken();
+  // Under whorl rl this is only a remark in a log, and the episode must not fail for it.
   fmt::print(
+      request.tag ? stderr : stdout,
       "{} stages in {:.4f} s, of which {:.4f} s went to the exchange: {:.2f} ns for each grid point and stage.\n",
       stages, total, total - solving, 1e9 * solving / static_cast<double>(stages) / std::pow(parameters.size, 3));
 }

@@ -1,13 +1,15 @@
 // whorl-les: simulates turbulence in a periodic box and writes or streams snapshots of it.
-#include <unistd.h>
 #include <whorl/apps/les/environment.h>
 #include <whorl/apps/les/simulation.h>
 #include <whorl/apps/les/snapshot_stream.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
+#include <whorl/core/standard_streams.h>
+#include <whorl/io/support/output_scope.h>
+#include <whorl/workflows/support/progress_line.h>
+#include <whorl/workflows/support/text.h>
 
 #include <CLI/CLI.hpp>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 
@@ -24,33 +26,31 @@ void interrupt(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-/// One line that is rewritten on a terminal, and a line every few seconds in a log.
+/// Shows how far the simulation has come, with its energy and dissipation.
 class Progress {
  public:
   explicit Progress(double end_time) : end_time_(end_time) {}
-  ~Progress() {
-    if (on_terminal_ && last_shown_ > 0) std::fputc('\n', stderr);
-  }
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
 
   void after_step(Solver& solver) {
     ++steps_;
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-    if (seconds - last_shown_ < (on_terminal_ ? 0.5 : 10) && solver.time() < end_time_) return;
-    last_shown_ = seconds;
+    const double seconds = clock_.seconds();
+    const bool is_last = solver.time() >= end_time_;
+    if (seconds - measured_ < 1 && !is_last) return;  // The budget costs a good part of a step.
+    measured_ = seconds;
     const Budget budget = solver.budget();
-    fmt::print(stderr, "{}t {:.2f} of {:g}  step {}  energy {:.4f}  dissipation {:.4f}  {:.0f} s left{}",
-               on_terminal_ ? "\r" : "", solver.time(), end_time_, steps_, budget.energy,
-               budget.viscous + budget.subgrid, seconds * (end_time_ / solver.time() - 1),
-               on_terminal_ ? "\033[K" : "\n");
+    const double share = is_last ? 1 : solver.time() / end_time_;
+    line_.note_status(
+        fmt::format("{:3}%  t {:.2f} of {:g}  step {}  energy {:.4f}  dissipation {:.4f}  {} left",
+                    static_cast<int>(100 * share), solver.time(), end_time_, steps_, budget.energy,
+                    budget.viscous + budget.subgrid, workflows::format_duration(seconds * (1 / share - 1))),
+        is_last);
   }
 
  private:
   double end_time_;
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  double last_shown_ = 0;
+  workflows::ProgressLine line_;
+  workflows::Stopwatch clock_;
+  double measured_ = 0;
   Index steps_ = 0;
 };
 
@@ -183,8 +183,11 @@ void run(int argc, char** argv) {
 }  // namespace whorl::les
 
 int main(int argc, char** argv) {
+  whorl::guard_standard_streams();
   try {
+    const whorl::io::OutputScope output_scope;
     whorl::les::run(argc, argv);
+    whorl::flush_standard_output();
     return 0;
   } catch (const std::bad_alloc&) {
     std::fputs("whorl-les: Out of memory. Choose a smaller --size.\n", stderr);

@@ -104,6 +104,7 @@ Budget simulate(const Settings& settings, const std::function<void(Solver&)>& af
   if (!settings.out.empty()) file.emplace(settings);
   std::optional<SpectrumFile> spectrum;
   if (!settings.spectrum.empty()) spectrum.emplace(settings.spectrum);
+  check_not_replacing(settings);  // another run may have finished just before the files were locked
   Solver solver(settings.size, settings.physics(),
                 settings.initial == "random" ? random_flow(settings.size, settings.seed) : taylor_green(settings.size));
   for (Index snapshot = 0; snapshot < settings.snapshots; ++snapshot) {
@@ -119,7 +120,6 @@ Budget simulate(const Settings& settings, const std::function<void(Solver&)>& af
     if (file) file->write(snapshot, velocity);
     if (on_snapshot && !on_snapshot(snapshot, velocity) && !file && !spectrum) break;
   }
-  check_not_replacing(settings);  // another run may have finished meanwhile
   if (file) file->commit();
   if (spectrum) spectrum->commit();
   return solver.budget();

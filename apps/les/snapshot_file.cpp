@@ -47,6 +47,7 @@ hid_t SnapshotFile::check(hid_t result) const {
 }
 
 hid_t SnapshotFile::create_file() const {
+  H5dont_atexit();                              // HDF5 crashes at exit if it has failed to close a file on a full disk
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // one message instead of HDF5's stack trace
   return check(H5Fcreate(atomic_.temporary_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
 }

@@ -14,7 +14,7 @@ std::vector<double> spectrum_of(const Solver& solver, Convention convention);
 /// Writes the time average of the textbook spectrum, as CSV with the columns k and E.
 class SpectrumFile {
  public:
-  explicit SpectrumFile(std::filesystem::path path) : file_(std::move(path)) {}
+  explicit SpectrumFile(const std::filesystem::path& path) : file_(path) {}
 
   void begin(const Solver& solver);
   /// Call this after each step.

@@ -1,6 +1,6 @@
+#include <fmt/ranges.h>
 #include <whorl/apps/rl/metrics_log.h>
 #include <whorl/core/check.h>
-#include <whorl/io/support/atomic_file.h>
 #include <whorl/workflows/support/json.h>
 #include <whorl/workflows/support/text.h>
 
@@ -46,8 +46,10 @@ bool MetricsLog::take(const std::string& line, Index last_iteration) {
     if (iteration > last_iteration) return false;
     if (json.contains("failure")) {
       failures.push_back(json.at("failure"));
+      if (json.contains("failed_constant")) failed_constants.insert(json.at("failed_constant").get<double>());
     } else if (json.contains("constant")) {
       constants[json.at("constant").get<double>()] = score_in(json);
+      failed_constants.erase(json.at("constant").get<double>());
     } else if (json.contains("held_out_return")) {
       greedy[iteration] = score_in(json);
     } else {
@@ -65,12 +67,12 @@ bool MetricsLog::take(const std::string& line, Index last_iteration) {
   }
 }
 
-void MetricsLog::drop_skipped_lines() const { io::write_atomically(path_, kept_lines_); }
+void MetricsLog::drop_skipped_lines() { file_.emplace(path_, kept_lines_); }
 
 void MetricsLog::append(const std::string& line) {
-  if (!(std::ofstream(path_, std::ios::app) << line + '\n' << std::flush))
-    fail("Cannot write to {}. Is the disk full?", path_.string());
-  io::flush_to_disk(path_);  // so that no checkpoint outlasts the lines before it
+  if (!file_) fail("MetricsLog: drop_skipped_lines must come before add.");
+  file_->append(line + '\n');
+  file_->flush_to_disk();  // so that no checkpoint outlasts the lines before it
   take(line, std::numeric_limits<Index>::max());
 }
 
@@ -95,6 +97,7 @@ void MetricsLog::add(const EpisodeResult& result, Index iteration) {
                      {"spectrum", result.score.spectrum}});
   } else {
     line["failure"] = result.failure;
+    if (result.episode.kind == Episode::Kind::constant) line["failed_constant"] = result.episode.constant;
   }
   append(line_of(line));
 }
@@ -112,6 +115,13 @@ std::string MetricsLog::verdict() const {
                   count_of(iteration, "iteration"), score.total, score.mean_cs);
   if (const std::optional<double> best = best_constant())
     text += fmt::format(" The best constant, {}, gives {:.2f}.", *best, constants.at(*best).total);
+  if (!failed_constants.empty()) {
+    text += fmt::format(" Every episode with Cs {} failed, so the comparison lacks {}.",
+                        fmt::join(failed_constants, " or "), count_of(std::ssize(failed_constants), "constant"));
+  }
+  if (!failures.empty())
+    text += fmt::format(" No return counts the {} that failed, which the report lists.",
+                        count_of(std::ssize(failures), "episode"));
   return text;
 }
 
@@ -122,7 +132,8 @@ std::string MetricsLog::summary() const {
                   {"held_out_return", greedy.empty() ? NAN : greedy.rbegin()->second.total},
                   {"best_constant", best.value_or(NAN)},
                   {"best_constant_return", best ? constants.at(*best).total : NAN},
-                  {"failures", failures.size()}});
+                  {"failures", failures.size()},
+                  {"failed_constants", failed_constants}});
 }
 
 }  // namespace whorl::rl

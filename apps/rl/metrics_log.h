@@ -2,9 +2,12 @@
 #pragma once
 
 #include <whorl/apps/rl/episode.h>
+#include <whorl/io/support/log_file.h>
 
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <set>
 
 namespace whorl::rl {
 
@@ -22,7 +25,7 @@ class MetricsLog {
   MetricsLog(std::filesystem::path path, Index last_iteration);
 
   /// Rewrites the file without the skipped lines. Call this before `add`.
-  void drop_skipped_lines() const;
+  void drop_skipped_lines();
 
   void add(const Iteration& iteration);
   /// Logs an evaluation episode, or a failed episode of any kind.
@@ -30,7 +33,7 @@ class MetricsLog {
 
   /// Returns the uniform constant that had the highest return.
   std::optional<double> best_constant() const;
-  /// Returns a sentence that compares the last greedy episode with the best constant.
+  /// Returns a sentence that compares the last greedy episode with the best constant, and says what failed.
   std::string verdict() const;
   /// Returns the run's main figures as JSON.
   std::string summary() const;
@@ -39,6 +42,7 @@ class MetricsLog {
   std::map<Index, Score> greedy;  ///< The greedy episodes' scores, by iteration.
   std::map<double, Score> constants;
   std::vector<std::string> failures;
+  std::set<double> failed_constants;  ///< The constants of which every episode has failed.
 
  private:
   bool take(const std::string& line, Index last_iteration);
@@ -46,6 +50,7 @@ class MetricsLog {
 
   std::filesystem::path path_;
   std::string kept_lines_;
+  std::optional<io::LogFile> file_;
 };
 
 }  // namespace whorl::rl

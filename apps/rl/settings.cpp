@@ -5,10 +5,8 @@
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
-#include <whorl/io/support/hash.h>
 
 #include <algorithm>
-#include <fstream>
 
 namespace whorl::rl {
 
@@ -48,17 +46,6 @@ Words states_in(const std::string& flag, const std::string& name, const std::str
   StartState state(name);
   state.file = found(flag, state.file, case_path);
   return state.each();
-}
-
-/// Hashes a file's first megabytes and not its path, so that a run continues after its inputs are moved.
-std::string fingerprint(const std::string& name) {
-  const StartState state(name);
-  std::string bytes(4 << 20, '\0');
-  bytes.resize(std::ifstream(state.file, std::ios::binary).read(bytes.data(), std::ssize(bytes)).gcount());
-  io::Hash hash;
-  hash.add(bytes);
-  hash.add(state.sample.value_or(0));
-  return fmt::format("{:016x}", hash.value());
 }
 
 }  // namespace
@@ -169,7 +156,8 @@ std::vector<double> Settings::constant_values() const {
   return values;
 }
 
-Metadata Settings::identity(const Reference& spectrum) const {
+Metadata Settings::identity(const Reference& spectrum,
+                            const std::function<std::string(const std::string&)>& fingerprint) const {
   Words states(starts.size());
   std::ranges::transform(starts, states.begin(), fingerprint);
   return {{"elements", std::to_string(mesh.elements)},

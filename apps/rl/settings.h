@@ -55,8 +55,9 @@ struct Settings {
   Reference read_reference() const { return {reference, convention == "textbook", kmax, alpha}; }
   std::vector<double> constant_values() const;
 
-  /// Returns the settings that must not change when a run is continued.
-  workflows::Metadata identity(const Reference& spectrum) const;
+  /// Returns the settings that must not change when a run is continued. `fingerprint` hashes an input file.
+  workflows::Metadata identity(const Reference& spectrum,
+                               const std::function<std::string(const std::string&)>& fingerprint) const;
 };
 
 }  // namespace whorl::rl

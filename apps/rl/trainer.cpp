@@ -1,4 +1,5 @@
 #include <whorl/apps/rl/episode_queue.h>
+#include <whorl/apps/rl/input_files.h>
 #include <whorl/apps/rl/report.h>
 #include <whorl/apps/rl/solver_pool.h>
 #include <whorl/apps/rl/trainer.h>
@@ -64,9 +65,9 @@ class Trainer {
       : context_(context),
         settings_(settings),
         clock_(clock),
-        folder_(settings.out, context.callbacks.on_message),
+        folder_(settings.out),
         reference_(settings.read_reference()),
-        identity_(settings.identity(reference_)),
+        identity_(settings.identity(reference_, [&](const std::string& name) { return inputs_.fingerprint(name); })),
         random_(settings.seed),
         learner_(settings.mesh, settings.ppo, device, settings.seed) {
     require(!fs::exists(folder_.search()), "{} holds a search. Choose another --out.", settings.out);
@@ -89,6 +90,7 @@ class Trainer {
       SolverPool solver_pool({.context = context_, .settings = settings_, .reference = reference_, .store = *store},
                              folder_.path() / "solvers");
       work(solver_pool, metrics);
+      write_closure_report(folder_, metrics, identity_, folder_.report());
     } catch (const std::exception& error) {
       folder_.record_failure(error.what(), iteration_);
       if (iteration_ > 0)
@@ -108,7 +110,9 @@ class Trainer {
   void resume(const Metadata& earlier) {
     const char* advice = "Choose another --out, or replace the run with --overwrite.";
     require(is_closure_run(earlier), "{} holds a run that whorl rl did not start. {}", settings_.out, advice);
-    for (const auto& [flag, value] : identity_) {
+    const auto version = earlier.find("whorl_format_version");
+    const bool is_version_1 = version != earlier.end() && version->second == "1";
+    for (const auto& [flag, value] : is_version_1 ? settings_.identity(reference_, version_1_fingerprint) : identity_) {
       require(earlier.contains(flag) && earlier.at(flag) == value, "{} holds a run with another --{}. {}",
               settings_.out, flag, advice);
     }
@@ -155,10 +159,13 @@ class Trainer {
     EpisodeQueue episode_queue(settings_, iteration_);
     queue_evaluations(episode_queue, metrics);
     std::optional<Update> update;
+    const WorkListener listener = context_.listen();
+    ProgressMeter meter("Learning", settings_.iterations - iteration_);
     while (!is_paused()) {
       if (update && update->is_done()) {
         finish_iteration(update->outcome(), metrics);
         update.reset();
+        meter.advance();
         queue_evaluations(episode_queue, metrics);
       }
       if (std::optional<EpisodeQueue::Batch> batch = update ? std::nullopt : episode_queue.take_batch()) {
@@ -201,6 +208,7 @@ class Trainer {
     done.number = iteration_ + 1;
     done.seconds = seconds();
     if (!std::isfinite(done.losses.policy + done.losses.value)) nn::fail_diverged(done.number);
+    inputs_.require_unchanged();
     metrics.add(done);
     iteration_ = done.number;
     save_checkpoint();
@@ -210,11 +218,12 @@ class Trainer {
                              done.mean_return, done.mean_cs, format_duration(done.seconds)));
   }
 
-  void take(EpisodeResult result, EpisodeQueue& episode_queue, MetricsLog& metrics) const {
+  void take(EpisodeResult result, EpisodeQueue& episode_queue, MetricsLog& metrics) {
     if (result.failure.empty() && result.episode.kind == Episode::Kind::training) {
       episode_queue.collect(std::move(result));
       return;
     }
+    inputs_.require_unchanged();
     metrics.add(result, iteration_);
     if (!result.failure.empty()) {
       retry(std::move(result), episode_queue);
@@ -242,7 +251,6 @@ class Trainer {
   }
 
   void conclude(const MetricsLog& metrics) const {
-    write_closure_report(folder_, metrics, identity_, folder_.report());
     const bool is_finished = paused_by_.empty();
     const std::string reason =
         is_finished ? "It has taken all its iterations."
@@ -259,6 +267,7 @@ class Trainer {
   const Stopwatch& clock_;
   RunFolder folder_;
   Reference reference_;
+  InputFiles inputs_;
   Metadata identity_;
   Random random_;
   Learner learner_;

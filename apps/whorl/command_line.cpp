@@ -1,12 +1,11 @@
 #include <fmt/ranges.h>
 #include <whorl/apps/whorl/command_line.h>
-#include <whorl/apps/whorl/progress_line.h>
+#include <whorl/apps/whorl/progress.h>
 #include <whorl/core/check.h>
 #include <whorl/workflows/options/case_file.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <memory>
 
 namespace whorl::app {
 namespace {
@@ -31,10 +30,9 @@ void declare(CLI::App& app, const Usage& usage) {
   app.get_formatter()->column_width(36);
   app.allow_extras();
   if (usage.takes_case_file) app.add_option(case_file, CLI::callback_t(), "Flags as TOML keys. It comes first");
-  for (const Option& operand : usage.operands) {
-    app.add_option(operand.name, CLI::callback_t(), operand.help)
-        ->required(!usage.last_operand_is_optional || &operand != &usage.operands.back());
-  }
+  // CLI11 fills the operands from the first on, so it cannot tell which is missing if the first is optional.
+  for (const Option& operand : usage.operands)
+    app.add_option(operand.name, CLI::callback_t(), operand.help)->required(!usage.first_operand_is_optional);
   for (const OptionGroup& group : usage.groups) {
     for (const Option& flag : group.options) declare(app, flag, group.title);
   }
@@ -66,6 +64,19 @@ Given typed_options(const CLI::App& app, const Usage& usage) {
   return typed;
 }
 
+void assign_operands(const CLI::App& app, const Invocation& invocation, const Usage& usage) {
+  Words words;
+  for (const Option& operand : usage.operands)
+    std::ranges::copy(app.get_option(operand.name)->results(), std::back_inserter(words));
+  const std::size_t left_out = usage.operands.size() - words.size();
+  if (left_out > 1) fail<InputError>("{} is required. See {} --help.", usage.operands.back().name, invocation.command);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const Option& operand = usage.operands[left_out + i];
+    require(!words[i].empty(), "{} cannot be empty.", operand.name);
+    operand.set({words[i]});
+  }
+}
+
 /// Drops the case file's keys for which the command line gives the same option or an alternative.
 void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
   for (const auto& [name, words] : typed) {
@@ -79,12 +90,7 @@ void drop_overridden(Given& stored, const Given& typed, const Usage& usage) {
 
 }  // namespace
 
-Context Invocation::context() const {
-  const auto line = std::make_shared<ProgressLine>();
-  return {world,
-          {.on_message = [line](const std::string& text) { line->interrupt(text); },
-           .on_progress = [line](const nn::Progress& progress) { line->show(progress); }}};
-}
+Context Invocation::context() const { return {world, world.is_root() ? progress_callbacks() : Callbacks()}; }
 
 bool parse(const Invocation& invocation, const Usage& usage) {
   if (invocation.see_usage) {
@@ -96,6 +102,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
   try {
     app.parse(Words(invocation.arguments.rbegin(), invocation.arguments.rend()));
   } catch (const CLI::CallForHelp&) {
+    for (std::size_t i = 1; i < usage.operands.size(); ++i) app.get_option(usage.operands[i].name)->required();
     if (invocation.world.is_root()) fmt::print("{}", app.help());
     return false;
   } catch (const CLI::ParseError& error) {
@@ -113,12 +120,7 @@ bool parse(const Invocation& invocation, const Usage& usage) {
     assign(stored, usage, file);
   }
   assign(typed, usage);
-  for (const Option& operand : usage.operands) {
-    const Words& words = app.get_option(operand.name)->results();
-    if (words.empty()) continue;
-    require(!words.front().empty(), "{} cannot be empty.", operand.name);
-    operand.set(words);
-  }
+  assign_operands(app, invocation, usage);
   Words given;
   for (const auto& [name, words] : typed) given.push_back(name);
   for (const auto& [name, words] : stored) given.push_back(name);

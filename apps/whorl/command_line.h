@@ -17,7 +17,7 @@ struct Invocation {
   Words arguments;
   std::function<void(const Usage&)> see_usage;  ///< If set, `parse` passes the tables to it and parses nothing.
 
-  /// Returns a context that prints messages to standard error, and shows training's progress line there.
+  /// Returns a context that shows messages and progress on the root's standard error for as long as it lives.
   Context context() const;
 };
 

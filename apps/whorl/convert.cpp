@@ -1,6 +1,5 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/io/support/interruption.h>
 #include <whorl/workflows/data/usages.h>
 
 namespace whorl::app {
@@ -9,7 +8,6 @@ void convert(const Invocation& invocation) {
   ConvertOptions options;
   if (!parse(invocation, usage_of(options), "whorl convert --data jet.h5 --fields u,v --axes tyx --out fields.h5"))
     return;
-  io::detail::remove_unfinished_files_on_signals();
   workflows::convert(invocation.context(), options);
 }
 

@@ -1,6 +1,6 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/workflows/data/usages.h>
+#include <whorl/workflows/inspect/usages.h>
 
 namespace whorl::app {
 

@@ -1,6 +1,7 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/workflows/support/output_paths.h>
 #include <whorl/workflows/train/job_script.h>
 
@@ -29,6 +30,7 @@ JobOptions::Run queued_run(const dist::World& world, const Command& command, con
 }  // namespace
 
 void job(const Invocation& invocation) {
+  const io::OutputScope output_scope;
   JobOptions options;
   std::string out;
   bool overwrite = false;

@@ -1,9 +1,10 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/core/check.h>
+#include <whorl/core/standard_streams.h>
+#include <whorl/io/support/interruption.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 
 namespace whorl::app {
 namespace {
@@ -55,7 +56,6 @@ void dispatch(const dist::World& world, const Words& words) {
                  .command = fmt::format("whorl {}", command.name),
                  .summary = std::string(command.summary),
                  .arguments = Words(words.begin() + (command.name == words[0] ? 1 : 2), words.end())});
-    if (std::fflush(stdout) != 0) fail("Cannot write to standard output. Is the disk full?");
     return;
   }
   const bool version = words[0] == "--version";
@@ -77,7 +77,12 @@ const Command* find_command(const Words& words) {
 }  // namespace whorl::app
 
 int main(int argc, char** argv) {
+  whorl::guard_standard_streams();
   whorl::set_option_spelling(whorl::workflows::dashed);
   const whorl::dist::World world;
-  return world.run([&] { whorl::app::dispatch(world, {argv + 1, argv + argc}); });
+  whorl::io::detail::remove_unfinished_files_on_signals();
+  return world.run([&] {
+    whorl::app::dispatch(world, {argv + 1, argv + argc});
+    whorl::flush_standard_output();
+  });
 }

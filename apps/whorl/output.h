@@ -2,7 +2,8 @@
 #pragma once
 
 #include <whorl/apps/whorl/command_line.h>
-#include <whorl/core/error.h>
+#include <whorl/apps/whorl/progress.h>
+#include <whorl/core/standard_streams.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -23,8 +24,10 @@ inline bool parse(const Invocation& invocation, Usage usage, const char* example
 
 /// Prints at once, so that the text comes before any later error.
 inline void print_now(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
-    throw Error("Cannot write to standard output. Is the disk full?");
+  without_progress_line([&] {
+    static_cast<void>(std::fwrite(text.data(), 1, text.size(), stdout));
+    flush_standard_output();
+  });
 }
 
 inline void print_on_root(const Invocation& invocation, const std::string& text) {

@@ -1,6 +1,5 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/output.h>
-#include <whorl/io/support/interruption.h>
 #include <whorl/workflows/infer/usages.h>
 
 namespace whorl::app {
@@ -8,7 +7,6 @@ namespace whorl::app {
 void predict(const Invocation& invocation) {
   PredictOptions options;
   if (!parse(invocation, usage_of(options), "whorl predict run --data start.h5 --rollout 50 --out future.h5")) return;
-  io::detail::remove_unfinished_files_on_signals();
   workflows::predict(invocation.context(), options);
 }
 

@@ -2,6 +2,7 @@
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/apps/whorl/output.h>
 #include <whorl/core/check.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/nn/train/checkpoint.h>
 #include <whorl/workflows/report/usages.h>
 #include <whorl/workflows/support/output_paths.h>
@@ -24,6 +25,7 @@ void report_on_closure(const Context& context, const ReportOptions& options, con
 }  // namespace
 
 void report(const Invocation& invocation) {
+  const io::OutputScope output_scope;
   ReportOptions options;
   if (!parse(invocation, usage_of(options), "whorl report run --data held-out.h5")) return;
   const Context context = invocation.context();

@@ -1,10 +1,12 @@
 #include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/io/store/store.h>
 #include <whorl/io/support/shell_word.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/options/store_options.h>
+#include <whorl/workflows/support/progress_line.h>
 #include <whorl/workflows/support/text.h>
 
 #include <csignal>
@@ -19,10 +21,10 @@ void serve(const Invocation& invocation) {
   require(invocation.world.size() == 1, "whorl serve is one process. Start it without mpirun or srun, or on one rank.");
 
   nn::pause_on({SIGINT, SIGTERM});
-  const Context context = invocation.context();
+  // A server has no progress to show.
+  const Context context(invocation.world, {.on_message = workflows::print_message});
   const std::unique_ptr<io::Store> store = flags.open(context.callbacks.on_message);
-  fmt::print("{}\n", store->address());
-  std::fflush(stdout);
+  print_now(store->address() + '\n');
   context.say(
       fmt::format("Serving up to {} of tensors until Ctrl-C. Solvers need:\n  export SSDB={} SR_DB_TYPE=Standalone",
                   host::format_bytes(store->limits().total_bytes), io::shell_word(store->address())));

@@ -1,11 +1,10 @@
-#include <fmt/core.h>
 #include <whorl/apps/whorl/commands.h>
+#include <whorl/apps/whorl/output.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/train/train.h>
 
 #include <csignal>
-#include <cstdio>
 
 namespace whorl::app {
 
@@ -16,10 +15,7 @@ void train(const Invocation& invocation) {
   usage.example = "whorl train --data jet.h5 --fields u,v --axes tyx --ratio 16 --time-budget 60 --out run";
   if (!parse(invocation, usage)) return;
 
-  options.online.on_listening = [](const std::string& address) {
-    fmt::print("{}\n", address);
-    std::fflush(stdout);
-  };
+  options.online.on_listening = [](const std::string& address) { print_now(address + '\n'); };
   workflows::train(invocation.context(), options);
 }
 

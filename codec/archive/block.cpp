@@ -2,6 +2,8 @@
 #include <whorl/codec/archive/channel_coder.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/format_version.h>
+#include <whorl/io/support/checksum.h>
 #include <whorl/io/support/hash.h>
 
 #include <algorithm>
@@ -12,9 +14,10 @@ namespace {
 
 constexpr int hash_bytes = 8;
 
-std::uint64_t hash_of(std::span<const float> values) {
+std::uint64_t hash_of(std::span<const io::StoredValue> values, int version) {
+  if (version > 1) return io::checksum_of(std::as_bytes(values));
   io::Hash hash;
-  hash.add_quickly(values);
+  hash.add_quickly(to_floats(values));
   return hash.value();
 }
 
@@ -45,7 +48,9 @@ double median_error(const ExactDecoder& decoder, const Block& block, const std::
   const std::vector<double> restored = decoder.decode(block.latent, block.box);
   std::vector<double> errors{0};
   for (std::size_t i = 0; i < restored.size(); ++i) {
-    if (const double error = std::abs(restored[i] - block.values[i]) / bounds[i % bounds.size()]; std::isfinite(error))
+    const std::size_t c = i % bounds.size();
+    if (const double error = std::abs(restored[i] - block.types[c].to_physical(block.values[i])) / bounds[c];
+        std::isfinite(error))
       errors.push_back(error);
   }
   const auto middle = errors.begin() + std::ssize(errors) / 2;
@@ -56,29 +61,35 @@ double median_error(const ExactDecoder& decoder, const Block& block, const std::
 }  // namespace
 
 BlockCoder::BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds)
-    : bounds_(std::move(bounds)), latent_bounds_(std::move(latent_bounds)) {
+    : bounds_(std::move(bounds)), latent_bounds_(std::move(latent_bounds)), latent_types_(latent_bounds_.size()) {
   if (latent_bounds_.empty()) return;
   if (model == nullptr) fail("Blocks with a latent need their model.");
   decoder_.emplace(*model);
 }
 
-std::string BlockCoder::encode(const Block& block) const {
+CodedBlock BlockCoder::encode(const Block& block) const {
+  constexpr int version = io::detail::format_version;
   const Shape shape = Shape::of(1, block.box.size, std::ssize(bounds_));
   RangeEncoder coder;
-  std::vector<float> restored;
+  std::vector<io::StoredValue> restored;
   std::vector<double> base;
   if (decoder_) {
-    const Quantizer latent{.shape = decoder_->latent_shape(shape), .bounds = latent_bounds_};
-    write_channels(coder, latent.shape,
-                   latent.quantize(std::vector<double>(block.latent.begin(), block.latent.end()), restored));
-    base = decoder_->decode(restored, block.box);
+    const Quantizer latent{.shape = decoder_->latent_shape(shape), .types = latent_types_, .bounds = latent_bounds_};
+    std::vector<io::StoredValue> values(block.latent.size());
+    std::ranges::transform(block.latent, values.begin(), io::to_stored);
+    write_channels(coder, latent.shape, latent.quantize(values, Precision::float32, restored), version);
+    base = decoder_->decode(to_floats(restored), block.box);
   }
-  write_channels(coder, shape,
-                 Quantizer{.shape = shape, .bounds = bounds_, .base = base}.quantize(block.values, restored));
-  return append_crc32(to_little_endian(hash_of(restored), hash_bytes) + coder.finish());
+  const Precision precision = precision_for(block.values, block.types, bounds_);
+  const Quantizer field{.shape = shape, .types = block.types, .bounds = bounds_, .base = base};
+  write_channels(coder, shape, field.quantize(block.values, precision, restored), version);
+  return {.bytes = append_crc32(to_little_endian(hash_of(restored, version), hash_bytes) + coder.finish()),
+          .precision = precision};
 }
 
-std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box, const std::string& source) const {
+std::vector<io::StoredValue> BlockCoder::decode(std::string_view bytes, const io::Box& box,
+                                                std::span<const io::StoredType> types, const std::string& source,
+                                                int version) const {
   const std::string_view contents = verify_crc32(bytes).value_or("");
   require(contents.size() > hash_bytes, "{} is damaged: it does not match its checksum. {} can decode the others.",
           source, "samples"_option);
@@ -86,12 +97,12 @@ std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box
   RangeDecoder coder(contents.substr(hash_bytes));
   std::vector<double> base;
   if (decoder_) {
-    const Quantizer latent{.shape = decoder_->latent_shape(shape), .bounds = latent_bounds_};
-    base = decoder_->decode(latent.restore(read_channels(coder, latent.shape)), box);
+    const Quantizer latent{.shape = decoder_->latent_shape(shape), .types = latent_types_, .bounds = latent_bounds_};
+    base = decoder_->decode(to_floats(latent.restore(read_channels(coder, latent.shape, version))), box);
   }
-  std::vector<float> values =
-      Quantizer{.shape = shape, .bounds = bounds_, .base = base}.restore(read_channels(coder, shape));
-  if (hash_of(values) != from_little_endian(contents.substr(0, hash_bytes)))
+  const Quantizer field{.shape = shape, .types = types, .bounds = bounds_, .base = base};
+  std::vector<io::StoredValue> values = field.restore(read_channels(coder, shape, version));
+  if (hash_of(values, version) != from_little_endian(contents.substr(0, hash_bytes)))
     fail(
         "{} decodes to other values than its encoder checked, so the bound would not hold. Its bytes are whole: the "
         "fault is in the model's file, this build or this machine.",
@@ -99,8 +110,14 @@ std::vector<float> BlockCoder::decode(std::string_view bytes, const io::Box& box
   return values;
 }
 
-std::vector<double> choose_latent_bounds(const nn::TrainedModel& model, const std::vector<double>& bounds,
-                                         std::span<const Block> blocks) {
+std::vector<float> to_floats(std::span<const io::StoredValue> values) {
+  std::vector<float> floats(values.size());
+  std::ranges::transform(values, floats.begin(), io::to_float);
+  return floats;
+}
+
+LatentChoice choose_latent_bounds(const nn::TrainedModel& model, const std::vector<double>& bounds,
+                                  std::span<const Block> blocks) {
   const nn::Architecture& architecture = model.network->architecture();
   if (!ExactDecoder::exists_for(architecture)) return {};
   const ExactDecoder decoder(model);
@@ -111,14 +128,14 @@ std::vector<double> choose_latent_bounds(const nn::TrainedModel& model, const st
   const auto size_with = [&](const std::vector<double>& latent_bounds) {
     const BlockCoder coder(&model, bounds, latent_bounds);
     std::size_t size = 0;
-    for (const Block& block : blocks) size += coder.encode(block).size();
+    for (const Block& block : blocks) size += coder.encode(block).bytes.size();
     return size;
   };
   // With these, each channel's rounding disturbs the field alike.
   const auto latent_bounds_for = [&](double disturbance) {
     std::vector<double> result(gains.size());
     std::ranges::transform(gains, result.begin(), [&](double gain) {
-      return static_cast<float>(disturbance / std::max(gain, 1e-3 * strongest));
+      return static_cast<float>(std::min(disturbance / std::max(gain, 1e-3 * strongest), 1e38));
     });
     return result;
   };
@@ -136,7 +153,9 @@ std::vector<double> choose_latent_bounds(const nn::TrainedModel& model, const st
     }
     if (moves > 0) break;
   }
-  return least < size_with({}) ? latent_bounds_for(best) : std::vector<double>();
+  const std::size_t without = size_with({});
+  if (least >= without) return {};
+  return {.bounds = latent_bounds_for(best), .saved_bytes = static_cast<double>(without - least)};
 }
 
 }  // namespace whorl::codec

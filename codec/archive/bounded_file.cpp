@@ -3,7 +3,9 @@
 #include <whorl/codec/archive/manifest.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/dist/ranks/collect.h>
+#include <whorl/io/support/checksum.h>
 
 namespace whorl::codec {
 
@@ -26,8 +28,29 @@ std::string BoundedFile::embedded_model() const {
   return std::string(model);
 }
 
+std::optional<std::string> BoundedFile::attachment(const std::string& name) const {
+  Index start = starts_.back() + manifest_.model_bytes;
+  for (const auto& [other, entry] : manifest_.attachments) {
+    if (other == name) {
+      std::string bytes = bytes_.read(start, entry.bytes);
+      require(io::checksum_of(std::as_bytes(std::span(bytes))) == entry.checksum,
+              "{} in {} is damaged: it does not match its checksum.", name, path_);
+      return bytes;
+    }
+    start += entry.bytes;
+  }
+  return std::nullopt;
+}
+
+void BoundedFile::verify_blocks() const {
+  for (std::size_t block = 0; block < manifest_.block_bytes.size(); ++block) {
+    require(verify_crc32(bytes_.read(starts_[block], manifest_.block_bytes[block])).has_value(),
+            "{} is damaged: block {} does not match its checksum.", path_, block);
+  }
+}
+
 void BoundedFile::require_model(const nn::TrainedModel& model) const {
-  model.require_fingerprint(manifest_.model, path_);
+  if (manifest_.model != model.network_fingerprint()) model.require_fingerprint(manifest_.model, path_);
   const nn::Architecture& architecture = model.network->architecture();
   require(
       std::ssize(manifest_.bounds) == architecture.channels &&
@@ -39,7 +62,7 @@ void BoundedFile::require_model(const nn::TrainedModel& model) const {
 }
 
 void BoundedFile::decode(const nn::TrainedModel* model, Range samples, const dist::Group& group,
-                         io::FieldWriter* writer) const {
+                         io::FieldSink* sink) const {
   require(model != nullptr || manifest_.latent_bounds.empty(), "{} needs its model.", path_);
   if (model != nullptr) require_model(*model);
   const BlockCoder coder(model, manifest_.bounds, manifest_.latent_bounds);
@@ -47,6 +70,7 @@ void BoundedFile::decode(const nn::TrainedModel* model, Range samples, const dis
   const Index channels = std::ssize(manifest_.bounds);
   const Index end = samples.end() * volume(grid.counts());
   const Index round = group.size() * grid.round(channels, group.max(kernels::cpu::max_workers()));
+  ProgressMeter meter("Decoding", samples.count * volume(grid.counts()));
   for (Index first = samples.first * volume(grid.counts()); first < end; first += round) {
     const auto blocks_of = [&](int rank) {
       const Range part = Shard{.index = rank, .count = group.size()}.part_of(std::min(round, end - first));
@@ -54,23 +78,39 @@ void BoundedFile::decode(const nn::TrainedModel* model, Range samples, const dis
     };
     const auto decode_block = [&](Index i) {
       const Index number = blocks_of(group.rank()).first + i;
+      const Index sample = grid.sample_of(number);
       return coder.decode(bytes_.read(starts_[number], manifest_.block_bytes[number]), grid.box_of(number),
-                          fmt::format("Sample {} of {}", grid.sample_of(number), path_));
+                          manifest_.types.of(sample), fmt::format("Sample {} of {}", sample, path_), manifest_.version);
     };
-    std::vector<float> mine;
+    const auto write_block = [&](Index number, std::span<const io::StoredValue> values) {
+      const Index sample = grid.sample_of(number);
+      if (manifest_.version > 1) {
+        sink->write_stored(sample - samples.first, grid.box_of(number), values, manifest_.types.of(sample));
+      } else {
+        sink->write(sample - samples.first, grid.box_of(number), to_floats(values));
+      }
+    };
+    std::vector<io::StoredValue> to_send;
     group.agree([&] {
-      for (const std::vector<float>& values : on_all_threads(blocks_of(group.rank()).count, decode_block))
-        mine.insert(mine.end(), values.begin(), values.end());
-    });
-    dist::collect(group, mine, [&](int rank, std::span<const float> values) {
-      for (Index number = blocks_of(rank).first; number < blocks_of(rank).end(); ++number) {
-        const io::Box box = grid.box_of(number);
-        writer->write(grid.sample_of(number) - samples.first, box, values.first(volume(box.size) * channels));
-        values = values.subspan(volume(box.size) * channels);
+      Index number = blocks_of(group.rank()).first;
+      for (const auto& values : on_all_threads(blocks_of(group.rank()).count, decode_block)) {
+        if (group.is_root()) {
+          write_block(number++, values);
+        } else {
+          to_send.insert(to_send.end(), values.begin(), values.end());
+        }
       }
     });
+    dist::collect(group, to_send, [&](int rank, std::span<const io::StoredValue> values) {
+      for (Index number = blocks_of(rank).first; number < blocks_of(rank).end(); ++number) {
+        const Index count = volume(grid.box_of(number).size) * channels;
+        write_block(number, values.first(count));
+        values = values.subspan(count);
+      }
+    });
+    meter.advance(std::min(round, end - first));
   }
-  group.on_root([&] { writer->commit(); });
+  group.on_root([&] { sink->commit(); });
 }
 
 }  // namespace whorl::codec

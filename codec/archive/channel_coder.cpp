@@ -27,6 +27,28 @@ class WideNumbers {
   std::array<AdaptiveBitModel, widest> longer_;
 };
 
+/// An adaptive code for the difference of two 64-bit words: whether it is 0, the number of its bits, and then the bits.
+class WordDifferences {
+ public:
+  template <class Coder>
+  std::uint64_t code(Coder& coder, std::uint64_t word, std::uint64_t before) {
+    if (coder.code(word == before, is_same_)) return before;
+    const bool is_negative = static_cast<std::int64_t>(word - before) < 0;
+    const std::uint64_t size = is_negative ? before - word : word - before;
+    const auto highest_bit = static_cast<unsigned>(63 - std::countl_zero(size));
+    unsigned node = 1;
+    for (unsigned place = 6; place-- > 0;)
+      node = 2 * node + (coder.code((highest_bit >> place & 1U) != 0, widths_[node]) ? 1 : 0);
+    const int width = static_cast<int>(node) - 64;
+    const std::uint64_t coded = coder.code_bits(size, width) + (std::uint64_t{1} << width);
+    return coder.code_bits(is_negative ? 1 : 0, 1) != 0 ? before - coded : before + coded;
+  }
+
+ private:
+  AdaptiveBitModel is_same_;
+  std::array<AdaptiveBitModel, 64> widths_;  // a binary tree
+};
+
 /// An adaptive Golomb-Rice code for residuals whose magnitude can be estimated. The quotient is coded in unary and the
 /// next bit with an adaptive model. The remaining bits are nearly random, and are stored as they are.
 class ResidualCoder {
@@ -99,11 +121,13 @@ class Neighbours {
 template <class Coder>
 class Channels {
  public:
-  Channels(Coder& coder, const Shape& shape) : coder_(coder), shape_(shape), sizes_(shape.space()) {}
+  Channels(Coder& coder, const Shape& shape, int version)
+      : coder_(coder), shape_(shape), version_(version), sizes_(shape.space()) {}
 
   void code(std::vector<QuantizedChannel>& channels) {
     for (Index c = 0; c < shape_.c; ++c) {
       QuantizedChannel& channel = channels[c];
+      if (version_ > 1) channel.origin = origins_.code(coder_, channel.origin, 0);
       channel.centre = centres_.code(coder_, channel.centre);
       for (Weights& weights : channel.weights) code_weights(weights);
       code_cells(channel, c);
@@ -120,12 +144,21 @@ class Channels {
       weight = std::clamp(weights_.code(coder_, weight), -Weights::largest, Weights::largest);
   }
 
+  /// Codes the number of zeros in which all of a channel's unquantised values end.
+  unsigned code_trailing_zeros(const QuantizedChannel& channel) {
+    const io::StoredValue all =
+        std::reduce(channel.exact.begin(), channel.exact.end(), io::StoredValue{1} << 63U, std::bit_or());
+    return static_cast<unsigned>(coder_.code_bits(std::countr_zero(all), 6));
+  }
+
   /// Codes an unquantised value as its difference from the previous one, which is 0 throughout a masked region.
-  void code_exact(QuantizedChannel& channel, std::size_t index) {
+  void code_exact(QuantizedChannel& channel, std::size_t index, unsigned zeros) {
     if (index == channel.exact.size()) channel.exact.push_back(0);
-    const std::uint32_t before = index > 0 ? channel.exact[index - 1] : 0;
-    channel.exact[index] = before + static_cast<std::uint32_t>(
-                                        exact_.code(coder_, static_cast<std::int32_t>(channel.exact[index] - before)));
+    io::StoredValue& value = channel.exact[index];
+    const io::StoredValue before = index > 0 ? channel.exact[index - 1] : 0;
+    value = version_ > 1 ? exact_.code(coder_, value >> zeros, before >> zeros) << zeros
+                         : static_cast<std::uint32_t>(
+                               before + exact_floats_.code(coder_, static_cast<std::int32_t>(value - before)));
   }
 
   void code_cells(QuantizedChannel& channel, Index c) {
@@ -133,6 +166,7 @@ class Channels {
                           Neighbours(sizes_.grid(), c, 1, 1)};
     std::vector<double> sums(shape_.w);
     const bool keeps_any = coder_.code(!channel.exact.empty(), keeps_any_);
+    const unsigned zeros = keeps_any && version_ > 1 ? code_trailing_zeros(channel) : 0;
     channel.steps.resize(shape_.cells());
     const auto is_kept = [&](Index cell) { return cell >= 0 && channel.steps[cell] == QuantizedChannel::kept ? 1 : 0; };
     std::size_t kept = 0;
@@ -149,7 +183,7 @@ class Channels {
         std::int32_t& steps = channel.steps[cell];
         if (keeps_any && coder_.code(is_kept(cell) == 1, keeps_[2 * is_kept(cell - 1) + is_kept(cell - shape_.w)])) {
           steps = QuantizedChannel::kept;
-          code_exact(channel, kept++);
+          code_exact(channel, kept++, zeros);
         } else {
           steps = static_cast<std::int32_t>(
               steps_.code(coder_, steps, (64 * (static_cast<Index>(sums[x]) + last) + 3 * lately) / (count + 4)));
@@ -164,25 +198,28 @@ class Channels {
 
   Coder& coder_;
   Shape shape_;
+  int version_;
   History sizes_;
   ResidualCoder steps_;
   WideNumbers centres_;
   WideNumbers counts_;
   WideNumbers weights_;
-  WideNumbers exact_;
+  WordDifferences origins_;
+  WordDifferences exact_;
+  WideNumbers exact_floats_;  // in version 1
   AdaptiveBitModel keeps_any_;
   std::array<AdaptiveBitModel, 4> keeps_;
 };
 
 }  // namespace
 
-void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels) {
-  Channels(coder, shape).code(channels);
+void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels, int version) {
+  Channels(coder, shape, version).code(channels);
 }
 
-std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape) {
+std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape, int version) {
   std::vector<QuantizedChannel> channels(shape.c);
-  Channels(coder, shape).code(channels);
+  Channels(coder, shape, version).code(channels);
   return channels;
 }
 

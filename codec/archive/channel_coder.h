@@ -6,8 +6,9 @@
 
 namespace whorl::codec {
 
-/// Encode and decode quantised channels. A residual's context is the magnitude of the neighbouring residuals.
-void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels);
-std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape);
+/// Encode and decode quantised channels in a version of the format. A residual's context is the magnitude of the
+/// neighbouring residuals. Version 1 holds only float32.
+void write_channels(RangeEncoder& coder, const Shape& shape, std::vector<QuantizedChannel> channels, int version);
+std::vector<QuantizedChannel> read_channels(RangeDecoder& coder, const Shape& shape, int version);
 
 }  // namespace whorl::codec

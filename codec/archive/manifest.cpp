@@ -3,6 +3,7 @@
 #include <whorl/codec/archive/manifest.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/format_version.h>
 
 #include <bit>
 #include <nlohmann/json.hpp>
@@ -10,6 +11,7 @@
 
 namespace whorl::codec {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Attachment, bytes, checksum)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, model, samples, field, block, bounds, latent_bounds, block_bytes,
                                    model_bytes, notes)
 
@@ -71,8 +73,13 @@ bool fits(const Manifest& manifest, Index bytes_before) {
     if (!is_size(bytes) || bytes > bytes_before) return false;
     bytes_before -= bytes;
   }
-  return blocks > 0 && !manifest.bounds.empty() && blocks == static_cast<double>(manifest.block_bytes.size()) &&
-         cells < 0x1p40 && bytes_before == manifest.model_bytes && std::ranges::all_of(manifest.bounds, is_bound) &&
+  for (const auto& [name, attachment] : manifest.attachments) {
+    if (attachment.bytes < 0 || attachment.bytes > bytes_before) return false;
+    bytes_before -= attachment.bytes;
+  }
+  return manifest.field_type <= io::FieldType::extended && blocks > 0 && !manifest.bounds.empty() &&
+         blocks == static_cast<double>(manifest.block_bytes.size()) && cells < 0x1p40 &&
+         bytes_before == manifest.model_bytes && std::ranges::all_of(manifest.bounds, is_bound) &&
          std::ranges::all_of(manifest.latent_bounds, is_bound);
 }
 
@@ -82,6 +89,9 @@ std::string to_trailer(const Manifest& manifest) {
   std::string bytes;
   nlohmann::json stored = manifest;
   stored["coordinates"] = each_axis([&](int axis) { return to_differences(manifest.coordinates[axis]); });
+  stored["attachments"] = manifest.attachments;
+  stored["types"] = nlohmann::json::parse(manifest.types.to_text());
+  stored["field_type"] = manifest.field_type;
   nlohmann::json::to_cbor(stored, bytes);
   bytes = append_crc32(deflated(bytes));
   return bytes + to_little_endian(bytes.size(), length_bytes);
@@ -101,11 +111,18 @@ Manifest read_manifest(const io::StoredBytes& stream, const std::string& source)
   try {
     const nlohmann::json stored = nlohmann::json::from_cbor(inflated(verify_crc32(bytes).value_or("")));
     const int version = stored.at("version");
-    require(version <= Manifest::present_version,
+    require(version <= io::detail::format_version,
             "{} has format version {}, but this Whorl reads only up to {}. Update Whorl.", source, version,
-            Manifest::present_version);
+            io::detail::format_version);
     manifest = stored;
     manifest.coordinates = each_axis([&](int axis) { return from_differences(stored.at("coordinates").at(axis)); });
+    if (version > 1) {
+      stored.at("attachments").get_to(manifest.attachments);
+      manifest.types = io::StoredTypes::from_text(stored.at("types").dump(), std::ssize(manifest.bounds), source);
+      manifest.field_type = stored.at("field_type");
+    } else {
+      manifest.types.add(0, std::vector<io::StoredType>(manifest.bounds.size()));
+    }
   } catch (const nlohmann::json::exception&) {
     require_whole(false);
   }

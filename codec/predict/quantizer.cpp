@@ -1,47 +1,14 @@
 #include <whorl/codec/entropy/exact_product.h>
 #include <whorl/codec/predict/history.h>
+#include <whorl/codec/predict/lattice.h>
 #include <whorl/codec/predict/weights_fit.h>
 
-#include <bit>
-#include <cfloat>
 #include <cmath>
 #include <map>
+#include <optional>
 
 namespace whorl::codec {
 namespace {
-
-constexpr Index units_in_a_step = 16;
-
-/// Rounds to the nearest integer, whatever the processor's rounding mode. NaN becomes 0.
-Index whole(double number) {
-  constexpr double largest = 0x1p40;
-  if (std::isnan(number)) return 0;
-  return static_cast<Index>(std::clamp(number, -largest, largest) + (number < 0 ? -0.5 : 0.5));
-}
-
-/// A channel's whole numbers as physical values.
-struct Scale {
-  explicit Scale(double bound) : bound(bound), unit(std::min(bound, 0x1p120) / (units_in_a_step / 2.0)) {}
-
-  Index units_of(double value) const { return bound > FLT_MIN ? whole(value / unit) : 0; }
-
-  /// Never returns a subnormal number, since some processors are set to flush them to zero.
-  float value_of(Index units) const {
-    const double value = static_cast<double>(units) * unit;
-    return std::abs(value) < FLT_MIN ? 0 : static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX));
-  }
-
-  /// Whether `restored` is within the bound, measured both in float32 and in float64.
-  bool allows(double value, float restored) const {
-    const auto rounded = static_cast<float>(value);
-    const double spacing = std::bit_cast<float>((std::bit_cast<std::uint32_t>(rounded) & 0x7f800000U)) * 0x1p-23;
-    return spacing <= bound && std::abs(rounded) < FLT_MAX && std::abs(value - restored) < bound &&
-           std::abs(rounded - restored) <= bound;
-  }
-
-  double bound;
-  double unit;
-};
 
 /// A channel's weights, split into those whose values are known before a row starts and those in the row itself.
 class Predictor {
@@ -90,13 +57,15 @@ double remembered(Index units) { return static_cast<double>(std::clamp(units, -H
 /// One channel, as the encoder and the decoder both walk it.
 class Walk {
  public:
-  Walk(const Quantizer& quantizer, Index channel)
-      : quantizer_(quantizer), channel_(channel), scale_(quantizer.bounds[channel]) {}
+  Walk(const Quantizer& quantizer, Index channel, io::StoredValue origin)
+      : quantizer_(quantizer),
+        channel_(channel),
+        lattice_(quantizer.types[channel], quantizer.bounds[channel], origin) {}
 
-  const Scale& scale() const { return scale_; }
+  const Lattice& lattice() const { return lattice_; }
   Index place_of(Index cell) const { return cell * quantizer_.shape.c + channel_; }
   Index base_of(Index cell) const {
-    return quantizer_.base.empty() ? 0 : scale_.units_of(quantizer_.base[place_of(cell)]);
+    return quantizer_.base.empty() ? 0 : lattice_.units_of_physical(quantizer_.base[place_of(cell)]);
   }
 
   /// Sets each cell's history to `value_of(cell, row, x)`.
@@ -117,7 +86,7 @@ class Walk {
 
   /// `settle(cell, predicted)` sees to it that the cell's steps, or its exact value, are in `coded`.
   template <class Settle>
-  void restore(History& history, const QuantizedChannel& coded, std::vector<float>& restored,
+  void restore(History& history, const QuantizedChannel& coded, std::vector<io::StoredValue>& restored,
                const Settle& settle) const {
     const PaddedGrid& grid = history.grid();
     std::array predictors{Predictor(grid, channel_, false, coded.weights[0]),
@@ -132,13 +101,13 @@ class Walk {
       const Index base = base_of(cell) + coded.centre;
       const Index expected = predictor->at(row, x);
       settle(cell, base + expected);
-      float& value = restored[place_of(cell)];
+      io::StoredValue& value = restored[place_of(cell)];
       if (coded.steps[cell] != QuantizedChannel::kept) {
-        const Index distance = expected + units_in_a_step * coded.steps[cell];
-        value = scale_.value_of(base + distance);
+        const Index distance = expected + Lattice::units_in_a_step * coded.steps[cell];
+        value = lattice_.value_of(base + distance);
         return remembered(distance);
       }
-      value = std::bit_cast<float>(coded.exact[next_exact++]);
+      value = coded.exact[next_exact++];
       return remembered(expected - expected / 8);  // fades, so that a large hole cannot make it grow
     });
   }
@@ -146,72 +115,157 @@ class Walk {
  private:
   const Quantizer& quantizer_;
   Index channel_;
-  Scale scale_;
+  Lattice lattice_;
 };
 
-/// Returns a value that fills whole regions, such as 0 in a solid or -9999 for no data, or NaN if there is none.
-/// Storing that value unquantised costs less than predicting across the regions' edges.
-double filler_of(const Walk& walk, std::span<const double> values, Index cells) {
-  std::map<double, Index> repeats;
-  for (Index cell = 4; cell < cells; cell += 5) {
-    const double value = values[walk.place_of(cell)];
-    if (value == values[walk.place_of(cell - 1)] && value == values[walk.place_of(cell - 2)] &&
-        value == values[walk.place_of(cell - 4)])
-      ++repeats[value];
-  }
-  const auto commonest = std::ranges::max_element(repeats, {}, [](const auto& entry) { return entry.second; });
-  return commonest != repeats.end() && commonest->second > cells / 1000 ? commonest->first : NAN;
-}
+/// Chooses how to code one channel.
+class ChannelEncoder {
+ public:
+  ChannelEncoder(const Quantizer& quantizer, Index channel, std::span<const io::StoredValue> values,
+                 Precision precision)
+      : channel_(channel),
+        type_(quantizer.types[channel]),
+        check_(type_, quantizer.bounds[channel], precision),
+        values_(channel_of(values, channel, quantizer.shape)),
+        filler_(find_filler()),
+        origin_(choose_origin(Lattice(type_, quantizer.bounds[channel]))),
+        walk_(quantizer, channel, origin_),
+        coarse_from_(find_coarse_from()) {}
 
-Index median_distance(const Walk& walk, std::span<const double> values, Index cells, double filler) {
-  std::vector<Index> some;
-  for (Index cell = 0; cell < cells; cell += cells / 512 | 1) {
-    const double value = values[walk.place_of(cell)];
-    if (std::isfinite(value) && value != filler) some.push_back(walk.scale().units_of(value) - walk.base_of(cell));
+  QuantizedChannel encode(History& history, std::vector<io::StoredValue>& restored) const {
+    const Lattice& lattice = walk_.lattice();
+    QuantizedChannel coded{.origin = origin_, .centre = median_distance()};
+    walk_.fill(
+        history, [](Index /*z*/, Index /*y*/) {},
+        [&](Index cell, const double* row, Index x) {
+          if (!is_predicted(cell)) return x > 0 ? row[x - 1] : 0;
+          return remembered(distance_of(cell) - coded.centre);
+        });
+    coded.weights = {fit_weights(history, channel_, /*first_slice=*/false),
+                     fit_weights(history, channel_, /*first_slice=*/true)};
+
+    coded.steps.resize(values_.size());
+    walk_.restore(history, coded, restored, [&](Index cell, Index predicted) {
+      const io::StoredValue value = values_[cell];
+      const bool may_move = is_predicted(cell) && lattice.exists();
+      if (may_move && std::abs(type_.to_number(value)) < coarse_from_) {
+        const Index steps = lattice.steps_to(lattice.position_of(value), predicted);
+        if (std::abs(steps) < QuantizedChannel::largest_steps &&
+            check_.allows(value, lattice.value_of(predicted + Lattice::units_in_a_step * steps))) {
+          coded.steps[cell] = static_cast<std::int32_t>(steps);
+          return;
+        }
+      }
+      coded.steps[cell] = QuantizedChannel::kept;
+      coded.exact.push_back(may_move ? shortened(value) : value);
+    });
+    return coded;
   }
-  std::ranges::sort(some);
-  return some.empty() ? 0 : some[some.size() / 2];
-}
+
+ private:
+  static std::vector<io::StoredValue> channel_of(std::span<const io::StoredValue> values, Index channel,
+                                                 const Shape& shape) {
+    std::vector<io::StoredValue> own(shape.cells());
+    for (Index cell = 0; cell < shape.cells(); ++cell) own[cell] = values[cell * shape.c + channel];
+    return own;
+  }
+
+  bool is_predicted(Index cell) const { return values_[cell] != filler_ && check_.is_ordinary(values_[cell]); }
+
+  /// Returns a cell's distance from its base, in units.
+  Index distance_of(Index cell) const {
+    return walk_.lattice().units_of(walk_.lattice().position_of(values_[cell])) - walk_.base_of(cell);
+  }
+
+  /// Returns a value that fills whole regions, such as 0 in a solid or -9999 for no data, if there is one. Storing that
+  /// value unquantised costs less than predicting across the regions' edges.
+  std::optional<io::StoredValue> find_filler() const {
+    std::map<io::StoredValue, Index> repeats;
+    for (std::size_t cell = 4; cell < values_.size(); cell += 5) {
+      const io::StoredValue value = values_[cell];
+      if (value == values_[cell - 1] && value == values_[cell - 2] && value == values_[cell - 4] &&
+          check_.is_ordinary(value))
+        ++repeats[value];
+    }
+    const auto commonest = std::ranges::max_element(repeats, {}, [](const auto& entry) { return entry.second; });
+    if (commonest == repeats.end() || commonest->second <= std::ssize(values_) / 1000) return std::nullopt;
+    return commonest->first;
+  }
+
+  /// Returns the one of some predicted cells whose `key` is their median.
+  template <class Key>
+  std::optional<Index> median_cell(const Key& key) const {
+    std::vector<std::pair<decltype(key(Index())), Index>> some;
+    for (Index cell = 0; cell < std::ssize(values_); cell += std::ssize(values_) / 512 | 1) {
+      if (is_predicted(cell)) some.emplace_back(key(cell), cell);
+    }
+    if (some.empty()) return std::nullopt;
+    std::ranges::nth_element(some, some.begin() + std::ssize(some) / 2);
+    return some[some.size() / 2].second;
+  }
+
+  Index median_distance() const {
+    const std::optional<Index> cell = median_cell([&](Index other) { return distance_of(other); });
+    return cell ? distance_of(*cell) : 0;
+  }
+
+  /// Returns a typical value if that is too many units from 0, and otherwise 0, which takes no room.
+  io::StoredValue choose_origin(const Lattice& from_zero) const {
+    if (type_.bytes < 8) return 0;
+    const std::optional<Index> cell = median_cell([&](Index other) { return type_.to_number(values_[other]); });
+    return cell && std::abs(from_zero.units_of(type_.to_number(values_[*cell]))) > Index{1} << 36 ? values_[*cell] : 0;
+  }
+
+  /// Returns the magnitude from which a float's own spacing exceeds the tolerance. Such values cost less unquantised.
+  double find_coarse_from() const {
+    if (type_.is_integer() || !walk_.lattice().exists()) return INFINITY;
+    constexpr std::array digits{11, 24, 53};
+    return std::ldexp(1.0, std::ilogb(walk_.lattice().tolerance()) + digits.at(type_.bytes / 4));
+  }
+
+  /// Returns a float64 that is within the bound and ends in many zeros, which the entropy coder leaves out.
+  io::StoredValue shortened(io::StoredValue value) const {
+    if (type_.is_integer() || type_.bytes < 8) return value;
+    const double number = type_.to_number(value);
+    if (!std::isnormal(number)) return value;
+    const int spare_bits = std::min(std::ilogb(walk_.lattice().tolerance()) - std::ilogb(number) + 52, 52);
+    constexpr int beyond_float32 = 29;
+    for (const int bits : {std::max(spare_bits, beyond_float32), beyond_float32, spare_bits}) {
+      if (bits <= 0) continue;
+      const io::StoredValue rounded = (value + (io::StoredValue{1} << (bits - 1))) >> bits << bits;
+      if (check_.allows(value, rounded)) return rounded;
+    }
+    return value;
+  }
+
+  Index channel_;
+  const io::StoredType& type_;
+  BoundCheck check_;
+  std::vector<io::StoredValue> values_;
+  std::optional<io::StoredValue> filler_;
+  io::StoredValue origin_;
+  Walk walk_;
+  double coarse_from_;
+};
 
 }  // namespace
 
-std::vector<QuantizedChannel> Quantizer::quantize(std::span<const double> values, std::vector<float>& restored) const {
+std::vector<QuantizedChannel> Quantizer::quantize(std::span<const io::StoredValue> values, Precision precision,
+                                                  std::vector<io::StoredValue>& restored) const {
   restored.resize(shape.size());
   History history(shape.space());
   std::vector<QuantizedChannel> channels(shape.c);
-  for (Index c = 0; c < shape.c; ++c) {
-    const Walk walk(*this, c);
-    const Scale& scale = walk.scale();
-    QuantizedChannel& coded = channels[c];
-    const double filler = filler_of(walk, values, shape.cells());
-    coded.centre = median_distance(walk, values, shape.cells(), filler);
-    walk.fill(
-        history, [](Index /*z*/, Index /*y*/) {},
-        [&](Index cell, const double* row, Index x) {
-          const double value = values[walk.place_of(cell)];
-          if (!std::isfinite(value) || value == filler) return x > 0 ? row[x - 1] : 0;
-          return remembered(scale.units_of(value) - walk.base_of(cell) - coded.centre);
-        });
-    coded.weights = {fit_weights(history, c, /*first_slice=*/false), fit_weights(history, c, /*first_slice=*/true)};
-
-    coded.steps.resize(shape.cells());
-    walk.restore(history, coded, restored, [&](Index cell, Index predicted) {
-      const double value = values[walk.place_of(cell)];
-      const Index steps = whole((value / scale.unit - static_cast<double>(predicted)) / units_in_a_step);
-      const bool will_do = value != filler && std::abs(steps) < QuantizedChannel::largest_steps &&
-                           scale.allows(value, scale.value_of(predicted + units_in_a_step * steps));
-      coded.steps[cell] = will_do ? static_cast<std::int32_t>(steps) : QuantizedChannel::kept;
-      if (!will_do) coded.exact.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(value)));
-    });
-  }
+  for (Index c = 0; c < shape.c; ++c)
+    channels[c] = ChannelEncoder(*this, c, values, precision).encode(history, restored);
   return channels;
 }
 
-std::vector<float> Quantizer::restore(const std::vector<QuantizedChannel>& channels) const {
-  std::vector<float> restored(shape.size());
+std::vector<io::StoredValue> Quantizer::restore(const std::vector<QuantizedChannel>& channels) const {
+  std::vector<io::StoredValue> restored(shape.size());
   History history(shape.space());
   for (Index c = 0; c < shape.c; ++c)
-    Walk(*this, c).restore(history, channels[c], restored, [](Index /*cell*/, Index /*predicted*/) {});
+    Walk(*this, c, channels[c].origin).restore(history, channels[c], restored, [](Index /*cell*/, Index /*predicted*/) {
+    });
   return restored;
 }
 

@@ -5,6 +5,7 @@
 // checks each restored value. A value that would miss the bound is stored unquantised.
 #pragma once
 
+#include <whorl/codec/predict/bound_check.h>
 #include <whorl/core/shape.h>
 
 #include <limits>
@@ -28,21 +29,25 @@ struct QuantizedChannel {
   /// The escape code in `steps` for a value that is stored unquantised.
   static constexpr std::int32_t kept = std::numeric_limits<std::int32_t>::min();
 
+  io::StoredValue origin = 0;       ///< The origin of the channel's Lattice.
   Index centre = 0;                 ///< Added to the base, in sixteenths of a step.
   std::array<Weights, 2> weights;   ///< The usual predictor, and the predictor for the first index of the slowest axis.
   std::vector<std::int32_t> steps;  ///< Each cell's quantised residual, or `kept`.
-  std::vector<std::uint32_t> exact;  ///< The float32 bits of the unquantised values, in order.
+  std::vector<io::StoredValue> exact;  ///< The unquantised values, in order.
 };
 
-/// Quantises and restores one sample. All values are channels last.
+/// Quantises and restores one sample's stored values. All values are channels last.
 struct Quantizer {
   Shape shape;
-  std::span<const double> bounds;  ///< The error bound of each channel. A step is twice the bound.
-  std::span<const double> base;    ///< Optional: a first estimate of every value, such as a model's output.
+  std::span<const io::StoredType> types;  ///< The type of each channel.
+  std::span<const double> bounds;  ///< The error bound of each channel, in physical units. A step is about twice that.
+  std::span<const double> base;    ///< Optional: a first estimate of every physical value, such as a model's output.
 
-  /// Also writes to `restored` the values that `restore` will return.
-  std::vector<QuantizedChannel> quantize(std::span<const double> values, std::vector<float>& restored) const;
-  std::vector<float> restore(const std::vector<QuantizedChannel>& channels) const;
+  /// Also writes to `restored` the values that `restore` will return. They keep the bounds when they are rounded to
+  /// `precision`, which must be at least `precision_for` the values.
+  std::vector<QuantizedChannel> quantize(std::span<const io::StoredValue> values, Precision precision,
+                                         std::vector<io::StoredValue>& restored) const;
+  std::vector<io::StoredValue> restore(const std::vector<QuantizedChannel>& channels) const;
 };
 
 }  // namespace whorl::codec

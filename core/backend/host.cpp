@@ -58,11 +58,12 @@ std::size_t free_memory() {
 
 /// Returns the address space that is left under `ulimit -v`.
 std::size_t free_addresses() {
+  constexpr std::size_t later_stacks = std::size_t{16} << 20U;  // for the threads that hold locks and show progress
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   std::size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  return limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, pages * sysconf(_SC_PAGESIZE));
+  return limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, pages * sysconf(_SC_PAGESIZE) + later_stacks);
 }
 
 }  // namespace

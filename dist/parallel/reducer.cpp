@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/dist/parallel/reducer.h>
 
 #include <algorithm>
@@ -13,10 +14,9 @@ Reducer::Reducer(FlatGradients gradients, const Group& group, Options options)
       is_final_(gradients_.entries.size()) {
   require(options_.buckets > 0, "Reducer: expected at least one bucket, not {}.", options_.buckets);
   if (communicator_->backend() == CommBackend::staged_mpi && group.is_root()) {
-    std::fputs(
+    print_message(
         "Ranks share a GPU, which NCCL refuses, so sums go over MPI through pinned memory. "
-        "One rank a GPU is faster.\n",
-        stderr);
+        "One rank a GPU is faster.");
   }
   cut_buckets();
   for (std::size_t entry = 0; entry < is_final_.size(); ++entry) {

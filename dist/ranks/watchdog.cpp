@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 #include <whorl/core/option_name.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/dist/ranks/watchdog.h>
 
@@ -137,7 +138,7 @@ void Watchdog::listen(double seconds) {
 
 void Watchdog::abort_job(const std::string& reason) {
   ::alarm(5);  // SIGALRM ends the process if a dead file system or link hangs the lines below
-  fmt::print(stderr, "Error: {}\n", reason);
+  print_message("Error: {}", reason);
   const std::scoped_lock lock(mutex_);
   if (on_abort_) on_abort_(reason);
   MPI_Abort(MPI_COMM_WORLD, 1);

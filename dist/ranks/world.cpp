@@ -1,6 +1,6 @@
-#include <fmt/core.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/memory/pool.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/dist/ranks/error_sync.h>
 #include <whorl/dist/ranks/launcher.h>
 #include <whorl/dist/ranks/mpi_handles.h>
@@ -22,6 +22,7 @@ int exit_status(const Failure& failure) { return failure.kind == Failure::Kind::
 }  // namespace
 
 World::World() {
+  reserve_standard_descriptors();
   int initialized = 0;
   MPI_Initialized(&initialized);
   if (initialized == 0 && detail::has_mpi_launcher()) {
@@ -96,12 +97,12 @@ int World::run(const std::function<void()>& program) const {
       failure = outcome->failure;
       all_exiting = outcome->all_exiting;
     } else if (failure) {
-      fmt::print(stderr, "Error: {} (Rank {}.)\n", failure->message, rank());
+      print_message("Error: {} (Rank {}.)", failure->message, rank());
       MPI_Abort(MPI_COMM_WORLD, exit_status(*failure));
     }
   }
   if (!failure) return 0;
-  if (is_root()) fmt::print(stderr, "Error: {}\n", failure->message);
+  if (is_root()) print_message("Error: {}", failure->message);
   return exit_status(*failure);
 }
 

@@ -59,7 +59,7 @@ struct Array {
   Index first_byte = 0;      ///< The offset of a contiguous array in its file.
   std::vector<Index> chunk;  ///< The chunk shape, set only if filters force chunks to be read whole.
   std::string filters;       ///< The filters' names, such as "shuffle, gzip".
-  /// The other files that the array needs: an external link's target, a virtual data set's sources, or a mesh.
+  /// The other files that the array needs: a link's target, external storage, a virtual data set's sources, or a mesh.
   std::vector<std::string> sources;
   bool lacks_source = false;  ///< Whether a source of this virtual data set is missing.
   int nesting = 0;            ///< How many virtual data sets it was reached through.

@@ -6,6 +6,6 @@ namespace whorl::io::detail {
 inline constexpr const char* version_attribute = "whorl_format_version";
 
 /// The version that is written, and the latest that can be read.
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 }  // namespace whorl::io::detail

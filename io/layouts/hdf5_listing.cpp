@@ -108,7 +108,9 @@ bool describe_data_set(hid_t data_set, Array& array) {
   for (const Mapping& mapping : mappings_of(data_set, *properties)) {
     array.lacks_source |= mapping.is_missing();
     if (!mapping.found.empty() && mapping.source != ".") array.sources.push_back(mapping.found);
+    if (mapping.is_pattern) std::ranges::move(files_of_pattern(data_set, mapping), std::back_inserter(array.sources));
   }
+  std::ranges::move(external_files(data_set, *properties), std::back_inserter(array.sources));
   const std::string holder = hdf5::file_holding(data_set);
   if (holder != array.file) array.sources.push_back(holder);
   std::ranges::sort(array.sources);

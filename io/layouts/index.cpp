@@ -1,7 +1,9 @@
 // A signature with the version, a checksum, and then each listing: its length, and a CBOR array.
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/checksum.h>
 
 #include <algorithm>
 #include <cstring>
@@ -14,7 +16,7 @@ namespace {
 using nlohmann::json;
 
 /// Raise it whenever a listing's members change, or what the conventions make of a file.
-constexpr std::string_view signature = "whorl index 1\n";
+constexpr std::string_view signature = "whorl index 2\n";
 
 auto members(Array& a) {
   return std::tie(a.path, a.shape, a.defect, a.soft_link, a.lost, a.axes, a.series, a.components, a.ancillary,
@@ -23,7 +25,8 @@ auto members(Array& a) {
 }
 
 auto members(Listing& listing) {
-  return std::tie(listing.file, listing.stamp.bytes, listing.stamp.modified, listing.is_npy);
+  return std::tie(listing.file, listing.stamp.bytes, listing.stamp.modified, listing.stamp.changed, listing.stamp.inode,
+                  listing.is_npy);
 }
 
 template <class Record>
@@ -72,13 +75,13 @@ std::string to_index(std::span<const Listing> files) {
     json::to_cbor(rows, bytes);
     body += bytes_of(bytes.size()) + bytes;
   }
-  return std::string(signature) + bytes_of(std::hash<std::string_view>()(body)) + body;
+  return std::string(signature) + bytes_of(checksum_of(std::as_bytes(std::span(body)))) + body;
 }
 
 std::vector<Listing> from_index(std::string_view bytes) {
   require(take(bytes, signature.size()) == signature, "The index of the data has another version.");
   const std::uint64_t checksum = take_number(bytes);
-  require(checksum == std::hash<std::string_view>()(bytes), "The index of the data is damaged.");
+  require(checksum == checksum_of(std::as_bytes(std::span(bytes))), "The index of the data is damaged.");
   std::vector<Listing> files;
   while (!bytes.empty()) {
     const json rows = json::from_cbor(take(bytes, take_number(bytes)));
@@ -104,11 +107,13 @@ std::vector<Listing> list_files(std::span<const std::string> files, std::vector<
   std::map<std::string, Listing*> by_file;
   for (Listing& listing : known) by_file[listing.file] = &listing;
   std::vector<Listing> listings;
+  ProgressMeter meter("Listing files", std::ssize(files));
   for (const std::string& file : files) {
     const auto found = by_file.find(file);
     const bool still_holds =
         found != by_file.end() && stands_alone(*found->second) && found->second->stamp == stamp_of(file);
     listings.push_back(still_holds ? std::move(*found->second) : list_file(file));
+    meter.advance();
   }
   return listings;
 }

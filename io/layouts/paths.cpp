@@ -86,12 +86,12 @@ void drop_second_names(std::vector<std::string>& files) {
   files = std::move(kept);
 }
 
-std::vector<std::string> files_of(const std::string& path) {
+std::vector<std::string> files_of(const std::string& path, Empty empty) {
   std::vector<std::string> files;
   if (fs::is_directory(path)) {
     collect(fs::directory_entry(path), files);
-    require(!files.empty(), "The folder {} holds no HDF5 file or .npy file.", path);
-  } else if (!fs::exists(path) && path.find_first_of("*?[") != std::string::npos) {
+    require(!files.empty() || empty == Empty::allowed, "The folder {} holds no HDF5 file or .npy file.", path);
+  } else if (is_glob(path)) {
     for (const std::string& match : expand_glob(path)) collect(fs::directory_entry(match), files);
     require(!files.empty(), "Nothing that matches {} is an HDF5 or .npy file.", path);
   } else {
@@ -130,14 +130,16 @@ bool natural_less(std::string_view a, std::string_view b) {
   return in_a == a.size() && (in_b < b.size() || a < b);
 }
 
-std::vector<std::string> find_files(const std::vector<std::string>& paths) {
+bool is_glob(const std::string& path) { return path.find_first_of("*?[") != std::string::npos && !fs::exists(path); }
+
+std::vector<std::string> find_files(const std::vector<std::string>& paths, Empty empty) {
   require(!paths.empty(), "No data was named. Give {} with files, folders or globs.", "data"_option);
   std::vector<std::string> files;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
     require(!path.empty(), "{} was given an empty path.", "data"_option);
     try {
-      for (std::string& file : files_of(path)) {
+      for (std::string& file : files_of(path, empty)) {
         if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(std::move(file));
       }
     } catch (const fs::filesystem_error& error) {

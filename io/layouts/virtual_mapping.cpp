@@ -73,4 +73,35 @@ std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties) {
   return mappings;
 }
 
+std::vector<std::string> files_of_pattern(hid_t data_set, const Mapping& mapping) {
+  const std::string holder = hdf5::file_holding(data_set);
+  std::vector<std::string> files;
+  for (Index block = 0;; ++block) {
+    // HDF5 replaces %b by the block's number and %% by %, and stops at the first file that is missing.
+    std::string name;
+    for (std::size_t i = 0; i < mapping.source.size(); ++i) {
+      const bool is_escaped = mapping.source[i] == '%';
+      if (is_escaped) ++i;
+      name += is_escaped && mapping.source[i] == 'b' ? std::to_string(block) : mapping.source.substr(i, 1);
+    }
+    std::string found = name == "." ? "" : locate(name, holder);
+    if (found.empty() || (!files.empty() && found == files.back())) return files;
+    files.push_back(std::move(found));
+  }
+}
+
+std::vector<std::string> external_files(hid_t data_set, hid_t properties) {
+  std::vector<std::string> files;
+  for (int i = 0; i < H5Pget_external_count(properties); ++i) {
+    const Handle access(H5Dget_access_plist(data_set));
+    const fs::path prefix =
+        hdf5::text_from([&](char* text, std::size_t size) { return H5Pget_efile_prefix(*access, text, size); });
+    std::array<char, 4096> name{};
+    H5Pget_external(properties, i, name.size() - 1, name.data(), nullptr, nullptr);
+    std::error_code ignored;
+    if (fs::is_regular_file(prefix / name.data(), ignored)) files.push_back(prefix / name.data());
+  }
+  return files;
+}
+
 }  // namespace whorl::io::detail

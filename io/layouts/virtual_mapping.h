@@ -25,4 +25,8 @@ struct Mapping {
 /// Returns a data set's mappings, or none if it is not virtual. `properties` are its creation properties.
 std::vector<Mapping> mappings_of(hid_t data_set, hid_t properties);
 
+/// Returns the files that exist for a mapping whose source is a pattern, or that hold a data set's external storage.
+std::vector<std::string> files_of_pattern(hid_t data_set, const Mapping& mapping);
+std::vector<std::string> external_files(hid_t data_set, hid_t properties);
+
 }  // namespace whorl::io::detail

@@ -3,6 +3,8 @@
 
 #include <whorl/core/tensor.h>
 
+#include <string>
+
 namespace whorl::io {
 
 /// One rank's share of a step's data. The tensors may hold no samples, and are valid until the next batch is taken.
@@ -23,6 +25,15 @@ struct Batch {
   Tensor count;
 };
 
+/// What a run's data must keep for `fit` to continue the run. Each text is only compared, and may be empty.
+struct DataIdentity {
+  std::string fingerprint;  ///< Stands for the values, as a hash or a name of your own does.
+  std::string description;  ///< Such as "12 samples of 16 x 16".
+  std::string normalization;
+  std::string task;
+  std::string seed;
+};
+
 /// Anything that `fit` can train on. Every rank takes the same number of batches.
 class BatchSource {
  public:
@@ -32,6 +43,9 @@ class BatchSource {
 
   /// Returns batch `index` of `epoch`. Batches may be taken in any order, but consecutive ones are fastest.
   virtual Batch batch(Index epoch, Index index) = 0;
+
+  /// Returns what identifies the data. Without a fingerprint, `fit` recognises the source by its first batch.
+  virtual DataIdentity identity() const { return {}; }
 };
 
 }  // namespace whorl::io

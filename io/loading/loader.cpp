@@ -1,11 +1,15 @@
+#include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
 #include <whorl/io/loading/collator.h>
 #include <whorl/io/loading/sample_order.h>
+#include <whorl/io/select/subsample.h>
+#include <whorl/io/support/checksum.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <future>
 #include <utility>
 
@@ -42,6 +46,7 @@ Box part_of(const Extent& whole, Shard part) {
 /// Checks the options, and returns the size of a sample or of its crop.
 Extent checked_size(const Dataset& data, const LoaderOptions& options) {
   require(options.batch > 0, "{} must be at least 1, not {}.", "batch"_option, options.batch);
+  require(options.epoch_size.value_or(1) > 0, "Loader: epoch_size must be at least 1.");
   for (const Shard shard : {options.shard, options.part}) {
     require(shard.index >= 0 && shard.index < shard.count, "There is no shard {} of {}.", shard.index, shard.count);
   }
@@ -51,8 +56,29 @@ Extent checked_size(const Dataset& data, const LoaderOptions& options) {
 }
 
 Shape largest_batch(const detail::Examples& examples, const Extent& size, const LoaderOptions& options) {
-  return Shape::of(options.shard.part_of(std::min(options.batch, examples.size())).count,
+  return Shape::of(options.shard.part_of(std::min(options.batch, options.epoch_size.value_or(examples.size()))).count,
                    part_of(size, options.part).size, std::ssize(examples.data().channels()));
+}
+
+/// The numbers are rounded, since their last digits depend on how many ranks measured them.
+std::string hash_of(const Normalization& normalization) {
+  Checksum sum;
+  for (std::size_t c = 0; c < std::min(normalization.offset.size(), normalization.scale.size()); ++c) {
+    const double scale = normalization.scale[c];
+    sum.add(fmt::format("{:.6g} {}", scale, std::round(1e5 * normalization.offset[c] / scale) + 0.0));
+  }
+  return sum.add(normalization.profile).hex();
+}
+
+/// The horizon is left out, since a run may go on through more of its own steps.
+std::string pairing_of(const TaskSpec& task) {
+  if (task.steps_in_time())
+    return fmt::format("{} from {} frames at a stride of {}", task.name(), task.history, task.stride);
+  if (task.filters_input())
+    return fmt::format("{} with a sigma of {}, periodic {}", task.name(), task.sigma, task.periodic);
+  if (!task.has_numeric_targets()) return task.name();
+  return fmt::format("{} on {}, scaled as {}", task.name(), fmt::join(task.targets, ", "),
+                     hash_of(task.target_normalization));
 }
 
 }  // namespace
@@ -84,7 +110,17 @@ class Loader::Pipeline {
   ~Pipeline() { abandon_prefetch(); }
 
   Shape shape() const { return options_.task.input_shape(shape_); }
-  Index batches_per_epoch() const { return (examples_.size() - 1) / options_.batch + 1; }
+  Index batches_per_epoch() const { return (epoch_size() - 1) / options_.batch + 1; }
+
+  DataIdentity identity() const {
+    return {.fingerprint = data_.fingerprint(),
+            .description =
+                fmt::format("{} samples of {} with the channels {}", data_.size(),
+                            to_string(data_.smallest_extent(), data_.dimensions()), fmt::join(data_.channels(), ", ")),
+            .normalization = hash_of(options_.normalization),
+            .task = pairing_of(options_.task),
+            .seed = std::to_string(options_.seed)};
+  }
 
   Batch take(Position position) {
     require(position.epoch >= 0 && position.index >= 0 && position.index < batches_per_epoch(),
@@ -107,6 +143,7 @@ class Loader::Pipeline {
   }
 
  private:
+  Index epoch_size() const { return options_.epoch_size.value_or(examples_.size()); }
   bool is_masked() const { return data_.selection().mask_invalid; }
   Index sum_over_ranks(Index mine) const { return options_.sum_over_ranks ? options_.sum_over_ranks(mine) : mine; }
 
@@ -123,13 +160,18 @@ class Loader::Pipeline {
   /// The global batch's places in its epoch's order.
   Range places_of(Position position) const {
     const Index first = position.index * options_.batch;
-    return {.first = first, .count = std::min(options_.batch, examples_.size() - first)};
+    return {.first = first, .count = std::min(options_.batch, epoch_size() - first)};
   }
 
   /// Windows overlap, so no order keeps them to groups of samples that are stored together.
   Index shuffled(Index epoch, Index place) {
     if (!options_.task.steps_in_time()) return order_.at(epoch, place);
     return Random(options_.seed).fork("order").fork(epoch).shuffled(place, examples_.size());
+  }
+
+  Index example_at(Index pass, Index place) {
+    if (options_.shuffle) return shuffled(pass, place);
+    return epoch_size() < examples_.size() ? stratified_sample(examples_.size(), place, epoch_size()) : place;
   }
 
   detail::BatchItem item_of(Index epoch, Index example) const {
@@ -155,7 +197,9 @@ class Loader::Pipeline {
     const Range mine = options_.shard.part_of(places.count);
     std::vector<detail::BatchItem> items;
     for (Index place = places.first + mine.first; place < places.first + mine.end(); ++place) {
-      items.push_back(item_of(position.epoch, options_.shuffle ? shuffled(position.epoch, place) : place));
+      // Each pass over the examples has an order and crops of its own.
+      const Index pass = position.epoch * divide_up(epoch_size(), examples_.size()) + place / examples_.size();
+      items.push_back(item_of(pass, example_at(pass, place % examples_.size())));
     }
     return items;
   }
@@ -200,6 +244,8 @@ Loader::~Loader() = default;
 Shape Loader::shape() const { return pipeline_->shape(); }
 
 Index Loader::batches_per_epoch() const { return pipeline_->batches_per_epoch(); }
+
+DataIdentity Loader::identity() const { return pipeline_->identity(); }
 
 Batch Loader::batch(Index epoch, Index index) { return pipeline_->take({.epoch = epoch, .index = index}); }
 

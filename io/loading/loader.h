@@ -21,7 +21,7 @@ struct LoaderOptions {
   Shard part;   ///< This rank's share of each sample along its `split_axis`, if ranks split the domain.
   Normalization normalization;
   TaskSpec task;  ///< How inputs and targets are made from the samples.
-  /// Normalised values of greater magnitude are replaced by 0, since one outlier would dominate its batch's gradient.
+  /// Normalised values of greater magnitude are taken for errors in the data, and are replaced by 0.
   std::optional<float> farthest;
   /// Samples are shifted at random along this geometry's periodic axes, and mirrored along its symmetric axes.
   Geometry augmentation;
@@ -34,6 +34,10 @@ struct LoaderOptions {
   DType input_type = DType::float32;  ///< The type of an autoencoder's input. Other tensors are always float32.
   /// A data set of up to this size stays on the GPU once it is read. The default is an eighth of the GPU's memory.
   std::optional<std::size_t> resident_bytes;
+
+  /// The number of examples in an epoch, which by default has each example once. A longer epoch repeats them with new
+  /// crops. A shorter one that is not shuffled takes them from all over the data.
+  std::optional<Index> epoch_size;
 };
 
 /// Delivers this rank's share of each batch on a device, and prefetches the next batch in the background. The order and
@@ -56,6 +60,9 @@ class Loader : public BatchSource {
   /// Returns a batch that is ready for work on the device's own stream. An error in prefetching a batch is thrown by
   /// the call that asks for that batch.
   Batch batch(Index epoch, Index index) override;
+
+  /// Reads the data to compute its fingerprint.
+  DataIdentity identity() const override;
 
   /// Returns an epoch's batches as a range: `for (const Batch& batch : loader.epoch(e))`.
   Epoch epoch(Index number);

@@ -109,8 +109,10 @@ void SampleReceiver::admit(const Unpacked& tensor) {
   const SampleShape first = tally_.shape.value_or(shape);
   require(shape == first, "Its samples are {} x {}, but the first was {} x {}. {} chooses among tensors.",
           shape.channels, to_string(shape.extent), first.channels, to_string(first.extent), "keys"_option);
+  const bool is_in_range = !is_range_fixed_ || largest_ == 0 || largest <= blow_up_factor * largest_;
+  if (!is_in_range) tally_.out_of_range += std::ssize(tensor.samples);
   require(
-      !is_range_fixed_ || largest_ == 0 || largest <= blow_up_factor * largest_,
+      is_in_range,
       "It reaches {:.3g}, and the first samples only {:.3g}. Has its solver blown up? If the flow starts from rest, "
       "send it once it has developed.",
       largest, largest_);

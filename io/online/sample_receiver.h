@@ -26,9 +26,10 @@ class SampleReceiver {
  public:
   struct Tally {
     std::optional<SampleShape> shape;
-    Index accepted = 0;  ///< The number of samples that were queued.
-    Index dropped = 0;   ///< The number of queued samples that were dropped for lack of room.
-    Index refused = 0;   ///< The number of tensors that failed the checks.
+    Index accepted = 0;      ///< The number of samples that were queued.
+    Index dropped = 0;       ///< The number of queued samples that were dropped for lack of room.
+    Index refused = 0;       ///< The number of tensors that failed the checks.
+    Index out_of_range = 0;  ///< The number of samples that were refused as a blow-up.
     std::string latest_refusal;
   };
 

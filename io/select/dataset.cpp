@@ -3,11 +3,14 @@
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/select/coordinates.h>
 #include <whorl/io/select/dataset.h>
+#include <whorl/io/select/digests.h>
 #include <whorl/io/select/field_reader.h>
 #include <whorl/io/select/fields.h>
 #include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/support/checksum.h>
 #include <whorl/io/support/hash.h>
 #include <whorl/io/support/limits.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/io/support/shell_word.h>
 
 #include <algorithm>
@@ -27,6 +30,7 @@ struct Dataset::State {
   Selection selection;
   std::vector<std::string> channels;
   std::vector<Block> blocks;
+  std::unique_ptr<detail::Digests> digests;
   detail::ArrayReader reader;
   std::mutex mutex;
   std::map<const Block*, Coordinates> coordinates;  // read when first asked for
@@ -82,6 +86,7 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
     require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check {}.",
             limits::samples, "axes"_option);
     for (const Field& field : block.fields) {
+      state_->reader.watch(field.array);
       if (field.array.lacks_source) require_sources(field.array, field.selected(), state_->reader);
     }
   }
@@ -89,6 +94,13 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
     std::ranges::move(blocks.front().fields[i].channel_names(resolved.fields[i]), std::back_inserter(state_->channels));
   }
   if (!resolved.coordinates.empty()) coordinates(0);  // a wrong name is refused now
+
+  state_->digests = std::make_unique<detail::Digests>(blocks);
+  state_->reader.set_test_of_contents(
+      [known = state_->digests.get()](const auto& touched) { return known->still_hold(touched); });
+  OutputScope::add_input([weak = std::weak_ptr(state_)] {
+    if (const std::shared_ptr<State> state = weak.lock()) state->reader.require_unchanged();
+  });
 }
 
 const Selection& Dataset::selection() const { return state_->selection; }
@@ -164,7 +176,26 @@ Dataset Dataset::whole() const {
   return all;
 }
 
+void Dataset::require_unchanged() const { state_->reader.require_unchanged(); }
+
+detail::Digests& Dataset::digests() const { return *state_->digests; }
+
 std::string Dataset::fingerprint() const {
+  Checksum sum;
+  for (const std::string& field : selection().fields) sum.add(field);
+  sum.add(selection().axes).add(selection().slice).add(range_.first - blocks().front().samples.first).add(size());
+  for (const Block& block : blocks()) {
+    for (const Index length : block.counts) sum.add(length);
+  }
+  for (const std::uint64_t digest : digests().of(blocks())) sum.add(digest);
+  return sum.hex();
+}
+
+bool Dataset::has_fingerprint(const std::string& stored) const {
+  return stored == fingerprint() || stored == version_1_fingerprint();
+}
+
+std::string Dataset::version_1_fingerprint() const {
   Hash hash;
   for (const std::string& field : selection().fields) hash.add(field);
   hash.add(selection().axes);

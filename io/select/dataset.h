@@ -15,6 +15,7 @@ namespace whorl::io {
 
 namespace detail {
 struct Block;
+class Digests;
 struct Listing;
 }  // namespace detail
 
@@ -43,6 +44,7 @@ struct Selection {
 using Coordinates = std::array<std::vector<double>, 3>;
 
 /// Reads samples from files on demand. A Dataset is cheap to copy, and safe to read from several threads.
+/// A read throws an InputError if its file has changed since the Dataset was made.
 class Dataset {
  public:
   /// Reads no values, only names and shapes.
@@ -78,8 +80,15 @@ class Dataset {
   /// Returns the full data set from which this subset was taken.
   Dataset whole() const;
 
-  /// Returns a short hash of the fields, axes, slice, shapes and some samples' values, but not of the files' paths.
+  /// Returns a short hash of the fields, axes, slice, shapes and of every selected value in the samples' arrays, but
+  /// not of the files' paths or storage. The first call reads all of `whole()`, unless the user's cache knows those
+  /// files. From then on, a file that is touched but keeps its values does not count as changed.
   std::string fingerprint() const;
+  /// Returns whether a stored fingerprint, of any format version, is that of this data.
+  bool has_fingerprint(const std::string& stored) const;
+
+  /// Throws an InputError if any file of `whole()` has changed.
+  void require_unchanged() const;
 
   /// Writes a box's `volume(box.size) * channels().size()` normalised values to `values`. An invalid value throws an
   /// InputError, or becomes NaN with `Selection::mask_invalid`.
@@ -95,6 +104,9 @@ class Dataset {
   /// For Whorl's own use: the runs of samples that come from the same arrays, and this subset's range in `whole()`.
   std::span<const detail::Block> blocks() const;
   Range range() const { return range_; }
+  /// Also for Whorl's own use: what `fingerprint` is made from, and the fingerprint that format version 1 stored.
+  detail::Digests& digests() const;
+  std::string version_1_fingerprint() const;
 
  private:
   struct State;

@@ -148,6 +148,24 @@ void read_exactly(ArrayReader& reader, const Block& block, Index sample, const B
   read_fields(reader, block, sample, box, {}, {.cell = block.channels, .channel = 1}, values, not_finite);
 }
 
+void read_stored_values(ArrayReader& reader, const Block& block, Index sample, const Box& box, StoredValue* values) {
+  for (const Field& field : block.fields) {
+    const Crop cut = cut_of(block, field, sample, box);
+    const Bytes buffer(cut.size * sizeof(StoredValue));
+    reader.read_stored(field.array, cut.slab, buffer.as<StoredValue>());
+    const auto [plane_stride, row_stride, cell_stride] = cut.space_strides;
+    for (Index row = 0; row < box.size[0] * box.size[1]; ++row) {
+      const StoredValue* from =
+          buffer.as<StoredValue>() + row / box.size[1] * plane_stride + row % box.size[1] * row_stride;
+      StoredValue* to = values + row * box.size[2] * block.channels + field.first_channel;
+      for (const Index component : cut.component_offsets) {
+        for (Index x = 0; x < box.size[2]; ++x) to[x * block.channels] = from[component + x * cell_stride];
+        ++to;
+      }
+    }
+  }
+}
+
 Box first_piece(const Box& box, Index most_cells) {
   Box piece{.origin = box.origin};
   for (std::size_t axis = 3; axis-- > 0; most_cells /= box.size[axis])

@@ -17,6 +17,9 @@ enum class NotFinite : std::uint8_t { invalid, kept };
 void read_exactly(ArrayReader& reader, const Block& block, Index sample, const Box& box, double* values,
                   NotFinite not_finite = NotFinite::invalid);
 
+/// Reads a box of a sample as its arrays store it, channels last.
+void read_stored_values(ArrayReader& reader, const Block& block, Index sample, const Box& box, StoredValue* values);
+
 /// These cut a box into pieces of at most `most_cells` cells. A piece takes whole rows and then whole planes where they
 /// fit, so its cells are consecutive in the box.
 Box first_piece(const Box& box, Index most_cells);

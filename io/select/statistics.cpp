@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/select/field_reader.h>
 #include <whorl/io/select/statistics.h>
 #include <whorl/io/select/subsample.h>
@@ -36,11 +37,13 @@ Moments moments_of(std::span<const double> channels_last, std::size_t channel, s
   return moments;
 }
 
-std::vector<Moments> measure_sample(const Dataset& data, Index sample, const MeasureOptions& options) {
+std::vector<Moments> measure_sample(const Dataset& data, Index sample, const MeasureOptions& options,
+                                    ProgressMeter& meter) {
   std::vector<Moments> channels(data.channels().size());
   data.scan(sample, [&](std::span<const double> values) {
     for (std::size_t c = 0; c < channels.size(); ++c)
       channels[c].merge(moments_of(values, c, channels.size(), options));
+    meter.advance(std::ssize(values));
   });
   return channels;
 }
@@ -54,10 +57,13 @@ std::vector<Moments> measure(const Dataset& data, const MeasureOptions& options)
   constexpr Index at_once = 64;
   std::vector<Moments> channels(data.channels().size());
   const Range mine = options.shard.part_of(count);
+  Index cells = 0;
+  for (Index i = mine.first; i < mine.end(); ++i) cells += volume(data.extent(chosen(i)));
+  ProgressMeter meter("Measuring the data", cells * std::ssize(channels));
   for (Index first = mine.first; first < mine.end(); first += at_once) {
     std::vector<std::vector<Moments>> samples(std::min(at_once, mine.end() - first));
     detail::parallel_for(std::ssize(samples),
-                         [&](Index i) { samples[i] = measure_sample(data, chosen(first + i), options); });
+                         [&](Index i) { samples[i] = measure_sample(data, chosen(first + i), options, meter); });
     for (Index i = 0; i < std::ssize(samples); ++i) {
       for (std::size_t c = 0; c < channels.size(); ++c) channels[c].merge(samples[i][c]);
       if (options.on_sample) options.on_sample(chosen(first + i), samples[i]);
@@ -82,7 +88,8 @@ Normalization with_profile(Normalization standard, const Dataset& data, const Ax
 
   std::vector<Moments> cells(shape.size());
   const Index count = std::min(data.size(), most_samples);
-  for (Index i = 0; i < count; ++i) {
+  ProgressMeter meter("Measuring the mean profile", count);
+  for (Index i = 0; i < count; ++i, meter.advance()) {
     const Index sample = stratified_sample(data.size(), i, count);
     detail::for_each_piece({.size = data.extent(sample)}, most_values, [&](const Box& box) {
       std::vector<float> values(volume(box.size) * shape.c);

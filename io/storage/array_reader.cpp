@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/storage/array_reader.h>
+#include <whorl/io/storage/virtual_array.h>
+#include <whorl/io/support/known_contents.h>
 
 #include <algorithm>
 #include <cmath>
@@ -30,9 +32,62 @@ void make_physical(const Array& array, const Hyperslab& slab, bool masks, std::s
 }  // namespace
 
 void ArrayReader::read(const Array& array, const Hyperslab& slab, const Values& values) {
-  read_stored(array, slab, values);
-  std::visit([&](auto* first) { make_physical(array, slab, masks_, std::span(first, product(counts_of(slab)))); },
-             values);
+  for (;; require_unchanged()) {
+    try {
+      const std::shared_lock lock(reading_);
+      read_stored(array, slab, values);
+      break;
+    } catch (const InputChanged&) {
+      continue;  // the files may only have been touched
+    }
+  }
+  const Index count = product(counts_of(slab));
+  if (std::holds_alternative<float*>(values)) {
+    make_physical(array, slab, masks_, std::span(std::get<float*>(values), count));
+  } else {
+    make_physical(array, slab, masks_, std::span(std::get<double*>(values), count));
+  }
+}
+
+void ArrayReader::read_stored(const Array& array, const Hyperslab& slab, const Values& values) {
+  std::shared_ptr<const OpenArray> opened;
+  try {
+    opened = open(array);
+    opened->read(slab, values);
+  } catch (const InputError&) {
+    require_unchanged(array, nullptr);  // a change explains the failure better than its symptom does
+    throw;
+  }
+  require_unchanged(array, opened.get());
+}
+
+void ArrayReader::watch(const Array& array) {
+  if (array.in_memory) return;
+  watch_.add(array.file, array.stamp);
+  for (const std::string& source : array.sources) watch_.add(source);
+}
+
+void ArrayReader::require_unchanged(const Array& array, const OpenArray* opened) const {
+  watch_.require_unchanged(array.file);
+  // An assembled array has read only some of its sources, and those reads have made their own checks.
+  if (array.sources.empty() || (opened != nullptr && is_assembled(*opened))) return;
+  for (const std::string& source : array.sources) watch_.require_unchanged(source);
+}
+
+void ArrayReader::require_unchanged() {
+  const std::scoped_lock no_reads(reading_);
+  if (change_) std::rethrow_exception(change_);
+  try {
+    watch_.require_all_unchanged([&](const InputWatch::Stamps& touched) {
+      // HDF5 would answer the test from what it remembers of a file that is still open.
+      if (const std::scoped_lock lock(mutex_); !open_.empty()) open_.clear();
+      cache_.clear();
+      return is_harmless_ && is_harmless_(touched);
+    });
+  } catch (const InputChanged&) {
+    change_ = std::current_exception();
+    throw;
+  }
 }
 
 void ArrayReader::fail_at(const Array& array, const Indices& index, const std::string& what) {
@@ -78,12 +133,14 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 }
 
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
-  Array array = stamp_of(listed.file) == listed.stamp ? listed : find_array(listed.file, listed.path);
+  watch(listed);
+  // A file that was replaced by one with the same values may store them elsewhere.
+  Array array = KnownContents::are_same(listed.file, listed.stamp, stamp_of(listed.file))
+                    ? listed
+                    : find_array(listed.file, listed.path);
   array.nesting = listed.nesting;
-  // The array may have grown, as under a simulation that still appends to it.
-  require(std::ranges::equal(array.shape, listed.shape, std::greater_equal()),
-          "{} changed from {} to {} while it was in use.", array.title(), format_shape(listed.shape),
-          format_shape(array.shape));
+  require(array.shape == listed.shape, "{} changed from {} to {} while it was in use.", array.title(),
+          format_shape(listed.shape), format_shape(array.shape));
   require(array.scale == listed.scale && array.offset == listed.offset, "{} was packed anew while it was in use.",
           array.title());
   if (array.storage == Storage::hdf5) return open_hdf5(array, *this);

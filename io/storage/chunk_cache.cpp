@@ -35,6 +35,11 @@ ChunkCache::Chunk ChunkCache::get(const std::string& array, const Indices& corne
   }
 }
 
+void ChunkCache::clear() {
+  const std::scoped_lock lock(mutex_);
+  while (!entries_.empty()) forget(entries_.begin());
+}
+
 void ChunkCache::forget(std::map<Key, Entry>::iterator entry) {
   bytes_ -= entry->second.bytes;
   latest_first_.erase(entry->second.age);

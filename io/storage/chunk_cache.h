@@ -22,6 +22,7 @@ class ChunkCache {
   Index capacity() const { return capacity_; }
   /// Returns the chunk of `array` that starts at `corner`, calling `load` if it is not cached. `bytes` is its size.
   Chunk get(const std::string& array, const Indices& corner, Index bytes, const std::function<Chunk()>& load);
+  void clear();
 
  private:
   using Key = std::pair<Indices, std::string>;

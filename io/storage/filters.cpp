@@ -5,6 +5,8 @@
 #include <whorl/io/support/limits.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <cstring>
 
 extern "C" {
@@ -61,11 +63,32 @@ std::uint32_t fletcher32(std::span<const std::byte> bytes) {
   std::uint64_t sum = 0;
   std::uint64_t sum_of_sums = 0;
   const auto reduced = [](std::uint64_t value) { return value == 0 ? 0 : (value - 1) % 0xffffU + 1; };
-  for (std::size_t i = 0; i < bytes.size(); i += 2) {
-    sum += std::to_integer<std::uint64_t>(bytes[i]) << 8U |
-           (i + 1 < bytes.size() ? std::to_integer<std::uint64_t>(bytes[i + 1]) : 0);
+  const auto word = [&](std::size_t i) {
+    return std::to_integer<std::uint32_t>(bytes[i]) << 8U | std::to_integer<std::uint32_t>(bytes[i + 1]);
+  };
+  // Whole strips are summed in lanes, of which the compiler makes vectors. A lane's sums fit in 32 bits.
+  constexpr std::size_t lanes = 16;
+  constexpr std::size_t rows = 128;
+  std::size_t i = 0;
+  while (bytes.size() - i >= 2 * lanes * rows) {
+    std::array<std::uint32_t, lanes> sums{};
+    std::array<std::uint32_t, lanes> sums_of_sums{};
+    for (std::size_t row = 0; row < rows; ++row, i += 2 * lanes) {
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        sums[lane] += word(i + 2 * lane);
+        sums_of_sums[lane] += sums[lane];
+      }
+    }
+    sum_of_sums += lanes * rows * sum;
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      sum += sums[lane];
+      sum_of_sums += lanes * sums_of_sums[lane] - lane * sums[lane];
+    }
+    std::tie(sum, sum_of_sums) = std::pair(reduced(sum), reduced(sum_of_sums));
+  }
+  for (; i < bytes.size(); i += 2) {
+    sum += i + 1 < bytes.size() ? word(i) : std::to_integer<std::uint32_t>(bytes[i]) << 8U;
     sum_of_sums += sum;
-    if (i % (1U << 16U) == 0) std::tie(sum, sum_of_sums) = std::pair(reduced(sum), reduced(sum_of_sums));
   }
   return static_cast<std::uint32_t>(reduced(sum_of_sums) << 16U | reduced(sum));
 }
@@ -81,19 +104,25 @@ Bytes without_checksum(Bytes stored) {
   return stored;
 }
 
+/// Returns the new size, or 0 for failure, as HDF5 asks.
 std::size_t lzf_filter(unsigned flags, std::size_t count, const unsigned* settings, std::size_t bytes,
                        std::size_t* capacity, void** buffer) {
-  // h5py's third setting is the size of a chunk.
-  if ((flags & H5Z_FLAG_REVERSE) == 0 || count < 3 || settings[2] > limits::chunk_bytes) return 0;
-  const std::size_t most = settings[2] + checksum_bytes;
-  void* plain = H5allocate_memory(most, false);
-  const std::size_t size = plain != nullptr ? lzf_decompress(*buffer, bytes, plain, most) : 0;
-  if (size > 0) {
-    std::swap(*buffer, plain);
-    *capacity = most;
+  const bool expands = (flags & H5Z_FLAG_REVERSE) != 0;
+  // h5py's third setting is the size of a chunk, to which an earlier filter may have added.
+  std::size_t room = expands && count > 2 && settings[2] > 0 ? settings[2] + checksum_bytes : bytes;
+  for (; room > 0 && room <= limits::chunk_bytes + checksum_bytes; room *= 2) {
+    void* result = H5allocate_memory(room, false);
+    if (result == nullptr) return 0;
+    const std::size_t size = (expands ? lzf_decompress : lzf_compress)(*buffer, bytes, result, room);
+    const bool needs_more_room = size == 0 && expands && errno == E2BIG;
+    if (size > 0) {
+      std::swap(*buffer, result);
+      *capacity = room;
+    }
+    H5free_memory(result);
+    if (!needs_more_room) return size;
   }
-  H5free_memory(plain);
-  return size;
+  return 0;
 }
 
 }  // namespace
@@ -116,6 +145,7 @@ Bytes decode_chunk(const Pipeline& pipeline, std::uint32_t skipped, Bytes stored
 void register_lzf() {
   static const H5Z_class2_t lzf{.version = H5Z_CLASS_T_VERS,
                                 .id = static_cast<H5Z_filter_t>(Filter::lzf),
+                                .encoder_present = 1,
                                 .decoder_present = 1,
                                 .name = "lzf",
                                 .filter = lzf_filter};

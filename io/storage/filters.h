@@ -21,7 +21,7 @@ struct Pipeline {
 /// the cause, and the caller adds the array's name.
 Bytes decode_chunk(const Pipeline& pipeline, std::uint32_t skipped, Bytes stored);
 
-/// Registers h5py's LZF filter with HDF5, for the chunks that the library decodes itself.
+/// Registers h5py's LZF filter with HDF5, for the chunks that the library reads or writes itself.
 void register_lzf();
 
 }  // namespace whorl::io::detail

@@ -58,7 +58,7 @@ class FlexiArray final : public OpenArray {
     nodes.front() = {.first = element, .count = 1};
     nodes.back() = {.first = variable, .count = 1};
     std::vector<double> values(product(element_));
-    reader_.read(state_.solution, nodes, values.data());
+    reader_.read_stored(state_.solution, nodes, values.data());
 
     const Indices strides = strides_of(element_);
     for (int axis = 0; axis < 3; ++axis) {

@@ -6,6 +6,7 @@
 #include <whorl/io/layouts/hdf5_listing.h>
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/storage/filters.h>
+#include <whorl/io/storage/hdf5_array.h>
 #include <whorl/io/storage/virtual_array.h>
 #include <whorl/io/support/workers.h>
 
@@ -48,13 +49,6 @@ Bytes fetch_chunk(hid_t data_set, const Indices& corner, Index plain_bytes, std:
 [[noreturn]] void fail_on_chunk(const Array& array, const Indices& corner, const InputError& cause) {
   fail<InputError>("The chunk at index [{}] of {} is damaged: {}. Copy the file again.", fmt::join(corner, ", "),
                    array.title(), cause.what());
-}
-
-bool has_all_chunks(hid_t data_set, const Indices& shape, const Indices& chunk) {
-  hsize_t expected = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) expected *= divide_up(shape[axis], chunk[axis]);
-  hsize_t written = 0;
-  return H5Dget_num_chunks(data_set, *Handle(H5Dget_space(data_set)), &written) >= 0 && written == expected;
 }
 
 class DecodedArray final : public OpenArray {
@@ -135,14 +129,24 @@ class LibraryArray final : public OpenArray {
   }
 
   void read_all(const Hyperslab& slab, const Values& values) const {
+    if (std::holds_alternative<StoredValue*>(values) && array_.type.kind != NumberType::Kind::foreign) {
+      const Index count = product(counts_of(slab));
+      const Bytes stored(count * array_.type.bytes);
+      read_as(*Handle(H5Dget_type(*data_set_)), slab, stored.data.get());
+      convert(array_.type, stored.data.get(), {.count = count, .from_step = 1, .to_step = 1}, values);
+      return;
+    }
+    read_as(std::holds_alternative<float*>(values) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE, slab,
+            std::visit([](auto* first) -> void* { return first; }, values));
+  }
+
+  void read_as(hid_t type, const Hyperslab& slab, void* to) const {
     Sizes steps;
     for (const StridedRange& axis : slab) steps.push_back(axis.step);
     const Sizes counts = sizes_of(counts_of(slab));
     const Handle in_file(H5Dget_space(*data_set_));
     // Of the same rank as the selection: otherwise HDF5 maps chunks to memory one value at a time.
     const Handle in_memory(H5Screate_simple(static_cast<int>(counts.size()), counts.data(), nullptr));
-    const hid_t type = std::holds_alternative<float*>(values) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
-    void* const to = std::visit([](auto* first) -> void* { return first; }, values);
     if (H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, sizes_of(firsts_of(slab)).data(), steps.data(), counts.data(),
                             nullptr) < 0 ||
         H5Dread(*data_set_, type, *in_memory, *in_file, H5P_DEFAULT, to) < 0) {
@@ -192,6 +196,13 @@ std::optional<Pipeline> pipeline_of(const Array& array, hid_t properties) {
 }
 
 }  // namespace
+
+bool has_all_chunks(hid_t data_set, const Indices& shape, const Indices& chunk) {
+  hsize_t expected = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) expected *= divide_up(shape[axis], chunk[axis]);
+  hsize_t written = 0;
+  return H5Dget_num_chunks(data_set, *Handle(H5Dget_space(data_set)), &written) >= 0 && written == expected;
+}
 
 std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader) {
   const auto lock = hdf5::lock();

@@ -1,4 +1,5 @@
 #include <whorl/io/storage/values.h>
+#include <whorl/io/support/half.h>
 
 #include <algorithm>
 #include <array>
@@ -13,17 +14,18 @@ static_assert(std::endian::native == std::endian::little);
 
 using Kind = NumberType::Kind;
 
-struct Half {
-  std::uint16_t bits;
-
-  explicit operator double() const {
-    // With its exponent in a float's place, it is only too small by a constant factor. That holds for subnormals too.
-    const std::uint32_t magnitude = (bits & 0x7fffU) << 13U;
-    const float value = (bits & 0x7c00U) == 0x7c00U ? std::bit_cast<float>(magnitude | 0x7f800000U)
-                                                    : std::bit_cast<float>(magnitude) * 0x1p112F;
-    return (bits & 0x8000U) != 0 ? -value : value;
+template <class Value, class Stored>
+Value converted(Stored stored) {
+  if constexpr (!std::is_same_v<Value, StoredValue>) {
+    return static_cast<Value>(static_cast<double>(stored));
+  } else if constexpr (std::is_integral_v<Stored>) {
+    return static_cast<StoredValue>(static_cast<std::int64_t>(stored));
+  } else {
+    StoredValue bits = 0;
+    std::memcpy(&bits, &stored, sizeof(stored));
+    return bits;
   }
-};
+}
 
 template <class Stored, class Value>
 void convert_as(bool swapped, const std::byte* stored, const Run& run, Value* values) {
@@ -37,7 +39,7 @@ void convert_as(bool swapped, const std::byte* stored, const Run& run, Value* va
     std::array<std::byte, sizeof(Stored)> bytes;
     std::memcpy(bytes.data(), stored + i * run.from_step * sizeof(Stored), sizeof(Stored));
     if (swapped) std::ranges::reverse(bytes);
-    values[i * run.to_step] = static_cast<Value>(static_cast<double>(std::bit_cast<Stored>(bytes)));
+    values[i * run.to_step] = converted<Value>(std::bit_cast<Stored>(bytes));
   }
 }
 
@@ -49,7 +51,16 @@ void convert_by_size(const NumberType& type, const std::byte* stored, const Run&
 
 }  // namespace
 
+StoredType stored_type_of(const NumberType& type) {
+  if (type.kind == Kind::foreign) return {.bytes = 8};
+  StoredType stored{.bytes = static_cast<int>(type.bytes)};
+  if (type.kind == Kind::signed_integer) stored.kind = StoredType::Kind::signed_integer;
+  if (type.kind == Kind::unsigned_integer) stored.kind = StoredType::Kind::unsigned_integer;
+  return stored;
+}
+
 bool is_type_of(const Values& values, const NumberType& type) {
+  if (std::holds_alternative<StoredValue*>(values)) return type.bytes == 8 && !type.big_endian;
   return type.kind == Kind::floating && !type.big_endian &&
          type.bytes == (std::holds_alternative<float*>(values) ? 4 : 8);
 }
@@ -73,7 +84,8 @@ void place(const NumberType& type, const std::byte* box, const Indices& box_shap
 }
 
 void set_to_nan(const Hyperslab& part, const Hyperslab& slab, const Values& values) {
-  const double nan = NAN;
+  const StoredValue nan =
+      std::holds_alternative<StoredValue*>(values) ? StoredType::gap : std::bit_cast<StoredValue>(double{NAN});
   const Indices strides = strides_of(counts_of(slab));
   for_each_run(part, strides, part, strides, [&](Run run) {
     run.from = run.from_step = 0;

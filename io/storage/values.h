@@ -1,4 +1,4 @@
-// Converts stored numbers to float or double, and places them in a hyperslab's buffer.
+// Converts stored numbers to float, double or StoredValue, and places them in a hyperslab's buffer.
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
@@ -7,6 +7,9 @@
 #include <cstddef>
 
 namespace whorl::io::detail {
+
+/// Returns the type in which an array's StoredValues are read.
+StoredType stored_type_of(const NumberType& type);
 
 /// Whether `values` has the stored type, so that no conversion is needed.
 bool is_type_of(const Values& values, const NumberType& type);
@@ -18,6 +21,7 @@ void convert(const NumberType& type, const std::byte* stored, const Run& run, co
 void place(const NumberType& type, const std::byte* box, const Indices& box_shape, const Overlap& part,
            const Hyperslab& slab, const Values& values);
 
+/// Sets StoredValues to `StoredType::gap`, and other values to NaN.
 void set_to_nan(const Hyperslab& part, const Hyperslab& slab, const Values& values);
 
 constexpr NumberType double_type{.kind = NumberType::Kind::floating, .bytes = 8};

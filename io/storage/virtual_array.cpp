@@ -5,6 +5,7 @@
 #include <whorl/io/support/workers.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace whorl::io::detail {
 namespace {
@@ -19,6 +20,23 @@ Indices without_ones(Indices counts) {
 }
 
 std::string missing(const Mapping& mapping) { return fmt::format("its source {} is missing", mapping.source); }
+
+/// Converts a source's values to the virtual data set's type, as HDF5 does for other programs.
+void change_type(StoredType from, const StoredType& to, std::span<StoredValue> values) {
+  if (from == to) return;
+  from.marks_gaps = true;
+  for (StoredValue& value : values) {
+    if (from.is_gap(value)) continue;
+    const long double number = from.to_extended(value);
+    if (!to.is_integer() || !from.is_integer()) {
+      value = to.from_physical(static_cast<double>(to.is_integer() ? std::trunc(number) : number));
+    } else if (number < to.to_extended(to.lowest())) {
+      value = to.lowest();
+    } else if (number > to.to_extended(to.highest())) {
+      value = to.highest();
+    }
+  }
+}
 
 class VirtualArray final : public OpenArray {
  public:
@@ -107,7 +125,14 @@ class VirtualArray final : public OpenArray {
     require(nested.nesting <= most_nesting,
             "{} is a virtual data set whose sources lead back to it, or more than {} deep.", array_.title(),
             most_nesting);
-    reader_.read_stored(nested, from, buffer.as<double>());
+    if (std::holds_alternative<StoredValue*>(values)) {
+      reader_.read_stored(nested, from, buffer.as<StoredValue>());
+      change_type(stored_type_of(source.type), stored_type_of(array_.type),
+                  std::span(buffer.as<StoredValue>(), product(counts)));
+    } else {
+      reader_.read_stored(nested, from, buffer.as<double>());
+    }
+    // Either way, each value's eight bytes are copied as they are.
     place(double_type, buffer.data.get(), counts, {.in_box = whole(counts), .in_slab = part.in_slab}, slab, values);
   }
 
@@ -138,6 +163,8 @@ std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_
   }
   return nullptr;
 }
+
+bool is_assembled(const OpenArray& array) { return dynamic_cast<const VirtualArray*>(&array) != nullptr; }
 
 void require_sources(const Array& array, const Hyperslab& slab, ArrayReader& reader) {
   std::vector<Mapping> mappings;

@@ -10,6 +10,9 @@ namespace whorl::io::detail {
 /// Returns null unless the data set is virtual and made of boxes. Throws if any other virtual data set lacks a source.
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader);
 
+/// Returns whether `open_virtual` made this array.
+bool is_assembled(const OpenArray& array);
+
 /// If a source of the hyperslab is missing, throws now the error that reading it would throw later.
 void require_sources(const Array& array, const Hyperslab& slab, ArrayReader& reader);
 

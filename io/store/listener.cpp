@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -8,8 +10,10 @@
 #include <whorl/core/check.h>
 #include <whorl/io/store/address.h>
 #include <whorl/io/store/listener.h>
+#include <whorl/io/support/checksum.h>
 
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <memory>
 
@@ -72,6 +76,23 @@ std::string host_name() {
   return name.data();
 }
 
+/// Removes the folders of this user's stores that were killed. A store locks its folder before it makes its socket.
+void remove_dead_folders(const fs::path& parent, const std::string& prefix, const std::string& socket_name) {
+  std::error_code ignored;
+  for (const fs::path& folder : fs::directory_iterator(parent, ignored)) {
+    if (!folder.filename().native().starts_with(prefix)) continue;
+    const bool is_set_up =
+        fs::is_socket(folder / socket_name, ignored) ||
+        fs::last_write_time(folder, ignored) < fs::file_time_type::clock::now() - std::chrono::hours(1);
+    const Descriptor lock(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    struct stat status{};
+    if (!is_set_up || fstat(*lock, &status) != 0 || status.st_uid != geteuid() || flock(*lock, LOCK_EX | LOCK_NB) != 0)
+      continue;
+    unlinkat(*lock, socket_name.c_str(), 0);
+    rmdir(folder.c_str());
+  }
+}
+
 }  // namespace
 
 Listener::Listener(const std::string& listen) {
@@ -101,14 +122,20 @@ int Listener::accept() const {
 
 /// A batch system's TMPDIR is often too deep for a socket's path.
 void Listener::open_in_private_folder() {
-  const std::string name = "/store";
+  const std::string name = "store";
+  // The prefix is this host's, since another host that shares the parent folder may not see the lock.
+  const std::string prefix = fmt::format("whorl-{:.6}-", Checksum().add(host_name()).hex());
   std::error_code unknown;
   for (const fs::path& parent : {fs::temp_directory_path(unknown), fs::path("/tmp")}) {
-    std::string folder = parent / "whorl-XXXXXX";
-    if (!parent.is_absolute() || (folder + name).size() > StoreAddress::longest_path) continue;
+    std::string folder = parent / (prefix + "XXXXXX");
+    if (!parent.is_absolute() || folder.size() + 1 + name.size() > StoreAddress::longest_path) continue;
+    remove_dead_folders(parent, prefix, name);
     if (mkdtemp(folder.data()) == nullptr) continue;
     folder_ = folder;
-    open_unix(folder + name);
+    folder_on_signal_.emplace(folder_);
+    folder_lock_ = Descriptor(folder_, O_RDONLY | O_DIRECTORY);
+    flock(*folder_lock_, LOCK_EX);
+    open_unix(folder_ / name);
     return;
   }
   fail("Cannot make a folder for the store's socket in TMPDIR or /tmp. Give {} unix://PATH.", "listen"_option);
@@ -121,6 +148,7 @@ void Listener::open_unix(const std::string& path) {
   descriptor_ = open_socket(AF_UNIX, path);
   check(bind(descriptor_, reinterpret_cast<const sockaddr*>(&name), sizeof name), path);
   file_ = fs::absolute(path);
+  file_on_signal_.emplace(file_);
   check(chmod(path.c_str(), S_IRUSR | S_IWUSR), path);  // nobody can connect before listen
   address_ = StoreAddress{.path = file_.native().size() <= StoreAddress::longest_path ? file_.string() : path}.text();
 }

@@ -1,12 +1,16 @@
 // The socket on which a tensor store accepts clients.
 #pragma once
 
+#include <whorl/io/support/descriptor.h>
+#include <whorl/io/support/interruption.h>
+
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace whorl::io::detail {
 
-/// A listening socket that child processes do not inherit. The destructor removes a Unix socket's file.
+/// A listening socket that child processes do not inherit. The destructor or a signal removes a Unix socket's file.
 class Listener {
  public:
   /// `listen` is as in the constructor of Store.
@@ -34,6 +38,9 @@ class Listener {
   std::string warning_;
   std::filesystem::path file_;
   std::filesystem::path folder_;
+  Descriptor folder_lock_;
+  std::optional<RemovedOnSignal> file_on_signal_;
+  std::optional<RemovedOnSignal> folder_on_signal_;
   bool is_tcp_ = false;
 };
 

@@ -1,17 +1,17 @@
-// The hash whose values Whorl's files store. Those files fix the algorithm, which must never change. For any value that
-// is not stored, and for new formats, use xxHash.
+// The hash of format version 1, which is kept only to verify what such files store. Those files fix the algorithm,
+// which must never change. Everything that is newly written uses Checksum.
 //
-// `add` computes these stored fields:
-// - `data_fingerprint` and `init_fingerprint` in a run's metadata, and the fingerprint of its validation data;
+// `add` computed these stored fields:
+// - `data_fingerprint` and `init_fingerprint` in a run's metadata, and the fingerprints of its validation data and of a
+//   search's data;
 // - `model` in latent files and in an archive's manifest;
 // - `made_from` in the files of an output folder;
 // - the entries of marks.json;
 // - `parameters`, `starts` and `held-out` in the checkpoints of reinforcement learning.
 //
-// `add_quickly` computes these:
+// `add_quickly` computed these:
 // - the hash of the decoded values in each block of an archive;
-// - a checkpoint's `checksum`, together with `add`;
-// - the weights' `checksum` in metrics.jsonl.
+// - a checkpoint's `checksum`, together with `add`.
 #pragma once
 
 #include <bit>

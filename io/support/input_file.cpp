@@ -18,12 +18,25 @@ namespace {
 
 }  // namespace
 
+FileStamp stamp_from(const struct stat& status) {
+  const auto nanoseconds = [](const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  return {.bytes = status.st_size,
+          .modified = nanoseconds(status.st_mtim),
+          .changed = nanoseconds(status.st_ctim),
+          .inode = status.st_ino};
+}
+
+std::optional<FileStamp> stamp_if_any(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? std::optional(stamp_from(status)) : std::nullopt;
+}
+
 FileStamp stamp_of(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) fail_to_read(path, errno);
   require(!S_ISDIR(status.st_mode), "{} is a folder, not a file.", path);
   require(S_ISREG(status.st_mode), "{} is not an ordinary file.", path);
-  return {.bytes = status.st_size, .modified = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+  return stamp_from(status);
 }
 
 InputFile::InputFile(std::string path)

@@ -1,23 +1,33 @@
 // Reads byte ranges of a file, and detects when a file has changed.
 #pragma once
 
+#include <sys/stat.h>
 #include <whorl/core/shape.h>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
 namespace whorl::io::detail {
 
-/// A file's size and modification time, which show whether the file has changed.
+/// What the file system says of a file, which shows whether the file has changed. Times are in nanoseconds.
 struct FileStamp {
   Index bytes = 0;
-  Index modified = 0;  ///< In nanoseconds.
+  Index modified = 0;
+  Index changed = 0;        ///< The time of the last change of any kind. Unlike `modified`, no program can set it back.
+  std::uint64_t inode = 0;  ///< Is not compared, since some file systems renumber their files.
 
-  bool operator==(const FileStamp&) const = default;
+  bool operator==(const FileStamp& other) const {
+    return bytes == other.bytes && modified == other.modified && changed == other.changed;
+  }
 };
 
+FileStamp stamp_from(const struct stat& status);
+/// Returns nothing unless `path` is an ordinary file.
+std::optional<FileStamp> stamp_if_any(const std::string& path);
 /// Throws an InputError unless `path` is an ordinary file.
 FileStamp stamp_of(const std::string& path);
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <whorl/io/support/hyperslab.h>
+#include <whorl/io/support/stored_type.h>
 
 #include <variant>
 
 namespace whorl::io::detail {
 
-/// The destination for a hyperslab's values, in row-major order.
-using Values = std::variant<float*, double*>;
+/// The destination for a hyperslab's values, in row-major order. StoredValues are of the array's own type.
+using Values = std::variant<float*, double*, StoredValue*>;
 
 /// An array that is ready to be read. Any number of threads may read it at once.
 class OpenArray {

@@ -4,6 +4,7 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/support/input_file.h>
 #include <whorl/io/support/safetensors.h>
+#include <whorl/io/support/tensor_checksum.h>
 
 #include <algorithm>
 #include <array>
@@ -104,6 +105,7 @@ class Reader {
       if (entry.type->decode != nullptr)
         contents.tensors[entry.name] = {.shape = entry.shape, .values = values_of(entry)};
     }
+    detail::verify_checksum(contents, path_);
     return contents;
   }
 
@@ -127,8 +129,10 @@ class Reader {
       expect(depth < 8, "its header is nested too deeply");
       return true;
     };
-    Json header = Json::parse(bytes_(header_start, length), limit_depth, /*allow_exceptions=*/false);
-    expect(header.is_object(), "its header is not a JSON object");
+    const std::string text = bytes_(header_start, length);
+    Json header = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+    // The parser would take a zero byte for the end.
+    expect(header.is_object() && text.find('\0') == std::string::npos, "its header is not a JSON object");
     return header;
   }
 
@@ -172,6 +176,10 @@ class Reader {
   std::vector<float> values_of(const Entry& entry) {
     const std::string bytes = bytes_(data_start_ + entry.begin, entry.end - entry.begin);
     std::vector<float> values(bytes.size() / entry.type->bytes);
+    if (entry.type->name == "F32") {  // the checksum needs every bit, even of a NaN
+      std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
+      return values;
+    }
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = entry.type->decode(&bytes[i * entry.type->bytes]);
       require(!std::isfinite(value) || std::abs(value) <= std::numeric_limits<float>::max(),
@@ -189,7 +197,7 @@ class Reader {
 
 std::string make_header(const std::string& path, const TensorFile& contents) {
   Json header = Json::object();
-  if (!contents.metadata.empty()) header[metadata_key] = contents.metadata;
+  header[metadata_key] = detail::metadata_with_checksum(contents);
   std::size_t offset = 0;
   for (const auto& [name, tensor] : contents.tensors) {
     const std::size_t bytes = tensor.values.size() * sizeof(float);

@@ -4,17 +4,21 @@
 #include <whorl/core/shape.h>
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/support/atomic_file.h>
+#include <whorl/io/write/field_sink.h>
+#include <whorl/io/write/field_type.h>
 
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace whorl::io {
 
-/// A float32 data set that holds some channels of some samples. Its sample axes count through those samples, and its
+/// A data set that holds some channels of some samples. Its sample axes count through those samples, and its
 /// component axes through those channels.
 struct FieldPart {
   std::string path;
@@ -37,35 +41,44 @@ struct Attachments {
   static Attachments of(const Coordinates& coordinates, const std::string& letters);
 };
 
-class FieldWriter {
+struct FieldFileOptions {
+  FieldType type = FieldType::float32;
+  /// Stores the attributes as strings of fixed length, which HDF5's checksums cover. h5py reads those as `bytes`.
+  bool is_archive = false;
+};
+
+/// Writes physical values. Every data set has checksums, which HDF5 verifies in whatever program reads it.
+class FieldWriter final : public FieldSink {
  public:
   using Attributes = std::map<std::string, std::string>;
 
   /// `shape.n` counts all samples. The text, in UTF-8, becomes attributes of the root beside `whorl_format_version`.
   FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
-              const Attributes& text = {}, const Attachments& attachments = {});
+              const Attributes& text = {}, const Attachments& attachments = {}, const FieldFileOptions& options = {});
   FieldWriter(const std::filesystem::path& path, const std::string& name, const Shape& shape,
-              const std::string& letters, const Attributes& text = {}, const Attachments& attachments = {})
-      : FieldWriter(path, shape, {FieldPart::of_all(name, shape, letters)}, text, attachments) {}
+              const std::string& letters, const Attributes& text = {}, const Attachments& attachments = {},
+              const FieldFileOptions& options = {})
+      : FieldWriter(path, shape, {FieldPart::of_all(name, shape, letters)}, text, attachments, options) {}
+  ~FieldWriter() override;
 
-  /// Samples, and their boxes, may come in any order.
-  void write(Index sample, std::span<const float> channels_last) {
-    write(sample, {.size = shape_.space()}, channels_last);
-  }
-  void write(Index sample, const Box& box, std::span<const float> channels_last);
+  /// Samples, and their boxes, may come in any order. Boxes of the first one's size are written fastest.
+  void write(Index sample, std::span<const float> channels_last);
+  void write(Index sample, const Box& box, std::span<const float> channels_last) override;
+  void write_stored(Index sample, const Box& box, std::span<const StoredValue> values,
+                    std::span<const StoredType> types) override;
 
   /// Moves the finished file to its path. Every sample must have been written.
-  void commit();
+  void commit() override;
 
  private:
-  void write_part(std::size_t index, Index sample, const Box& box, const float* values);
+  class File;
 
-  AtomicFile file_;
-  Shape shape_;
-  std::vector<FieldPart> parts_;
-  std::vector<std::size_t> starts_;  // the byte offset of each part's values in the file
-  std::vector<bool> written_;
+  std::unique_ptr<File> file_;
 };
+
+/// Returns one of a file's `Attachments::bytes`, or nothing if it has none of that name. Throws an InputError if the
+/// bytes are damaged.
+std::optional<std::string> read_attachment(const std::filesystem::path& path, const std::string& name);
 
 /// Returns the text attributes of an HDF5 file's root group, and Whorl's format version if the file has one. Throws an
 /// InputError if that version is newer than this release can read.

@@ -6,34 +6,55 @@ namespace whorl::io::detail {
 
 using hdf5::Handle;
 
-template <class Result>
-Result MetadataWriter::checked(Result result) const {
+hid_t MetadataWriter::checked(hid_t result) const {
   if (result < 0) fail("Cannot write {}: {}.", path_, hdf5::last_error());
   return result;
 }
 
 MetadataWriter::MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts)
-    : path_(file.target()),
-      texts_(texts),
-      access_(hdf5::unlocked_access()),
-      file_(checked(H5Fcreate(file.temporary_path().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, *access_))) {
+    : path_(file.target()), texts_(texts) {
+  const Handle access = hdf5::unlocked_access();
+  H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110);
+  const Handle properties(H5Pcreate(H5P_FILE_CREATE));
+  H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
+  // Past this many, attributes move from the header to a heap, whose large objects have no checksums.
+  H5Pset_attr_phase_change(*properties, 1000, 1000);
+  file_ = Handle(checked(H5Fcreate(file.temporary_path().c_str(), H5F_ACC_TRUNC, *properties, *access)));
   set_attribute(*file_, version_attribute, H5T_NATIVE_INT, &format_version);
   set_texts(*file_, attributes);
 }
 
-std::size_t MetadataWriter::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
-                                         const Attributes& attributes) const {
+Handle MetadataWriter::create(const std::string& path, hid_t type, const std::vector<Index>& shape, hid_t properties,
+                              const Attributes& attributes) const {
   const std::vector<hsize_t> sizes(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
   const Handle link(H5Pcreate(H5P_LINK_CREATE));
   H5Pset_create_intermediate_group(*link, 1);
+  H5Pset_obj_track_times(properties, false);
+  Handle data_set(checked(H5Dcreate2(*file_, path.c_str(), type, *space, *link, properties, H5P_DEFAULT)));
+  set_texts(*data_set, attributes);
+  return data_set;
+}
+
+std::size_t MetadataWriter::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
+                                         const Attributes& attributes) const {
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
   H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
-  H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
-  const Handle data_set(checked(H5Dcreate2(*file_, path.c_str(), type, *space, *link, *properties, H5P_DEFAULT)));
-  set_texts(*data_set, attributes);
-  return checked(static_cast<Index>(H5Dget_offset(*data_set)));
+  return checked(static_cast<Index>(H5Dget_offset(*create(path, type, shape, *properties, attributes))));
+}
+
+void MetadataWriter::add_chunked_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
+                                          const std::vector<Index>& chunk, const Attributes& attributes) const {
+  const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
+  if (!chunk.empty()) {
+    const std::vector<hsize_t> sizes(chunk.begin(), chunk.end());
+    checked(H5Pset_chunk(*properties, static_cast<int>(sizes.size()), sizes.data()));
+    // A chunk that a failing disk has zeroed, checksum and all, passes Fletcher-32. It is no valid zlib stream, though.
+    if (texts_ == Texts::fixed) checked(H5Pset_deflate(*properties, 0));
+    checked(H5Pset_fletcher32(*properties));
+  }
+  create(path, type, shape, *properties, attributes);
 }
 
 void MetadataWriter::close() { checked(file_.close() ? 0 : -1); }

@@ -17,7 +17,7 @@ void StreamWriter::append(std::string_view bytes) {
 
 // HDF5 writes the metadata into a separate sparse file. The length changes a number in it, but not its size.
 std::string StreamWriter::head_for(Index bytes) const {
-  AtomicFile scratch(file_.target());
+  AtomicFile scratch = file_.scratch();
   // Meets a full disk before HDF5 does, which would crash on it.
   scratch.write_at(0, std::vector<std::byte>(std::size_t{1} << 14U));
   const auto lock = hdf5::lock();
@@ -42,6 +42,7 @@ std::optional<StoredBytes> StoredBytes::find(const std::string& file, const std:
   const std::vector<detail::Array> arrays = detail::list_file(file).arrays;
   const auto array = std::ranges::find(arrays, name, &detail::Array::path);
   if (array == arrays.end()) return std::nullopt;
+  require(array->defect.empty(), "{} is damaged: {}.", array->title(), array->defect);
   require(array->storage == detail::Storage::c_order && array->type.bytes == 1 && array->shape.size() == 1,
           "{} is not one plain run of bytes. If the file was repacked, undo that with h5repack -l CONTI -f NONE.",
           array->title());

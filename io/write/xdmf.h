@@ -2,6 +2,8 @@
 #pragma once
 
 #include <whorl/io/select/dataset.h>
+#include <whorl/io/support/atomic_file.h>
+#include <whorl/io/write/field_type.h>
 
 #include <filesystem>
 #include <string>
@@ -9,10 +11,38 @@
 
 namespace whorl::io {
 
-/// Returns the XDMF for the data set /fields of `file`, to be saved in the same folder. Each sample is a time step and
-/// each channel a scalar. Axes without coordinates use the cells' indices.
-std::string describe_in_xdmf(const std::filesystem::path& file, const Shape& shape, const std::string& letters,
-                             const Coordinates& coordinates, const std::vector<std::string>& channels,
-                             Index first_sample, Index step = 1);
+/// The data set /fields of a file. Each sample is a time step and each channel a scalar.
+struct XdmfFields {
+  std::filesystem::path file;
+  Shape shape;
+  std::string letters;
+  Coordinates coordinates;  ///< Axes without coordinates use the cells' indices.
+  std::vector<std::string> channels;
+  std::vector<double> times;  ///< Each sample's time. If they are missing or some are equal, the samples are numbered.
+  Index first_number = 0;
+  Index number_step = 1;
+  FieldType type = FieldType::float32;
+};
+
+/// The .xdmf beside a file of fields. It is written at once and committed later, so that a failure to write it leaves
+/// no file of fields behind.
+class XdmfFile {
+ public:
+  explicit XdmfFile(const XdmfFields& fields);
+
+  static std::filesystem::path path_for(std::filesystem::path file) { return file.replace_extension(".xdmf"); }
+
+  /// ParaView cannot follow an .xdmf to a name with a colon or letters beyond ASCII, so such a file also gets a
+  /// symbolic link with a plain name.
+  void commit();
+
+  /// Returns sentences for the user on what the file does not show.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  std::filesystem::path fields_;
+  AtomicFile file_;
+  std::vector<std::string> notes_;
+};
 
 }  // namespace whorl::io

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <whorl/core/backend/activity.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/kernels/conv/cudnn_plan.h>
 
 #include <algorithm>
@@ -199,11 +200,11 @@ bool is_too_old_for(const Problem& problem) {
   if (version >= 91500 || problem.dtype != DType::bfloat16 || space_axes(problem) != 3) return false;
   static std::once_flag warned;
   std::call_once(warned, [&] {
-    fmt::print(stderr,
-               "Warning: cuDNN {}.{} is not used for bf16 convolutions of volumes, which versions before 9.15 are "
-               "reported to get wrong. Whorl's own kernels run instead, and may be much slower on wide layers. "
-               "Install cuDNN 9.15 or later, or choose the precision tf32.\n",
-               version / 10000, version / 100 % 100);
+    print_message(
+        "Warning: cuDNN {}.{} is not used for bf16 convolutions of volumes, which versions before 9.15 are "
+        "reported to get wrong. Whorl's own kernels run instead, and may be much slower on wide layers. "
+        "Install cuDNN 9.15 or later, or choose the precision tf32.",
+        version / 10000, version / 100 % 100);
   });
   return true;
 }

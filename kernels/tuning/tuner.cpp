@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/dry_run.h>
 #include <whorl/core/memory/pool.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/kernels/tuning/benchmark.h>
 #include <whorl/kernels/tuning/tuner.h>
 
@@ -58,8 +59,8 @@ std::string_view fastest_that_agrees(Table& table, const Call& call) {
         log_trial(table, call, *row, fmt::format("{:.4g}", seconds));
       } else {
         log_trial(table, call, *row, fault);
-        fmt::print(stderr, "Warning: the variant {} is not used, since {}. Please report this. The call was {}\n",
-                   row->name, fault, describe(table, call));
+        print_message("Warning: the variant {} is not used, since {}. Please report this. The call was {}", row->name,
+                      fault, describe(table, call));
       }
     } catch (const OutOfMemory&) {
       log_trial(table, call, *row, "its workspace does not fit");
@@ -97,8 +98,8 @@ std::string Tuner::choice_for(Table& table, const Call& call) {
   try {
     choice = fastest_that_agrees(table, call);
   } catch (const OutOfMemory&) {
-    fmt::print(stderr, "Warning: there is no room to try out {} on {}, so its usual variant runs unchecked.\n",
-               table.name(), call.subject.shape);
+    print_message("Warning: there is no room to try out {} on {}, so its usual variant runs unchecked.", table.name(),
+                  call.subject.shape);
   }
   Pool::of(call.subject.device).trim();  // cuDNN allocates for itself, and cannot ask the pool to let go
   return in_use_[key] = known_[key] = choice;

@@ -1,7 +1,9 @@
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/select/statistics.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/nn/infer/assessment.h>
+#include <whorl/nn/infer/inference.h>
 #include <whorl/nn/infer/prediction.h>
 
 #include <algorithm>
@@ -12,46 +14,24 @@ namespace {
 
 using io::detail::Examples;
 
-/// Errors by method, lead and channel, in one array that ranks can exchange.
-class ErrorTable {
- public:
-  ErrorTable(std::vector<std::string> methods, Index leads, Index channels)
-      : methods_(std::move(methods)), leads_(leads), channels_(channels), errors_(methods_.size() * leads * channels) {}
-
-  void add(Index method, Index lead, std::span<const Errors> channels) {
-    for (Index c = 0; c < channels_; ++c) errors_[(method * leads_ + lead) * channels_ + c].merge(channels[c]);
-  }
-
-  /// Returns the errors of all ranks together.
-  std::vector<Method> gather(const dist::Group& group, Index examples) const {
-    const Evaluation nothing{.samples = examples, .channels = std::vector<Errors>(channels_)};
-    std::vector<Method> methods;
-    methods.reserve(methods_.size());
-    for (const std::string& name : methods_) methods.push_back({.name = name, .leads = std::vector(leads_, nothing)});
-    const std::vector<Errors> all = group.all_gather(errors_);
-    for (Index i = 0; i < std::ssize(all); ++i) {
-      Evaluation& result = methods[i / channels_ / leads_ % std::ssize(methods)].leads[i / channels_ % leads_];
-      result.channels[i % channels_].merge(all[i]);
-      result.overall.merge(all[i]);
-    }
-    return methods;
-  }
-
- private:
-  std::vector<std::string> methods_;
-  Index leads_;
-  Index channels_;
-  std::vector<Errors> errors_;
-};
+/// Shares out the rows of an `ErrorTable`, which holds all lead times of one method and then those of the next.
+std::vector<Method> methods_of(const std::vector<std::string>& names, const std::vector<Evaluation>& rows) {
+  const Index leads = std::ssize(rows) / std::ssize(names);
+  std::vector<Method> methods;
+  methods.reserve(names.size());
+  for (Index i = 0; i < std::ssize(names); ++i)
+    methods.push_back({.name = names[i], .leads = {rows.begin() + i * leads, rows.begin() + (i + 1) * leads}});
+  return methods;
+}
 
 Examples examples_for(const TrainedModel& model, const io::Dataset& data, Index leads, const dist::Group& group) {
-  io::TaskSpec task = model.network->architecture().task;
+  io::TaskSpec task = model.task();
   task.horizon = leads;
   return group.agree_on([&] { return Examples(data, task); });
 }
 
 std::vector<Method> checked_for_overflow(std::vector<Method> methods, const io::Dataset& data) {
-  require(std::isfinite(methods.front().leads.front().overall.squared),
+  require(std::isfinite(methods.front().leads.front().overall.max_error),
           "The model overflows on {}. Is that in the units of the training data?", data.file_of(0));
   return methods;
 }
@@ -62,10 +42,12 @@ std::vector<double> numbers_for(const TrainedModel& model, const Examples& examp
   const Index targets = std::ssize(model.network->architecture().task.targets);
   const Index each = divide_up(count, group.size());
   std::vector<double> mine(each * targets);
+  ProgressMeter meter("Predicting", std::min(each, count));
   group.agree([&] {
     for (Index i = group.rank() * each; i < std::min(count, (group.rank() + 1) * each); ++i) {
-      const Examples::Crop cut = examples.whole(io::stratified_sample(examples.size(), i, count));
-      std::ranges::copy(Prediction(model, examples, cut, device).numbers(), &mine[i % each * targets]);
+      const Index sample = io::stratified_sample(examples.size(), i, count);
+      std::ranges::copy(predict_numbers(model, examples.data(), sample, device), &mine[i % each * targets]);
+      meter.advance();
     }
   });
   std::vector<double> all = group.all_gather(mine);
@@ -84,33 +66,52 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
   const io::Normalization& normalization = model.normalization;
   std::vector<std::string> names{"model"};
   for (const Baseline& baseline : baselines) names.push_back(baseline.name);
-  ErrorTable table(names, task.horizon, std::ssize(model.channels));
+  ErrorTable table(std::ssize(model.channels), std::ssize(names) * task.horizon);
 
-  const auto measure = [&](const Examples::Crop& cut) {
-    const Shape shape = examples.shape_of(cut);
-    Prediction prediction(model, examples, cut, device);
-    std::vector<float> truth(shape.size());
+  const Index count = std::min(examples.size(), options.most_examples);
+  const Range mine = group.shard().part_of(count);
+  const auto example_at = [&](Index i) { return io::stratified_sample(examples.size(), i, count); };
+  Index cells = 0;
+  for (Index i = mine.first; i < mine.end(); ++i) cells += volume(examples.whole(example_at(i)).box.size);
+  ProgressMeter meter("Evaluating", cells * task.horizon);
+
+  const auto measure = [&](const TiledModel& tiled, Index example) {
+    Prediction prediction(tiled, examples, example, task.horizon);
     for (Index lead = 0; lead < task.horizon; ++lead) {
-      const Range frame{.first = task.steps_in_time() ? task.history + lead : 0, .count = 1};
-      examples.read_frames(cut, frame, normalization, truth.data());
-      normalization.add_profile(1, cut.box, truth.data());
-      for (Index method = 0; method < std::ssize(names); ++method) {
-        std::vector<float> guess =
-            method == 0 ? prediction.next() : baselines[method - 1].predict(shape, prediction.last_frame());
-        require(guess.size() == truth.size(), "assess_fields: '{}' gives {} values for a frame of {}.", names[method],
-                guess.size(), truth.size());
-        normalization.add_profile(1, cut.box, guess.data());
-        table.add(method, lead, compare(truth, guess, shape.c, normalization));
-      }
+      const Index sample = examples.sample(example, task.steps_in_time() ? task.history + lead : 0);
+      std::vector errors(names.size(), SampleErrors(std::ssize(model.channels), normalization));
+      prediction.next([&](Prediction::Tile& tile) {
+        std::vector<float> truth = read_box(data, sample, tile.box, normalization);
+        normalization.add_profile(1, tile.box, truth.data());
+        for (Index method = 0; method < std::ssize(names); ++method) {
+          std::vector<float> guess =
+              method == 0 ? std::move(tile.values)
+                          : baselines[method - 1].predict(data.extent(sample), tile.box, tile.last_frame);
+          require(guess.size() == truth.size(), "assess_fields: '{}' gives {} values for a box of {}.", names[method],
+                  guess.size(), truth.size());
+          normalization.add_profile(1, tile.box, guess.data());
+          errors[method].add(truth, guess);
+        }
+        meter.advance(volume(tile.box.size));
+      });
+      for (Index method = 0; method < std::ssize(names); ++method)
+        table.add(errors[method], method * task.horizon + lead);
     }
   };
-  const Index count = std::min(examples.size(), options.most_examples);
   group.agree([&] {
-    const Range mine = group.shard().part_of(count);
-    for (Index i = mine.first; i < mine.end(); ++i)
-      measure(examples.whole(io::stratified_sample(examples.size(), i, count)));
+    // One run of samples of equal size follows another, and all ranks judge a run's periodic axes from its start.
+    Range run;
+    std::optional<TiledModel> tiled;
+    for (Index i = mine.first; i < mine.end(); ++i) {
+      const Index sample = examples.sample(example_at(i));
+      while (sample >= run.end()) {
+        run = run_of_equal_extents(data, run.end());
+        tiled.reset();
+      }
+      measure(tiled ? *tiled : tiled.emplace(model, data, run.first, device), example_at(i));
+    }
   });
-  return checked_for_overflow(table.gather(group, count), data);
+  return checked_for_overflow(methods_of(names, table.gather(group)), data);
 }
 
 std::vector<Method> assess_regression(const TrainedModel& model, const io::Dataset& data, Device device,
@@ -129,10 +130,12 @@ std::vector<Method> assess_regression(const TrainedModel& model, const io::Datas
       examples.read_target(examples.whole(io::stratified_sample(examples.size(), i / targets, count)), {}, &truth[i]);
     guess[i] = static_cast<float>((numbers[i] - scaling.offset[i % targets]) / scaling.scale[i % targets]);
   }
-  ErrorTable table({"model", "mean"}, 1, targets);
-  table.add(0, 0, compare(truth, guess, targets, scaling));
-  table.add(1, 0, compare(truth, std::vector<float>(truth.size()), targets, scaling));
-  return checked_for_overflow(table.gather({}, count), data);
+  ErrorTable table(targets, 2);
+  table.add(SampleErrors(targets, scaling).add(truth, guess), 0);
+  table.add(SampleErrors(targets, scaling).add(truth, std::vector<float>(truth.size())), 1);
+  std::vector<Evaluation> rows = table.gather({}, scaling.scale);
+  for (Evaluation& row : rows) row.samples = count;
+  return checked_for_overflow(methods_of({"model", "mean"}, rows), data);
 }
 
 std::vector<double> regress(const TrainedModel& model, const io::Dataset& data, Device device,

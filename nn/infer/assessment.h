@@ -28,7 +28,8 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
                                   const AssessmentOptions& options = {});
 
 /// Returns the errors of a regression, and then those of the baseline "mean", the mean of the training targets. All
-/// samples together count as one field, so the VRMSE is the error over the targets' standard deviation.
+/// samples together count as one field, so the VRMSE is the error over the targets' standard deviation. Targets
+/// that are nearly constant in this data are measured against their standard deviation in training.
 std::vector<Method> assess_regression(const TrainedModel& model, const io::Dataset& data, Device device,
                                       const dist::Group& group = {}, const AssessmentOptions& options = {});
 

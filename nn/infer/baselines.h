@@ -4,6 +4,7 @@
 #include <whorl/io/select/dataset.h>
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,9 +12,9 @@ namespace whorl::nn {
 
 struct Baseline {
   std::string name;
-  /// Returns the guess for a frame of this shape, which serves for every lead time. `last_frame` is the last frame of
-  /// the model's input, with NaN where it is masked. Both frames are normalised and channels last.
-  std::function<std::vector<float>(const Shape& shape, const std::vector<float>& last_frame)> predict;
+  /// Returns the guess for a box of a frame of the size `field`, which serves for every lead time. `last_frame` is that
+  /// box of the model's last input frame, with NaN where it is masked. Both are normalised and channels last.
+  std::function<std::vector<float>(const Extent& field, const io::Box& box, std::span<const float> last_frame)> predict;
 };
 
 /// Returns a baseline that leaves the input's last frame unchanged.

@@ -15,10 +15,14 @@ struct Coding {
   /// The size of a tile, in cells of the field. If absent, only fields that are large or do not fit in memory are
   /// tiled.
   std::optional<Extent> tile;
+  bool decodes_normalized = false;  ///< `decode` leaves the normalisation to the sink, which can undo it in float64.
+
+  /// Returns the shape of the fields' latents, which depends on whether they are periodic. All ranks call it.
+  Shape latent_shape(const io::Dataset& fields) const;
 
   // Only the root passes a writer, which these functions commit. All samples must have the same size.
-  void encode(const io::Dataset& fields, io::FieldWriter* writer) const;
-  void decode(const io::Dataset& latents, const Extent& field_size, io::FieldWriter* writer) const;
+  void encode(const io::Dataset& fields, io::FieldSink* writer) const;
+  void decode(const io::Dataset& latents, const Extent& field_size, io::FieldSink* writer) const;
 };
 
 }  // namespace whorl::nn

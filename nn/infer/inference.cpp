@@ -1,6 +1,7 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/io/loading/loader.h>
+#include <whorl/io/select/block.h>
 #include <whorl/nn/infer/inference.h>
 
 #include <algorithm>
@@ -12,12 +13,6 @@ namespace {
 
 /// Enough small samples to keep a device busy, and large ones one at a time.
 constexpr Index values_per_batch = Index{1} << 20;
-
-Range run_of_equal_extents(const io::Dataset& data, Index first) {
-  Index end = first + 1;
-  while (end < data.size() && data.extent(end) == data.extent(first)) ++end;
-  return {.first = first, .count = end - first};
-}
 
 io::Loader loader_for(const InferenceOptions& options, Range samples) {
   const Index values = std::max(options.values_per_sample,
@@ -33,6 +28,26 @@ io::Loader loader_for(const InferenceOptions& options, Range samples) {
 }
 
 }  // namespace
+
+Range run_of_equal_extents(const io::Dataset& data, Index first) {
+  Index end = data.size();
+  for (const io::detail::Block& block : data.subset({.first = first, .count = data.size() - first}).blocks()) {
+    if (block.extent == data.extent(first)) continue;
+    end = block.samples.first - data.range().first;
+    break;
+  }
+  return {.first = first, .count = end - first};
+}
+
+Index cells_in(const io::Dataset& data) {
+  Index cells = 0;
+  for (Index next = 0; next < data.size();) {
+    const Range run = run_of_equal_extents(data, next);
+    cells += run.count * volume(data.extent(next));
+    next = run.end();
+  }
+  return cells;
+}
 
 void for_each_batch(const InferenceOptions& options, const std::function<void(const io::Batch&)>& work,
                     const std::function<void(Range)>& together) {

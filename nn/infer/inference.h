@@ -19,6 +19,12 @@ struct InferenceOptions {
   Index values_per_sample = 0;  ///< If results are larger than the samples, their size, which limits the batch.
 };
 
+/// Returns the samples from `first` on, up to the next one of another size.
+Range run_of_equal_extents(const io::Dataset& data, Index first);
+
+/// Returns the number of cells in all samples together.
+Index cells_in(const io::Dataset& data);
+
 /// Calls `work` with this rank's part of each batch of whole samples, in order, with no gradients recorded.
 /// After each batch, calls `together` with the range of all ranks' samples. Only `together` may use collectives.
 void for_each_batch(const InferenceOptions& options, const std::function<void(const io::Batch&)>& work,

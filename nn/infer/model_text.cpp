@@ -44,9 +44,11 @@ void from_json(const nlohmann::json& json, TaskSpec& task) {
 namespace whorl::nn {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stage, stride, channels, hidden, encoder_hidden)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, cells, length, jump)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PodStage, patch, modes, overlaps, is_tied)
 // NOLINTNEXTLINE(misc-const-correctness): within the macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
-                                                stages, periodic, dense_field, layers, task)
+                                                stages, periodic, dense_field, pod_stages, pod_field, layers, task)
 
 namespace {
 
@@ -67,6 +69,12 @@ bool is_plausible(const Architecture& architecture) {
                              [&](Index stride) {
                                return within(
                                    stride, architecture.is_dense() || !architecture.layers.empty() ? 1 << 20 : 1 << 6);
+                             }) &&
+         std::ranges::all_of(architecture.pod_stages,
+                             [&](const PodStage& stage) {
+                               const auto is_size = [&](Index length) { return within(length, 1 << 22); };
+                               return within(stage.modes, 1 << 22) && std::ranges::all_of(stage.patch, is_size) &&
+                                      std::ranges::all_of(architecture.pod_field, is_size);
                              }) &&
          std::ranges::all_of(architecture.stages, [&](const Stage& stage) {
            return within(stage.channels, 1 << 20) && within(stage.hidden, 1 << 12) &&
@@ -111,7 +119,9 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
                          {"vector", reading.vectors},
                          {"coords", reading.coordinates},
                          {"files", reading.files},
+                         {"ranges", ranges},
                          {"geometry", geometry},
+                         {"periods", periods},
                          {"space_axes", space_letters}})}};
 }
 
@@ -135,9 +145,12 @@ TrainedModel model_from_metadata(const std::map<std::string, std::string>& metad
                                    .coordinates = data.at("coords"),
                                    .files = data.value("files", "")},
                        .geometry = data.at("geometry"),
-                       .space_letters = data.value("space_axes", "")};
+                       .space_letters = data.value("space_axes", ""),
+                       .ranges = data.value("ranges", decltype(TrainedModel::ranges)())};
+    if (data.contains("periods")) data.at("periods").get_to(model.periods);
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&
+                (model.ranges.empty() || model.ranges.size() == model.channels.size()) &&
                 model.geometry.odd.size() <= model.channels.size() && (scaled == 0 || scaled == architecture.channels),
             "its sizes do not fit together");
     model.network = Network::create(architecture);

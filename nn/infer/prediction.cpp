@@ -1,61 +1,94 @@
 #include <whorl/core/autograd.h>
+#include <whorl/io/loading/gaussian.h>
 #include <whorl/nn/infer/prediction.h>
+#include <whorl/nn/ops/layout.h>
 
 #include <algorithm>
 #include <cmath>
 
 namespace whorl::nn {
-namespace {
 
-using io::detail::Examples;
-
-bool is_masked(float value) { return std::isnan(value); }
-
-std::vector<float> input_of(const Examples& examples, const Examples::Crop& cut,
-                            const io::Normalization& normalization) {
-  std::vector<float> values(examples.task().input_shape(examples.shape_of(cut)).size());
-  examples.read_input(cut, normalization, values.data());
-  return values;
+Prediction::Prediction(const TiledModel& model, const io::detail::Examples& examples, Index example, Index steps)
+    : model_(model), examples_(examples), example_(example), steps_left_(steps) {
+  const io::TaskSpec& task = examples.task();
+  const Shape frame = examples.shape_of(examples.whole(example));
+  for (Index i = 0; i < task.history; ++i)
+    history_.push_back(model.source(examples.data(), examples.sample(example, i)));
+  if (task.filters_input()) {
+    history_.back() = [this, frame](const io::Box& box) {
+      const Tensor values = Tensor::empty(frame.with_space(box.size));
+      read_last_frame(box, values.data());
+      return as_model_input(values, model_.options().device);
+    };
+  }
+  if (model.tiles().count() == 1) return;
+  for (Index i = 0; i < std::min(steps - 1, task.history + 1); ++i) files_.emplace_back(frame);
 }
 
-std::vector<float> last_of(std::span<const float> frames, const Shape& frame) {
-  const Index channels = std::ssize(frames) / frame.cells();
-  std::vector<float> last(frame.size());
-  for (Index cell = 0; cell < frame.cells(); ++cell)
-    std::copy_n(&frames[(cell + 1) * channels - frame.c], frame.c, &last[cell * frame.c]);
-  return last;
+void Prediction::read_last_frame(const io::Box& box, float* values) const {
+  const io::TaskSpec& task = examples_.task();
+  const io::Normalization& normalization = model_.model().normalization;
+  const Index sample = examples_.sample(example_, task.history - 1);
+  if (!task.filters_input()) {
+    examples_.data().read(sample, box, normalization, values);
+    return;
+  }
+  const io::AxisSet wraps = each_axis([&](int axis) { return task.periodic[axis] && model_.options().periodic[axis]; });
+  io::detail::read_filtered(examples_.data(), sample, box, {}, task.sigma, wraps, normalization, values);
 }
 
-Tensor without_gaps(std::vector<float> values, const Shape& shape, Device device) {
-  std::ranges::replace_if(values, is_masked, 0);
-  return Tensor::from_values(shape, values, device);
+void Prediction::next_within(const io::Box& box, const std::function<void(Tile&)>& take) {
+  const FieldSource input = [&](const io::Box& part) {
+    Tensor frames = history_.front()(part);
+    for (std::size_t i = 1; i < history_.size(); ++i) frames = concatenate(frames, history_[i](part));
+    return frames;
+  };
+  const Tiling& tiles = model_.tiles();
+  for (Index index = 0; index < tiles.count(); ++index) {
+    Tile tile{.box = intersection(tiles.cells(index), box)};
+    if (std::ranges::min(tile.box.size) <= 0) continue;
+    tile.values = model_.compute(input, tile.box).values();
+    if (tiles.count() > 1 || last_frame_.empty()) {
+      last_frame_.resize(tile.values.size());
+      read_last_frame(tile.box, last_frame_.data());
+    }
+    tile.last_frame = last_frame_;
+    take(tile);
+  }
 }
 
-}  // namespace
-
-Prediction::Prediction(const TrainedModel& model, std::vector<float> input, const Shape& frame, Device device)
-    : task_(model.network->architecture().task),
-      last_frame_(last_of(input, frame)),
-      rollout_(*model.network, without_gaps(std::move(input), task_.input_shape(frame), device)) {
-  model.network->set_training(false);
-  if (std::ranges::none_of(last_frame_, is_masked)) return;
-  std::vector<float> mask(last_frame_.size());
-  std::ranges::transform(last_frame_, mask.begin(), [](float value) { return is_masked(value) ? 0.0F : 1.0F; });
-  rollout_.set_mask(Tensor::from_values(frame, mask, device));
+void Prediction::next(const std::function<void(Tile&)>& take) {
+  const io::Box whole{.size = model_.options().field};
+  if (--steps_left_ <= 0) {
+    next_within(whole, take);
+    return;
+  }
+  const Device device = model_.options().device;
+  const FrameFile* const file = files_.empty() ? nullptr : &files_[steps_left_ % std::ssize(files_)];
+  FieldSource latest = [file, device](const io::Box& box) { return as_model_input(file->read(box), device); };
+  next_within(whole, [&](Tile& tile) {
+    // The model gets 0 in masked cells, as it did in training.
+    std::vector<float> fed_back(tile.values.size());
+    std::ranges::transform(tile.values, tile.last_frame, fed_back.begin(),
+                           [](float value, float given) { return std::isnan(given) ? 0 : value; });
+    if (file != nullptr) {
+      file->write(tile.box, fed_back);
+    } else {
+      latest = model_.source(Tensor::from_values(examples_.shape_of(examples_.whole(example_)), fed_back, device));
+    }
+    take(tile);
+  });
+  history_.pop_front();
+  history_.push_back(latest);
 }
 
-Prediction::Prediction(const TrainedModel& model, const Examples& examples, const Examples::Crop& cut, Device device)
-    : Prediction(model, input_of(examples, cut, model.normalization), examples.shape_of(cut), device) {}
-
-std::vector<float> Prediction::next() {
+std::vector<double> predict_numbers(const TrainedModel& model, const io::Dataset& data, Index sample, Device device) {
   const NoGradient no_gradient;
-  return rollout_.next().values();
-}
-
-std::vector<double> Prediction::numbers() {
-  const io::Normalization& scaling = task_.target_normalization;
+  model.network->set_training(false);
+  const Tensor field = source_of(data, sample, model.normalization, device)({.size = data.extent(sample)});
+  const io::Normalization& scaling = model.network->architecture().task.target_normalization;
   std::vector<double> numbers;
-  for (const float value : next())
+  for (const float value : (*model.network)(field).values())
     numbers.push_back(scaling.offset[numbers.size()] + scaling.scale[numbers.size()] * value);
   return numbers;
 }

@@ -2,31 +2,44 @@
 #pragma once
 
 #include <whorl/io/loading/examples.h>
-#include <whorl/nn/infer/rollout.h>
-#include <whorl/nn/infer/trained_model.h>
+#include <whorl/nn/infer/frame_file.h>
+#include <whorl/nn/infer/tiled_model.h>
+
+#include <deque>
 
 namespace whorl::nn {
 
-/// All fields are normalised and channels last.
+/// The frames that a model predicts from one example's input. All values are normalised and channels last.
 class Prediction {
  public:
-  Prediction(const TrainedModel& model, const io::detail::Examples& examples, const io::detail::Examples::Crop& cut,
-             Device device);
+  struct Tile {
+    io::Box box;
+    std::vector<float> values;          ///< The prediction, which has values in masked cells too.
+    std::span<const float> last_frame;  ///< The last frame of the example's input, with NaN where it is masked.
+  };
 
-  /// Returns the last frame of the input, with NaN where it is masked.
-  const std::vector<float>& last_frame() const { return last_frame_; }
+  /// `steps` is how often `next` will be called. If a field is cut into tiles, its latest frames go to temporary files.
+  Prediction(const TiledModel& model, const io::detail::Examples& examples, Index example, Index steps = 1);
 
-  /// Returns the predicted field, which has values in masked cells too. Each call advances a next-step model by a step.
-  std::vector<float> next();
-  /// Returns a regression's predictions, in physical units.
-  std::vector<double> numbers();
+  /// Passes each tile of the predicted field to `take`. Each call advances a next-step model by a step.
+  void next(const std::function<void(Tile&)>& take);
+  /// Does the same for only a box of the field. No step can follow.
+  void next_within(const io::Box& box, const std::function<void(Tile&)>& take);
 
  private:
-  Prediction(const TrainedModel& model, std::vector<float> input, const Shape& frame, Device device);
+  /// Reads a box of the input's last frame, which a defilter's example has to compute.
+  void read_last_frame(const io::Box& box, float* values) const;
 
-  const io::TaskSpec& task_;
+  const TiledModel& model_;
+  const io::detail::Examples& examples_;
+  Index example_;
+  Index steps_left_;
+  std::deque<FieldSource> history_;
+  std::deque<FrameFile> files_;  // taken in turn
   std::vector<float> last_frame_;
-  Rollout rollout_;
 };
+
+/// Returns a regression's predictions for one sample, in physical units.
+std::vector<double> predict_numbers(const TrainedModel& model, const io::Dataset& data, Index sample, Device device);
 
 }  // namespace whorl::nn

@@ -1,41 +1,43 @@
-// Cutting a field that is too large for an autoencoder into overlapping tiles.
+// Cutting a field into tiles.
 #pragma once
 
-#include <whorl/io/select/gather.h>
-#include <whorl/nn/models/autoencoder.h>
+#include <whorl/io/support/box.h>
 
 namespace whorl::nn {
 
-/// A field's latent, cut into tiles. Each tile is computed with a margin that is then dropped, so there are no seams.
+/// A grid of tiles that cover a field without overlapping. Each starts at a multiple of the stride.
 struct Tiling {
   Extent field;
   Extent stride;
-  io::AxisSet periodic{};  ///< Margins wrap round these axes.
-  Index margin = 0;        ///< In latent cells.
-  Extent size = latent();  ///< A tile's size without its margin, in latent cells.
+  Extent size = latent();  ///< A tile's size, in latent cells.
 
+  /// Returns the field's size in latent cells, each of which covers one stride.
   Extent latent() const {
     return each_axis([this](int axis) { return divide_up(field[axis], stride[axis]); });
   }
-  Index count() const;
+  /// These return the number of tiles along each axis, and in all.
+  Extent counts() const {
+    return each_axis([this](int axis) { return divide_up(latent()[axis], size[axis]); });
+  }
+  Index count() const { return volume(counts()); }
 
-  /// These return a tile's latent cells, without and with its margin.
+  /// Returns a tile's latent cells.
   io::Box interior(Index tile) const;
-  io::Box with_margin(Index tile) const;
-  /// Returns a box of the size of the largest tile with its margin.
-  io::Box largest() const;
-  /// Returns the cells of the field that a box of latent cells covers. A margin that wraps lies outside the field.
+  /// Returns the cells of the field that a box of latent cells covers.
   io::Box in_field(const io::Box& latent) const;
-  /// Returns the stored cells to read for that box. The field is padded to a multiple of the stride before it wraps.
-  io::detail::CellIndices picks_in_field(const io::Box& latent) const;
+  /// Returns a tile's cells of the field.
+  io::Box cells(Index tile) const { return in_field(interior(tile)); }
 
   /// Sets the tiles' size in cells of the field, rounded up to whole latent cells and limited to the field's size.
   void resize(const Extent& cells);
   /// Halves the tiles' longest side that has at least `shortest` latent cells. Returns false if no side has.
   bool halve(Index shortest);
-
-  /// Whether margins wrap round this axis. If one tile spans a periodic axis, the model wraps it by itself.
-  bool wraps(int axis) const { return periodic[axis] && size[axis] < latent()[axis]; }
+  /// Shortens the tiles' longest side along `axes` a little, and keeps the tiles nearly equal. Returns false if no such
+  /// side has at least `shortest` latent cells.
+  bool shrink(const io::AxisSet& axes, const Extent& shortest);
 };
+
+/// Returns the cells that two boxes share. A side is 0 or less if they share none.
+io::Box intersection(const io::Box& a, const io::Box& b);
 
 }  // namespace whorl::nn

@@ -1,13 +1,37 @@
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/axes.h>
+#include <whorl/io/support/checksum.h>
 #include <whorl/io/support/hash.h>
+#include <whorl/io/support/limits.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
-#include <whorl/nn/modules/stored_variable.h>
 #include <whorl/nn/modules/weights.h>
 
 #include <bit>
 
 namespace whorl::nn {
+namespace {
+
+/// Latent files store this, so it hashes values and not the text of today's metadata. Version 1 used io::Hash.
+template <class Hash>
+std::string fingerprint_by(const TrainedModel& model, bool with_pod = true) {
+  const Architecture& architecture = model.network->architecture();
+  Hash hash;
+  hash.add(architecture.model);
+  for (const double offset : model.normalization.offset) hash.add(std::bit_cast<std::uint64_t>(offset));
+  for (const double scale : model.normalization.scale) hash.add(std::bit_cast<std::uint64_t>(scale));
+  hash.add(model.normalization.profile);
+  for (const bool wraps : architecture.periodic) hash.add(wraps ? 1 : 0);
+  for (const std::string& layer : architecture.layers) hash.add(layer);
+  for (const auto& [name, tensor] : export_weights(*model.network).tensors) {
+    if (!with_pod && name.starts_with("pod.")) continue;
+    hash.add(name);
+    hash.add(tensor.values);
+  }
+  return fmt::format("{:016x}", hash.value());
+}
+
+}  // namespace
 
 Autoencoder& TrainedModel::autoencoder() const {
   const Architecture& architecture = network->architecture();
@@ -19,13 +43,25 @@ Autoencoder& TrainedModel::autoencoder() const {
   return dynamic_cast<Autoencoder&>(*network);
 }
 
+Index time_step_of(const io::Selection& selection) {
+  const std::size_t time = selection.axes.find('t');
+  if (time == std::string::npos) return 1;
+  const std::string range = io::detail::ranges_of(selection.slice, selection.axes)[time];
+  return io::detail::parse_range(range, io::limits::samples, selection.slice).step;
+}
+
+io::TaskSpec TrainedModel::task() const {
+  io::TaskSpec task = network->architecture().task;
+  task.stride *= application.time_step;
+  return task;
+}
+
 TrainedModel TrainedModel::load(const std::filesystem::path& file, Device device, Precision precision) {
   return from(io::read_safetensors(file), file, device, precision);
 }
 
 TrainedModel TrainedModel::from(const io::TensorFile& file, const std::string& source, Device device,
                                 Precision precision) {
-  check_format_version(file, source);
   TrainedModel model = model_from_metadata(file.metadata, source);
   model.network->initialize(device, {.precision = precision});
   import_weights(*model.network, file, source);
@@ -42,25 +78,15 @@ io::TensorFile TrainedModel::to_tensors() const {
 void TrainedModel::save(const std::filesystem::path& file) const { io::write_safetensors(file, to_tensors()); }
 
 void TrainedModel::require_fingerprint(const std::string& stored, const std::string& file) const {
-  require(stored == fingerprint(),
+  require(stored == fingerprint() || stored == fingerprint_by<io::Hash>(*this),
           "{} was encoded by another model, or by this run before it was trained further. Decode it with that model.",
           file);
 }
 
-// Latent files store this, so it hashes values and not the text of today's metadata.
-std::string TrainedModel::fingerprint() const {
-  io::Hash hash;
-  hash.add(network->architecture().model);
-  for (const double offset : normalization.offset) hash.add(std::bit_cast<std::uint64_t>(offset));
-  for (const double scale : normalization.scale) hash.add(std::bit_cast<std::uint64_t>(scale));
-  hash.add(normalization.profile);
-  for (const bool wraps : network->architecture().periodic) hash.add(wraps ? 1 : 0);
-  for (const std::string& layer : network->architecture().layers) hash.add(layer);
-  for (const auto& [name, tensor] : export_weights(*network).tensors) {
-    hash.add(name);
-    hash.add(tensor.values);
-  }
-  return fmt::format("{:016x}", hash.value());
+std::string TrainedModel::fingerprint() const { return fingerprint_by<io::Checksum>(*this); }
+
+std::string TrainedModel::network_fingerprint() const {
+  return fingerprint_by<io::Checksum>(*this, /*with_pod=*/false);
 }
 
 }  // namespace whorl::nn

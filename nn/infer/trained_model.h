@@ -9,10 +9,27 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace whorl::nn {
+
+/// What the training data showed of one periodic axis. A model that does not know a value has 0 for it.
+struct Period {
+  Index cells = 0;
+  double length = 0;  ///< In the units of the coordinates.
+  double jump = 0;    ///< The mean squared difference across the axis's ends, over that between the cells beside them.
+};
+
+/// How a model is applied to the data at hand. A model's file does not hold this.
+struct Application {
+  /// The letters of the axes along which the data repeats, or "none". If empty, the data itself decides.
+  std::string periodic;
+  std::optional<Extent> tile;  ///< The size of a tile, in cells. If absent, only large fields are cut into tiles.
+  Index time_step = 1;         ///< How many of the data's time steps make one time step of the training data.
+};
 
 /// A network, and everything else that is needed to apply it to fields in physical units.
 struct TrainedModel {
@@ -22,6 +39,10 @@ struct TrainedModel {
   io::Selection reading;  ///< How the training data was read. The paths are not stored.
   io::Geometry geometry;
   std::string space_letters;  ///< The space axes in the model's order, such as "zx". May be empty.
+  /// Each channel's lowest and highest training value, by which a rollout is judged. May be empty.
+  std::vector<std::pair<double, double>> ranges;
+  std::array<Period, 3> periods{};
+  Application application;
 
   /// Returns the network as an autoencoder, or throws an InputError if it has no latent.
   Autoencoder& autoencoder() const;
@@ -39,10 +60,18 @@ struct TrainedModel {
 
   // For Whorl's own use:
 
+  /// Returns the network's task, with its stride counted in the time steps of the data at hand.
+  io::TaskSpec task() const;
+
   /// Returns a short hash of everything that decides what a latent means.
   std::string fingerprint() const;
+  /// Returns the fingerprint that the model would have without its refined POD, which a bounded archive does not use.
+  std::string network_fingerprint() const;
   /// Refuses an encoded file whose `stored` fingerprint is another model's.
   void require_fingerprint(const std::string& stored, const std::string& file) const;
 };
+
+/// For Whorl's own use: returns how many stored time steps a selection's slice takes from one sample to the next.
+Index time_step_of(const io::Selection& selection);
 
 }  // namespace whorl::nn

@@ -34,6 +34,11 @@ class Autoencoder : public Network {
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;
   Tensor forward(const Tensor& field) override { return decode(encode(field), extent_of(field)); }
 
+  /// These do the same for a tile of a larger field. They differ only where a model treats whole fields of one size
+  /// specially, since a tile may happen to have that size.
+  virtual Tensor encode_tile(const Tensor& tile) { return encode(tile); }
+  virtual Tensor decode_tile(const Tensor& latent, const Extent& tile_size) { return decode(latent, tile_size); }
+
  protected:
   explicit Autoencoder(Architecture architecture) : Network(std::move(architecture)) {}
 

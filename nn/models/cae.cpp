@@ -1,8 +1,10 @@
 // The default autoencoder. Its linear path is a chain of strided convolutions over overlapping patches, which starts as
 // a patch POD of the data. Small nonlinear branches beside it start at zero, and learn what the POD misses.
-// It has no norms, so no sample's result depends on another's.
+// It has no norms, so no sample's result depends on another's. After training it may get a refined POD for whole fields
+// of the trained size.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
+#include <whorl/nn/models/pod_layers.h>
 #include <whorl/nn/ops/layout.h>
 #include <whorl/nn/ops/split.h>
 #include <whorl/physics/patches.h>
@@ -133,6 +135,7 @@ class Cae final : public Autoencoder {
       decoder_stages_[i] = &add_part(fmt::format("decoder.{}", i), DecoderStage({architecture, i}));
     for (EncoderStage* stage : encoder_stages_) encoder_.emplace_back(std::ref(*stage));
     for (DecoderStage* stage : decoder_stages_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
+    if (!architecture.pod_stages.empty()) pod_ = &add_part("pod", PodLayers(architecture));
   }
 
   // Each stage is the POD of the one before it, on patches that do not overlap.
@@ -145,12 +148,7 @@ class Cae final : public Autoencoder {
       physics::Rows patches = physics::cut_into_patches(boxes, layout.stage.stride);
       const std::vector<float> mean = layout.is_dense ? physics::remove_mean(patches) : std::vector<float>();
       physics::Rows modes = physics::leading_modes(patches, layout.stage.channels);
-      for (const Conv* conv : {&encoder_stages_[i]->linear(), &decoder_stages_[i]->linear()})
-        set_filters(*conv, modes, layout.is_dense ? Shape{.c = layout.inputs} : layout.patch);
-
-      encoder_stages_[i]->zero_correction();
-      decoder_stages_[i]->zero_correction();
-
+      set_stage(i, modes);
       modes.values.resize(layout.stage.channels * modes.length);
       if (layout.is_dense) centre_dense_stage(mean, modes);
       const Extent cells = each_axis([&](int axis) { return boxes.shape.space()[axis] / layout.stage.stride[axis]; });
@@ -158,17 +156,38 @@ class Cae final : public Autoencoder {
     }
   }
 
+  /// Makes a stage project onto these modes, and its branches add nothing.
+  void set_stage(std::size_t index, const physics::Rows& modes) const {
+    const StageLayout layout(architecture(), index);
+    for (const Conv* conv : {&encoder_stages_[index]->linear(), &decoder_stages_[index]->linear()})
+      set_filters(*conv, modes, layout.is_dense ? Shape{.c = layout.inputs} : layout.patch);
+    encoder_stages_[index]->zero_correction();
+    decoder_stages_[index]->zero_correction();
+  }
+
   Tensor encode(const Tensor& field) override {
+    return uses_pod(extent_of(field)) ? pod_->encode(field, *this) : encode_tile(field);
+  }
+
+  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+    return uses_pod(field_size) ? pod_->decode(latent, *this) : decode_tile(latent, field_size);
+  }
+
+  Tensor encode_tile(const Tensor& field) override {
     require_size(extent_of(field));
     return run_steps(encoder_, pad_to_stride(field));
   }
 
-  Tensor decode(const Tensor& latent, const Extent& field_size) override {
+  Tensor decode_tile(const Tensor& latent, const Extent& field_size) override {
     require_size(field_size);
     return crop(run_steps(decoder_, latent), {}, field_size);
   }
 
  private:
+  bool uses_pod(const Extent& field) const {
+    return pod_ != nullptr && !training() && field == architecture().pod_field;
+  }
+
   /// Checks the stages, since they may come from a file.
   void require_sound_stages() const {
     Extent left = architecture().stride;
@@ -200,9 +219,23 @@ class Cae final : public Autoencoder {
   std::vector<DecoderStage*> decoder_stages_;  // by stage, so that the last runs first
   std::vector<Step> encoder_;
   std::vector<Step> decoder_;
+  PodLayers* pod_ = nullptr;
 };
 
 }  // namespace
+
+// The POD's mean is left out. It is nearly constant, and so lies among the leading modes.
+std::unique_ptr<Autoencoder> cae_applying(const physics::PatchPod& pod, const Autoencoder& model) {
+  Architecture architecture = model.architecture();
+  architecture.stride = pod.patch;
+  architecture.latent_channels = pod.modes.count();
+  architecture.stages = {{.stride = pod.patch, .channels = pod.modes.count()}};
+  auto result = std::make_unique<Cae>(architecture);
+  result->initialize(model.variables().front().second->value.device(), {.precision = model.precision()});
+  result->set_stage(0, pod.modes);
+  result->set_training(false);
+  return result;
+}
 
 ModelKind cae() {
   return {.name = "cae",

@@ -3,11 +3,15 @@
 
 #include <whorl/nn/models/models.h>
 #include <whorl/nn/ops/conv.h>
+#include <whorl/physics/patch_pod.h>
 
 namespace whorl::nn {
 
 /// Fills in the architecture's stages, stride and latent channels.
 void design_cae(Architecture& architecture, const Extent& field, const DesignGoals& goals);
+
+/// Returns a "cae" of one stage that applies this POD to fields of any size. In all else it is like `model`.
+std::unique_ptr<Autoencoder> cae_applying(const physics::PatchPod& pod, const Autoencoder& model);
 
 /// How one stage of "cae" is laid out. A dense stage sees its whole input as the channels of one cell.
 struct StageLayout {

@@ -20,6 +20,16 @@ struct Stage {
   bool operator==(const Stage&) const = default;
 };
 
+/// One linear code of the refined POD that a "cae" may hold beside its network.
+struct PodStage {
+  Extent patch{1, 1, 1};
+  Index modes = 1;
+  bool overlaps = false;  ///< Whether a tile is restored from its neighbours' coefficients too.
+  bool is_tied = false;   ///< Whether the encoder's weights are the decoder's first ones, and so are stored once.
+
+  bool operator==(const PodStage&) const = default;
+};
+
 /// Everything that is needed to rebuild a built-in model, except its weights.
 struct Architecture {
   std::string model;
@@ -31,6 +41,8 @@ struct Architecture {
   std::vector<Stage> stages;  ///< Only "cae" has stages.
   io::AxisSet periodic{};
   Extent dense_field{};  ///< For a model with a dense layer, the only size of field that it takes.
+  std::vector<PodStage> pod_stages;
+  Extent pod_field{};  ///< Whole fields of this size go through `pod_stages` instead of the network.
 
   std::vector<std::string> layers;  ///< Entries such as "conv 32 stride=2 silu". Empty for a named autoencoder.
   io::TaskSpec task;

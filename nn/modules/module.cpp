@@ -49,6 +49,7 @@ Parameters Module::initialize(Device device, const InitOptions& options) {
   require_can_run(options.precision, device);
   require_storable(variables());
   set_name({});
+  seed_ = options.seed;
   has_automatic_precision_ = options.precision == Precision::automatic;
   set_precision(has_automatic_precision_ ? Precision::fp32 : options.precision);
   const Precision narrowest = has_automatic_precision_ && has_fast_bf16(device) ? Precision::bf16 : precision_;

@@ -59,6 +59,8 @@ class Module {
 
   // For Whorl's own use:
 
+  /// Returns the seed that the module was initialised with.
+  std::uint64_t seed() const { return seed_; }
   /// Whether the module was initialised with `Precision::automatic`.
   bool has_automatic_precision() const { return has_automatic_precision_; }
   /// Changes the precision of later calls. A CUDA graph keeps the precision that it was captured in.
@@ -94,6 +96,7 @@ class Module {
   std::vector<std::pair<std::string, std::unique_ptr<Variable>>> variables_;
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> parts_;
   std::string name_;
+  std::uint64_t seed_ = 0;
   Precision precision_ = Precision::fp32;
   bool has_automatic_precision_ = false;
   bool training_ = true;

@@ -1,5 +1,5 @@
 #include <whorl/core/check.h>
-#include <whorl/io/support/hash.h>
+#include <whorl/io/support/checksum.h>
 #include <whorl/nn/modules/replicas.h>
 
 #include <map>
@@ -7,9 +7,8 @@
 namespace whorl::nn {
 
 std::string require_equal_replicas(const Parameters& parameters, const dist::Group& group) {
-  io::Hash hash;
-  hash.add_quickly(parameters.values().values());
-  const std::vector<std::uint64_t> all = group.all_gather(std::vector{hash.value()});
+  const std::uint64_t mine = io::Checksum().add(parameters.values().values()).value();
+  const std::vector<std::uint64_t> all = group.all_gather(std::vector{mine});
 
   std::map<std::uint64_t, int> holders;
   for (const std::uint64_t checksum : all) ++holders[checksum];

@@ -8,9 +8,6 @@
 namespace whorl::nn {
 namespace {
 
-constexpr const char* version_key = "whorl_format_version";
-constexpr const char* format_version = "1";
-
 std::vector<Index> stored_shape(const Variable& variable) {
   const Shape& shape = variable.shape;
   if (variable.stored_axes == 1) return {shape.size()};
@@ -52,14 +49,5 @@ void assign_stored(const Variable& variable, const io::TensorFile& file, const s
   for (Index i = 0; i < std::ssize(values); ++i) values[i] = stored.values[stored_index(variable.shape, i)];
   variable.assign(values);
 }
-
-void check_format_version(const io::TensorFile& file, const std::string& source) {
-  const auto found = file.metadata.find(version_key);
-  if (found == file.metadata.end() || found->second == format_version) return;
-  fail<InputError>("{} has format version {}, and this Whorl reads version {}. Use a newer Whorl.", source,
-                   found->second, format_version);
-}
-
-void stamp_format_version(io::TensorFile& file) { file.metadata[version_key] = std::string(format_version); }
 
 }  // namespace whorl::nn

@@ -8,17 +8,16 @@ namespace whorl::nn {
 
 io::TensorFile export_weights(const Module& model) {
   io::TensorFile file;
-  stamp_format_version(file);
   for (const auto& [name, variable] : model.variables()) file.tensors[name] = to_stored(*variable);
   return file;
 }
 
 void import_weights(Module& model, const io::TensorFile& file, const std::string& source) {
-  check_format_version(file, source);
   const auto variables = model.variables();
   for (const auto& stored : file.tensors) {
     // PyTorch's counters turn into floats when a whole state is converted.
-    const bool known = stored.first.ends_with("num_batches_tracked") ||
+    // The refined POD of a trained "cae" is no part of its network.
+    const bool known = stored.first.ends_with("num_batches_tracked") || stored.first.starts_with("pod.") ||
                        std::ranges::any_of(variables, [&](const auto& named) { return named.first == stored.first; });
     require(known, "{} holds '{}', which the model does not have. Is it for another model?", source, stored.first);
   }

@@ -8,8 +8,7 @@
 
 namespace whorl::nn {
 
-/// Returns the model's parameters and running statistics, as PyTorch's `state_dict` does. The metadata holds the format
-/// version.
+/// Returns the model's parameters and running statistics, as PyTorch's `state_dict` does.
 io::TensorFile export_weights(const Module& model);
 
 /// Loads the tensors into the model. They must be exactly the model's, and finite. `source` names the file in errors.

@@ -6,20 +6,21 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace whorl::nn {
 
-AutoPrecisionStep::AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group,
-                                     const StepOptions& options)
+AutoPrecisionStep::AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options)
     : model_(model),
       optimizer_(optimizer),
       group_(group),
-      options_(options),
+      options_(std::move(options)),
       may_fall_back_(group.max(model.has_automatic_precision() && has_fast_bf16(device()) ? 0 : 1) == 0),
       precision_(may_fall_back_ ? Precision::bf16 : model.precision()),
-      step_(std::make_unique<TrainingStep>(model, optimizer, group, options)) {}
+      step_(std::make_unique<TrainingStep>(model, optimizer, group, options_)) {}
 
 void AutoPrecisionStep::resume_in_fp32() {
+  has_fallen_back_ = may_fall_back_;
   if (may_fall_back_) settle_on(Precision::fp32);
 }
 
@@ -36,8 +37,9 @@ void AutoPrecisionStep::rebuild_step() {
 
 bool AutoPrecisionStep::dry_run(std::span<const io::Batch> batches) {
   // On the CPU, both precisions take the same memory and nothing is tuned.
-  const bool has_room_for_fp32 = !may_fall_back_ || !device().is_cuda() || dry_run_fits_in_fp32(batches);
-  if (!has_room_for_fp32) {
+  const bool is_automatic = device().is_cuda() && (may_fall_back_ || has_fallen_back_);
+  const bool has_room_for_fp32 = !is_automatic || make_room_for_fp32(batches);
+  if (!has_room_for_fp32 && may_fall_back_) {
     settle_on(Precision::bf16);
     always_bf16_.emplace(model_, Precision::bf16);
   }
@@ -54,12 +56,26 @@ void AutoPrecisionStep::dry_run_in(Precision precision, std::span<const io::Batc
 }
 
 bool AutoPrecisionStep::dry_run_fits_in_fp32(std::span<const io::Batch> batches) {
-  bool fits = true;
   try {
     dry_run_in(model_.precision(), batches);
+    return true;
   } catch (const OutOfMemory&) {
-    fits = false;
+    return false;
   }
+}
+
+bool AutoPrecisionStep::make_room_for_fp32(std::span<const io::Batch> batches) {
+  const Index given = options_.micro_batch;
+  Index samples = 0;
+  for (const io::Batch& batch : batches) samples = std::max(samples, batch.input.shape().n);
+  samples = group_.max(static_cast<int>(given > 0 ? std::min(samples, given) : samples));
+  bool fits = dry_run_fits_in_fp32(batches);
+  while (!fits && samples > 1) {
+    options_.micro_batch = samples = divide_up(samples, 2);
+    rebuild_step();
+    fits = dry_run_fits_in_fp32(batches);
+  }
+  if (!fits) options_.micro_batch = given;
   rebuild_step();
   return fits;
 }

@@ -17,16 +17,19 @@ class AutoPrecisionStep {
   /// The fraction of the loss by which bf16 may change it. For a squared error, the VRMSE changes by half as much.
   static constexpr double tolerance = 0.02;
 
-  AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group, const StepOptions& options);
+  AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options);
 
   /// Returns the precision of the next step.
   Precision precision() const { return precision_; }
   /// Stays in fp32 from the start, for a resumed run that has already taken steps in it.
   void resume_in_fp32();
 
-  /// Allocates and tunes for batches of these shapes, in each precision that the run may use. Returns false if the
-  /// fallback to fp32 does not fit in memory, in which case the model stays in bf16, even for validation.
+  /// Allocates and tunes for batches of these shapes, in each precision that the run may use. Where fp32 needs it, the
+  /// micro-batch shrinks. Returns false if not even one sample fits in fp32, in which case the model stays in bf16,
+  /// even for validation.
   bool dry_run(std::span<const io::Batch> batches);
+  /// Returns `StepOptions::micro_batch`, as the dry run has left it.
+  Index micro_batch() const { return options_.micro_batch; }
   /// Allocates and tunes for `evaluate`.
   void dry_run_evaluation(const io::Batch& batch);
 
@@ -63,12 +66,15 @@ class AutoPrecisionStep {
   void rebuild_step();
   void dry_run_in(Precision precision, std::span<const io::Batch> batches);
   bool dry_run_fits_in_fp32(std::span<const io::Batch> batches);
+  /// Halves the micro-batch until a step fits in fp32. If none does, it changes nothing and returns false.
+  bool make_room_for_fp32(std::span<const io::Batch> batches);
 
   Module& model_;
   Optimizer& optimizer_;
   const dist::Group& group_;
-  const StepOptions& options_;
-  bool may_fall_back_;  // the steps are in bf16, and may still change to fp32
+  StepOptions options_;
+  bool has_fallen_back_ = false;  // an earlier call of this run changed to fp32
+  bool may_fall_back_;            // the steps are in bf16, and may still change to fp32
   Precision precision_;
   std::optional<PrecisionScope> always_bf16_;
   std::unique_ptr<TrainingStep> step_;

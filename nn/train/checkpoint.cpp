@@ -1,6 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
-#include <whorl/io/support/hash.h>
+#include <whorl/io/support/tensor_checksum.h>
 #include <whorl/nn/modules/stored_variable.h>
 #include <whorl/nn/modules/weights.h>
 #include <whorl/nn/train/checkpoint.h>
@@ -50,39 +50,17 @@ Precision read_precision(const io::TensorFile& file, Device device) {
   return device.is_cuda() ? Precision::bf16 : Precision::fp32;
 }
 
-/// Returns the checksum of everything in the file except the stored checksum.
-std::string checksum_of(const io::TensorFile& file) {
-  io::Hash hash;
-  for (const auto& [key, text] : file.metadata) {
-    if (key == "checksum") continue;
-    hash.add(key);
-    hash.add(text);
-  }
-  for (const auto& [name, tensor] : file.tensors) {
-    hash.add(name);
-    for (const Index size : tensor.shape) hash.add(size);
-    hash.add_quickly(tensor.values);
-  }
-  return fmt::format("{:016x}", hash.value());
-}
-
-/// Returns nothing if the checkpoint is damaged. A checkpoint from a newer Whorl is refused instead, since skipping it
-/// would throw its progress away.
-std::optional<io::TensorFile> parse_if_intact(const std::string& bytes, const fs::path& path) {
-  io::TensorFile file;
+/// Refuses a checkpoint from a newer Whorl, since skipping it as damaged would throw its progress away.
+bool is_intact(const std::string& bytes, const fs::path& path) {
   try {
-    file = io::parse_safetensors(bytes, path);
+    const io::TensorFile file = io::parse_safetensors(bytes, path);
+    // Version 1's checksum is left unverified only if the name of the version's key is damaged.
+    return file.metadata.contains("whorl_format_version") || !file.metadata.contains("checksum");
+  } catch (const io::detail::NewerFormat&) {
+    throw;
   } catch (const InputError&) {
-    return std::nullopt;
+    return false;
   }
-  const io::TensorFile as_stored{.metadata = file.metadata};
-  stamp_format_version(file);
-  // If the checksum matches only with this Whorl's version put back, the stored version is what is damaged.
-  if (file.metadata["checksum"] == checksum_of(file)) {
-    return file.metadata == as_stored.metadata ? std::optional(std::move(file)) : std::nullopt;
-  }
-  check_format_version(as_stored, path);
-  return as_stored.metadata.contains("checksum") ? std::nullopt : std::optional(std::move(file));  // it may have none
 }
 
 }  // namespace
@@ -107,7 +85,7 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
   group.on_root([&] {
     for (std::vector<fs::path> all = list_checkpoints(folder); !all.empty(); all.pop_back()) {
       bytes = io::read_text(all.back());
-      if (parse_if_intact(bytes, all.back())) {
+      if (is_intact(bytes, all.back())) {
         latest.path = all.back();
         return;
       }
@@ -140,7 +118,6 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
     file.metadata["epochs"] = fmt::format("{}", position.epochs);
     file.metadata["seconds"] = fmt::format("{}", position.seconds);
     file.metadata["precision"] = name_of(position.precision);
-    file.metadata["checksum"] = checksum_of(file);
     io::write_safetensors(folder / fmt::format("{}{:010}{}", checkpoint_prefix, position.step, checkpoint_extension),
                           file);
 

@@ -1,6 +1,5 @@
 // An event file is a series of TFRecords, each of which holds one of TensorFlow's Event messages.
 #include <isa-l/crc.h>
-#include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/event_log.h>
 
@@ -83,19 +82,19 @@ std::size_t length_up_to(const std::string& file, Index last_step) {
   return end;
 }
 
+io::LogFile open_events(const std::filesystem::path& path, Index last_step) {
+  std::string kept = last_step > 0 && std::filesystem::exists(path) ? io::read_text(path) : "";
+  kept.resize(length_up_to(kept, last_step));
+  return {path, kept.empty() ? event_record(0, EventField::file_version, "brain.Event:2") : kept};
+}
+
 }  // namespace
 
 EventLog::EventLog(const std::filesystem::path& folder, Index steps_taken)
-    : path_(folder / "events.out.tfevents.whorl") {
-  std::string kept = steps_taken > 0 && std::filesystem::exists(path_) ? io::read_text(path_) : "";
-  kept.resize(length_up_to(kept, steps_taken));
-  io::write_atomically(path_, kept.empty() ? event_record(0, EventField::file_version, "brain.Event:2") : kept);
-  file_.open(path_, std::ios::app | std::ios::binary);
-}
+    : file_(open_events(folder / "events.out.tfevents.whorl", steps_taken)) {}
 
 void EventLog::log(std::string_view tag, Index step, double value) {
-  if (!(file_ << event_record(step, EventField::summary, scalar_summary(tag, value)) << std::flush))
-    fail("Cannot write to {}. Is the disk full?", path_.string());
+  file_.append(event_record(step, EventField::summary, scalar_summary(tag, value)));
 }
 
 }  // namespace whorl::nn

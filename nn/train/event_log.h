@@ -2,9 +2,9 @@
 #pragma once
 
 #include <whorl/core/shape.h>
+#include <whorl/io/support/log_file.h>
 
 #include <filesystem>
-#include <fstream>
 #include <string_view>
 
 namespace whorl::nn {
@@ -18,8 +18,7 @@ class EventLog {
   void log(std::string_view tag, Index step, double value);
 
  private:
-  std::filesystem::path path_;
-  std::ofstream file_;
+  io::LogFile file_;
 };
 
 }  // namespace whorl::nn

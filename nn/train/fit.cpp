@@ -1,11 +1,15 @@
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/nn/modules/replicas.h>
 #include <whorl/nn/train/auto_precision_step.h>
+#include <whorl/nn/train/best_model.h>
 #include <whorl/nn/train/fit.h>
+#include <whorl/nn/train/notice.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/nn/train/profile_report.h>
 #include <whorl/nn/train/progress_tracker.h>
+#include <whorl/nn/train/run_identity.h>
 #include <whorl/nn/train/run_records.h>
 
 #include <algorithm>
@@ -14,6 +18,8 @@
 
 namespace whorl::nn {
 namespace {
+
+constexpr double most_seconds_between_checkpoints = 300;
 
 /// One call of `fit`.
 class TrainingLoop {
@@ -27,19 +33,19 @@ class TrainingLoop {
         options_(options),
         tracker_(progress_, data, group, options),
         step_(model, optimizer, group, options.step),
-        records_(model, optimizer, group, options) {}
+        records_(model, optimizer, group, options),
+        best_(model, group, options) {}
 
   Progress train() {
     const dist::detail::StallGuard stall_guard;
     start();
-    if (missed_validation_) validate();
     if (!is_paused()) pause_if_far_enough();
     while (progress_.fraction < 1 && !is_paused()) {
       check_precision();
       const Tensor loss = take_step();
       const bool last = progress_.fraction >= 1;
       const bool logs = last || progress_.step == 1 || progress_.step % options_.log_every == 0;
-      const bool saves = last || progress_.step % options_.checkpoint_every == 0;
+      const bool saves = last || progress_.step % options_.checkpoint_every == 0 || (logs && is_checkpoint_overdue());
       const bool validates = tracker_.is_validation_due();
       // Reading the loss waits for a GPU.
       if (logs || saves || progress_.step == saved_step_ + 1 || !device().is_cuda()) read_loss(loss);
@@ -53,6 +59,9 @@ class TrainingLoop {
       if (logs || validates) report();
       if (profile_ && (last || is_paused() || tracker_.new_steps() == options_.profile_steps)) end_profile();
     }
+    if (progress_.paused_by == "pause-at") validate_provisionally();
+    progress_.best_step = best_.chosen_step();
+    if (options_.restore_best) best_.restore();
     return progress_;
   }
 
@@ -72,9 +81,28 @@ class TrainingLoop {
     return batch_of(data_, taken / data_.batches_per_epoch(), taken % data_.batches_per_epoch());
   }
 
+  /// Loads the folder's latest checkpoint, once it is known to belong to this run. Returns nothing for a new run.
+  std::optional<RunPosition> resume() {
+    std::optional<Checkpoint> latest = records_.find_latest();
+    identity_ = std::make_unique<RunIdentity>(model_, optimizer_, data_, group_, options_);
+    if (!latest) return std::nullopt;
+    const Metadata earlier = latest->contents.metadata;
+    if (!identity_->require_same(earlier, [&](const io::Batch& batch) { return step_.evaluate(batch); })) {
+      notify(
+          fmt::format("Warning: the run in {} is from an earlier Whorl, and does not record its data. From now on it "
+                      "takes only the present data.",
+                      options_.folder.string()));
+    }
+    const RunPosition position = load_checkpoint(std::move(*latest), model_, optimizer_, group_);
+    identity_->require_same_function(earlier);
+    return position;
+  }
+
   void start() {
-    const RunPosition position = records_.resume();
+    const std::optional<RunPosition> resumed = resume();
+    const RunPosition position = resumed.value_or(RunPosition());
     saved_step_ = position.step;
+    saved_seconds_ = position.seconds;
     tracker_.resume_at(position);
     if (position.step > 0 && position.precision == Precision::fp32) step_.resume_in_fp32();
     const bool has_room_for_fp32 = progress_.fraction >= 1 || dry_run();
@@ -82,25 +110,43 @@ class TrainingLoop {
 
     if (options_.on_start) group_.on_root([&] { options_.on_start(progress_); });
     if (!has_room_for_fp32) {
-      notify(fmt::format(
-          "Warning: a step in fp32 does not fit in memory, so this run stays in bf16 even if that costs accuracy. A "
-          "smaller {} would make room.",
-          "micro-batch"_option));
+      notify(
+          fmt::format("Warning: even one sample does not fit in memory in fp32, so this run stays in bf16. A smaller "
+                      "{}, {} or {} would make room.",
+                      "crop"_option, "split-domain"_option, "recompute"_option));
+    } else if (step_.micro_batch() != options_.step.micro_batch) {
+      notify(fmt::format("Each step is taken with {} {}, so that it also fits in memory in fp32.", "micro-batch"_option,
+                         step_.micro_batch()));
     }
-    missed_validation_ = !records_.open(progress_.step) && progress_.step > 0 && tracker_.is_validation_due();
+    validated_step_ = records_.open(progress_.step);
+    if (!resumed) best_.start_afresh();
     if (progress_.step == 0) checkpoint();
+    if (options_.validation != nullptr) validate_start(resumed.has_value());
     // The ranks have just left a collective call together, so their profiles start at about the same time.
     if (options_.profile_steps > 0 && progress_.fraction < 1) profile_ = std::make_unique<Profile>(device());
     tracker_.start_clock();
+  }
+
+  /// Validates what the coming steps must beat: the best weights so far, by the present validation data and loss. The
+  /// weights that this call starts from are validated too, unless an earlier call has dealt with them.
+  void validate_start(bool is_resumed) {
+    const bool has_best = is_resumed && best_.resume(/*has_validated_steps=*/validated_step_ > 0);
+    const bool has_changed = has_best && best_.measure_again([&] { return measure_validation(); });
+    const bool was_missed = validated_step_ != progress_.step && (progress_.step == 0 || tracker_.is_validation_due());
+    if (!is_paused() && (!has_best || has_changed || was_missed)) validate();
+    if (options_.validation == &data_) batch_is_unused_ = false;  // validation has taken other batches since
   }
 
   /// Tunes for every shape that the run may meet, so that every checkpoint pins all choices of kernels. That includes
   /// an epoch's short last batch. Returns false if only the fallback to fp32 does not fit in memory.
   bool dry_run() {
     std::vector<io::Batch> batches;  // a dry run reads no values, so a batch may be out of date
-    if (device().is_cuda()) batches.push_back(batch_of(data_, 0, data_.batches_per_epoch() - 1));
+    const Index last_batch = data_.batches_per_epoch() - 1;
+    const bool starts_with_last = tracker_.batches() % data_.batches_per_epoch() == last_batch;
+    if (device().is_cuda()) batches.push_back(batch_of(data_, 0, starts_with_last ? 0 : last_batch));
     batches.push_back(batch_ = next_batch());
     batch_is_unused_ = true;
+    identity_->note(batch_, /*is_first=*/tracker_.batches() == 0);
     require(!model_.has_automatic_precision() || batch_.input.dtype() != DType::bfloat16,
             "fit: automatic precision needs batches that are not rounded. Leave the loader's input_type at float32.");
 
@@ -149,16 +195,17 @@ class TrainingLoop {
     if (progress_.fraction < 1 && progress_.fraction >= options_.pause_at) progress_.paused_by = "pause-at";
   }
 
-  /// Pauses all ranks if any has caught a signal or is out of time.
-  void poll_for_pause(bool is_out_of_time) {
+  /// Pauses all ranks if any has caught a signal or is out of time, and returns whether it did.
+  bool poll_for_pause(bool is_out_of_time) {
     constexpr int out_of_time = 1000;  // higher than any signal's number
     const int cause = group_.max(std::max(detail::take_pause_signal(), is_out_of_time ? out_of_time : 0));
     if (cause != 0) progress_.paused_by = cause == out_of_time ? "max-time" : detail::signal_name(cause);
+    return cause != 0;
   }
 
   /// Ends the run, because the weights after `step` give a loss that is not finite. A checkpoint of them is discarded.
   [[noreturn]] void stop_diverged(Index step) {
-    if (step == saved_step_) records_.discard_latest();
+    if (step == saved_step_ && records_.discard_latest()) on_checkpoint();
     fail_diverged(progress_.step);
   }
 
@@ -181,38 +228,71 @@ class TrainingLoop {
     records_.log_step(progress_, with_checksum ? require_equal_replicas(optimizer_.parameters(), group_) : "");
   }
 
-  void validate() {
+  /// Returns nothing if a signal pauses the run meanwhile.
+  std::optional<Validation> measure_validation() {
     const Span span(Work::records, "validation", &device().stream());
     if (!options_.step.global_statistics) broadcast_statistics(model_, group_);
     double weighted = 0;
     double values = 0;
+    ProgressMeter meter("Validating", options_.validation->batches_per_epoch());
     for (Index index = 0; index < options_.validation->batches_per_epoch(); ++index) {
-      poll_for_pause(/*is_out_of_time=*/false);
-      if (is_paused()) return;  // SIGKILL may be close behind; the next call of `fit` validates first
+      // SIGKILL may be close behind; the next call of `fit` validates first.
+      if (poll_for_pause(/*is_out_of_time=*/false)) return std::nullopt;
       const io::Batch batch = batch_of(*options_.validation, 0, index);
       weighted += step_.evaluate(batch) * static_cast<double>(batch.global_values);
       values += static_cast<double>(batch.global_values);
+      meter.advance();
     }
-    const double loss = group_.sum(weighted / values);
-    if (!std::isfinite(loss)) {
+    return Validation{.loss = group_.sum(values > 0 ? weighted / values : 0), .values = values};
+  }
+
+  void validate() {
+    const std::optional<Validation> validation = measure_validation();
+    if (!validation) return;
+    if (!std::isfinite(validation->loss)) {
+      if (progress_.step == 0) return;  // random weights may overflow where trained ones do not
       check_latest_update();
       fail(
           "The validation loss is not finite at step {}, though the training loss is. Is the validation data in the "
           "same units?",
           progress_.step);
     }
-    progress_.validation_loss = loss;
-    records_.log_validation(progress_, loss);
+    best_.offer(progress_.step, *validation);
+    validated_step_ = progress_.step;
+    progress_.validation_loss = validation->loss;
+    progress_.best_step = best_.chosen_step();
+    records_.log_validation(progress_, validation->loss);
+  }
+
+  /// A run that is paused to be judged competes with its latest weights too.
+  void validate_provisionally() {
+    if (options_.validation == nullptr || validated_step_ == progress_.step) return;
+    const std::optional<Validation> validation = measure_validation();
+    if (validation && std::isfinite(validation->loss))
+      best_.offer(progress_.step, *validation, /*is_provisional=*/true);
+  }
+
+  bool is_checkpoint_overdue() const {
+    return group_.broadcast(progress_.seconds - saved_seconds_ > most_seconds_between_checkpoints);
   }
 
   void checkpoint() {
     const Span span(Work::records, "checkpoint", &device().stream());
     require_equal_replicas(optimizer_.parameters(), group_);
+    saved_step_ = progress_.step;
+    saved_seconds_ = progress_.seconds;
+    if (options_.folder.empty()) return;
     records_.save({.step = progress_.step,
                    .epochs = tracker_.epochs(),
                    .seconds = progress_.seconds,
-                   .precision = step_.precision()});
-    saved_step_ = progress_.step;
+                   .precision = step_.precision()},
+                  identity_->metadata());
+    if (progress_.step > 0) on_checkpoint();
+  }
+
+  void on_checkpoint() {
+    best_.on_checkpoint();
+    if (options_.on_checkpoint) group_.on_root(options_.on_checkpoint);
   }
 
   void report() const {
@@ -220,7 +300,7 @@ class TrainingLoop {
   }
 
   void notify(const std::string& text) const {
-    group_.on_root([&] { options_.on_notice ? options_.on_notice(text) : fmt::print(stderr, "{}\n", text); });
+    group_.on_root([&] { detail::notify(options_, text); });
   }
 
   void end_profile() {
@@ -238,11 +318,14 @@ class TrainingLoop {
   ProgressTracker tracker_;
   AutoPrecisionStep step_;
   RunRecords records_;
+  BestModel best_;
+  std::unique_ptr<RunIdentity> identity_;
 
   io::Batch batch_;
   bool batch_is_unused_ = false;  // `batch_` was taken ahead of its step, and a source need not give a batch twice
   Index saved_step_ = 0;
-  bool missed_validation_ = false;  // the previous call of `fit` ended before it had validated its last step
+  double saved_seconds_ = 0;
+  Index validated_step_ = -1;
   std::unique_ptr<Profile> profile_;
 };
 

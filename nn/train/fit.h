@@ -27,6 +27,9 @@ struct Progress {
   Precision precision = Precision::fp32;  ///< The precision of the latest step, or at the start that of the next.
   /// With `Precision::automatic`, the fraction by which bf16 changed the loss, if the latest step measured that.
   std::optional<double> rounding;
+  /// The step with the lowest validation loss, whose weights are the run's model. Empty if the model is the latest
+  /// weights, as it is without validation.
+  std::optional<Index> best_step;
 };
 
 struct FitOptions {
@@ -41,16 +44,16 @@ struct FitOptions {
 
   Schedule schedule;
   StepOptions step;
-  io::BatchSource* validation = nullptr;  ///< Its loss is measured at the end of epochs and of the run.
-  /// Identifies the validation data. If a resumed run gives another name, the best loss so far is forgotten.
-  std::string validation_name;
+  /// Its loss is measured before the first step, and at the end of epochs and of the run.
+  io::BatchSource* validation = nullptr;
 
-  /// Where the root writes metrics.jsonl, checkpoints and best.safetensors. If it is empty, nothing is written. A run
-  /// that the folder already holds is resumed, unless `restart` is set, which replaces that run.
+  /// Where the root writes metrics.jsonl, checkpoints and best.safetensors. If it is empty, nothing is written. The
+  /// folder is locked during the call. A run that it already holds is continued if its data, normalisation, task,
+  /// model, optimiser and seeds are the same, and is otherwise refused. `restart` replaces that run instead.
   std::filesystem::path folder;
   bool restart = false;
   Index log_every = 10;
-  Index checkpoint_every = 1000;
+  Index checkpoint_every = 1000;  ///< In steps. A slow run also saves every five minutes.
   /// Profiles this call's first so many steps, and writes profile.txt and profile.trace.json to the folder.
   Index profile_steps = 0;
   std::map<std::string, std::string> checkpoint_metadata;  ///< Added to each checkpoint.
@@ -66,8 +69,14 @@ struct FitOptions {
   std::function<void(const std::string&)> on_profile;
   /// Called after each checkpoint, except that of step 0.
   std::function<void()> on_checkpoint;
-  /// Called with messages about automatic precision. By default they go to standard error.
+  /// Called with warnings, and with messages about automatic precision. By default they go to standard error.
   std::function<void(const std::string&)> on_notice;
+
+  /// With validation, `fit` leaves the model with the weights of `Progress::best_step`. Turn this off for the latest.
+  bool restore_best = true;
+  /// For Whorl's own use: the caller holds the folder's lock, and identifies the run in `checkpoint_metadata`. `fit`
+  /// then also writes model.safetensors and latest.safetensors.
+  bool is_workflow = false;
 };
 
 /// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.

@@ -1,9 +1,9 @@
 #include <whorl/core/check.h>
-#include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/metrics_log.h>
 
 #include <charconv>
 #include <cmath>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 namespace whorl::nn {
@@ -47,20 +47,21 @@ std::string optimizer_members(const Progress& progress) {
 }  // namespace
 
 MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken)
-    : path_(folder / "metrics.jsonl"), events_(folder, steps_taken) {
+    : file_(open(folder / "metrics.jsonl", steps_taken)), events_(folder, steps_taken) {}
+
+io::LogFile MetricsLog::open(const std::filesystem::path& path, Index steps_taken) {
   std::string kept;
-  std::ifstream old(path_);
+  std::ifstream old(path);
   for (std::string line; steps_taken > 0 && std::getline(old, line);) {
     const std::optional<Index> step = step_of(line);
     if (!step || *step > steps_taken) break;
     if (line.find("val_loss") != std::string::npos) validated_step_ = *step;
     kept += line + '\n';
   }
-  io::write_atomically(path_, kept);
-  file_.open(path_, std::ios::app);
+  return {path, kept};
 }
 
-void MetricsLog::flush_to_disk() const { io::flush_to_disk(path_); }
+void MetricsLog::flush_to_disk() const { file_.flush_to_disk(); }
 
 void MetricsLog::log_step(const Progress& progress, const std::string& checksum) {
   append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}{}{}}})", line_start,
@@ -78,10 +79,6 @@ void MetricsLog::log_validation(const Progress& progress, double loss) {
   append(fmt::format(R"({}{}, "epoch": {}, "val_loss": {:.9g}, "seconds": {:.3f}}})", line_start, progress.step,
                      progress.epoch, loss, progress.seconds));
   events_.log("loss/validation", progress.step, loss);
-}
-
-void MetricsLog::append(const std::string& line) {
-  if (!(file_ << line << '\n' << std::flush)) fail("Cannot write to {}. Is the disk full?", path_.string());
 }
 
 }  // namespace whorl::nn

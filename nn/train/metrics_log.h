@@ -5,7 +5,6 @@
 #include <whorl/nn/train/fit.h>
 
 #include <filesystem>
-#include <fstream>
 
 namespace whorl::nn {
 
@@ -24,12 +23,12 @@ class MetricsLog {
   void flush_to_disk() const;
 
  private:
-  void append(const std::string& line);
+  io::LogFile open(const std::filesystem::path& path, Index steps_taken);
+  void append(const std::string& line) { file_.append(line + '\n'); }
 
-  std::filesystem::path path_;
-  std::ofstream file_;
+  Index validated_step_ = -1;  // is set as the file is opened
+  io::LogFile file_;
   EventLog events_;
-  Index validated_step_ = -1;
 };
 
 }  // namespace whorl::nn

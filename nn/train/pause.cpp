@@ -1,3 +1,4 @@
+#include <whorl/io/support/interruption.h>
 #include <whorl/nn/train/pause.h>
 
 #include <atomic>
@@ -7,14 +8,19 @@ namespace whorl::nn {
 namespace {
 
 std::atomic<int> caught = 0;
+std::atomic<bool> was_interrupted = false;
 
-}
+}  // namespace
 
 void pause_on(std::initializer_list<int> signals) {
   for (const int signal : signals) {
     struct sigaction action{};
-    action.sa_handler = [](int number) { caught = number; };
-    action.sa_flags = static_cast<int>(signal == SIGINT ? SA_RESTART | SA_RESETHAND : SA_RESTART);
+    if (signal == SIGINT) was_interrupted = false;
+    action.sa_handler = [](int number) {
+      if (number == SIGINT && was_interrupted.exchange(true)) io::detail::remove_unfinished_files_and_end(number);
+      caught = number;
+    };
+    action.sa_flags = SA_RESTART | SA_NODEFER;
     sigaction(signal, &action, nullptr);
   }
 }

@@ -45,6 +45,8 @@ bool ProgressTracker::is_validation_due() const {
   if (progress_.fraction >= 1) return true;
   const Index steps = options_.epochs ? *options_.epochs * data_.batches_per_epoch() : options_.steps;
   const Index fewest_steps = options_.time_budget ? 100 : std::clamp<Index>(steps / 20, 1, 100);
+  const Index within_epoch = std::max({Index{200}, steps / 10, 2 * options_.validation->batches_per_epoch()});
+  if (within_epoch < data_.batches_per_epoch() && progress_.step % within_epoch == 0) return true;
   return batches_ % round_up(fewest_steps, data_.batches_per_epoch()) == 0;
 }
 

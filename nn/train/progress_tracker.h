@@ -30,6 +30,7 @@ class ProgressTracker {
   Index new_steps() const { return progress_.step - resumed_at_.step; }
 
   /// Whether to validate now: after each epoch, or after every few if they are so short that validation would dominate.
+  /// A run of only a few long epochs also validates within them.
   bool is_validation_due() const;
   /// Whether this call of `fit` has lasted `FitOptions::max_time`, by this rank's clock.
   bool is_out_of_time() const;

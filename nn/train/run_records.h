@@ -1,8 +1,9 @@
-// The files that `fit` keeps in its folder: checkpoints, metrics and the best model.
+// The files that `fit` keeps in its folder: checkpoints and metrics.
 #pragma once
 
 #include <whorl/nn/train/checkpoint.h>
 #include <whorl/nn/train/metrics_log.h>
+#include <whorl/nn/train/run_lock.h>
 
 namespace whorl::nn {
 
@@ -12,32 +13,30 @@ class RunRecords {
   RunRecords(Module& model, Optimizer& optimizer, const dist::Group& group, const FitOptions& options)
       : model_(model), optimizer_(optimizer), group_(group), options_(options) {}
 
-  /// Loads the latest checkpoint that is intact, if there is one. Changes no file.
-  RunPosition resume();
-  /// Opens the logs, and drops what they hold after `step`. Returns whether the validation at `step` is already logged.
-  bool open(Index step);
+  /// Locks a folder that holds a run, and returns the run's latest checkpoint that is intact. Changes no file.
+  std::optional<Checkpoint> find_latest();
+  /// Opens the logs, and drops what they hold after `step`. Returns the last step whose validation is logged, or -1.
+  Index open(Index step);
 
   /// The checksum may be empty.
   void log_step(const Progress& progress, const std::string& checksum);
-  /// Also saves the model as the best one, if this loss is the lowest so far.
   void log_validation(const Progress& progress, double loss);
-  void save(RunPosition position);
-  /// Goes back to the checkpoint before the latest, because the latest one's weights have diverged.
-  void discard_latest();
+  void save(RunPosition position, const std::map<std::string, std::string>& metadata);
+  /// Goes back to the checkpoint before the latest, because the latest one's weights have diverged. Returns
+  /// false if there is none.
+  bool discard_latest();
 
  private:
   bool has_folder() const { return !options_.folder.empty(); }
-  std::filesystem::path best_path() const { return options_.folder / "best.safetensors"; }
-  std::optional<double> stored_best_loss() const;
 
   Module& model_;
   Optimizer& optimizer_;
   const dist::Group& group_;
   const FitOptions& options_;
   // On the root:
+  std::optional<RunLock> lock_;
   std::vector<std::filesystem::path> damaged_;
   std::optional<MetricsLog> metrics_;
-  std::optional<double> best_loss_;
 };
 
 }  // namespace whorl::nn

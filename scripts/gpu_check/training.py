@@ -54,7 +54,17 @@ async def check(run: str, job: Job) -> str:
     steps = 4 if host.emulated else 60
     # Adam's first steps follow the gradient's sign, so at the full rate they would magnify any rounding.
     flags = [*await data_flags(run, job), *flags_of(run, host.periodic), "--steps", steps, "--warmup", steps // 2]
-    flags += ["--batch", 2, "--log-every", 1, "--no-report", "--overwrite", "--threads", max(1, host.cores // 2)]
+    flags += [
+        "--batch",
+        2,
+        "--log-every",
+        1,
+        "--no-report",
+        "--network-only",
+        "--overwrite",
+        "--threads",
+        max(1, host.cores // 2),
+    ]
     tolerances = tolerances_of(run, host)
     losses = job.record["losses"] = {}
     rounded_steps = job.record["steps_in_bf16"] = {}

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 class Inference : public Program {
  protected:
   void SetUp() override {
-    ASSERT_TRUE(succeeds(train("--ratio 4 --steps 5 --out run")));
+    ASSERT_TRUE(succeeds(train("--ratio 4 --steps 5 --network-only --out run")));
     ASSERT_TRUE(succeeds(whorl("encode run --data unseen.h5 --out latent.h5")));
   }
 };
@@ -62,16 +62,17 @@ TEST_F(Inference, TakesFieldsOfOtherSizes) {
 
 TEST_F(Inference, AWarningAboutOneFileOfAFolderIsShownWhicheverRankWritesIt) {
   write_waves("many/a.h5", 1, 10, 14);
-  for (const char* field : {"u", "v"})
-    write_hdf5(folder / "many/b.h5", field, {1, 10, 14}, std::vector<double>(140, 1e8 + 1), {StoredType::float64});
+  write_waves("many/b.h5", 1, 10, 14);
+  write_hdf5(folder / "many/b.h5", "p", {600, 600}, std::vector<double>(360'000, 1));
   const Outcome outcome = whorl("encode run --data many --max-error 0.01 --out archive", 2);
   ASSERT_TRUE(succeeds(outcome));
-  EXPECT_THAT(outcome.log, HasSubstr("many/b.h5 holds values that float32 cannot hold"));
+  EXPECT_THAT(outcome.log, HasSubstr("too large to carry along: /p in many/b.h5"));
 }
 
 TEST_F(Inference, RefusesWhatDoesNotFitTheModel) {
   ASSERT_TRUE(succeeds(train("--ratio 4 --steps 6 --out other")));
-  EXPECT_TRUE(fails(whorl("decode other latent.h5 --out out.h5"), "encoded by another model"));
+  ASSERT_TRUE(succeeds(whorl("encode run --data unseen.h5 --no-embed-model --out bare.h5")));
+  EXPECT_TRUE(fails(whorl("decode other bare.h5 --out out.h5"), "encoded by another model"));
   EXPECT_TRUE(fails(whorl("decode run flow.h5 --out out.h5"), "was not written by whorl encode"));
   EXPECT_TRUE(fails(whorl("eval run --data flow.h5 --fields u"), "the channels u, v"));
   EXPECT_TRUE(fails(whorl("eval run --data flow.h5 --fields v,u"), "in the order u, v"));

@@ -15,8 +15,8 @@ using Train = Program;
 
 TEST_F(Train, LowersTheErrorOnUnseenDataOnEveryDevice) {
   for (const Device device : devices()) {
-    const std::string flags =
-        std::string("--ratio 8 --batch 4 --lr 0.01 --overwrite --device ") + (device.is_cuda() ? "cuda" : "cpu");
+    const std::string flags = std::string("--ratio 8 --batch 4 --lr 0.01 --network-only --overwrite --device ") +
+                              (device.is_cuda() ? "cuda" : "cpu");
     ASSERT_TRUE(succeeds(train(flags + " --steps 0 --out untrained")));
     ASSERT_TRUE(succeeds(train(flags + " --steps 100 --out trained")));
     const double before = whorl("eval untrained --data unseen.h5 --json").json()["vrmse"];
@@ -69,7 +69,7 @@ TEST_F(Train, AutoPrecisionReachesAnErrorThatBf16RoundsAway) {
   const Device device = devices().back();
   if (!nn::has_fast_bf16(device)) GTEST_SKIP() << "no device has fast bf16";
   const std::string on = device.is_cuda() ? " --device cuda" : " --device cpu";
-  const std::string flags = "--ratio 2 --batch 2 --lr 1e-4 --steps 20 --augment none --no-report" + on;
+  const std::string flags = "--ratio 2 --batch 2 --lr 1e-4 --steps 20 --augment none --network-only --no-report" + on;
   const auto error = [&](const std::string& arguments) -> double {
     return whorl("eval " + arguments + " --data unseen.h5 --json" + on).json()["vrmse"];
   };
@@ -95,10 +95,10 @@ TEST_F(Train, KeepsItsRecords) {
   EXPECT_THAT(outcome.log, testing::ContainsRegex("100%  step 6  loss .* samples/s .* left\n"));
   EXPECT_THAT(outcome.log, Not(HasSubstr("\r")));
   EXPECT_EQ(outcome.out, "");
-  EXPECT_THAT(logged("run", "step"), ElementsAre(1, 2, 3, 3, 4, 5, 6, 6));  // with validation after each epoch
-  EXPECT_THAT(logged("run", "epoch"), ElementsAre(1, 1, 1, 1, 2, 2, 2, 2));
+  EXPECT_THAT(logged("run", "step"), ElementsAre(0, 1, 2, 3, 3, 4, 5, 6, 6));  // with the validations
+  EXPECT_THAT(logged("run", "epoch"), ElementsAre(0, 1, 1, 1, 1, 2, 2, 2, 2));
   EXPECT_THAT(logged("run", "lr"), ElementsAre(0.005F, 0.01F, 0.01F, 0.01F, 0.01F, 0.01F));
-  EXPECT_EQ(logged("run", "val_loss").size(), 2);
+  EXPECT_EQ(logged("run", "val_loss").size(), 3);
   EXPECT_EQ(nn::list_checkpoints(folder / "run").size(), 2);
   EXPECT_EQ(nlohmann::json::parse(text_of("run/status.json"))["status"], "finished");
 }
@@ -106,8 +106,8 @@ TEST_F(Train, KeepsItsRecords) {
 TEST_F(Train, ValidatesOnOtherFilesWithoutLearningFromThem) {
   ASSERT_TRUE(succeeds(train("--model ai4hpc --steps 2 --normalize none --val-data unseen.h5 --out with")));
   ASSERT_TRUE(succeeds(train("--model ai4hpc --steps 2 --normalize none --validation 0 --out without")));
-  EXPECT_TRUE(text_of("with/model.safetensors") == text_of("without/model.safetensors"));
-  const double mse = whorl("eval with --data unseen.h5 --device cpu --json").json()["mse"];
+  EXPECT_TRUE(text_of("with/latest.safetensors") == text_of("without/model.safetensors"));
+  const double mse = whorl("eval with/latest.safetensors --data unseen.h5 --device cpu --json").json()["mse"];
   EXPECT_NEAR(logged("with", "val_loss").back(), mse, 1e-5 * mse);
 }
 
@@ -184,7 +184,8 @@ TEST_F(Train, SaysThatItDivergedAndGoesOnAtALowerRate) {
   const std::string flags = "--optimizer sgd --clip 0 --loss mse --normalize none --steps 30 --out run";
   EXPECT_TRUE(fails(train(flags + " --lr 1000"), "Training diverged", 1));
   EXPECT_EQ(nlohmann::json::parse(text_of("run/status.json"))["status"], "failed");
-  EXPECT_FALSE(exists("run/model.safetensors"));
+  const double mse = whorl("eval run --data flow.h5 --slice 11: --device cpu --json").json()["mse"];
+  EXPECT_NEAR(mse, logged("run", "val_loss").front(), 1e-4 * mse);  // the starting weights are the best
   EXPECT_TRUE(succeeds(train(flags + " --lr 1e-8")));
 }
 
@@ -192,7 +193,7 @@ class RealFlows : public Program {
  protected:
   void expect_learning(const std::string& name, const std::string& flags, double highest_vrmse) const {
     const std::string data = "--device cpu --data '" + (data_folder() / name).string();
-    ASSERT_TRUE(succeeds(whorl("train " + data + "/train.h5' --out run " + flags)));
+    ASSERT_TRUE(succeeds(whorl("train " + data + "/train.h5' --network-only --no-report --out run " + flags)));
     EXPECT_LT(whorl("eval run --json " + data + "/test.h5'").json()["vrmse"], highest_vrmse);
   }
 };

@@ -4,8 +4,8 @@
 #include <whorl/workflows/archive/decode.h>
 #include <whorl/workflows/archive/encode.h>
 #include <whorl/workflows/data/convert.h>
-#include <whorl/workflows/data/inspect.h>
 #include <whorl/workflows/infer/predict.h>
+#include <whorl/workflows/inspect/inspect.h>
 #include <whorl/workflows/report/evaluate.h>
 #include <whorl/workflows/report/report.h>
 
@@ -119,7 +119,6 @@ TEST_F(Workflows, CheckTheirOwnOptionsAndReplaceNothingUnasked) {
 TEST_F(Workflows, ReportRefusesARunOfReinforcementLearning) {
   ASSERT_TRUE(succeeds(train("--ratio 4 --steps 1 --no-report --out run")));
   nn::Checkpoint latest = nn::latest_checkpoint(run_folder, world).value_or(nn::Checkpoint());
-  latest.contents.metadata.erase("checksum");
   latest.contents.metadata.insert({{"held-out", "0"}, {"updates", "1"}});
   io::write_safetensors(latest.path, latest.contents);
   expect_refusal("is a run of whorl rl", [&] { workflows::report(world, {.run = run_folder}); });

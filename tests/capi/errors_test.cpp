@@ -118,8 +118,36 @@ TEST_P(Solver, SaysWhereAValueIsNotFinite) {
   }
 }
 
+TEST_P(Solver, StopsARolloutThatBlowsUpWhereTheCommandDoes) {
+  ASSERT_NO_FATAL_FAILURE(train_and_load("--task next-step --layers 'conv out kernel=1'"));
+  io::TensorFile file = io::read_safetensors(folder / "run/model.safetensors");
+  file.tensors.at("layers.0.weight").values = {2, 0, 0, 2};
+  file.tensors.at("layers.0.bias").values = {0, 0};
+  io::write_safetensors(folder / "run/model.safetensors", file);
+  ASSERT_NO_FATAL_FAILURE(load());
+
+  const Outcome command = apply_command("predict run --data flow.h5 --rollout 30 --out future.h5");
+  ASSERT_TRUE(fails(command, "blows up: at step ", 1));
+  const Index step = std::stoi(command.log.substr(command.log.find("at step ") + 8));
+  ASSERT_GT(step, 1);
+  std::vector<float> start = values_in("flow.h5", {"u", "v"}, "tyx");
+  start.resize(280);
+  for (const Device place : places()) {
+    const SolverArray history({.axes = "cyxt", .device = place}, {2, 10, 14, 1});
+    const auto predict = [&](Index steps) {
+      return call(whorl_predict, history, output_for(history, {.axes = "cyxt", .device = place}, steps));
+    };
+    history.set(start);
+    EXPECT_TRUE(is_ok(predict(step - 1)));
+    EXPECT_TRUE(is_refused(predict(step), "blows up: at step " + std::to_string(step) + ","));
+    // Starting frames far outside the training data's range widen the limits.
+    history.set(std::vector(280, 1e4));
+    EXPECT_TRUE(is_ok(predict(2)));
+  }
+}
+
 TEST_P(Solver, ReportsOverflowAndLackOfMemoryAndGoesOn) {
-  ASSERT_NO_FATAL_FAILURE(train_and_load("--ratio 4"));
+  ASSERT_NO_FATAL_FAILURE(train_and_load("--ratio 4 --network-only"));
   const SolverArray fields({.axes = "cyx", .device = GetParam()}, {2, 10, 14});
   const SolverArray latents = output_for(fields, {.axes = "cyx", .device = GetParam()});
   latents.set(std::vector(280, 3.4e38));

@@ -62,6 +62,22 @@ def whorl(tmp_path):
     return Program(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def runs(tmp_path_factory):
+    """Gives an untrained run for fields with so many space axes and channels."""
+    whorl = Program(tmp_path_factory.mktemp("runs"))
+
+    def run(dimensions=2, channels=1):
+        name = f"run-{dimensions}-{channels}"
+        if not (whorl.folder / name).exists():
+            whorl.write("flow.h5", {"u": whorl.noise(4, channels, *[8] * dimensions)})
+            flags = ["--axes", "nc" + "zyx"[-dimensions:], "--ratio", 1 + dimensions // 2, "--steps", 0, "--no-report"]
+            whorl.run("train", "--data", "flow.h5", *flags, "--out", name)
+        return whorl.folder / name
+
+    return run
+
+
 @pytest.fixture
 def channel(whorl):
     """channel.h5: waves on a mean shear, periodic in x, between walls on a stretched y. Gives (t, c, y, x)."""

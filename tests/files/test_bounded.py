@@ -41,20 +41,17 @@ def test_the_bound_holds_on_data_unlike_the_models(whorl, run):
     u, v = 1e4 * whorl.noise(3, 30, 11, dtype="f8"), 1e5 + whorl.noise(3, 30, 11)
     u[0, :4], u[1, 2, 3], u[2, 5, 5], v[1, 9, 9], v[2, 0, 0] = np.nan, np.inf, 3e37, -np.inf, -999
     whorl.write("odd.h5", {"u": u, "v": v})
-    log = whorl.run("encode", run, "--data", "odd.h5", "--max-error", "0.004", "--out", "coded.h5").stderr
-    assert "float32 cannot hold within the bound" in log
+    whorl.run("encode", run, "--data", "odd.h5", "--max-error", "0.004", "--out", "coded.h5")
     truth, fields = np.stack([u, v], 1), restored(whorl, run, "coded.h5")
-    exact = ~(np.spacing(np.abs(np.nan_to_num(truth, posinf=1e30, neginf=1e30)).astype("f4")) <= 0.004) | np.isnan(
-        truth
-    )
-    np.testing.assert_array_equal(fields[exact], truth[exact].astype("f4"))
-    assert 0 < np.abs(fields[~exact] - truth[~exact]).max() <= 0.004
+    finite = np.isfinite(truth)
+    np.testing.assert_array_equal(fields[~finite], truth[~finite])
+    assert 0 < np.abs(fields[finite] - truth[finite]).max() <= 0.004
 
     with whorl.file("odd.h5", "a") as file:
         file["v"].attrs["_FillValue"] = np.float32(-999)
     whorl.run("encode", run, "--data", "odd.h5", "--mask-invalid", "--max-error", "0", "--out", "exact.h5")
     truth[2, 1, 0, 0] = np.nan
-    np.testing.assert_array_equal(restored(whorl, run, "exact.h5"), truth.astype("f4"))
+    np.testing.assert_array_equal(restored(whorl, run, "exact.h5"), truth, strict=True)
 
 
 @pytest.mark.parametrize("model", [["--model", "ai4hpc"], ["--latent-size", "6"], ["--normalize", "profile"]])
@@ -135,9 +132,9 @@ def test_damage_and_other_models_are_refused(whorl, channel, run):
 
     whorl.run("encode", run, "--data", "channel.h5", "--max-error", "0.01", "--out", "coded.h5")
     whorl.run("train", "--data", "channel.h5", "--steps", "0", "--no-report", "--out", "other")
-    assert "another model" in refusal("other", "coded.h5")
-    whorl.run("encode", run, "--data", "channel.h5", "--out", "latent.h5")
-    assert "--embed-model" in refusal("latent.h5")
+    whorl.run("encode", run, "--data", "channel.h5", "--out", "latent.h5", "--no-embed-model")
+    assert "another model" in refusal("other", "latent.h5")
+    assert "without a copy of its model" in refusal("latent.h5")
     assert "list of contents" in refusal(run, damaged(-30))
     assert "list of contents" in refusal(run, damaged(-2))
     assert "Sample 0 of" in refusal(run, damaged(20))
@@ -146,7 +143,9 @@ def test_damage_and_other_models_are_refused(whorl, channel, run):
     assert "short.h5" in refusal(run, "short.h5")
 
 
-@pytest.mark.parametrize(("bound", "words"), [("-1", "from 0"), ("nan", "not 'nan'"), ("1,2,3", "one for each of u,v")])
+@pytest.mark.parametrize(
+    ("bound", "words"), [("-1", "0 or more"), ("nan", "not 'nan'"), ("1,2,3", "one for each of u,v")]
+)
 def test_a_bad_bound_is_refused(whorl, run, bound, words):
     assert (
         words

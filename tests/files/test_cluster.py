@@ -131,7 +131,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(whorl, place):
     if place is None:
         del contents[-100:]
     elif place == "version":
-        contents = contents.replace(b'_version":"1', b'_version":"3')
+        contents = contents.replace(b'_version":"2', b'_version":"3')
     else:
         contents[place] ^= 1
     latest.write_bytes(contents)

@@ -130,10 +130,10 @@ def test_the_boundary_layer_goes_through_folders_and_comes_back(whorl):
     for name, (group, depth) in names.items():
         whorl.run("decode", "run", f"latents/{name}", "--out", "one.h5", "--overwrite")
         with whorl.file(f"restored/{name}", "r") as boxes, whorl.file("one.h5", "r") as planes:
-            assert planes["fields"].shape == (4, 3, depth, 8)
+            assert planes["fields"].shape == (5, 3, depth, 8)
             restored = np.stack([boxes[f"{group}/{field}"] for field in "uvw"])
             np.testing.assert_allclose(restored, planes["fields"][...].transpose(1, 2, 0, 3), atol=1e-5)
-    assert whorl.json("eval", "run", "--data", "restored")["samples"] == 12
+    assert whorl.json("eval", "run", "--data", "restored")["samples"] == 15
 
     (whorl.folder / "latents/W2/b/boxes/t1.hdf5").unlink()
     assert (
@@ -164,8 +164,10 @@ def test_convert_to_a_folder_and_decode_with_components(whorl):
     whorl.run("encode", "run", "--data", "data", "--out", "latents")
     whorl.run("decode", "run", "latents", "--out", "restored")
     whorl.run("decode", "run", "latents/u1.npy.h5", "--out", "one.h5")
-    with whorl.file("restored/u1.npy.h5", "r") as file, whorl.file("one.h5", "r") as one:
-        np.testing.assert_array_equal(file["u1"], one["fields"][...].transpose(2, 3, 1, 0))
+    with whorl.file("one.h5", "r") as one:
+        np.testing.assert_array_equal(
+            np.load(whorl.folder / "restored/u1.npy"), one["fields"][...].transpose(2, 3, 1, 0)
+        )
     assert whorl.json("eval", "run", "--data", "restored")["samples"] == 6
 
 

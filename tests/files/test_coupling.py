@@ -358,6 +358,39 @@ def test_a_run_pauses_while_it_waits_and_goes_on_with_other_solvers(whorl, start
         assert "would change nothing" in whorl.run("train", *flags, *change, status=2).stderr
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_continued_run_keeps_its_validation_samples_and_never_trains_on_them(whorl, start, ranks):
+    flags = [*PLANES, "--first-samples", 10, "--batch", 2, "--no-report"]
+    kept = whorl.folder / "run/validation.safetensors"
+
+    def train(steps, times, *more):
+        trainer = start("train", *flags, "--steps", steps, *more, ranks=ranks)
+        solver = Solver(trainer.address())
+        for moment in times:
+            solver.send(waves(moment))
+        solver.close()
+        return trainer.ends()
+
+    train(3, range(10))
+    before = kept.read_bytes()
+    assert before.endswith(waves(9).astype("f4").tobytes())
+    (whorl.folder / "run/marks.json").unlink()  # so that it tells what the next call trains on
+    # The solver starts again. Its last sample is one that the run has trained on, and its first is the held-out one.
+    assert "and 1 for validation" in train(6, [9, *range(10, 19), 0])
+    assert kept.read_bytes() == before
+    whorl.write("held.h5", dict(zip("uv", waves(9))))
+    whorl.write("trained.h5", dict(zip("uv", waves(0))))
+    for name, is_held_out in [("held.h5", True), ("trained.h5", False)]:
+        whorl.run("report", "run", "--data", name, "--axes", "yx")
+        assert ("may not be held out" not in (whorl.folder / "run/report.html").read_text()) == is_held_out
+
+    assert "1 sample of 12 x 16 with 2 channels (u, v), and 1 for validation" in train(7, [20], "--first-samples", 1)
+    assert kept.read_bytes() == before
+
+    kept.unlink()
+    assert "none are held out" in train(8, range(10))
+
+
 def test_masks_defiltering_and_files_for_validation(whorl, start):
     held = np.stack([waves(t) for t in range(10, 13)])
     whorl.write("held.h5", {"u": held[:, 0], "v": held[:, 1]})

@@ -271,3 +271,18 @@ def test_the_shipped_case_runs_and_takes_other_start_states(whorl):
     assert own["best_constant_return"] == pytest.approx(shipped["best_constant_return"])
     turned = whorl.run(*flags, "--iterations", 0, "--held-out", "turned.h5", "--out", "turned", status=1)
     assert "has a divergence" in turned.stderr
+
+
+def test_a_start_state_may_be_touched_but_not_changed(case):
+    state = case.folder / "a b.state"
+    state.write_bytes(bytes(5 << 20))
+    with case.running("", "--iterations", 100_000) as trainer:
+        wait_until(lambda: case.logged("return"))
+        state.touch()
+        taken = len(case.logged("return"))
+        wait_until(lambda: len(case.logged("return")) > taken + 1)
+        with state.open("r+b") as file:
+            file.seek(-1, os.SEEK_END)
+            file.write(b"x")
+        assert trainer.wait(120) == 2
+    assert "another --starts" in case.whorl.run(*case.words("", "--iterations", 100_000), status=2).stderr

@@ -26,7 +26,7 @@ class Page(HTMLParser):
 
 
 def test_the_numbers_are_those_of_the_decoded_fields(whorl, channel):
-    whorl.run(*TRAIN, "--steps", "5", "--normalize", "profile")
+    whorl.run(*TRAIN, "--steps", "5", "--normalize", "profile", "--network-only")
     result = whorl.json("eval", "run", "--data", "channel.h5")
     physics = result["physics"]
     whorl.run("encode", "run", "--data", "channel.h5", "--out", "latent.h5")
@@ -60,7 +60,7 @@ def test_the_page_is_whole_and_says_what_was_held_out_and_who_wins(whorl, channe
     whorl.run(*TRAIN, "--steps", "3", "--model", "ai4hpc")
     page = Page(report)
     sections = ["Energy spectra", "Reynolds stress u'v'", "wall distance", "PDF of the divergence", "Throughput"]
-    for words in ("Patch POD wins", "held out from training: it is samples 18:20", "model = ", *sections):
+    for words in ("The model loses to", "held out from training: it is samples 18:20", "model = ", *sections):
         assert words in page.text
     assert page.links
     assert all(link.startswith("data:image/png;base64,") for link in page.links)

@@ -165,6 +165,7 @@ def test_a_regression_beats_the_mean_in_physical_units(whorl):
     whorl.run("train", "--task", "regress", "--data", "train.h5", *flags, "--steps", 300, "--out", "run", ranks=2)
     found = whorl.json("eval", "run", "--data", "test.h5", ranks=2)
     assert found["vrmse"] < 0.3 < 1 <= found["mean"]["vrmse"]
+    assert "so its VRMSE is its r.m.s." in whorl.run("eval", "run", "--data", "test.h5", "--slice", "0:1").stdout
     whorl.write("new.h5", {"u": u})
     whorl.run("predict", "run", "--data", "new.h5", "--out", "out.h5", ranks=2)
     errors = ((stored(whorl, "out.h5", "targets") - truth) ** 2).mean(0)
@@ -185,7 +186,8 @@ def test_targets_follow_their_samples_through_a_slice(whorl, layout):
     whorl.write("flow.h5", TARGETS[layout](whorl.noise(2, 5, 4, 4), y))
     flags = ["--fields", "u", "--axes", "tyx", "--slice", "1::2", "--targets", "y", "--steps", 0, *LINEAR]
     whorl.run("train", "--task", "regress", "--data", "flow.h5", *flags, "--out", "run")
-    assert whorl.json("eval", "run", "--data", "flow.h5")["mean"]["mse"] == pytest.approx(y[:, 1::2].var(), rel=1e-5)
+    found = whorl.json("eval", "run", "--data", "flow.h5", "--slice", "1::2")
+    assert found["mean"]["mse"] == pytest.approx(y[:, 1::2].var(), rel=1e-5)
 
 
 @pytest.mark.parametrize("times", [(), (3,)])

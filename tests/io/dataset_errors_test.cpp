@@ -54,9 +54,9 @@ TEST_F(DatasetErrors, DamagedChunk) {
 TEST_F(DatasetErrors, FileChangesWhileInUse) {
   const Dataset data({{write_counting(file, "u", {4, 3})}, {"u"}, "tx"});
   fs::remove(file);
-  expect_words(test::error_of([&] { test::read_all(data); }), {file, "does not exist"});
+  expect_words(test::error_of([&] { test::read_all(data); }), {file, "moved or removed"});
   write_counting(file, "u", {2, 3});
-  expect_words(test::error_of([&] { test::read_all(data); }), {file, "from (4, 3) to (2, 3)"});
+  expect_words(test::error_of([&] { test::read_all(data); }), {file, "changed while it was in use"});
 }
 
 TEST_F(DatasetErrors, UnknownAndRepeatedFields) {

@@ -12,7 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 using test::pick;
 using test::read_all;
-using test::StoredType;
 using test::write_counting;
 using testing::ElementsAre;
 using Floats = std::vector<float>;
@@ -81,7 +80,7 @@ TEST(Dataset, AxesSlicesAndBoxesMatchDirectIndexing) {
     }
     const test::TemporaryFolder folder;
     write_counting(folder / "a.h5", "u", shape);
-    write_counting(folder / "a.h5", "v", shape, 1e6, {.type = StoredType::float64, .chunk = shape});
+    write_counting(folder / "a.h5", "v", shape, 1e6, {.type = test::StoredType::float64, .chunk = shape});
     const Dataset data({{folder / "a.h5"}, {"u", "v"}, axes, fmt::format("{}", fmt::join(ranges, ","))});
 
     const Indices samples = positions(axes, "tn", shape, chosen);
@@ -170,10 +169,10 @@ TEST_F(DatasetTest, WorksOutFieldsAndAxes) {
 }
 
 TEST_F(DatasetTest, NormalizesBeforeRounding) {
-  write_counting(file, "a", {2}, 1e12, {.type = StoredType::float64});
-  write_counting(file, "b", {2}, 1e12, {.type = StoredType::int64});
-  write_counting(file, "c", {2}, -8, {.type = StoredType::int16});
-  write_counting(file, "d", {2}, 8, {.type = StoredType::big_endian_float32});
+  write_counting(file, "a", {2}, 1e12, {.type = test::StoredType::float64});
+  write_counting(file, "b", {2}, 1e12, {.type = test::StoredType::int64});
+  write_counting(file, "c", {2}, -8, {.type = test::StoredType::int16});
+  write_counting(file, "d", {2}, 8, {.type = test::StoredType::big_endian_float32});
   const Dataset data({{file}, {}, "x"});
   EXPECT_THAT(test::read_box(data, 0, {.size = {1, 1, 2}}, {.offset = {1e12, 1e12, 0, 0}, .scale = {1, 2, 1, 4}}),
               ElementsAre(0, 0, -8, 2, 1, 0.5, -7, 2.25));
@@ -216,7 +215,7 @@ TEST_F(DatasetTest, ThreadsReadManyFilesWithFewOpen) {
 }
 
 TEST_F(DatasetTest, ShardedMomentsMergeToTheWhole) {
-  write_counting(file, "u", {3, 7}, 1e9, {.type = StoredType::float64});
+  write_counting(file, "u", {3, 7}, 1e9, {.type = test::StoredType::float64});
   const Dataset data({{file}, {"u"}, "tx"});
   for (const int count : {1, 2, 5}) {
     Moments all;
@@ -240,7 +239,7 @@ TEST_F(DatasetTest, ScansALargeSampleInPieces) {
 }
 
 TEST_F(DatasetTest, NormalizationsReachTheirRangeAndRestore) {
-  test::write_hdf5(file, "constant", {4}, {0.1, 0.1, 0.1, 0.1}, {.type = StoredType::float64});
+  test::write_hdf5(file, "constant", {4}, {0.1, 0.1, 0.1, 0.1}, {.type = test::StoredType::float64});
   test::write_hdf5(file, "u", {4}, {1, 1, 1, 5});
   const Dataset data({{file}, {}, "x"});
   const Box whole{.size = data.extent(0)};

@@ -90,19 +90,19 @@ TEST_F(Files, FieldsReadBackWithDefaultOptions) {
     EXPECT_EQ(data.common_extent(), extent);
     EXPECT_EQ(test::read_all(data), values);
     auto attributes = read_text_attributes(file);
-    EXPECT_EQ(attributes.extract("whorl_format_version").mapped(), "1");
+    EXPECT_EQ(attributes.extract("whorl_format_version").mapped(), "2");
     EXPECT_EQ(attributes, text);
   }
 }
 
 TEST_F(Files, UnfinishedFieldsLeaveNothing) {
-  const Shape shape{.n = 2, .w = 1000};
+  const Shape shape{.n = 2, .w = 3000};
   {
     FieldWriter writer(file, "fields", shape, "x");
-    writer.write(0, Floats(1000));
-    EXPECT_THROW(writer.write(2, Floats(1000)), InputError);
-    EXPECT_THROW(writer.write(1, Floats(999)), InputError);
-    expect_words(error_without_room(100, [&] { writer.write(1, Floats(1000)); }), {file, "too large"});
+    writer.write(0, Floats(3000));
+    EXPECT_THROW(writer.write(2, Floats(3000)), InputError);
+    EXPECT_THROW(writer.write(1, Floats(2999)), InputError);
+    expect_words(error_without_room(100, [&] { writer.write(1, Floats(3000)); }), {file, "too large"});
     expect_words(test::error_of<Error>([&] { writer.commit(); }), {"sample 1 was never written"});
     EXPECT_FALSE(fs::exists(file));
   }

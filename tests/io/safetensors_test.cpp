@@ -34,16 +34,19 @@ class Safetensors : public testing::Test {
 
 TEST_F(Safetensors, RoundTrip) {
   write_safetensors(file, example);
+  example.metadata["whorl_format_version"] = "2";
   EXPECT_EQ(read_safetensors(file), example);
   write_safetensors(file, {});
-  EXPECT_EQ(read_safetensors(file), TensorFile());
+  EXPECT_EQ(read_safetensors(file), (TensorFile{.metadata = {{"whorl_format_version", "2"}}}));
 }
 
 TEST_F(Safetensors, WritesTheDocumentedLayout) {
   write_safetensors(file, {.tensors = {{"w", {{2}, {1, 2}}}}});
-  EXPECT_EQ(test::read_file(file), bytes_of<std::uint64_t>({56}) +
-                                       R"({"w":{"data_offsets":[0,8],"dtype":"F32","shape":[2]}}  )" +
-                                       bytes_of<float>({1, 2}));
+  EXPECT_EQ(test::read_file(file),
+            bytes_of<std::uint64_t>({136}) +
+                R"({"__metadata__":{"whorl_checksum":"e16a1a1963d43853","whorl_format_version":"2"},)"
+                R"("w":{"data_offsets":[0,8],"dtype":"F32","shape":[2]}}  )" +
+                bytes_of<float>({1, 2}));
 }
 
 TEST_F(Safetensors, ConvertsFloatsAndSkipsIntegers) {

@@ -1,8 +1,8 @@
 add_library(whorl_test_expected STATIC expected.cpp)
 target_link_libraries(whorl_test_expected PUBLIC whorl_test_support)
 
-whorl_test(nn SOURCES cae_test.cpp flow_loss_test.cpp fusion_test.cpp gradient_check_test.cpp models_test.cpp
-                      optimizer_test.cpp precision_test.cpp
+whorl_test(nn SOURCES cae_test.cpp errors_test.cpp fit_folder_test.cpp flow_loss_test.cpp fusion_test.cpp
+                      gradient_check_test.cpp models_test.cpp optimizer_test.cpp precision_test.cpp tiles_test.cpp
            LIBRARIES whorl_test_expected)
 
 # Under the sanitizers, three ranks take a minute and run no line that two do not.

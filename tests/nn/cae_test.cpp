@@ -1,3 +1,5 @@
+#include <whorl/nn/models/pod_layers.h>
+#include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/expectations.h>
 #include <whorl/tests/support/fields.h>
 #include <whorl/tests/support/files.h>
@@ -66,6 +68,60 @@ TEST(Cae, WithALatentSizeHasThatManyValuesAndOneSizeOfField) {
   EXPECT_DOUBLE_EQ(model->architecture().ratio(shape.space()), 37 * 50 * 3 / 5.0);
   EXPECT_THAT(test::error_of([&] { model->encode(shifted_noise({1, 1, 37, 49, 3})); }),
               testing::HasSubstr("37 x 50, and not 37 x 49"));
+}
+
+physics::LinearCode random_code(const Shape& patch, Index modes, Index neighbours) {
+  const auto rows = [&](Index count) {
+    std::vector<float> values = shifted_noise({.w = count * patch.size()}, count).values();
+    for (float& value : values) value /= static_cast<float>(patch.size());
+    return physics::Rows{.length = patch.size(), .values = values};
+  };
+  return {.patch = patch.space(),
+          .encoder = rows(modes),
+          .bias = shifted_noise({.w = modes}).values(),
+          .decoder = rows(modes * (1 + neighbours) + 1),
+          .overlaps = neighbours > 0};
+}
+
+TEST(Cae, AppliesItsPodToWholeFieldsOfOneSizeOnly) {
+  const Shape shape{2, 1, 13, 18, 2};
+  const io::AxisSet periodic{false, false, true};
+  const physics::RefinedPod codes{random_code({1, 1, 13, 18, 2}, 3, 0), random_code({1, 1, 5, 6, 2}, 2, 4),
+                                  random_code({1, 1, 13, 4, 2}, 1, 2)};
+  const physics::Fields fields{.shape = shape, .values = shifted_noise(shape).values()};
+  for (const Device device : test::devices()) {
+    const auto network = Autoencoder::create(design_autoencoder("cae", 2, shape, {.ratio = 8, .periodic = periodic}));
+    network->initialize(device);
+    const auto model = with_pod(*network, codes, shape.space());
+    const Tensor whole = shifted_noise(shape).to(device);
+    EXPECT_EQ(model->encode(whole).shape(), network->encode(whole).shape());
+    EXPECT_THAT(model->forward(whole).values(),
+                Pointwise(FloatNear(1e-5F), physics::reconstruct(codes, fields, periodic).values));
+
+    EXPECT_EQ(model->decode_tile(model->encode_tile(whole), shape.space()).values(), network->forward(whole).values());
+    const Tensor other = shifted_noise({1, 1, 13, 17, 2}).to(device);
+    EXPECT_EQ(model->forward(other).values(), network->forward(other).values());
+  }
+}
+
+TEST(Cae, TakesItsNetworkForASampleThatItsPodRestoresWorse) {
+  // The POD always gives its mean. That is the first sample, and is further from the second than any network's output.
+  const Shape one{1, 1, 12, 16, 2};
+  const physics::LinearCode code{.patch = one.space(),
+                                 .encoder = {.length = one.size(), .values = std::vector<float>(one.size())},
+                                 .bias = {0},
+                                 .decoder = {.length = one.size(), .values = std::vector<float>(2 * one.size(), 50)}};
+  std::vector<float> values(one.size(), 50);
+  const std::vector<float> noise = shifted_noise(one).values();
+  values.insert(values.end(), noise.begin(), noise.end());
+  for (const Device device : test::devices()) {
+    const auto network = Autoencoder::create(design_autoencoder("cae", 2, one, {.ratio = 8}));
+    network->initialize(device);
+    const Tensor both = Tensor::from_values(one.with_samples(2), values, device);
+    std::vector<float> expected = network->forward(both).values();
+    std::fill_n(expected.begin(), one.size(), 50);
+    EXPECT_THAT(with_pod(*network, {code}, one.space())->forward(both).values(), Pointwise(FloatNear(1e-5F), expected));
+  }
 }
 
 }  // namespace

@@ -112,18 +112,6 @@ TEST(Schedule, WarmsUpAndDecays) {
   EXPECT_DOUBLE_EQ(Schedule{}.factor(0, 0.9), 1);
 }
 
-TEST(Errors, AreInPhysicalUnitsAndLeaveConstantFieldsOutOfVrmse) {
-  // Physically, the first channel is 8, 12 and comes back as 10, 12. The second is 5, 5 and comes back as 5, 8.
-  const std::vector<Errors> channels =
-      compare(std::vector<float>{-1, 0, 1, 0}, std::vector<float>{0, 0, 1, 3}, 2, {.offset = {10, 5}, .scale = {2, 1}});
-  Errors both = channels[0];
-  both.merge(channels[1]);
-  EXPECT_DOUBLE_EQ(both.mse(), (4 + 9) / 4.0);
-  EXPECT_DOUBLE_EQ(both.max_error, 3);
-  EXPECT_DOUBLE_EQ(both.vrmse(), std::sqrt(2 / 4.0));
-  EXPECT_DOUBLE_EQ(both.psnr(), 10 * std::log10(7 * 7 / 3.25));
-}
-
 TEST(Assessment, MeasuresTheBaselinesThatItIsGiven) {
   const test::TemporaryFolder folder;
   const Shape shape{2, 1, 4, 6, 1};
@@ -134,15 +122,17 @@ TEST(Assessment, MeasuresTheBaselinesThatItIsGiven) {
                            .channels = data.channels()};
   model.network->initialize(Device::cpu());
   const auto fives = [](Index count) {
-    return Baseline{"five", [count](const Shape&, const std::vector<float>&) { return std::vector<float>(count, 5); }};
+    return Baseline{"five", [count](const Extent&, const io::Box&, std::span<const float>) {
+                      return std::vector<float>(count, 5);
+                    }};
   };
 
   const std::vector<Method> methods =
       assess_fields(model, data, {fives(24), mean_field("mean", data, {})}, Device::cpu());
   ASSERT_EQ(methods.size(), 3);
   EXPECT_EQ(methods[1].name, "five");
-  EXPECT_DOUBLE_EQ(methods[1].leads.at(0).overall.mse(), 9);
-  EXPECT_DOUBLE_EQ(methods[2].leads.at(0).overall.mse(), 0);
+  EXPECT_DOUBLE_EQ(methods[1].leads.at(0).overall.mse, 9);
+  EXPECT_DOUBLE_EQ(methods[2].leads.at(0).overall.mse, 0);
   EXPECT_THAT(error_of([&] { assess_fields(model, data, {fives(23)}, Device::cpu()); }),
               HasSubstr("'five' gives 23 values"));
 }
@@ -170,7 +160,6 @@ TEST(TrainedModel, ComesBackFromItsFileAndRefusesWhatItCannotRead) {
     io::write_safetensors(file, changed);
     return error_of([&] { TrainedModel::load(file); });
   };
-  EXPECT_THAT(error_with("whorl_format_version", "2"), HasSubstr("Use a newer Whorl"));
   EXPECT_THAT(error_with("architecture", "{"), HasSubstr("metadata that this Whorl cannot use"));
   EXPECT_THAT(error_with("normalization", R"({"offset": [0], "scale": [1]})"), HasSubstr("do not fit together"));
 }

@@ -114,7 +114,7 @@ TEST_P(AutomaticPrecision, StaysInBf16WhereThatCostsNothingAndValidatesInFp32) {
   Learner rounded(GetParam(), Precision::bf16, /*width=*/1);
   rounded.train({.steps = 21});
   Learner automatic(GetParam(), Precision::automatic, /*width=*/1);
-  const Progress progress = automatic.train({.steps = 21, .validation = &automatic.data});
+  const Progress progress = automatic.train({.steps = 21, .validation = &automatic.data, .restore_best = false});
   EXPECT_EQ(progress.precision, Precision::bf16);
   EXPECT_EQ(automatic.weights(), rounded.weights());
 
@@ -158,12 +158,51 @@ TEST_P(AutomaticPrecision, RefusesRoundedBatches) {
   EXPECT_THAT(test::error_of([&] { automatic.train({.steps = 1}); }), HasSubstr("input_type"));
 }
 
-TEST_P(AutomaticPrecision, WarnsAndStaysInBf16WhereOnlyThatFitsOnOneRank) {
+TEST_P(AutomaticPrecision, TakesMicroBatchesWhereAWholeBatchDoesNotFitInFp32) {
+  if (!GetParam().is_cuda()) GTEST_SKIP() << "on the CPU, both take the same memory";
+  Pool& pool = Pool::of(GetParam());
+  const auto learner = [&](Precision precision) { return Learner(GetParam(), precision, /*width=*/64, /*edge=*/16); };
+  const Index half = divide_up(divide_up(4, world().size()), 2);
+  const auto peak_of = [&](Index micro_batch) {
+    pool.reset_peak();
+    learner(Precision::fp32).train({.steps = 1, .step = {.micro_batch = micro_batch}});
+    return pool.usage().peak_in_use;
+  };
+  const std::size_t between = std::midpoint(peak_of(half), peak_of(0));
+  // The second run has taken a step in fp32, so it cannot go back to bf16.
+  for (const bool is_in_fp32 : {false, true}) {
+    SCOPED_TRACE(is_in_fp32 ? "in fp32" : "in bf16");
+    const auto options_for = [&](const std::string& name, Index micro_batch) {
+      const std::filesystem::path run = folder / (name + std::to_string(static_cast<int>(is_in_fp32)));
+      if (is_in_fp32) learner(Precision::fp32).train({.steps = 1, .folder = run});
+      return FitOptions{.steps = 2, .step = {.micro_batch = micro_batch}, .folder = run};
+    };
+    std::vector<float> expected;
+    {
+      const FitOptions options = options_for("told", half);
+      Learner told = learner(Precision::automatic);
+      told.train(options);
+      expected = told.weights();
+    }
+    const FitOptions options = options_for("automatic", 0);
+    Learner automatic = learner(Precision::automatic);
+    const std::size_t limit = pool.limit();
+    pool.trim();
+    if (world().is_root()) pool.set_limit(between);
+    automatic.train(options);
+    pool.set_limit(limit);
+    EXPECT_EQ(automatic.weights(), expected);
+    if (!world().is_root()) continue;
+    EXPECT_THAT(automatic.notices, ElementsAre(HasSubstr(std::to_string(half) + ", so that it also fits")));
+  }
+}
+
+TEST_P(AutomaticPrecision, WarnsAndStaysInBf16WhereOneSampleFitsOnlyInThatOnOneRank) {
   if (!GetParam().is_cuda()) GTEST_SKIP() << "on the CPU, both take the same memory";
   Pool& pool = Pool::of(GetParam());
   for (const bool sharded : {false, true}) {
     SCOPED_TRACE(sharded ? "sharded" : "not sharded");
-    const FitOptions options{.steps = 2, .step = {.shard_optimizer = sharded}};
+    const FitOptions options{.steps = 2, .step = {.micro_batch = 1, .shard_optimizer = sharded}};
     const auto peak_of = [&](Precision precision) {
       pool.reset_peak();
       Learner(GetParam(), precision, /*width=*/64, /*edge=*/16).train({.steps = 1, .step = options.step});

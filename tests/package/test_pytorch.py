@@ -32,6 +32,8 @@ AUTOENCODERS = {
     "plane": ((37, 32), ["--periodic", "x", "--normalize", "minmax"]),
     "line": ((50,), ["--normalize", "none", "--ratio", 4]),
     "dense": ((40, 46), ["--latent-size", 5]),
+    "pod": ((37, 64), ["--periodic", "x", "--ratio", 4]),
+    "pod-of-volumes": ((13, 16, 18), ["--ratio", 4]),
     "ai4hpc": ((18, 21), ["--model", "ai4hpc"]),
     "ai4hpc-3d": ((8, 9, 10), ["--model", "ai4hpc-3d"]),
     "aeflow": ((8, 8, 11), ["--model", "aeflow", "--lr", 1e-4]),
@@ -76,6 +78,7 @@ def results(whorl, script, home):
         machine = ["--device", "cpu", "--precision", "fp32"]
         # Enough steps that the corrections, which start at zero, and the running statistics count.
         length = ["--steps", 20, "--batch", 2, "--validation", 0, "--no-report"]
+        length += [] if name.startswith("pod") else ["--network-only"]
         run(whorl, "train", *data, *flags, *machine, *length, "--out", "run", cwd=folder)
         run(whorl, "convert", *data, "--out", "fields.h5", cwd=folder)
         if name in AUTOENCODERS:
@@ -98,6 +101,11 @@ def assert_same(folder, file, name):
 def test_pytorch_gives_the_same_latents_and_fields(results, case):
     assert_same(results / case, "latent.h5", "latent")
     assert_same(results / case, "restored.h5", "fields")
+
+
+def test_the_pod_cases_do_hold_a_pod(results):
+    for case in ("pod", "pod-of-volumes"):
+        assert b"pod.0.decoder" in (results / case / "run/model.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize("case", PREDICTORS)

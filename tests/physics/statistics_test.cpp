@@ -48,6 +48,15 @@ TEST(Spectra, OfAnAxisWithEdgesKeepTheEnergyAndDoNotLeak) {
   EXPECT_LT(spectrum.energy[40], 1e-8);  // 1e-5 without the window
 }
 
+TEST(Spectra, LeaveOutLinesThatCrossAMask) {
+  const Grid grid{{{{0}, spaced(4, 1), spaced(8, 2 * pi)}}, {.periodic = {false, true, true}}};
+  const Fields wave = fields_of(
+      {1, 1, 4, 8, 1}, [&](Place at) { return at.y == 2 && at.x < 3 ? NAN : 2 * std::sin(grid.positions[2][at.x]); });
+  const std::array<Index, 1> channel{0};
+  EXPECT_THAT(spectrum_along(wave, grid, channel, 2).energy, Pointwise(DoubleNear(1e-6), {1.0, 0.0, 0.0, 0.0}));
+  EXPECT_THAT(shell_spectrum(wave, grid, channel).energy, testing::IsEmpty());
+}
+
 TEST(Spectra, OverShellsAddUpToTheEnergyOfNoise) {
   const Grid grid{{spaced(6, 1), spaced(7, 2), spaced(8, 3)}, {.periodic = {true, true, true}}};
   Index next = 0;

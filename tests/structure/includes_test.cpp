@@ -33,12 +33,13 @@ const std::map<std::string, std::set<std::string>> may_include{
 /// A layer's subfolders, each of which may include only those before it.
 const std::map<std::string, std::vector<std::string>> subfolders{
     {"core", {"backend", "memory"}},
-    {"io", {"support", "layouts", "storage", "select", "loading", "write", "images", "store", "online"}},
+    {"io", {"support", "layouts", "storage", "select", "loading", "write", "restore", "images", "store", "online"}},
     {"dist", {"ranks", "collectives", "parallel"}},
     {"nn", {"modules", "ops", "losses", "optim", "models", "train", "infer"}},
     {"codec", {"entropy", "predict", "archive"}},
     {"workflows",
-     {"support", "options", "data", "runs", "archive", "infer", "report", "tasks", "train", "search", "bench"}},
+     {"support", "options", "data", "runs", "archive", "inspect", "infer", "report", "tasks", "train", "search",
+      "bench"}},
 };
 
 struct Include {

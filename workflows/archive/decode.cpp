@@ -1,20 +1,24 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/file_kinds.h>
 #include <whorl/io/layouts/paths.h>
-#include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/io/write/xdmf.h>
-#include <whorl/workflows/archive/encoded_file.h>
 #include <whorl/workflows/archive/load_model.h>
 #include <whorl/workflows/archive/model_input.h>
+#include <whorl/workflows/archive/omissions.h>
+#include <whorl/workflows/archive/restore.h>
 #include <whorl/workflows/archive/usages.h>
 #include <whorl/workflows/data/channel_attributes.h>
 #include <whorl/workflows/data/check_options.h>
 #include <whorl/workflows/data/out_folder.h>
 #include <whorl/workflows/runs/run_folder.h>
+#include <whorl/workflows/support/json.h>
 #include <whorl/workflows/support/output_paths.h>
 #include <whorl/workflows/support/text.h>
 
 #include <charconv>
+#include <nlohmann/json.hpp>
 
 namespace whorl::workflows {
 namespace {
@@ -38,77 +42,81 @@ Range choose_samples(const std::string& text, Index total) {
   return {.first = first, .count = end - first};
 }
 
-struct Decoder {
-  const nn::TrainedModel* model;
-  Device device;
-  std::optional<Extent> tile;
+/// Writes /fields, and the .xdmf that describes it.
+DecodeResult decode_to_file(const Context& context, const DecodeOptions& options, ModelFinder& models, Device device) {
+  const dist::World& world = context.world;
+  const std::string& out = options.out;
+  require(!std::filesystem::is_directory(options.input), "{} is a folder, so {} must be one too.", options.input,
+          "out"_option);
+  require(!io::detail::is_glob(options.input), "{} is a glob, so {} must be a folder.", options.input, "out"_option);
+  const Archive archive = world.agree_on([&] { return Archive(options.input); });
+  const nn::TrainedModel* model = world.agree_on([&] { return models.find(archive); });
+  for (const std::string& warning : models.warnings()) context.say(warning);
+  const EncodedFile file = world.agree_on([&] { return EncodedFile(archive, model); });
+  const Range chosen = choose_samples(options.samples, file.fields().n);
+  const std::optional<Extent> tile = model != nullptr ? tile_for(*model, options.tile) : std::nullopt;
+  const std::string xdmf_path = io::XdmfFile::path_for(out);
+  require(xdmf_path != out, "{} names the HDF5 file, such as restored.h5. The .xdmf is written beside it.",
+          "out"_option);
 
-  /// Writes the data sets of `layout`, or /fields if that is empty.
-  void write(const EncodedFile& file, Range samples, std::vector<io::FieldPart> layout, const dist::Group& group,
-             const std::filesystem::path& out, io::FieldWriter::Attributes attributes) const {
-    const Shape fields = file.fields().with_samples(samples.count);
-    const Origin& origin = file.origin();
-    if (layout.empty()) layout = {io::FieldPart::of_all("fields", fields, origin.letters)};
-    attributes.merge(channel_attributes(origin.channels));
-    std::unique_ptr<io::FieldWriter> writer;
-    group.on_root([&] {
-      writer = std::make_unique<io::FieldWriter>(out, fields, layout, attributes,
-                                                 io::Attachments::of(origin.coordinates, origin.letters));
-    });
-    file.decode(samples, {.device = device, .group = group, .tile = tile}, writer.get());
-  }
-
-  /// Each job adds the samples that it decodes to `samples`.
-  std::vector<FileJob> jobs_for(const std::string& latents, Index& samples) const {
-    const Words files = io::detail::find_files({latents});
-    const std::vector<std::filesystem::path> names = relative_names(files, {latents});
-    std::vector<FileJob> jobs;
-    jobs.reserve(files.size());
-    for (std::size_t i = 0; i < files.size(); ++i) {
-      jobs.push_back({.name = names[i],
-                      .inputs = {files[i]},
-                      .write = [this, &samples, input = files[i]](const auto& out, const auto& attributes) {
-                        const EncodedFile file(input, model);
-                        write(file, {.count = file.fields().n}, file.origin().layout, {}, out, attributes);
-                        samples += file.fields().n;
-                        return std::string();
-                      }});
-    }
-    return jobs;
-  }
-};
-
-/// Returns the first of the encoded files that needs a model, and so should embed it. Returns "" if none needs one.
-std::string file_with_model(const std::string& input, const dist::Group& group) {
-  require(std::filesystem::exists(input), "There is no file {} to decode.", input);
-  require(!std::filesystem::exists(RunFolder(input).model()), "whorl decode needs the file to decode after {}.", input);
-  return group.agree_on([&] {
-    const Words files = io::detail::find_files({input});
-    const auto found = std::ranges::find_if(files, needs_model);
-    return found != files.end() ? *found : std::string();
+  const Origin& origin = file.origin();
+  std::unique_ptr<io::FieldWriter> writer;
+  std::unique_ptr<io::XdmfFile> xdmf;
+  RecordedOmissions omissions;
+  world.on_root([&] {
+    omissions.add(archive);
+    for (const std::string& output : {out, xdmf_path})
+      require_free(output, options.overwrite, {model_file_of(options.run), options.input});
+    const io::XdmfFields fields{.file = out,
+                                .shape = file.fields().with_samples(chosen.count),
+                                .letters = origin.letters,
+                                .coordinates = origin.coordinates,
+                                .channels = origin.channels,
+                                .times = file.times(chosen),
+                                .first_number = chosen.first,
+                                .type = file.field_type()};
+    io::Attachments coordinates = io::Attachments::of(origin.coordinates, origin.letters);
+    if (!fields.times.empty()) coordinates.numbers["t"] = fields.times;
+    writer = std::make_unique<io::FieldWriter>(out, "fields", fields.shape, origin.letters,
+                                               channel_attributes(origin.channels), coordinates,
+                                               io::FieldFileOptions{.type = fields.type});
+    xdmf = std::make_unique<io::XdmfFile>(fields);
   });
+  file.decode(chosen, {.device = device, .group = world, .tile = tile}, writer.get());
+  world.on_root([&] {
+    xdmf->commit();
+    for (const std::string& note : xdmf->notes())
+      context.say(fmt::format("Note: {} {} decodes a part of the samples.", note, "samples"_option));
+  });
+  if (!std::string_view("zyx").ends_with(origin.letters)) {
+    context.say(fmt::format("Note: ParaView's X, Y and Z are the stored axes from the last to the first, here {}.",
+                            fmt::join(origin.letters.rbegin(), origin.letters.rend(), ", ")));
+  }
+  const Words left_out = omissions.announce(context);
+  context.say(fmt::format("Decoded {} into {}.", count_of(chosen.count, "sample"), out));
+  return {.samples = chosen.count, .files_written = 1, .left_out = left_out};
 }
 
-void advise_on_paraview(const std::string& letters, const std::filesystem::path& out, const Context& context) {
-  if (!std::string_view("zyx").ends_with(letters)) {
-    context.say(fmt::format("Note: ParaView's X, Y and Z are the stored axes from the last to the first, here {}.",
-                            fmt::join(letters.rbegin(), letters.rend(), ", ")));
-  }
-  if (std::ranges::any_of(out.filename().string(), [](unsigned char letter) { return letter == ':' || letter > '~'; }))
-    context.say("Warning: ParaView cannot follow an .xdmf to a file whose name has a colon, or letters beyond ASCII.");
+DecodeResult with_json(DecodeResult result) {
+  result.json = to_text(Json{{"samples", result.samples},
+                             {"files_written", result.files_written},
+                             {"files_skipped", result.files_skipped},
+                             {"left_out", result.left_out}});
+  return result;
 }
 
 }  // namespace
 
 Usage usage_of(DecodeOptions& options) {
-  return {.operands = {run_operand(options.run),
-                       path("LATENTS", "", options.input,
-                            "A file or a folder from whorl encode. If it embeds its model, RUN may be left out")},
-          .last_operand_is_optional = true,
+  Option run = run_operand(options.run);
+  run.help += ". It is needed only if the archive has no copy of its model";
+  return {.operands = {run,
+                       path("ARCHIVE", "", options.input, "A file or a folder from whorl encode, or a glob in quotes")},
+          .first_operand_is_optional = true,
           .groups = {{"Output",
                       {path("out", "FILE.h5|FOLDER/", options.out,
-                            "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the original "
-                            "files' names and axes"),
+                            "A file gets /fields, of shape (N, C, space...), and an .xdmf. A folder gets the files "
+                            "that were encoded"),
                        text("samples", "A:B", options.samples, "From sample A up to, but not including, B"),
                        tile_option(options.tile),
                        toggle("overwrite", options.overwrite, "Replace the files if they exist")}},
@@ -117,58 +125,29 @@ Usage usage_of(DecodeOptions& options) {
 }
 
 DecodeResult decode(const Context& context, const DecodeOptions& options) {
+  const io::OutputScope outputs;
+  const WorkListener listener = context.listen();
   DecodeOptions copy = options;
-  Usage usage = usage_of(copy);
-  usage.operands.clear();  // A command line may leave out its last operand, but here the optional member is `run`.
-  check(usage);
   require(!options.input.empty(), "{} is required.", "input"_option);
+  check(usage_of(copy));
 
   const dist::World& world = context.world;
   const std::string& input = options.input;
-  const std::string& out = options.out;
-  const std::string run = options.run.empty() ? file_with_model(input, world) : options.run;
-  const bool has_model = !run.empty();
+  world.agree([&] {
+    require(std::filesystem::exists(input) || io::detail::is_glob(input), "There is no file {} to decode.", input);
+    require(!std::filesystem::is_regular_file(options.run) || !io::detail::is_hdf5(io::detail::InputFile(options.run)),
+            "{} is not a run. To decode several archives, name their folder, or a glob in quotes.", options.run);
+    require(!options.run.empty() || !std::filesystem::exists(RunFolder(input).model()),
+            "whorl decode needs the file to decode after {}.", input);
+  });
   Machine machine = options.machine;
   const MachineScope scope(world, machine);
   const Device device = machine.claim(world);
-  const nn::TrainedModel model =
-      has_model ? load_model(run, device, machine.chosen_precision(), world) : nn::TrainedModel();
-  const Decoder decoder{.model = has_model ? &model : nullptr,
-                        .device = device,
-                        .tile = has_model ? tile_for(model, options.tile) : std::nullopt};
-
-  if (world.broadcast(names_a_folder(out))) {
-    require(options.samples == ":", "{} is for one file. Give {} a name such as restored.h5.", "samples"_option,
-            "out"_option);
-    const OutFolder folder{.path = out,
-                           .overwrite = options.overwrite,
-                           .input_paths = {input},
-                           .settings_key = has_model ? model.fingerprint() : ""};
-    Index samples = 0;
-    const auto [written, skipped] =
-        folder.fill(world.agree_on([&] { return decoder.jobs_for(input, samples); }), context);
-    return {.samples = static_cast<Index>(world.sum(static_cast<double>(samples))),
-            .files_written = written,
-            .files_skipped = skipped};
-  }
-
-  require(!std::filesystem::is_directory(input), "{} is a folder, so {} must be one too.", input, "out"_option);
-  const EncodedFile file = world.agree_on([&] { return EncodedFile(input, decoder.model); });
-  const Range chosen = choose_samples(options.samples, file.fields().n);
-  const std::string xdmf = std::filesystem::path(out).replace_extension(".xdmf");
-  require(xdmf != out, "{} names the HDF5 file, such as restored.h5. The .xdmf is written beside it.", "out"_option);
-  world.on_root([&] {
-    for (const std::string& output : {out, xdmf}) require_free(output, options.overwrite, {model_file_of(run), input});
-  });
-  decoder.write(file, chosen, {}, world, out, {});
-  const Origin& origin = file.origin();
-  world.on_root([&] {
-    io::write_atomically(xdmf, io::describe_in_xdmf(out, file.fields().with_samples(chosen.count), origin.letters,
-                                                    origin.coordinates, origin.channels, chosen.first));
-  });
-  advise_on_paraview(origin.letters, out, context);
-  context.say(fmt::format("Decoded {} into {}.", count_of(chosen.count, "sample"), out));
-  return {.samples = chosen.count, .files_written = 1};
+  ModelFinder models(options.run, device, machine.chosen_precision());
+  if (!world.broadcast(names_a_folder(options.out))) return with_json(decode_to_file(context, options, models, device));
+  require(options.samples == ":", "{} is for one file. Give {} a name such as restored.h5.", "samples"_option,
+          "out"_option);
+  return with_json(restore_files(context, options, models, device));
 }
 
 }  // namespace whorl::workflows

@@ -10,11 +10,12 @@
 namespace whorl::workflows {
 
 struct DecodeOptions {
-  /// The folder of a run, or its model.safetensors. It may be empty if the input embeds its model or needs none.
+  /// The folder of a run, or its model.safetensors. It is needed only for an archive that has no copy
+  /// of its model.
   std::string run;
-  std::string input;  ///< A file or a folder that `encode` wrote.
+  std::string input;  ///< A file or a folder that `encode` wrote, or a glob.
   /// An HDF5 file, which gets /fields of shape (N, C, space...) and an .xdmf beside it, or a folder, which gets the
-  /// original files' names and axes. A name without an extension is a folder.
+  /// files that were encoded. A name without an extension is a folder.
   std::string out;
   std::string samples = ":";  ///< For one file: a range such as "10:20", as in Python, or one sample's number.
   std::vector<Index> tile;    ///< Works in overlapping tiles of this size. Default: only where a field is large.
@@ -23,12 +24,15 @@ struct DecodeOptions {
 };
 
 struct DecodeResult {
-  Index samples = 0;        ///< In the files that were written.
-  Index files_written = 0;  ///< Not counting an .xdmf.
-  Index files_skipped = 0;  ///< The files in a folder that an earlier call had finished.
+  Index samples = 0;                  ///< In the files that were written.
+  Index files_written = 0;            ///< Not counting an .xdmf.
+  Index files_skipped = 0;            ///< The files in a folder that an earlier call had finished.
+  std::vector<std::string> left_out;  ///< The arrays and files that `encode` left out.
+  std::string json;                   ///< All of the above.
 };
 
-/// Decodes to float32 in physical units. Each file appears whole or not at all.
+/// Each file appears whole or not at all. If a folder lacks some of its archives, the others are restored before the
+/// InputError is thrown.
 DecodeResult decode(const Context& context, const DecodeOptions& options);
 
 }  // namespace whorl::workflows

@@ -6,6 +6,7 @@
 #include <whorl/workflows/support/context.h>
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,17 +33,31 @@ struct EncodeOptions {
   ErrorBound max_error;           ///< No decoded value is off by more. Without any bound, plain latents are written.
   ErrorBound max_relative_error;  ///< The same, as a share of each channel's range. Give at most one of the two.
   std::vector<Index> tile;        ///< Works in overlapping tiles of this size. Default: only where a field is large.
-  bool embed_model = false;       ///< Stores the model in the file, so that decoding needs nothing else.
-  bool overwrite = false;         ///< Replaces files that exist. An input is never replaced.
+  /// By default the model goes into the file, or once into a folder. This puts it into each file of a folder too.
+  bool embed_model = false;
+  bool no_embed_model = false;  ///< Leaves the model out, so that decoding needs the run.
+  bool overwrite = false;       ///< Replaces files that exist. An input is never replaced.
   Machine machine;
+  std::string periodic;  ///< The space axes along which the data repeats, or "none". Default: the run's that it spans.
+  /// Decodes a bounded archive, for the result's `vrmse` and `max_error`. Plain latents are always measured.
+  bool measure_errors = false;
 };
 
 struct EncodeResult {
   Index samples = 0;
   Index files_written = 0;
   Index files_skipped = 0;  ///< The files in a folder that an earlier call had finished.
-  /// With a bound, the fields' bytes as float32 over the bytes written. Otherwise, field values over latent values.
-  double ratio = 0;
+  // The sizes and errors are those of the skipped files too.
+  double ratio = 0;       ///< The fields' size as float32, over `bytes`.
+  Index bytes = 0;        ///< Of everything that was written.
+  Index model_bytes = 0;  ///< The model's share of `bytes`.
+  Index metadata_bytes =
+      0;                  ///< The share of the files' structure, their small variables, the mask and a folder's list.
+  Index field_bytes = 0;  ///< The fields' size in the types of their files.
+  std::optional<double> vrmse;
+  std::optional<double> max_error;    ///< In physical units, over all channels.
+  std::vector<std::string> left_out;  ///< The arrays and files that the archive does not hold.
+  std::string json;                   ///< The above and each channel's errors, as `whorl encode --json` prints it.
 };
 
 /// Encodes the selected samples. Each file appears whole or not at all.

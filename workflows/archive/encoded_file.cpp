@@ -1,6 +1,11 @@
 #include <whorl/core/check.h>
+#include <whorl/io/restore/packed_bytes.h>
+#include <whorl/io/select/times.h>
 #include <whorl/nn/infer/coding.h>
+#include <whorl/nn/infer/tiled_model.h>
 #include <whorl/workflows/archive/encoded_file.h>
+#include <whorl/workflows/archive/latent_sink.h>
+#include <whorl/workflows/data/out_folder.h>
 #include <whorl/workflows/options/option.h>
 #include <whorl/workflows/support/extents.h>
 
@@ -12,14 +17,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldPart, path, axes, shape, first_sample, f
 }  // namespace whorl::io
 
 namespace whorl::workflows {
+namespace {
+
+constexpr std::array metadata_attachments{attachment::sources, attachment::left_out, attachment::times,
+                                          attachment::mask};
+
+}  // namespace
 
 codec::Texts Origin::to_texts() const {
   const auto dump = [](const nlohmann::json& json) {
     return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   };
-  codec::Texts texts{{"space_axes", letters}, {"field_channels", dump(channels)}};
-  if (!layout.empty()) texts["layout"] = dump(layout);
-  return texts;
+  return {{"space_axes", letters}, {"field_channels", dump(channels)}};
 }
 
 codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& field_size,
@@ -29,35 +38,97 @@ codec::Texts latent_attributes(const nn::TrainedModel& model, const Extent& fiel
           {"field_shape", to_string(space_axes(field_size, model.network->architecture().dimensions))}};
 }
 
-bool needs_model(const std::string& file) {
-  const auto stream = codec::BoundedFile::open(file);
-  return !stream || !stream->manifest().latent_bounds.empty();
+codec::Texts attachments_for(const io::Dataset& data, const io::detail::SourceFiles::Request& request) {
+  const auto sources = io::detail::SourceFiles::capture(data, request);
+  codec::Texts attachments{{attachment::sources, sources.to_bytes()}};
+  if (!sources.left_out.empty()) attachments[attachment::left_out] = io::detail::pack_remarks(sources.left_out);
+  if (const std::vector<double> times = io::times_of(data); !times.empty()) {
+    attachments[attachment::times] =
+        io::pack_bytes({reinterpret_cast<const char*>(times.data()), times.size() * sizeof(double)});
+  }
+  return attachments;
 }
 
-std::string embedded_model(const std::string& file) {
-  if (const auto stream = codec::BoundedFile::open(file)) return stream->embedded_model();
-  const auto bytes = io::StoredBytes::find(file, fmt::format("/{}", model_data_set));
-  return bytes ? bytes->read(0, bytes->size()) : "";
+Archive::Archive(std::string file)
+    : file_(std::move(file)), stream_(codec::BoundedFile::open(file_)), attributes_(io::read_text_attributes(file_)) {
+  require(stream_ || (attributes_.contains("model") && attributes_.contains("field_shape")),
+          "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'.", file_);
 }
 
-EncodedFile::EncodedFile(const std::string& file, const nn::TrainedModel* model)
-    : model_(model), stream_(codec::BoundedFile::open(file)) {
-  require(model != nullptr || !needs_model(file), "{} needs its model. Name the run's folder first.", file);
-  if (!stream_) {
+std::string Archive::attribute(const std::string& name) const {
+  const auto found = attributes_.find(name);
+  return found != attributes_.end() ? found->second : "";
+}
+
+bool Archive::is_encoded_by(const nn::TrainedModel& model) const {
+  if (stream_ && model_fingerprint() == model.network_fingerprint()) return true;
+  try {
+    model.require_fingerprint(model_fingerprint(), file_);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+std::string Archive::embedded_model() const {
+  return stream_ ? stream_->embedded_model() : attachment(attachment::model).value_or("");
+}
+
+std::optional<std::string> Archive::attachment(const std::string& name) const {
+  return stream_ ? stream_->attachment(name) : io::read_attachment(file_, name);
+}
+
+Index Archive::metadata_bytes() const {
+  Index bytes = 0;
+  for (const char* name : metadata_attachments) bytes += std::ssize(attachment(name).value_or(""));
+  return bytes;
+}
+
+std::optional<io::detail::SourceFiles> Archive::sources() const {
+  const std::optional<std::string> bytes = attachment(attachment::sources);
+  if (!bytes) return std::nullopt;
+  return io::detail::SourceFiles::from_bytes(*bytes, file_);
+}
+
+void Archive::verify() const {
+  embedded_model();
+  for (const char* name : metadata_attachments) attachment(name);
+  stream_ ? stream_->verify_blocks() : verify_fields(file_);
+}
+
+EncodedFile::EncodedFile(const Archive& archive, const nn::TrainedModel* model) : archive_(archive), model_(model) {
+  const std::string& file = archive.file();
+  require(model != nullptr || !archive.needs_model(), "{} needs its model.", file);
+  const std::optional<codec::BoundedFile>& stream = archive.stream();
+  if (!stream) {
     read_origin(open_latents(file), file);
     return;
   }
-  if (model != nullptr) stream_->require_model(*model);
-  const codec::Manifest& manifest = stream_->manifest();
+  if (model != nullptr) stream->require_model(*model);
+  const codec::Manifest& manifest = stream->manifest();
   fields_ = Shape::of(manifest.samples, manifest.field, std::ssize(manifest.bounds));
   origin_.coordinates = manifest.coordinates;
   read_origin(manifest.notes, file);
 }
 
+io::FieldType EncodedFile::field_type() const {
+  const std::optional<codec::BoundedFile>& stream = archive_.stream();
+  if (stream) return stream->manifest().field_type;
+  return needs_float64(model_->normalization) ? io::FieldType::float64 : io::FieldType::float32;
+}
+
+std::vector<double> EncodedFile::times(Range samples) const {
+  const std::optional<std::string> packed = archive_.attachment(attachment::times);
+  const std::string bytes = packed ? io::unpack_bytes(*packed, archive_.file()) : "";
+  // A user may have put other latents into a copy of the file.
+  if (bytes.size() != fields_.n * sizeof(double)) return {};
+  std::vector<double> times(samples.count);
+  bytes.copy(reinterpret_cast<char*>(times.data()), times.size() * sizeof(double), samples.first * sizeof(double));
+  return times;
+}
+
 codec::Texts EncodedFile::open_latents(const std::string& file) {
   codec::Texts attributes = io::read_text_attributes(file);
-  require(attributes.contains("model") && attributes.contains("field_shape"),
-          "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'.", file);
   model_->require_fingerprint(attributes["model"], file);
 
   const nn::Architecture& architecture = model_->network->architecture();
@@ -73,7 +144,8 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
   const io::Dataset& latents =
       latents_.emplace(io::Selection{.paths = {file}, .fields = {fmt::format("/{}", latent_data_set)}});
   fields_ = Shape::of(latents.size(), extent_from(axes), architecture.channels);
-  const Shape expected = architecture.latent_shape(fields_);
+  const Shape expected = nn::latent_shape_of(
+      architecture, fields_, nn::wrapped_in_latent(architecture, fields_.space(), latents.common_extent()));
   require(Shape::of(fields_.n, latents.common_extent(), std::ssize(latents.channels())) == expected,
           "{}: the shape of /latent does not fit this model, which makes {} channels of {} from fields of {}.", file,
           expected.c, whorl::to_string(expected.space(), architecture.dimensions), attributes["field_shape"]);
@@ -103,12 +175,24 @@ void EncodedFile::read_origin(codec::Texts texts, const std::string& file) {
   require(fits, "{} is damaged: its 'field_channels', 'space_axes' or 'coordinates' do not fit its fields.", file);
 }
 
-void EncodedFile::decode(Range samples, const Work& work, io::FieldWriter* writer) const {
-  if (stream_) stream_->decode(model_, samples, work.group, writer);
-  if (latents_) {
-    nn::Coding{.model = *model_, .device = work.device, .group = work.group, .tile = work.tile}.decode(
-        latents_->subset(samples), fields_.space(), writer);
-  }
+void EncodedFile::decode(Range samples, const Work& work, io::FieldSink* sink) const {
+  if (const std::optional<codec::BoundedFile>& stream = archive_.stream())
+    stream->decode(model_, samples, work.group, sink);
+  if (!latents_) return;
+  std::optional<LatentSink> physical;
+  work.group.on_root([&] {
+    std::optional<io::detail::InvalidCells> mask;
+    if (std::optional<std::string> bytes = archive_.attachment(attachment::mask)) {
+      const std::optional<io::detail::SourceFiles> sources = archive_.sources();
+      const bool has_types = sources && sources->shape == fields_;
+      mask.emplace(std::move(*bytes), fields_, has_types ? std::optional(sources->types) : std::nullopt,
+                   archive_.file());
+    }
+    physical.emplace(*sink, model_->normalization, std::move(mask), work.types, samples.first);
+  });
+  nn::Coding{
+      .model = *model_, .device = work.device, .group = work.group, .tile = work.tile, .decodes_normalized = true}
+      .decode(latents_->subset(samples), fields_.space(), physical ? &*physical : nullptr);
 }
 
 }  // namespace whorl::workflows

@@ -30,9 +30,8 @@ nn::TrainedModel load_model(const std::string& run, Device device, nn::Precision
     require(std::filesystem::exists(model_file_of(run)), "{} holds no model.safetensors. Has it been trained?", run);
     const std::string file = model_file_of(run);
     if (!io::detail::InputFile(file).head(4).ends_with("HDF")) return nn::TrainedModel::load(file, device, precision);
-    const std::string weights = embedded_model(file);
-    require(!weights.empty(), "{} holds no model. Name the run's folder first, or encode with {}.", file,
-            "embed-model"_option);
+    const std::string weights = Archive(file).embedded_model();
+    require(!weights.empty(), "{} holds no model. Name the run's folder, or a model's file.", file);
     return nn::TrainedModel::from(io::parse_safetensors(weights, file), file, device, precision);
   });
 }

@@ -2,7 +2,9 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/format_version.h>
-#include <whorl/io/support/limits.h>
+#include <whorl/io/loading/timeline.h>
+#include <whorl/io/select/block.h>
+#include <whorl/io/select/space_axes.h>
 #include <whorl/io/write/field_file.h>
 #include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/data/describe.h>
@@ -18,18 +20,19 @@ io::Selection completed(io::Selection selection, const io::Selection& training) 
   if (selection.fields.empty()) selection.fields = training.fields;
   if (selection.axes.empty()) selection.axes = training.axes;
   if (selection.files.empty()) selection.files = training.files;
-  if (selection.slice.empty() && selection.axes == training.axes) selection.slice = training.slice;
   return selection;
 }
 
-/// Reopens the data with the run's names for the coordinates, if its files have data sets of those names.
-io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset& data, const Listings& files) {
+/// Reopens the data with the run's names for the coordinates, if its files have such data sets that fit.
+io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset& data, const Listings& files,
+                                const Context& context) {
   io::Selection selection = data.selection();
   if (!selection.coordinates.empty() || training.coordinates.empty()) return data;
   selection.coordinates = training.coordinates;
   try {
     return {selection, files};
-  } catch (const InputError&) {
+  } catch (const InputError& error) {
+    context.say(fmt::format("The run's coordinates are not used. {}", error.what()));
     return data;
   }
 }
@@ -41,35 +44,114 @@ bool is_whorls_own(const io::detail::Listing& file) {
   return attributes.contains(io::detail::version_attribute) && attributes.contains("channels");
 }
 
-io::Dataset open_like(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
+/// Whether the training's slice is meaningless for these files, because Whorl wrote them from other files.
+bool is_sliced_already(const io::Selection& selection, const nn::TrainedModel& model, const Listings& files) {
+  return is_whorls_own(files.front()) && selection.axes.empty() && model.reading.fields != Words{"fields"};
+}
+
+/// Fills in all but the slice.
+io::Selection like_training(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
   selection.mask_invalid |= model.reading.mask_invalid;
   if (is_whorls_own(files.front()) && selection.axes.empty()) {
     const bool has_fields = std::ranges::count(files.front().arrays, "/fields", &io::detail::Array::path) > 0;
     if (selection.fields.empty() && !has_fields) selection.fields = model.reading.fields;
-    // If the run was itself trained on such a file, its slice does apply.
-    if (has_fields && model.reading.fields == Words{"fields"}) selection = completed(selection, model.reading);
-    // Only the file knows whether its samples are times.
-    if (has_fields && model.network->architecture().task.steps_in_time() && selection.axes == model.reading.axes)
-      selection.axes.clear();
-    return {selection, files};
+    return has_fields && model.reading.fields == Words{"fields"} ? completed(selection, model.reading) : selection;
   }
   // A .npy file's field is only its name: test.npy is read as train.npy was.
   if (files.front().is_npy && selection.fields.empty() && model.reading.fields.size() == 1) selection.fields = {"*"};
-  io::Dataset data(completed(selection, model.reading), files);
-  if (selection.axes.empty()) require_own_axes(data);
+  return completed(selection, model.reading);
+}
+
+/// Returns the selection's slice, with the training's ranges for the axes of one role where it leaves them whole.
+/// A space axis takes the training's range only if the slice does not reach it, and ":" reaches all axes.
+std::string slice_with(io::detail::Role role, const io::Selection& selection, const io::Selection& training) {
+  const std::string& given = selection.slice;
+  if (selection.axes != training.axes || training.slice.empty()) return given;
+  const Words trained = io::detail::ranges_of(training.slice, training.axes);
+  const Words asked = io::detail::ranges_of(given, selection.axes);
+  std::size_t reached = given.empty() ? 0 : io::detail::split(given, ',').size();
+  if (given == ":" || given.find("...") != std::string::npos) reached = asked.size();
+  Words ranges = asked;
+  for (std::size_t i = role == io::detail::Role::space ? reached : 0; i < ranges.size(); ++i) {
+    if (io::detail::role_of(training.axes[i]) == role && asked[i] == ":") ranges[i] = trained[i];
+  }
+  return ranges == asked ? given : fmt::to_string(fmt::join(ranges, ","));
+}
+
+/// Takes the training's components, unless the files hold just the model's channels.
+io::Dataset open_channels(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
+  const std::string components = slice_with(io::detail::Role::channel, selection, model.reading);
+  // Only a file of Whorl's own knows whether its samples are times.
+  if (is_whorls_own(files.front()) && model.task().steps_in_time() && selection.fields == Words{"fields"} &&
+      selection.axes == model.reading.axes)
+    selection.axes.clear();
+  io::Dataset data(selection, files);
+  if (components == selection.slice || data.channels().size() == model.channels.size()) return data;
+  selection.slice = components;
+  return {selection, files};
+}
+
+io::Dataset open_checked(const nn::TrainedModel& model, const io::Selection& given, const Listings& files,
+                         bool keeps_region, const dist::Group& group, const Context& context) {
+  io::Dataset data = group.agree_on([&] {
+    io::Selection selection = like_training(given, model, files);
+    if (keeps_region) selection.slice = slice_with(io::detail::Role::space, selection, model.reading);
+    const io::Dataset opened = open_channels(selection, model, files);
+    if (given.axes.empty() && !is_whorls_own(files.front())) require_own_axes(opened);
+    return with_coordinates_of(model.reading, opened, files, context);
+  });
+  if (!given.axes.empty()) warn_of_overridden_axes(data, context);
+  if (data.selection().slice != given.slice) {
+    context.say(fmt::format("Reading with {0} {1}, for the {2} that the run was trained on.{3}", "slice"_option,
+                            data.selection().slice, keeps_region ? "components and cells" : "components",
+                            keeps_region ? fmt::format(" Give {} : to read every cell.", "slice"_option) : ""));
+  }
+  const nn::Architecture& architecture = model.network->architecture();
+  require(data.dimensions() == architecture.dimensions && data.channels().size() == model.channels.size(),
+          "{} gives {}, but the model takes {} space axes and the channels {}. Check {} and {}.", data.file_of(0),
+          describe(data), architecture.dimensions, fmt::join(model.channels, ", "), "fields"_option, "axes"_option);
+  require(data.channels() == model.channels || !std::ranges::is_permutation(data.channels(), model.channels),
+          "{} gives the channels {}, but the model takes them in the order {}.", "fields"_option,
+          fmt::join(data.channels(), ", "), fmt::join(model.channels, ", "));
+  require_order(model.space_letters, data);
+  if (const std::string& periodic = model.application.periodic; periodic != "none")
+    io::declared_axes("periodic"_option, periodic, data);
   return data;
 }
 
-/// Returns how many stored time steps lie between one sample and the next.
-Index time_step_of(const io::Selection& selection) {
+/// Returns the step that a slice states along its axis t, if it states one.
+std::optional<Index> stated_time_step(const io::Selection& selection) {
   const std::size_t time = selection.axes.find('t');
-  if (time == std::string::npos) return 1;
-  return io::detail::parse_range(io::detail::ranges_of(selection.slice, selection.axes)[time], io::limits::samples,
-                                 selection.slice)
-      .step;
+  if (time == std::string::npos) return std::nullopt;
+  const Words parts = io::detail::split(io::detail::ranges_of(selection.slice, selection.axes)[time], ':');
+  if (parts.size() < 3 || parts.back().empty()) return std::nullopt;
+  return nn::time_step_of(selection);
+}
+
+/// Returns text such as "8 of 24 along t" for each axis that the slice cuts, from the first array in which it does.
+Words cuts_in(const io::Dataset& data) {
+  std::map<int, std::string> cuts;
+  for (const io::detail::Block& block : data.blocks()) {
+    for (const io::detail::Field& field : block.fields) {
+      for (std::size_t axis = 0; axis < field.axes.size(); ++axis) {
+        const auto& [role, letter, steps] = field.axes[axis];
+        const Index stored = field.array.shape[axis];
+        if (steps.count < stored && !cuts.contains(letter))
+          cuts[letter] = fmt::format("{} of {} along {}", stored - steps.count, stored, block.letters[letter]);
+      }
+    }
+  }
+  Words texts;
+  for (const auto& [letter, text] : cuts) texts.push_back(text);
+  return texts;
 }
 
 }  // namespace
+
+Option applied_periodic_option(std::string& axes) {
+  return text("periodic", "xz|none", axes,
+              "The space axes along which this data repeats. Default: those of the run that the data spans whole");
+}
 
 Option tile_option(std::vector<Index>& tile) {
   return sizes("tile", "128,128,128", tile, "Work in overlapping tiles of this size. Default: where a field is large");
@@ -87,27 +169,57 @@ std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index>
 io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
                      const Context& context) {
   const Listings files = list_together(selection.paths, group);
-  io::Dataset data =
-      group.agree_on([&] { return with_coordinates_of(model.reading, open_like(selection, model, files), files); });
-  if (!selection.axes.empty()) warn_of_overridden_axes(data, context);
-  if (selection.slice.empty() && !data.selection().slice.empty()) {
-    context.say(fmt::format("Reading with the run's {0} {1}. Give {0} : to read everything.", "slice"_option,
-                            data.selection().slice));
+  if (selection.slice.empty() && !model.reading.slice.empty() && !is_sliced_already(selection, model, files)) {
+    context.say(fmt::format(
+        "The run was trained on {0} {1}. Without a {0} here, every sample and cell of its channels is read.",
+        "slice"_option, model.reading.slice));
   }
-  const nn::Architecture& architecture = model.network->architecture();
-  if (architecture.task.steps_in_time() && !selection.slice.empty() &&
-      time_step_of(data.selection()) != time_step_of(model.reading)) {
-    context.say(fmt::format("Warning: this {} steps through time by {}, but the run's did by {}.", "slice"_option,
-                            time_step_of(data.selection()), time_step_of(model.reading)));
+  return open_checked(model, selection, files, /*keeps_region=*/false, group, context);
+}
+
+io::Dataset open_as_trained(nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
+                            const Context& context) {
+  const Listings files = list_together(selection.paths, group);
+  io::Dataset data = open_checked(model, selection, files, /*keeps_region=*/true, group, context);
+  if (!model.task().steps_in_time()) return data;
+
+  const Index trained = nn::time_step_of(model.reading);
+  if (const std::optional<Index> stated = stated_time_step(data.selection())) {
+    if (*stated == trained) return data;
+    context.say(fmt::format(
+        "This {} steps through time by {}, and the run's did by {}, so these files are taken to hold {:.3g} times as "
+        "many frames in the same time.",
+        "slice"_option, *stated, trained, static_cast<double>(*stated) / static_cast<double>(trained)));
+  } else if (trained > 1 && is_sliced_already(selection, model, files)) {
+    context.say(fmt::format("The run's {} stepped through time by {}. This file is taken to have done so already.",
+                            "slice"_option, trained));
+  } else if (trained > 1) {
+    model.application.time_step = trained;
+    context.say(fmt::format(
+        "One step of the model is {} stored time steps, as in its training. If these files hold only the frames that "
+        "it steps through, give {} a step of 1 in time.",
+        model.task().stride, "slice"_option));
   }
-  require(data.dimensions() == architecture.dimensions && data.channels().size() == model.channels.size(),
-          "{} gives {}, but the model takes {} space axes and the channels {}. Check {} and {}.", data.file_of(0),
-          describe(data), architecture.dimensions, fmt::join(model.channels, ", "), "fields"_option, "axes"_option);
-  require(data.channels() == model.channels || !std::ranges::is_permutation(data.channels(), model.channels),
-          "{} gives the channels {}, but the model takes them in the order {}.", "fields"_option,
-          fmt::join(data.channels(), ", "), fmt::join(model.channels, ", "));
-  require_order(model.space_letters, data);
   return data;
+}
+
+Words left_out_by_slice(const io::Dataset& data) {
+  const Words cuts = cuts_in(data);
+  if (cuts.empty()) return {};
+  return {fmt::format("The slice {} leaves out {}.", data.selection().slice, fmt::join(cuts, ", "))};
+}
+
+Words left_out_of(const io::Dataset& data, const nn::TrainedModel& model) {
+  Words sentences = left_out_by_slice(data);
+  const io::TaskSpec task = model.task();
+  if (!task.steps_in_time()) return sentences;
+  const Index all = io::detail::Timeline(data, 1).trajectories();
+  if (const Index used = io::detail::Timeline(data, task.span()).trajectories(); used < all) {
+    sentences.push_back(
+        fmt::format("Left out: {} of {} trajectories, with fewer than the {} time steps of one example.", all - used,
+                    all, task.span()));
+  }
+  return sentences;
 }
 
 }  // namespace whorl::workflows

@@ -39,6 +39,7 @@ Usage usage_of(BenchAllreduceOptions& options) {
 }
 
 Printout bench_allreduce(const Context& context, const BenchAllreduceOptions& options) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   require(world.size() > 1,
@@ -55,11 +56,13 @@ Printout bench_allreduce(const Context& context, const BenchAllreduceOptions& op
                                   machine.describe(world, device), "size");
   for (const NamedAlgorithm& algorithm : all) table += fmt::format("{:>18}", algorithm.name);
   Json results = Json::array();
+  ProgressMeter meter("Timing", std::ssize(options.bytes) * options.rounds);
   for (const Index size : options.bytes) {
     std::vector<std::vector<double>> times(all.size());
     for (Index round = 0; round < options.rounds; ++round) {
       for (std::size_t i = 0; i < all.size(); ++i)
         times[i].push_back(seconds_to_sum(*all[i].communicator, size, timer));
+      meter.advance();
     }
     table += fmt::format("\n{:>10}", host::format_bytes(size));
     for (std::size_t i = 0; i < all.size(); ++i) {

@@ -32,12 +32,15 @@ TraceEntries count_launches(SyntheticStep& step, Device device) {
 /// Returns each kernel's best time in a few steps.
 TraceEntries time_launches(SyntheticStep& step) {
   TraceEntries best;
-  for (int round = 0; round < 5; ++round) {
+  constexpr Index rounds = 5;
+  ProgressMeter meter("Timing", rounds);
+  for (Index round = 0; round < rounds; ++round) {
     const kernels::Trace trace(/*timed=*/true);
     step();
     const TraceEntries entries = trace.entries();
     if (best.empty()) best = entries;
     for (std::size_t i = 0; i < best.size(); ++i) best[i].seconds = std::min(best[i].seconds, entries[i].seconds);
+    meter.advance();
   }
   return best;
 }
@@ -54,6 +57,7 @@ TraceEntries other_variants(SyntheticStep& step, const std::function<TraceEntrie
   kernels::Table::watch(note, trace_step);
 
   TraceEntries others;
+  ProgressMeter meter("Timing other variants", std::ssize(passed_over));
   for (const auto& [variant, tables] : passed_over) {
     for (kernels::Table* table : tables) table->prefer(variant);
     {
@@ -64,6 +68,7 @@ TraceEntries other_variants(SyntheticStep& step, const std::function<TraceEntrie
       if (entry.variant == variant && tables.contains(&kernels::Table::named(entry.kernel))) others.push_back(entry);
     }
     for (kernels::Table* table : tables) table->prefer({});
+    meter.advance();
   }
   return others;
 }
@@ -116,6 +121,7 @@ Usage usage_of(BenchKernelsOptions& options) {
 }
 
 Printout bench_kernels(const Context& context, const BenchKernelsOptions& options) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   require(world.size() == 1, "whorl bench kernels runs on one rank.");

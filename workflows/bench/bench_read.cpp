@@ -58,6 +58,7 @@ Usage usage_of(BenchReadOptions& options) {
 }
 
 Printout bench_read(const Context& context, const BenchReadOptions& options) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   const MachineScope scope(world, {});
@@ -87,9 +88,14 @@ Printout bench_read(const Context& context, const BenchReadOptions& options) {
   world.agree([&] {
     const Stopwatch clock;
     const Index batches = loader.batches_per_epoch();
+    ProgressMeter meter("Reading");
     for (Index i = 0; i < options.epochs * batches && clock.seconds() < options.seconds; ++i) {
       const io::Batch next = loader.batch(i / batches, i % batches);
       samples += static_cast<double>(next.input.shape().n);
+      // The batches or the seconds may run out first.
+      const double share = std::max(static_cast<double>(i + 1) / static_cast<double>(options.epochs * batches),
+                                    clock.seconds() / options.seconds);
+      meter.reach(share);
     }
     taken = clock.seconds();
     const io::Loader finished = std::move(loader);  // Destroying the loader stops its reading ahead.

@@ -36,6 +36,7 @@ Usage usage_of(BenchStepOptions& options) {
 }
 
 Printout bench_step(const Context& context, const BenchStepOptions& options) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   const Workload& workload = options.workload;

@@ -99,6 +99,7 @@ Usage usage_of(DoctorOptions& options) {
 
 std::string doctor(const Context& context, const DoctorOptions& options,
                    const std::function<void(const std::string&)>& show) {
+  const WorkListener listener = context.listen();
   const bool shows = show && context.world.is_root();
   Json findings = machine_json(context.world);
   if (shows) show(machine_text(findings));

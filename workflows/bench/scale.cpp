@@ -2,6 +2,7 @@
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/workflows/bench/scale.h>
 #include <whorl/workflows/bench/scale_report.h>
 #include <whorl/workflows/data/check_options.h>
@@ -72,6 +73,7 @@ std::vector<Index> doubling_ranks(const ScaleOptions& options, Index most) {
 void measure_points(ScaleOptions options, const Context& context) {
   const dist::World& world = context.world;
   if (options.ranks.empty()) options.ranks = doubling_ranks(options, world.size());
+  const io::OutputScope output_scope;
   const MachineScope scope(world, options.machine);
   ScaleCase study{
       .workload = options.workload, .options = options.step.step_options(), .device = options.machine.claim(world)};
@@ -88,6 +90,7 @@ void measure_points(ScaleOptions options, const Context& context) {
   });
 
   std::map<Index, std::vector<ScalePoint>> rounds;
+  ProgressMeter meter("Timing", options.rounds * std::ssize(options.ranks));
   for (Index round = 1; round <= options.rounds; ++round) {
     context.say(fmt::format("Round {} of {}, on {} ranks", round, options.rounds, fmt::join(options.ranks, ", ")));
     for (const Index count : options.ranks) {
@@ -99,6 +102,7 @@ void measure_points(ScaleOptions options, const Context& context) {
                                [&] { rounds[count].push_back(study.measure(group)); });
           },
           dist::Group::Wait::asleep);
+      meter.advance();
     }
   }
   world.on_root([&] {
@@ -150,6 +154,7 @@ Usage usage_of(ScaleOptions& options) {
 }
 
 Printout scale(const Context& context, const ScaleOptions& options) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   require(!options.out.empty(), "{} is required.", "out"_option);

@@ -22,7 +22,8 @@ struct ConvertResult {
   Index files_skipped = 0;  ///< The files in a folder that an earlier call had finished.
 };
 
-/// Writes the selected samples as float32. Each file appears whole or not at all.
+/// Writes the selected samples as float32, or as float64 if float32 would blur a channel's fluctuations.
+/// Each file appears whole or not at all.
 ConvertResult convert(const Context& context, const ConvertOptions& options);
 
 }  // namespace whorl::workflows

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <whorl/workflows/data/convert.h>
-#include <whorl/workflows/data/inspect.h>
 #include <whorl/workflows/options/usage.h>
 
 namespace whorl::workflows {
 
-Usage usage_of(InspectOptions& options);
 Usage usage_of(ConvertOptions& options);
 
 }  // namespace whorl::workflows

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/support/output_scope.h>
 #include <whorl/workflows/archive/load_model.h>
 #include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/data/check_options.h>
@@ -12,8 +13,11 @@
 namespace whorl::workflows {
 
 Usage usage_of(PredictOptions& options) {
+  OptionGroup reading = data_options(options.data);
+  reading.options.push_back(applied_periodic_option(options.periodic));
+  reading.options.push_back(time_step_option(options.time_step));
   return {.operands = {run_operand(options.run)},
-          .groups = {data_options(options.data),
+          .groups = {reading,
                      options.machine.options(),
                      {"Output",
                       {number("rollout", "K", options.rollout, Limits<Index>{1, 1'000'000},
@@ -25,20 +29,27 @@ Usage usage_of(PredictOptions& options) {
 }
 
 PredictResult predict(const Context& context, const PredictOptions& options) {
+  const WorkListener listener = context.listen();
+  const io::OutputScope output_scope;
   check_options(options);
   const dist::World& world = context.world;
   const std::string& out = options.out;
   Machine machine = options.machine;
   const MachineScope scope(world, machine);
   const Device device = machine.claim(world);
-  const nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
+  nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
+  model.application.periodic = options.periodic;
   const io::TaskSpec& spec = model.network->architecture().task;
   require(!spec.target_is_input(), "{} is an autoencoder, which predicts nothing. See whorl encode and whorl eval.",
           options.run);
   require(spec.steps_in_time() || !options.rollout, "{} is for a model of {} next-step.", "rollout"_option,
           "task"_option);
-  const io::Dataset data = open_for(model, options.data, world, context);
-  const Predictor predictor{.context = context, .model = model, .data = data, .device = device, .out = out};
+  const io::Dataset data = open_as_trained(model, options.data, world, context);
+  for (const std::string& sentence : left_out_by_slice(data)) context.say(sentence);
+  std::optional<double> time_step;
+  world.on_root([&] { time_step = time_step_of(model, model_file_of(options.run), data, options.time_step); });
+  const Predictor predictor{
+      .context = context, .model = model, .data = data, .device = device, .time_step = time_step, .out = out};
   require(predictor.xdmf() != out && !out.ends_with('/'), "{} names the HDF5 file, such as future.h5.", "out"_option);
   world.on_root([&] {
     const Words inputs = files_read(options.run, data);
@@ -46,9 +57,7 @@ PredictResult predict(const Context& context, const PredictOptions& options) {
     if (!spec.has_numeric_targets()) require_free(predictor.xdmf(), options.overwrite, inputs);
   });
 
-  Index samples = 0;
-  with_memory_advice(fmt::format("Each field is taken whole: {} can choose a part of it.", "slice"_option),
-                     [&] { samples = task_of(model).predict(predictor, options); });
+  const Index samples = task_of(model).predict(predictor, options);
   context.say(fmt::format("Predicted {} into {}.", count_of(samples, spec.steps_in_time() ? "frame" : "sample"), out));
   return {.samples = samples};
 }

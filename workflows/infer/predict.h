@@ -17,6 +17,9 @@ struct PredictOptions {
   std::optional<Index> rollout;  ///< For a next-step model: how many frames to predict. Default: 1.
   bool overwrite = false;        ///< Replaces files that exist. An input is never replaced.
   Machine machine;
+  std::string periodic;  ///< The space axes along which the data repeats, or "none". Default: the run's that it spans.
+  /// For a next-step model: the time that one step takes, in the data's units. Default: that of training.
+  std::optional<double> time_step;
 };
 
 struct PredictResult {

@@ -1,5 +1,6 @@
 #include <whorl/io/write/field_file.h>
 #include <whorl/io/write/xdmf.h>
+#include <whorl/workflows/archive/latent_sink.h>
 #include <whorl/workflows/data/channel_attributes.h>
 #include <whorl/workflows/infer/predictor.h>
 
@@ -10,32 +11,37 @@ namespace whorl::workflows {
 
 std::string Predictor::xdmf() const { return std::filesystem::path(out).replace_extension(".xdmf"); }
 
-void Predictor::write_fields(char letter, const Shape& shape, const io::Coordinates& coordinates,
-                             const std::function<std::vector<float>(Index)>& frame) const {
+void Predictor::write_fields(const FrameTimes& frames, const Shape& shape, const io::Coordinates& coordinates,
+                             const std::function<void(Index, const WriteTile&)>& predict) const {
   const std::string letters = data.space_letters();
+  const io::FieldType type = needs_float64(model.normalization) ? io::FieldType::float64 : io::FieldType::float32;
   io::FieldPart part = io::FieldPart::of_all("fields", shape, letters);
-  part.axes[0] = letter;
-  io::FieldWriter writer(out, shape, {part}, channel_attributes(data.channels()),
-                         io::Attachments::of(coordinates, letters));
+  part.axes[0] = frames.letter;
+  io::Attachments attachments = io::Attachments::of(coordinates, letters);
+  if (!frames.times.empty()) attachments.numbers["t"] = frames.times;
+  io::FieldWriter writer(out, shape, {part}, channel_attributes(data.channels()), attachments, {.type = type});
+  LatentSink sink(writer, model.normalization, /*mask=*/std::nullopt, /*types=*/nullptr, /*first_sample=*/0);
+  ProgressMeter meter("Predicting", shape.cells());
   for (Index i = 0; i < shape.n; ++i) {
-    std::vector<float> values = frame(i);
-    model.normalization.restore(values, {.size = shape.space()});
-    writer.write(i, values);
+    predict(i, [&](nn::Prediction::Tile& tile) {
+      std::ranges::transform(tile.values, tile.last_frame, tile.values.begin(),
+                             [](float value, float given) { return std::isnan(given) ? NAN : value; });
+      sink.write(i, tile.box, tile.values);
+      meter.advance(volume(tile.box.size));
+    });
   }
-  writer.commit();
-  const io::TaskSpec& task = model.network->architecture().task;
-  const Index first = letter == 't' ? task.history * task.stride : 0;
-  io::write_atomically(xdmf(),
-                       io::describe_in_xdmf(out, shape, letters, coordinates, data.channels(), first, task.stride));
-}
-
-std::optional<std::vector<float>> next_masked_frame(nn::Prediction& prediction) {
-  std::vector<float> values = prediction.next();
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return std::nullopt;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (std::isnan(prediction.last_frame()[i])) values[i] = NAN;
-  }
-  return values;
+  io::XdmfFile description({.file = out,
+                            .shape = shape,
+                            .letters = letters,
+                            .coordinates = coordinates,
+                            .channels = data.channels(),
+                            .times = frames.times,
+                            .first_number = frames.first_number,
+                            .number_step = frames.number_step,
+                            .type = type});
+  sink.commit();
+  description.commit();
+  for (const std::string& note : description.notes()) context.say("Note: " + note);
 }
 
 }  // namespace whorl::workflows

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/nn/infer/prediction.h>
+#include <whorl/workflows/infer/frame_times.h>
 #include <whorl/workflows/support/context.h>
 
 namespace whorl::workflows {
@@ -11,17 +12,18 @@ struct Predictor {
   const nn::TrainedModel& model;
   const io::Dataset& data;
   Device device;
+  std::optional<double> time_step;  ///< Of a next-step model, if it is known. Only the root has it.
   std::string out;
 
   /// Returns the name of the file for ParaView that goes with `out`.
   std::string xdmf() const;
 
-  /// Writes the normalised fields that `frame` returns in turn. `letter` names the axis of samples.
-  void write_fields(char letter, const Shape& shape, const io::Coordinates& coordinates,
-                    const std::function<std::vector<float>(Index)>& frame) const;
-};
+  /// Writes one tile of a field, with NaN where the input's last frame is masked.
+  using WriteTile = std::function<void(nn::Prediction::Tile&)>;
 
-/// Returns the next frame, with NaN where the input's last frame is masked, or nothing if the model overflowed.
-std::optional<std::vector<float>> next_masked_frame(nn::Prediction& prediction);
+  /// Calls `predict` for each field in turn, which passes its tiles on.
+  void write_fields(const FrameTimes& frames, const Shape& shape, const io::Coordinates& coordinates,
+                    const std::function<void(Index, const WriteTile&)>& predict) const;
+};
 
 }  // namespace whorl::workflows

@@ -50,7 +50,7 @@ void check(const Usage& usage) {
   refuse_rivals(usage, given, "");
   if (const auto missing = first_missing(usage, given)) fail<InputError>("{} is required.", OptionName{*missing});
   for (const Option& operand : usage.operands) {
-    const bool is_optional = usage.last_operand_is_optional && &operand == &usage.operands.back();
+    const bool is_optional = usage.first_operand_is_optional && &operand == &usage.operands.front();
     require(is_optional || is_given(operand.get()), "The option for {} cannot be empty.", operand.name);
   }
 }

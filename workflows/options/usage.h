@@ -9,7 +9,7 @@ namespace whorl::workflows {
 
 struct Usage {
   std::vector<Option> operands;  ///< The arguments that a command line gives by position.
-  bool last_operand_is_optional = false;
+  bool first_operand_is_optional = false;
   std::vector<OptionGroup> groups;
   Words required;                    ///< The names of options that must be given, unless an alternative is.
   std::vector<Words> alternatives;   ///< Sets of options that exclude each other.

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/physics/gradients.h>
 #include <whorl/physics/profiles.h>
 #include <whorl/physics/spectra.h>
@@ -15,28 +16,19 @@ using View = Reconstructions::View;
 
 constexpr Index most_profiled_channels = 8;
 
-Json with_errors(Json json, const nn::Errors& errors) {
-  json.update(
-      {{"mse", errors.mse()}, {"vrmse", errors.vrmse()}, {"max_error", errors.max_error}, {"psnr", errors.psnr()}});
-  return json;
-}
-
 Json errors_of(const Reconstructions& comparison, const physics::Fields& restored,
                std::optional<Index> latent_values = {}) {
   const Shape& shape = restored.shape;
   const Index size = shape.size() / shape.n;
-  nn::Evaluation result{.samples = shape.n,
-                        .ratio = latent_values ? static_cast<double>(size) / static_cast<double>(*latent_values) : 0,
-                        .channels = std::vector<nn::Errors>(shape.c)};
-  const io::Normalization shift{.offset = comparison.offsets, .scale = std::vector<double>(shape.c, 1)};
+  const io::Normalization shift{.offset = comparison.offsets};
+  nn::ErrorTable table(shape.c);
   for (Index first = 0; first < shape.size(); first += size) {
-    const auto errors = nn::compare(std::span(comparison.truth().values).subspan(first, size),
-                                    std::span(restored.values).subspan(first, size), shape.c, shift);
-    for (Index c = 0; c < shape.c; ++c) {
-      result.channels[c].merge(errors[c]);
-      result.overall.merge(errors[c]);
-    }
+    table.add(nn::SampleErrors(shape.c, shift)
+                  .add(std::span(comparison.truth().values).subspan(first, size),
+                       std::span(restored.values).subspan(first, size)));
   }
+  nn::Evaluation result = table.gather().front();
+  if (latent_values) result.ratio = static_cast<double>(size) / static_cast<double>(*latent_values);
   return errors_json(result, comparison.channels);
 }
 
@@ -58,6 +50,7 @@ Json spectra_of(const Reconstructions& comparison, const std::vector<Index>& vel
     for (const Index channel : velocity) entry["channels"].push_back(comparison.channels[channel]);
     for (const View& view : comparison.views) {
       const physics::Spectrum spectrum = measure(view.fields);
+      if (spectrum.energy.empty()) return;
       entry["wavenumber"] = spectrum.wavenumbers;
       entry[view.name] = spectrum.energy;
     }
@@ -168,16 +161,9 @@ Json gradients_of(const Reconstructions& comparison) {
 
 }  // namespace
 
-Json errors_json(const nn::Evaluation& result, const Words& channels) {
-  Json json = with_errors({{"samples", result.samples}, {"ratio", result.ratio}}, result.overall);
-  if (result.ratio == 0) json.erase("ratio");
-  for (std::size_t c = 0; c < channels.size(); ++c)
-    json["channels"].push_back(with_errors({{"name", channels[c]}}, result.channels[c]));
-  return json;
-}
-
-Json physics_json(const Reconstructions& comparison, const nn::Architecture& architecture,
-                  const std::optional<physics::PatchPod>& pod) {
+Json physics_json(const Reconstructions& comparison, const nn::Network& network,
+                  const std::optional<ComparedPod>& pod) {
+  const nn::Architecture& architecture = network.architecture();
   const Shape one = comparison.truth().shape.with_samples(1);
   Json json{{"samples", comparison.samples.size()}, {"shape", space_axes(one.space(), architecture.dimensions)}};
   const bool reconstructs = architecture.task.target_is_input();
@@ -187,40 +173,31 @@ Json physics_json(const Reconstructions& comparison, const nn::Architecture& arc
       reconstructs ? Json() : errors_of(comparison, comparison.views[2].fields);
   if (pod) {
     json["pod"] = errors_of(comparison, comparison.views[2].fields, pod->coefficients(one.space()));
-    json["pod"].update({{"patch", space_axes(pod->patch, architecture.dimensions)}, {"modes", pod->modes.count()}});
-    json["pod_wins"] = json["pod"]["vrmse"].get<double>() < json["model"]["vrmse"].get<double>();
+    json["pod"].update(describe_pod(*pod, architecture.dimensions));
+    Index weights = 0;
+    for (const auto& [name, variable] : network.variables()) weights += variable->shape.size();
+    json["model"]["bytes"] = weights * Index{sizeof(float)};
+    json["pod_wins"] = loses_to_pod(json);
   }
   const std::vector<Index> velocity = velocity_channels(comparison.directions);
+  ProgressMeter meter("Computing statistics", 3);
   json["spectra"] = spectra_of(comparison, velocity);
+  meter.advance();
   json["profiles"] = Json::array();
   for (const int axis : comparison.grid.axes()) {
     if (comparison.has_edges[axis]) json["profiles"].push_back(profiles_along(comparison, velocity, axis));
   }
+  meter.advance();
   json["gradients"] = comparison.has_mixed_units ? Json::object() : gradients_of(comparison);
+  meter.advance();
   return json;
 }
 
 std::string label_of(const std::string& method) {
-  if (method == "pod") return "patch POD";
+  if (method == "pod") return "POD";
   if (method == "filtered") return "filtered input";
   if (method == "mean") return "training mean";
   return method == "mean_field" ? "mean field" : method;
-}
-
-std::string pod_verdict(const Json& physics) {
-  if (physics["pod"].is_null()) return "";
-  const double model = physics["model"]["vrmse"];
-  const double pod = physics["pod"]["vrmse"];
-  if (!std::isfinite(model + pod))
-    return "The model and patch POD cannot be compared by VRMSE: it is not a number here.";
-  std::string verdict = model < pod ? "The model beats patch POD" : "Patch POD wins";
-  if (std::abs(model - pod) <= 0.01 * pod) verdict = "The model and patch POD are level";
-  verdict += fmt::format(": the model's VRMSE is {:.3g}, and POD's {:.3g}.", model, pod);
-  const double model_ratio = physics["model"]["ratio"];
-  const double pod_ratio = physics["pod"]["ratio"];
-  if (std::abs(pod_ratio / model_ratio - 1) > 0.1)
-    verdict += fmt::format(" But the model is at {:.3g}:1 here, and POD at {:.3g}:1.", model_ratio, pod_ratio);
-  return std::min(model, pod) < 1 ? verdict : verdict + " Neither is better than each sample's own mean.";
 }
 
 }  // namespace whorl::workflows

@@ -2,14 +2,11 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/select/block.h>
-#include <whorl/io/select/subsample.h>
-#include <whorl/io/support/hash.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/report/report_writer.h>
+#include <whorl/workflows/report/sample_marks.h>
 #include <whorl/workflows/support/text.h>
 
-#include <whorl/io/support/atomic_file.h>
-#include <numeric>
 #include <set>
 
 namespace whorl::workflows {
@@ -45,28 +42,10 @@ std::string caveat_on_stream(const TrainOptions& settings) {
                                  : "";
 }
 
-}  // namespace
+constexpr const char* caveat_on_validation =
+    " As the validation data, it chose the model and the baseline, so its errors may flatter both a little.";
 
-Words sample_hashes(const io::Dataset& data) {
-  const Index count = std::min<Index>(data.size(), volume(data.extent(0)) > Index{1} << 20 ? 32 : 512);
-  Words marks;
-  for (Index i = 0; i < count; ++i) {
-    const Index sample = io::stratified_sample(data.size(), i, count);
-    const Extent size = data.extent(sample);
-    const io::Box row{{size[0] / 2, size[1] / 2, 0}, {1, 1, size[2]}};
-    std::vector<float> values(size[2] * data.channels().size());
-    data.read(sample, row, {}, values.data(), io::Order::channels_first);
-    // Rows that are constant in each channel could belong to any sample.
-    const auto differs = [](float a, float b) { return std::abs(a - b) > 0; };
-    if (std::transform_reduce(values.begin() + 1, values.end(), values.begin(), Index{0}, std::plus(), differs) <
-        std::ssize(data.channels()))
-      continue;
-    io::Hash hash;
-    hash.add(values);
-    marks.push_back(fmt::format("{:016x}", hash.value()));
-  }
-  return marks;
-}
+}  // namespace
 
 ReportSubject Report::own_subject(const Split& data) const {
   if (!data.validation) {
@@ -80,8 +59,9 @@ ReportSubject Report::own_subject(const Split& data) const {
   if (settings.online.enabled) {
     return {.data = *data.validation,
             .is_held_out = true,
-            .origin = fmt::format("This data was held out from training: it is {} from early in the stream.{}",
-                                  count_of(data.validation->size(), "sample"), caveat_on_init(settings))};
+            .origin = fmt::format("This data was held out from training: it is {} from early in the stream.{}{}",
+                                  count_of(data.validation->size(), "sample"), caveat_on_validation,
+                                  caveat_on_init(settings))};
   }
   const Range samples = data.validation->range();
   std::string origin =
@@ -90,19 +70,20 @@ ReportSubject Report::own_subject(const Split& data) const {
   if (const std::string& axes = settings.data.axes; axes.find('n', axes.find_first_of("xyz")) != std::string::npos &&
                                                     samples.count * 2 < data.validation->blocks().back().samples.count)
     origin += " Those are the last planes of a box, which may be unlike the others.";
-  return {.data = *data.validation, .is_held_out = true, .origin = origin + caveat_on_init(settings)};
+  return {.data = *data.validation,
+          .is_held_out = true,
+          .origin = origin + caveat_on_validation + caveat_on_init(settings)};
 }
 
 ReportSubject Report::other_subject(const io::Dataset& data) const {
-  const std::string trained_on = io::read_text(folder.marks());
-  const auto is_known = [&](const std::string& mark) { return trained_on.find(mark) != std::string::npos; };
-  if (shares_a_file(data, settings.data.paths) || std::ranges::any_of(sample_hashes(data), is_known))
+  if (shares_a_file(data, settings.data.paths) || has_marked_sample(folder.marks(), data))
     return {.data = data,
             .origin = fmt::format("This data may not be held out: training read {}, or the same samples elsewhere.",
                                   some_files(data))};
   return {.data = data,
           .is_held_out = true,
-          .origin = fmt::format("This data was held out from training, which did not read {}.{}", some_files(data),
+          .origin = fmt::format("This data was held out from training, which did not read {}.{}{}", some_files(data),
+                                shares_a_file(data, settings.samples.val_data) ? caveat_on_validation : "",
                                 caveat_on_stream(settings) + caveat_on_init(settings))};
 }
 

@@ -60,6 +60,6 @@ std::string table(const std::vector<Words>& rows) {
   return "<table>" + text + "</table>\n";
 }
 
-std::string figure(double value) { return std::isfinite(value) ? fmt::format("{:.4g}", value) : "–"; }
+std::string figure(double value) { return std::isnan(value) ? "–" : fmt::format("{:.4g}", value); }
 
 }  // namespace whorl::workflows::html

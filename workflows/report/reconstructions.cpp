@@ -1,34 +1,60 @@
+#include <whorl/core/check.h>
+#include <whorl/core/memory/pool.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/select/statistics.h>
 #include <whorl/io/select/subsample.h>
+#include <whorl/nn/infer/periodicity.h>
 #include <whorl/nn/infer/prediction.h>
-#include <whorl/nn/modules/stored_variable.h>
 #include <whorl/workflows/report/reconstructions.h>
-#include <whorl/workflows/runs/run_folder.h>
 #include <whorl/workflows/runs/task.h>
+#include <whorl/workflows/support/text.h>
 
 namespace whorl::workflows {
 namespace {
 
 constexpr Index ample_values = Index{1} << 22;
-constexpr Index most_values = Index{1} << 25;
+constexpr Index most_values = Index{1} << 24;
+/// Longer lines would make the spectra slow, and give the profiles more points than a page can show.
+constexpr Index longest_side = Index{1} << 14;
 constexpr Index most_samples = 256;
 
-/// Halves axes until the box fits in memory. It avoids axes that the model wraps round, and then axes with walls.
+/// Halves axes until the statistics of the box fit in memory. It avoids axes with walls.
 Extent affordable_box(const nn::Architecture& architecture, const io::Geometry& geometry, Extent size) {
-  while (volume(size) * architecture.channels > most_values && !architecture.is_dense()) {
-    const int axis = split_axis(each_axis([&](int other) {
-      if (architecture.periodic[other]) return size[other];
-      return size[other] * (geometry.periodic[other] ? 16 : 4);
-    }));
+  if (architecture.is_dense()) return size;
+  for (Index& side : size) side = std::min(side, longest_side);
+  while (volume(size) * architecture.channels > most_values) {
+    const int axis = split_axis(each_axis([&](int other) { return size[other] * (geometry.periodic[other] ? 4 : 1); }));
     size[axis] = divide_up(size[axis], 2);
   }
   return size;
 }
 
+/// Returns the model for whole samples, or for just the box if it cannot be applied to a part of a sample.
+nn::TiledModel model_for_box(const nn::TiledModel& whole, const Extent& box) {
+  nn::TiledModel::Options options = whole.options();
+  for (int axis = 0; axis < 3; ++axis) {
+    if (box[axis] == options.field[axis] || whole.cuttable()[axis]) continue;
+    options.field[axis] = box[axis];
+    options.periodic[axis] = false;
+  }
+  return options.field == whole.options().field ? whole : nn::TiledModel(whole.model(), options);
+}
+
+/// Copies a tile's values to their place in the last of the fields.
+void place_tile(const io::Box& box, std::span<const float> values, physics::Fields& fields) {
+  const Shape& shape = fields.shape;
+  const Index length = box.size[2] * shape.c;
+  for (Index row = 0; row < box.size[0] * box.size[1]; ++row) {
+    const Index first =
+        shape.offset(shape.n - 1, box.origin[0] + row / box.size[1], box.origin[1] + row % box.size[1], box.origin[2]);
+    std::ranges::copy(values.subspan(row * length, length), &fields.values[first]);
+  }
+}
+
 }  // namespace
 
-Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<physics::PatchPod>& pod,
+Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<ComparedPod>& pod,
                                  const io::Dataset& data, const io::Geometry& geometry, Device device)
     : views{{.name = "data"}, {.name = "model"}},
       offsets(model.normalization.offset),
@@ -39,7 +65,7 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
       grid{.geometry = geometry},
       first_sample(data.range().first) {
   const nn::Architecture& architecture = model.network->architecture();
-  const io::TaskSpec& task = architecture.task;
+  const io::TaskSpec task = model.task();
   if (const std::string baseline = pod ? "pod" : task_of(model).traits.unchanged_input; !baseline.empty())
     views.push_back({.name = baseline});
   offsets.resize(channels.size());
@@ -67,14 +93,24 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
   }
   if (chosen.empty()) chosen = {0};
 
+  const nn::TiledModel tiled = model_for_box({model, data, first, device}, box.size);
+  ProgressMeter meter("Reconstructing", std::ssize(chosen) * volume(box.size));
   for (const Index example : chosen) {
     samples.push_back(examples.sample(example, task.history));
     physics::Fields target{.shape = shape, .values = std::vector<float>(shape.size())};
     examples.read_target({.example = example, .box = box}, model.normalization, target.values.data());
-    nn::Prediction prediction(model, examples, {.example = example, .box = box}, device);
+    physics::Fields output{.shape = shape, .values = std::vector<float>(shape.size())};
+    physics::Fields input = output;
+    nn::Prediction(tiled, examples, example).next_within(box, [&](const nn::Prediction::Tile& tile) {
+      require(std::ranges::all_of(tile.values, [](float value) { return std::isfinite(value); }),
+              "The model overflows on {}. Is that in the units of the training data?", data.file_of(samples.back()));
+      place_tile(tile.box, tile.values, output);
+      place_tile(tile.box, tile.last_frame, input);
+      meter.advance(volume(tile.box.size));
+    });
     for (View& view : views) {
-      std::vector<float> values = view.name == "data" ? target.values : prediction.last_frame();
-      if (view.name == "model") values = prediction.next();
+      std::vector<float> values = view.name == "data" ? target.values : input.values;
+      if (view.name == "model") values = output.values;
       if (view.name == "pod" && pod) values = pod->reconstruct(target).values;
       std::ranges::replace_if(values, [](float value) { return std::isnan(value); }, 0);
       model.normalization.add_profile(1, box, values.data());
@@ -86,32 +122,19 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
       view.fields.values.insert(view.fields.values.end(), values.begin(), values.end());
     }
   }
+  // The statistics need the memory that the tiles have left idle.
+  if (is_cut) Pool::of(Device::cpu()).trim_unclaimed();
+  if (!is_cut && std::ssize(chosen) == examples.size()) return;
+  coverage = fmt::format(
+      "The pictures and the statistics of the flow come from {} of {}{}{}.", chosen.size(),
+      count_of(examples.size(), task.steps_in_time() ? "example" : "sample"),
+      std::ssize(chosen) < count ? ", all with the size and coordinates of the first" : "",
+      is_cut ? fmt::format(", cut to the first {} cells", whorl::to_string(box.size, data.dimensions())) : "");
 }
 
-physics::PatchPod fit_pod(const nn::TrainedModel& model, const io::Dataset& training) {
-  const nn::Architecture& architecture = model.network->architecture();
-  const Shape field = Shape::of(1, training.smallest_extent(), architecture.channels);
-  // The published models' strides would give patches too small to be fair to POD.
-  const Extent usual = cube(architecture.dimensions, architecture.dimensions == 3 ? 4 : 8);
-  const Extent stride = each_axis([&](int axis) { return std::max(architecture.stride[axis], usual[axis]); });
-  const physics::Fields pieces =
-      physics::read_pieces(training, model.normalization, each_axis([&](int axis) { return 2 * stride[axis]; }));
-  return physics::PatchPod::fit_within(pieces, field, architecture.latent_shape(field).size(), stride);
-}
-
-std::optional<physics::PatchPod> stored_pod(const std::string& run, const nn::TrainedModel& model) {
-  const std::filesystem::path file = RunFolder(run).pod();
-  if (!std::filesystem::is_directory(run) || !std::filesystem::exists(file)) return std::nullopt;
-  const io::TensorFile stored = io::read_safetensors(file);
-  nn::check_format_version(stored, file);
-  return physics::PatchPod::from_tensors(stored, std::ssize(model.channels), file);
-}
-
-io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data, const std::string& periodic) {
-  io::Geometry geometry = io::Geometry::of(data, periodic);
-  const io::AxisSet spanned = io::spanned_axes(data);
-  if (periodic.empty())
-    geometry.periodic = each_axis([&](int axis) { return model.geometry.periodic[axis] && spanned[axis]; });
+io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data) {
+  io::Geometry geometry = io::Geometry::of(data);
+  geometry.periodic = nn::periodic_axes(model, data);
   if (data.selection().vectors.empty()) geometry.odd = model.geometry.odd;
   return geometry;
 }

@@ -3,7 +3,7 @@
 
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/physics/grid.h>
-#include <whorl/physics/patch_pod.h>
+#include <whorl/workflows/report/baseline_pod.h>
 #include <whorl/workflows/support/words.h>
 
 namespace whorl::workflows {
@@ -16,7 +16,7 @@ struct Reconstructions {
   };
 
   /// Reads a bounded number of values: samples spread over the data, or a box cut from a very large sample.
-  Reconstructions(const nn::TrainedModel& model, const std::optional<physics::PatchPod>& pod, const io::Dataset& data,
+  Reconstructions(const nn::TrainedModel& model, const std::optional<ComparedPod>& pod, const io::Dataset& data,
                   const io::Geometry& geometry, Device device);
 
   const physics::Fields& truth() const { return views.front().fields; }
@@ -33,16 +33,11 @@ struct Reconstructions {
   bool is_cut = false;           ///< The fields are boxes cut from larger samples.
   io::AxisSet has_edges{};       ///< The axes that are not periodic in the data itself, before any cut.
   bool has_mixed_units = false;  ///< Only some axes have coordinates.
+  std::string coverage;          ///< A sentence on which part of the data this is. Empty if it is all.
 };
 
-/// Fits a patch POD with as many coefficients as the model has latent values, or slightly fewer.
-physics::PatchPod fit_pod(const nn::TrainedModel& model, const io::Dataset& training);
-
-/// Returns the POD that is stored in a run's folder, if there is one.
-std::optional<physics::PatchPod> stored_pod(const std::string& run, const nn::TrainedModel& model);
-
-/// Returns the run's geometry, periodic only along axes that this data spans whole. A non-empty `periodic`, or
-/// `vectors` in the data's selection, overrides the run's.
-io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data, const std::string& periodic);
+/// Returns the run's geometry, periodic only along the axes that `nn::periodic_axes` finds in this data. `vectors` in
+/// the data's selection override the run's.
+io::Geometry geometry_for(const nn::TrainedModel& model, const io::Dataset& data);
 
 }  // namespace whorl::workflows

@@ -5,6 +5,7 @@
 #include <whorl/workflows/options/machine.h>
 #include <whorl/workflows/support/context.h>
 
+#include <optional>
 #include <string>
 
 namespace whorl::workflows {
@@ -16,13 +17,15 @@ struct ReportOptions {
   std::string out;         ///< The HTML file. Default: report.html in the run's folder, which is always replaced.
   bool overwrite = false;  ///< Replaces `out` if it exists.
   Machine machine;
+  /// For a next-step model: the time that one step takes, in the data's units. Default: that of training.
+  std::optional<double> time_step;
 };
 
 struct ReportResult {
   std::string file;           ///< The page that was written.
   bool is_held_out = false;   ///< Whether training is known not to have seen the report's data.
-  double vrmse = 0;           ///< The model's, on the samples that the report shows.
-  double baseline_vrmse = 0;  ///< Patch POD's for an autoencoder, and the best baseline's for a surrogate.
+  double vrmse = 0;           ///< The model's.
+  double baseline_vrmse = 0;  ///< POD's for an autoencoder, and the best baseline's for a surrogate.
   std::string verdict;        ///< A sentence on whether the model beats the baseline.
 };
 

@@ -10,12 +10,8 @@ namespace whorl::workflows {
 struct ReportSubject {
   io::Dataset data;
   bool is_held_out = false;
-  std::string origin;    ///< A sentence on where the data comes from, and whether training saw it.
-  std::string periodic;  ///< The periodic axes. If empty, those of the run.
+  std::string origin;  ///< A sentence on where the data comes from, and whether training saw it.
 };
-
-/// Returns a short hash of one row of each of up to 512 samples, by which they can be recognised in a copy.
-Words sample_hashes(const io::Dataset& data);
 
 /// The report's findings in brief.
 struct ReportSummary {
@@ -38,9 +34,9 @@ struct Report {
   const nn::TrainedModel& model;
   Device device;
 
-  /// Stores the training data's sample hashes and, for an autoencoder, the POD that it is compared with. `training`
+  /// Stores the training data's sample hashes and, for an autoencoder, the POD that it is compared with. `read_data`
   /// is called only if the run's folder lacks one of them.
-  void learn_from(const std::function<io::Dataset()>& training) const;
+  void learn_from(const std::function<Split()>& read_data) const;
 
   /// Returns the run's validation data, or else its training data. Call `learn_from` first.
   ReportSubject own_subject(const Split& data) const;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <whorl/workflows/report/evaluate.h>
-#include <whorl/workflows/support/json.h>
+#include <whorl/workflows/support/error_json.h>
+#include <whorl/workflows/support/words.h>
 
 #include <nlohmann/json.hpp>
 
@@ -14,10 +15,8 @@ struct Scores {
 
   /// Returns the model's errors, without their text and JSON.
   EvaluateResult summary() const;
-  /// Returns a table of the model's errors, with a row for each channel.
-  std::string table() const;
-  /// Returns a further row of that table, for the baseline of this name.
-  std::string row(const std::string& baseline) const;
+  /// Returns a table of the model's errors, with a row for each channel and then one for each of these baselines.
+  std::string table(const Words& baselines = {}) const;
 };
 
 }  // namespace whorl::workflows

@@ -1,7 +1,9 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/workflows/report/html.h>
+#include <whorl/workflows/report/scores.h>
 #include <whorl/workflows/report/sections.h>
 #include <whorl/workflows/report/slices.h>
 #include <whorl/workflows/support/json.h>
@@ -9,6 +11,7 @@
 
 #include <whorl/io/select/statistics.h>
 #include <whorl/nn/infer/prediction.h>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace whorl::workflows {
@@ -32,22 +35,25 @@ Chart compared(Chart chart, const std::vector<double>& x, const Json& entry, con
 
 std::string errors_section(const Json& methods, const char* of_each) {
   std::vector<Words> rows{{"Channel", "Method", "VRMSE", "MSE", "Largest error", "PSNR (dB)"}};
+  const Json& channels = methods["model"]["channels"];
   const auto add = [&](const std::string& name, const Json::json_pointer& where) {
+    // The channels' units may differ, so a row over several has no figures in physical units.
+    const bool has_one_unit = !where.empty() || channels.size() == 1;
+    const auto physical = [&](double value) { return has_one_unit ? html::figure(value) : ""; };
     for (const auto& [view, entry] : methods.items()) {
       if (!entry.contains("vrmse")) continue;
       const Json& errors = entry[where];
-      rows.push_back({name, label_of(view), html::figure(errors["vrmse"]), html::figure(errors["mse"]),
-                      html::figure(errors["max_error"]), html::figure(errors["psnr"])});
+      rows.push_back({name, label_of(view), html::figure(errors["vrmse"]), physical(errors["mse"]),
+                      physical(errors["max_error"]), html::figure(errors["psnr"])});
     }
   };
   add("all", Json::json_pointer());
-  const Json& channels = methods["model"]["channels"];
   for (std::size_t c = 0; c < channels.size(); ++c) add(channels[c]["name"], Json::json_pointer("/channels") / c);
-  return html::section(
-      "Error by channel",
-      fmt::format("In physical units. VRMSE is the r.m.s. error over the standard deviation, for {}, averaged.",
-                  of_each),
-      html::table(rows));
+  return html::section("Error by channel",
+                       fmt::format("MSE and the largest error are in physical units. VRMSE is the r.m.s. error over "
+                                   "the standard deviation, for {}, averaged. {}",
+                                   of_each, fmt::join(remarks_on_vrmse(methods["model"]), " ")),
+                       html::table(rows));
 }
 
 std::string slices_section(const Reconstructions& comparison) {
@@ -80,8 +86,8 @@ std::string spectra_section(const Json& physics, const Reconstructions& comparis
       std::ranges::replace_if(line.y, [&](double energy) { return energy < floor; }, 0);
     charts.push_back(chart);
     remark = fmt::format(
-        "Of {}, about each line's own mean, which masked cells are given. An axis that is not periodic is taken "
-        "through a Hann window, and a stretched one is left out.",
+        "Of {}, about each line's own mean. An axis that is not periodic is taken through a Hann window. Stretched "
+        "axes, and lines that cross masked cells, are left out.",
         fmt::join(spectrum["channels"].get<Words>(), ", "));
   }
   return html::section("Energy spectra", remark, html::in_a_grid(charts));
@@ -181,9 +187,11 @@ std::string rollout_section(const Json& rollout, Index stride) {
   chart.y.logarithmic = std::ranges::max(errors) > 30 * std::ranges::min(errors);
   return html::section(
       "Rollout",
-      fmt::format("The model runs on its own output, from {}. Persistence keeps the last frame that it was "
-                  "given. The mean field is that of this data, which flatters it. The sections below are on one step.",
-                  count_of(rollout["starts"], "start")),
+      fmt::format(
+          "The model runs on its own output, from {}. Persistence keeps the last frame that it was "
+          "given. The mean field is that of this data, which flatters it.{} The sections below are on one step.",
+          count_of(rollout["starts"], "start"),
+          std::isinf(errors.back()) ? " The model's line ends where it overflows." : ""),
       html::in_a_grid({chart}));
 }
 
@@ -199,13 +207,15 @@ std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& da
                       .lines = {{.name = "samples", .marked = true, .joined = false, .colour = 1}}});
   }
   const Index count = std::min(data.size(), most_points);
+  ProgressMeter meter("Plotting predictions", count);
   for (Index point = 0; point < count; ++point) {
     const Index sample = io::stratified_sample(data.size(), point, count);
-    const std::vector<double> predicted = nn::Prediction(model, examples, examples.whole(sample), device).numbers();
+    const std::vector<double> predicted = nn::predict_numbers(model, data, sample, device);
     for (std::size_t i = 0; i < charts.size(); ++i) {
       charts[i].lines[0].x.push_back(examples.numbers(sample)[i]);
       charts[i].lines[0].y.push_back(predicted[i]);
     }
+    meter.advance();
   }
   for (Chart& chart : charts) {
     const auto [low, high] = std::ranges::minmax(chart.lines[0].x);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/workflows/support/json.h>
+#include <whorl/workflows/support/rollout_outcome.h>
 #include <whorl/workflows/support/words.h>
 
 namespace whorl::workflows {
@@ -9,10 +10,15 @@ namespace whorl::workflows {
 /// Returns the names of the baselines in the scores, in order.
 Words baselines_of(const Json& scores);
 
-/// Returns whether the model's VRMSE is at least 1% below that of every baseline that can be fairly compared.
-bool beats_baselines(const Json& scores);
+/// Judges the scores' "rollout", if they have one.
+RolloutOutcome rollout_outcome(const Json& scores);
 
-/// Returns a sentence on whether the model beats the baselines.
-std::string surrogate_verdict(const Json& scores);
+struct SurrogateVerdict {
+  /// The model's VRMSE is below 1, and at least 1% below every baseline's. Any rollout of it holds.
+  bool wins = false;
+  std::string text;
+};
+
+SurrogateVerdict surrogate_verdict(const Json& scores);
 
 }  // namespace whorl::workflows

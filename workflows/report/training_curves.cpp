@@ -114,7 +114,7 @@ std::string training_sections(const std::filesystem::path& metrics, Index batch,
               .lines = {thinned(curves.training)}};
   if (!curves.validation.x.empty()) chart.lines.push_back(thinned(curves.validation));
   if (pod_loss) {
-    chart.lines.push_back({.name = "patch POD, on the report's data",
+    chart.lines.push_back({.name = "POD, on the report's data",
                            .x = {0, steps},
                            .y = {*pod_loss, *pod_loss},
                            .dashed = true,

@@ -62,7 +62,7 @@ Index batch_for_gpus(const TrainPlan& plan, const io::Dataset& all, const dist::
                      const std::function<Index(Index times)>& wanted) {
   const Index multiprocessors =
       least_over(group, std::ranges::min(find_gpus().gpus, {}, &Gpu::multiprocessors).multiprocessors);
-  const Index examples = plan.training_examples(all);
+  const Index examples = plan.epoch_size(all);
   Index batch = std::min(wanted(group.size() * multiprocessors / multiprocessors_for_usual_batch),
                          examples / fewest_steps_in_an_epoch);
   if (plan.length.epochs) batch = std::min(batch, examples * *plan.length.epochs / fewest_steps);
@@ -74,6 +74,14 @@ Index batch_for_gpus(const TrainPlan& plan, const io::Dataset& all, const dist::
                                  std::ssize(all.channels()));
   const Index fitting = least_over(group, group.agree_on([&] { return samples_that_fit(plan, all, fields); }));
   return std::max(usual, std::min(batch, fitting * shards));
+}
+
+void require_room_for_a_sample(const TrainPlan& plan, const io::Dataset& all) {
+  const nn::StepOptions step = plan.step.step_options();
+  const Shape one = Shape::of(1, plan.crop_extent().value_or(all.smallest_extent()), std::ssize(all.channels()));
+  constexpr Index few_values = Index{1} << 24;
+  if (one.size() > few_values && !plan.has_gpu() && step.split_domain == 1 && !step.recompute)
+    bytes_per_sample(plan, all, one);
 }
 
 }  // namespace whorl::workflows

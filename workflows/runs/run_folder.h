@@ -3,12 +3,10 @@
 
 #include <whorl/core/shape.h>
 #include <whorl/dist/ranks/group.h>
+#include <whorl/nn/train/run_lock.h>
 
-#include <cstdio>
 #include <filesystem>
-#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -19,23 +17,27 @@ using Metadata = std::map<std::string, std::string>;
 
 /// The contents of status.json.
 struct RunStatus {
+  /// Returns sentences which say that the model is not the final one, or "" if the run has finished.
+  std::string describe_unfinished() const;
+
   std::string status;  ///< "running", "finished", "paused" or "failed"
   std::string reason;  ///< A sentence for the user.
   std::optional<Index> step;
   std::string cause;  ///< What paused the run: "max-time", "pause-at" or a signal's name.
   std::optional<double> validation_vrmse;
+  std::string validation_rollout;  ///< The name of a next-step model's `RolloutOutcome` on the validation data.
+  std::optional<Index> best_step;  ///< The step of model.safetensors, if validation chose it.
 };
 
 /// Copies of a `RunFolder` share its lock, which ends with the last of them.
 class RunFolder {
  public:
-  /// `warn` is called if the folder is claimed on a file system that has no locks.
-  explicit RunFolder(std::filesystem::path path, std::function<void(const std::string&)> warn = {})
-      : path_(std::move(path)), warn_(std::move(warn)) {}
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)), lock_(path_) {}
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model() const { return path_ / "model.safetensors"; }
   std::filesystem::path best() const { return path_ / "best.safetensors"; }
+  std::filesystem::path latest() const { return path_ / "latest.safetensors"; }
   std::filesystem::path status() const { return path_ / "status.json"; }
   std::filesystem::path index() const { return path_ / "data.index"; }
   std::filesystem::path config() const { return path_ / "config.toml"; }
@@ -43,6 +45,8 @@ class RunFolder {
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path pod() const { return path_ / "pod.safetensors"; }
   std::filesystem::path marks() const { return path_ / "marks.json"; }
+  /// Only an online run has this file.
+  std::filesystem::path validation() const { return path_ / "validation.safetensors"; }
   /// Only a search's folder has this file.
   std::filesystem::path search() const { return path_ / "search.json"; }
   std::filesystem::path profile() const { return path_ / "profile.txt"; }
@@ -55,13 +59,12 @@ class RunFolder {
   /// Refuses an input that a fresh run would remove.
   void require_not_replaced(const std::string& input) const;
 
-  /// Locks the folder against other jobs if it holds a run. Call it before reading any of the run's files.
-  void claim_if_used();
-  /// Makes and locks the folder if `claim_if_used` did not, and removes the files that a killed job left unfinished.
-  void claim();
+  // These are as in `nn::RunLock`.
+  void claim_if_used() { lock_.claim_if_used(); }
+  void claim() { lock_.claim(); }
 
   /// Writes config.toml and the status "running", and removes the outdated report. A fresh run also removes the model,
-  /// the POD, the sample hashes and the profile of the run that it replaces.
+  /// the POD, the sample hashes, the validation samples and the profile of the run that it replaces.
   void begin(const std::string& config, bool fresh) const;
 
   /// Stores the listing of the data files, which saves a continued run from reading each again.
@@ -74,12 +77,8 @@ class RunFolder {
   RunStatus read_status() const;
 
  private:
-  void lock();
-
   std::filesystem::path path_;
-  std::function<void(const std::string&)> warn_;
-  bool was_used_ = false;
-  std::shared_ptr<std::FILE> lock_;
+  nn::RunLock lock_;
 };
 
 }  // namespace whorl::workflows

@@ -1,10 +1,10 @@
 #include <whorl/core/check.h>
-#include <whorl/io/support/hash.h>
-#include <whorl/io/support/safetensors.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
+#include <whorl/nn/train/run_identity.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/runs/run_identity.h>
+#include <whorl/workflows/runs/stored_hashes.h>
 #include <whorl/workflows/runs/train_usage.h>
 
 #include <algorithm>
@@ -17,12 +17,6 @@ using OnContinue = Option::OnContinue;
 std::string stored_value(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
   return found != metadata.end() && !found->second.empty() ? found->second : "none";
-}
-
-std::string hash_of_weights(const std::string& file) {
-  io::Hash hash;
-  for (const auto& [name, tensor] : io::read_safetensors(file).tensors) hash.add(tensor.values);
-  return fmt::format("{:016x}", hash.value());
 }
 
 struct OptionChange {
@@ -51,8 +45,15 @@ std::vector<OptionChange> option_changes(const Metadata& earlier, const Metadata
 
 }  // namespace
 
-void keep_earlier_defaults(TrainOptions& options, const Metadata& earlier) {
-  const Usage usage = recorded_usage(options);
+bool divides_snapshots(const Metadata& run) { return !run.empty() && !run.contains("whole_snapshots"); }
+
+void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier) {
+  plan.is_continued = true;
+  plan.divides_snapshots = divides_snapshots(earlier);
+  // The starting weights decided this default, and a continued run need not name them.
+  if (plan.samples.normalize.empty() && earlier.contains("init_fingerprint"))
+    plan.samples.normalize = stored_value(earlier, dashed("normalize"));
+  const Usage usage = recorded_usage(plan);
   for (const Option* option : usage.options()) {
     if (option->on_continue != OnContinue::kept || is_given(option->get())) continue;
     const auto stored = earlier.find(dashed(option->name));
@@ -77,6 +78,7 @@ Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architectur
       {"latent", fmt::format("{} channels for each {} cells, wrapping round {}", architecture.latent_channels,
                              whorl::to_string(architecture.stride, architecture.dimensions),
                              letters_of(architecture.periodic, training, "no axis"))}};
+  if (!plan.divides_snapshots) metadata["whole_snapshots"] = "true";
   if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
   if (!plan.model.init.empty()) metadata["init_fingerprint"] = hash_of_weights(plan.model.init);
   TrainPlan copy = plan;  // the tables need targets that they could write to
@@ -98,9 +100,7 @@ void require_same_run(const Metadata& earlier, const Metadata& now, const std::s
     if (!change.is_allowed)
       refuse(fmt::format("with {} {}, not {}", OptionName{change.name}, change.before, change.after));
   }
-  if (!same("data"))
-    refuse(fmt::format("on other data: {}, not {}", stored_value(earlier, "data"), stored_value(now, "data")));
-  if (!same("data_fingerprint")) refuse("on other data of the same shape");
+  if (const std::optional<std::string> difference = nn::difference_between(earlier, now)) refuse(*difference);
   if (!same("latent")) refuse(fmt::format("of another model, with {}", stored_value(earlier, "latent")));
   if (!same("stack")) refuse("with other targets, or whose filter wraps round other axes");
   if (now.contains("init_fingerprint") && !same("init_fingerprint"))

@@ -10,7 +10,10 @@ namespace whorl::workflows {
 
 /// Gives each `kept` option that is unset its value from the earlier run. The defaults of these options depend on the
 /// ranks or the length, and would otherwise change with them.
-void keep_earlier_defaults(TrainOptions& options, const Metadata& earlier);
+void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier);
+
+/// Returns whether the run's validation samples were split off without regard to snapshots, as version 1 did.
+bool divides_snapshots(const Metadata& run);
 
 /// Returns the earlier run's metadata, updated with the options that are set. It allows a check before there is data.
 Metadata with_given_options(TrainOptions options, Metadata earlier);

@@ -17,6 +17,7 @@ struct Report;
 struct ReportBody;
 struct ReportSubject;
 struct Scores;
+struct Split;
 struct TrainPlan;
 
 /// All that the workflows know about one task: how it pairs examples, its loss, its baselines, its part of the report
@@ -62,7 +63,12 @@ class Task {
   virtual std::string tabulate(const Scores& scores, const io::TaskSpec& spec, const io::Dataset& data) const = 0;
 
   /// Stores a baseline that must be fitted to the training data in the run's folder, unless it is there already.
-  virtual void fit_baseline(const Report& /*report*/, const std::function<io::Dataset()>& /*training*/) const {}
+  virtual void fit_baseline(const Report& /*report*/, const std::function<Split()>& /*data*/) const {}
+  /// Makes any last change to a model whose training has finished or paused. Returns a line for the user, or "".
+  virtual std::string finish(nn::TrainedModel& /*model*/, const TrainPlan& /*plan*/, const Split& /*data*/,
+                             Device /*device*/) const {
+    return {};
+  }
   /// Returns the report's sections on the model's errors.
   virtual ReportBody report_on(const Report& report, const ReportSubject& subject) const = 0;
 

@@ -7,11 +7,14 @@
 #include <whorl/nn/train/training_step.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/option.h>
+#include <whorl/workflows/runs/default_crop.h>
 #include <whorl/workflows/runs/gpu_batch.h>
+#include <whorl/workflows/runs/init_normalization.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_plan.h>
 #include <whorl/workflows/runs/train_usage.h>
+#include <whorl/workflows/runs/validation_cut.h>
 #include <whorl/workflows/support/text.h>
 
 #include <algorithm>
@@ -69,10 +72,13 @@ void resolve_model(TrainPlan& plan) {
   default_to(plan.model.depth, nn::usual_unet_depth);
 }
 
-/// Holds out a tenth of the samples, or more if an example spans more. Holds out none if too few would be left.
+/// Holds out a tenth of the samples, or more if an example spans more. Holds out none if too few would be left. Two
+/// large samples are plenty to train on.
 void choose_validation(TrainPlan& plan, const io::Dataset& all) {
+  const bool holds_out_snapshots = plan.samples.validation_by == "sample" && !plan.online.enabled;
   for (const double fraction : {0.1, 0.2, 0.3}) {
-    if (all.size() < 10) break;
+    if (all.size() < (has_large_samples(plan, all) ? 3 : 10)) break;
+    if (holds_out_snapshots && 2 * nearest_snapshot(all, all.size()) < all.size()) break;
     plan.samples.validation = fraction;
     const Index kept = plan.training_samples(all);
     if (plan.training_examples(all) > 0 &&
@@ -84,7 +90,8 @@ void choose_validation(TrainPlan& plan, const io::Dataset& all) {
 
 void resolve_data(TrainPlan& plan, const io::Dataset& all) {
   if (!plan.online.enabled) plan.data = all.selection();
-  default_to(plan.samples.normalize, plan.model.name == "ai4hpc-3d" ? "minmax" : "standard");
+  if (plan.samples.normalize.empty() && !plan.is_continued) plan.samples.normalize = normalize_for_init(plan, all);
+  default_to(plan.samples.normalize, plan.usual_normalize());
   if (plan.samples.val_data.empty() && !plan.samples.validation) choose_validation(plan, all);
   require(plan.training_samples(all) > 0, "{} {} leaves none of {} to train on.", "validation"_option,
           plan.samples.validation.value_or(0), count_of(all.size(), "sample"));
@@ -159,9 +166,8 @@ void resolve_batch(TrainPlan& plan, const io::Dataset& all, const dist::Group& g
   const auto samples_for = [&](Index times) {
     return std::clamp<Index>(times * values / (cells * std::ssize(all.channels())), 1, std::max<Index>(times, 1) * 64);
   };
-  const Index usual = std::min(std::max<Index>(samples_for(1), ranks), plan.training_examples(all));
-  const bool has_gpu = plan.machine.device == "cuda" && !find_gpus().gpus.empty();
-  const Index batch = has_gpu ? batch_for_gpus(plan, all, group, usual, samples_for) : usual;
+  const Index usual = std::min(std::max<Index>(samples_for(1), ranks), plan.epoch_size(all));
+  const Index batch = plan.has_gpu() ? batch_for_gpus(plan, all, group, usual, samples_for) : usual;
   plan.batch.size = batch;
   // The default rate suits the usual batch. It rises with a larger one, but at most to twice as much.
   const Index growth = optimizer_named(plan.optimizer.name).growth_that_doubles_rate();
@@ -171,8 +177,10 @@ void resolve_batch(TrainPlan& plan, const io::Dataset& all, const dist::Group& g
 
 void resolve_length(TrainPlan& plan, Index samples) {
   const Index per_epoch = divide_up(samples, plan.batch.size.value_or(1));
-  if (!plan.length.steps && !plan.length.epochs && !plan.length.time_budget)
-    plan.length.epochs = std::max<Index>(10, divide_up(2000, per_epoch));
+  // Ten passes over large fields would take hours, and their crops are much alike.
+  if (!plan.has_length() && plan.batch.crops_per_sample > 1)
+    plan.length.steps = std::clamp<Index>(per_epoch, 2000, 10'000);
+  if (!plan.has_length()) plan.length.epochs = std::max<Index>(10, divide_up(2000, per_epoch));
   const Index steps = plan.length.epochs ? *plan.length.epochs * per_epoch : plan.length.steps.value_or(0);
   if (plan.optimizer.base_batch && plan.batch.size > plan.optimizer.base_batch)
     default_to(plan.optimizer.warmup, plan.length.time_budget ? 100 : std::min<Index>(steps / 5, 1000));
@@ -211,11 +219,14 @@ void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {
 void TrainPlan::resolve(const io::Dataset& all, const dist::Group& group) {
   resolve_task(*this, all);
   resolve_model(*this);
-  group.agree([&] { resolve_data(*this, all); });
+  group.agree([&] {
+    choose_crop(*this, all);
+    resolve_data(*this, all);
+  });
   resolve_augmentation(*this, all);
   default_to(optimizer.name, task_named(task.name).traits.optimizer);
   resolve_batch(*this, all, group);
-  resolve_length(*this, training_examples(all));
+  resolve_length(*this, epoch_size(all));
   resolve_optimizer(*this, all);
 }
 

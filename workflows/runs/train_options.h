@@ -58,6 +58,7 @@ struct TrainOptions {
     std::vector<std::string> layers;    ///< A model of your own, as in {"conv 32 silu", "conv out"}.
     std::optional<double> ratio;        ///< For cae: the least number of field values for each latent value.
     std::optional<Index> latent_size;   ///< For cae, instead: the values in a dense bottleneck for a whole sample.
+    bool network_only = false;          ///< For cae: never applies a refined POD in place of the network.
     std::string init;                   ///< A safetensors file of starting weights.
     std::string norm_stats = "global";  ///< Batch norm measures all ranks' samples, or with "local" each rank's.
   };
@@ -74,8 +75,9 @@ struct TrainOptions {
     std::optional<Index> batch_per_rank;  ///< Instead: the samples in a step on each rank.
     std::vector<Index> crop;              ///< The size of random crops: one number, or one for each space axis.
     bool no_shuffle = false;
-    std::vector<std::string> augment;  ///< {"none"}, or some of "shift", "roll" and "reflect".
-    Index seed = 0;                    ///< Decides the starting weights, the order and the crops.
+    std::vector<std::string> augment;       ///< {"none"}, or some of "shift", "roll" and "reflect".
+    Index seed = 0;                         ///< Decides the starting weights, the order and the crops.
+    std::optional<Index> crops_per_sample;  ///< How many crops an epoch takes from each sample.
   };
 
   /// The update rule, its schedule and the loss.

@@ -3,32 +3,13 @@
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_plan.h>
+#include <whorl/workflows/runs/validation_cut.h>
 #include <whorl/workflows/support/extents.h>
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 namespace whorl::workflows {
-namespace {
-
-/// Returns the sample nearest to `wanted` that is the first of a file or folder.
-Index nearest_boundary(const io::Dataset& all, Index wanted, const std::string& unit) {
-  const auto unit_of = [&](Index sample) {
-    const std::filesystem::path file = all.file_of(sample);
-    return unit == "file" ? file : file.parent_path();
-  };
-  Index best = 0;
-  for (const io::detail::Block& block : all.blocks().subspan(1)) {
-    const Index first = block.samples.first;
-    if (unit_of(first) != unit_of(first - 1) && (best == 0 || std::abs(first - wanted) < std::abs(best - wanted)))
-      best = first;
-  }
-  require(best > 0, "{0} {1} needs data in more than one {1}.", "validation-by"_option, unit);
-  return best;
-}
-
-}  // namespace
 
 io::Selection TrainPlan::file_reading() const {
   io::Selection reading = data;
@@ -37,15 +18,26 @@ io::Selection TrainPlan::file_reading() const {
 }
 
 Index TrainPlan::training_samples(const io::Dataset& all) const {
+  if (has_kept_validation) return all.size();
   const double fraction = samples.validation.value_or(0);
   const Index kept =
       all.size() - std::max<Index>(std::llround(fraction * static_cast<double>(all.size())), fraction > 0 ? 1 : 0);
-  return fraction == 0 || samples.validation_by == "sample" ? kept : nearest_boundary(all, kept, samples.validation_by);
+  if (fraction == 0) return kept;
+  if (samples.validation_by != "sample") return nearest_boundary(all, kept, samples.validation_by);
+  if (kept <= 0 || divides_snapshots || online.enabled) return kept;
+  const Index cut = nearest_snapshot(all, kept);
+  require(cut > 0,
+          "With {} {} the samples are parts of a snapshot, and the last ones are no whole snapshot to hold out. Give "
+          "other snapshots with {}, or give {} 0. If the n axis counts times, call it t.",
+          "axes"_option, all.selection().axes, "val-data"_option, "validation"_option);
+  return cut;
 }
 
 Index TrainPlan::training_examples(const io::Dataset& all) const {
   return task_spec.examples_in(all.subset({.count = training_samples(all)}));
 }
+
+bool TrainPlan::has_gpu() const { return machine.device == "cuda" && !find_gpus().gpus.empty(); }
 
 double TrainPlan::peak_rate() const {
   const std::optional<Index> base = optimizer.base_batch;

@@ -22,6 +22,14 @@ struct TrainPlan : TrainOptions {
   Index training_samples(const io::Dataset& all) const;
   /// Returns the number of input and target pairs that the task makes of the training samples.
   Index training_examples(const io::Dataset& all) const;
+  /// Returns the number of examples in an epoch, which may hold several crops of each.
+  Index epoch_size(const io::Dataset& all) const { return training_examples(all) * batch.crops_per_sample.value_or(1); }
+  bool has_length() const { return length.steps || length.epochs || length.time_budget; }
+  bool has_gpu() const;
+  /// Returns the value of the option `normalize` that the model has without starting weights.
+  std::string usual_normalize() const { return model.name == "ai4hpc-3d" ? "minmax" : "standard"; }
+  /// Returns whether normalised values count standard deviations, or may do so.
+  bool is_standardized() const { return samples.normalize != "minmax" && samples.normalize != "none"; }
   /// Returns whether the defaults are Whorl's own, such as a Huber loss, and not those of a published model.
   bool has_own_recipe() const { return model.name == "cae" || !task_spec.target_is_input(); }
   /// Returns whether the loss has terms for spatial derivatives.
@@ -39,6 +47,11 @@ struct TrainPlan : TrainOptions {
   double peak_rate() const;
 
   io::TaskSpec task_spec;  ///< The task that the options in `task` describe.
+  bool is_continued = false;
+  /// A continued online run validates on the samples that it has kept, and trains on all new ones.
+  bool has_kept_validation = false;
+  /// The validation samples begin wherever their fraction says, as in a run that version 1 of the formats started.
+  bool divides_snapshots = false;
 };
 
 }  // namespace whorl::workflows

@@ -19,25 +19,25 @@ constexpr Limits<double> zero_to_one{0, 1};
 /// A continued run's data is compared by its fingerprint, so the options that select it are free.
 OptionGroup sample_options(io::Selection& data, TrainOptions::Samples& samples) {
   OptionGroup group = data_options(data);
-  group.options.insert(
-      group.options.end(),
-      {choice("normalize", samples.normalize, {"standard", "minmax", "profile", "none"},
-              "profile also removes the mean flow along the axes that are not periodic. Default: standard, or minmax "
-              "for ai4hpc-3d")
-           .must_match(),
-       stats_samples_option(samples.stats_samples),
-       number("validation", "FRACTION", samples.validation, zero_to_one,
-              "Hold out the last samples. Default: 0.1, if there are 10")
-           .kept_if(samples.val_data.empty())
-           .not_searchable(),
-       choice("validation-by", samples.validation_by, {"sample", "file", "folder"},
-              "Hold out whole files or folders, as near to that fraction as may be")
-           .not_searchable(),
-       paths("val-data", samples.val_data, "Validate on these files instead").not_searchable(),
-       periodic_option(samples.periodic).must_match(),
-       text("symmetric", "z", samples.symmetric,
-            "The space axes along which a mirror image of the flow is as likely as itself")
-           .may_change()});
+  group.options.insert(group.options.end(),
+                       {choice("normalize", samples.normalize, {"standard", "minmax", "profile", "none", "init"},
+                               "profile also removes the mean flow along the axes that are not periodic, and init "
+                               "keeps the normalisation of the starting weights. Default: init if they have one for "
+                               "these channels and units, else standard, or minmax for ai4hpc-3d")
+                            .must_match(),
+                        stats_samples_option(samples.stats_samples),
+                        number("validation", "FRACTION", samples.validation, zero_to_one,
+                               "Hold out the last samples, in whole snapshots. Default: 0.1, if there are 10")
+                            .kept_if(samples.val_data.empty())
+                            .not_searchable(),
+                        choice("validation-by", samples.validation_by, {"sample", "file", "folder"},
+                               "Hold out whole files or folders, as near to that fraction as may be")
+                            .not_searchable(),
+                        paths("val-data", samples.val_data, "Validate on these files instead").not_searchable(),
+                        periodic_option(samples.periodic).must_match(),
+                        text("symmetric", "z", samples.symmetric,
+                             "The space axes along which a mirror image of the flow is as likely as itself")
+                            .may_change()});
   return group;
 }
 
@@ -59,6 +59,8 @@ OptionGroup model_options(TrainOptions::Model& model) {
        number("latent-size", "K", model.latent_size, Limits<Index>{1, 1 << 20},
               "Instead: a dense bottleneck of K values for a whole sample, as for a reduced-order model")
            .must_match(),
+       toggle("network-only", model.network_only,
+              "For cae: keep to the network, even where a refined POD validates better"),
        path("init", "FILE", model.init, "Start from these safetensors weights"),
        choice("norm-stats", model.norm_stats, {"global", "local"},
               "Batch norm measures all ranks' samples, or each rank's")
@@ -69,7 +71,7 @@ OptionGroup length_options(TrainOptions::Length& length) {
   return {"Length",
           {number("steps", "N", length.steps, zero_or_more, "The run's total").may_change().not_searchable(),
            number("epochs", "N", length.epochs, zero_or_more,
-                  "The same, in passes over the data. Default: 10, or enough for 2000 steps")
+                  "The same, in passes over the data. Default: 10, or enough for 2000 steps; fewer on large fields")
                .may_change()
                .not_searchable(),
            number("time-budget", "SECONDS", length.time_budget, Limits<double>{1e-3, 1e9},
@@ -84,7 +86,12 @@ OptionGroup batch_options(TrainOptions::Batch& batch) {
                   "Samples in a step, over all ranks. Default: by their size and the device")
                .kept(),
            number("batch-per-rank", "N", batch.batch_per_rank, one_or_more, "The same, for each rank"),
-           sizes("crop", "64,64,64", batch.crop, "Train on boxes of this size, placed at random").may_change(),
+           sizes("crop", "64,64,64", batch.crop,
+                 "Train on boxes of this size, placed at random. Default: whole fields, unless they are large")
+               .kept(),
+           number("crops-per-sample", "N", batch.crops_per_sample, one_or_more,
+                  "In an epoch. Default: 1, or with the default crop enough to cover a sample")
+               .kept(),
            toggle("no-shuffle", batch.no_shuffle, "Take the samples in their stored order").may_change(),
            names("augment", "none|shift,roll,reflect", batch.augment,
                  fmt::format("Move samples against the model's patches, move them only round {} axes, mirror them "
@@ -144,7 +151,8 @@ OptionGroup record_options(TrainOptions::Records& records) {
       .title = "Records",
       .options =
           {path("out", "RUN", records.out, "The run's folder. A run that is there is continued").not_searchable(),
-           number("checkpoint-every", "STEPS", records.checkpoint_every, one_or_more, "And at the end"),
+           number("checkpoint-every", "STEPS", records.checkpoint_every, one_or_more,
+                  "And every five minutes, and at the end"),
            number("log-every", "STEPS", records.log_every, one_or_more,
                   "Default: 10, or 1 in a run of up to 100 steps"),
            number("max-time", "SECONDS", records.max_time, Limits<double>{0, 1e9},
@@ -214,7 +222,8 @@ OptionGroup online_options(TrainOptions::Online& online) {
        number("first-samples", "N", online.first_samples, one_or_more,
               "Wait for so many. They give the normalisation and the validation data. Default: 20"),
        number("reuse", "TIMES", online.reuse, Limits<double>{1, 1e9},
-              "Wait for the solvers rather than draw each sample more often than this, on average"),
+              "Wait for the solvers rather than draw each sample more often than this, on average. Default: 50 while "
+              "one is sending"),
        toggle("back-pressure", online.back_pressure, "Ask the solvers to wait rather than lose a sample unseen"),
        number("patience", "SECONDS", online.patience, Limits<double>{0, 1e9},
               "Stop waiting for samples when no solver has been connected for so long. Default: 120")}};

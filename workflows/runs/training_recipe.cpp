@@ -1,8 +1,5 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/block.h>
-#include <whorl/io/select/space_axes.h>
-#include <whorl/io/select/subsample.h>
-#include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/losses/flow_loss.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>
@@ -13,40 +10,6 @@
 
 namespace whorl::workflows {
 namespace {
-
-/// Returns the moments without extreme outliers. A few of those can make up nearly all of a variance, and the flow
-/// itself would then be scaled to almost nothing.
-std::vector<io::Moments> without_outliers(std::vector<io::Moments> moments, const io::Dataset& data, Index samples,
-                                          const Context& context) {
-  constexpr double farthest = 30;  // standard deviations, beyond which at most 0.1% of any values lie
-  constexpr int most_passes = 5;
-  for (int pass = 0; pass < most_passes; ++pass) {
-    io::MeasureOptions survey{.most_samples = samples};
-    bool has_outliers = false;
-    for (const io::Moments& channel : moments) {
-      const double spread = farthest * channel.std();
-      survey.within.emplace_back(std::max(channel.mean - spread, channel.min),
-                                 std::min(channel.mean + spread, channel.max));
-      has_outliers |= survey.within.back() != std::pair(channel.min, channel.max);
-    }
-    if (!has_outliers) break;
-    const std::vector<io::Moments> others = measure_together(data, context.world, survey);
-    bool has_changed = false;
-    for (std::size_t c = 0; c < moments.size(); ++c) {
-      // More than a few outliers are a feature of the flow, such as a source in still surroundings.
-      const bool are_few = moments[c].count - others[c].count <= std::max(16.0, 2e-4 * moments[c].count);
-      if (!are_few || others[c].std() == 0 || others[c].std() > moments[c].std() / 2) continue;
-      context.say(
-          fmt::format("Warning: outliers make up most of the variance of {}. Its scale is that of the values "
-                      "from {:.4g} to {:.4g}.",
-                      data.channels()[c], others[c].min, others[c].max));
-      moments[c] = others[c];
-      has_changed = true;
-    }
-    if (!has_changed) break;
-  }
-  return moments;
-}
 
 /// Returns a crop that is a stride or two smaller than the field, so that a shift can put the model's patches anywhere.
 Extent shifting_box(const Extent& field, const Extent& stride, const io::AxisSet& periodic) {
@@ -76,35 +39,6 @@ Split split_data(const TrainPlan& plan, const io::Dataset& all, const dist::Grou
   return split;
 }
 
-Index measured_samples(const TrainPlan& plan, const io::Dataset& data) {
-  return std::min(data.size(), plan.samples.stats_samples.value_or(io::samples_worth_measuring(data)));
-}
-
-io::Normalization measure_normalization(const Context& context, const TrainPlan& plan, const Split& data) {
-  const dist::Group& group = context.world;
-  const auto measure = [&](const io::Dataset& samples) {
-    return measure_together(samples, group, {.most_samples = measured_samples(plan, samples)});
-  };
-  const std::vector<io::Moments> moments = measure(data.training);
-  if (data.validation) measure(*data.validation);
-  for (std::size_t c = 0; c < moments.size(); ++c) {
-    require(moments[c].count > 0, "All of {} is masked in the samples that were measured. Leave it out of {}.",
-            data.training.channels()[c], "fields"_option);
-  }
-  if (plan.samples.normalize == "none") return {};
-  if (plan.samples.normalize == "minmax") return io::Normalization::minmax(moments);
-  const Index samples = measured_samples(plan, data.training);
-  io::Normalization normalization =
-      io::Normalization::standard(without_outliers(moments, data.training, samples, context));
-  if (plan.samples.normalize == "standard") return normalization;
-  group.on_root([&] {
-    normalization =
-        io::with_profile(normalization, data.training,
-                         io::declared_axes("periodic"_option, plan.samples.periodic, data.training), samples);
-  });
-  return nn::normalization_from_text(group.broadcast(nn::to_text(normalization)));
-}
-
 io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel& model, const io::Dataset& data,
                                   const dist::Group& group) {
   const nn::Sharing sharing(group, plan.step.step_options().split_domain);
@@ -120,8 +54,7 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
       .augmentation = model.geometry,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); }};
   if (plan.samples.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*plan.samples.keep_on_gpu * 0x1p30);
-  if (plan.model.name == "cae" && (plan.samples.normalize == "standard" || plan.samples.normalize == "profile"))
-    options.farthest = 50;
+  if (plan.batch.crops_per_sample) options.epoch_size = plan.task_spec.examples_in(data) * *plan.batch.crops_per_sample;
   if (!plan.augments("shift") && !plan.augments("roll")) options.augmentation.periodic = {};
   if (!plan.augments("reflect")) options.augmentation.symmetric = {};
   if (plan.augments("shift") && !options.crop)
@@ -130,11 +63,20 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
   return options;
 }
 
-io::LoaderOptions validation_loader(const TrainPlan& plan, io::LoaderOptions training) {
+io::LoaderOptions validation_loader(const TrainPlan& plan, const io::Dataset& validation, io::LoaderOptions training) {
   training.crop = plan.crop_extent();
   training.shuffle = false;
   training.augmentation = {};
-  training.farthest.reset();  // clamping would hide the error on data in other units
+  training.epoch_size.reset();
+  if (training.crop) {
+    constexpr Index ample_values = Index{1} << 23;
+    const Index cells = volume(*training.crop);
+    const Index affordable = std::max<Index>(ample_values / (cells * std::ssize(validation.channels())), 16);
+    const Index examples = plan.task_spec.examples_in(validation);
+    const Index of_each =
+        std::clamp<Index>(affordable / examples, 1, std::max<Index>(volume(validation.smallest_extent()) / cells, 1));
+    training.epoch_size = std::min(examples * of_each, affordable);
+  }
   training.resident_bytes = 0;
   return training;
 }
@@ -192,6 +134,7 @@ nn::FitOptions fit_options(const TrainPlan& plan) {
                          .profile_steps = plan.records.profile ? 20 : 0};
   if (plan.optimizer.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (plan.optimizer.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
+  options.is_workflow = true;
   options.step.count_on_device = true;  // every loss from `make_loss` allows this
   options.step.global_statistics = plan.model.norm_stats == "global";
   return options;

@@ -1,4 +1,4 @@
-// Makes the parts of a training run from a resolved plan: the data split, normalisation, loaders, loss and optimiser.
+// Makes the parts of a training run from a resolved plan: the data split, loaders, loss and optimiser.
 #pragma once
 
 #include <whorl/io/loading/loader.h>
@@ -17,17 +17,11 @@ struct Split {
 /// Holds out the last samples, or opens the validation files if the plan names any.
 Split split_data(const TrainPlan& plan, const io::Dataset& all, const dist::Group& group);
 
-/// Returns the training data's normalisation. It also reads the validation data, so that a bad value there stops the
-/// run now and not hours into it.
-io::Normalization measure_normalization(const Context& context, const TrainPlan& plan, const Split& data);
-
-/// Returns the number of samples of `data` that its statistics are measured on.
-Index measured_samples(const TrainPlan& plan, const io::Dataset& data);
-
 io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel& model, const io::Dataset& data,
                                   const dist::Group& group);
-/// Returns the training loader's options without shuffling and augmentation.
-io::LoaderOptions validation_loader(const TrainPlan& plan, io::LoaderOptions training);
+/// Returns the training loader's options without shuffling and augmentation. With a crop, an epoch is a fixed and
+/// bounded set of boxes from all over the validation data.
+io::LoaderOptions validation_loader(const TrainPlan& plan, const io::Dataset& validation, io::LoaderOptions training);
 
 /// Returns text such as "roll,reflect; a mirror in z changes the sign of w".
 std::string describe_augmentation(const TrainPlan& plan, const io::Dataset& data);

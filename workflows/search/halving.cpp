@@ -18,7 +18,7 @@ std::vector<Index> standings_at(const std::vector<Trial>& trials, Index rung) {
   for (Index i = 0; i < std::ssize(trials); ++i) {
     if (std::ssize(trials[i].results) > rung && trials[i].failure.empty()) standings.push_back(i);
   }
-  std::ranges::stable_sort(standings, {}, [&](Index i) { return trials[i].results[rung].vrmse; });
+  std::ranges::stable_sort(standings, {}, [&](Index i) { return trials[i].results[rung].standing(); });
   return standings;
 }
 
@@ -46,6 +46,25 @@ std::optional<Index> next_trial(const Halving& search) {
 
 double Halving::fraction_at(Index rung) const { return 1 / std::pow(reduction, rungs - 1 - rung); }
 
+double Halving::work_done() const {
+  double runs = 0;
+  for (const Trial& trial : trials) {
+    const Index attempts = std::ssize(trial.results) + (trial.failure.empty() ? 0 : 1);
+    if (attempts > 0) runs += fraction_at(attempts - 1);
+  }
+  return runs;
+}
+
+double Halving::work_expected() const {
+  double runs = 0;
+  Index entrants = std::ssize(trials);
+  for (Index rung = 0; rung < rungs; ++rung) {
+    runs += static_cast<double>(entrants) * (fraction_at(rung) - (rung > 0 ? fraction_at(rung - 1) : 0));
+    entrants = std::max<Index>(entrants / reduction, 1);
+  }
+  return runs;
+}
+
 std::optional<Index> Halving::start_next() {
   const std::optional<Index> next = next_trial(*this);
   if (next) trials[*next].is_running = true;
@@ -58,7 +77,7 @@ std::vector<Index> Halving::ranking() const {
   std::ranges::stable_sort(order, {}, [&](Index i) {
     const Trial& trial = trials[i];
     return std::tuple(!trial.failure.empty(), -std::ssize(trial.results),
-                      trial.results.empty() ? 0 : trial.results.back().vrmse);
+                      (trial.results.empty() ? Trial::Result{} : trial.results.back()).standing());
   });
   return order;
 }

@@ -9,7 +9,7 @@
 namespace whorl::workflows {
 namespace {
 
-constexpr int search_file_version = 1;
+constexpr int search_file_version = 2;
 constexpr Index most_trials_listed = 20;
 
 /// Returns a JSON number or boolean if the words are one, and otherwise text.
@@ -51,7 +51,10 @@ Json SearchState::to_json() const {
     Json entry{{"trial", number}, {"values", Json::object()}, {"steps", trial.steps}, {"rungs", Json::array()}};
     for (const Dimension& dimension : space.dimensions)
       entry["values"][dimension.name] = value_from(dimension.draw(space.seed, number));
-    for (const auto& [step, vrmse] : trial.results) entry["rungs"].push_back({{"step", step}, {"val_vrmse", vrmse}});
+    for (const auto& [step, vrmse, rollout] : trial.results) {
+      entry["rungs"].push_back({{"step", step}, {"val_vrmse", vrmse}});
+      if (rollout != RolloutOutcome::holds) entry["rungs"].back()["val_rollout"] = outcome_name(rollout);
+    }
     if (!trial.failure.empty()) entry["failure"] = trial.failure;
     json["ranking"].push_back(entry);
     steps += trial.steps;
@@ -63,16 +66,19 @@ Json SearchState::to_json() const {
 void SearchState::continue_from(const std::string& text, const std::string& file) {
   try {
     const Json json = Json::parse(text);
-    require(json.at("format_version") == search_file_version,
+    const bool is_version_1 = json.at("format_version") == 1;
+    require(is_version_1 || json.at("format_version") == search_file_version,
             "{} has a format that this Whorl does not know. Use a newer Whorl.", file);
-    require_identity(json.at("identity"), Json::parse(to_text(identity)), file);
+    require_identity(json.at("identity"), Json::parse(to_text(is_version_1 ? version_1_identity() : identity)), file);
     for (const Json& entry : json.at("ranking")) {
       const Index number = entry.at("trial");
       require(number >= 0 && number < std::ssize(halving.trials), "{} already has more than {} {}. Raise that.", file,
               "trials"_option, halving.trials.size());
       Trial& trial = halving.trials[number] = {.steps = entry.at("steps"), .failure = entry.value("failure", "")};
       for (const Json& rung : entry.at("rungs"))
-        trial.results.push_back({.step = rung.at("step"), .vrmse = rung.at("val_vrmse")});
+        trial.results.push_back({.step = rung.at("step"),
+                                 .vrmse = rung.at("val_vrmse"),
+                                 .rollout = rollout_outcome_named(rung.value("val_rollout", ""))});
     }
   } catch (const Json::exception&) {
     fail<InputError>("{} is damaged, or is not from whorl tune. Choose another {}, or start afresh with {}.", file,
@@ -92,9 +98,10 @@ std::string SearchState::ranking_table() const {
   const std::vector<Index> ranking = halving.ranking();
   for (Index place = 0; place < std::min(std::ssize(ranking), most_trials_listed); ++place) {
     const Trial& trial = halving.trials[ranking[place]];
-    table += fmt::format("{:>5}{:>7}{:>9}{:>11}  {}\n", place + 1, ranking[place], trial.steps,
-                         trial.failure.empty() ? fmt::format("{:.4g}", trial.results.back().vrmse) : "failed",
-                         values_of(ranking[place]));
+    table +=
+        fmt::format("{:>5}{:>7}{:>9}{:>11}  {}{}\n", place + 1, ranking[place], trial.steps,
+                    trial.failure.empty() ? fmt::format("{:.4g}", trial.results.back().vrmse) : "failed",
+                    values_of(ranking[place]), trial.failure.empty() ? remark_on(trial.results.back().rollout) : "");
   }
   const Index unlisted = std::ssize(ranking) - most_trials_listed;
   return unlisted > 0 ? table + fmt::format("search.json has {} more.\n", unlisted) : table;
@@ -126,7 +133,7 @@ std::string SearchState::plot() const {
   }
   for (Index place = std::ssize(ranking); place-- > 0;) {
     Chart::Line& line = charts.front().lines.emplace_back(styled(place));
-    for (const auto& [step, vrmse] : halving.trials[ranking[place]].results) {
+    for (const auto& [step, vrmse, rollout] : halving.trials[ranking[place]].results) {
       line.x.push_back(static_cast<double>(step));
       line.y.push_back(vrmse);
     }

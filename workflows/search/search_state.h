@@ -5,6 +5,8 @@
 #include <whorl/workflows/search/space.h>
 #include <whorl/workflows/support/json.h>
 
+#include <functional>
+
 namespace whorl::workflows {
 
 struct SearchState {
@@ -19,7 +21,8 @@ struct SearchState {
   /// Returns an SVG of each trial's error against its steps, and of the first rung's error against each numeric option.
   std::string plot() const;
 
-  Words identity;  ///< The lines that must stay the same for the search to be continued.
+  Words identity;                             ///< The lines that must stay the same for the search to be continued.
+  std::function<Words()> version_1_identity;  ///< Returns the lines that format version 1 stored for this search.
   Space space;
   Halving halving;
 };

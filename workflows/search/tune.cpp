@@ -1,10 +1,10 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/pause.h>
-#include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/runs/run_folder.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/runs/training_recipe.h>
+#include <whorl/workflows/search/search_inputs.h>
 #include <whorl/workflows/search/search_state.h>
 #include <whorl/workflows/search/trial_runner.h>
 #include <whorl/workflows/search/tune_usage.h>
@@ -45,17 +45,19 @@ std::optional<double> try_draws(const TrainOptions& shared, const Space& space, 
   return widest ? widest->samples.validation : std::nullopt;
 }
 
-/// Returns the lines that must stay the same for a search to be continued. search.json stores them.
-Words search_identity(TuneOptions options, const Space& space, const io::Dataset& data) {
-  Words identity{"the data " + data.fingerprint(), fmt::format("{} {}", dashed("rungs"), options.rungs),
-                 fmt::format("{} {}", dashed("reduction"), options.reduction)};
+/// Returns the lines that must stay the same for a search to be continued. search.json stores them. It begins with
+/// the lines of the inputs, which stand in for the options in `paths`.
+Words search_identity(TuneOptions options, const Space& space, Words identity, const Words& paths) {
+  identity.push_back(fmt::format("{} {}", dashed("rungs"), options.rungs));
+  identity.push_back(fmt::format("{} {}", dashed("reduction"), options.reduction));
   for (const Dimension& dimension : space.dimensions) identity.push_back(dimension.describe());
   const Usage usage = recorded_usage(options.shared);
   for (const OptionGroup& group : usage.groups) {
     if (!group.identifies_search) continue;
     for (const Option& option : group.options) {
       const std::string value = to_string(option.get());
-      if (option.name != "data" && !value.empty()) identity.push_back(fmt::format("{} {}", dashed(option.name), value));
+      if (std::ranges::count(paths, option.name) == 0 && !value.empty())
+        identity.push_back(fmt::format("{} {}", dashed(option.name), value));
     }
   }
   return identity;
@@ -73,11 +75,13 @@ void check_tune_options(TuneOptions options) {
 /// Hands trials to the ranks and collects their outcomes. Every rank keeps the same state, and the root saves it.
 class Search {
  public:
-  Search(const Context& context, const TuneOptions& options, SearchState state, std::unique_ptr<TrialRunner> runner)
+  Search(const Context& context, const TuneOptions& options, const SearchInputs& inputs, SearchState state,
+         std::unique_ptr<TrialRunner> runner)
       : context_(context),
         world_(context.world),
         options_(options),
-        folder_(options.shared.records.out, context.callbacks.on_message),
+        inputs_(inputs),
+        folder_(options.shared.records.out),
         state_(std::move(state)),
         runner_(std::move(runner)),
         trial_on_(world_.size()) {}
@@ -85,11 +89,22 @@ class Search {
   TuneResult run(const Stopwatch& clock, PauseSignals& signals) {
     open_folder();
     signals.catch_interrupts();
-    for (;; std::this_thread::sleep_for(trial_poll_interval)) {
-      if (paused_by_.empty()) watch_for_pause(clock);
-      const bool has_outcomes = collect_outcomes();
-      if (paused_by_.empty() && (has_outcomes || is_idle())) hand_out_trials();
-      if (is_idle()) break;
+    const double earlier = state_.halving.work_done();
+    const double expected = state_.halving.work_expected() - earlier;
+    ProgressMeter meter("Searching");
+    try {
+      for (;; std::this_thread::sleep_for(trial_poll_interval)) {
+        if (paused_by_.empty()) watch_for_pause(clock);
+        const bool has_outcomes = collect_outcomes();
+        if (paused_by_.empty() && (has_outcomes || is_idle())) hand_out_trials();
+        if (is_idle()) break;
+        // Ranks that do not wait for each other may promote a few more trials than expected.
+        if (has_outcomes && expected > 0)
+          meter.reach(std::min((state_.halving.work_done() - earlier) / expected, 0.99));
+      }
+    } catch (const std::exception& error) {
+      if (world_.is_root()) folder_.record_failure(error.what(), std::nullopt);
+      throw;
     }
     world_.on_root([&] { paused_by_.empty() ? finish() : pause(); });
     return result();
@@ -102,6 +117,7 @@ class Search {
 
   TrainOptions options_of(Index trial, const fs::path& out) const {
     TrainOptions drawn = state_.space.options_of(trial, options_.shared);
+    drawn.model.network_only = true;  // Trials that all applied the same POD could not be ranked.
     drawn.records.out = out;
     return drawn;
   }
@@ -123,6 +139,7 @@ class Search {
     world_.on_root([&] {
       folder_.claim();
       io::remove_unfinished_files(file("search."));
+      io::remove_unfinished_files(file("trials/"));
       if (stored.empty()) {
         for (const char* name : {"trials", "best.toml", "search.svg"}) fs::remove_all(file(name));
       }
@@ -163,9 +180,11 @@ class Search {
   bool collect_outcomes() {
     const std::optional<TrialOutcome> mine = world_.agree_on([&] { return runner_->poll(); });
     if (world_.max(mine ? 1 : 0) == 0) return false;
+    world_.on_root([&] { inputs_.require_unchanged(); });
     const auto failures = world_.all_gather(mine ? mine->failure : "");
     const auto results = world_.all_gather(std::vector{
-        mine ? Trial::Result{.step = mine->step, .vrmse = mine->vrmse.value_or(NAN)} : Trial::Result{.step = -1}});
+        mine ? Trial::Result{.step = mine->step, .vrmse = mine->vrmse.value_or(NAN), .rollout = mine->rollout}
+             : Trial::Result{.step = -1}});
     for (int rank = 0; rank < world_.size(); ++rank) {
       if (results[rank].step >= 0)
         record(std::exchange(trial_on_[rank], std::nullopt).value_or(0), results[rank], failures[rank]);
@@ -181,9 +200,10 @@ class Search {
     trial.steps = std::max(trial.steps, result.step);
     trial.failure = failure;
     if (failure.empty()) trial.results.push_back(result);
-    context_.say(
-        fmt::format("Trial {} ({}): {}", number, state_.values_of(number),
-                    failure.empty() ? fmt::format("VRMSE {:.4g} at step {}.", result.vrmse, result.step) : failure));
+    context_.say(fmt::format("Trial {} ({}): {}", number, state_.values_of(number),
+                             failure.empty() ? fmt::format("VRMSE {:.4g} at step {}{}.", result.vrmse, result.step,
+                                                           remark_on(result.rollout))
+                                             : failure));
   }
 
   void hand_out_trials() {
@@ -239,6 +259,7 @@ class Search {
   const Context& context_;
   const dist::World& world_;
   const TuneOptions& options_;
+  const SearchInputs& inputs_;
   RunFolder folder_;
   SearchState state_;
   std::unique_ptr<TrialRunner> runner_;
@@ -249,6 +270,7 @@ class Search {
 }  // namespace
 
 TuneResult tune(const Context& context, const TuneOptions& options) {
+  const WorkListener listener = context.listen();
   const Stopwatch clock;
   const dist::World& world = context.world;
   PauseSignals signals;
@@ -260,16 +282,19 @@ TuneResult tune(const Context& context, const TuneOptions& options) {
   Machine machine = options.shared.machine;
   const MachineScope machine_scope(world, machine);
   const Device device = machine.claim(world);
-  const io::Dataset data = open(options.shared.data, world);
+  world.agree([&] { state.space.require_unset_in(options.shared); });
+  const SearchInputs inputs(options.shared, world);
   TuneOptions resolved = options;
   std::unique_ptr<TrialRunner> runner;
   world.agree([&] {
-    state.space.require_unset_in(options.shared);
-    resolved.shared.samples.validation = try_draws(options.shared, state.space, data);
-    state.identity = search_identity(resolved, state.space, data);
+    resolved.shared.samples.validation = try_draws(options.shared, state.space, inputs.data());
+    state.identity = search_identity(resolved, state.space, inputs.identity(), {"data", "val-data", "init"});
+    state.version_1_identity = [&resolved, &inputs, space = state.space] {
+      return search_identity(resolved, space, {"the data " + inputs.data().version_1_fingerprint()}, {"data"});
+    };
     runner = std::make_unique<TrialRunner>(options.program, machine, device);
   });
-  return Search(context, resolved, std::move(state), std::move(runner)).run(clock, signals);
+  return Search(context, resolved, inputs, std::move(state), std::move(runner)).run(clock, signals);
 }
 
 }  // namespace whorl::workflows

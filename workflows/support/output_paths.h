@@ -6,6 +6,7 @@
 namespace whorl::workflows {
 
 /// Throws an InputError if a file exists at `path`, unless `overwrite` is set. One of the `inputs` is always refused.
+/// Within an io::OutputScope, this also locks the path for the rest of the command.
 void require_free(const std::string& path, bool overwrite, const Words& inputs);
 
 /// Makes the folder and its parents, unless they exist.

@@ -1,3 +1,4 @@
+#include <whorl/core/progress_meter.h>
 #include <whorl/core/stream.h>
 #include <whorl/workflows/support/timing.h>
 
@@ -18,10 +19,16 @@ double Timer::seconds_of(const std::function<void()>& work) const {
     device.stream().synchronize();
     return clock.seconds() / static_cast<double>(repeats);
   };
+  ProgressMeter meter("Timing", timings + 3);
   time(2);
+  meter.advance(2);
   const Index repeats = group.broadcast(std::max<Index>(1, std::llround(run_seconds / time(1))));
+  meter.advance();
   std::vector<double> times(timings);
-  for (double& seconds : times) seconds = time(repeats);
+  for (double& seconds : times) {
+    seconds = time(repeats);
+    meter.advance();
+  }
   return median(times);
 }
 

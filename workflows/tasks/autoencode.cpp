@@ -1,9 +1,9 @@
-// The task "autoencode": reproducing each field through a small latent. Its baseline is a patch POD.
+// The task "autoencode": reproducing each field through a small latent. Its baseline is the best POD.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/escaped.h>
-#include <whorl/nn/modules/stored_variable.h>
 #include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/report/all_samples.h>
 #include <whorl/workflows/report/html.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/scores.h>
@@ -30,22 +30,30 @@ double pod_loss(const Reconstructions& comparison, const io::Normalization& norm
 }
 
 std::string summary(const ReportSubject& subject, const Reconstructions& comparison, const Json& physics,
-                    const std::string& model) {
-  std::string text = fmt::format(
-      "The figures come from {} of its {}{}. Periodic axes: {}. The model is {}, at {:.3g}:1.",
-      comparison.samples.size(), describe(subject.data),
-      comparison.is_cut ? ", cut to " + whorl::to_string(comparison.truth().shape.space(), subject.data.dimensions())
-                        : "",
-      letters_of(comparison.grid.geometry.periodic, subject.data, "none declared"), model,
-      physics["model"]["ratio"].get<double>());
+                    const nn::Architecture& architecture, bool is_whole) {
+  std::string text =
+      fmt::format("The errors come from {}.{} Periodic axes: {}. The model is {}, at {:.3g}:1.",
+                  is_whole ? "all " + describe(subject.data)
+                           : "a part of its " + describe(subject.data) +
+                                 ", since this model cannot be tiled and a whole sample does not fit in memory",
+                  comparison.coverage.empty() ? "" : " " + comparison.coverage,
+                  letters_of(comparison.grid.geometry.periodic, subject.data, "none"), architecture.model,
+                  physics["model"]["ratio"].get<double>());
   const Json& pod = physics["pod"];
-  text += fmt::format(
-      " Patch POD was fitted on patches drawn from the training data, and keeps {} of each patch of {}, at {:.3g}:1.",
-      count_of(pod["modes"], "mode"), fmt::join(pod["patch"].get<std::vector<Index>>(), " x "),
-      pod["ratio"].get<double>());
-  return html::remark(physics["model"]["vrmse"].get<double>() < 0.99 * pod["vrmse"].get<double>(),
-                      pod_verdict(physics)) +
-         html::remark(subject.is_held_out, subject.origin) + "<p>" + io::escaped(text) + "</p>\n";
+  const std::string modes = count_of(pod["modes"], "mode");
+  const std::string patch = fmt::format("{}", fmt::join(pod["patch"].get<std::vector<Index>>(), " x "));
+  text += pod["kind"] == "snapshot"
+              ? fmt::format(" The baseline is snapshot POD, which keeps {} of the whole field", modes)
+              : fmt::format(" The baseline is a POD fitted on {}, which keeps {} of each tile of {}",
+                            pod["kind"] == "aligned" ? "the training data's tiles" : "patches from random places",
+                            modes, patch);
+  text += fmt::format(", at {:.3g}:1.", pod["ratio"].get<double>());
+  if (architecture.pod_field == comparison.truth().shape.space())
+    text +=
+        " On fields of this size the model applies a refined POD, except to samples that its network restores clearly "
+        "better.";
+  return html::remark(beats_pod(physics), pod_verdict(physics)) + html::remark(subject.is_held_out, subject.origin) +
+         "<p>" + io::escaped(text) + "</p>\n";
 }
 
 class Autoencode final : public Task {
@@ -71,27 +79,39 @@ class Autoencode final : public Task {
         fmt::format("{}, compressed {:.3g}:1\n\n{}", describe(data), scores.summary().ratio, scores.table());
     if (!scores.json.contains("physics") || scores.json["physics"]["pod"].is_null()) return text;
     const Json& physics = scores.json["physics"];
-    return text + fmt::format("\nOn {}: {}\n", count_of(physics["samples"], "sample"), pod_verdict(physics));
+    return text + fmt::format("\nOn {}: {}\n", count_of(physics["model"]["samples"], "sample"), pod_verdict(physics));
   }
 
-  void fit_baseline(const Report& report, const std::function<io::Dataset()>& training) const override {
-    if (std::filesystem::exists(report.folder.pod())) return;
-    io::TensorFile file = fit_pod(report.model, training()).to_tensors();
-    nn::stamp_format_version(file);
-    io::write_safetensors(report.folder.pod(), file);
+  void fit_baseline(const Report& report, const std::function<Split()>& data) const override {
+    store_baseline(report.folder, report.model, data);
+  }
+
+  std::string finish(nn::TrainedModel& model, const TrainPlan& plan, const Split& data, Device device) const override {
+    // A loss on derivatives, and the given weights of a network alone, ask for that network and not the lowest VRMSE.
+    if (plan.model.name != "cae" || plan.model.network_only || plan.has_flow_terms()) return {};
+    if (!plan.model.init.empty() && !io::read_safetensors(plan.model.init).tensors.contains("pod.0.bias")) return {};
+    return add_pod_if_better(model, RunFolder(plan.records.out), data, device);
   }
 
   ReportBody report_on(const Report& report, const ReportSubject& subject) const override {
     const nn::TrainedModel& model = report.model;
     const nn::Architecture& architecture = model.network->architecture();
-    const std::optional<physics::PatchPod> pod = stored_pod(report.folder.path(), model);
-    const Reconstructions comparison(model, pod, subject.data, geometry_for(model, subject.data, subject.periodic),
-                                     report.device);
-    const Json physics = physics_json(comparison, architecture, pod);
+    const std::optional<ComparedPod> pod = stored_pod(report.folder.path(), model, subject.data);
+    const Reconstructions comparison(model, pod, subject.data, geometry_for(model, subject.data), report.device);
+    Json physics = physics_json(comparison, *model.network, pod);
+    bool is_whole = true;
+    try {
+      const Json errors = errors_json(nn::evaluate(model, subject.data, report.device), subject.data.channels());
+      replace_errors(physics, errors, pod ? std::optional(evaluate_pod(*pod, model, subject.data)) : std::nullopt,
+                     subject.data);
+    } catch (const OutOfMemory&) {
+      if (!comparison.is_cut) throw;
+      is_whole = false;
+    }
     return {.summary = {.verdict = pod_verdict(physics),
                         .vrmse = physics["model"]["vrmse"],
                         .baseline_vrmse = physics["pod"]["vrmse"]},
-            .html = summary(subject, comparison, physics, architecture.model) + errors_section(physics) +
+            .html = summary(subject, comparison, physics, architecture, is_whole) + errors_section(physics) +
                     physics_sections(physics, comparison),
             .baseline_loss = pod_loss(comparison, model.normalization, report.settings.optimizer.loss)};
   }

@@ -1,11 +1,15 @@
 // The task "defilter": restoring a field from a Gaussian-filtered copy, which is also the baseline.
 #include <whorl/core/check.h>
+#include <whorl/io/select/times.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
 #include <whorl/workflows/tasks/registry.h>
 #include <whorl/workflows/tasks/surrogate.h>
+
+#include <algorithm>
+#include <cmath>
 
 namespace whorl::workflows {
 namespace {
@@ -16,12 +20,14 @@ void write_defiltered(const Predictor& predictor) {
   require(data.has_one_extent(), "The samples differ in size, and one file holds one size. Narrow {}.", "data"_option);
   const io::detail::Examples fields(data, {});
   const Shape shape = Shape::of(data.size(), data.extent(0), std::ssize(data.channels()));
-  predictor.write_fields('n', shape, common_coordinates(data), [&](Index sample) {
-    nn::Prediction prediction(predictor.model, fields, fields.whole(sample), predictor.device);
-    std::optional<std::vector<float>> field = next_masked_frame(prediction);
-    if (!field)
-      fail<InputError>("The model overflows on sample {}. Is that in the units of the training data?", sample);
-    return *field;
+  const nn::TiledModel model(predictor.model, data, 0, predictor.device);
+  const FrameTimes frames{.times = io::times_of(data)};
+  predictor.write_fields(frames, shape, common_coordinates(data), [&](Index sample, const Predictor::WriteTile& write) {
+    nn::Prediction(model, fields, sample).next([&](nn::Prediction::Tile& tile) {
+      require(std::ranges::all_of(tile.values, [](float value) { return std::isfinite(value); }),
+              "The model overflows on sample {}. Is that in the units of the training data?", sample);
+      write(tile);
+    });
   });
 }
 

@@ -3,37 +3,82 @@
 #include <whorl/core/check.h>
 #include <whorl/io/loading/timeline.h>
 #include <whorl/nn/infer/rollout.h>
+#include <whorl/nn/infer/rollout_limits.h>
 #include <whorl/workflows/infer/predict.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
+#include <whorl/workflows/report/surrogate_errors.h>
 #include <whorl/workflows/support/text.h>
 #include <whorl/workflows/tasks/registry.h>
 #include <whorl/workflows/tasks/surrogate.h>
 
+#include <cmath>
+
 namespace whorl::workflows {
 namespace {
+
+void require_starting_frames(const io::Dataset& data, const io::TaskSpec& spec) {
+  const Index needed = (spec.history - 1) * spec.stride + 1;
+  const Index longest = io::detail::Timeline(data, 1).longest();
+  // If no two of several samples follow each other, the reader's error says how to mark them as times.
+  if (longest >= needed || (longest == 1 && data.size() > 1)) return;
+  fail<InputError>("The model starts from {}{}, so {} needs {} successive time steps. It has only {}.",
+                   count_of(spec.history, "frame"),
+                   spec.stride > 1 ? fmt::format(" at a stride of {}", spec.stride) : "", "data"_option, needed,
+                   longest);
+}
+
+void say_where_it_starts(const Context& context, const io::detail::Examples& starts) {
+  const io::Dataset& data = starts.data();
+  const Index history = starts.task().history;
+  if (data.size() == history) return;
+  const Index trajectories = io::detail::Timeline(data, 1).trajectories();
+  context.say(fmt::format(
+      "The data has {}{}. The rollout goes on from sample {}, in {}, and uses no later one. {} or {} chooses another "
+      "start.",
+      count_of(data.size(), "sample"), trajectories > 1 ? fmt::format(" in {} trajectories", trajectories) : "",
+      starts.sample(0, history - 1), data.file_of(starts.sample(0, history - 1)), "slice"_option, "data"_option));
+}
+
+[[noreturn]] void fail_on_blow_up(const nn::BlowUp& blow_up, const nn::TrainedModel& model) {
+  const std::string advice = blow_up.step == 1 ? "Is the data in the units of the training data?"
+                                               : fmt::format(
+                                                     "{} {} writes the frames before that, though the last of them are "
+                                                     "already far off. Training with {} can steady a model.",
+                                                     "rollout"_option, blow_up.step - 1, "unroll"_option);
+  fail("The rollout blows up: {}. Nothing was written. {}", blow_up.describe(model), advice);
+}
 
 /// Writes so many frames, which go on from the data's first ones.
 void write_rollout(const Predictor& predictor, Index steps) {
   const io::Dataset& data = predictor.data;
-  io::TaskSpec spec = predictor.model.network->architecture().task;
+  io::TaskSpec spec = predictor.model.task();
+  require_starting_frames(data, spec);
   spec.horizon = 0;
   const io::detail::Examples starts(data, spec);
   const Shape shape = starts.shape_of(starts.whole(0));
-  if (const Index trajectories = io::detail::Timeline(data, 1).trajectories(); trajectories > 1) {
-    predictor.context.say(fmt::format(
-        "The data has {} trajectories. This goes on from sample {}, in {}; {} or {} chooses another.", trajectories,
-        starts.sample(0, spec.history - 1), data.file_of(starts.sample(0)), "slice"_option, "data"_option));
-  }
-  nn::Prediction prediction(predictor.model, starts, starts.whole(0), predictor.device);
-  predictor.write_fields('t', shape.with_samples(steps), data.coordinates(starts.sample(0)), [&](Index step) {
-    std::optional<std::vector<float>> frame = next_masked_frame(prediction);
-    if (!frame)
-      fail("The rollout overflows at step {}. Ask for fewer, or train with {} to steady it.", step + 1,
-           "unroll"_option);
-    return *frame;
-  });
+  const FrameTimes frames = times_of_rollout(predictor.context, predictor.model, starts, steps, predictor.time_step);
+  say_where_it_starts(predictor.context, starts);
+  const nn::RolloutLimits limits(predictor.model, starts, 0);
+  const nn::TiledModel model(predictor.model, data, starts.sample(0), predictor.device);
+  nn::Prediction prediction(model, starts, 0, steps);
+  const auto take_step = [&](Index step, const Predictor::WriteTile& write) {
+    prediction.next([&](nn::Prediction::Tile& tile) {
+      if (const auto blow_up = limits.check(step + 1, tile.values, tile.last_frame))
+        fail_on_blow_up(*blow_up, predictor.model);
+      write(tile);
+    });
+  };
+  predictor.write_fields(frames, shape.with_samples(steps), data.coordinates(starts.sample(0)), take_step);
+}
+
+/// Returns how long a rollout is checked for blowing up. That needs no true frames, so it can outlast the data.
+Index steps_to_check(const io::Dataset& data, Index leads, Device device) {
+  constexpr Index ample_cells = Index{1} << 24;
+  constexpr Index most_steps = 500;
+  if (device.is_cuda() && gpu_of(device).is_emulated()) return leads;  // The emulator would take minutes.
+  return std::max(leads, std::min(ample_cells / volume(data.extent(0)), most_steps));
 }
 
 class NextStep final : public Surrogate {
@@ -89,24 +134,33 @@ class NextStep final : public Surrogate {
     return fmt::format("the next frame from the last {}, at a stride of {}", spec.history, spec.stride);
   }
 
-  /// Adds "rollout": each method's VRMSE against the lead time.
+  /// Adds "rollout": each method's VRMSE against the lead time, and whether a longer rollout blows up.
   Scores score_examples(const nn::TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
                         const Sampling& sampling) const override {
     constexpr Index usual_leads = 20;
     constexpr Index most_starts = 16;
     Scores scores = Surrogate::score_examples(model, data, device, group, sampling);
-    const io::TaskSpec& spec = model.network->architecture().task;
+    const io::TaskSpec spec = model.task();
     const Index frames = (io::detail::Timeline(data, 1).longest() - 1) / spec.stride + 1;
     const Index leads = sampling.leads.value_or(std::min(frames - spec.history, usual_leads));
-    const Index starts = std::clamp<Index>(sampling.most_examples / 4, 1, most_starts);
     const std::vector<nn::Method> methods =
-        assess(model, data, device, group, {.leads = leads, .most_examples = starts});
+        assess(model, data, device, group, {.leads = leads, .most_examples = most_starts});
     Json rollout{{"starts", methods.front().leads.front().samples}};
     for (Index lead = 0; lead < leads; ++lead) {
       rollout["lead"].push_back(lead + 1);
-      for (const nn::Method& method : methods) rollout[method.name].push_back(method.leads[lead].overall.vrmse());
+      for (const nn::Method& method : methods) rollout[method.name].push_back(method.leads[lead].overall.vrmse);
+    }
+    const Index steps = steps_to_check(data, leads, device);
+    std::optional<nn::BlowUp> found;
+    group.on_root([&] { found = nn::find_blow_up(model, data, steps, device); });
+    rollout.update({{"checked_steps", group.broadcast(steps)}, {"blow_up", nullptr}});
+    if (const std::optional<nn::BlowUp> blow_up = group.broadcast(found)) {
+      rollout["blow_up"] = {{"step", blow_up->step},
+                            {"channel", model.channels[blow_up->channel]},
+                            {"description", blow_up->describe(model)}};
     }
     scores.json["rollout"] = rollout;
+    scores.json["rollout"]["outcome"] = outcome_name(rollout_outcome(scores.json));
     return scores;
   }
 
@@ -124,7 +178,7 @@ class NextStep final : public Surrogate {
 
   std::string sections(const Report& report, const ReportSubject& subject, const Scores& scores,
                        const Json& methods) const override {
-    const Index stride = report.model.network->architecture().task.stride;
+    const Index stride = report.model.task().stride;
     return errors_section(methods) + rollout_section(scores.json["rollout"], stride) + field_sections(report, subject);
   }
 };

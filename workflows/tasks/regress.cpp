@@ -1,7 +1,9 @@
 // The task "regress": predicting a few numbers from each field. Its baseline is their mean over the training data.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/select/times.h>
 #include <whorl/io/write/field_file.h>
+#include <whorl/workflows/archive/latent_sink.h>
 #include <whorl/workflows/data/channel_attributes.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
@@ -9,16 +11,29 @@
 #include <whorl/workflows/tasks/registry.h>
 #include <whorl/workflows/tasks/surrogate.h>
 
+#include <algorithm>
+#include <bit>
+
 namespace whorl::workflows {
 namespace {
 
 void write_targets(const Predictor& predictor, std::span<const double> numbers) {
-  const Words& targets = predictor.model.network->architecture().task.targets;
-  const Shape shape{.n = predictor.data.size(), .c = std::ssize(targets)};
-  io::FieldWriter writer(predictor.out, shape, {{.path = "/targets", .axes = "nc", .shape = {shape.n, shape.c}}},
-                         channel_attributes(targets));
-  const std::vector<float> values(numbers.begin(), numbers.end());
-  for (Index i = 0; i < shape.n; ++i) writer.write(i, std::span(values).subspan(i * shape.c, shape.c));
+  const io::TaskSpec& spec = predictor.model.network->architecture().task;
+  const Shape shape{.n = predictor.data.size(), .c = std::ssize(spec.targets)};
+  io::Attachments attachments;
+  if (std::vector<double> times = io::times_of(predictor.data); !times.empty())
+    attachments.numbers["t"] = std::move(times);
+  io::FieldWriter writer(
+      predictor.out, shape, {{.path = "/targets", .axes = "nc", .shape = {shape.n, shape.c}}},
+      channel_attributes(spec.targets), attachments,
+      {.type = needs_float64(spec.target_normalization) ? io::FieldType::float64 : io::FieldType::float32});
+  const std::vector<io::StoredType> doubles(shape.c, {.bytes = sizeof(double)});
+  std::vector<io::StoredValue> values(shape.c);
+  for (Index i = 0; i < shape.n; ++i) {
+    std::ranges::transform(numbers.subspan(i * shape.c, shape.c), values.begin(),
+                           [](double number) { return std::bit_cast<io::StoredValue>(number); });
+    writer.write_stored(i, {.size = shape.space()}, values, doubles);
+  }
   writer.commit();
 }
 

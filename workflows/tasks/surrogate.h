@@ -21,7 +21,6 @@ class Surrogate : public Task {
   /// How much of the data is scored.
   struct Sampling {
     std::optional<Index> leads;  ///< The steps of each rollout, for a task that has them.
-    Index most_examples = std::numeric_limits<Index>::max();
   };
 
   /// Returns what the model gives, such as "the next frame from the last 4, at a stride of 1".

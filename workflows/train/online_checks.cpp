@@ -36,6 +36,7 @@ void resolve_online(TrainOptions& options) {
   is_for_files("files"_option, !options.data.files.empty());
   is_for_files("coords"_option, !options.data.coordinates.empty());
   is_for_files("validation-by"_option, options.samples.validation_by != "sample");
+  is_for_files("crops-per-sample"_option, options.batch.crops_per_sample.has_value());
   is_for_files("no-shuffle"_option, options.batch.no_shuffle);
   is_for_files("keep-on-gpu"_option, options.samples.keep_on_gpu.has_value());
 

@@ -1,3 +1,4 @@
+#include <whorl/io/support/interruption.h>
 #include <whorl/nn/train/pause.h>
 #include <whorl/workflows/train/pause_signals.h>
 
@@ -13,6 +14,7 @@ PauseSignals::PauseSignals() {
 PauseSignals::~PauseSignals() {
   release_interrupts();
   sigaction(SIGUSR1, &earlier_usr1_, nullptr);
+  io::detail::stop_removing_if_unused();
   nn::detail::take_pause_signal();
 }
 

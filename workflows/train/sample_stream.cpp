@@ -14,7 +14,7 @@ namespace whorl::workflows {
 namespace {
 
 constexpr Index usual_first_samples = 20;
-constexpr Index many_draws_per_sample = 50;
+constexpr double usual_reuse = 50;
 constexpr double usual_patience = 120;
 constexpr std::chrono::milliseconds sample_poll_interval(10);
 
@@ -44,13 +44,15 @@ std::size_t reservoir_bytes(std::optional<double> mebibytes, const dist::World& 
 
 }  // namespace
 
-SampleStream::SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock)
+SampleStream::SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock,
+                           HeldOutSamples held_out)
     : context_(context),
       options_(options),
       reading_(options.data),
       group_(context.world),
       clock_(clock),
       bytes_(reservoir_bytes(options.online.reservoir, context.world)),
+      held_out_(std::move(held_out)),
       sent_at_(clock.seconds()),
       heard_at_(sent_at_),
       deadline_(options.records.max_time.value_or(HUGE_VAL)) {
@@ -100,9 +102,18 @@ void SampleStream::collect_first_samples() {
 void SampleStream::fail_without_samples() const {
   const double patience = options_.online.patience.value_or(usual_patience);
   require(tally_.refused == 0, "No tensor that came could be used. {}", tally_.latest_refusal);
+  require(tally_.accepted == 0, "Only samples came that the run holds out for validation.");
   require(store_->size() == 0, "No key in the store matches {} {}.", "keys"_option, options_.online.keys);
   fail("No sample came, and no solver has been connected for {:g} s. Start one with SSDB={}, or raise {}.", patience,
        io::shell_word(store_->address()), "patience"_option);
+}
+
+Split SampleStream::hold_out(Split first) {
+  if (!options_.samples.val_data.empty()) return first;
+  if (!held_out_.empty() && options_.samples.validation > 0)
+    return {.training = first_samples(), .validation = held_out_.dataset(reading_)};
+  if (first.validation) held_out_ = HeldOutSamples(first_, first.training.size(), update_.shape);
+  return first;
 }
 
 std::unique_ptr<io::BatchSource> SampleStream::batches(Index kept, Device device, const io::LoaderOptions& options) {
@@ -123,8 +134,9 @@ std::vector<io::Sample> SampleStream::draw(Index count) {
       ++added_;
     }
     // The first step takes two draws, and comes before there is a checkpoint to pause at.
-    const bool is_ahead = online.reuse && drawn_ > count &&
-                          static_cast<double>(drawn_ + count) > *online.reuse * static_cast<double>(added_);
+    const bool is_ahead =
+        (online.reuse || update_.solvers_are_sending) && drawn_ > count &&
+        static_cast<double>(drawn_ + count) > online.reuse.value_or(usual_reuse) * static_cast<double>(added_);
     if (!is_ahead || reservoir_->room() == 0 || update_.solvers_have_ended || update_.is_late ||
         pending_signal(group_) != 0)
       break;
@@ -137,6 +149,7 @@ std::vector<io::Sample> SampleStream::receive(Index most) {
   std::vector<io::Sample> samples;
   if (group_.is_root()) {
     samples = intake_->take(most);
+    std::erase_if(samples, [&](const io::Sample& sample) { return held_out_.excludes(sample); });
     update_.samples = std::ssize(samples);
     read_intake();
   }
@@ -172,6 +185,7 @@ void SampleStream::watch_solvers(bool have_sent) {
     next_silence_notice_ *= 2;
   }
   const double patience = options_.online.patience.value_or(usual_patience);
+  update_.solvers_are_sending = are_connected && now - sent_at_ <= patience;
   const bool had_ended = std::exchange(update_.solvers_have_ended, now - heard_at_ > patience);
   if (update_.solvers_have_ended && !had_ended && tally_.accepted > 0) {
     context_.say(fmt::format("No solver has been connected for {:g} s. Training goes on with the {} at hand.", patience,
@@ -182,15 +196,17 @@ void SampleStream::watch_solvers(bool have_sent) {
 void SampleStream::close() {
   if (!intake_) return;
   tally_ = intake_->tally();
-  const bool is_cut_short = !options_.online.reuse && store_->clients() > 0 && drawn_ > many_draws_per_sample * added_;
   intake_.reset();
   store_.reset();
   context_.say(fmt::format("Stream:  {} came, {} of them lost unseen for lack of room; {} refused; {} drawn",
                            count_of(tally_.accepted, "sample"), tally_.dropped + reservoir_->lost(),
                            count_of(tally_.refused, "tensor"), count_of(drawn_, "sample")));
-  if (is_cut_short)
-    context_.say(fmt::format("Warning: the trainer ran far ahead of the solvers, and so saw few samples. {} paces it.",
-                             "reuse"_option));
+  if (tally_.out_of_range > tally_.accepted) {
+    fail(
+        "Most samples were far larger than the first ones and were left out, so the model has not learned them. If the "
+        "flow starts from rest, send it once it has developed, and start afresh with {}.",
+        "overwrite"_option);
+  }
 }
 
 io::SampleTable SampleStream::contents() const { return {reservoir_->samples(), update_.shape, reading_}; }

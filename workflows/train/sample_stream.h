@@ -6,8 +6,10 @@
 #include <whorl/io/online/stream_loader.h>
 #include <whorl/io/store/store.h>
 #include <whorl/workflows/runs/train_options.h>
+#include <whorl/workflows/runs/training_recipe.h>
 #include <whorl/workflows/support/context.h>
 #include <whorl/workflows/support/timing.h>
+#include <whorl/workflows/train/held_out_samples.h>
 
 namespace whorl::workflows {
 
@@ -15,10 +17,16 @@ namespace whorl::workflows {
 class SampleStream {
  public:
   /// Opens the store and waits for the first samples. The option `max_time` is measured on `clock`.
-  SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock);
+  /// A continued run passes the samples that it has held out.
+  SampleStream(const Context& context, const TrainOptions& options, const Stopwatch& clock, HeldOutSamples held_out);
 
   /// The first samples take the place of files in all that is decided before the first step.
   const io::Dataset& first_samples() const { return first_table_->dataset(); }
+
+  /// Holds out the validation part of a split of the first samples. If the run has held out samples before, it returns
+  /// a split that validates on those instead, since it may have trained on the new ones.
+  Split hold_out(Split first);
+  const HeldOutSamples& held_out() const { return held_out_; }
 
   /// Returns the source of training batches. Only `kept` of the first samples enter the reservoir; the rest are held
   /// out.
@@ -27,7 +35,7 @@ class SampleStream {
   /// Ends all waiting for samples so many seconds from now. Call it on the root.
   void wait_at_most(double seconds);
 
-  /// Closes the store, and reports how many samples came and how many were lost.
+  /// Closes the store, and reports how many samples came and how many were lost. Fails if most were out of range.
   void close();
 
   /// Returns the samples that the reservoir holds now.
@@ -44,7 +52,8 @@ class SampleStream {
     io::SampleShape shape;
     Index samples = 0;  ///< The number of samples that are broadcast next.
     bool solvers_have_ended = false;
-    bool is_late = false;  ///< The time for waiting is over.
+    bool solvers_are_sending = false;  ///< A solver is connected, and one has sent a tensor lately.
+    bool is_late = false;              ///< The time for waiting is over.
   };
 
   void open_store();
@@ -65,6 +74,7 @@ class SampleStream {
   Update update_;
   std::vector<io::Sample> first_;
   std::unique_ptr<io::SampleTable> first_table_;
+  HeldOutSamples held_out_;
   std::unique_ptr<io::Reservoir> reservoir_;
   Index added_ = 0;
   Index drawn_ = 0;

@@ -16,6 +16,8 @@ struct TrainResult {
   std::optional<double> validation_vrmse;  ///< Measured only if `records.pause_at` is set.
   std::filesystem::path model;             ///< The file of the trained model.
   bool interrupted = false;                ///< A signal asked the run to stop, even if it came too late to pause it.
+  /// The step with the lowest validation loss, whose weights `model` holds. Empty if it holds the latest weights.
+  std::optional<Index> best_step;
 };
 
 /// Trains on all ranks, which must pass the same options. A run that `records.out` already holds is continued, if its

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <whorl/core/standard_streams.h>
 #include <whorl/kernels/cpu/bf16/unit.h>
 
 #include <array>
@@ -15,7 +15,7 @@ Bfloat16 small_number(Index i) { return Bfloat16(static_cast<float>(i * i % 13 -
 const Unit* fastest_working_unit() {
   for (const Unit& candidate : native_units()) {
     if (passes_self_test(candidate)) return &candidate;
-    fmt::print(stderr, "Warning: {} is not used, since it got a product wrong. Please report this.\n", candidate.name);
+    print_message("Warning: {} is not used, since it got a product wrong. Please report this.", candidate.name);
   }
   return nullptr;
 }

@@ -29,11 +29,12 @@ struct InspectResult {
   std::vector<Index> shape;  ///< The space sizes of the largest box that fits in every sample.
   std::vector<Channel> channels;
   std::vector<std::string> warnings;
-  std::string json;  ///< All of the above, and the arrays of the first file.
+  std::string json;  ///< All of the above, the arrays of the first file, and what an archive holds.
 };
 
 /// Opens the data and measures it. On the root, `show` gets a description for a person to read, piece by piece: the
 /// first file's arrays come first, so that they are seen even if the selection turns out not to fit them.
+/// An archive is described first. A bounded one has no values to measure, so its result has no channels.
 InspectResult inspect(const Context& context, const InspectOptions& options,
                       const std::function<void(const std::string&)>& show = {});
 

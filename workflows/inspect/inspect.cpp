@@ -9,7 +9,8 @@
 #include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>
-#include <whorl/workflows/data/usages.h>
+#include <whorl/workflows/inspect/archive_summary.h>
+#include <whorl/workflows/inspect/usages.h>
 #include <whorl/workflows/support/extents.h>
 #include <whorl/workflows/support/json.h>
 
@@ -112,13 +113,22 @@ Usage usage_of(InspectOptions& options) {
 
 InspectResult inspect(const Context& context, const InspectOptions& options,
                       const std::function<void(const std::string&)>& show) {
+  const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
   const bool shows = show && world.is_root();
 
   Listings files = io::detail::without_parts(list_together(options.data.paths, world));
   const io::detail::Listing first = files.front();
-  if (shows) show(list_arrays(first, files.size()));
+  const std::optional<ArchiveSummary> archive = world.agree_on([&] { return ArchiveSummary::of(files); });
+  if (archive && shows) show(archive->text());
+  if (archive && archive->is_bounded && options.data.fields.empty()) {
+    return {.data = options.data,
+            .samples = archive->samples,
+            .shape = archive->shape,
+            .json = to_text(Json{{"archive", archive->json()}})};
+  }
+  if (shows) show((archive ? "\n" : "") + list_arrays(first, files.size()));
   const io::Dataset data = world.agree_on([&] { return io::Dataset(options.data, std::move(files)); });
   if (shows) show(describe_reading(data));
   warn_of_overridden_axes(data, context);
@@ -126,12 +136,14 @@ InspectResult inspect(const Context& context, const InspectOptions& options,
       survey_channels(data, options.stats_samples.value_or(io::samples_worth_measuring(data)), world);
   if (options.data.fields.empty()) warn_of_left_out(first, data, survey);
 
+  Json json = inspection_json(first, data, survey);
+  if (archive) json["archive"] = archive->json();
   InspectResult result{.data = data.selection(),
                        .samples = data.size(),
                        .measured_samples = survey.samples,
                        .shape = space_axes(data.smallest_extent(), data.dimensions()),
                        .warnings = survey.warnings,
-                       .json = to_text(inspection_json(first, data, survey))};
+                       .json = to_text(json)};
   for (std::size_t c = 0; c < survey.channels.size(); ++c)
     result.channels.push_back({data.channels()[c], survey.channels[c], survey.masked_share(c)});
   if (shows) show(statistics_table(result));
