@@ -12,6 +12,7 @@ dependencies:
   - cmake >=3.22
   - ninja
   - asio
+  - blosc
   - cli11
   - eigen
   - fftw
@@ -22,6 +23,7 @@ dependencies:
   - libhiredis
   - libhwy
   - liblzf
+  - libnetcdf
   - libpng
   - nlohmann_json
   - openmpi
@@ -29,6 +31,7 @@ dependencies:
   - tomlplusplus
   - xxhash
   - zlib
+  - zstd
   # Packing
   - file
   - patchelf
@@ -50,3 +53,4 @@ dependencies:
   - redis-server # for redis-cli
   - tensorboard
   - xarray
+  - zarr >=3

@@ -6,7 +6,7 @@
 
 Parts: defaults, presets and shapes, or steps for all three (a step beside PyTorch's, in fp32 and, where the machine has
 the instructions, in bf16), threads (all against one), train (`whorl train` on a file against `whorl bench step`),
-kernels (Google Benchmark), read (the reader beside a DataLoader over h5py). Each figure is the
+kernels (Google Benchmark), read (the reader beside a DataLoader). Each figure is the
 median of its rounds, of which the comparisons without PyTorch take three times as many.
 """
 

@@ -1,10 +1,11 @@
-"""compare.py's measurements of the reader, on files that h5py writes. They take about 3 GB in the temporary folder."""
+"""compare.py's measurements of the reader, on files that h5py, netCDF4 and zarr write. They take about 3 GB in the temporary folder."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,9 @@ from statistics import median
 from typing import Any
 
 import h5py
+import netCDF4
 import numpy as np
+import zarr
 from measurements import Json, Machine
 
 GZIP = {"compression": "gzip", "shuffle": True}
@@ -36,7 +39,8 @@ def write_flow(path: Path, shape: tuple[int, ...], **storage: Any) -> Path:
 
 
 def beside_a_data_loader(machine: Machine, name: str, files: list[Path], flags: str) -> Json:
-    common = ["--data", *files, "--fields", "u,v,w", "--seconds", 2, "--threads", machine.threads, *flags.split()]
+    fields = "u" if "--raw-shape" in flags else "u,v,w"
+    common = ["--data", *files, "--fields", fields, "--seconds", 2, "--threads", machine.threads, *flags.split()]
     ours, theirs = [], []
     for _ in range(machine.rounds):
         ours.append(json.loads(machine.run(machine.programs / "whorl", "bench", "read", "--json", *common)))
@@ -54,6 +58,52 @@ def beside_a_data_loader(machine: Machine, name: str, files: list[Path], flags: 
     }
 
 
+def write_copy(source: Path, path: Path, **storage: Any) -> Path:
+    """Copies the fields of an HDF5 file into a NetCDF file or a Zarr store, or its u into a raw file."""
+    with h5py.File(source) as fields:
+        if path.suffix == ".bin":
+            fields["u"][...].astype(storage["dtype"]).tofile(path)
+        elif path.suffix == ".zarr":
+            store = zarr.open_group(path, mode="w", zarr_format=storage.pop("version"))
+            for name in "uvw":
+                store.create_array(name, data=fields[name][...], **storage)
+        else:
+            with netCDF4.Dataset(path, "w", format=storage.pop("kind")) as file:
+                for letter, size in zip("tzyx", (None, *fields["u"].shape[1:])):
+                    file.createDimension(letter, size)
+                for name in "uvw":
+                    file.createVariable(name, "f4", tuple("tzyx"), **storage)
+                for name in "uvw":
+                    file[name][:] = fields[name][...]
+    return path
+
+
+def formats(machine: Machine, source: Path) -> list[Json]:
+    """Each format beside its usual Python reader, in whole volumes and in crops."""
+    chunks, raw = (1, 32, 32, 32), " --raw-shape 160,64,64,64 --raw-type "
+    blosc = {"id": "blosc", "cname": "lz4"}
+    copies: list[tuple[str, str, Json, str]] = [
+        ("Raw, float32", "u.bin", {"dtype": "<f4"}, raw + "f4"),
+        ("Raw, big-endian float64", "u.bin", {"dtype": ">f8"}, raw + ">f8"),
+        ("Classic NetCDF", "flow.nc", {"kind": "NETCDF3_64BIT_OFFSET"}, ""),
+        ("NetCDF-4, unfiltered chunks", "flow.nc", {"kind": "NETCDF4"}, ""),
+        ("Zarr 2, Blosc", "flow.zarr", {"version": 2, "chunks": chunks, "compressors": blosc}, ""),
+        ("Zarr 3, zstd", "flow.zarr", {"version": 3, "chunks": chunks}, ""),
+        ("Zarr 3, zstd in shards", "flow.zarr", {"version": 3, "chunks": chunks, "shards": (8, 64, 64, 64)}, ""),
+    ]
+    results = []
+    for name, file, storage, flags in copies:
+        path = write_copy(source, source.with_name(file), **storage)
+        os.sync()
+        whole, crops = (
+            beside_a_data_loader(machine, name, [path], f"--axes tzyx --batch 8 --epochs 999{flags}{crop}")
+            for crop in ("", " --crop 32,32,32")
+        )
+        results.append({"name": name, "whole": whole, "crops": crops})
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return results
+
+
 def beside_plain_read(machine: Machine, name: str, file: Path, *flags: str) -> Json:
     command = [machine.programs / "whorl", "bench", "read", "--json", "--data", file, "--axes", "tzyx", "--batch", 8]
     runs = [json.loads(machine.run(*command, "--threads", machine.threads, *flags)) for _ in range(3 * machine.rounds)]
@@ -61,20 +111,23 @@ def beside_plain_read(machine: Machine, name: str, file: Path, *flags: str) -> J
     return {"name": name, "whorl": whorl, "plain": plain, "ratio": whorl / plain}
 
 
-def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
-    """Trains with at most 256 open files. Peak memory is read from /proc, as rusage would include the parent's."""
-    command = [machine.programs / "whorl", "train", "--data", data, "--out", run, "--overwrite", "--device", "cpu"]
-    command += ["--network-only"]
-    words = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *map(str, command), *flags.split()]
+def time_and_memory(*command: object) -> Json:
+    """Allows at most 256 open files. Peak memory is read from /proc, as rusage would include the parent's."""
+    words = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *map(str, command)]
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         while child.poll() is None:
             if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
                 peak = 1024 * int(found[1])
-            time.sleep(0.02)
+            time.sleep(0.002)
     if child.returncode != 0:
-        raise SystemExit(f"whorl train failed on {data}")
+        raise SystemExit(f"{' '.join(words[4:])} failed")
     return {"seconds": time.perf_counter() - start, "peak_bytes": peak}
+
+
+def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
+    common = ["--out", run, "--overwrite", "--device", "cpu", "--network-only"]
+    return time_and_memory(machine.programs / "whorl", "train", "--data", data, *common, *flags.split())
 
 
 def growth(machine: Machine, folder: Path) -> list[Json]:
@@ -91,12 +144,27 @@ def growth(machine: Machine, folder: Path) -> list[Json]:
             )
     (folder / "sized.h5").unlink()
 
-    (folder / "many").mkdir()
     one = write_flow(folder / "one.h5", (16, 16, 16)).read_bytes()
-    for number in range(10_000):
-        (folder / f"many/t{number}.h5").write_bytes(one)
-    for name in ("10,000 files, 1 step", "The same again, with the index"):
-        results.append({"name": name, **train(machine, folder / "many", "--axes zyx --steps 1", folder / "run-many")})
+    for count in (1_000, 10_000):
+        (folder / "many").mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / f"many/t{number}.h5").write_bytes(one)
+            with h5py.File(folder / f"many/t{number}.h5", "r+") as snapshot:
+                snapshot.attrs["time"] = 0.5 * number
+        measured = train(machine, folder / "many", "--axes zyx --steps 1", folder / f"run-{count}")
+        results.append({"name": f"{count:,} files, 1 step", **measured})
+    measured = train(machine, folder / "many", "--axes zyx --steps 1", folder / "run-10000")
+    results.append({"name": "The same again, with the index", **measured})
+
+    for count in (300, 3_000):
+        with netCDF4.Dataset(folder / "wide.nc", "w") as wide:
+            for letter in "tyx":
+                wide.createDimension(letter, 16)
+            for number in range(count):
+                name = "".join("abcdefghij"[int(digit)] for digit in str(number))
+                wide.createVariable(name, "f4", tuple("tyx"))[...] = np.arange(16)
+        measured = time_and_memory(machine.programs / "whorl", "inspect", "--data", folder / "wide.nc")
+        results.append({"name": f"`inspect` of {count:,} NetCDF variables", **measured})
     return results
 
 
@@ -118,6 +186,7 @@ def reader(machine: Machine) -> Json:
         ]
         results = {
             "loader": [beside_a_data_loader(machine, *case) for case in cases],
+            "formats": formats(machine, plain),
             "plain": [
                 beside_plain_read(machine, "From the system's cache", plain, "--epochs", "4"),
                 beside_plain_read(machine, "From the disk", plain, "--cold"),

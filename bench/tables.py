@@ -50,15 +50,25 @@ def pair_row(pair: Json, first: str, second: str) -> list[str]:
     return [f"`{pair['model']}`", pair["shape"], ms(pair[first]), ms(pair[second]), f"{pair['ratio']:.2f}"]
 
 
+def rates_of(reading: Json) -> list[str]:
+    return [ms(reading["whorl"]), ms(reading["pytorch"]), f"{reading['ratio']:.1f}x"]
+
+
 def reader_tables(read: Json) -> list[str]:
     return [
         table(
             "Reading, beside a DataLoader",
             ["Data", "Flags", "Whorl (samples/s)", "PyTorch (samples/s)", "Ratio"],
+            [[r["name"], f"`{r['flags']}`", *rates_of(r)] for r in read["loader"]],
+        ),
+        table(
+            "Each format, beside a DataLoader over its usual reader",
+            ["Format", "Whorl, volumes (samples/s)", "Python", "Ratio", "Whorl, crops (samples/s)", "Python", "Ratio"],
             [
-                [r["name"], f"`{r['flags']}`", ms(r["whorl"]), ms(r["pytorch"]), f"{r['ratio']:.1f}x"]
-                for r in read["loader"]
+                [r["name"], *(cell for part in ("whole", "crops") for cell in rates_of(r[part]))]
+                for r in read["formats"]
             ],
+            labels=1,
         ),
         table(
             "Contiguous volumes, beside a plain read",

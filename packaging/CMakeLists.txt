@@ -61,4 +61,7 @@ if(MPI_CXX_LIBRARIES MATCHES "mpich")
 else()
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
 endif()
+if(WHORL_NETCDF_PACKAGE) # it is loaded only when needed, so dpkg-shlibdeps does not see it
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS ${WHORL_NETCDF_PACKAGE})
+endif()
 include(CPack)

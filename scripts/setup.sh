@@ -44,6 +44,9 @@ build libprotozero-dev Protozero
 build libtomlplusplus-dev tomlplusplus
 build libxxhash-dev XxHash
 build nlohmann-json3-dev nlohmann_json
+formats libblosc-dev Blosc
+formats libnetcdf-dev NetCDF
+formats libzstd-dev Zstd
 bench libbenchmark-dev benchmark
 test libbenchmark-dev benchmark
 test libgmock-dev GTest
@@ -164,6 +167,8 @@ name_missing() {
 # need GROUP...
 need() {
   local missing packages
+  # A build can do without the libraries of some file formats, but its tests cannot.
+  if [[ " $* " == *" test "* ]] || { [[ " $* " == *" build "* ]] && can_install; }; then set -- "$@" formats; fi
   missing=$(missing_programs "$@" && missing_libraries "$@")
   if [[ -z $missing ]]; then
     # Only a convenience, so its absence stops nothing.

@@ -93,7 +93,8 @@ std::vector<float> latent_of(const nn::TrainedModel& model, Device device, const
   std::vector<float> values(shape.size());
   for (Index i = 0; i < shape.size(); i += shape.c) {
     for (Index c = 0; c < shape.c; ++c) {
-      double value = block.types[c].to_physical(block.values[i + c]);
+      const io::StoredType& type = block.types[c];
+      double value = type.is_valid(block.values[i + c]) ? type.to_physical(block.values[i + c]) : NAN;
       if (!normalization.scale.empty()) value = (value - normalization.offset[c]) / normalization.scale[c];
       values[i + c] = static_cast<float>(std::clamp(value, -1e30, 1e30));
     }
@@ -168,10 +169,14 @@ std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group)
         for (std::size_t c = 0; c < channels; ++c) {
           const io::StoredType& type = reader.types().of(sample)[c];
           const std::span own = std::span(values).subspan(c);
-          extremes[c].merge(
-              type.is_wide_integer()
-                  ? extremes_of(own, channels, [&](io::StoredValue value) { return type.to_extended(value); })
-                  : extremes_of(own, channels, [&](io::StoredValue value) { return type.to_physical(value); }));
+          extremes[c].merge(type.is_wide_integer() ? extremes_of(own, channels,
+                                                                 [&](io::StoredValue value) {
+                                                                   return type.is_valid(value) ? type.to_extended(value)
+                                                                                               : NAN;
+                                                                 })
+                                                   : extremes_of(own, channels, [&](io::StoredValue value) {
+                                                       return type.is_valid(value) ? type.to_physical(value) : NAN;
+                                                     }));
         }
         meter.advance(volume(box.size));
       };

@@ -1,23 +1,28 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/file_kinds.h>
+#include <whorl/io/layouts/formats/classic_netcdf.h>
+#include <whorl/io/layouts/formats/zarr.h>
+#include <whorl/io/layouts/hdf5/listing.h>
 
 #include <array>
+#include <filesystem>
 
 namespace whorl::io::detail {
 namespace {
+
+constexpr std::array formats{
+    Format{FileFormat::npy, ".npy", is_npy, list_npy},
+    Format{FileFormat::classic_netcdf, "classic NetCDF", is_classic_netcdf,
+           [](Listing& listing) { list_model(read_classic_netcdf(listing.file), listing); }, read_classic_netcdf},
+    Format{FileFormat::hdf5, "HDF5", is_hdf5, list_hdf5},
+    Format{FileFormat::zarr, "Zarr", nullptr, list_zarr, read_zarr}};
 
 struct OtherKind {
   std::string_view start;
   std::string_view what;
 };
 
-constexpr std::string_view classic_netcdf =
-    "a classic NetCDF file, which is not HDF5. Make a NetCDF-4 file of it: nccopy -k nc4 OLD.nc NEW.nc";
-
-constexpr std::array<OtherKind, 9> other_kinds{{
-    {"CDF\x01", classic_netcdf},
-    {"CDF\x02", classic_netcdf},
-    {"CDF\x05", classic_netcdf},
+constexpr std::array<OtherKind, 6> other_kinds{{
     {"MATLAB 5.0 MAT-file",
      "a MATLAB file older than version 7.3, which is not HDF5. Save it again: save('NEW.mat', '-v7.3')"},
     {"version https://git-lfs", "a Git LFS pointer, not the data. Fetch that: git lfs pull"},
@@ -28,6 +33,19 @@ constexpr std::array<OtherKind, 9> other_kinds{{
 }};
 
 }  // namespace
+
+const Format* format_of(const std::string& path) {
+  if (is_zarr(path)) return format_with(FileFormat::zarr);
+  const InputFile file(path);
+  const auto* const found = std::ranges::find_if(
+      formats, [&](const Format& format) { return format.recognises != nullptr && format.recognises(file); });
+  return found != formats.end() ? found : nullptr;
+}
+
+const Format* format_with(FileFormat id) {
+  const auto* const found = std::ranges::find(formats, id, &Format::id);
+  return found != formats.end() ? found : nullptr;
+}
 
 bool is_hdf5(const InputFile& file) {
   constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
@@ -49,8 +67,8 @@ void refuse_kind(const InputFile& file) {
   require(!file.path().ends_with(".mat"),
           "{} is not HDF5, so it may be a MATLAB file older than version 7.3. Save it again: save('NEW.mat', '-v7.3')",
           file.path());
-  fail<InputError>("{} is not an HDF5 file or a .npy file. Convert it to one, or to NetCDF-4 or MATLAB 7.3.",
-                   file.path());
+  fail<InputError>("{} is not an HDF5 file, nor NetCDF or .npy. If it holds raw binary values, give {} and {}.",
+                   file.path(), "raw-shape"_option, "raw-type"_option);
 }
 
 }  // namespace whorl::io::detail

@@ -1,4 +1,4 @@
-// Telling files apart by their contents, whatever their names.
+// The formats that Whorl reads, and telling files apart by their contents, whatever their names.
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
@@ -6,15 +6,29 @@
 
 namespace whorl::io::detail {
 
+struct DataModel;
+
+/// A format whose files describe themselves. A new one needs an entry in the table of file_kinds.cpp.
+struct Format {
+  FileFormat id;
+  std::string_view name;
+  bool (*recognises)(const InputFile&);  ///< Null for a format whose data is a folder.
+  void (*list)(Listing&);                ///< Fills in the arrays of `Listing::file`.
+  /// Set for a format that Whorl cannot write. Its files are restored as NetCDF-4, from this description.
+  DataModel (*read_model)(const std::string&) = nullptr;
+};
+
+/// Returns the format of a file or a folder, or null if it has no known one.
+const Format* format_of(const std::string& path);
+/// Returns null for raw files.
+const Format* format_with(FileFormat id);
+
 bool is_hdf5(const InputFile& file);
 bool is_npy(const InputFile& file);
 
-/// For a file that is neither HDF5 nor .npy, throws an InputError that names its format and says what to do.
+/// For a file of no known format, throws an InputError that names its kind and says what to do.
 [[noreturn]] void refuse_kind(const InputFile& file);
 
-Array describe_npy(const InputFile& file);
-
-/// Fills `listing.arrays` from the HDF5 file `listing.file`.
-void list_hdf5(Listing& listing);
+void list_npy(Listing& listing);
 
 }  // namespace whorl::io::detail

@@ -14,7 +14,4 @@ std::vector<Listing> from_index(std::string_view bytes);
 /// An index is only a cache, so a file that is missing, damaged or of another version gives an empty result.
 std::vector<Listing> read_index(const std::filesystem::path& file);
 
-/// Returns a listing of each file, reusing those in `known` whose files have not changed.
-std::vector<Listing> list_files(std::span<const std::string> files, std::vector<Listing> known = {});
-
 }  // namespace whorl::io::detail

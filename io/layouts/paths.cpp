@@ -1,6 +1,7 @@
 #include <glob.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/file_kinds.h>
+#include <whorl/io/layouts/formats/zarr.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/support/limits.h>
 
@@ -21,13 +22,38 @@ std::size_t end_of_digits(std::string_view text, std::size_t first) {
   return std::min(text.find_first_not_of("0123456789", first), text.size());
 }
 
-/// In the order of the numbers, however many digits they have.
-auto key_of(std::string_view number) {
-  std::string_view whole = number.substr(0, number.find('.'));
-  std::string_view fraction = number.substr(whole.size());
-  whole.remove_prefix(std::min(whole.find_first_not_of('0'), whole.size()));
-  fraction = fraction.substr(0, fraction.find_last_not_of(".0") + 1);
-  return std::tuple(whole.size(), whole, fraction);
+/// A number of any length, as its sign, the place of its first digit, and its digits without zeros at either end.
+struct Decimal {
+  explicit Decimal(std::string_view number) : is_negative(number.starts_with('-')) {
+    number.remove_prefix(is_negative ? 1 : 0);
+    const std::string_view mantissa = number.substr(0, number.find_first_of("eE"));
+    if (mantissa.size() < number.size()) place = std::stol(std::string(number.substr(mantissa.size() + 1)));
+    std::ranges::copy_if(mantissa, std::back_inserter(digits), is_digit);
+    const std::size_t zeros = std::min(digits.find_first_not_of('0'), digits.size());
+    place += static_cast<Index>(end_of_digits(mantissa, 0)) - static_cast<Index>(zeros);
+    digits.erase(0, zeros);
+    digits.erase(digits.find_last_not_of('0') + 1);
+    if (digits.empty()) std::tie(is_negative, place) = std::pair(false, std::numeric_limits<Index>::min());
+  }
+
+  std::strong_ordering compare(const Decimal& other) const {
+    if (is_negative != other.is_negative) return other.is_negative <=> is_negative;
+    const std::strong_ordering by_size = std::tie(place, digits) <=> std::tie(other.place, other.digits);
+    return is_negative ? 0 <=> by_size : by_size;
+  }
+
+  bool is_negative;
+  Index place = 0;
+  std::string digits;
+};
+
+/// Returns the end of an exponent such as "e-02" that starts at `at`, or `at` if there is none.
+std::size_t end_of_exponent(std::string_view name, std::size_t at) {
+  if (at + 1 >= name.size() || (name[at] != 'e' && name[at] != 'E')) return at;
+  const std::size_t first = at + (name[at + 1] == '+' || name[at + 1] == '-' ? 2 : 1);
+  const std::size_t end = end_of_digits(name, first);
+  const bool is_in_a_word = end < name.size() && std::isalpha(static_cast<unsigned char>(name[end])) != 0;
+  return end > first && end <= first + 3 && (first > at + 1 || !is_in_a_word) ? end : at;
 }
 
 /// A folder's contents stay together, because the separator sorts first.
@@ -45,19 +71,24 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
 bool looks_like_data(const fs::directory_entry& entry) {
   constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat", ".npy"};
   if (std::ranges::count(extensions, entry.path().extension().string()) > 0) return true;
-  if (!entry.is_regular_file()) return false;
-  const InputFile file(entry.path());
-  return is_npy(file) || is_hdf5(file);
+  return entry.is_regular_file() && format_of(entry.path()) != nullptr;
+}
+
+/// Returns a path of a folder that ends in the folder's own name.
+fs::path store_name(const fs::path& folder) {
+  const fs::path plain = (folder / "").lexically_normal().parent_path();
+  return plain.filename().string().starts_with('.') || plain.empty() ? fs::canonical(folder) : plain;
 }
 
 /// Adds the data files at or below an entry.
-void collect(const fs::directory_entry& entry, std::vector<std::string>& files) {
-  if (entry.is_directory()) {
+void collect(const fs::directory_entry& entry, Kinds kinds, std::vector<std::string>& files) {
+  const bool is_store = entry.is_directory() && is_zarr(entry.path());
+  if (entry.is_directory() && !is_store) {
     for (const fs::directory_entry& inner : fs::directory_iterator(entry)) {
-      if (!inner.path().filename().string().starts_with('.')) collect(inner, files);
+      if (!inner.path().filename().string().starts_with('.')) collect(inner, kinds, files);
     }
-  } else if (looks_like_data(entry)) {
-    files.push_back(entry.path());
+  } else if (is_store || (kinds == Kinds::any && entry.is_regular_file()) || looks_like_data(entry)) {
+    files.push_back(is_store ? store_name(entry.path()) : entry.path());
     require(std::ssize(files) <= limits::files, "There are more than {} files, which is the limit. Narrow {}.",
             limits::files, "data"_option);
   }
@@ -86,14 +117,18 @@ void drop_second_names(std::vector<std::string>& files) {
   files = std::move(kept);
 }
 
-std::vector<std::string> files_of(const std::string& path, Empty empty) {
+std::vector<std::string> files_of(const std::string& path, Empty empty, Kinds kinds) {
   std::vector<std::string> files;
   if (fs::is_directory(path)) {
-    collect(fs::directory_entry(path), files);
-    require(!files.empty() || empty == Empty::allowed, "The folder {} holds no HDF5 file or .npy file.", path);
+    collect(fs::directory_entry(path), kinds, files);
+    require(!files.empty() || empty == Empty::allowed,
+            "The folder {} holds no HDF5, NetCDF, Zarr or .npy data. For raw binary files, give {}.", path,
+            "raw-shape"_option);
   } else if (is_glob(path)) {
-    for (const std::string& match : expand_glob(path)) collect(fs::directory_entry(match), files);
-    require(!files.empty(), "Nothing that matches {} is an HDF5 or .npy file.", path);
+    for (const std::string& match : expand_glob(path)) collect(fs::directory_entry(match), kinds, files);
+    require(!files.empty(),
+            "Nothing that matches {} is HDF5, NetCDF, Zarr or .npy data. For raw binary files, give {}.", path,
+            "raw-shape"_option);
   } else {
     files.push_back(path);
   }
@@ -106,11 +141,22 @@ std::string_view number_at(std::string_view name, std::size_t first) {
   const auto has_point_at = [&](std::size_t at) {
     return at > 0 && at + 1 < name.size() && name[at] == '.' && is_digit(name[at - 1]) && is_digit(name[at + 1]);
   };
-  const std::size_t end = end_of_digits(name, first);
-  const bool follows_a_point = first > 0 && has_point_at(first - 1);
-  const bool is_decimal =
-      end > first && !follows_a_point && has_point_at(end) && !has_point_at(end_of_digits(name, end + 1));
-  return name.substr(first, (is_decimal ? end_of_digits(name, end + 1) : end) - first);
+  const bool has_sign = first > 0 && name[first] == '-' && (name[first - 1] == '_' || name[first - 1] == '=');
+  const std::size_t start = first + (has_sign ? 1 : 0);
+  if (start >= name.size() || !is_digit(name[start])) return {};
+  std::size_t end = end_of_digits(name, start);
+  const bool follows_a_point = start > 0 && has_point_at(start - 1);
+  if (!follows_a_point && has_point_at(end) && !has_point_at(end_of_digits(name, end + 1)))
+    end = end_of_digits(name, end + 1);
+  return name.substr(first, end_of_exponent(name, end) - first);
+}
+
+std::size_t end_before_numbers(std::string_view name) {
+  std::size_t end = 0;
+  for (std::size_t at = 0; at < name.size(); at += std::max<std::size_t>(number_at(name, at).size(), 1)) {
+    if (number_at(name, at).empty() && std::string_view("._-= ").find(name[at]) == std::string_view::npos) end = at + 1;
+  }
+  return end;
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
@@ -120,9 +166,10 @@ bool natural_less(std::string_view a, std::string_view b) {
     const std::string_view first = number_at(a, in_a);
     const std::string_view second = number_at(b, in_b);
     if (!first.empty() && !second.empty()) {
-      if (key_of(first) != key_of(second)) return key_of(first) < key_of(second);
-    } else if (a[in_a] != b[in_b]) {
-      return rank_of(a[in_a]) < rank_of(b[in_b]);
+      const auto order = first == second ? std::strong_ordering::equal : Decimal(first).compare(Decimal(second));
+      if (std::is_neq(order)) return std::is_lt(order);
+    } else if (a[in_a] != b[in_b] || first.size() != second.size()) {
+      return rank_of(first.empty() ? a[in_a] : '0') < rank_of(second.empty() ? b[in_b] : '0');
     }
     in_a += std::max<std::size_t>(first.size(), 1);
     in_b += std::max<std::size_t>(second.size(), 1);
@@ -132,14 +179,14 @@ bool natural_less(std::string_view a, std::string_view b) {
 
 bool is_glob(const std::string& path) { return path.find_first_of("*?[") != std::string::npos && !fs::exists(path); }
 
-std::vector<std::string> find_files(const std::vector<std::string>& paths, Empty empty) {
+std::vector<std::string> find_files(const std::vector<std::string>& paths, Empty empty, Kinds kinds) {
   require(!paths.empty(), "No data was named. Give {} with files, folders or globs.", "data"_option);
   std::vector<std::string> files;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
     require(!path.empty(), "{} was given an empty path.", "data"_option);
     try {
-      for (std::string& file : files_of(path, empty)) {
+      for (std::string& file : files_of(path, empty, kinds)) {
         if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(std::move(file));
       }
     } catch (const fs::filesystem_error& error) {

@@ -9,7 +9,12 @@ namespace whorl::io::detail {
 
 void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::string& which,
                           const std::string& advice) {
-  const Index longest = Timeline(data, 1).longest();
+  const Timeline timeline(data, 1);
+  const Index longest = timeline.longest();
+  require(
+      timeline.uneven_steps() == 0,
+      "A window spans {} time steps, but the times of {} are so uneven that at most {} follow one another evenly.{}",
+      task.span(), which, longest, advice);
   require(longest > 1 || data.size() == 1,
           "No two samples of {} are known to follow each other in time. If an axis holds one trajectory, mark it with "
           "t in {}. Give {} times if each file or group is one step later than the one before.",

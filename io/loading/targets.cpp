@@ -4,7 +4,6 @@
 #include <whorl/io/select/block.h>
 #include <whorl/io/storage/array_reader.h>
 
-#include <whorl/io/layouts/hdf5_listing.h>
 #include <algorithm>
 #include <set>
 
@@ -16,13 +15,12 @@ constexpr Index most_numbers = 4096;  // of one data set, for a sample
 /// All of a file's numeric data sets, including scalars.
 class Candidates {
  public:
-  explicit Candidates(const std::string& file) {
-    Listing listing = list_file(file);
-    require(!listing.is_npy, "{} has no room for {}. They must lie in the same HDF5 file as their fields.", file,
-            "targets"_option);
+  explicit Candidates(const Array& field) {
+    Listing listing = field.format != FileFormat::raw ? list_file(field.file) : Listing{.is_one_array = true};
+    require(!listing.is_one_array, "{} has no room for {}. They must lie in the same HDF5 file as their fields.",
+            field.file, "targets"_option);
     for (Array& array : listing.arrays) arrays_[array.path] = std::move(array);
-    scalars_ = read_scalars(file);
-    for (const auto& [path, number] : scalars_) arrays_[path] = {.file = file, .path = path};
+    for (Array& array : listing.scalars) arrays_[array.path] = std::move(array);
     for (const auto& [path, array] : arrays_) by_name_.emplace(array.name(), &array);
   }
 
@@ -56,17 +54,8 @@ class Candidates {
         field.title(), fmt::join(names, ", "), "targets"_option);
   }
 
-  /// NaN for what is missing.
-  std::vector<double> read(const Array& array) const {
-    if (array.shape.empty()) return {scalars_.at(array.path)};
-    std::vector<double> values(product(array.shape));
-    ArrayReader(/*masks=*/true, /*cache_bytes=*/0).read(array, whole(array.shape), values.data());
-    return values;
-  }
-
  private:
   std::map<std::string, Array> arrays_;
-  std::map<std::string, double> scalars_;
   std::multimap<std::string, const Array*> by_name_;
 };
 
@@ -105,7 +94,7 @@ Indices long_axes(Indices shape) {
 /// A data set's rows: one for each stored sample of the blocks that share it, or one for each of their trajectories.
 class Table {
  public:
-  Table(const Candidates& file, const Array& array, std::span<const Block> blocks) : array_(array) {
+  Table(const Array& array, std::span<const Block> blocks) : array_(array) {
     require(array.defect.empty(), "{} cannot be read: {}", array.title(), array.defect);
     const bool is_by_sample = lay_out(blocks, /*with_time=*/true);
     const Index samples = starts_.back();
@@ -116,7 +105,7 @@ class Table {
             array.title(), format_shape(array.shape), samples, "targets"_option);
     require(columns_ <= most_numbers, "{} holds {} numbers for each sample, and the limit is {}. Check {}.",
             array.title(), columns_, most_numbers, "targets"_option);
-    values_ = file.read(array);
+    values_ = read_small_array(array);
   }
 
   Index columns() const { return columns_; }
@@ -135,8 +124,18 @@ class Table {
   bool lay_out(std::span<const Block> blocks, bool with_time) {
     stored_.clear();
     starts_ = {0};
-    for (const Block& block : blocks)
-      starts_.push_back(starts_.back() + product(stored_.emplace_back(block, with_time).shape));
+    Index arrays = 0;
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      // The steps before and after a restart may be two blocks of one array.
+      const bool is_new = i == 0 || blocks[i].array().path != blocks[i - 1].array().path;
+      const Index end = starts_.back() + (is_new ? product(stored_.emplace_back(blocks[i], with_time).shape) : 0);
+      if (!is_new) {
+        stored_.emplace_back(blocks[i], with_time);
+        starts_.back() = starts_[i - 1];
+      }
+      starts_.push_back(end);
+      arrays += is_new ? 1 : 0;
+    }
     Indices rows = long_axes(array_.shape);
     columns_ = 1;
     if (product(rows) != starts_.back() && !rows.empty()) {
@@ -144,7 +143,7 @@ class Table {
       rows.pop_back();
     }
     Indices nested = stored_.front().shape;
-    nested.insert(nested.begin(), std::ssize(blocks));
+    nested.insert(nested.begin(), arrays);
     return columns_ > 0 && product(rows) == starts_.back() && (rows.size() <= 1 || rows == long_axes(nested));
   }
 
@@ -167,7 +166,7 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
     Index columns = 0;
     for (Index first = 0, end = 1; first < std::ssize(blocks); first = end++) {
       const std::string& path = field_of(first).file;
-      if (first == 0 || path != field_of(first - 1).file) file = std::make_unique<Candidates>(path);
+      if (first == 0 || path != field_of(first - 1).file) file = std::make_unique<Candidates>(field_of(first));
       const Array& array = file->nearest(field_of(first), name);
       while (end < std::ssize(blocks) && field_of(end).file == path && &file->nearest(field_of(end), name) == &array)
         ++end;
@@ -176,7 +175,7 @@ Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets)
               "{} is shared with groups that {} leaves out, so it is unclear which rows are whose. Take all of "
               "them, or give each group its own.",
               array.title(), "fields"_option);
-      const Table table(*file, array, blocks.subspan(first, end - first));
+      const Table table(array, blocks.subspan(first, end - first));
       require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
               array.title(), table.columns(), columns);
       columns = table.columns();

@@ -1,129 +1,69 @@
 #include <whorl/io/loading/timeline.h>
-#include <whorl/io/select/block.h>
+#include <whorl/io/select/series.h>
+#include <whorl/io/select/times.h>
 
-#include <whorl/io/layouts/paths.h>
 #include <algorithm>
-#include <charconv>
-#include <optional>
 #include <ranges>
 
 namespace whorl::io::detail {
 namespace {
 
-/// By how much each number in a name rises to the next name. Empty if a link needs none.
-using Rise = std::vector<double>;
-
-struct NumberedName {
-  explicit NumberedName(const std::string& name) {
-    for (std::size_t at = 0; at < name.size();) {
-      const std::string_view number = number_at(name, at);
-      pattern += number.empty() ? name[at] : '/';
-      if (!number.empty()) std::from_chars(number.begin(), number.end(), numbers.emplace_back());
-      at += std::max<std::size_t>(number.size(), 1);
-    }
+/// Cuts the steps of a series at each gap, jump and uneven step in its times.
+std::vector<Range> even_stretches(std::span<const Block> series, Index steps) {
+  std::vector<double> times;
+  double rounding = 0;
+  for (const Block& block : series) {
+    if (block.times.values.empty() || block.times.units != series.front().times.units) return {{.count = steps}};
+    times.insert(times.end(), block.times.values.begin(), block.times.values.end());
+    rounding = std::max(rounding, block.times.rounding);
   }
-
-  std::string pattern;
-  std::vector<double> numbers;
-};
-
-/// Nothing unless the paths differ in just one part. That must differ only by numbers, unless `any_name` will do.
-std::optional<Rise> rise_between(const std::string& path, const std::string& next, bool any_name) {
-  const std::vector<std::string> before = split(path, '/');
-  const std::vector<std::string> after = split(next, '/');
-  const auto [here, there] = std::ranges::mismatch(before, after);
-  if (here == before.end() || there == after.end() || !std::equal(here + 1, before.end(), there + 1, after.end()))
-    return std::nullopt;
-  if (any_name) return Rise();
-  const NumberedName from(*here);
-  const NumberedName to(*there);
-  if (from.pattern != to.pattern) return std::nullopt;
-  Rise rise;
-  std::ranges::transform(to.numbers, from.numbers, std::back_inserter(rise), std::minus());
-  return std::ranges::min(rise) >= 0 ? std::optional(rise) : std::nullopt;
-}
-
-Index times_of(const Block& block) {
-  const std::size_t time = block.letters.find('t');
-  return time == std::string::npos ? 1 : block.counts[time];
-}
-
-Index lanes_of(const Block& block) { return block.samples.count / times_of(block); }
-
-/// The samples from one time step to the next.
-Index inner_of(const Block& block) {
-  Index inner = 1;
-  for (std::size_t letter = block.letters.find('t') + 1; letter < block.letters.size(); ++letter) {
-    if (role_of(block.letters[letter]) == Role::sample) inner *= block.counts[letter];
+  const UsualStep usual(times, rounding);
+  std::vector<Range> stretches{{.count = 1}};
+  for (Index step = 1; step < steps; ++step) {
+    if (!usual.fits(times[step] - times[step - 1])) stretches.push_back({.first = step});
+    ++stretches.back().count;
   }
-  return inner;
-}
-
-std::optional<Rise> link_between(const Block& block, const Block& next, const std::string& files) {
-  if (block.extent != next.extent || lanes_of(block) != lanes_of(next)) return std::nullopt;
-  const Array& before = block.fields.front().array;
-  const Array& after = next.fields.front().array;
-  // An n before the space axes may well count times. One among them, as in "znx", cuts a snapshot into planes.
-  const bool is_cut_up = block.letters.find('n') > block.letters.find_first_of("xyz");
-  const bool are_snapshots = times_of(block) == 1 && times_of(next) == 1 && (lanes_of(block) == 1 || is_cut_up);
-  const bool are_times = files == "times";
-  if (before.file == after.file) return are_snapshots ? rise_between(before.path, after.path, are_times) : std::nullopt;
-  if (!are_times && !(files.empty() && are_snapshots && before.path == after.path)) return std::nullopt;
-  return rise_between(before.file, after.file, are_times);
-}
-
-/// For each block, whether the next goes on from it. Numbers that jump, as from "t5" to "t40" or from "Re100_t7" to
-/// "Re200_t8", start something new.
-std::vector<bool> links_of(std::span<const Block> blocks, const std::string& files) {
-  std::vector<std::optional<Rise>> links(blocks.size());
-  std::vector<Rise> rises;
-  for (std::size_t i = 0; i + 1 < blocks.size(); ++i) {
-    links[i] = link_between(blocks[i], blocks[i + 1], files);
-    if (const std::optional<Rise>& rise = links[i]) rises.push_back(*rise);
-  }
-  std::ranges::sort(rises);
-  const Rise usual = rises.empty() ? Rise() : rises[(rises.size() - 1) / 2];
-  const auto is_near = [](double a, double b) { return a <= 1.5 * b && b <= 1.5 * a; };  // names round their times
-  std::vector<bool> goes_on;
-  goes_on.reserve(links.size());
-  for (const std::optional<Rise>& rise : links) goes_on.push_back(rise && std::ranges::equal(*rise, usual, is_near));
-  return goes_on;
+  return stretches;
 }
 
 }  // namespace
 
 Timeline::Timeline(const Dataset& data, Index span) {
-  const std::span<const Block> blocks = data.blocks();
+  // The whole data decides which step is the usual one, so that every subset has the same.
   const std::span<const Block> all = data.whole().blocks();
-  const std::vector<bool> goes_on = links_of(all, data.selection().files);
-  Index first = 0;
-  Index time = 0;
-  for (Index i = 0; i < std::ssize(blocks); ++i) {
-    const Block& block = blocks[i];
-    pieces_.push_back({.first_sample = block.samples.first - data.range().first,
-                       .first_time = time,
-                       .times = times_of(block),
-                       .inner = inner_of(block)});
-    time += times_of(block);
-    if (i + 1 < std::ssize(blocks) && goes_on[&block - all.data()]) continue;
-    add_trajectories({.first = first, .count = i + 1 - first}, lanes_of(block), data.size(), span);
-    first = i + 1;
-    time = 0;
+  const Range wanted = data.range();
+  for (const Range blocks : series_in(all)) {
+    const std::span<const Block> series = all.subspan(blocks.first, blocks.count);
+    if (series.back().samples.end() <= wanted.first || series.front().samples.first >= wanted.end()) continue;
+    const Range pieces{.first = std::ssize(pieces_), .count = blocks.count};
+    Index steps = 0;
+    for (const Block& block : series) {
+      pieces_.push_back({.first_sample = block.samples.first - wanted.first,
+                         .first_time = std::exchange(steps, steps + block.time_steps()),
+                         .times = block.time_steps(),
+                         .inner = block.inner_samples()});
+    }
+    const std::vector<Range> stretches = even_stretches(series, steps);
+    for (Index lane = 0; lane < series.front().lanes(); ++lane)
+      add_trajectories({.pieces = pieces, .lane = lane}, stretches, data.size(), span);
   }
 }
 
-void Timeline::add_trajectories(Range pieces, Index lanes, Index samples, Index span) {
-  const Index times = pieces_.back().first_time + pieces_.back().times;
-  for (Index lane = 0; lane < lanes; ++lane) {
-    Trajectory trajectory{.pieces = pieces, .lane = lane, .first_window = windows_};
-    const auto times_before = [&](Index sample) {
-      const auto all = std::views::iota(Index{0}, times);
-      return static_cast<Index>(
-          std::ranges::partition_point(all, [&](Index time) { return sample_at(trajectory, time) < sample; }) -
-          all.begin());
-    };
-    trajectory.first_time = times_before(0);
-    const Index length = times_before(samples) - trajectory.first_time;
+void Timeline::add_trajectories(Trajectory trajectory, std::span<const Range> stretches, Index samples, Index span) {
+  const auto times_before = [&](Index sample) {
+    const auto all = std::views::iota(Index{0}, stretches.back().end());
+    return static_cast<Index>(
+        std::ranges::partition_point(all, [&](Index time) { return sample_at(trajectory, time) < sample; }) -
+        all.begin());
+  };
+  const Index first = times_before(0);
+  const Index end = times_before(samples);
+  for (const Range stretch : stretches) {
+    if (stretch.first > first && stretch.first < end && uneven_steps_++ == 0)
+      first_uneven_sample_ = sample_at(trajectory, stretch.first);
+    trajectory.first_time = std::max(first, stretch.first);
+    trajectory.first_window = windows_;
+    const Index length = std::min(end, stretch.end()) - trajectory.first_time;
     longest_ = std::max(longest_, length);
     if (length < span) continue;
     trajectories_.push_back(trajectory);

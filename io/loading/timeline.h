@@ -6,6 +6,7 @@
 namespace whorl::io::detail {
 
 /// The windows of `span` successive time steps that lie within one trajectory, and within the data's subset.
+/// Where the data has times, a gap or an uneven step ends a trajectory.
 class Timeline {
  public:
   Timeline(const Dataset& data, Index span);
@@ -15,6 +16,10 @@ class Timeline {
   Index trajectories() const { return std::ssize(trajectories_); }
   /// Returns the number of time steps in the longest trajectory.
   Index longest() const { return longest_; }
+
+  /// Return how often the times end a trajectory, and the sample after the first such step.
+  Index uneven_steps() const { return uneven_steps_; }
+  Index first_uneven_sample() const { return first_uneven_sample_; }
 
   /// Returns the sample that lies `steps` time steps after a window's start.
   Index sample(Index window, Index steps) const;
@@ -36,13 +41,15 @@ class Timeline {
     Index first_window = 0;
   };
 
-  void add_trajectories(Range pieces, Index lanes, Index samples, Index span);
+  void add_trajectories(Trajectory trajectory, std::span<const Range> stretches, Index samples, Index span);
   Index sample_at(const Trajectory& trajectory, Index time) const;
 
   std::vector<Piece> pieces_;
   std::vector<Trajectory> trajectories_;
   Index windows_ = 0;
   Index longest_ = 0;
+  Index uneven_steps_ = 0;
+  Index first_uneven_sample_ = 0;
 };
 
 }  // namespace whorl::io::detail

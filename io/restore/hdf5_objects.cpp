@@ -27,27 +27,6 @@ AttributeNames attribute_names(hid_t object) {
   return found;
 }
 
-Handle space_selecting(hid_t data_set, const detail::Hyperslab& slab) {
-  Handle space(H5Dget_space(data_set));
-  if (slab.empty()) return space;
-  std::vector<hsize_t> firsts;
-  std::vector<hsize_t> steps;
-  std::vector<hsize_t> counts;
-  for (const detail::StridedRange& range : slab) {
-    firsts.push_back(range.first);
-    steps.push_back(range.step);
-    counts.push_back(range.count);
-  }
-  H5Sselect_hyperslab(*space, H5S_SELECT_SET, firsts.data(), steps.data(), counts.data(), nullptr);
-  return space;
-}
-
-Handle space_of_shape(const detail::Indices& shape) {
-  const std::vector<hsize_t> sizes(shape.begin(), shape.end());
-  return Handle(sizes.empty() ? H5Screate(H5S_SCALAR)
-                              : H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
-}
-
 bool is_lossless_and_available(H5Z_filter_t filter) {
   // The numbers are those of the plugins for bzip2, Blosc, LZ4, Bitshuffle, Zstandard and Blosc2.
   constexpr std::array lossless{H5Z_FILTER_DEFLATE,

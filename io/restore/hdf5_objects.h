@@ -2,7 +2,7 @@
 #pragma once
 
 #include <whorl/core/error.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/support/hyperslab.h>
 
 #include <compare>
@@ -37,10 +37,6 @@ struct AttributeNames {
 };
 
 AttributeNames attribute_names(hid_t object);
-
-/// Returns the data set's space with the hyperslab selected.
-Handle space_selecting(hid_t data_set, const detail::Hyperslab& slab);
-Handle space_of_shape(const detail::Indices& shape);
 
 /// Whether the library has the filter, in both directions, and the filter gives every bit back.
 bool is_lossless_and_available(H5Z_filter_t filter);

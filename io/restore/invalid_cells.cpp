@@ -57,13 +57,6 @@ Index mask_blocks_in(const Extent& field, const Extent& block) {
   return volume(each_axis([&](int axis) { return divide_up(field[axis], block[axis]); }));
 }
 
-bool has_no_valid_range(const StoredType& type) { return std::isinf(type.valid_min) && std::isinf(type.valid_max); }
-
-bool is_valid_value(const StoredType& type, StoredValue value) {
-  const double number = type.to_number(value);
-  return std::isfinite(type.to_physical(value)) && number >= type.valid_min && number <= type.valid_max;
-}
-
 /// Returns nothing if every value is valid.
 Numbers pattern_of(const std::vector<StoredValue>& values, const std::vector<StoredType>& types) {
   const std::size_t cells = values.size() / types.size();
@@ -73,7 +66,7 @@ Numbers pattern_of(const std::vector<StoredValue>& values, const std::vector<Sto
   for (std::size_t channel = 0; channel < types.size(); ++channel) {
     for (std::size_t cell = 0; cell < cells; ++cell) {
       const StoredValue value = values[cell * types.size() + channel];
-      if (is_valid_value(types[channel], value)) continue;
+      if (types[channel].is_valid(value)) continue;
       const std::size_t bit = channel * cells + cell;
       pattern[1 + bit / 64] |= std::uint64_t{1} << (bit % 64);
       if (pattern.size() == runs_start || pattern.back() != value) pattern.insert(pattern.end(), {0, value});
@@ -88,8 +81,8 @@ Numbers pattern_of(const std::vector<StoredValue>& values, const std::vector<Sto
 std::string InvalidCells::find(const Dataset& data) {
   const Shape shape = Shape::of(data.size(), data.common_extent(), std::ssize(data.channels()));
   const Extent block = mask_block_for(shape);
+  if (!data.selection().mask_invalid) return {};
   const StoredReader reader(data);
-  if (!data.selection().mask_invalid && reader.types().all_are(has_no_valid_range)) return {};
   ProgressMeter meter("Reading the mask", shape.n * mask_blocks_in(shape.space(), block));
   Numbers index(block.begin(), block.end());
   Numbers lengths;

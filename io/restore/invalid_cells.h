@@ -13,7 +13,7 @@ namespace whorl::io::detail {
 class InvalidCells {
  public:
   /// Returns the data's mask as bytes, or an empty string if every value is valid. Reads all the data, if it is opened
-  /// with `mask_invalid` or states a valid range.
+  /// with `mask_invalid`.
   static std::string find(const Dataset& data);
 
   /// Throws an InputError that names `archive` unless the bytes are a mask of fields of that shape.

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/hdf5/external_storage.h>
 #include <whorl/io/restore/inventory.h>
 #include <whorl/io/restore/slice_rules.h>
 #include <whorl/io/restore/stored_parts.h>
@@ -82,7 +83,7 @@ class InventoryBuilder {
   Inventory inventory;
 
  private:
-  Handle open(const Item& item) const { return Handle(H5Oopen(file_, item.path.c_str(), H5P_DEFAULT)); }
+  Handle open(const Item& item) const { return open_with_storage(file_, item.path); }
 
   /// Names the object by the file that holds it.
   void remark(Remark::Kind kind, const Item& item) {
@@ -223,9 +224,11 @@ class InventoryBuilder {
 
 }  // namespace
 
-Inventory take_inventory(hid_t file, const Source& source) {
+Inventory take_inventory(const SourceAsHdf5& opened, const Source& source) {
   register_lzf();
-  return InventoryBuilder(file, source).inventory;
+  Inventory inventory = InventoryBuilder(*opened.file, source).inventory;
+  std::ranges::copy(opened.remarks, std::back_inserter(inventory.remarks));
+  return inventory;
 }
 
 }  // namespace whorl::io::detail

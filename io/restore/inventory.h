@@ -1,7 +1,7 @@
 // Lists everything in an HDF5 file, and decides what an archive carries beside the fields.
 #pragma once
 
-#include <whorl/io/restore/hdf5_objects.h>
+#include <whorl/io/restore/netcdf_image.h>
 #include <whorl/io/restore/source_files.h>
 
 namespace whorl::io::detail {
@@ -35,7 +35,7 @@ struct Inventory {
   std::vector<Remark> remarks;
 };
 
-/// `file` is the open file of `source`. The caller must hold `hdf5::lock()`.
-Inventory take_inventory(hid_t file, const Source& source);
+/// `opened` is the open file of `source`. The caller must hold `hdf5::lock()`.
+Inventory take_inventory(const SourceAsHdf5& opened, const Source& source);
 
 }  // namespace whorl::io::detail

@@ -1,8 +1,10 @@
-#include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/hdf5/external_storage.h>
 #include <whorl/io/restore/inventory.h>
+#include <whorl/io/restore/plain_skeleton.h>
 #include <whorl/io/restore/skeleton.h>
 #include <whorl/io/restore/value_copier.h>
+#include <whorl/io/select/coordinates.h>
 
 #include <algorithm>
 
@@ -12,17 +14,6 @@ namespace {
 using hdf5::checked;
 using hdf5::Handle;
 using Item = InventoryItem;
-
-std::string npy_skeleton(const Field& field) {
-  std::string header = InputFile(field.array.file).read(0, field.array.first_byte);
-  const Indices shape = counts_of(field.selected());
-  if (shape == field.array.shape) return header;
-  // A slice only shortens the numbers, so the new shape fits where the old one was.
-  const std::size_t first = header.rfind('(');
-  std::string text = fmt::format("({}{})", fmt::join(shape, ","), shape.size() == 1 ? "," : "");
-  text.resize(header.rfind(')') + 1 - first, ' ');
-  return header.replace(first, text.size(), text);
-}
 
 /// Equal contents make equal skeletons only if HDF5 records no times.
 void copy_attribute_order(hid_t from, hid_t to) {
@@ -119,6 +110,8 @@ class SkeletonBuilder {
     for (const Source::Part& part : source_.parts) {
       if (part.field->array.storage == Storage::flexi) create_computed(*part.field);
     }
+    if (source_.parts.front().field->array.storage == Storage::flexi)
+      write_computed_coordinates(*source_.parts.front().block);
     for_each(items, [&](const Item& item) { fill(item); });
     for (const Source::Part& part : source_.parts) {
       if (const std::string shortfall = source_.shortfall_of(*part.field); !shortfall.empty())
@@ -154,7 +147,9 @@ class SkeletonBuilder {
   }
 
   Handle open_original(const Item& item) const {
-    return Handle(checked(H5Oopen(original_, item.path.c_str(), H5P_DEFAULT)));
+    Handle object = open_with_storage(original_, item.path);
+    checked(*object);
+    return object;
   }
 
   void create(const Item& item) {
@@ -220,6 +215,19 @@ class SkeletonBuilder {
     set_text(*data_set, "axes", field.array.axes);
   }
 
+  void write_computed_coordinates(const Block& block) const {
+    const Coordinates lines = read_coordinates(block, {});
+    const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
+    H5Pset_obj_track_times(*properties, false);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (lines[axis].empty() || block.coordinates[axis].front()->storage != Storage::flexi) continue;
+      const Handle data_set(
+          checked(H5Dcreate2(*copy_, block.coordinates[axis].front()->path.c_str(), H5T_IEEE_F64LE,
+                             *hdf5::space_of_shape({std::ssize(lines[axis])}), H5P_DEFAULT, *properties, H5P_DEFAULT)));
+      checked(H5Dwrite(*data_set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, lines[axis].data()));
+    }
+  }
+
   void fill(const Item& item) const {
     const bool is_object =
         item.kind == Item::Kind::group || item.kind == Item::Kind::data_set || item.kind == Item::Kind::named_type;
@@ -264,15 +272,17 @@ std::string hdf5_image(hid_t file, const Source& source, const Inventory& invent
 }  // namespace
 
 Skeleton skeleton_of(const Source& source) {
-  if (source.is_npy()) return {.bytes = npy_skeleton(source.restored(*source.parts.front().field))};
-  const auto lock = hdf5::lock();
-  const Handle file = hdf5::open_file(source.file);
+  if (source.is_plain()) return {.bytes = PlainSkeleton::bytes_for(source.restored(*source.parts.front().field))};
+  const hdf5::Reading reading(source.file);
+  const SourceAsHdf5 opened = SourceAsHdf5::open(source);
+  const Handle& file = opened.file;
   hsize_t user_block = 0;
   H5Pget_userblock(*Handle(H5Fget_create_plist(*file)), &user_block);
   try {
-    const Inventory inventory = take_inventory(*file, source);
+    const Inventory inventory = take_inventory(opened, source);
     // HDF5 counts addresses from wherever it finds the superblock, so a user block can simply go before it.
-    return {.bytes = InputFile(source.file).read(0, user_block) + hdf5_image(*file, source, inventory),
+    return {.bytes = (user_block > 0 ? InputFile(source.file).read(0, user_block) : "") +
+                     hdf5_image(*file, source, inventory),
             .remarks = inventory.remarks};
   } catch (const hdf5::Failure& cause) {
     fail<InputError>("Cannot copy what {} holds beside its fields, at {}. The file may be damaged.", source.file,

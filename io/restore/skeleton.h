@@ -10,8 +10,7 @@ struct Skeleton {
   std::vector<Remark> remarks;  ///< On the arrays beside the fields.
 };
 
-/// Returns the skeleton's bytes. For a .npy file, that is its header. An HDF5 file's skeleton starts with its user
-/// block.
+/// Returns the skeleton's bytes. An HDF5 file's skeleton starts with its user block.
 Skeleton skeleton_of(const Source& source);
 
 }  // namespace whorl::io::detail

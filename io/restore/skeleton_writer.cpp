@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/file_kinds.h>
-#include <whorl/io/restore/hdf5_objects.h>
+#include <whorl/io/restore/netcdf_image.h>
 #include <whorl/io/restore/pieces.h>
+#include <whorl/io/restore/plain_skeleton.h>
 #include <whorl/io/restore/skeleton_writer.h>
 #include <whorl/io/storage/filters.h>
 
@@ -31,45 +31,67 @@ std::vector<std::byte> transposed(const std::vector<std::byte>& values, const In
   return result;
 }
 
-class NpyWriter final : public SkeletonWriter {
+class PlainWriter final : public SkeletonWriter {
  public:
-  NpyWriter(AtomicFile& file, const std::string& header)
-      : file_(file),
-        end_(header.size()),
-        is_fortran_(header.find("True") != std::string::npos),
-        is_big_endian_(header.find('>', header.find("descr")) != std::string::npos) {}
+  PlainWriter(AtomicFile& file, PlainSkeleton skeleton) : file_(file), skeleton_(std::move(skeleton)) {}
 
   StoredValue prepare(const SourceField& /*field*/, const StoredType& /*type*/) override { return 0; }
 
   void write(const SourceField& field, const StoredType& type, const FieldValues& values) override {
     Indices shape = field.shape;
-    if (is_fortran_) std::ranges::reverse(shape);
+    const bool is_fortran = skeleton_.is_fortran_order;
+    if (is_fortran) std::ranges::reverse(shape);
     for_each_chunk_aligned_piece(shape, {}, values_in_a_piece, [&](Hyperslab piece) {
-      if (is_fortran_) std::ranges::reverse(piece);
+      if (is_fortran) std::ranges::reverse(piece);
       std::vector<std::byte> bytes = values.read(piece);
-      if (is_fortran_) bytes = transposed(bytes, counts_of(piece), type.bytes);
-      for (auto value = bytes.begin(); is_big_endian_ && value != bytes.end(); value += type.bytes)
+      if (is_fortran) bytes = transposed(bytes, counts_of(piece), type.bytes);
+      for (auto value = bytes.begin(); skeleton_.is_big_endian && value != bytes.end(); value += type.bytes)
         std::reverse(value, value + type.bytes);
-      file_.write_at(end_, bytes);
-      end_ += bytes.size();
+      append(bytes);
     });
   }
 
-  void close() override {}
+  void close() override {
+    require(next_filler_ == skeleton_.fillers.size(), "Cannot restore {}: the archive's record of it is damaged.",
+            file_.target().string());
+  }
 
  private:
+  /// Writes values, and the fillers that lie before, among and right after them.
+  void append(std::span<const std::byte> values) {
+    std::vector<std::byte> bytes;
+    const auto take_values = [&](Index count) {
+      bytes.insert(bytes.end(), values.begin(), values.begin() + count);
+      values = values.subspan(count);
+      position_ += count;
+    };
+    for (; next_filler_ < skeleton_.fillers.size(); ++next_filler_) {
+      const auto& [position, filler] = skeleton_.fillers[next_filler_];
+      if (position < position_ || position > position_ + std::ssize(values)) break;
+      take_values(position - position_);
+      std::ranges::copy(std::as_bytes(std::span(filler)), std::back_inserter(bytes));
+    }
+    for (const std::span<const std::byte> part : {std::span<const std::byte>(bytes), values}) {
+      file_.write_at(end_, part);
+      end_ += part.size();
+    }
+    position_ += std::ssize(values);
+  }
+
   AtomicFile& file_;
-  std::size_t end_;
-  bool is_fortran_;
-  bool is_big_endian_;
+  PlainSkeleton skeleton_;
+  std::size_t next_filler_ = 0;
+  Index position_ = 0;  // among the array's bytes
+  std::size_t end_ = 0;
 };
 
 /// Returns the type of a data set's values in `FieldValues`.
 Handle memory_type_of(hid_t data_set, const StoredType& stored) {
   Handle type(H5Tcopy(*Handle(H5Dget_type(data_set))));
   if (H5Tget_class(*type) == H5T_ENUM) return Handle(H5Tget_native_type(*type, H5T_DIR_ASCEND));
-  if (!stored.is_integer() && stored.bytes > 2)
-    return Handle(H5Tcopy(stored.bytes == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE));
+  // A Zarr store's float16 is restored as float32.
+  if (!stored.is_integer() && (stored.bytes > 2 || H5Tget_size(*type) > 2))
+    return hdf5_type_of({.kind = NumberType::Kind::floating, .bytes = stored.bytes});
   H5Tset_order(*type, H5T_ORDER_LE);
   return type;
 }
@@ -199,8 +221,9 @@ class Hdf5Writer final : public SkeletonWriter {
 }  // namespace
 
 std::unique_ptr<SkeletonWriter> SkeletonWriter::open(AtomicFile& file, const std::string& skeleton) {
+  if (std::optional<PlainSkeleton> plain = PlainSkeleton::from_bytes(skeleton))
+    return std::make_unique<PlainWriter>(file, std::move(*plain));
   file.write_at(0, std::as_bytes(std::span(skeleton)));
-  if (is_npy(InputFile(file.temporary_path()))) return std::make_unique<NpyWriter>(file, skeleton);
   return std::make_unique<Hdf5Writer>(file, skeleton.size());
 }
 

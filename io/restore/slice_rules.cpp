@@ -1,4 +1,4 @@
-#include <whorl/io/layouts/hdf5_listing.h>
+#include <whorl/io/layouts/names.h>
 #include <whorl/io/restore/slice_rules.h>
 
 #include <algorithm>
@@ -10,7 +10,8 @@ namespace {
 std::vector<std::vector<hdf5::ObjectId>> scale_ids_of(hid_t data_set, std::size_t rank) {
   std::vector<std::vector<hdf5::ObjectId>> scales(rank);
   const hdf5::ObjectId own = hdf5::id_of(data_set);
-  if (rank > 0 && hdf5::text_attribute(data_set, "CLASS") == "DIMENSION_SCALE") scales[0].push_back(own);
+  if (rank > 0 && H5Aexists(data_set, "CLASS") > 0 && hdf5::attribute(data_set, "CLASS").text() == "DIMENSION_SCALE")
+    scales[0].push_back(own);
   if (H5Aexists(data_set, "DIMENSION_LIST") <= 0) return scales;
   const hdf5::Handle attribute(H5Aopen(data_set, "DIMENSION_LIST", H5P_DEFAULT));
   std::vector<hvl_t> lists(rank);

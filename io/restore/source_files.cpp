@@ -122,8 +122,6 @@ bool fits_archive(const SourceField& field, const std::string& axes, const Shape
 
 }  // namespace
 
-bool Source::is_npy() const { return detail::is_npy(InputFile(file)); }
-
 Field Source::restored(Field field) const {
   return other_components == OtherComponents::carried ? with_all_components(std::move(field)) : field;
 }
@@ -157,9 +155,9 @@ std::vector<Source> sources_of(const Dataset& data, bool wants_all_components) {
 
 std::vector<Remark> remarks_on(const Source& source) {
   std::vector<Remark> remarks = remarks_on_fields(source);
-  if (source.is_npy()) return remarks;
-  const auto lock = hdf5::lock();
-  std::ranges::copy(take_inventory(*hdf5::open_file(source.file), source).remarks, std::back_inserter(remarks));
+  if (source.is_plain()) return remarks;
+  const hdf5::Reading reading(source.file);
+  std::ranges::copy(take_inventory(SourceAsHdf5::open(source), source).remarks, std::back_inserter(remarks));
   return remarks;
 }
 
@@ -183,6 +181,8 @@ SourceFiles SourceFiles::capture(const Dataset& data, const Request& request) {
   double bytes = 0;
   for (const Source& source : sources) {
     SourceFile file{.name = request.name_of(source.file), .packed_components = pack_other_components(source)};
+    if (const Format* format = format_with(source.format()); format != nullptr && format->read_model != nullptr)
+      file.converted_from = format->name;
     for (const Source::Part& part : source.parts) file.fields.push_back(source_field(source, part, data.range().first));
     auto [skeleton, remarks] = skeleton_of(source);
     add_omissions(remarks_on_fields(source), source, file.name, result.left_out);
@@ -223,6 +223,7 @@ std::string SourceFiles::to_bytes() const {
                               {"base", file.base},
                               {"bytes", file.packed_skeleton.size()},
                               {"component_bytes", file.packed_components.size()}});
+    if (!file.converted_from.empty()) index["files"].back()["converted_from"] = file.converted_from;
   }
   std::string cbor;
   nlohmann::json::to_cbor(index, cbor);
@@ -253,6 +254,7 @@ SourceFiles SourceFiles::from_bytes(std::string_view bytes, const std::string& a
     result.types = StoredTypes::from_text(index.at("types").dump(), result.shape.c, archive);
     for (const nlohmann::json& file : index.at("files")) {
       result.files.push_back({.name = file.at("name"),
+                              .converted_from = file.value("converted_from", ""),
                               .fields = file.at("fields"),
                               .packed_skeleton = std::string(take(file.at("bytes"))),
                               .base = file.at("base"),

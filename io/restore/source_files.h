@@ -44,7 +44,9 @@ struct Source {
   std::vector<Part> parts;
   OtherComponents other_components = OtherComponents::cut;
 
-  bool is_npy() const;
+  FileFormat format() const { return parts.front().field->array.format; }
+  /// Whether the file is one array of plain bytes.
+  bool is_plain() const { return format() == FileFormat::npy || format() == FileFormat::raw; }
   /// Returns the field with the selection that its restored file holds.
   Field restored(Field field) const;
   /// Returns words such as "only the components 0:2 of 3" if wanted ones are left out, and otherwise nothing.
@@ -58,7 +60,7 @@ std::vector<Source> sources_of(const Dataset& data, bool wants_all_components = 
 /// Reads no value of a field.
 std::vector<Remark> remarks_on(const Source& source);
 
-/// A data set or .npy array of a restored file, and where its values lie among an archive's samples and channels.
+/// An array of a restored file, and where its values lie among an archive's samples and channels.
 struct SourceField {
   std::string path;
   Indices shape;             ///< After any slice.
@@ -74,12 +76,16 @@ struct SourceField {
 };
 
 struct SourceFile {
-  std::string name;  ///< Relative to the folder that held all the inputs.
+  std::string name;            ///< Relative to the folder that held all the inputs.
+  std::string converted_from;  ///< The name of the file's format, if it is restored as NetCDF-4 instead.
   std::vector<SourceField> fields;
   std::string packed_skeleton;
   /// The index of an earlier file, or -1. The skeleton is then stored as its XOR with the skeleton of that file.
   Index base = -1;
   std::string packed_components;  ///< From `pack_other_components`.
+
+  /// Returns `name`, with the ending .nc for a Zarr store.
+  std::string restored_name() const { return converted_from == "Zarr" ? name + ".nc" : name; }
 };
 
 struct SourceFiles {

@@ -1,4 +1,5 @@
-#include <whorl/io/layouts/virtual_mapping.h>
+#include <whorl/io/layouts/hdf5/external_storage.h>
+#include <whorl/io/layouts/hdf5/virtual_mapping.h>
 #include <whorl/io/restore/pieces.h>
 #include <whorl/io/restore/stored_parts.h>
 
@@ -57,6 +58,7 @@ std::set<Indices> written_chunks(hid_t data_set, const ChunkGrid& grid) {
   std::set<Indices> found;
   std::vector<hsize_t> corner(grid.shape.size());
   const auto probe = [&] {
+    CrashGuard::note_progress();
     hsize_t bytes = 0;
     const auto is_less = [](hsize_t index, Index size) { return std::cmp_less(index, size); };
     if (!std::ranges::equal(corner, grid.shape, is_less)) return;
@@ -89,18 +91,15 @@ std::set<Indices> written_chunks(hid_t data_set, const ChunkGrid& grid) {
 /// `seen` holds the data sets that were looked at, since many mappings may share one, and they may form a cycle.
 bool finds_sources(hid_t data_set, std::set<hdf5::ObjectId>& seen) {
   const Handle properties(H5Dget_create_plist(data_set));
+  if (!ExternalStorage::of(data_set, *properties).defect.empty()) return false;
   if (H5Pget_layout(*properties) != H5D_VIRTUAL || !seen.insert(hdf5::id_of(data_set)).second) return true;
-  for (const Mapping& mapping : mappings_of(data_set, *properties)) {
-    std::vector<std::string> files{mapping.found};
-    if (mapping.is_pattern) files = files_of_pattern(data_set, mapping);
-    if (mapping.is_missing() || (files.empty() && mapping.source != ".")) return false;
-    if (mapping.path.find('%') != std::string::npos) continue;
-    for (const std::string& file : files) {
-      const Handle source(H5Dopen2(*hdf5::open_file(file), mapping.path.c_str(), H5P_DEFAULT));
-      if (!source.valid() || !finds_sources(*source, seen)) return false;
-    }
-  }
-  return true;
+  const VirtualLayout layout = VirtualLayout::of(data_set, *properties);
+  return layout.completeness != Completeness::cut_short &&
+         std::ranges::all_of(layout.mappings, [&](const Mapping& mapping) {
+           if (mapping.is_missing()) return false;
+           const Handle source(H5Dopen2(*hdf5::open_file(mapping.found), mapping.path.c_str(), H5P_DEFAULT));
+           return source.valid() && finds_sources(*source, seen);
+         });
 }
 
 double bytes_of_chunk_index(hid_t data_set) {

@@ -17,7 +17,7 @@ void for_each_stored_piece(hid_t data_set, const Hyperslab& selected, const Indi
                            const std::function<void(const Hyperslab&)>& visit);
 
 /// Whether every source of a virtual data set, and of those sources in turn, exists. HDF5 itself would give fill values
-/// for a missing one. Any other data set has no sources.
+/// for a missing one. So too for the files of external storage.
 bool has_all_sources(hid_t data_set);
 
 }  // namespace whorl::io::detail

@@ -73,7 +73,8 @@ std::vector<std::string> Field::channel_names(const std::string& field) const {
   return names;
 }
 
-Block::Block(std::vector<Array> arrays, const Selection& selection, const std::string& described)
+Block::Block(std::vector<Array> arrays, const Selection& selection, const std::vector<std::string>& ranges,
+             const std::string& described)
     : letters(selection.axes), counts(letters.size(), 1) {
   std::vector<std::vector<int>> places;
   for (const Array& array : arrays) {
@@ -88,7 +89,6 @@ Block::Block(std::vector<Array> arrays, const Selection& selection, const std::s
     refuse_axes(arrays.front(), letters);
   }
 
-  const std::vector<std::string> ranges = ranges_of(selection.slice, letters);
   std::vector<const Array*> counted_by(letters.size());
   fields.reserve(arrays.size());
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -119,6 +119,39 @@ Block::Block(std::vector<Array> arrays, const Selection& selection, const std::s
           "A sample of {} takes more than 1 TiB, which is the limit. Check {}, or cut it with {}.",
           fields.front().array.title(), "axes"_option, "slice"_option);
   samples.count = static_cast<Index>(std::min<double>(sample_count, limits::samples + 1));
+}
+
+Index Block::time_steps() const {
+  const std::size_t time = letters.find('t');
+  return time == std::string::npos ? 1 : counts[time];
+}
+
+Index Block::inner_samples() const {
+  Index inner = 1;
+  for (std::size_t letter = letters.find('t') + 1; letter < letters.size(); ++letter)
+    inner *= role_of(letters[letter]) == Role::sample ? counts[letter] : 1;
+  return inner;
+}
+
+bool Block::is_snapshot() const {
+  // An n before the space axes may well count times. One among them, as in "znx", cuts a snapshot into planes.
+  return time_steps() == 1 && (lanes() == 1 || letters.find('n') > letters.find_first_of("xyz"));
+}
+
+Block Block::with_steps(const StridedRange& steps) const {
+  Block part = *this;
+  const std::size_t time = letters.find('t');
+  part.samples.count = lanes() * steps.count;
+  part.counts[time] = steps.count;
+  for (Field& field : part.fields) {
+    const auto axis = std::ranges::find(field.axes, static_cast<int>(time), &Field::Axis::letter);
+    if (axis != field.axes.end())
+      axis->steps = {.first = axis->steps.first + steps.first, .count = steps.count, .step = steps.step};
+  }
+  part.times.values.clear();
+  for (Index i = steps.first; i <= steps.last() && !times.values.empty(); i += steps.step)
+    part.times.values.push_back(times.values[i]);
+  return part;
 }
 
 void Block::require_like(const Block& first) const {

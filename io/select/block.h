@@ -25,10 +25,24 @@ struct Field {
 
 /// Consecutive samples that come from the same arrays. A field that lacks an axis is broadcast along it.
 struct Block {
-  Block(std::vector<Array> arrays, const Selection& selection, const std::string& described);
+  /// `ranges` has one of the slice's for each letter. `described` holds the merged axes that the files state.
+  Block(std::vector<Array> arrays, const Selection& selection, const std::vector<std::string>& ranges,
+        const std::string& described);
 
   /// Throws an InputError unless this block has the same channels as `first`.
   void require_like(const Block& first) const;
+
+  /// Returns the first field's array, which stands for the block in names and messages.
+  const Array& array() const { return fields.front().array; }
+
+  // The samples count through (outer, time steps, inner). Each pair of an outer and an inner index is a *lane*.
+  Index time_steps() const;
+  Index lanes() const { return samples.count / time_steps(); }
+  Index inner_samples() const;
+  /// Whether the block is the flow at one time, whole or cut into planes.
+  bool is_snapshot() const;
+  /// Returns the block with only some of its time steps, which must be consecutive in its arrays.
+  Block with_steps(const StridedRange& steps) const;
 
   std::vector<Field> fields;
   std::string letters;
@@ -36,6 +50,10 @@ struct Block {
   Range samples;
   Extent extent{1, 1, 1};
   Index channels = 0;
+  TimeList times;          ///< One for each time step, or none.
+  bool continues = false;  ///< Whether its steps follow those of the block before it.
+  /// For each axis of `extent`, the arrays that may hold its positions, best first.
+  std::array<std::vector<std::shared_ptr<const Array>>, 3> coordinates;
 };
 
 }  // namespace whorl::io::detail

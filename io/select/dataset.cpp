@@ -1,17 +1,16 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/paths.h>
+#include <whorl/io/select/arrangement.h>
 #include <whorl/io/select/coordinates.h>
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/select/digests.h>
 #include <whorl/io/select/field_reader.h>
-#include <whorl/io/select/fields.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/io/storage/virtual_array.h>
 #include <whorl/io/support/checksum.h>
 #include <whorl/io/support/hash.h>
 #include <whorl/io/support/limits.h>
 #include <whorl/io/support/output_scope.h>
-#include <whorl/io/support/shell_word.h>
 
 #include <algorithm>
 #include <map>
@@ -30,57 +29,23 @@ struct Dataset::State {
   Selection selection;
   std::vector<std::string> channels;
   std::vector<Block> blocks;
+  std::vector<std::string> notes;
   std::unique_ptr<detail::Digests> digests;
   detail::ArrayReader reader;
   std::mutex mutex;
   std::map<const Block*, Coordinates> coordinates;  // read when first asked for
 };
 
-namespace {
-
-std::vector<detail::Listing> list_all(const std::vector<std::string>& paths) {
-  std::vector<detail::Listing> files;
-  for (const std::string& file : detail::find_files(paths)) files.push_back(detail::list_file(file));
-  return files;
-}
-
-/// Merges the axes that the arrays state. If they state none or disagree, returns "" when axes were given, else throws.
-std::string described_axes(const std::vector<detail::FieldSet>& sets, const Selection& given) {
-  const detail::Array& first = sets.front().front();
-  std::string letters = first.axes;
-  for (const detail::FieldSet& arrays : sets) {
-    for (const detail::Array& array : arrays) {
-      if (array.axes != letters) letters = detail::merge_axes(letters, array.axes);
-      if (!letters.empty() && !array.axes.empty()) continue;
-      if (!given.axes.empty()) return {};
-      if (array.axes.empty())
-        ask_for_axes(array,
-                     fmt::format("{} {} ", "fields"_option, shell_word(fmt::to_string(fmt::join(given.fields, ",")))));
-      fail<InputError>("{} has the axes {}, but {} has {}. Check {} and {}.", first.title(), first.axes, array.title(),
-                       array.axes, "data"_option, "fields"_option);
-    }
-  }
-  return letters;
-}
-
-}  // namespace
-
-Dataset::Dataset(const Selection& selection) : Dataset(selection, list_all(selection.paths)) {}
+Dataset::Dataset(const Selection& selection)
+    : Dataset(selection, detail::list_files(detail::files_named_by(selection), selection.raw)) {}
 
 Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
     : state_(std::make_shared<State>(selection)) {
   Selection& resolved = state_->selection;
-  if (!resolved.axes.empty()) detail::check_axes(resolved.axes);
-  files = without_parts(std::move(files));
-  if (resolved.fields.empty()) resolved.fields = default_fields(files, selection.axes);
-  std::vector<detail::FieldSet> sets = match_fields(std::exchange(files, {}), resolved.fields);
-  const std::string described = described_axes(sets, resolved);
-  if (resolved.axes.empty()) resolved.axes = described;
-
-  std::vector<Block>& blocks = state_->blocks;
-  for (detail::FieldSet& arrays : sets) {
-    Block& block = blocks.emplace_back(std::move(arrays), resolved, described);
-    block.require_like(blocks.front());
+  detail::Arrangement arrangement = detail::Arrangement::of(std::move(files), resolved);
+  state_->notes = std::move(arrangement.notes);
+  std::vector<Block>& blocks = state_->blocks = std::move(arrangement.blocks);
+  for (Block& block : blocks) {
     block.samples.first = range_.count;
     range_.count = block.samples.end();
     require(range_.count <= limits::samples, "The data has more than {} samples, which is the limit. Check {}.",
@@ -105,6 +70,8 @@ Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
 
 const Selection& Dataset::selection() const { return state_->selection; }
 
+const std::vector<std::string>& Dataset::notes() const { return state_->notes; }
+
 int Dataset::dimensions() const { return static_cast<int>(space_letters().size()); }
 
 std::string Dataset::space_letters() const {
@@ -117,7 +84,7 @@ const Coordinates& Dataset::coordinates(Index sample) const {
   const Block& block = block_of(sample);
   const std::scoped_lock lock(state_->mutex);
   if (!state_->coordinates.contains(&block))
-    state_->coordinates[&block] = detail::find_coordinates(block, selection().coordinates);
+    state_->coordinates[&block] = detail::read_coordinates(block, selection().coordinates);
   return state_->coordinates[&block];
 }
 

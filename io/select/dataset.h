@@ -1,9 +1,10 @@
-// A data set: the samples that a selection of fields makes from HDF5 or .npy files.
+// A data set: the samples that a selection of fields makes from files.
 #pragma once
 
 #include <whorl/core/shape.h>
 #include <whorl/core/shard.h>
 #include <whorl/io/select/normalization.h>
+#include <whorl/io/support/raw_layout.h>
 
 #include <functional>
 #include <memory>
@@ -18,6 +19,13 @@ struct Block;
 class Digests;
 struct Listing;
 }  // namespace detail
+
+/// How far the files of a selection are put together into series in time.
+enum class Joining : std::uint8_t {
+  series,         ///< Their times order them, and a time that a restart wrote again counts once.
+  keeps_repeats,  ///< So too, but no sample is left out, as an archive needs.
+  none,           ///< Each file is read as if it were the only one.
+};
 
 /// Says which data to read, and how to interpret it.
 struct Selection {
@@ -34,8 +42,11 @@ struct Selection {
   std::vector<std::string> vectors;
   /// The data sets that hold the coordinates x, y and z. If empty, they are found by name.
   std::vector<std::string> coordinates;
-  /// Whether successive files are "times" or "trajectories". If empty, numbered files of one snapshot each are times.
+  /// Whether successive files are "times" or "trajectories". If empty, their time coordinates decide. Without those,
+  /// numbered files of one snapshot each are times.
   std::string files;
+  RawLayout raw;                      ///< For the files that have no known format.
+  Joining joining = Joining::series;  ///< For Whorl's own use.
 
   bool operator==(const Selection&) const = default;
 };
@@ -47,13 +58,16 @@ using Coordinates = std::array<std::vector<double>, 3>;
 /// A read throws an InputError if its file has changed since the Dataset was made.
 class Dataset {
  public:
-  /// Reads no values, only names and shapes.
+  /// Reads names, shapes and times. It reads values only to tell a restart from another trajectory.
   explicit Dataset(const Selection& selection);
   /// For Whorl's own use: takes listings of the files that other ranks or an earlier run have made.
   Dataset(const Selection& selection, std::vector<detail::Listing> files);
 
   /// Returns the selection, with any detected fields and axes filled in.
   const Selection& selection() const;
+
+  /// Returns sentences for the user on what was passed over, reordered, cut short or assumed.
+  const std::vector<std::string>& notes() const;
 
   Index size() const { return range_.count; }
   /// Returns the number of space axes, 1 to 3. With fewer than three, an `Extent` starts with 1s.

@@ -15,7 +15,7 @@ namespace {
 
 constexpr double least_cached_bytes = 32 << 20;
 /// Raise this whenever the same file would give other values than before.
-constexpr std::uint64_t reading_revision = 1;
+constexpr std::uint64_t reading_revision = 2;
 
 /// Returns an empty path if the user has no home folder.
 std::filesystem::path digest_folder() {
@@ -67,7 +67,7 @@ class SourceFinder {
 std::vector<std::uint64_t> digest_keys(std::span<const Field* const> fields) {
   double bytes = 0;
   for (const Field* field : fields) {
-    if (field->array.in_memory) return {};
+    if (field->array.in_memory || field->array.completeness == Completeness::growing) return {};
     bytes += static_cast<double>(product(counts_of(field->selected())) * field->array.type.bytes);
   }
   if (bytes < least_cached_bytes || digest_folder().empty()) return {};

@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/field_reader.h>
 #include <whorl/io/select/rows.h>
+#include <whorl/io/storage/missing_values.h>
 #include <whorl/io/support/workers.h>
 
 #include <algorithm>
@@ -54,7 +55,7 @@ Crop cut_of(const Block& block, const Field& field, Index sample, const Box& box
 bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
 [[noreturn]] void fail_on_value(const Array& array, const Indices& index, double value) {
-  if (!std::isfinite(value)) ArrayReader::fail_at(array, index, std::isnan(value) ? "NaN" : "infinity");
+  if (!std::isfinite(value)) fail_on_invalid(array, index, std::isnan(value) ? "NaN" : "infinity");
   fail<InputError>(
       "{} holds {:g} at index [{}], which overflows float32{}. Rescale the data, or leave that part out with {}.",
       array.title(), value, fmt::join(index, ", "), fits_float(value) ? " once normalised" : "", "slice"_option);
@@ -116,6 +117,22 @@ void read_fields(ArrayReader& reader, const Block& block, Index sample, const Bo
   }
 }
 
+/// Reads a box into one plane for each channel, if its arrays store it so in a type that float32 holds.
+bool read_planes(ArrayReader& reader, const Block& block, Index sample, const Box& box, float* planes) {
+  const Index cells = volume(box.size);
+  std::vector<Crop> cuts;
+  for (const Field& field : block.fields) {
+    const Crop& cut = cuts.emplace_back(cut_of(block, field, sample, box));
+    const Indices& starts = cut.component_offsets;
+    const bool is_planar = cut.size == cells * std::ssize(starts) && (starts.size() == 1 || starts[1] == cells) &&
+                           starts.back() == cut.size - cells;
+    if (!is_planar || !field.array.type.fits_float() || field.array.is_packed()) return false;
+  }
+  for (std::size_t i = 0; i < cuts.size(); ++i)
+    reader.read(block.fields[i].array, cuts[i].slab, planes + block.fields[i].first_channel * cells);
+  return true;
+}
+
 }  // namespace
 
 void read_sample(ArrayReader& reader, const Block& block, Index sample, const Box& box,
@@ -127,17 +144,29 @@ void read_sample(ArrayReader& reader, const Block& block, Index sample, const Bo
   for_each_piece(box, (Index{1} << (is_plain ? 16 : 26)) / block.channels,
                  [&](const Box& piece) { pieces.push_back(piece); });
 
+  // One pass normalises and interleaves the usual data. Whatever it cannot take is read again, value by value.
+  const bool may_fuse = !reader.masks() && block.channels <= most_fused_channels &&
+                        (order == Order::channels_last || block.channels == 1);
+  const std::vector<double> offsets =
+      normalization.offset.empty() ? std::vector<double>(block.channels) : normalization.offset;
+  std::vector<double> gains(block.channels, 1);
+  std::ranges::transform(normalization.scale, gains.begin(), [](double scale) { return 1 / scale; });
+
   parallel_for(std::ssize(pieces), [&](Index i) {
     const Box& piece = pieces[i];
     const auto from_origin = [&](int axis) { return piece.origin[axis] - box.origin[axis]; };
     const Index first = Shape::of(1, box.size, 1).offset(0, from_origin(0), from_origin(1), from_origin(2));
-    if (order == Order::channels_first || block.channels == 1) {
+    const Index cells = volume(piece.size);
+    const bool is_interleaved = order == Order::channels_last && block.channels > 1;
+    const Bytes planes(may_fuse || is_interleaved ? cells * block.channels * sizeof(float) : 0);
+    if (may_fuse && read_planes(reader, block, sample, piece, planes.as<float>()) &&
+        normalize_and_interleave(planes.as<float>(), cells, offsets, gains, values + first * block.channels))
+      return;
+    if (!is_interleaved) {
       read_fields(reader, block, sample, piece, normalization, {.cell = 1, .channel = volume(box.size)},
                   values + first);
       return;
     }
-    const Index cells = volume(piece.size);
-    const Bytes planes(cells * block.channels * sizeof(float));
     read_fields(reader, block, sample, piece, normalization, {.cell = 1, .channel = cells}, planes.as<float>());
     interleave(planes.as<float>(), cells, block.channels, values + first * block.channels);
   });

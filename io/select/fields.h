@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/io/layouts/catalog.h>
+#include <whorl/io/select/dataset.h>
 
 #include <cstddef>
 #include <string>
@@ -9,17 +10,16 @@
 
 namespace whorl::io::detail {
 
-/// Drops the files that only hold parts of other files' arrays, such as the sources of a virtual data set.
-std::vector<Listing> without_parts(std::vector<Listing> files);
-
 /// Returns the fields to read when none are named. If the choice is ambiguous, throws an InputError that lists the
 /// options. `letters` is `Selection::axes`, and may be empty.
 std::vector<std::string> default_fields(const std::vector<Listing>& files, const std::string& letters);
 
-/// The data sets that hold the same samples, one for each field.
-using FieldSet = std::vector<Array>;
+/// The arrays that hold the same samples, one for each field. They are those of the listings.
+using FieldSet = std::vector<const Array*>;
 
-/// Returns every match of the fields, ordered by file and then by path.
-std::vector<FieldSet> match_fields(const std::vector<Listing>& files, const std::vector<std::string>& fields);
+/// Returns every match of the fields, ordered by file and then by path. In a series, a match in a group such as /mean
+/// is no sample of a field that has others, and its title is added to `passed_over`.
+std::vector<FieldSet> match_fields(const std::vector<Listing>& files, const Selection& selection,
+                                   std::vector<std::string>& passed_over);
 
 }  // namespace whorl::io::detail

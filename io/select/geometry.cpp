@@ -10,7 +10,7 @@ Geometry Geometry::of(const Dataset& data, const std::string& periodic, const st
   const AxisSet spanned = spanned_axes(data);
   Geometry geometry{.periodic = each_axis([&](int axis) { return named[axis] && spanned[axis]; }),
                     .symmetric = declared_axes("symmetric"_option, symmetric, data)};
-  for (const std::string& letters : directions_of(data.channels(), data.selection().vectors))
+  for (const std::string& letters : directions_of(data.channels(), data.selection().vectors, data.space_letters()))
     geometry.odd.push_back(axes_named(letters, data));
   return geometry;
 }

@@ -1,4 +1,5 @@
-// Plain loops without branches, of which the compiler makes vectors for each of Highway's instruction sets.
+// Compiled for each of Highway's instruction sets. The plain loops have no branches, so that the compiler makes
+// vectors.
 #include <whorl/io/select/rows.h>
 
 #include <array>
@@ -16,6 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace whorl::io::HWY_NAMESPACE {
 namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 /// One more than an exponent of all ones, which infinity and NaN have, carries into the top bit.
 HWY_INLINE std::uint32_t carry(float value) {
@@ -64,29 +67,81 @@ HWY_INLINE void weave(const float* HWY_RESTRICT planes, Index cells, Index count
   }
 }
 
-/// A batch is not used until the next step, so non-temporal stores write it, which saves fetching what they overwrite.
-template <Index Channels>
-void weave_past_the_cache(const float* planes, Index cells, float* to) {
-  constexpr hwy::HWY_NAMESPACE::ScalableTag<float> floats;
-  constexpr Index at_once = 64;
+/// Interleaves the channels of as many cells as whole steps hold, and returns that number. `change(vector, channel)`
+/// gives the values to store. A batch is not used until the next step, so non-temporal stores write it, which saves
+/// fetching what they overwrite.
+template <Index Channels, class Change>
+HWY_INLINE Index weave_past_the_cache(const float* planes, Index cells, float* to, const Change& change) {
+  constexpr hn::ScalableTag<float> floats;
+  constexpr Index lanes = hn::MaxLanes(floats);
+  constexpr Index at_once = 16;  // whole cache lines of the result
   Index cell = 0;
-  for (; cell + at_once <= cells && reinterpret_cast<std::uintptr_t>(to) % 64 == 0;
-       cell += at_once, to += at_once * Channels) {
+  for (; cell + at_once <= cells && reinterpret_cast<std::uintptr_t>(to) % 64 == 0; cell += at_once) {
     alignas(64) std::array<float, at_once * Channels> woven;
-    weave(planes + cell, cells, at_once, Channels, woven.data());
-    for (std::size_t i = 0; i < woven.size(); i += Lanes(floats)) Stream(Load(floats, &woven[i]), floats, to + i);
+    for (Index i = 0; i < at_once; i += lanes) {
+      const auto of = [&](Index channel)
+                          HWY_ATTR { return change(LoadU(floats, planes + channel * cells + cell + i), channel); };
+      if constexpr (Channels == 1) Store(of(0), floats, &woven[i]);
+      if constexpr (Channels == 2) StoreInterleaved2(of(0), of(1), floats, &woven[2 * i]);
+      if constexpr (Channels == 3) StoreInterleaved3(of(0), of(1), of(2), floats, &woven[3 * i]);
+      if constexpr (Channels == 4) StoreInterleaved4(of(0), of(1), of(2), of(3), floats, &woven[4 * i]);
+    }
+    for (Index i = 0; i < at_once * Channels; i += lanes)
+      Stream(Load(floats, &woven[i]), floats, to + cell * Channels + i);
   }
   hwy::FlushStream();
-  weave(planes + cell, cells, cells - cell, Channels, to);
+  return cell;
+}
+
+template <Index Channels>
+void interleave_as_they_are(const float* planes, Index cells, float* to) {
+  const Index done =
+      weave_past_the_cache<Channels>(planes, cells, to, [](auto values, Index /*channel*/) HWY_ATTR { return values; });
+  weave(planes + done, cells, cells - done, Channels, to + done * Channels);
 }
 
 void interleave_planes(const float* planes, Index cells, Index channels, float* to) {
   switch (channels) {
-    case 2: weave_past_the_cache<2>(planes, cells, to); break;
-    case 3: weave_past_the_cache<3>(planes, cells, to); break;
-    case 4: weave_past_the_cache<4>(planes, cells, to); break;
+    case 2: interleave_as_they_are<2>(planes, cells, to); break;
+    case 3: interleave_as_they_are<3>(planes, cells, to); break;
+    case 4: interleave_as_they_are<4>(planes, cells, to); break;
     default: weave(planes, cells, cells, channels, to);
   }
+}
+
+/// Computes just what `normalize_in_float` does.
+template <Index Channels>
+bool interleave_normalized(const float* planes, Index cells, const double* offsets, const double* gains, float* to) {
+  constexpr hn::ScalableTag<float> floats;
+  std::array<float, Channels> high;
+  std::array<float, Channels> low;
+  std::array<float, Channels> gain;
+  for (Index c = 0; c < Channels; ++c) {
+    high[c] = static_cast<float>(offsets[c]);
+    low[c] = static_cast<float>(offsets[c] - high[c]);
+    gain[c] = static_cast<float>(gains[c]);
+    if (!std::isnormal(gain[c])) return false;
+  }
+  auto faults = Zero(floats);  // Zero times infinity or NaN is NaN.
+  const Index done = weave_past_the_cache<Channels>(planes, cells, to, [&](auto values, Index c) HWY_ATTR {
+    const auto result = Mul(Sub(Sub(values, Set(floats, high[c])), Set(floats, low[c])), Set(floats, gain[c]));
+    faults = Or(faults, Mul(result, Zero(floats)));
+    return result;
+  });
+  std::uint32_t carries = 0;
+  for (Index i = done * Channels; i < cells * Channels; ++i) {
+    const Index c = i % Channels;
+    to[i] = (planes[c * cells + i / Channels] - high[c] - low[c]) * gain[c];
+    carries |= carry(to[i]);
+  }
+  return carries >> 31U == 0 && AllFalse(floats, IsNaN(faults));
+}
+
+bool normalize_and_weave(const float* planes, Index cells, Index channels, const double* offsets, const double* gains,
+                         float* to) {
+  constexpr std::array for_channels{interleave_normalized<1>, interleave_normalized<2>, interleave_normalized<3>,
+                                    interleave_normalized<4>};
+  return for_channels.at(channels - 1)(planes, cells, offsets, gains, to);
 }
 
 }  // namespace
@@ -99,6 +154,7 @@ namespace whorl::io {
 HWY_EXPORT(normalize_floats);
 HWY_EXPORT(normalize_doubles);
 HWY_EXPORT(interleave_planes);
+HWY_EXPORT(normalize_and_weave);
 
 bool detail::normalize_row(const float* from, Index step, Index count, double offset, double gain, float* to) {
   return HWY_DYNAMIC_DISPATCH(normalize_floats)(from, step, count, offset, gain, to);
@@ -110,6 +166,12 @@ bool detail::normalize_row(const double* from, Index step, Index count, double o
 
 void detail::interleave(const float* planes, Index cells, Index channels, float* to) {
   HWY_DYNAMIC_DISPATCH(interleave_planes)(planes, cells, channels, to);
+}
+
+bool detail::normalize_and_interleave(const float* planes, Index cells, std::span<const double> offsets,
+                                      std::span<const double> gains, float* to) {
+  return HWY_DYNAMIC_DISPATCH(normalize_and_weave)(planes, cells, std::ssize(offsets), offsets.data(), gains.data(),
+                                                   to);
 }
 
 }  // namespace whorl::io

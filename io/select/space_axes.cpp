@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/names.h>
 #include <whorl/io/select/block.h>
 #include <whorl/io/select/space_axes.h>
 
@@ -11,17 +12,20 @@ namespace whorl::io {
 namespace {
 
 /// Only names that leave no doubt: a wrong guess would teach a model a false symmetry.
-std::string direction_by_name(std::string name, bool counts_from_zero) {
+/// `counted` holds the directions of the components [0], [1] and [2].
+std::string direction_by_name(std::string name, bool counts_from_zero, const std::string& counted) {
   static const std::set<std::string> vectors{"u", "v", "vel", "velocity", "momentum", "rhou"};
   name.erase(0, name.rfind('/') + 1);
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  name = detail::lower_case(name);
   std::erase_if(name, [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
   const auto at = [](std::string_view letters, char letter) {
     return letters.find(letter) < 3 ? std::string(1, "xyz"[letters.find(letter)]) : "";
   };
   if (name.size() <= 1) return at("uvw", name[0]);
-  if (name.size() > 3 && name.ends_with(']') && vectors.contains(name.substr(0, name.size() - 3)))
-    return at("012", name[name.size() - 2]);
+  if (name.size() > 3 && name.ends_with(']') && vectors.contains(name.substr(0, name.size() - 3))) {
+    const std::size_t component = std::string_view("012").find(name[name.size() - 2]);
+    return component < counted.size() ? counted.substr(component, 1) : "";
+  }
   if (vectors.contains(name.substr(1)) && name.size() > 3) return at("xyz", name.front());
   if (!vectors.contains(name.substr(0, name.size() - 1))) return "";
   return name.starts_with('u') && name.size() == 2 && std::isdigit(name[1]) != 0
@@ -47,13 +51,20 @@ AxisSet declared_axes(OptionName option, const std::string& letters, const Datas
   return axes_named({named.begin(), named.end()}, data);
 }
 
-std::vector<std::string> directions_of(const std::vector<std::string>& channels,
-                                       const std::vector<std::string>& given) {
+std::vector<std::string> directions_of(const std::vector<std::string>& channels, const std::vector<std::string>& given,
+                                       std::string space_letters) {
   std::vector<std::string> directions(channels.size());
   const bool counts_from_zero =
       std::ranges::any_of(channels, [](const std::string& name) { return name.ends_with('0'); });
-  for (std::size_t c = 0; c < channels.size() && given.empty(); ++c)
-    directions[c] = direction_by_name(channels[c], counts_from_zero);
+  std::ranges::sort(space_letters);
+  const std::set names(channels.begin(), channels.end());
+  for (std::size_t c = 0; c < channels.size() && given.empty(); ++c) {
+    // A vector with just two components in a plane lies in that plane, be it (x, y) or (x, z).
+    const std::string stem = channels[c].substr(0, channels[c].rfind('['));
+    const bool is_planar = space_letters.size() == 2 && names.contains(stem + "[0]") && names.contains(stem + "[1]") &&
+                           !names.contains(stem + "[2]");
+    directions[c] = direction_by_name(channels[c], counts_from_zero, is_planar ? space_letters : "xyz");
+  }
   for (const std::string& pair : given) {
     if (pair == "none" && given.size() == 1) continue;
     const std::size_t colon = pair.rfind(':');

@@ -15,7 +15,8 @@ AxisSet axes_named(const std::string& letters, const Dataset& data);
 AxisSet declared_axes(OptionName option, const std::string& letters, const Dataset& data);
 
 /// Returns each channel's direction. `given` is `Selection::vectors`; without it, names decide: "x" for "u" and "Vx".
-std::vector<std::string> directions_of(const std::vector<std::string>& channels, const std::vector<std::string>& given);
+std::vector<std::string> directions_of(const std::vector<std::string>& channels, const std::vector<std::string>& given,
+                                       std::string space_letters);
 
 /// Returns the axes that `Selection::slice` leaves whole, apart from a last point that repeats the first.
 AxisSet spanned_axes(const Dataset& data);

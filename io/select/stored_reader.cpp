@@ -1,58 +1,24 @@
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/file_kinds.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
+#include <whorl/io/layouts/hdf5/written_steps.h>
 #include <whorl/io/select/field_reader.h>
 #include <whorl/io/select/stored_reader.h>
-#include <whorl/io/storage/hdf5_array.h>
 
 #include <cmath>
 
 namespace whorl::io {
 namespace {
 
-/// Returns a 64-bit integer data set's fill values, of which an `Array` has only the nearest doubles.
-std::vector<StoredValue> wide_fill_values(hid_t data_set, const StoredType& type) {
-  const hid_t native = type.kind == StoredType::Kind::signed_integer ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
-  std::vector<StoredValue> found;
-  for (const char* name : {"_FillValue", "missing_value"}) {
-    std::vector<StoredValue> values(hdf5::numbers_attribute(data_set, name).size());
-    if (!values.empty() && H5Aread(*hdf5::Handle(H5Aopen(data_set, name, H5P_DEFAULT)), native, values.data()) >= 0)
-      found.insert(found.end(), values.begin(), values.end());
-  }
-  if (StoredValue value = 0; H5Pget_fill_value(*hdf5::Handle(H5Dget_create_plist(data_set)), native, &value) >= 0)
-    found.push_back(value);
-  return found;
-}
-
-/// Adds those of the array's fill values that the type can hold, taking each from `exact` if it is there.
-void add_fill_values(const detail::Array& array, const std::vector<StoredValue>& exact, StoredType& type) {
-  for (double fill : array.fill_values) {
-    if (!type.is_integer() && type.bytes == 4) fill = static_cast<float>(fill);  // the attribute may be wider
+/// Adds those of the array's fill values that the type can hold.
+void add_fill_values(const detail::Array& array, StoredType& type) {
+  for (const double fill : array.fill_values) {
     const auto is_fill = [&](StoredValue value) { return type.to_number(value) == fill; };
-    const bool is_known = std::ranges::any_of(exact, is_fill);
-    for (const StoredValue value : is_known ? exact : std::vector{type.from_number(fill), type.from_number(-fill)}) {
+    const bool is_known = std::ranges::any_of(array.exact_fills, is_fill);
+    for (const StoredValue value :
+         is_known ? array.exact_fills : std::vector{type.from_number(fill), type.from_number(-fill)}) {
       if (is_fill(value) && !type.is_missing(value)) type.fill_values.push_back(value);
     }
   }
-}
-
-void read_valid_range(hid_t data_set, StoredType& type) {
-  // Some files give a packed variable's range in physical units, which they show by the attribute's type.
-  const auto limits_in = [&](const char* name, bool is_lowest) {
-    const std::vector<double> numbers = hdf5::numbers_attribute(data_set, name);
-    if (numbers.empty()) return;
-    double limit = is_lowest ? numbers.front() : numbers.back();
-    const hdf5::Handle attribute(H5Aopen(data_set, name, H5P_DEFAULT));
-    if (type.is_packed() && type.is_integer() && H5Tget_class(*hdf5::Handle(H5Aget_type(*attribute))) == H5T_FLOAT) {
-      limit = (limit - type.offset) / type.scale;
-      is_lowest = is_lowest == (type.scale > 0);
-    }
-    if (std::isfinite(limit)) (is_lowest ? type.valid_min : type.valid_max) = limit;
-  };
-  limits_in("valid_min", true);
-  limits_in("valid_max", false);
-  limits_in("valid_range", true);
-  limits_in("valid_range", false);
 }
 
 /// Notes how the data set's type differs from the one in which it is read.
@@ -80,27 +46,25 @@ class TypeFinder {
     type.scale = array.scale;
     type.offset = array.offset;
     type.marks_gaps = masks_ && array.storage == detail::Storage::hdf5;
-    std::vector<StoredValue> exact_fills;
-    const auto lock = hdf5::lock();
+    type.valid_min = array.valid_min;
+    type.valid_max = array.valid_max;
+    const hdf5::Reading reading(array.file);
     if (const hdf5::Handle data_set = open(array); data_set.valid()) {
       // Where nothing is unwritten, a value that equals the mark of a gap is an ordinary value.
       const detail::Indices chunk = hdf5::chunk_of(*hdf5::Handle(H5Dget_create_plist(*data_set)));
       if (type.marks_gaps && !chunk.empty()) type.marks_gaps = !detail::has_all_chunks(*data_set, array.shape, chunk);
-      read_valid_range(*data_set, type);
       read_limits_of_type(*data_set, array, type);
-      if (type.is_integer() && type.bytes == 8) exact_fills = wide_fill_values(*data_set, type);
     }
-    add_fill_values(array, exact_fills, type);
+    add_fill_values(array, type);
     return type;
   }
 
  private:
   /// Returns an invalid handle for an array that is no HDF5 data set.
   hdf5::Handle open(const detail::Array& array) {
-    if (array.in_memory || array.storage == detail::Storage::flexi) return hdf5::Handle();
-    if (std::exchange(path_, array.file) != array.file)
-      file_ = detail::is_npy(detail::InputFile(path_)) ? hdf5::Handle() : hdf5::open_file(path_);
-    if (!file_.valid()) return hdf5::Handle();
+    if (array.in_memory || array.format != detail::FileFormat::hdf5 || array.storage == detail::Storage::flexi)
+      return hdf5::Handle();
+    if (std::exchange(path_, array.file) != array.file) file_ = hdf5::open_file(path_);
     hdf5::Handle data_set(H5Dopen2(*file_, array.path.c_str(), H5P_DEFAULT));
     if (!data_set.valid()) fail<InputError>("Cannot open {} any more: {}.", array.title(), hdf5::last_error());
     return data_set;

@@ -1,151 +1,114 @@
-#include <whorl/core/error.h>
-#include <whorl/core/progress_meter.h>
-#include <whorl/io/layouts/file_kinds.h>
-#include <whorl/io/layouts/hdf5_access.h>
-#include <whorl/io/layouts/hdf5_listing.h>
-#include <whorl/io/select/block.h>
+#include <whorl/io/layouts/names.h>
+#include <whorl/io/select/time_units.h>
 #include <whorl/io/select/times.h>
-#include <whorl/io/storage/array_reader.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace whorl::io {
+namespace detail {
 namespace {
 
-/// The names of times, best first. They are tried in the field's group, and then in each group around it.
-constexpr std::array time_names{
-    "time",           "t", "Time", "TIME", "times", "valid_time", "sim_time", "t-coordinate", "scales/sim_time",
-    "dimensions/time"};
-
-/// Looks for the times of the blocks of one file. The caller must hold `hdf5::lock()`.
-class TimeFinder {
- public:
-  TimeFinder(const std::string& file, Index blocks) : file_(hdf5::open_file(file)), name_(file), blocks_(blocks) {}
-
-  /// `place` counts the file's blocks. Returns the time of each of the block's samples, or nothing.
-  std::vector<double> times_in(const detail::Block& block, Index place) {
-    const detail::Field& field = block.fields.front();
-    const std::size_t letter = block.letters.find('t');
-    const auto axis = std::ranges::find(field.axes, static_cast<int>(letter), &detail::Field::Axis::letter);
-    if (letter == std::string::npos || axis == field.axes.end()) {
-      const std::optional<double> time = time_of_snapshot(field.array.path, place);
-      return time ? std::vector(block.samples.count, *time) : std::vector<double>();
-    }
-    const std::vector<double> line = time_axis(field.array, axis - field.axes.begin(), place);
-    if (line.empty()) return {};
-    Index inner = 1;
-    for (std::size_t later = letter + 1; later < block.letters.size(); ++later)
-      inner *= detail::role_of(block.letters[later]) == detail::Role::sample ? block.counts[later] : 1;
-    std::vector<double> times(block.samples.count);
-    for (Index i = 0; i < block.samples.count; ++i)
-      times[i] = line[axis->steps.first + i / inner % axis->steps.count * axis->steps.step];
-    return times;
-  }
-
- private:
-  /// Returns the physical values of a scalar, a list, or MATLAB's row or column. Empty for anything else.
-  const std::vector<double>& list_at(const std::string& path) {
-    const auto [entry, is_new] = lists_.try_emplace(path);
-    std::vector<double>& values = entry->second;
-    const hdf5::Handle data_set(is_new ? H5Dopen2(*file_, path.c_str(), H5P_DEFAULT) : H5I_INVALID_HID);
-    if (!data_set.valid()) return values;
-    detail::Array array{.file = name_, .path = path, .stamp = detail::stamp_of(name_)};
-    if (!detail::describe_data_set(*data_set, array)) {
-      double number = 0;
-      if (H5Sget_simple_extent_type(*hdf5::Handle(H5Dget_space(*data_set))) == H5S_SCALAR &&
-          H5Dread(*data_set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number) >= 0)
-        values = {number};
-      return values;
-    }
-    const Index length = std::ranges::max(array.shape);
-    const bool is_list = std::ranges::count(array.shape, 1) + 1 >= std::ssize(array.shape);
-    if (!array.defect.empty() || !is_list || detail::product(array.shape) < 1 || length > longest_list) return values;
-    values.resize(length);
-    try {
-      detail::ArrayReader(/*masks=*/true, /*cache_bytes=*/1 << 20)
-          .read(array, detail::whole(array.shape), values.data());
-    } catch (const InputError&) {
-      values.clear();  // a time that cannot be read must not keep the fields from being read
-    }
-    return values;
-  }
-
-  /// Returns the path of the dimension scale on an axis, or an empty string.
-  std::string scale_on(const detail::Array& array, Index axis) const {
-    const hdf5::Handle list(H5Aopen_by_name(*file_, array.path.c_str(), "DIMENSION_LIST", H5P_DEFAULT, H5P_DEFAULT));
-    std::vector<hvl_t> scales(array.shape.size());
-    if (!list.valid() || hdf5::shape_of(*hdf5::Handle(H5Aget_space(*list))) != detail::Indices{std::ssize(scales)} ||
-        H5Aread(*list, *hdf5::Handle(H5Tvlen_create(H5T_STD_REF_OBJ)), scales.data()) < 0)
-      return {};
-    const hdf5::Handle scale(scales[axis].len > 0 ? H5Rdereference2(*list, H5P_DEFAULT, H5R_OBJECT, scales[axis].p)
-                                                  : H5I_INVALID_HID);
-    for (const hvl_t& one : scales) H5free_memory(one.p);
-    if (!scale.valid()) return {};
-    return hdf5::text_from([&](char* text, std::size_t size) { return H5Iget_name(*scale, text, size); });
-  }
-
-  std::vector<double> time_axis(const detail::Array& array, Index axis, Index place) {
-    const Index length = array.shape[axis];
-    std::vector<std::string> paths{scale_on(array, axis)};
-    for (std::string group = array.path; !group.empty();) {
-      group.resize(group.rfind('/'));
-      for (const char* name : time_names) paths.push_back(group + "/" + name);
-    }
-    for (const std::string& path : paths) {
-      // PDEBench also lists the time at which its last step ends.
-      const Index extra = path.ends_with("/t-coordinate") ? 1 : 0;
-      const std::vector<double>& line = list_at(path);
-      const bool has_length = std::ssize(line) == length || std::ssize(line) == length + extra;
-      if (has_length && std::ranges::any_of(line, [](double time) { return std::isfinite(time); })) return line;
-    }
-    const std::optional<double> time = length == 1 ? time_of_snapshot(array.path, place) : std::nullopt;
-    return time ? std::vector{*time} : std::vector<double>();
-  }
-
-  /// A file of several snapshots may list their times in one array.
-  std::optional<double> time_of_snapshot(std::string path, Index place) {
-    for (;; path.resize(path.rfind('/'))) {
-      const hdf5::Handle object(H5Oopen(*file_, path.empty() ? "/" : path.c_str(), H5P_DEFAULT));
-      for (const char* name : time_names) {
-        const std::vector<double> attribute = hdf5::numbers_attribute(*object, name);
-        const bool is_group = H5Iget_type(*object) == H5I_GROUP;
-        const std::vector<double>& list = attribute.empty() && is_group ? list_at(path + "/" + name) : attribute;
-        if (list.size() == 1) return list[0];
-        if (std::ssize(list) == blocks_) return list[place];
+/// Returns the first list that passes the test, of those named as times in the object at `path` or a group around it.
+const TimeList* nearest_times(std::string path, const Listing& file,
+                              const std::function<bool(const std::string&, const TimeList&)>& fits) {
+  for (; !file.times.empty(); path.resize(path.rfind('/'))) {
+    for (const char* group : {"/", "/scales/", "/dimensions/"}) {
+      for (const std::string_view name : time_names) {
+        const auto found = file.times.find((path + group).append(name));
+        if (found != file.times.end() && fits(found->first, found->second)) return &found->second;
       }
-      if (path.empty()) return std::nullopt;
     }
+    if (path.empty()) break;
   }
+  return nullptr;
+}
 
-  static constexpr Index longest_list = Index{1} << 25;
-
-  hdf5::Handle file_;
-  std::string name_;
-  Index blocks_;
-  std::map<std::string, std::vector<double>> lists_;
-};
+TimeList part_of(const TimeList& list, const StridedRange& steps) {
+  TimeList part{.units = list.units, .calendar = list.calendar, .rounding = list.rounding, .defect = list.defect};
+  for (Index i = steps.first; i <= steps.last() && list.defect.empty(); i += steps.step)
+    part.values.push_back(list.values[i]);
+  if (!std::ranges::all_of(part.values, [](double time) { return std::isfinite(time); })) part.values.clear();
+  return part;
+}
 
 }  // namespace
 
+const TimeList* times_along(const Array& array, std::size_t axis, const Listing& file) {
+  const Index length = array.shape[axis];
+  // A solver that is still writing may be a step further with the times, or with the fields.
+  const bool is_unfinished = array.completeness != Completeness::whole;
+  if (const auto scale = file.times.find(array.dimensions.empty() ? "" : array.dimensions[axis].scale);
+      scale != file.times.end()) {
+    if (is_unfinished || !scale->second.defect.empty() || std::ssize(scale->second.values) >= length)
+      return &scale->second;
+  }
+  return nearest_times(array.path, file, [&](const std::string& path, const TimeList& list) {
+    const Index extra = std::ssize(list.values) - length;
+    // PDEBench also lists the time at which its last step ends.
+    const bool has_length =
+        extra == 0 || (extra == 1 && path.ends_with("/t-coordinate")) || (is_unfinished && extra >= -1);
+    return !list.defect.empty() ||
+           (has_length && std::ranges::any_of(list.values, [](double time) { return std::isfinite(time); }));
+  });
+}
+
+TimeList times_of_block(const Block& block, const Listing& file, Index place, Index blocks) {
+  const Field& field = block.fields.front();
+  const auto axis = std::ranges::find(field.axes, static_cast<int>(block.letters.find('t')), &Field::Axis::letter);
+  if (block.letters.find('t') != std::string::npos && axis != field.axes.end()) {
+    const TimeList* list = times_along(field.array, axis - field.axes.begin(), file);
+    if (list != nullptr && (!list->defect.empty() || std::ssize(list->values) > axis->steps.last()))
+      return part_of(*list, axis->steps);
+  }
+  if (block.time_steps() > 1) return {};
+  const TimeList* list = nearest_times(field.array.path, file, [&](const std::string& /*path*/, const TimeList& one) {
+    return !one.defect.empty() || one.values.size() == 1 || std::ssize(one.values) == blocks;
+  });
+  return list != nullptr ? part_of(*list, {.first = list->values.size() > 1 ? place : 0, .count = 1}) : TimeList();
+}
+
+bool to_common_units(std::span<Block> blocks) {
+  const auto first = std::ranges::find_if(blocks, [](const Block& block) { return !block.times.units.empty(); });
+  if (first == blocks.end()) return true;
+  const TimeList wanted{.units = first->times.units, .calendar = first->times.calendar};
+  for (Block& block : blocks) {
+    TimeList& times = block.times;
+    if (times.units.empty() || (times.units == wanted.units && times.calendar == wanted.calendar)) continue;
+    const std::optional<TimeUnits> from = TimeUnits::parse(times.units, times.calendar);
+    const std::optional<TimeUnits> to = TimeUnits::parse(wanted.units, wanted.calendar);
+    if (!from || !to || from->calendar != to->calendar) return false;
+    for (double& time : times.values) time = from->in(*to, time);
+    times.rounding *= from->seconds / to->seconds;
+    times.units = wanted.units;
+    times.calendar = wanted.calendar;
+  }
+  return true;
+}
+
+UsualStep::UsualStep(std::span<const double> times, double rounding) : rounding(rounding) {
+  std::vector<double> intervals;
+  for (std::size_t i = 1; i < times.size(); ++i) intervals.push_back(times[i] - times[i - 1]);
+  if (std::ranges::any_of(intervals, [](double interval) { return interval > 0; }))
+    std::erase_if(intervals, [](double interval) { return interval < 0; });
+  if (intervals.empty()) return;
+  const auto median = intervals.begin() + (std::ssize(intervals) - 1) / 2;
+  std::ranges::nth_element(intervals, median);
+  step = *median;
+}
+
+bool UsualStep::fits(double interval) const {
+  return step == 0 || std::abs(interval - step) <= 0.1 * std::abs(step) + rounding;
+}
+
+}  // namespace detail
+
 std::vector<double> times_of(const Dataset& data) {
   std::vector<double> times;
-  ProgressMeter meter("Reading times", std::ssize(data.blocks()));
-  const auto lock = hdf5::lock();
-  for (std::span<const detail::Block> rest = data.blocks(); !rest.empty();) {
-    const detail::Array& array = rest.front().fields.front().array;
-    if (array.in_memory || is_npy(detail::InputFile(array.file))) return {};
-    const auto is_elsewhere = [&](const detail::Block& block) { return block.fields.front().array.file != array.file; };
-    const Index blocks = std::ranges::find_if(rest, is_elsewhere) - rest.begin();
-    TimeFinder finder(array.file, blocks);
-    for (Index place = 0; place < blocks; ++place) {
-      const std::vector<double> own = finder.times_in(rest[place], place);
-      if (own.empty() || !std::ranges::all_of(own, [](double time) { return std::isfinite(time); })) return {};
-      times.insert(times.end(), own.begin(), own.end());
-    }
-    meter.advance(blocks);
-    rest = rest.subspan(blocks);
+  for (const detail::Block& block : data.blocks()) {
+    if (block.times.values.empty()) return {};
+    const Index inner = block.inner_samples();
+    for (Index i = 0; i < block.samples.count; ++i) times.push_back(block.times.values[i / inner % block.time_steps()]);
   }
   const auto first = times.begin() + (data.range().first - data.blocks().front().samples.first);
   return {first, first + data.size()};

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/storage/array_reader.h>
+#include <whorl/io/storage/missing_values.h>
 #include <whorl/io/storage/virtual_array.h>
 #include <whorl/io/support/known_contents.h>
 
@@ -12,21 +13,19 @@ namespace {
 
 constexpr std::size_t most_open = 32;
 
-template <class Value>
-void make_physical(const Array& array, const Hyperslab& slab, bool masks, std::span<Value> values) {
-  for (const double fill : array.fill_values) {
-    // The attribute may be wider than the values.
-    const bool is_single = array.type.kind == NumberType::Kind::floating && array.type.bytes == 4;
-    const double stored = is_single ? static_cast<float>(fill) : fill;
-    for (Value& value : values) {
-      if (value != stored) continue;
-      if (!masks)
-        ArrayReader::fail_at(array, index_at(slab, &value - values.data()), fmt::format("its fill value {:g}", fill));
-      value = NAN;
-    }
-  }
-  if (!array.is_packed()) return;
-  for (Value& value : values) value = static_cast<Value>(value * array.scale + array.offset);
+/// Whether a file's stamp tells after each read that the array is unchanged. A solver may still append to a growing
+/// one, and a Zarr array checks the chunks that it reads.
+bool is_checked_by_stamp(const Array& array) {
+  return array.completeness != Completeness::growing && array.storage != Storage::zarr;
+}
+
+Array find_again(const Array& listed) {
+  if (listed.format == FileFormat::raw) return listed;  // the user has said where its values lie
+  Array array = find_array(listed.file, listed.path);
+  if (listed.completeness == Completeness::cut_short && array.shape.size() == listed.shape.size())
+    array.shape[0] = std::min(array.shape[0], listed.shape[0]);
+  if (listed.nesting > 0) std::tie(array.scale, array.offset) = std::tie(listed.scale, listed.offset);
+  return array;
 }
 
 }  // namespace
@@ -62,12 +61,13 @@ void ArrayReader::read_stored(const Array& array, const Hyperslab& slab, const V
 }
 
 void ArrayReader::watch(const Array& array) {
-  if (array.in_memory) return;
+  if (array.in_memory || array.completeness == Completeness::growing) return;
   watch_.add(array.file, array.stamp);
   for (const std::string& source : array.sources) watch_.add(source);
 }
 
 void ArrayReader::require_unchanged(const Array& array, const OpenArray* opened) const {
+  if (!is_checked_by_stamp(array)) return;
   watch_.require_unchanged(array.file);
   // An assembled array has read only some of its sources, and those reads have made their own checks.
   if (array.sources.empty() || (opened != nullptr && is_assembled(*opened))) return;
@@ -88,11 +88,6 @@ void ArrayReader::require_unchanged() {
     change_ = std::current_exception();
     throw;
   }
-}
-
-void ArrayReader::fail_at(const Array& array, const Indices& index, const std::string& what) {
-  fail<InputError>("{} holds {} at index [{}]. Repair the data, or leave such cells out with {} or {}.", array.title(),
-                   what, fmt::join(index, ", "), "mask-invalid"_option, "slice"_option);
 }
 
 void ArrayReader::leave_gap(const Array& array, const Hyperslab& slab, const Hyperslab& part, const Values& values,
@@ -135,16 +130,24 @@ std::shared_ptr<const OpenArray> ArrayReader::open(const Array& array) {
 std::unique_ptr<OpenArray> ArrayReader::open_afresh(const Array& listed) {
   watch(listed);
   // A file that was replaced by one with the same values may store them elsewhere.
-  Array array = KnownContents::are_same(listed.file, listed.stamp, stamp_of(listed.file))
-                    ? listed
-                    : find_array(listed.file, listed.path);
+  Array array =
+      !is_checked_by_stamp(listed) || KnownContents::are_same(listed.file, listed.stamp, stamp_of(listed.file))
+          ? listed
+          : find_again(listed);
   array.nesting = listed.nesting;
   require(array.shape == listed.shape, "{} changed from {} to {} while it was in use.", array.title(),
           format_shape(listed.shape), format_shape(array.shape));
   require(array.scale == listed.scale && array.offset == listed.offset, "{} was packed anew while it was in use.",
           array.title());
-  if (array.storage == Storage::hdf5) return open_hdf5(array, *this);
-  return array.storage == Storage::flexi ? open_flexi(array, *this) : open_plain(array, *this);
+  // In the order of `Storage`.
+  constexpr std::array openers{open_hdf5, open_plain, open_plain, open_flexi, open_zarr};
+  return openers.at(static_cast<std::size_t>(array.storage))(array, *this);
+}
+
+std::vector<double> read_small_array(const Array& array) {
+  std::vector<double> values(product(array.shape));
+  if (!values.empty()) ArrayReader(/*masks=*/true, /*cache_bytes=*/0).read(array, whole(array.shape), values.data());
+  return values;
 }
 
 }  // namespace whorl::io::detail

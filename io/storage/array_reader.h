@@ -26,9 +26,6 @@ class ArrayReader {
   /// Sets the test by which files that were only touched are told from changed ones. Without it, both are refused.
   void set_test_of_contents(std::function<bool(const InputWatch::Stamps&)> test) { is_harmless_ = std::move(test); }
 
-  /// Throws the error for an invalid value: "... holds NaN at index ...".
-  [[noreturn]] static void fail_at(const Array& array, const Indices& index, const std::string& what);
-
   // For archives, and for implementations of OpenArray:
 
   /// Reads the stored values, without applying fill values, scale or offset.
@@ -53,9 +50,13 @@ class ArrayReader {
   std::exception_ptr change_;  // a change that was confirmed, so that no other thread tests for it again
 };
 
+/// Returns all the physical values of an array such as a coordinate, with NaN for missing ones.
+std::vector<double> read_small_array(const Array& array);
+
 /// Each opens one kind of Storage. `open_plain` serves both contiguous orders.
 std::unique_ptr<OpenArray> open_plain(const Array& array, ArrayReader& reader);
 std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader);
 std::unique_ptr<OpenArray> open_flexi(const Array& array, ArrayReader& reader);
+std::unique_ptr<OpenArray> open_zarr(const Array& array, ArrayReader& reader);
 
 }  // namespace whorl::io::detail

@@ -1,6 +1,6 @@
 #include <libdeflate.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/storage/filters.h>
 #include <whorl/io/support/limits.h>
 

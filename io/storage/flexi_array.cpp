@@ -1,7 +1,8 @@
 // A FLEXI state holds a polynomial in each element, as its values at N + 1 nodes along each edge. This is one of its
-// variables at as many uniform cell centres, with the elements in their places.
+// variables at as many uniform cell centres, with the elements in their places. A finite-volume element holds
+// the means of just those cells.
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/flexi.h>
+#include <whorl/io/layouts/conventions/flexi.h>
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/support/workers.h>
 
@@ -10,27 +11,27 @@
 namespace whorl::io::detail {
 namespace {
 
-/// From the values at the nodes to those at the cell centres, by Lagrange's polynomials.
-std::vector<double> interpolation(const std::vector<double>& nodes) {
-  const Index count = std::ssize(nodes);
-  std::vector<double> matrix(count * count, 1);
-  for (Index cell = 0; cell < count; ++cell) {
-    const double centre = static_cast<double>(2 * cell + 1) / static_cast<double>(count) - 1;
-    for (Index node = 0; node < count; ++node) {
-      for (Index other = 0; other < count; ++other) {
-        if (other != node) matrix[cell * count + node] *= (centre - nodes[other]) / (nodes[node] - nodes[other]);
-      }
-    }
+/// The positions of the cells along one axis.
+class FlexiCoordinate final : public OpenArray {
+ public:
+  FlexiCoordinate(const FlexiState& state, int axis)
+      : line_(state.mesh.centres(axis, state.solution.shape[axis + 1])) {}
+
+  void read(const Hyperslab& slab, const Values& values) const override {
+    convert(double_type, reinterpret_cast<const std::byte*>(line_.data()),
+            {.from = slab[0].first, .to = 0, .count = slab[0].count, .from_step = slab[0].step, .to_step = 1}, values);
   }
-  return matrix;
-}
+
+ private:
+  std::vector<double> line_;
+};
 
 class FlexiArray final : public OpenArray {
  public:
-  FlexiArray(const Array& array, ArrayReader& reader)
-      : state_(read_flexi_state(array.file)),
+  FlexiArray(FlexiState state, const Array& array, ArrayReader& reader)
+      : state_(std::move(state)),
         variable_(state_.variables.at(array.name())),
-        matrix_(interpolation(state_.nodes)),
+        matrix_(interpolation_to_centres(state_.nodes, std::ssize(state_.nodes))),
         element_(state_.solution.shape.begin() + 1, state_.solution.shape.end() - 1),
         rank_(array.shape.size()),
         reader_(reader) {}
@@ -41,10 +42,11 @@ class FlexiArray final : public OpenArray {
     const std::vector<Indices> corners = chunks_under(in_space, element_);
     parallel_for(std::ssize(corners), [&](Index i) {
       Index position = 0;
-      for (int axis = 0; axis < 3; ++axis) position = position * state_.grid[axis] + corners[i][axis] / element_[axis];
-      std::vector<double> cells = at_centres(state_.elements[position], variable_.index);
-      if (variable_.over_density) {
-        const std::vector<double> density = at_centres(state_.elements[position], 0);
+      for (int axis = 0; axis < 3; ++axis)
+        position = position * state_.mesh.grid[axis] + corners[i][axis] / element_[axis];
+      std::vector<double> cells = at_centres(state_.mesh.elements[position], variable_.index);
+      if (variable_.density) {
+        const std::vector<double> density = at_centres(state_.mesh.elements[position], *variable_.density);
         for (std::size_t cell = 0; cell < cells.size(); ++cell) cells[cell] /= density[cell];
       }
       place(double_type, reinterpret_cast<const std::byte*>(cells.data()), element_,
@@ -59,6 +61,7 @@ class FlexiArray final : public OpenArray {
     nodes.back() = {.first = variable, .count = 1};
     std::vector<double> values(product(element_));
     reader_.read_stored(state_.solution, nodes, values.data());
+    if (state_.has_sub_cells[element]) return values;
 
     const Indices strides = strides_of(element_);
     for (int axis = 0; axis < 3; ++axis) {
@@ -86,7 +89,9 @@ class FlexiArray final : public OpenArray {
 }  // namespace
 
 std::unique_ptr<OpenArray> open_flexi(const Array& array, ArrayReader& reader) {
-  return std::make_unique<FlexiArray>(array, reader);
+  FlexiState state = read_flexi_state(array.file);
+  if (array.shape.size() == 1) return std::make_unique<FlexiCoordinate>(state, 'z' - array.letter);
+  return std::make_unique<FlexiArray>(std::move(state), array, reader);
 }
 
 }  // namespace whorl::io::detail

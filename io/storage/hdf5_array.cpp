@@ -2,11 +2,12 @@
 // chunks, and the threads decode them. Anything else it reads itself, under its lock.
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/hdf5_access.h>
-#include <whorl/io/layouts/hdf5_listing.h>
+#include <whorl/io/layouts/hdf5/access.h>
+#include <whorl/io/layouts/hdf5/external_storage.h>
+#include <whorl/io/layouts/hdf5/listing.h>
+#include <whorl/io/layouts/hdf5/written_steps.h>
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/storage/filters.h>
-#include <whorl/io/storage/hdf5_array.h>
 #include <whorl/io/storage/virtual_array.h>
 #include <whorl/io/support/workers.h>
 
@@ -16,15 +17,12 @@ namespace whorl::io::detail {
 namespace {
 
 using hdf5::Handle;
-using Sizes = std::vector<hsize_t>;
 
 constexpr const char* unwritten = "that part was never written";
 
-Sizes sizes_of(const Indices& indices) { return {indices.begin(), indices.end()}; }
-
 /// A chunk as it is stored; empty if it was never written. Throws an InputError that gives only the cause.
 Bytes fetch_chunk(hid_t data_set, const Indices& corner, Index plain_bytes, std::uint32_t& skipped_filters) {
-  const Sizes offset = sizes_of(corner);
+  const std::vector<hsize_t> offset(corner.begin(), corner.end());
   hsize_t bytes = 0;
   if (H5Dget_chunk_storage_size(data_set, offset.data(), &bytes) >= 0) {
     // No filter adds that much.
@@ -78,9 +76,10 @@ class DecodedArray final : public OpenArray {
   ChunkCache::Chunk load(const Indices& corner) const {
     try {
       std::uint32_t skipped = 0;
-      auto lock = hdf5::lock();
-      Bytes stored = fetch_chunk(*data_set_, corner, static_cast<Index>(pipeline_.chunk_bytes), skipped);
-      lock.unlock();
+      Bytes stored = [&] {
+        const hdf5::Reading reading(array_.file);
+        return fetch_chunk(*data_set_, corner, static_cast<Index>(pipeline_.chunk_bytes), skipped);
+      }();
       return stored.size > 0 ? std::make_shared<Bytes>(decode_chunk(pipeline_, skipped, std::move(stored))) : nullptr;
     } catch (const InputError& cause) {
       fail_on_chunk(array_, corner, cause);
@@ -100,7 +99,9 @@ class LibraryArray final : public OpenArray {
       : array_(std::move(array)), data_set_(std::move(data_set)), chunk_(hdf5::chunk_of(properties)), reader_(reader) {
     is_unwritten_ = H5Pget_layout(properties) == H5D_CONTIGUOUS && H5Pget_external_count(properties) <= 0 &&
                     H5Dget_storage_size(*data_set_) == 0;
-    has_gaps_ = !chunk_.empty() && !has_all_chunks(*data_set_, array_.shape, chunk_);
+    // The listing of a growing array has left out its unwritten steps.
+    has_gaps_ = !chunk_.empty() && array_.completeness != Completeness::growing &&
+                !has_all_chunks(*data_set_, array_.shape, chunk_);
   }
 
   void read(const Hyperslab& slab, const Values& values) const override {
@@ -108,7 +109,7 @@ class LibraryArray final : public OpenArray {
       reader_.leave_gap(array_, slab, whole(counts_of(slab)), values, unwritten);
       return;
     }
-    const auto lock = hdf5::lock();
+    const hdf5::Reading reading(array_.file);
     std::vector<Indices> missing = has_gaps_ ? chunks_under(slab, chunk_) : std::vector<Indices>();
     std::erase_if(missing, [&](const Indices& corner) { return is_written(corner); });
     read_all(slab, values);
@@ -119,6 +120,7 @@ class LibraryArray final : public OpenArray {
  private:
   /// Asked before the first read of the chunk, which would put one of fill values into the library's cache.
   bool is_written(const Indices& corner) const {
+    CrashGuard::note_progress();
     if (const auto known = written_.find(corner); known != written_.end()) return known->second;
     try {
       std::uint32_t skipped = 0;
@@ -129,7 +131,9 @@ class LibraryArray final : public OpenArray {
   }
 
   void read_all(const Hyperslab& slab, const Values& values) const {
-    if (std::holds_alternative<StoredValue*>(values) && array_.type.kind != NumberType::Kind::foreign) {
+    // The library does not know of the attribute _Unsigned.
+    const bool needs_stored_bytes = std::holds_alternative<StoredValue*>(values) || array_.type.is_integer();
+    if (needs_stored_bytes && array_.type.kind != NumberType::Kind::foreign) {
       const Index count = product(counts_of(slab));
       const Bytes stored(count * array_.type.bytes);
       read_as(*Handle(H5Dget_type(*data_set_)), slab, stored.data.get());
@@ -141,15 +145,9 @@ class LibraryArray final : public OpenArray {
   }
 
   void read_as(hid_t type, const Hyperslab& slab, void* to) const {
-    Sizes steps;
-    for (const StridedRange& axis : slab) steps.push_back(axis.step);
-    const Sizes counts = sizes_of(counts_of(slab));
-    const Handle in_file(H5Dget_space(*data_set_));
-    // Of the same rank as the selection: otherwise HDF5 maps chunks to memory one value at a time.
-    const Handle in_memory(H5Screate_simple(static_cast<int>(counts.size()), counts.data(), nullptr));
-    if (H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, sizes_of(firsts_of(slab)).data(), steps.data(), counts.data(),
-                            nullptr) < 0 ||
-        H5Dread(*data_set_, type, *in_memory, *in_file, H5P_DEFAULT, to) < 0) {
+    // Memory has the same rank as the selection, since otherwise HDF5 maps chunks to it one value at a time.
+    if (H5Dread(*data_set_, type, *hdf5::space_of_shape(counts_of(slab)), *hdf5::space_selecting(*data_set_, slab),
+                H5P_DEFAULT, to) < 0) {
       fail_to_read();
     }
   }
@@ -178,8 +176,9 @@ class LibraryArray final : public OpenArray {
 /// Returns the filter pipeline, or nothing if `decode_chunk` cannot decode all of it.
 std::optional<Pipeline> pipeline_of(const Array& array, hid_t properties) {
   unsigned options = 0;
-  if (array.chunk.empty() || array.type.kind == NumberType::Kind::foreign ||
-      H5Pget_chunk_opts(properties, &options) < 0 || options != 0) {
+  // A writer may replace a growing array's last chunks between the calls that measure and fetch them.
+  if (array.chunk.empty() || array.completeness == Completeness::growing ||
+      array.type.kind == NumberType::Kind::foreign || H5Pget_chunk_opts(properties, &options) < 0 || options != 0) {
     return std::nullopt;
   }
   Pipeline pipeline{.value_bytes = static_cast<std::size_t>(array.type.bytes),
@@ -197,21 +196,15 @@ std::optional<Pipeline> pipeline_of(const Array& array, hid_t properties) {
 
 }  // namespace
 
-bool has_all_chunks(hid_t data_set, const Indices& shape, const Indices& chunk) {
-  hsize_t expected = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) expected *= divide_up(shape[axis], chunk[axis]);
-  hsize_t written = 0;
-  return H5Dget_num_chunks(data_set, *Handle(H5Dget_space(data_set)), &written) >= 0 && written == expected;
-}
-
 std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader) {
-  const auto lock = hdf5::lock();
+  const hdf5::Reading reading(array.file);
   register_lzf();
   const Handle file = hdf5::open_file(array.file);  // stays open as long as the data set does
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   // The library's own cache, for filters that only it knows. Its default of 1 MiB would inflate most chunks many times.
   if (!array.chunk.empty()) H5Pset_chunk_cache(*access, 1009, reader.cache().capacity() / 16, 0);
-  Handle data_set(H5Dopen2(*file, array.path.c_str(), *access));
+  Handle data_set =
+      array.chunk.empty() ? open_with_storage(*file, array.path) : Handle(H5Dopen2(*file, array.path.c_str(), *access));
   if (!data_set.valid()) fail<InputError>("Cannot open {} any more: {}.", array.title(), hdf5::last_error());
 
   const Handle properties(H5Dget_create_plist(*data_set));
@@ -219,6 +212,7 @@ std::unique_ptr<OpenArray> open_hdf5(const Array& array, ArrayReader& reader) {
   // Behind an external link, it can change while the listed file does not.
   Array now = array;
   describe_storage(*data_set, *properties, now);
+  if (now.type.is_integer() && array.type.is_integer()) now.type.kind = array.type.kind;
   require(now.defect.empty(), "Cannot read {}: {}.", array.title(), now.defect);
   require(std::ranges::equal(now.shape, array.shape, std::greater_equal()),
           "{} changed from {} to {} while it was in use.", array.title(), format_shape(array.shape),

@@ -1,4 +1,5 @@
-// An array that is one run of bytes: contiguous in HDF5, or a .npy file. It is read with no library and no lock.
+// An array of plain bytes, in one run or in records: in HDF5, classic NetCDF, a .npy file or a raw one. It is read with
+// no library and no lock.
 #include <whorl/io/storage/array_reader.h>
 #include <whorl/io/support/input_file.h>
 
@@ -11,10 +12,35 @@ namespace {
 constexpr Index page = 4096;  ///< A shorter gap costs less to read than to skip.
 constexpr Index longest_read = Index{1} << 18;
 
+/// Reads an array's bytes by their positions in the array.
+class ArrayBytes {
+ public:
+  explicit ArrayBytes(const Array& array)
+      : records_(array.records), file_(records_.empty() || records_[0].file.empty() ? array.file : records_[0].file) {
+    if (records_.empty()) records_ = {{.first_byte = array.first_byte, .bytes = std::numeric_limits<Index>::max()}};
+  }
+
+  void read(Index position, std::span<std::byte> bytes) const {
+    while (!bytes.empty()) {
+      const Records& part = *std::prev(std::ranges::upper_bound(records_, position, {}, &Records::start));
+      const auto [record, within] = std::div(position - part.start, part.bytes);
+      const std::span piece = bytes.first(std::min(std::ssize(bytes), part.bytes - within));
+      const Index offset = part.first_byte + record * part.stride + within;
+      part.file == records_[0].file ? file_.read(offset, piece) : InputFile(part.file).read(offset, piece);
+      position += std::ssize(piece);
+      bytes = bytes.subspan(piece.size());
+    }
+  }
+
+ private:
+  std::vector<Records> records_;
+  InputFile file_;
+};
+
 /// Gathers runs that lie close together into one read.
 class Sieve {
  public:
-  Sieve(const InputFile& file, const Array& array, const Values& values)
+  Sieve(const ArrayBytes& file, const Array& array, const Values& values)
       : file_(file), array_(array), values_(values) {}
 
   void add(Run run) {
@@ -57,9 +83,9 @@ class Sieve {
   }
 
  private:
-  Index byte_of(Index position) const { return array_.first_byte + position * array_.type.bytes; }
+  Index byte_of(Index position) const { return position * array_.type.bytes; }
 
-  const InputFile& file_;
+  const ArrayBytes& file_;
   const Array& array_;
   const Values& values_;
   std::vector<Run> runs_;
@@ -77,7 +103,7 @@ class PlainArray final : public OpenArray {
  public:
   PlainArray(const Array& array, ChunkCache& cache)
       : array_(array),
-        file_(array.file),
+        file_(array),
         strides_(stored_strides(array)),
         bytes_(product(array.shape) * array.type.bytes),
         cache_(cache) {}
@@ -90,7 +116,7 @@ class PlainArray final : public OpenArray {
     if (is_sparse(slab) && bytes_ <= cache_.capacity() / 4) {
       const ChunkCache::Chunk all = cache_.get(array_.title(), {}, bytes_, [&] {
         const auto bytes = std::make_shared<Bytes>(bytes_);
-        file_.read(array_.first_byte, bytes->span());
+        file_.read(0, bytes->span());
         return bytes;
       });
       for_each([&](const Run& run) { convert(array_.type, all->data.get(), run, values); });
@@ -111,7 +137,7 @@ class PlainArray final : public OpenArray {
   }
 
   Array array_;
-  InputFile file_;
+  ArrayBytes file_;
   Indices strides_;
   Index bytes_;
   ChunkCache& cache_;

@@ -16,7 +16,9 @@ using Kind = NumberType::Kind;
 
 template <class Value, class Stored>
 Value converted(Stored stored) {
-  if constexpr (!std::is_same_v<Value, StoredValue>) {
+  if constexpr (std::is_same_v<Value, Stored>) {
+    return stored;
+  } else if constexpr (!std::is_same_v<Value, StoredValue>) {
     return static_cast<Value>(static_cast<double>(stored));
   } else if constexpr (std::is_integral_v<Stored>) {
     return static_cast<StoredValue>(static_cast<std::int64_t>(stored));
@@ -27,6 +29,16 @@ Value converted(Stored stored) {
   }
 }
 
+template <class Stored>
+Stored load(const std::byte* from, bool swaps) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, from, sizeof(Stored));
+  if (swaps) bits = __builtin_bswap64(bits) >> (64 - 8 * sizeof(Stored));
+  Stored stored;
+  std::memcpy(&stored, &bits, sizeof(Stored));
+  return stored;
+}
+
 template <class Stored, class Value>
 void convert_as(bool swapped, const std::byte* stored, const Run& run, Value* values) {
   stored += run.from * sizeof(Stored);
@@ -35,11 +47,17 @@ void convert_as(bool swapped, const std::byte* stored, const Run& run, Value* va
     std::memcpy(values, stored, run.count * sizeof(Value));
     return;
   }
-  for (Index i = 0; i < run.count; ++i) {
-    std::array<std::byte, sizeof(Stored)> bytes;
-    std::memcpy(bytes.data(), stored + i * run.from_step * sizeof(Stored), sizeof(Stored));
-    if (swapped) std::ranges::reverse(bytes);
-    values[i * run.to_step] = converted<Value>(std::bit_cast<Stored>(bytes));
+  // Each of the usual cases gets a loop of its own, with constants that the compiler can make vectors of.
+  const auto copy = [=, count = run.count](bool swaps, Index from_step, Index to_step) {
+    for (Index i = 0; i < count; ++i)
+      values[i * to_step] = converted<Value>(load<Stored>(stored + i * from_step * sizeof(Stored), swaps));
+  };
+  if (run.from_step != 1 || run.to_step != 1) {
+    copy(swapped, run.from_step, run.to_step);
+  } else if (swapped) {
+    copy(true, 1, 1);
+  } else {
+    copy(false, 1, 1);
   }
 }
 

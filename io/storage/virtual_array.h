@@ -1,5 +1,5 @@
 // Reads virtual data sets. HDF5 silently returns fill values for a missing source, and it keeps every source open. So
-// a virtual data set that is made of plain boxes is assembled here instead, from its sources' own readers.
+// a virtual data set with regular mappings is assembled here instead, from its sources' own readers.
 #pragma once
 
 #include <hdf5.h>
@@ -7,7 +7,7 @@
 
 namespace whorl::io::detail {
 
-/// Returns null unless the data set is virtual and made of boxes. Throws if any other virtual data set lacks a source.
+/// Returns null unless the data set is virtual and regular. Throws if an irregular one lacks any of its values.
 std::unique_ptr<OpenArray> open_virtual(const Array& array, hid_t data_set, hid_t properties, ArrayReader& reader);
 
 /// Returns whether `open_virtual` made this array.

@@ -12,6 +12,7 @@
 #include <whorl/io/store/listener.h>
 #include <whorl/io/support/checksum.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
@@ -120,7 +121,8 @@ int Listener::accept() const {
   return client;
 }
 
-/// A batch system's TMPDIR is often too deep for a socket's path.
+/// A batch system's TMPDIR is often too deep for a socket's path. It may also hold characters that SmartRedis refuses
+/// in an address, as the brackets of a PBS job array.
 void Listener::open_in_private_folder() {
   const std::string name = "store";
   // The prefix is this host's, since another host that shares the parent folder may not see the lock.
@@ -129,6 +131,11 @@ void Listener::open_in_private_folder() {
   for (const fs::path& parent : {fs::temp_directory_path(unknown), fs::path("/tmp")}) {
     std::string folder = parent / (prefix + "XXXXXX");
     if (!parent.is_absolute() || folder.size() + 1 + name.size() > StoreAddress::longest_path) continue;
+    const auto is_allowed = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 ||
+             std::string_view("./_-").find(static_cast<char>(letter)) != std::string_view::npos;
+    };
+    if (!std::ranges::all_of(folder, is_allowed)) continue;
     remove_dead_folders(parent, prefix, name);
     if (mkdtemp(folder.data()) == nullptr) continue;
     folder_ = folder;

@@ -5,6 +5,7 @@
 #include <whorl/io/support/input_file.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -16,7 +17,39 @@ namespace {
   fail<InputError>("Cannot read {}: {}.", path, std::generic_category().message(error));
 }
 
+FileStamp stamp_of_ordinary_file(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) fail_to_read(path, errno);
+  require(!S_ISDIR(status.st_mode), "{} is a folder, not a file.", path);
+  require(S_ISREG(status.st_mode), "{} is not an ordinary file.", path);
+  return stamp_from(status);
+}
+
+FileStamp stamp_of_folder(const std::string& path, FileStamp stamp) {
+  stamp.bytes = 0;
+  for (const std::string& member : all_below(path)) {
+    struct stat status{};
+    if (stat(member.c_str(), &status) != 0) fail_to_read(member, errno);
+    const FileStamp own = stamp_from(status);
+    stamp.bytes += S_ISREG(status.st_mode) ? own.bytes : 0;
+    stamp.modified = std::max(stamp.modified, own.modified);
+    stamp.changed = std::max(stamp.changed, own.changed);
+  }
+  return stamp;
+}
+
 }  // namespace
+
+std::vector<std::string> all_below(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> paths;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink, error);
+  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) paths.push_back(entry->path());
+  if (error) fail_to_read(folder, error.value());
+  std::ranges::sort(paths);
+  return paths;
+}
 
 FileStamp stamp_from(const struct stat& status) {
   const auto nanoseconds = [](const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
@@ -31,16 +64,22 @@ std::optional<FileStamp> stamp_if_any(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? std::optional(stamp_from(status)) : std::nullopt;
 }
 
-FileStamp stamp_of(const std::string& path) {
+std::optional<FileStamp> input_stamp_if_any(const std::string& path) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0) fail_to_read(path, errno);
-  require(!S_ISDIR(status.st_mode), "{} is a folder, not a file.", path);
-  require(S_ISREG(status.st_mode), "{} is not an ordinary file.", path);
-  return stamp_from(status);
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  if (S_ISDIR(status.st_mode)) return stamp_of_folder(path, stamp_from(status));
+  return S_ISREG(status.st_mode) ? std::optional(stamp_from(status)) : std::nullopt;
+}
+
+FileStamp stamp_of(const std::string& path) {
+  const std::optional<FileStamp> stamp = input_stamp_if_any(path);
+  return stamp ? *stamp : stamp_of_ordinary_file(path);
 }
 
 InputFile::InputFile(std::string path)
-    : path_(std::move(path)), stamp_(stamp_of(path_)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+    : path_(std::move(path)),
+      stamp_(stamp_of_ordinary_file(path_)),
+      descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) fail_to_read(path_, errno);
 }
 

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace whorl::io::detail {
 
@@ -28,8 +29,13 @@ struct FileStamp {
 FileStamp stamp_from(const struct stat& status);
 /// Returns nothing unless `path` is an ordinary file.
 std::optional<FileStamp> stamp_if_any(const std::string& path);
-/// Throws an InputError unless `path` is an ordinary file.
+/// Also takes a folder, such as a Zarr store. Its stamp has the total size and the latest times of all that it holds.
+std::optional<FileStamp> input_stamp_if_any(const std::string& path);
+/// Does the same, but throws an InputError in place of returning nothing.
 FileStamp stamp_of(const std::string& path);
+
+/// Returns the sorted paths of the files and folders at any depth in a folder.
+std::vector<std::string> all_below(const std::string& folder);
 
 /// An ordinary file, open for reading from any thread. Every failure is an InputError that names it.
 class InputFile {

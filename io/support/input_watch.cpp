@@ -19,7 +19,7 @@ namespace {
 
 void InputWatch::add(const std::string& file, std::optional<FileStamp> stamp) {
   if (const std::shared_lock lock(mutex_); files_.contains(file)) return;
-  if (!stamp) stamp = stamp_if_any(file);
+  if (!stamp) stamp = input_stamp_if_any(file);
   if (!stamp) return;  // reading it says what is wrong
   const std::scoped_lock lock(mutex_);
   files_.try_emplace(file, Watched{.path = std::filesystem::absolute(file), .stamp = *stamp});
@@ -29,7 +29,7 @@ void InputWatch::require_unchanged(const std::string& file) const {
   const std::shared_lock lock(mutex_);
   const auto found = files_.find(file);
   if (found == files_.end()) return;
-  const std::optional<FileStamp> now = stamp_if_any(found->second.path);
+  const std::optional<FileStamp> now = input_stamp_if_any(found->second.path);
   if (!now || !KnownContents::are_same(found->second.path, found->second.stamp, *now))
     fail_changed(file, found->second.stamp, now);
 }
@@ -38,7 +38,7 @@ void InputWatch::require_all_unchanged(const std::function<bool(const Stamps&)>&
   const std::scoped_lock lock(mutex_);
   Stamps touched;
   for (const auto& [file, watched] : files_) {
-    const std::optional<FileStamp> now = stamp_if_any(watched.path);
+    const std::optional<FileStamp> now = input_stamp_if_any(watched.path);
     if (!now || now->bytes != watched.stamp.bytes) fail_changed(file, watched.stamp, now);
     if (!KnownContents::are_same(watched.path, watched.stamp, *now)) touched[file] = *now;
   }

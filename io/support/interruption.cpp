@@ -39,7 +39,7 @@ void replace_handlers(sighandler_t from, sighandler_t to) {
 
 }  // namespace
 
-void remove_unfinished_files_and_end(int signal) {
+void remove_unfinished_files() {
   is_ending = true;
   for (const auto remove : {unlink, rmdir}) {
     for (const std::atomic<const char*>& slot : noted) {
@@ -47,6 +47,10 @@ void remove_unfinished_files_and_end(int signal) {
       if (const char* path = slot.load(); path != nullptr && getpid() == noting_process) remove(path);
     }
   }
+}
+
+void remove_unfinished_files_and_end(int signal) {
+  remove_unfinished_files();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
   _exit(128 + signal);  // a container's first process survives that

@@ -10,6 +10,9 @@ namespace whorl::io::detail {
 /// as they would have. A signal that is ignored or handled already stays so.
 void remove_unfinished_files_on_signals();
 
+/// Removes the noted paths, before the process ends. A signal handler may call it.
+void remove_unfinished_files();
+
 /// Is the handler of those signals. A handler of the program's own may call it, if that has SA_NODEFER.
 void remove_unfinished_files_and_end(int signal);
 

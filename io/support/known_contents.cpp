@@ -54,6 +54,13 @@ std::optional<std::uint64_t> checksum_at(const ContentsHistory& history, const F
 }  // namespace
 
 std::uint64_t checksum_of_file(const std::string& path) {
+  if (std::filesystem::is_directory(path)) {
+    Checksum sum;
+    for (const std::string& member : all_below(path)) {
+      if (stamp_if_any(member)) sum.add(member.substr(path.size())).add(checksum_of_file(member));
+    }
+    return sum.value();
+  }
   const InputFile file(path);
   std::vector<std::byte> buffer(std::min(file.size(), std::size_t{1} << 20U));
   Checksum sum;

@@ -5,7 +5,7 @@
 
 namespace whorl::io::detail {
 
-/// Returns the XXH3 of a file's bytes.
+/// Returns the XXH3 of a file's bytes, or for a folder that of its files' names and hashes.
 std::uint64_t checksum_of_file(const std::string& path);
 
 struct FileContents {

@@ -12,6 +12,9 @@ class LogFile {
   /// Replaces the file by `kept`, the records that stay, and opens it for appending.
   LogFile(std::filesystem::path path, std::string_view kept);
 
+  /// Opens a file that exists for appending, so that a program which has it open sees what follows.
+  explicit LogFile(std::filesystem::path path);
+
   /// If the disk has no room for all of the record, removes the part that was written, and throws.
   void append(std::string_view record);
   void flush_to_disk() const;

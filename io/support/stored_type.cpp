@@ -114,9 +114,6 @@ StoredValue StoredType::from_physical(double physical) const {
     return (physical < 0) != (scale < 0) ? lowest() + 1 : infinity;
   }
   const double number = std::min(std::max(is_packed() ? (physical - offset) / scale : physical, valid_min), valid_max);
-  const auto is_valid = [&](StoredValue value) {
-    return !is_missing(value) && to_number(value) >= valid_min && to_number(value) <= valid_max;
-  };
   const StoredValue nearest = from_number(number);
   if (is_valid(nearest)) return nearest;
   const bool is_above = number >= to_number(nearest);

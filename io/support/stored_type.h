@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -51,6 +52,12 @@ struct StoredType {
   /// Whether the value is a fill value or a gap.
   bool is_missing(StoredValue value) const {
     return is_gap(value) || std::ranges::find(fill_values, value) != fill_values.end();
+  }
+
+  /// Whether the value is a finite number that is neither missing nor outside the valid range.
+  bool is_valid(StoredValue value) const {
+    const double number = to_number(value);
+    return number >= valid_min && number <= valid_max && std::isfinite(to_physical(value));
   }
 
   /// Return the ends of the type's finite range.

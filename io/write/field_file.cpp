@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/format_version.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/support/bytes.h>
 #include <whorl/io/write/checked_file.h>
 #include <whorl/io/write/field_file.h>
@@ -168,6 +168,9 @@ class FieldWriter::File {
           values * Index{sizeof(value)});
     });
     for (const auto& [name, numbers] : attachments.numbers) attach(name, H5T_NATIVE_DOUBLE, numbers);
+    for (const auto& [name, numbers] : attachments.columns)
+      attach(name, H5T_NATIVE_DOUBLE, numbers, /*is_column=*/true);
+    if (attachments.points) attach_points(*attachments.points);
     for (const auto& [name, bytes] : attachments.bytes) attach(name, H5T_NATIVE_UINT8, bytes);
     for (const auto& [name, bytes] : long_texts) attach(std::string(long_text_prefix) + name, H5T_NATIVE_UINT8, bytes);
   }
@@ -210,13 +213,28 @@ class FieldWriter::File {
   }
 
   template <class Items>
-  void attach(const std::string& name, hid_t type, const Items& items) {
+  void attach(const std::string& name, hid_t type, const Items& items, bool is_column = false) {
     const auto is_in_the_way = [&](const FieldPart& part) { return (part.path + "/").starts_with("/" + name + "/"); };
     if (std::ranges::any_of(parts_, is_in_the_way)) return;
-    const detail::Indices shape{std::ssize(items)};
+    detail::Indices shape{std::ssize(items)};
+    if (is_column) shape.push_back(1);
     hdf5_->add(name, type, shape, shape);
     hdf5_->write(name, detail::whole(shape), items.data());
     hdf5_->release(name);
+  }
+
+  void attach_points(const MeshPoints& mesh) {
+    const Index count = volume(mesh.size);
+    const Index at_once = std::min<Index>(count, 1 << 16);
+    hdf5_->add(MeshPoints::data_set, mesh.fits_float ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE, {count, 3}, {at_once, 3});
+    for (Index first = 0; first < count; first += at_once) {
+      const Range part{.first = first, .count = std::min(at_once, count - first)};
+      const std::vector<double> wide = mesh.at(part);
+      const std::vector<float> narrow(wide.begin(), wide.end());
+      hdf5_->write(MeshPoints::data_set, {{.first = first, .count = part.count}, {.count = 3}},
+                   mesh.fits_float ? static_cast<const void*>(narrow.data()) : wide.data());
+    }
+    hdf5_->release(MeshPoints::data_set);
   }
 
   template <class Value, class ValueOf>
@@ -283,7 +301,7 @@ void FieldWriter::write_stored(Index sample, const Box& box, std::span<const Sto
 void FieldWriter::commit() { file_->commit(); }
 
 std::optional<std::string> read_attachment(const std::filesystem::path& path, const std::string& name) {
-  const auto lock = hdf5::lock();
+  const hdf5::Reading reading(path);
   const Handle file = hdf5::open_file(path);
   const htri_t exists = H5Lexists(*file, name.c_str(), H5P_DEFAULT);
   if (exists == 0) return std::nullopt;
@@ -305,7 +323,7 @@ std::optional<std::string> read_attachment(const std::filesystem::path& path, co
 }
 
 Attributes read_text_attributes(const std::filesystem::path& path) {
-  const auto lock = hdf5::lock();
+  const hdf5::Reading reading(path);
   const Handle file = hdf5::open_file(path);
   Attributes attributes;
   if (H5Aexists(*file, version_attribute) > 0) {
@@ -318,15 +336,24 @@ Attributes read_text_attributes(const std::filesystem::path& path) {
             path.string(), version, format_version);
     attributes[version_attribute] = std::to_string(version);
   }
-  const auto note = [](hid_t root, const char* name, const H5A_info_t*, void* found) -> herr_t {
-    if (auto text = hdf5::text_attribute(root, name)) static_cast<Attributes*>(found)->emplace(name, std::move(*text));
+  std::vector<std::string> names;
+  const auto note = [](hid_t /*root*/, const char* name, const H5A_info_t*, void* found) -> herr_t {
+    static_cast<std::vector<std::string>*>(found)->emplace_back(name);
     return 0;
   };
-  if (H5Aiterate2(*file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &attributes) < 0) {
+  if (H5Aiterate2(*file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, note, &names) < 0) {
     // Another program's attribute may have a type that is newer than this library, as h5py's booleans can be.
     const std::string cause = hdf5::last_error();
     require(!attributes.contains(version_attribute) && cause.find("checksum") == std::string::npos,
             "{} is damaged: {}.", path.string(), cause);
+  }
+  try {
+    for (const std::string& name : names) {
+      if (const detail::Attribute found = hdf5::attribute(*file, name); found.texts.size() == 1)
+        attributes.emplace(name, found.text());
+    }
+  } catch (const InputError& cause) {
+    fail<InputError>("{} is damaged: {}.", path.string(), cause.what());
   }
   if (!attributes.contains(version_attribute)) return attributes;
   for (const std::string& name : long_texts_in(*file, path))

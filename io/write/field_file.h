@@ -6,6 +6,7 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/write/field_sink.h>
 #include <whorl/io/write/field_type.h>
+#include <whorl/io/write/mesh_points.h>
 
 #include <cstddef>
 #include <filesystem>
@@ -35,7 +36,9 @@ struct FieldPart {
 /// Extra data sets, by name, that are written to the root group beside the fields.
 struct Attachments {
   std::map<std::string, std::vector<double>> numbers;
+  std::map<std::string, std::vector<double>> columns;  ///< Stored with the shape (N, 1).
   std::map<std::string, std::string> bytes;
+  std::optional<MeshPoints> points;
 
   /// Returns /x, /y and /z, for the axes that have coordinates.
   static Attachments of(const Coordinates& coordinates, const std::string& letters);

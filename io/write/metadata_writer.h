@@ -1,7 +1,7 @@
 // Writes an HDF5 file's metadata, in the format of HDF5 1.10, whose headers and indexes have checksums.
 #pragma once
 
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/support/atomic_file.h>
 
 #include <map>

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/escaped.h>
+#include <whorl/io/write/mesh_points.h>
 #include <whorl/io/write/xdmf.h>
 
 #include <algorithm>
@@ -9,28 +10,45 @@
 namespace whorl::io {
 namespace {
 
-// Planes and lines are thin volumes here, since readers disagree on how a flat mesh lies.
-constexpr std::string_view grid_start = R"(   <Grid Name="sample {0}" GridType="Uniform">
-    <Time Value="{3}"/>
-    <Topology TopologyType="3DRectMesh" Dimensions="{1}"/>
-    <Geometry GeometryType="VXVYVZ">
-{2}    </Geometry>
-)";
-
-/// XDMF's x is always the fastest axis, whatever the file calls that.
-std::string describe_positions(const std::string& file, const Extent& size, const std::string& letters,
-                               const Coordinates& coordinates) {
+/// The part of a time step's description that all share. Planes and lines are thin volumes, since readers disagree on
+/// how a flat mesh lies.
+struct Mesh {
+  std::string dimensions;
   std::string text;
-  for (int axis = 2; axis >= 0; --axis) {
-    const bool is_stored = !coordinates[axis].empty();
-    text += fmt::format(
-        "     <DataItem Format=\"{}\" NumberType=\"Float\" Precision=\"8\" Dimensions=\"{}\">{}</DataItem>\n",
-        is_stored ? "HDF" : "XML", size[axis],
-        is_stored ? fmt::format("{}:/{}", file, letters[axis + letters.size() - 3])
-                  : fmt::to_string(fmt::join(std::views::iota(Index{0}, size[axis]), " ")));
+};
+
+Mesh describe_mesh(const std::string& file, const XdmfFields& fields) {
+  constexpr std::string_view frame = R"(    <Topology TopologyType="{}" Dimensions="{}"/>
+    <Geometry GeometryType="{}">
+{}    </Geometry>
+)";
+  constexpr std::string_view item =
+      R"(     <DataItem Format="{}" NumberType="Float" Precision="{}" Dimensions="{}">{}</DataItem>
+)";
+  const Extent stored = fields.shape.space();
+  if (const std::optional<MeshPoints> mesh = MeshPoints::if_needed(stored, fields.letters, fields.coordinates)) {
+    const std::string dimensions = fmt::to_string(fmt::join(stored, " "));
+    const std::string points = fmt::format(item, "HDF", mesh->fits_float ? 4 : 8, fmt::format("{} 3", volume(stored)),
+                                           fmt::format("{}:/{}", file, MeshPoints::data_set));
+    return {dimensions, fmt::format(frame, "3DSMesh", dimensions, "XYZ", points)};
   }
-  return text;
+  Extent size{};
+  std::string lines;
+  for (const char letter : {'x', 'y', 'z'}) {
+    const bool is_there = fields.letters.find(letter) != std::string::npos;
+    const std::size_t axis = 3 - fields.letters.size() + fields.letters.find(letter);
+    const Index length = size['z' - letter] = is_there ? stored[axis] : 1;
+    lines += is_there && !fields.coordinates[axis].empty()
+                 ? fmt::format(item, "HDF", 8, length, fmt::format("{}:/{}", file, letter))
+                 : fmt::format(item, "XML", 8, length, fmt::join(std::views::iota(Index{0}, length), " "));
+  }
+  const std::string dimensions = fmt::to_string(fmt::join(size, " "));
+  return {dimensions, fmt::format(frame, "3DRectMesh", dimensions, "VXVYVZ", lines)};
 }
+
+constexpr std::string_view grid_start = R"(   <Grid Name="sample {}" GridType="Uniform">
+    <Time Value="{}"/>
+{})";
 
 constexpr std::string_view attribute = R"(    <Attribute Name="{name}" AttributeType="Scalar" Center="Node">
      <DataItem ItemType="HyperSlab" Dimensions="{grid}">
@@ -61,19 +79,18 @@ bool are_distinct(std::vector<double> times) {
   return std::ranges::adjacent_find(times) == times.end();
 }
 
-std::string describe_sample(const XdmfFields& fields, const std::string& positions, Index sample, bool has_times) {
+std::string describe_sample(const XdmfFields& fields, const Mesh& mesh, Index sample, bool has_times) {
   using namespace fmt::literals;
   const Shape& shape = fields.shape;
   const Index dimensions = std::ssize(fields.letters);
   const auto last_axes = [&](const Extent& extent) {
     return fmt::to_string(fmt::join(extent.end() - dimensions, extent.end(), " "));
   };
-  const std::string grid = fmt::to_string(fmt::join(shape.space(), " "));
   const Index number = fields.first_number + sample * fields.number_step;
-  std::string text = fmt::format(grid_start, number, grid, positions,
-                                 has_times ? fmt::to_string(fields.times[sample]) : fmt::to_string(number));
+  std::string text = fmt::format(grid_start, number,
+                                 has_times ? fmt::to_string(fields.times[sample]) : fmt::to_string(number), mesh.text);
   for (Index channel = 0; channel < shape.c; ++channel) {
-    text += fmt::format(attribute, "name"_a = escaped(fields.channels[channel]), "grid"_a = grid,
+    text += fmt::format(attribute, "name"_a = escaped(fields.channels[channel]), "grid"_a = mesh.dimensions,
                         "rank"_a = 2 + dimensions, "sample"_a = sample, "channel"_a = channel,
                         "zeros"_a = last_axes({0, 0, 0}), "ones"_a = last_axes({1, 1, 1}),
                         "space"_a = last_axes(shape.space()), "type"_a = xdmf_type(fields.type), "n"_a = shape.n,
@@ -97,9 +114,8 @@ XdmfFile::XdmfFile(const XdmfFields& fields) : fields_(fields.file), file_(path_
   const bool has_times = std::ssize(fields.times) == fields.shape.n && are_distinct(fields.times);
   if (!has_times && !fields.times.empty())
     notes_.push_back(fmt::format("Several samples have the same time, so {} counts the samples instead.", name));
-  const std::string positions =
-      describe_positions(escaped(plain_name_of(fields.file)), fields.shape.space(), fields.letters, fields.coordinates);
-  const Index step = samples_per_step(fields.shape.n, std::ssize(describe_sample(fields, positions, 0, has_times)));
+  const Mesh mesh = describe_mesh(escaped(plain_name_of(fields.file)), fields);
+  const Index step = samples_per_step(fields.shape.n, std::ssize(describe_sample(fields, mesh, 0, has_times)));
   std::string text = R"(<?xml version="1.0" encoding="UTF-8"?>
 <Xdmf Version="2.0">
  <Domain>
@@ -112,7 +128,7 @@ XdmfFile::XdmfFile(const XdmfFields& fields) : fields_(fields.file), file_(path_
     text += fmt::format("   <!-- This file shows {}. -->\n", share);
   }
   for (Index sample = 0; sample < fields.shape.n; sample += step)
-    text += describe_sample(fields, positions, sample, has_times);
+    text += describe_sample(fields, mesh, sample, has_times);
   text += "  </Grid>\n </Domain>\n</Xdmf>\n";
   file_.write_at(0, std::as_bytes(std::span(text)));
 }

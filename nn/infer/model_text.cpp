@@ -109,20 +109,23 @@ io::Normalization normalization_from_text(const std::string& text) {
 }
 
 std::map<std::string, std::string> TrainedModel::metadata() const {
+  json data{{"channels", channels},
+            {"fields", reading.fields},
+            {"axes", reading.axes},
+            {"slice", reading.slice},
+            {"mask_invalid", reading.mask_invalid},
+            {"vector", reading.vectors},
+            {"coords", reading.coordinates},
+            {"files", reading.files},
+            {"ranges", ranges},
+            {"geometry", geometry},
+            {"periods", periods},
+            {"space_axes", space_letters}};
+  if (const io::RawLayout& raw = reading.raw; !raw.shape.empty())
+    data["raw"] = {{"shape", raw.shape}, {"type", raw.type}, {"order", raw.order}, {"offset", raw.offset.value_or(0)}};
   return {{"architecture", to_text(network->architecture())},
           {"normalization", to_text(normalization)},
-          {"data", dump({{"channels", channels},
-                         {"fields", reading.fields},
-                         {"axes", reading.axes},
-                         {"slice", reading.slice},
-                         {"mask_invalid", reading.mask_invalid},
-                         {"vector", reading.vectors},
-                         {"coords", reading.coordinates},
-                         {"files", reading.files},
-                         {"ranges", ranges},
-                         {"geometry", geometry},
-                         {"periods", periods},
-                         {"space_axes", space_letters}})}};
+          {"data", dump(data)}};
 }
 
 TrainedModel model_from_metadata(const std::map<std::string, std::string>& metadata, const std::string& source) {
@@ -147,6 +150,12 @@ TrainedModel model_from_metadata(const std::map<std::string, std::string>& metad
                        .geometry = data.at("geometry"),
                        .space_letters = data.value("space_axes", ""),
                        .ranges = data.value("ranges", decltype(TrainedModel::ranges)())};
+    if (const json raw = data.value("raw", json()); !raw.is_null()) {
+      model.reading.raw = {.shape = raw.at("shape"),
+                           .type = raw.at("type"),
+                           .order = raw.at("order"),
+                           .offset = raw.at("offset").get<Index>()};
+    }
     if (data.contains("periods")) data.at("periods").get_to(model.periods);
     const Index scaled = std::ssize(model.normalization.scale);
     require(is_plausible(architecture) && std::ssize(model.channels) == architecture.channels &&

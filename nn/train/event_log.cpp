@@ -1,4 +1,5 @@
 // An event file is a series of TFRecords, each of which holds one of TensorFlow's Event messages.
+#include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/event_log.h>
@@ -82,16 +83,30 @@ std::size_t length_up_to(const std::string& file, Index last_step) {
   return end;
 }
 
-io::LogFile open_events(const std::filesystem::path& path, Index last_step) {
-  std::string kept = last_step > 0 && std::filesystem::exists(path) ? io::read_text(path) : "";
-  kept.resize(length_up_to(kept, last_step));
-  return {path, kept.empty() ? event_record(0, EventField::file_version, "brain.Event:2") : kept};
+/// TensorBoard reads a folder's files in the order of their names.
+std::filesystem::path event_file(const std::filesystem::path& folder, int number) {
+  return folder / (number == 0 ? "events.out.tfevents.whorl" : fmt::format("events.out.tfevents.whorl.{:06}", number));
+}
+
+/// A TensorBoard that is running keeps each file open, and reads on from where it was. So no file is replaced, and if
+/// one must be cut, the events go on in a new one.
+io::LogFile open_events(const std::filesystem::path& folder, Index last_step) {
+  int files = 0;
+  bool is_last_whole = false;
+  for (; std::filesystem::exists(event_file(folder, files)); ++files) {
+    const std::string events = last_step > 0 ? io::read_text(event_file(folder, files)) : "";
+    const std::size_t kept = length_up_to(events, last_step);
+    is_last_whole = kept > 0 && kept == events.size();
+    if (kept < events.size()) std::filesystem::resize_file(event_file(folder, files), kept);
+  }
+  for (; last_step == 0 && files > 0; --files) std::filesystem::remove(event_file(folder, files - 1));
+  if (is_last_whole) return io::LogFile(event_file(folder, files - 1));
+  return {event_file(folder, files), event_record(0, EventField::file_version, "brain.Event:2")};
 }
 
 }  // namespace
 
-EventLog::EventLog(const std::filesystem::path& folder, Index steps_taken)
-    : file_(open_events(folder / "events.out.tfevents.whorl", steps_taken)) {}
+EventLog::EventLog(const std::filesystem::path& folder, Index steps_taken) : file_(open_events(folder, steps_taken)) {}
 
 void EventLog::log(std::string_view tag, Index step, double value) {
   file_.append(event_record(step, EventField::summary, scalar_summary(tag, value)));

@@ -4,7 +4,7 @@ project(probe LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/../../cmake)
 set(Boost_arguments CONFIG COMPONENTS context)
-set(HDF5_arguments COMPONENTS C)
+set(HDF5_arguments COMPONENTS C HL)
 set(MPI_arguments COMPONENTS CXX)
 
 foreach(package IN ITEMS ${PACKAGES})

@@ -152,7 +152,7 @@ def test_paraview_gets_the_real_times(whorl, channel, run, kind):
     whorl.run("convert", "--data", "in", *flags, "--out", "converted.h5")
     with whorl.file("fields.h5", "r") as fields, whorl.file("converted.h5", "r") as converted:
         np.testing.assert_array_equal(fields["t"], times[2:])
-        np.testing.assert_array_equal(converted["t"], times)
+        np.testing.assert_array_equal(converted["t"][:, 0], times)
 
 
 def test_samples_are_counted_if_times_repeat_and_any_name_can_be_followed(whorl, run):

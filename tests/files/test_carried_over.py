@@ -46,7 +46,8 @@ def test_data_of_another_spacing_is_never_taken_for_the_trained_one(whorl, histo
         whorl.write(f"{name}.h5", {"u": u, "t": spacing * np.arange(12)})
     train = ["train", "--data", "flow.h5", *SMALL, "--task", "next-step", "--history", history]
     whorl.run(*train, "--out", "run")
-    assert "are 2 apart" in whorl.run(*train, "--out", "other", "--val-data", "coarse.h5", status=2).stderr
+    whorl.write("held-out.h5", {"u": -u, "t": 2 * np.arange(12)})
+    assert "are 2 apart" in whorl.run(*train, "--out", "other", "--val-data", "held-out.h5", status=2).stderr
 
     for command in [["eval"], ["report"], ["predict", "--out", "out.h5"]][: 1 + history]:
         assert "No slice" in whorl.run(*command, "run", "--data", "coarse.h5", status=2).stderr

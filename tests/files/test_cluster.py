@@ -196,12 +196,14 @@ def test_a_field_too_large_for_memory_is_tiled_unasked(whorl):
 
 
 def test_the_best_model_is_kept_while_later_ones_are_worse(whorl):
-    words = [*TRAIN, "--loss", "mse", "--normalize", "none", "--val-data", "flow.h5", "--schedule", "constant"]
+    with whorl.file("flow.h5", "r") as file:
+        whorl.write("other.h5", {name: file[name][1:] for name in "uv"})
+    words = [*TRAIN, "--loss", "mse", "--normalize", "none", "--val-data", "other.h5", "--schedule", "constant"]
     whorl.run(*words, "--out", "run", "--epochs", "4")
     whorl.run(*words, "--out", "run", "--epochs", "5", "--lr", "3")
     losses = [line["val_loss"] for line in metrics(whorl, "run") if "val_loss" in line]
     assert min(losses) < losses[-1]
-    assert whorl.json("eval", "run/best.safetensors", "--data", "flow.h5")["mse"] == pytest.approx(min(losses), 1e-4)
+    assert whorl.json("eval", "run/best.safetensors", "--data", "other.h5")["mse"] == pytest.approx(min(losses), 1e-4)
 
 
 @pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 0.04), ("adam", 0.02), ("lamb", 0.02)])
@@ -302,3 +304,15 @@ def test_the_sites_examples_ask_for_a_task_a_gpu(whorl):
     expected = {"juwels-booster": "--ntasks-per-node=4", "zaratan": "--gres=gpu:a100:4", "hawk": "mpiprocs=8"}
     for site, words in expected.items():
         assert words in whorl.run("job", sites / f"{site}.toml", "--", *ENDLESS).stdout
+
+
+def test_a_cpu_job_takes_whole_nodes(whorl):
+    whorl.run("job", "--tasks-per-node", 4, "--out", "job.sh", "--", "doctor")
+    assert "#SBATCH --exclusive\n" in (whorl.folder / "job.sh").read_text()
+    mocks = 'SLURM_CPUS_ON_NODE=128; srun() { echo "$@"; }; source ./job.sh'
+    done = subprocess.run(["bash", "-c", mocks], cwd=whorl.folder, capture_output=True, text=True, check=True)
+    assert "--cpus-per-task=32 " in done.stdout
+    script = whorl.run("job", "--scheduler", "pbs", "--", "doctor").stdout
+    assert "place=scatter:excl" in script
+    assert "--bind-to none" in script
+    assert "exclusive" not in whorl.run("job", "--cpus-per-task", 8, "--", "doctor").stdout

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -181,6 +182,9 @@ def test_sockets_in_deep_folders_and_of_killed_stores(whorl, start, monkeypatch)
     deep.mkdir()
     monkeypatch.setenv("TMPDIR", str(deep))
     Solver(start("serve").address()).send_waves(1).close()
+    with tempfile.TemporaryDirectory(prefix="pbs.7[3].", dir="/tmp") as of_a_job_array:
+        monkeypatch.setenv("TMPDIR", of_a_job_array)
+        assert re.fullmatch(r"[\w.:/-]+", start("serve").address()), "SmartRedis refuses any other character"
 
     killed = start("serve", "--listen", "unix://s")
     killed.address()

@@ -43,6 +43,8 @@ def readable_arrays(file):
 
     def note(path, link):
         data = file.get(path)
+        if data is not None and data.attrs.get("NAME", b"").startswith(b"This is a netCDF dimension but not"):
+            return
         if isinstance(data, h5py.Dataset) and data.shape and "MATLAB_empty" not in data.attrs and "quad" not in path:
             found["/" + path] = data
 
@@ -80,12 +82,12 @@ def test_a_missing_filter_is_named(whorl):
 @pytest.mark.parametrize(
     ("name", "contents", "phrases"),
     [
-        ("a.nc", b"CDF\x02" + bytes(99), ["classic NetCDF", "nccopy"]),
+        ("a.hdf", b"\x0e\x03\x13\x01" + bytes(99), ["HDF4", "h4toh5"]),
         ("a.mat", b"MATLAB 5.0 MAT-file" + bytes(999), ["older than version 7.3", "-v7.3"]),
         ("a.h5", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", ["Git LFS pointer", "git lfs pull"]),
         ("a.npy", b"PK\x03\x04" + bytes(99), [".npz", "unzip"]),
     ],
-    ids=["netcdf", "matlab", "lfs", "npz"],
+    ids=["hdf4", "matlab", "lfs", "npz"],
 )
 def test_other_kinds_are_named_even_in_a_folder(whorl, name, contents, phrases):
     whorl.write("data/0.h5", {"u": np.ones((1, 1, 1))})

@@ -119,3 +119,16 @@ def test_tensorboard_reads_each_step_once_after_a_run_is_cut_and_continued(whorl
         expected = logged(whorl, "run", key)
         assert [event.step for event in reader.Scalars(tag)] == list(expected)
         assert [event.value for event in reader.Scalars(tag)] == pytest.approx(list(expected.values()))
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_running_tensorboard_follows_a_continued_run(whorl, channel, is_cut):
+    flags = [*TRAIN, "--log-every", "1", "--checkpoint-every", "4", "--no-report", "--out", "run", "--steps"]
+    whorl.run(*flags, 6)
+    if is_cut:
+        (whorl.folder / "run/checkpoint-0000000006.safetensors").unlink()
+    reader = EventAccumulator(str(whorl.folder / "run")).Reload()
+    with (whorl.folder / "run/events.out.tfevents.whorl").open("rb") as held:  # as its faster reader holds it
+        whorl.run(*flags, 9)
+        assert held.read() == (whorl.folder / "run/events.out.tfevents.whorl").read_bytes()
+    assert {event.step for event in reader.Reload().Scalars("loss/training")} == set(range(1, 10))

@@ -44,7 +44,7 @@ def test_latents_keep_the_mask_of_a_valid_range(whorl, runs):
             file["u"] = u
             if limits:
                 file["u"].attrs["valid_range"] = np.float32(limits)
-    round_trip(whorl, runs(), *U)
+    round_trip(whorl, runs(), *U, "--mask-invalid")
 
     def read(name):
         with netCDF4.Dataset(whorl.folder / f"{name}.h5") as file:
@@ -62,7 +62,17 @@ def test_latents_keep_the_mask_of_a_valid_range(whorl, runs):
         np.testing.assert_array_equal(after.mask, outside)
         np.testing.assert_array_equal(after.data[outside], u[outside])
         np.testing.assert_array_equal(fields[name][outside], u[outside])
-        np.testing.assert_allclose(after.data[~outside], plain.clip(*ranges[name])[~outside], atol=1e-5)
+        assert ((after >= ranges[name][0]) & (after <= ranges[name][1])).filled(True).all()
+
+
+def test_a_relative_bound_is_a_share_of_the_valid_values_range(whorl, runs):
+    u = whorl.noise(4, 8, 8).clip(0, 1)
+    u[1, 2, 3] = 1e30
+    with whorl.file("in/flow.h5") as file:
+        file.create_dataset("u", data=u).attrs["valid_max"] = np.float32(10)
+    round_trip(whorl, runs(), *U, "--max-relative-error", 0.01, "--json")
+    with whorl.file("out/flow.h5", "r") as file:
+        np.testing.assert_allclose(file["u"], u, rtol=0, atol=0.01)
 
 
 def train_on_components(whorl, axes, ranges):

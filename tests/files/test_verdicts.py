@@ -19,8 +19,8 @@ def test_mixed_units_and_frames_at_rest_give_the_same_figures_everywhere(whorl):
     u = whorl.noise(12, 8, 8)
     u[:7] *= 1e-6
     whorl.write("flow.h5", {"p": 101325 + 1000 * whorl.noise(12, 8, 8), "u": u, "w": 0 * u})
-    data = ["--data", "flow.h5", "--axes", "tyx", "--val-data", "same.h5", "--ratio", 4]
-    (whorl.folder / "same.h5").write_bytes((whorl.folder / "flow.h5").read_bytes())
+    whorl.write("train.h5", {"p": 101325 + 1000 * whorl.noise(12, 8, 8), "u": -u, "w": 0 * u})
+    data = ["--data", "train.h5", "--axes", "tyx", "--val-data", "flow.h5", "--ratio", 4]
     whorl.run("train", *data, "--steps", 2, "--pause-at", 1, "--out", "run")
     found = whorl.json("eval", "run", "--data", "flow.h5")
     p, u, w = found["channels"]

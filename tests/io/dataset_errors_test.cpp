@@ -1,4 +1,4 @@
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/tests/io/reading.h>
 
 #include <cmath>
@@ -32,7 +32,7 @@ TEST_F(DatasetErrors, NothingToRead) {
   expect_words(refusal({{file}}), {file, "does not exist"});
   expect_words(refusal({{folder / "*.h5"}}), {"No file matches", "*.h5"});
   test::write_file(folder / "notes.txt", "1, 2, 3");
-  expect_words(refusal({{folder.path()}}), {folder.path(), "no HDF5 file"});
+  expect_words(refusal({{folder.path()}}), {folder.path(), "no HDF5, NetCDF, Zarr or .npy data"});
   expect_words(refusal({{folder / "notes.txt"}}), {"notes.txt is not an HDF5 file"});
 }
 

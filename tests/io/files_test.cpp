@@ -1,5 +1,5 @@
 #include <sys/resource.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/write/field_file.h>
 #include <whorl/tests/io/reading.h>

@@ -16,13 +16,17 @@ using test::Place;
 using testing::ElementsAre;
 
 TEST(Directions, ComeFromNamesThatLeaveNoDoubt) {
-  EXPECT_THAT(directions_of({"u", "run/V", "w", "Vx", "velocity_y", "Velocity[2]", "u1", "U_z", "x_velocity"}, {}),
-              ElementsAre("x", "y", "z", "x", "y", "z", "x", "z", "x"));
-  EXPECT_THAT(directions_of({"p", "density", "vorticity_x", "tau[0]", "T", "flux", "Bx"}, {}), testing::Each(""));
-  EXPECT_THAT(directions_of({"u0", "u1", "u2"}, {}), ElementsAre("x", "y", "z"));
-  EXPECT_THAT(directions_of({"u", "a:b", "tau"}, {"a:b:z", "tau:xy"}), ElementsAre("", "z", "xy"));
-  test::expect_words(test::error_of([] { directions_of({"u"}, {"v:y"}); }), {"no such channel"});
-  test::expect_words(test::error_of([] { directions_of({"u"}, {"u"}); }), {"like u:x"});
+  EXPECT_THAT(
+      directions_of({"u", "run/V", "w", "Vx", "velocity_y", "Velocity[2]", "u1", "U_z", "x_velocity"}, {}, "zyx"),
+      ElementsAre("x", "y", "z", "x", "y", "z", "x", "z", "x"));
+  EXPECT_THAT(directions_of({"p", "density", "vorticity_x", "tau[0]", "T", "flux", "Bx"}, {}, "zyx"),
+              testing::Each(""));
+  EXPECT_THAT(directions_of({"u[0]", "u[1]"}, {}, "zx"), ElementsAre("x", "z"));
+  EXPECT_THAT(directions_of({"u[0]", "u[1]", "u[2]"}, {}, "zx"), ElementsAre("x", "y", "z"));
+  EXPECT_THAT(directions_of({"u0", "u1", "u2"}, {}, "zyx"), ElementsAre("x", "y", "z"));
+  EXPECT_THAT(directions_of({"u", "a:b", "tau"}, {"a:b:z", "tau:xy"}, "zyx"), ElementsAre("", "z", "xy"));
+  test::expect_words(test::error_of([] { directions_of({"u"}, {"v:y"}, "zyx"); }), {"no such channel"});
+  test::expect_words(test::error_of([] { directions_of({"u"}, {"u"}, "zyx"); }), {"like u:x"});
 }
 
 class GeometryTest : public testing::Test {
@@ -48,13 +52,18 @@ TEST_F(GeometryTest, CoordinatesAreFoundByNameAndSliced) {
   test::write_hdf5(folder / "flow.h5", "grid/y", {5}, {9, 4, 2, 1, 0});
   test::write_hdf5(folder / "flow.h5", "z", {4}, {0, 1, 1, 2});
   test::write_hdf5(folder / "flow.h5", "a", {6, 1}, {0, 1, 2, 3, 5, 8});
-  test::write_hdf5(folder / "flow.h5", "mesh", {4, 5, 6}, test::counting({4, 5, 6}));
+  auto mesh = test::counting({4, 5, 6});
+  test::write_hdf5(folder / "flow.h5", "curved", {4, 5, 6}, mesh);
+  for (auto& position : mesh) position = 30 * std::floor(position / 30);
+  test::write_hdf5(folder / "flow.h5", "mesh", {4, 5, 6}, mesh);
   selection.slice = ":,:,::2,1:";
   EXPECT_EQ(Dataset(selection).coordinates(0), (Coordinates{{{}, {9, 2, 0}, {}}}));
   selection.coordinates = {"a", "y", "/mesh"};
   EXPECT_EQ(Dataset(selection).coordinates(2), (Coordinates{{{0, 30, 60, 90}, {9, 2, 0}, {1, 2, 3, 5, 8}}}));
   selection.coordinates = {"a", "y", "z"};
   test::expect_words(test::error_of([&] { Dataset{selection}; }), {"'z'", "rise or fall"});
+  selection.coordinates = {"a", "y", "curved"};
+  test::expect_words(test::error_of([&] { Dataset{selection}; }), {"'curved'", "A curved mesh"});
 }
 
 TEST_F(GeometryTest, AugmentedSamplesAreShiftsAndMirrorImagesOnEveryDeviceAndPart) {

@@ -1,11 +1,10 @@
 // The parsers that are Whorl's own, on damaged input. Each must refuse it or give an answer that is right for it.
 #include <libdeflate.h>
-#include <whorl/core/random.h>
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/storage/filters.h>
 #include <whorl/io/support/safetensors.h>
-#include <whorl/tests/io/reading.h>
+#include <whorl/tests/io/mutants.h>
 
 #include <cstring>
 #include <fstream>
@@ -18,35 +17,8 @@ extern "C" {
 namespace whorl::io::detail {
 namespace {
 
-/// Calls `attempt` on seeded mutants. Some must be refused, and only with an InputError. Returns how many were not.
 int mutate(const std::string& original, std::size_t reach, const std::function<void(const std::string&)>& attempt) {
-  constexpr int mutants = 1500;
-  constexpr std::string_view telling = "0123456789-,:.()[]{}'\" \xff";
-  int accepted = 0;
-  for (int i = 0; i < mutants; ++i) {
-    const Random random = Random(7).fork(i);
-    std::string text = original;
-    std::uint64_t draws = 0;
-    const auto below = [&](std::size_t bound) { return random.below(draws++, static_cast<Index>(bound)); };
-    for (Index edits = 1 + below(3); edits > 0 && !text.empty(); --edits) {
-      const Index at = below(std::min(reach, text.size()));
-      const char letter = below(2) == 0 ? telling[below(telling.size())] : static_cast<char>(text[at] ^ 1 << below(8));
-      switch (below(8)) {
-        case 0: text.resize(at); break;
-        case 1: text.erase(at, 1); break;
-        case 2: text.insert(at, 1 + below(20), letter); break;
-        default: text[at] = letter;
-      }
-    }
-    try {
-      attempt(text);
-      ++accepted;
-    } catch (const InputError& error) {
-      EXPECT_STRNE(error.what(), "");
-    }
-  }
-  EXPECT_LT(accepted, mutants);
-  return accepted;
+  return test::mutate({original}, reach, attempt);
 }
 
 template <class T>

@@ -1,5 +1,5 @@
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/hdf5_access.h>
+#include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/tests/support/hdf5_files.h>
 
 #include <functional>

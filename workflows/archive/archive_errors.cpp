@@ -51,7 +51,7 @@ class ComparingSink final : public io::FieldSink {
     for (std::size_t i = 0; i < stored.size(); ++i) {
       const std::size_t channel = i % types.size();
       const long double truth = exact_value(types[channel], stored[i]);
-      if (!std::isfinite(truth)) continue;
+      if (!types[channel].is_valid(stored[i])) continue;
       const long double guess = decoded(i, channel);
       max_errors_[channel] = std::max(max_errors_[channel], static_cast<double>(std::abs(guess - truth)));
       const double offset = normalization_.offset.empty() ? 0 : normalization_.offset[channel];

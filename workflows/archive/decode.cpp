@@ -76,6 +76,7 @@ DecodeResult decode_to_file(const Context& context, const DecodeOptions& options
                                 .first_number = chosen.first,
                                 .type = file.field_type()};
     io::Attachments coordinates = io::Attachments::of(origin.coordinates, origin.letters);
+    coordinates.points = io::MeshPoints::if_needed(fields.shape.space(), origin.letters, origin.coordinates);
     if (!fields.times.empty()) coordinates.numbers["t"] = fields.times;
     writer = std::make_unique<io::FieldWriter>(out, "fields", fields.shape, origin.letters,
                                                channel_attributes(origin.channels), coordinates,
@@ -88,10 +89,6 @@ DecodeResult decode_to_file(const Context& context, const DecodeOptions& options
     for (const std::string& note : xdmf->notes())
       context.say(fmt::format("Note: {} {} decodes a part of the samples.", note, "samples"_option));
   });
-  if (!std::string_view("zyx").ends_with(origin.letters)) {
-    context.say(fmt::format("Note: ParaView's X, Y and Z are the stored axes from the last to the first, here {}.",
-                            fmt::join(origin.letters.rbegin(), origin.letters.rend(), ", ")));
-  }
   const Words left_out = omissions.announce(context);
   context.say(fmt::format("Decoded {} into {}.", count_of(chosen.count, "sample"), out));
   return {.samples = chosen.count, .files_written = 1, .left_out = left_out};

@@ -462,13 +462,15 @@ EncodeResult encode(const Context& context, const EncodeOptions& options) {
   nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
   model.application.periodic = options.periodic;
   model.autoencoder();  // Refuses any other kind of model.
-  const io::Dataset data = open_for(model, options.data, world, context);
+  const bool is_folder = world.broadcast(names_a_folder(options.out));
+  io::Selection selection = options.data;
+  selection.joining = is_folder ? io::Joining::none : io::Joining::keeps_repeats;
+  const io::Dataset data = open_for(model, selection, world, context);
   const RequestedBound bound{.absolute = options.max_error.numbers, .relative = options.max_relative_error.numbers};
   if (bound.is_asked_for()) bound.numbers_for(data);  // Refuses bad numbers before any file is made.
   // The codec uses only the network, so the archive need not carry a POD.
   if (bound.is_asked_for() && !model.network->architecture().pod_stages.empty())
     model.network = nn::with_pod(model.autoencoder(), {}, {});
-  const bool is_folder = world.broadcast(names_a_folder(options.out));
   const auto plan = is_folder ? std::optional(FolderPlan::of(data, options.out, world)) : std::nullopt;
   const Encoder encoder{.model = model,
                         .device = device,

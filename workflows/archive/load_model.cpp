@@ -1,5 +1,5 @@
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/paths.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/io/support/input_file.h>
 #include <whorl/io/support/safetensors.h>
 #include <whorl/workflows/archive/encoded_file.h>
@@ -18,7 +18,7 @@ std::string model_file_of(const std::string& run) {
 Option run_operand(std::string& run) { return path("RUN", "", run, "The folder of a run, or its model.safetensors"); }
 
 Words files_read(const std::string& run, const io::Dataset& data) {
-  Words files = io::detail::find_files(data.selection().paths);
+  Words files = io::detail::files_named_by(data.selection());
   std::ranges::copy(files_of(data), std::back_inserter(files));
   files.push_back(model_file_of(run));
   return files;

@@ -4,6 +4,7 @@
 #include <whorl/io/layouts/format_version.h>
 #include <whorl/io/loading/timeline.h>
 #include <whorl/io/select/block.h>
+#include <whorl/io/select/data_files.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/write/field_file.h>
 #include <whorl/workflows/archive/model_input.h>
@@ -23,14 +24,34 @@ io::Selection completed(io::Selection selection, const io::Selection& training) 
   return selection;
 }
 
+/// The listings of a selection's files.
+struct ListedFiles {
+  Listings all;
+  io::detail::Listing first;  ///< Of those that hold samples.
+};
+
+/// Returns the selection with the training's raw layout wherever it gives none of its own, and its files.
+std::pair<io::Selection, ListedFiles> list_for(const nn::TrainedModel& model, io::Selection selection,
+                                               const dist::Group& group) {
+  const io::RawLayout& trained = model.reading.raw;
+  if (selection.raw.shape.empty()) selection.raw.shape = trained.shape;
+  if (selection.raw.type.empty()) selection.raw.type = trained.type;
+  if (selection.raw.order.empty()) selection.raw.order = trained.order;
+  if (!selection.raw.offset) selection.raw.offset = trained.offset;
+  ListedFiles files{.all = list_together(selection, group)};
+  files.first = group.agree_on(
+      [&] { return io::detail::DataFiles::of(files.all, completed(selection, model.reading)).kept.front(); });
+  return {selection, std::move(files)};
+}
+
 /// Reopens the data with the run's names for the coordinates, if its files have such data sets that fit.
-io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset& data, const Listings& files,
+io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset& data, const ListedFiles& files,
                                 const Context& context) {
   io::Selection selection = data.selection();
   if (!selection.coordinates.empty() || training.coordinates.empty()) return data;
   selection.coordinates = training.coordinates;
   try {
-    return {selection, files};
+    return {selection, files.all};
   } catch (const InputError& error) {
     context.say(fmt::format("The run's coordinates are not used. {}", error.what()));
     return data;
@@ -39,26 +60,27 @@ io::Dataset with_coordinates_of(const io::Selection& training, const io::Dataset
 
 /// Files that `convert` or `decode` wrote have been sliced already, and name their own axes.
 bool is_whorls_own(const io::detail::Listing& file) {
-  if (file.is_npy) return false;
+  if (file.format != io::detail::FileFormat::hdf5) return false;
   const auto attributes = io::read_text_attributes(file.file);
   return attributes.contains(io::detail::version_attribute) && attributes.contains("channels");
 }
 
 /// Whether the training's slice is meaningless for these files, because Whorl wrote them from other files.
-bool is_sliced_already(const io::Selection& selection, const nn::TrainedModel& model, const Listings& files) {
-  return is_whorls_own(files.front()) && selection.axes.empty() && model.reading.fields != Words{"fields"};
+bool is_sliced_already(const io::Selection& selection, const nn::TrainedModel& model, const ListedFiles& files) {
+  return is_whorls_own(files.first) && selection.axes.empty() && model.reading.fields != Words{"fields"};
 }
 
 /// Fills in all but the slice.
-io::Selection like_training(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
+io::Selection like_training(io::Selection selection, const nn::TrainedModel& model, const ListedFiles& files) {
   selection.mask_invalid |= model.reading.mask_invalid;
-  if (is_whorls_own(files.front()) && selection.axes.empty()) {
-    const bool has_fields = std::ranges::count(files.front().arrays, "/fields", &io::detail::Array::path) > 0;
+  if (is_whorls_own(files.first) && selection.axes.empty()) {
+    const bool has_fields = std::ranges::count(files.first.arrays, "/fields", &io::detail::Array::path) > 0;
     if (selection.fields.empty() && !has_fields) selection.fields = model.reading.fields;
     return has_fields && model.reading.fields == Words{"fields"} ? completed(selection, model.reading) : selection;
   }
-  // A .npy file's field is only its name: test.npy is read as train.npy was.
-  if (files.front().is_npy && selection.fields.empty() && model.reading.fields.size() == 1) selection.fields = {"*"};
+  // A .npy or raw file's field is only its name: test.npy is read as train.npy was.
+  if (files.first.is_one_array && selection.fields.empty() && model.reading.fields.size() == 1)
+    selection.fields = {"*"};
   return completed(selection, model.reading);
 }
 
@@ -79,28 +101,29 @@ std::string slice_with(io::detail::Role role, const io::Selection& selection, co
 }
 
 /// Takes the training's components, unless the files hold just the model's channels.
-io::Dataset open_channels(io::Selection selection, const nn::TrainedModel& model, const Listings& files) {
+io::Dataset open_channels(io::Selection selection, const nn::TrainedModel& model, const ListedFiles& files) {
   const std::string components = slice_with(io::detail::Role::channel, selection, model.reading);
   // Only a file of Whorl's own knows whether its samples are times.
-  if (is_whorls_own(files.front()) && model.task().steps_in_time() && selection.fields == Words{"fields"} &&
+  if (is_whorls_own(files.first) && model.task().steps_in_time() && selection.fields == Words{"fields"} &&
       selection.axes == model.reading.axes)
     selection.axes.clear();
-  io::Dataset data(selection, files);
+  io::Dataset data(selection, files.all);
   if (components == selection.slice || data.channels().size() == model.channels.size()) return data;
   selection.slice = components;
-  return {selection, files};
+  return {selection, files.all};
 }
 
-io::Dataset open_checked(const nn::TrainedModel& model, const io::Selection& given, const Listings& files,
+io::Dataset open_checked(const nn::TrainedModel& model, const io::Selection& given, const ListedFiles& files,
                          bool keeps_region, const dist::Group& group, const Context& context) {
   io::Dataset data = group.agree_on([&] {
     io::Selection selection = like_training(given, model, files);
     if (keeps_region) selection.slice = slice_with(io::detail::Role::space, selection, model.reading);
     const io::Dataset opened = open_channels(selection, model, files);
-    if (given.axes.empty() && !is_whorls_own(files.front())) require_own_axes(opened);
+    if (given.axes.empty() && !is_whorls_own(files.first)) require_own_axes(opened);
     return with_coordinates_of(model.reading, opened, files, context);
   });
   if (!given.axes.empty()) warn_of_overridden_axes(data, context);
+  say_notes(data, context);
   if (data.selection().slice != given.slice) {
     context.say(fmt::format("Reading with {0} {1}, for the {2} that the run was trained on.{3}", "slice"_option,
                             data.selection().slice, keeps_region ? "components and cells" : "components",
@@ -166,9 +189,9 @@ std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index>
   return extent_from(tile);
 }
 
-io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
+io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& given, const dist::Group& group,
                      const Context& context) {
-  const Listings files = list_together(selection.paths, group);
+  const auto [selection, files] = list_for(model, given, group);
   if (selection.slice.empty() && !model.reading.slice.empty() && !is_sliced_already(selection, model, files)) {
     context.say(fmt::format(
         "The run was trained on {0} {1}. Without a {0} here, every sample and cell of its channels is read.",
@@ -177,9 +200,9 @@ io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selecti
   return open_checked(model, selection, files, /*keeps_region=*/false, group, context);
 }
 
-io::Dataset open_as_trained(nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
+io::Dataset open_as_trained(nn::TrainedModel& model, const io::Selection& given, const dist::Group& group,
                             const Context& context) {
-  const Listings files = list_together(selection.paths, group);
+  const auto [selection, files] = list_for(model, given, group);
   io::Dataset data = open_checked(model, selection, files, /*keeps_region=*/true, group, context);
   if (!model.task().steps_in_time()) return data;
 
@@ -209,11 +232,20 @@ Words left_out_by_slice(const io::Dataset& data) {
   return {fmt::format("The slice {} leaves out {}.", data.selection().slice, fmt::join(cuts, ", "))};
 }
 
+std::string describe_uneven_steps(const io::Dataset& data, const io::detail::Timeline& timeline) {
+  return fmt::format("The times have {}, first before sample {} in {}. No window spans one.",
+                     timeline.uneven_steps() > 1 ? fmt::format("{} gaps or uneven steps", timeline.uneven_steps())
+                                                 : "a gap or an uneven step",
+                     timeline.first_uneven_sample(), data.file_of(timeline.first_uneven_sample()));
+}
+
 Words left_out_of(const io::Dataset& data, const nn::TrainedModel& model) {
   Words sentences = left_out_by_slice(data);
   const io::TaskSpec task = model.task();
   if (!task.steps_in_time()) return sentences;
-  const Index all = io::detail::Timeline(data, 1).trajectories();
+  const io::detail::Timeline timeline(data, 1);
+  if (timeline.uneven_steps() > 0) sentences.push_back(describe_uneven_steps(data, timeline));
+  const Index all = timeline.trajectories();
   if (const Index used = io::detail::Timeline(data, task.span()).trajectories(); used < all) {
     sentences.push_back(
         fmt::format("Left out: {} of {} trajectories, with fewer than the {} time steps of one example.", all - used,

@@ -1,6 +1,7 @@
 // Opening and tiling data for a trained model.
 #pragma once
 
+#include <whorl/io/loading/timeline.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/workflows/options/option.h>
 #include <whorl/workflows/support/context.h>
@@ -32,5 +33,8 @@ Option tile_option(std::vector<Index>& tile);
 
 /// Returns the extent of a tile, or nothing if `tile` is empty. A single size stands for all space axes.
 std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile);
+
+/// Says that windows leave out the timeline's uneven steps, of which there must be some.
+std::string describe_uneven_steps(const io::Dataset& data, const io::detail::Timeline& timeline);
 
 }  // namespace whorl::workflows

@@ -2,8 +2,10 @@
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
+#include <whorl/io/layouts/formats/zarr.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/restore/source_files.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/workflows/archive/omissions.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/data/output_list.h>
@@ -107,11 +109,13 @@ Words entries_for(const Remarks& remarks) {
 
 Remarks files_left_out_of(const io::Dataset& data) {
   namespace fs = std::filesystem;
-  Words files = io::detail::find_files(data.selection().paths);
+  Words files = io::detail::files_named_by(data.selection());
   for (const std::string& path : data.selection().paths) {
+    if (io::detail::is_zarr(path)) continue;
     std::error_code ignored;
     for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, ignored);
          entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
+      if (io::detail::is_zarr(entry->path())) entry.disable_recursion_pending();
       const fs::path name = entry->path().filename();
       const bool is_whorls_own = name.extension() == ".whorl-lock" || name == OutputList::file_name;
       if (!entry->is_directory(ignored) && !is_whorls_own) files.push_back(entry->path());

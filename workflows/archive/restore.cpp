@@ -44,7 +44,7 @@ std::vector<fs::path> restored_names(const SourceFiles& sources, const fs::path&
   std::vector<fs::path> near;
   std::vector<fs::path> whole;
   for (const io::detail::SourceFile& file : sources.files) {
-    whole.push_back(fs::path(file.name).lexically_normal());
+    whole.push_back(fs::path(file.restored_name()).lexically_normal());
     near.push_back((archive_name.parent_path() / whole.back().lexically_relative(own_folder)).lexically_normal());
   }
   return std::ranges::all_of(near, io::detail::stays_inside) ? near : whole;
@@ -81,6 +81,7 @@ class Restorer {
     counts.written += total(written_);
     counts.skipped += total(skipped_);
     say_together(models_.warnings(), context_);
+    say_together(describe_conversions(), context_);
     const Words left_out = omissions_.announce(context_);
     context_.say(folder_.summary(counts));
     world.agree([&] { found.require_complete(); });
@@ -127,7 +128,11 @@ class Restorer {
                 "{} is an input of this command. Write to another folder.", path.string());
         job.outputs.push_back({.file = job.outputs.size(), .path = path});
       }
-      if (group_.is_root()) omissions_.add(archive, sources);
+      if (!group_.is_root()) continue;
+      omissions_.add(archive, sources);
+      for (const io::detail::SourceFile& file : sources->files) {
+        if (!file.converted_from.empty()) conversions_.try_emplace(file.converted_from, file.restored_name());
+      }
     }
     return jobs;
   }
@@ -215,6 +220,14 @@ class Restorer {
                 sink ? &*sink : nullptr);
   }
 
+  Words describe_conversions() const {
+    Words sentences;
+    for (const auto& [format, name] : conversions_)
+      sentences.push_back(
+          fmt::format("Note: Whorl cannot write {}, so such data is restored as NetCDF-4, as in {}.", format, name));
+    return sentences;
+  }
+
   std::optional<Extent> tile_of(const nn::TrainedModel* model) const {
     return model != nullptr ? tile_for(*model, options_.tile) : std::nullopt;
   }
@@ -254,6 +267,7 @@ class Restorer {
   dist::Group group_;         // the ranks that decode one archive together
   std::string plain_routes_;  // the routes of the archives that do not record their source files
   RecordedOmissions omissions_;
+  std::map<std::string, std::string> conversions_;  // a restored file of each format that becomes NetCDF-4
   Index written_ = 0;
   Index skipped_ = 0;
   Index samples_ = 0;

@@ -20,6 +20,17 @@ void evict(const Words& files) {
   for (const std::string& file : files) io::detail::InputFile(file).evict();
 }
 
+/// Returns the data's files, and for a Zarr store the files in it.
+Words ordinary_files_of(const io::Dataset& data) {
+  Words files;
+  for (const std::string& path : files_of(data)) {
+    std::ranges::copy(io::detail::stamp_if_any(path) ? Words{path} : io::detail::all_below(path),
+                      std::back_inserter(files));
+  }
+  std::erase_if(files, [](const std::string& file) { return !io::detail::stamp_if_any(file); });
+  return files;
+}
+
 /// Returns the bytes a second at which `cat` would read the files: one thread, from front to back, into one buffer.
 double plain_read_rate(const Words& files, double seconds) {
   constexpr std::size_t at_once = 1U << 20U;
@@ -47,8 +58,7 @@ Usage usage_of(BenchReadOptions& options) {
                           "Samples in a batch, over all ranks. Default: 16 a rank, or about 64 MiB"),
                    sizes("crop", "64,64,64", options.crop, "Read boxes of this size, placed at random"),
                    toggle("no-shuffle", options.no_shuffle, "Take the samples in their stored order"),
-                   number("threads", "N", options.threads, Limits<Index>{1, 1024},
-                          "For each rank. Default: its share of the cores")}},
+                   threads_option(options.threads)}},
                  {"Output",
                   {number("epochs", "N", options.epochs, Limits<Index>{1, 1'000'000}, "Passes over the data"),
                    number("seconds", "S", options.seconds, Limits<double>{1e-3, 1e6},
@@ -61,8 +71,7 @@ Printout bench_read(const Context& context, const BenchReadOptions& options) {
   const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
-  const MachineScope scope(world, {});
-  if (options.threads) host::set_threads(static_cast<int>(*options.threads));
+  const MachineScope scope(world, {.threads = options.threads});
 
   const io::Dataset data = open(options.data, world);
   std::vector<Index> crop = options.crop;
@@ -81,7 +90,7 @@ Printout bench_read(const Context& context, const BenchReadOptions& options) {
                        .sum_over_ranks = [](Index mine) { return mine; }});
   });
 
-  const Words files = files_of(data);
+  const Words files = ordinary_files_of(data);
   double samples = 0;
   double taken = 0;
   world.agree([&] { evict(options.cold ? files : Words()); });

@@ -1,8 +1,9 @@
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
-#include <whorl/io/layouts/paths.h>
-#include <whorl/io/loading/timeline.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/select/field_reader.h>
+#include <whorl/io/select/listings.h>
+#include <whorl/io/select/series.h>
 #include <whorl/io/select/times.h>
 #include <whorl/io/support/output_scope.h>
 #include <whorl/workflows/data/channel_attributes.h>
@@ -13,6 +14,7 @@
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/data/out_folder.h>
 #include <whorl/workflows/data/usages.h>
+#include <whorl/workflows/options/machine.h>
 #include <whorl/workflows/support/output_paths.h>
 
 #include <bit>
@@ -79,11 +81,16 @@ void copy_fields(const io::Dataset& data, const std::filesystem::path& file, io:
   attributes.merge(channel_attributes(data.channels()));
   io::FieldPart part = io::FieldPart::of_all("fields", shape, data.space_letters());
   // A single trajectory is marked as time, so that a next-step model can learn from the copy too.
-  if (io::detail::Timeline(data, data.size()).windows() == 1 &&
+  if (io::detail::series_in(data.blocks()).size() == 1 && data.blocks().front().lanes() == 1 &&
       (data.size() > 1 || data.selection().axes.find('t') != std::string::npos))
     part.axes[0] = 't';
   io::Attachments coordinates = io::Attachments::of(common_coordinates(data), data.space_letters());
-  if (std::vector<double> times = io::times_of(data); !times.empty()) coordinates.numbers["t"] = std::move(times);
+  if (std::vector<double> times = io::times_of(data); !times.empty()) {
+    coordinates.columns["t"] = std::move(times);
+    const io::detail::TimeList& stated = data.blocks().front().times;
+    if (!stated.units.empty()) attributes[io::detail::time_units_attribute] = stated.units;
+    if (!stated.calendar.empty()) attributes[io::detail::calendar_attribute] = stated.calendar;
+  }
   const io::FieldType type = needs_float64(data) ? io::FieldType::float64 : io::FieldType::float32;
   io::FieldWriter writer(file, shape, {part}, attributes, coordinates, {.type = type});
   constexpr Index values_at_once = Index{1} << 24;
@@ -107,6 +114,7 @@ void copy_fields(const io::Dataset& data, const std::filesystem::path& file, io:
 
 Usage usage_of(ConvertOptions& options) {
   return {.groups = {data_options(options.data),
+                     {"Machine", {threads_option(options.threads)}},
                      {"Output",
                       {out_option(options.out, "/fields"),
                        toggle("overwrite", options.overwrite, "Replace files that exist")}}},
@@ -118,10 +126,15 @@ ConvertResult convert(const Context& context, const ConvertOptions& options) {
   const WorkListener listener = context.listen();
   check_options(options);
   const dist::World& world = context.world;
-  const io::Dataset data = open(options.data, world);
+  const MachineScope scope(world, {.threads = options.threads});
+  const bool is_folder = world.broadcast(names_a_folder(options.out));
+  io::Selection selection = options.data;
+  if (is_folder) selection.joining = io::Joining::none;  // each output depends only on its own inputs
+  const io::Dataset data = open(selection, world);
   warn_of_overridden_axes(data, context);
+  say_notes(data, context);
 
-  if (world.broadcast(names_a_folder(options.out))) {
+  if (is_folder) {
     const FolderPlan plan = FolderPlan::of(data, options.out, world);
     std::vector<FileJob> jobs;
     jobs.reserve(plan.parts.size());
@@ -148,7 +161,7 @@ ConvertResult convert(const Context& context, const ConvertOptions& options) {
           "out"_option);
   world.on_root([&] {
     require_free(options.out, /*overwrite=*/true, files_of(data));
-    require_free(options.out, options.overwrite, io::detail::find_files(options.data.paths));
+    require_free(options.out, options.overwrite, io::detail::files_named_by(options.data));
     learn_contents(data, {});
     copy_fields(data, options.out, {});
   });

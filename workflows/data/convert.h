@@ -13,7 +13,8 @@ struct ConvertOptions {
   /// An HDF5 file, which gets /fields of shape (N, C, space...), or a folder, which gets a file for each input file.
   /// A name without an extension is a folder.
   std::string out;
-  bool overwrite = false;  ///< Replaces files that exist. An input is never replaced.
+  bool overwrite = false;        ///< Replaces files that exist. An input is never replaced.
+  std::optional<Index> threads;  ///< For each rank. Default: its share of the cores.
 };
 
 struct ConvertResult {

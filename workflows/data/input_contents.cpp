@@ -20,6 +20,7 @@ std::vector<std::string> files_worth_hashing(const io::Dataset& data) {
   for (const io::detail::Block& block : data.blocks()) {
     for (const io::detail::Field& field : block.fields) {
       const io::detail::Array& array = field.array;
+      if (array.completeness == io::detail::Completeness::growing) continue;
       const auto bytes = static_cast<double>(io::detail::product(counts_of(field.selected())) * array.type.bytes);
       selected_bytes[array.file] += bytes;
       for (const std::string& source : array.sources)
@@ -30,7 +31,7 @@ std::vector<std::string> files_worth_hashing(const io::Dataset& data) {
   constexpr double least_share = 0.1;
   std::vector<std::string> files;
   for (const auto& [file, selected] : selected_bytes) {
-    const std::optional<io::detail::FileStamp> stamp = io::detail::stamp_if_any(file);
+    const std::optional<io::detail::FileStamp> stamp = io::detail::input_stamp_if_any(file);
     if (stamp && static_cast<double>(stamp->bytes) <=
                      std::max(always_hashed / static_cast<double>(selected_bytes.size()), selected / least_share))
       files.push_back(file);
@@ -43,8 +44,8 @@ auto description_of(const io::detail::Array& array) {
   std::vector<std::uint64_t> fill_bits;
   fill_bits.reserve(array.fill_values.size());
   for (const double fill : array.fill_values) fill_bits.push_back(std::bit_cast<std::uint64_t>(fill));
-  return std::tuple(array.shape, array.axes, array.components, fill_bits, array.scale, array.offset, array.storage,
-                    array.type.name(), array.first_byte, array.chunk, array.sources);
+  return std::tuple(array.shape, array.axes, array.components, fill_bits, array.valid_min, array.valid_max, array.scale,
+                    array.offset, array.storage, array.type.name(), array.first_byte, array.chunk, array.sources);
 }
 
 }  // namespace
@@ -81,8 +82,9 @@ void learn_contents(const io::Dataset& data, const dist::Group& group) {
 
 void require_as_listed(const io::Dataset& data) {
   for (const io::detail::Source& source : io::detail::sources_of(data)) {
-    const std::optional<io::detail::FileStamp> stamp = io::detail::stamp_if_any(source.file);
+    const std::optional<io::detail::FileStamp> stamp = io::detail::input_stamp_if_any(source.file);
     const io::detail::FileStamp& listed = source.parts.front().field->array.stamp;
+    if (source.format() == io::detail::FileFormat::raw) continue;  // the user has said how it is laid out
     // A read refuses any other difference.
     if (!stamp || *stamp == listed || stamp->bytes != listed.bytes || stamp->modified != listed.modified) continue;
     std::map<std::string, io::detail::Array> arrays;

@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/index.h>
-#include <whorl/io/layouts/paths.h>
 #include <whorl/io/select/block.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/support/extents.h>
 
@@ -11,10 +11,10 @@
 namespace whorl::workflows {
 namespace {
 
-Words find_together(const Words& paths, const dist::Group& group) {
+Words find_together(const io::Selection& selection, const dist::Group& group) {
   std::string names;
   group.on_root([&] {
-    for (const std::string& file : io::detail::find_files(paths)) names += file + '\0';
+    for (const std::string& file : io::detail::files_named_by(selection)) names += file + '\0';
   });
   names = group.broadcast(names);
   Words files;
@@ -24,11 +24,11 @@ Words find_together(const Words& paths, const dist::Group& group) {
 
 }  // namespace
 
-Listings list_together(const Words& paths, const dist::Group& group, const std::filesystem::path& index) {
-  const Words files = find_together(paths, group);
+Listings list_together(const io::Selection& selection, const dist::Group& group, const std::filesystem::path& index) {
+  const Words files = find_together(selection, group);
   Listings mine = group.agree_on([&] {
     const Range part = group.shard().part_of(std::ssize(files));
-    return io::detail::list_files(std::span(files).subspan(part.first, part.count),
+    return io::detail::list_files(std::span(files).subspan(part.first, part.count), selection.raw,
                                   index.empty() ? Listings() : io::detail::read_index(index));
   });
   if (group.size() == 1) return mine;
@@ -40,7 +40,7 @@ Listings list_together(const Words& paths, const dist::Group& group, const std::
 }
 
 io::Dataset open(const io::Selection& selection, const dist::Group& group) {
-  Listings files = list_together(selection.paths, group);
+  Listings files = list_together(selection, group);
   return group.agree_on([&] { return io::Dataset(selection, std::move(files)); });
 }
 
@@ -98,6 +98,10 @@ void warn_of_overridden_axes(const io::Dataset& data, const Context& context) {
       return;
     }
   }
+}
+
+void say_notes(const io::Dataset& data, const Context& context) {
+  for (const std::string& note : data.notes()) context.say("Note: " + note);
 }
 
 io::Coordinates common_coordinates(const io::Dataset& data) {

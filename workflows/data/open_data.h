@@ -14,9 +14,10 @@ namespace whorl::workflows {
 /// The names, shapes and types of the arrays in each of some files.
 using Listings = std::vector<io::detail::Listing>;
 
-/// Lists the files that the paths name, sharing the work between the ranks. A file is not opened if `index`, a cache
+/// Lists the files that a selection names, sharing the work between the ranks. A file is not opened if `index`, a cache
 /// from an earlier run, has an entry for it that is up to date.
-Listings list_together(const Words& paths, const dist::Group& group, const std::filesystem::path& index = {});
+Listings list_together(const io::Selection& selection, const dist::Group& group,
+                       const std::filesystem::path& index = {});
 
 /// Opens the data on every rank. If one rank cannot open it, all throw.
 io::Dataset open(const io::Selection& selection, const dist::Group& group);
@@ -35,6 +36,9 @@ void require_order(const std::string& letters, const io::Dataset& data);
 
 /// Warns if the selection's `axes` contradict the axes that the files name.
 void warn_of_overridden_axes(const io::Dataset& data, const Context& context);
+
+/// Says what the reader passed over, reordered, cut short or assumed.
+void say_notes(const io::Dataset& data, const Context& context);
 
 /// Returns the coordinates along each axis on which all samples agree. Those of the other axes are empty.
 io::Coordinates common_coordinates(const io::Dataset& data);

@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
 #include <whorl/io/layouts/format_version.h>
+#include <whorl/io/layouts/formats/zarr.h>
 #include <whorl/io/layouts/paths.h>
 #include <whorl/io/restore/pieces.h>
 #include <whorl/io/select/block.h>
@@ -30,6 +31,7 @@ constexpr const char* source_attribute = "source_checksum";
 
 /// Returns the folder that a path names, or the last one before a glob's first wildcard.
 std::optional<fs::path> named_folder(const std::string& path) {
+  if (io::detail::is_zarr(path)) return std::nullopt;
   if (fs::is_directory(path)) return plain_path(path);
   if (!io::detail::is_glob(path)) return std::nullopt;
   return plain_path("." / fs::path(path.substr(0, path.find_first_of("*?["))).parent_path());
@@ -70,8 +72,9 @@ std::pair<Words, std::vector<Range>> split_by_file(const io::Dataset& data) {
 }
 
 /// The output is HDF5, so its name must not suggest another format.
-fs::path output_name(fs::path name) {
-  if (const fs::path kind = name.extension(); kind == ".npy" || kind == ".mat" || kind == ".nc") name += ".h5";
+fs::path output_name(fs::path name, io::detail::FileFormat format) {
+  if (const fs::path kind = name.extension(); format != io::detail::FileFormat::hdf5 || kind == ".mat" || kind == ".nc")
+    name += ".h5";
   return name;
 }
 
@@ -208,7 +211,9 @@ FolderPlan FolderPlan::of(const io::Dataset& data, const std::string& folder, co
       const auto listed = listed_names.find(source);
       const FilePart& part = plan.parts.emplace_back(FilePart{
           .data = data.subset(samples[i]),
-          .name = listed != listed_names.end() ? listed->second : output_name(source.lexically_relative(root))});
+          .name = listed != listed_names.end() ? listed->second
+                                               : output_name(source.lexically_relative(root),
+                                                             data.subset(samples[i]).blocks().front().array().format)});
       require(part.data.has_one_extent(),
               "The samples in {} differ in size, and one output file holds one size. Choose some with {}.", files[i],
               "fields"_option);
@@ -321,8 +326,11 @@ void say_together(const Words& mine, const Context& context) {
 }
 
 std::string settings_key_of(const io::Selection& selection) {
-  return fmt::format("{} {} {} {} {} {}", selection.fields, selection.axes, selection.slice, selection.mask_invalid,
-                     selection.coordinates, selection.files);
+  const io::RawLayout& raw = selection.raw;
+  return fmt::format(
+      "{} {} {} {} {} {}{}", selection.fields, selection.axes, selection.slice, selection.mask_invalid,
+      selection.coordinates, selection.files,
+      raw.shape.empty() ? "" : fmt::format(" {} {} {} {}", raw.shape, raw.type, raw.order, raw.offset.value_or(0)));
 }
 
 }  // namespace whorl::workflows

@@ -3,6 +3,7 @@
 #include <whorl/io/layouts/format_version.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/support/checksum.h>
+#include <whorl/io/support/utf8.h>
 #include <whorl/workflows/data/output_list.h>
 #include <whorl/workflows/support/json.h>
 #include <whorl/workflows/support/output_paths.h>
@@ -19,13 +20,8 @@ namespace fs = std::filesystem;
 
 /// JSON's strings must be UTF-8, so any other path is stored as a list of its bytes.
 Json path_to_json(const fs::path& path) {
-  try {
-    Json text = path.string();
-    static_cast<void>(text.dump());
-    return text;
-  } catch (const Json::type_error&) {
-    return std::vector<unsigned char>(path.native().begin(), path.native().end());
-  }
+  if (io::is_utf8(path.native())) return path.string();
+  return std::vector<unsigned char>(path.native().begin(), path.native().end());
 }
 
 fs::path path_from_json(const Json& json) {

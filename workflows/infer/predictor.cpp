@@ -18,6 +18,7 @@ void Predictor::write_fields(const FrameTimes& frames, const Shape& shape, const
   io::FieldPart part = io::FieldPart::of_all("fields", shape, letters);
   part.axes[0] = frames.letter;
   io::Attachments attachments = io::Attachments::of(coordinates, letters);
+  attachments.points = io::MeshPoints::if_needed(shape.space(), letters, coordinates);
   if (!frames.times.empty()) attachments.numbers["t"] = frames.times;
   io::FieldWriter writer(out, shape, {part}, channel_attributes(data.channels()), attachments, {.type = type});
   LatentSink sink(writer, model.normalization, /*mask=*/std::nullopt, /*types=*/nullptr, /*first_sample=*/0);

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/select/block.h>
-#include <whorl/io/select/fields.h>
+#include <whorl/io/select/data_files.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/io/support/shell_word.h>
 #include <whorl/workflows/data/channel_survey.h>
@@ -11,9 +11,11 @@
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/inspect/archive_summary.h>
 #include <whorl/workflows/inspect/usages.h>
+#include <whorl/workflows/options/machine.h>
 #include <whorl/workflows/support/extents.h>
 #include <whorl/workflows/support/json.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -31,6 +33,8 @@ std::string remarks_on(const io::detail::Array& array) {
     text += fmt::format(", {} in chunks of {}", array.filters, io::detail::format_shape(array.chunk));
   if (array.is_packed()) text += fmt::format(", times {:g} plus {:g}", array.scale, array.offset);
   if (!array.fill_values.empty()) text += fmt::format(", fill value {:g}", array.fill_values.front());
+  if (std::isfinite(array.valid_min) || std::isfinite(array.valid_max))
+    text += fmt::format(", valid from {:g} to {:g}", array.valid_min, array.valid_max);
   if (array.storage == io::detail::Storage::flexi) text += ", interpolated";
   return array.soft_link ? text + ", a link" : text;
 }
@@ -107,7 +111,9 @@ std::string statistics_table(const InspectResult& result) {
 }  // namespace
 
 Usage usage_of(InspectOptions& options) {
-  return {.groups = {data_options(options.data), {"Output", {stats_samples_option(options.stats_samples)}}},
+  return {.groups = {data_options(options.data),
+                     {"Machine", {threads_option(options.threads)}},
+                     {"Output", {stats_samples_option(options.stats_samples)}}},
           .required = {"data"}};
 }
 
@@ -118,9 +124,12 @@ InspectResult inspect(const Context& context, const InspectOptions& options,
   const dist::World& world = context.world;
   const bool shows = show && world.is_root();
 
-  Listings files = io::detail::without_parts(list_together(options.data.paths, world));
-  const io::detail::Listing first = files.front();
-  const std::optional<ArchiveSummary> archive = world.agree_on([&] { return ArchiveSummary::of(files); });
+  const MachineScope scope(world, {.threads = options.threads});
+  Listings files = list_together(options.data, world);
+  Listings kept = world.agree_on([&] { return io::detail::DataFiles::of(files, options.data).kept; });
+  const io::detail::Listing first = kept.front();
+  const std::optional<ArchiveSummary> archive = world.agree_on([&] { return ArchiveSummary::of(kept); });
+  const std::size_t count = std::exchange(kept, {}).size();
   if (archive && shows) show(archive->text());
   if (archive && archive->is_bounded && options.data.fields.empty()) {
     return {.data = options.data,
@@ -128,12 +137,13 @@ InspectResult inspect(const Context& context, const InspectOptions& options,
             .shape = archive->shape,
             .json = to_text(Json{{"archive", archive->json()}})};
   }
-  if (shows) show((archive ? "\n" : "") + list_arrays(first, files.size()));
+  if (shows) show((archive ? "\n" : "") + list_arrays(first, count));
   const io::Dataset data = world.agree_on([&] { return io::Dataset(options.data, std::move(files)); });
   if (shows) show(describe_reading(data));
   warn_of_overridden_axes(data, context);
   ChannelSurvey survey =
       survey_channels(data, options.stats_samples.value_or(io::samples_worth_measuring(data)), world);
+  survey.warnings.insert(survey.warnings.begin(), data.notes().begin(), data.notes().end());
   if (options.data.fields.empty()) warn_of_left_out(first, data, survey);
 
   Json json = inspection_json(first, data, survey);

@@ -14,6 +14,7 @@ namespace whorl::workflows {
 struct InspectOptions {
   io::Selection data;
   std::optional<Index> stats_samples;  ///< How many samples to measure. Default: all, up to about 1 GiB.
+  std::optional<Index> threads;        ///< For each rank. Default: its share of the cores.
 };
 
 struct InspectResult {

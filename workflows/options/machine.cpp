@@ -9,13 +9,17 @@
 
 namespace whorl::workflows {
 
+Option threads_option(std::optional<Index>& threads) {
+  return number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores")
+      .not_searchable();
+}
+
 OptionGroup Machine::options() {
   return {"Machine",
           {choice("device", device, {"auto", "cpu", "cuda"}, "auto takes GPUs if every rank sees one").not_searchable(),
            choice("precision", precision, {"auto", "fp32", "tf32", "bf16"},
                   "auto is fp32, but trains in bf16 while that is faster and costs no accuracy"),
-           number("threads", "N", threads, Limits<Index>{1, 1024}, "For each rank. Default: its share of the cores")
-               .not_searchable(),
+           threads_option(threads),
            names("variant", "OP=NAME...", variants, "Force a kernel wherever it applies, as in conv=cudnn"),
            number("deadline", "SECONDS", deadline, Limits<double>{0, 1e9},
                   "A rank that is dead or stalled for so long ends the job; 0 for never")}};
@@ -54,7 +58,9 @@ MachineScope::MachineScope(const dist::World& world, Machine machine)
     : world_(world),
       machine_(std::move(machine)),
       earlier_threads_(host::threads()),
-      earlier_deadline_(world.deadline()) {}
+      earlier_deadline_(world.deadline()) {
+  if (machine_.threads) host::set_threads(static_cast<int>(*machine_.threads));
+}
 
 MachineScope::~MachineScope() {
   host::set_threads(earlier_threads_);

@@ -11,7 +11,10 @@
 
 namespace whorl::workflows {
 
+struct Option;
 struct OptionGroup;
+
+Option threads_option(std::optional<Index>& threads);
 
 struct Machine {
   std::string device = "auto";        ///< "cpu", "cuda", or "auto" for GPUs if every rank sees one.
@@ -34,7 +37,8 @@ struct Machine {
 };
 
 /// Undoes `Machine::claim` at the end of a scope, so that a workflow's choices do not reach later calls. Make it
-/// before claiming. Forced ops return to their usual variants, and a changed deadline to its default.
+/// before claiming. It sets the threads itself, for work that needs no device. Forced ops return to their usual
+/// variants, and a changed deadline to its default.
 class MachineScope {
  public:
   MachineScope(const dist::World& world, Machine machine);

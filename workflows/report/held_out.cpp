@@ -18,15 +18,21 @@ std::string some_files(const io::Dataset& data) {
                            : fmt::format("{} and {} more", files[0], count_of(std::ssize(files) - 1, "file"));
 }
 
-bool shares_a_file(const io::Dataset& data, const Words& paths) {
+std::set<std::filesystem::path> files_under(const Words& paths) {
   std::set<std::filesystem::path> known;
   for (const std::string& path : paths) {
     try {
-      for (const std::string& file : io::detail::find_files({path}))
+      for (const std::string& file : io::detail::find_files({path}, io::detail::Empty::refused, io::detail::Kinds::any))
         known.insert(std::filesystem::weakly_canonical(file));
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a file that is gone cannot be among this data
     }
   }
+  return known;
+}
+
+bool shares_a_file(const io::Dataset& data, const Words& paths, const Words& apart_from = {}) {
+  std::set<std::filesystem::path> known = files_under(paths);
+  for (const std::filesystem::path& file : files_under(apart_from)) known.erase(file);
   return std::ranges::any_of(
       files_of(data), [&](const std::string& file) { return known.contains(std::filesystem::weakly_canonical(file)); });
 }
@@ -76,7 +82,10 @@ ReportSubject Report::own_subject(const Split& data) const {
 }
 
 ReportSubject Report::other_subject(const io::Dataset& data) const {
-  if (shares_a_file(data, settings.data.paths) || has_marked_sample(folder.marks(), data))
+  // Training leaves out the validation files, even if its own paths name them.
+  if (shares_a_file(data, settings.data.paths,
+                    settings.data.joining == io::Joining::series ? settings.samples.val_data : Words()) ||
+      has_marked_sample(folder.marks(), data))
     return {.data = data,
             .origin = fmt::format("This data may not be held out: training read {}, or the same samples elsewhere.",
                                   some_files(data))};

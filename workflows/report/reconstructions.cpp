@@ -59,8 +59,9 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
     : views{{.name = "data"}, {.name = "model"}},
       offsets(model.normalization.offset),
       channels(data.channels()),
-      directions(data.selection().vectors.empty() ? io::directions_of(model.channels, model.reading.vectors)
-                                                  : io::directions_of(channels, data.selection().vectors)),
+      directions(data.selection().vectors.empty()
+                     ? io::directions_of(model.channels, model.reading.vectors, data.space_letters())
+                     : io::directions_of(channels, data.selection().vectors, data.space_letters())),
       letters(std::string(3 - data.dimensions(), ' ') + data.space_letters()),
       grid{.geometry = geometry},
       first_sample(data.range().first) {

@@ -11,6 +11,7 @@
 #include <whorl/workflows/report/rl_run.h>
 #include <whorl/workflows/report/usages.h>
 #include <whorl/workflows/runs/run_identity.h>
+#include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/support/output_paths.h>
 
 namespace whorl::workflows {
@@ -28,7 +29,7 @@ Split run_data(const TrainPlan& settings, const RunFolder& folder, const Metadat
   require(!settings.online.enabled, "{} was trained online, and has kept no training samples. {} {}.",
           folder.path().string(), std::filesystem::exists(folder.marks()) ? "Give" : "Finish the run, and then give",
           "data"_option);
-  Split data = split_data(settings, open(settings.data, {}), {});
+  Split data = split_data(settings, open_training_data(settings, {}), {});
   require(!run.contains("data_fingerprint") || data.training.has_fingerprint(run.at("data_fingerprint")),
           "{} no longer holds the data that the run was trained on.", to_string(settings.data.paths));
   return data;
@@ -73,6 +74,7 @@ ReportResult report(const Context& context, const ReportOptions& options) {
   model.application.periodic = options.periodic;
   TrainPlan settings(world.agree_on([&] { return recorded_options(folder); }));
   settings.divides_snapshots = divides_snapshots(run);
+  settings.data.joining = joining_of(run);
   if (!selection.vectors.empty()) settings.data.vectors = selection.vectors;
   if (!selection.coordinates.empty()) settings.data.coordinates = selection.coordinates;
 

@@ -47,6 +47,10 @@ std::vector<OptionChange> option_changes(const Metadata& earlier, const Metadata
 
 bool divides_snapshots(const Metadata& run) { return !run.empty() && !run.contains("whole_snapshots"); }
 
+io::Joining joining_of(const Metadata& run) {
+  return run.empty() || run.contains("joins_files") ? io::Joining::series : io::Joining::none;
+}
+
 void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier) {
   plan.is_continued = true;
   plan.divides_snapshots = divides_snapshots(earlier);
@@ -79,6 +83,7 @@ Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architectur
                              whorl::to_string(architecture.stride, architecture.dimensions),
                              letters_of(architecture.periodic, training, "no axis"))}};
   if (!plan.divides_snapshots) metadata["whole_snapshots"] = "true";
+  if (plan.data.joining == io::Joining::series) metadata["joins_files"] = "true";
   if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
   if (!plan.model.init.empty()) metadata["init_fingerprint"] = hash_of_weights(plan.model.init);
   TrainPlan copy = plan;  // the tables need targets that they could write to

@@ -15,6 +15,9 @@ void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier);
 /// Returns whether the run's validation samples were split off without regard to snapshots, as version 1 did.
 bool divides_snapshots(const Metadata& run);
 
+/// Returns how a run's files are joined. One that began before times ordered them keeps the samples that it had.
+io::Joining joining_of(const Metadata& run);
+
 /// Returns the earlier run's metadata, updated with the options that are set. It allows a check before there is data.
 Metadata with_given_options(TrainOptions options, Metadata earlier);
 

@@ -139,7 +139,7 @@ void resolve_augmentation(TrainPlan& plan, const io::Dataset& all) {
   if (!plan.augments("reflect")) return;
   require(!plan.samples.symmetric.empty(), "{} reflect needs the axes along which the flow is {}.", "augment"_option,
           "symmetric"_option);
-  const Words directions = io::directions_of(all.channels(), plan.data.vectors);
+  const Words directions = io::directions_of(all.channels(), plan.data.vectors, all.space_letters());
   const bool is_understood = directions.size() == 1 || std::ranges::count(directions, "") < std::ssize(directions);
   for (std::size_t c = 0; c < directions.size() && plan.data.vectors.empty(); ++c) {
     const std::string& name = all.channels()[c];

@@ -6,6 +6,7 @@
 #include <whorl/workflows/options/option.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/task.h>
+#include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/runs/training_recipe.h>
 
 namespace whorl::workflows {
@@ -35,7 +36,7 @@ Split split_data(const TrainPlan& plan, const io::Dataset& all, const dist::Grou
   const auto own_axes = [](const io::Dataset& data) { return data.blocks().front().fields.front().array.axes; };
   if (own_axes(other) != own_axes(all)) require_own_axes(other);
   require_order(all.space_letters(), other);
-  split.validation = other;
+  split.validation = group.agree_on([&] { return without_trained_ends(other, split.training); });
   return split;
 }
 

@@ -1,22 +1,23 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/paths.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/workflows/data/hash_data.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/runs/stored_hashes.h>
+#include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/search/search_inputs.h>
 
 namespace whorl::workflows {
 
 SearchInputs::SearchInputs(const TrainOptions& shared, const dist::Group& group)
-    : data_{open(shared.data, group)}, init_(shared.model.init) {
+    : data_{open_training_data(shared, group)}, init_(shared.model.init) {
   if (!shared.samples.val_data.empty()) {
     io::Selection selection = data().selection();
     selection.paths = shared.samples.val_data;
     data_.push_back(open(selection, group));
   }
   group.on_root([&] {
-    for (const io::Dataset& each : data_) files_.push_back(io::detail::find_files(each.selection().paths));
+    for (const io::Dataset& each : data_) files_.push_back(io::detail::files_named_by(each.selection()));
     if (!init_.empty()) init_hash_ = hash_of_weights(init_);
   });
   init_hash_ = group.broadcast(init_hash_);
@@ -34,8 +35,8 @@ void SearchInputs::require_unchanged() const {
   for (std::size_t i = 0; i < files_.size(); ++i) {
     data_[i].require_unchanged();
     const Words& paths = data_[i].selection().paths;
-    require(io::detail::find_files(paths) == files_[i], "The files of {} changed while they were in use.",
-            fmt::join(paths, ", "));
+    require(io::detail::files_named_by(data_[i].selection()) == files_[i],
+            "The files of {} changed while they were in use.", fmt::join(paths, ", "));
   }
   require(init_.empty() || hash_of_weights(init_) == init_hash_, "{} changed while it was in use.", init_);
 }

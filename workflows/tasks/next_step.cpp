@@ -4,6 +4,7 @@
 #include <whorl/io/loading/timeline.h>
 #include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/infer/rollout_limits.h>
+#include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/infer/predict.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
@@ -120,6 +121,7 @@ class NextStep final : public Surrogate {
     Words lines = Surrogate::introduce(spec, training);
     lines.push_back(fmt::format("         {} in {} {}", count_of(timeline.windows(), "window"), timeline.trajectories(),
                                 timeline.trajectories() == 1 ? "trajectory" : "trajectories"));
+    if (timeline.uneven_steps() > 0) lines.push_back(describe_uneven_steps(training, timeline));
     return lines;
   }
 

@@ -102,8 +102,11 @@ std::string slurm_script(const Job& job) {
                      directive(job, "#SBATCH --constraint=", "resources", job.resources);
   text += fmt::format("#SBATCH --time={}\n#SBATCH --nodes={}\n#SBATCH --ntasks-per-node={}\n", wall_time(job),
                       job.nodes, job.tasks);
-  const std::string cpus = job.cpus_per_task ? fmt::format(" --cpus-per-task={}", *job.cpus_per_task) : "";
-  if (job.cpus_per_task) text += "#SBATCH" + cpus + '\n';
+  // Left to itself, Slurm gives a task one core.
+  const std::string cpus = job.cpus_per_task
+                               ? fmt::format(" --cpus-per-task={}", *job.cpus_per_task)
+                               : fmt::format(R"x( --cpus-per-task="$((SLURM_CPUS_ON_NODE / {}))")x", job.tasks);
+  text += job.cpus_per_task ? "#SBATCH" + cpus + '\n' : "#SBATCH --exclusive\n";
   if (job.gpus_per_node > 0) {
     text += directive(job, "#SBATCH --gres=", "gpu-type",
                       fmt::format("gpu:{}{}{}", job.gpu_type, job.gpu_type.empty() ? "" : ":", job.gpus_per_node));
@@ -140,11 +143,14 @@ std::string pbs_script(const Job& job) {
       directive(job, "#PBS -N ", "name", job.name) + directive(job, "#PBS -A ", "account", job.account) +
       directive(job, "#PBS -q ", "partition", job.partition) +
       directive(job, "#PBS -l ", "resources", fmt::format("select={}:{}:mpiprocs={}", job.nodes, chunk, job.tasks));
+  if (!job.cpus_per_task) text += "#PBS -l place=scatter:excl\n";
   text += fmt::format("#PBS -l walltime={}\n#PBS -j oe\n{}", wall_time(job), preparation(job));
-  const std::string launcher =
-      fmt::format(R"(mpirun -n {} --hostfile "$PBS_NODEFILE" --map-by ppr:{}:node:pe={} --bind-to core \)"
-                  "\n  ",
-                  job.nodes * job.tasks, job.tasks, job.cpus_per_task.value_or(1));
+  // Unbound ranks divide their node's cores among themselves.
+  const std::string binding =
+      job.cpus_per_task ? fmt::format(":pe={} --bind-to core", *job.cpus_per_task) : " --bind-to none";
+  const std::string launcher = fmt::format(R"(mpirun -n {} --hostfile "$PBS_NODEFILE" --map-by ppr:{}:node{} \)"
+                                           "\n  ",
+                                           job.nodes * job.tasks, job.tasks, binding);
   const std::string launch = (job.starts_own_tasks ? "" : launcher) + shell_words(job.command);
   if (job.status_file.empty()) return text + launch + '\n';
   text += fmt::format(
@@ -173,7 +179,7 @@ std::vector<OptionGroup> job_options(JobOptions& job) {
             text("gpu-type", "NAME", job.gpu_type, "Slurm's name for them"),
             number("tasks-per-node", "N", job.tasks_per_node, count, "Without GPUs. Default: 1"),
             number("cpus-per-task", "N", job.cpus_per_task, count,
-                   "The cores that each task is bound to. Default: 4 with GPUs"),
+                   "The cores that each task is bound to. Default: 4 with GPUs, or else its share of a whole node"),
             text("resources", "TEXT", job.resources, "Slurm's constraint, or PBS's in place of ncpus and ngpus"),
             text("mpi", "NAME", job.mpi, "For srun --mpi, or 'default' for the site's"),
             names("modules", "NAME...", job.modules, "To load first")}}};

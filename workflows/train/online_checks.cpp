@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/axes.h>
-#include <whorl/io/layouts/paths.h>
 #include <whorl/io/online/unpacking.h>
+#include <whorl/io/select/listings.h>
 #include <whorl/io/support/input_file.h>
 #include <whorl/io/support/safetensors.h>
 #include <whorl/workflows/runs/task.h>
@@ -55,9 +55,11 @@ void resolve_online(TrainOptions& options) {
 }
 
 void check_before_waiting(const TrainOptions& options, bool starts_afresh) {
-  for (const std::string& file :
-       options.samples.val_data.empty() ? Words() : io::detail::find_files(options.samples.val_data))
-    const io::detail::InputFile readable(file);
+  io::Selection validation = options.data;
+  validation.paths = options.samples.val_data;
+  for (const std::string& file : validation.paths.empty() ? Words() : io::detail::files_named_by(validation)) {
+    if (!std::filesystem::is_directory(file)) const io::detail::InputFile readable(file);
+  }
   if (starts_afresh && !options.model.init.empty()) io::read_safetensors(options.model.init);
   std::filesystem::path folder = std::filesystem::absolute(options.records.out);
   std::error_code unknown;  // making the folder reports the cause

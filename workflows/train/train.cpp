@@ -3,6 +3,7 @@
 #include <whorl/dist/ranks/heartbeat.h>
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/loading/examples.h>
+#include <whorl/io/select/data_files.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/periodicity.h>
@@ -23,6 +24,7 @@
 #include <whorl/workflows/runs/stored_hashes.h>
 #include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_usage.h>
+#include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/runs/training_recipe.h>
 #include <whorl/workflows/support/text.h>
 #include <whorl/workflows/support/timing.h>
@@ -101,7 +103,11 @@ class Training {
               .geometry = plan_.geometry(all),
               .space_letters = all.space_letters()};
     if (!stream_) hash_together(all, world_);
-    if (!plan_.samples.val_data.empty() && data_.validation) hash_together(*data_.validation, world_);
+    if (!plan_.samples.val_data.empty() && data_.validation) {
+      say_notes(*data_.validation, context_);
+      hash_together(*data_.validation, world_);
+      if (!stream_) world_.agree([&] { require_no_copies(*data_.validation, data_.training); });
+    }
     world_.agree([&] {
       const std::string fingerprint = stream_ ? fingerprint_of_a_stream : data_.training.fingerprint();
       metadata_ = identify_run(plan_, architecture, data_.training, fingerprint);
@@ -499,11 +505,17 @@ TrainResult train_online(TrainCall& call) {
 TrainResult train_on_files(TrainCall& call) {
   const dist::World& world = call.context.world;
   TrainPlan& plan = call.plan;
-  Listings files = list_together(plan.data.paths, world, call.folder.index());
+  Listings files = list_together(plan.data, world, call.folder.index());
   std::string index = world.is_root() ? io::detail::to_index(files) : "";
+  const std::optional<Metadata> earlier = plan.records.overwrite ? std::nullopt : call.folder.earlier_run(world);
+  if (earlier) plan.data.joining = joining_of(*earlier);
+  if (const Words held_out = remove_validation_files(files, plan, world); !held_out.empty()) {
+    call.context.say(fmt::format("Note: training leaves out its validation data, which {} names too: {}.",
+                                 "data"_option, io::detail::list_some(held_out, 5)));
+  }
   const io::Dataset all = world.agree_on([&] { return io::Dataset(plan.data, std::move(files)); });
   warn_of_overridden_axes(all, call.context);
-  const std::optional<Metadata> earlier = plan.records.overwrite ? std::nullopt : call.folder.earlier_run(world);
+  say_notes(all, call.context);
   if (earlier) {
     // Another task or model is the cause of whatever else would not fit, so it is named first.
     require_same_run(*earlier, with_given_options(plan, *earlier), plan.records.out);
