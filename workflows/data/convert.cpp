@@ -86,7 +86,7 @@ void copy_fields(const io::Dataset& data, const std::filesystem::path& file, io:
     part.axes[0] = 't';
   io::Attachments coordinates = io::Attachments::of(common_coordinates(data), data.space_letters());
   if (std::vector<double> times = io::times_of(data); !times.empty()) {
-    coordinates.columns["t"] = std::move(times);
+    coordinates.columns["t"] = std::move(times);  // scripts take every list in the file for a space axis
     const io::detail::TimeList& stated = data.blocks().front().times;
     if (!stated.units.empty()) attributes[io::detail::time_units_attribute] = stated.units;
     if (!stated.calendar.empty()) attributes[io::detail::calendar_attribute] = stated.calendar;
