@@ -53,11 +53,9 @@ TimeList TimeList::of(std::vector<double> values, const NumberType& stored) {
 }
 
 void Listing::set_only_array(Array array) {
-  // "u" for "u_0012", so that the files of one variable are one field.
-  const std::string stem = std::filesystem::path(file).stem();
-  const std::string start = stem.substr(0, end_before_numbers(stem));
-  array.path = "/" + stem;
-  array.series = start.empty() ? "array" : start;
+  std::filesystem::path stem = std::filesystem::path(file).stem();
+  if (stem.extension() == ".bin" || stem.extension() == ".dat") stem = stem.stem();  // as in "Uf48.bin.f32"
+  array.path = "/" / stem;
   arrays = {std::move(array)};
   is_one_array = true;
 }

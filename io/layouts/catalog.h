@@ -83,6 +83,7 @@ struct Array {
   std::vector<std::string> components;  ///< The components' names, or empty if they are unknown.
   bool ancillary = false;               ///< Coordinates and the like, which are read only if asked for.
   char letter = 0;                      ///< The axis whose positions this array would hold, or 0.
+  std::vector<double> ends;             ///< The first and the last of those positions, in a listing from `list_files`.
   std::string units;
   std::string calendar;
   std::vector<double> fill_values;         ///< Stored values that mark missing data.

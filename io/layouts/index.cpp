@@ -24,9 +24,9 @@ auto members(TimeList& list) { return std::tie(list.values, list.units, list.cal
 
 auto members(Array& a) {
   return std::tie(a.path, a.shape, a.defect, a.soft_link, a.lost, a.axes, a.has_guessed_axes, a.dimensions, a.series,
-                  a.components, a.ancillary, a.letter, a.units, a.calendar, a.fill_values, a.exact_fills, a.valid_min,
-                  a.valid_max, a.scale, a.offset, a.format, a.storage, a.type, a.first_byte, a.records, a.chunk,
-                  a.filters, a.sources, a.lacks_source, a.completeness);
+                  a.components, a.ancillary, a.letter, a.ends, a.units, a.calendar, a.fill_values, a.exact_fills,
+                  a.valid_min, a.valid_max, a.scale, a.offset, a.format, a.storage, a.type, a.first_byte, a.records,
+                  a.chunk, a.filters, a.sources, a.lacks_source, a.completeness);
 }
 
 auto members(Listing& listing) {

@@ -17,7 +17,12 @@ char letter_for(std::string name) {
       {"member", 'n'},     {"ensemble", 'n'},  {"realization", 'n'}, {"trajectory", 'n'}, {"n", 'n'}};
   name = lower_case(name);
   if (name.starts_with("n_")) name.erase(0, 2);
-  if (name == "sim_time" || name == "valid_time") return 't';
+  if (name == "sim_time" || name == "valid_time" || name == "ocean_time") return 't';
+  for (const char* points : {"_rho", "_u", "_v", "_w", "_psi"}) {  // of ROMS
+    for (const auto& [start, letter] : {std::pair("xi", 'x'), {"eta", 'y'}, {"s", 'z'}}) {
+      if (name.starts_with(start) && name == std::string(start) + points) return letter;
+    }
+  }
   if (name.ends_with("_level")) return 'z';
   const std::string word = name.substr(0, name.find_first_of("_- "));
   if (const auto found = words.find(word); found != words.end()) return found->second;
@@ -56,8 +61,8 @@ bool has_any_word(const std::string& name, std::span<const std::string_view> wor
 
 bool names_statistics(const std::string& path) {
   static constexpr auto words = std::to_array<std::string_view>(
-      {"mean", "means", "avg", "average", "averages", "averaged", "tavg", "timeavg", "rms", "std", "variance", "stat",
-       "stats", "statistics", "checkpoint", "checkpoints", "chk", "ckpt"});
+      {"mean", "means", "avg", "average", "averages", "averaged", "tavg", "timeavg", "rms", "stddev", "variance",
+       "stat", "stats", "statistics", "checkpoint", "checkpoints", "chk", "ckpt"});
   return has_any_word(path, words);
 }
 

@@ -130,6 +130,14 @@ class ImageBuilder {
       if (name == "_FillValue" && !attribute.numbers.empty()) attribute.type = array.type;
       write_attribute(*data_set, name, attribute);
     }
+    // Where the storage's own fill value marks missing data, only this attribute can say so in NetCDF.
+    Array marked = array;
+    add_telling_fill_value(variable.storage_fill, marked);
+    if (!marked.fill_values.empty()) {
+      Attribute fill = variable.storage_fill;
+      fill.type = array.type;
+      write_attribute(*data_set, "_FillValue", fill);
+    }
     if (array.dimensions.size() == 1 && array.dimensions[0].name == array.name())
       add_scale(*data_set, array.path, array.shape[0], array.name());
     return true;

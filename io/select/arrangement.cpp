@@ -1,15 +1,16 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/select/agreement.h>
 #include <whorl/io/select/arrangement.h>
 #include <whorl/io/select/coordinates.h>
 #include <whorl/io/select/data_files.h>
 #include <whorl/io/select/fields.h>
 #include <whorl/io/select/series.h>
 #include <whorl/io/select/times.h>
-#include <whorl/io/support/limits.h>
 #include <whorl/io/support/shell_word.h>
 
 #include <algorithm>
+#include <set>
 
 namespace whorl::io::detail {
 namespace {
@@ -63,11 +64,14 @@ class Arranger {
     if (has_given_axes_) check_axes(selection.axes);
     DataFiles sorted = DataFiles::of(std::move(files), selection);
     files_ = std::move(sorted.kept);
+    for (const Listing& file : files_) by_name_[file.file] = &file;
     if (selection.fields.empty()) selection.fields = default_fields(files_, selection.axes);
     sets_ = match_fields(files_, selection, sorted.passed_over);
     if (!sorted.passed_over.empty()) {
-      note("Passed over, as no snapshots of the fields: {}. To read one, name it in {} or {}.",
-           list_some(sorted.passed_over, 5), "data"_option, "fields"_option);
+      note(
+          "Not read, since their names or contents suggest restarts, statistics or other fields: {}. To read one, name "
+          "it in {} or {}.",
+          list_some(sorted.passed_over, 5), "data"_option, "fields"_option);
     }
     described_ = described_axes(sets_, selection);
     if (!has_given_axes_) selection.axes = described_;
@@ -78,7 +82,7 @@ class Arranger {
     std::vector<std::string> ranges = ranges_of(selection_.slice, selection_.axes);
     const std::size_t time = selection_.axes.find('t');
     const bool steps_in_time =
-        time != std::string::npos && parse_range(ranges[time], limits::samples, selection_.slice).step > 1;
+        time != std::string::npos && std::ranges::count(ranges[time], ':') == 2 && !ranges[time].ends_with(':');
     const std::string time_range = steps_in_time ? std::exchange(ranges[time], ":") : "";
 
     std::vector<Block>& blocks = result_.blocks;
@@ -94,6 +98,8 @@ class Arranger {
     files_.clear();
     note_what_is_missing();
     if (!has_given_axes_ && blocks.front().array().has_guessed_axes) check_guessed_axes(blocks.front());
+    if (selection_.joining == Joining::series) require_same_directions(blocks);
+    if (std::string units = describe_other_units(blocks); !units.empty()) result_.notes.push_back(std::move(units));
     join_series(blocks, selection_, result_.notes);
     if (steps_in_time) slice_series(blocks, time_range, selection_);
     return std::move(result_);
@@ -107,12 +113,28 @@ class Arranger {
 
   void add_blocks(std::span<const FieldSet> sets, const Listing& file, const std::vector<std::string>& ranges) {
     CoordinateFinder coordinates(file, selection_.coordinates);
+    finders_.clear();
     for (Index place = 0; place < std::ssize(sets); ++place) {
       Block& block = result_.blocks.emplace_back(with_whole_steps(sets[place], file, selection_.axes), selection_,
                                                  ranges, described_);
       block.require_like(result_.blocks.front());
       block.times = times_of_block(block, file, place, std::ssize(sets));
       coordinates.find(block);
+      check_fields_of_other_files(block, place, std::ssize(sets));
+    }
+  }
+
+  void check_fields_of_other_files(const Block& block, Index place, Index blocks) {
+    std::set<std::string> seen{block.array().file};
+    for (const Field& field : block.fields) {
+      if (!seen.insert(field.array.file).second) continue;
+      const Listing& file = *by_name_.at(field.array.file);
+      Block own = block;
+      own.fields = {field};
+      own.coordinates = {};
+      own.times = times_of_block(own, file, place, blocks);
+      finders_.try_emplace(file.file, file, selection_.coordinates).first->second.find(own);
+      require_same_times_and_places(block, own);
     }
   }
 
@@ -147,6 +169,8 @@ class Arranger {
   Selection& selection_;
   bool has_given_axes_;
   std::vector<Listing> files_;
+  std::map<std::string, const Listing*> by_name_;
+  std::map<std::string, CoordinateFinder> finders_;  // for the other files of the blocks that are being added
   std::vector<FieldSet> sets_;
   std::string described_;
   Arrangement result_;

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/names.h>
+#include <whorl/io/select/array_files.h>
 #include <whorl/io/select/array_finder.h>
 #include <whorl/io/select/data_files.h>
 #include <whorl/io/support/limits.h>
@@ -41,6 +42,7 @@ void drop_parts(std::vector<Listing>& files) {
 struct Candidate {
   Candidate(const Listing& listing, const std::vector<std::string>& fields)
       : file(&listing), pattern(NumberedName(fs::path(listing.file).filename().native()).pattern) {
+    if (listing.is_one_array) pattern = listing.arrays.front().series + '#' + pattern;  // "u1_#" is not "u2_#"
     const ArrayFinder finder(listing);
     for (const std::string& field : fields) std::ranges::copy(finder.matches(field), std::back_inserter(arrays));
     for (const Array& array : listing.arrays) {
@@ -65,16 +67,16 @@ struct Candidate {
 
 /// `path` is what sets the file's path apart from the others'.
 bool is_named_as_no_snapshot(const fs::path& path, const Listing& listing) {
-  static constexpr auto others = std::to_array<std::string_view>({"baseflow", "error", "backup"});
+  static constexpr auto others = std::to_array<std::string_view>({"baseflow", "error", "backup", "rst", "wrfrst"});
   const std::vector<std::string> words = words_in(path.stem());
   if (names_statistics(path) || has_any_word(path.filename(), others)) return true;
   if (!words.empty() && (words.back() == "mesh" || words.back() == "grid") &&
       NumberedName(path.stem().native()).numbers.empty())
     return true;
-  // A restart with a series of times is no saved state, but the output of the run that followed.
+  // A restart with a series of times is no saved state, but the output of the run that followed. So is a "std" run.
   const bool is_a_series = std::ranges::any_of(
       listing.times, [](const auto& list) { return list.second.values.size() > 1 && list.first != "/TIME"; });
-  return std::ranges::count(words, "restart") > 0 && !is_a_series;
+  return (std::ranges::count(words, "restart") > 0 || std::ranges::count(words, "std") > 0) && !is_a_series;
 }
 
 class FileSorter {
@@ -133,8 +135,16 @@ class FileSorter {
 
   /// Tells "ux001" from "README" too.
   static std::pair<std::string, bool> extension_of(const Candidate& one) {
-    const std::string extension = fs::path(one.pattern).extension();
-    return {extension, extension.empty() && one.pattern.find('#') != std::string::npos};
+    const fs::path pattern = NumberedName(fs::path(one.file->file).filename().native()).pattern;
+    return {pattern.extension(), !pattern.has_extension() && pattern.native().find('#') != std::string::npos};
+  }
+
+  bool is_named_as_no_field(const Candidate& one) const {
+    const auto may_match = [&](const std::string& field) {
+      return field.find_first_of("*?[") != std::string::npos ||
+             fs::path(one.file->file).filename().string().starts_with(field) || field == "array";
+    };
+    return !selection_.fields.empty() && std::ranges::none_of(selection_.fields, may_match);
   }
 
   bool holds_no_samples(const Candidate& one) const {
@@ -143,8 +153,9 @@ class FileSorter {
     // An archive takes all that it can.
     if (one.has_telling_name) return selection_.joining == Joining::series || !shares_a_path;
     // With a raw layout, every file of a folder is listed, such as its logs.
-    if (one.is_in_doubt()) return !selection_.raw.shape.empty() && !extensions_.contains(extension_of(one));
-    if (one.arrays.empty()) return !family_sizes_.contains(one.pattern);
+    if (one.is_in_doubt())
+      return !selection_.raw.shape.empty() && (!extensions_.contains(extension_of(one)) || is_named_as_no_field(one));
+    if (one.arrays.empty()) return one.file->is_one_array || !family_sizes_.contains(one.pattern);
     if (one.pattern == main_->pattern || shares_a_path) return false;
 
     const Index main_size = family_sizes_.at(main_->pattern);
@@ -153,7 +164,7 @@ class FileSorter {
         std::ranges::any_of(one.arrays, [&](const Array* array) { return main_fields_.contains(array->field()); });
     if (shares_a_name)
       return selection_.joining == Joining::series && is_rare && main_paths_.size() == main_fields_.size();
-    if (!selection_.fields.empty()) return false;
+    if (!selection_.fields.empty() || (one.file->is_one_array && family_sizes_.at(one.pattern) > 1)) return false;
     const std::vector<Index>& shape = main_->largest().shape;
     const bool has_the_grid =
         std::ranges::any_of(one.arrays, [&](const Array* array) { return array->shape == shape; });
@@ -175,6 +186,7 @@ class FileSorter {
 
 DataFiles DataFiles::of(std::vector<Listing> files, const Selection& selection) {
   drop_parts(files);
+  name_array_files(files, selection.fields);
   const std::vector<bool> is_passed_over = files.size() > 1 ? FileSorter(files, selection).sort() : std::vector{false};
   DataFiles sorted;
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -190,7 +202,10 @@ DataFiles DataFiles::of(std::vector<Listing> files, const Selection& selection) 
     return selection.raw.shape.empty() ? 0 : stamp_if_any(file.file).value_or(FileStamp()).bytes;
   };
   const Listing& worst = *std::ranges::max_element(sorted.kept, {}, size_if_defective);
-  if (!worst.defect.empty()) throw InputError(worst.defect);
+  const bool may_be_no_field = !selection.raw.shape.empty() && selection.fields.empty() &&
+                               std::ranges::any_of(sorted.kept, &Listing::is_one_array);
+  require(worst.defect.empty(), "{}{}", worst.defect,
+          may_be_no_field ? fmt::format(" If it is no field, name those that are in {}.", "fields"_option) : "");
   return sorted;
 }
 

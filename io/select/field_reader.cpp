@@ -141,7 +141,7 @@ void read_sample(ArrayReader& reader, const Block& block, Index sample, const Bo
   const bool is_plain =
       std::ranges::all_of(block.fields, [](const Field& field) { return field.array.storage == Storage::c_order; });
   std::vector<Box> pieces;
-  for_each_piece(box, (Index{1} << (is_plain ? 16 : 26)) / block.channels,
+  for_each_piece(box, (Index{1} << (is_plain ? 18 : 26)) / block.channels,
                  [&](const Box& piece) { pieces.push_back(piece); });
 
   // One pass normalises and interleaves the usual data. Whatever it cannot take is read again, value by value.

@@ -83,15 +83,20 @@ void require_pairs(const Arrays& a, const Arrays& b, const std::string& field_a,
   require_same_places(a, b, field_a, field_b, [](const Array& array) { return array.file; });
   require_same_places(a, b, field_a, field_b,
                       [](const Array& array) { return fmt::format("The group {}/ in {}", array.group(), array.file); });
-  require(a.size() == b.size(),
-          "The field {} matches {} data sets but {} matches {}. Every sample needs all of {}; check {}.", field_a,
-          a.size(), field_b, b.size(), "fields"_option, "data"_option);
   require_same_numbers(a, b);
+  if (a.size() == b.size()) return;
+  fail<InputError>(
+      "The field {} matches {} data sets but {} matches {}, so {} has no partner. Every sample needs all of {}; check "
+      "{}.",
+      field_a, a.size(), field_b, b.size(), (a.size() > b.size() ? a : b).back()->title(), "fields"_option,
+      "data"_option);
 }
 
 /// A field without a group means the snapshots, and not /mean/u beside them.
 void drop_statistics(const std::string& field, Arrays& arrays, Names& passed_over) {
-  const auto is_statistic = [](const Array* array) { return names_statistics(array->group()); };
+  const auto is_statistic = [](const Array* array) {
+    return names_statistics(array->group()) || array->group().ends_with("/std");
+  };
   if (field.find('/') != std::string::npos || std::ranges::all_of(arrays, is_statistic)) return;
   for (const Array* array : arrays) {
     if (is_statistic(array)) passed_over.push_back(array->title());

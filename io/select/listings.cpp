@@ -8,6 +8,7 @@
 #include <whorl/io/support/limits.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace whorl::io::detail {
 namespace {
@@ -43,10 +44,28 @@ void add_time_lists(Listing& listing) {
   }
 }
 
+/// The ends show which way an axis runs, without every rank having to read every file's coordinates.
+void add_ends_of_coordinates(Listing& listing) {
+  ArrayReader reader(/*masks=*/true, /*cache_bytes=*/0);
+  for (Array& array : listing.arrays) {
+    if (array.letter < 'x' || array.shape.size() != 1 || array.shape[0] < 2 || !array.defect.empty() ||
+        array.storage == Storage::flexi || listing.is_one_array)
+      continue;
+    std::vector<double> ends(2);
+    try {
+      reader.read(array, {{.count = 2, .step = array.shape[0] - 1}}, ends.data());
+    } catch (const InputError&) {
+      continue;  // it is reported if the coordinate is used
+    }
+    if (std::isfinite(ends[0] - ends[1])) array.ends = std::move(ends);
+  }
+}
+
 Listing list_with_times(const std::string& file, const RawLayout& raw) {
   try {
     Listing listing = list_file(file, raw);
     add_time_lists(listing);
+    add_ends_of_coordinates(listing);
     return listing;
   } catch (const InputError& error) {
     return {.file = file, .defect = error.what()};

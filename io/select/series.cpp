@@ -4,7 +4,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/layouts/names.h>
 #include <whorl/io/layouts/paths.h>
-#include <whorl/io/select/field_reader.h>
+#include <whorl/io/select/same_state.h>
 #include <whorl/io/select/series.h>
 #include <whorl/io/select/times.h>
 
@@ -103,8 +103,10 @@ class SeriesJoiner {
     const UsualStep usual(times);
     Index even = 0;
     for (std::size_t i = 1; i < times.size(); ++i) even += usual.fits(times[i] - times[i - 1]) ? 1 : 0;
-    if (20 * even >= 19 * (std::ssize(times) - 1) || !may_be_several_runs(blocks))
-      std::ranges::sort(blocks, {}, start_of);
+    // A few runs that write in turn make even times too, but each of them has a longer step.
+    const double runs = UsualStep(times_in(blocks)).step / usual.step;
+    const bool is_one_run = 20 * even >= 19 * (std::ssize(times) - 1) && (runs < 1.5 || runs > 16);
+    if (is_one_run || !may_be_several_runs(blocks)) std::ranges::sort(blocks, {}, start_of);
   }
 
   static bool are_alike(const Block& a, const Block& b) {
@@ -131,13 +133,21 @@ class SeriesJoiner {
     const std::vector<double>& times = block.times.values;
     std::vector<Block> pieces;
     Index first = 0;
+    Index rising_from = 0;
     for (Index next = 1; next < std::ssize(times) && drops_repeats_; ++next) {
       if (times[next] > times[next - 1] + tolerance_) continue;
-      const Index again = std::ranges::find_if(times.begin() + first, times.begin() + next,
-                                               [&](double time) { return is_same(time, times[next]); }) -
-                          times.begin();
-      if (again == first || again == next || !have_same_values(block, again, block, next)) continue;
-      pieces.push_back(block.with_steps({.first = first, .count = again - first}));
+      const Index start = std::exchange(rising_from, next);
+      const Index again =
+          std::lower_bound(times.begin() + start, times.begin() + next, times[next] - tolerance_) - times.begin();
+      // Trajectories in one file may share their initial state, so a rerun from there must repeat a later one.
+      Index later = 0;
+      while (again == start && again + later + 1 < next && next + later + 1 < std::ssize(times) &&
+             is_same(times[again + later + 1], times[next + later + 1]))
+        ++later;
+      if (again == next || !is_same(times[again], times[next]) || (again == start && later == 0) ||
+          !have_same_values(block, again + later, block, next + later))
+        continue;
+      if (again > first) pieces.push_back(block.with_steps({.first = first, .count = again - first}));
       count_repeats(next - again, block);
       first = next;
     }
@@ -174,10 +184,9 @@ class SeriesJoiner {
     if (!are_alike(last, next) || start_of(next) < start_of_leg(earlier) - tolerance_) return false;
     if (start_of(next) > end_of(last) + tolerance_) return true;
     if (!drops_repeats_) return false;
-    // Trajectories may share their initial state, which may also have a file of its own.
+    // Trajectories may share their initial state, which may also have a file of its own. A rerun shares later ones.
     const bool start_together = is_same(start_of(next), start_of_leg(earlier));
     const bool is_one_a_state = (start_of_leg(earlier) == end_of(last)) != (start_of(next) == end_of(later.back()));
-    if (start_together && !are_times_ && !is_one_a_state) return false;
     // If the user says that such files are times, a restart need not reproduce the earlier values.
     const bool is_trusted = are_times_ && !start_together && last.time_steps() > 1 &&
                             (path_of(last).parent_path() == path_of(next).parent_path() ||
@@ -188,7 +197,8 @@ class SeriesJoiner {
     const std::vector<double> times = times_in(later);
     if (times.back() < end_of(last) + tolerance_ && !std::ranges::all_of(times, is_shared)) return false;
     const auto shared = std::ranges::find_if(times.rbegin(), times.rend(), is_shared);
-    if (shared == times.rend()) return false;
+    if (shared == times.rend() || (start_together && !are_times_ && !is_one_a_state && *shared == times.front()))
+      return false;
     const auto [ours, our_step] = find_time(earlier, *shared);
     const auto [theirs, their_step] = find_time(later, *shared);
     return is_trusted || have_same_values(*ours, our_step, *theirs, their_step);
@@ -202,29 +212,8 @@ class SeriesJoiner {
     return {is_same(*found, time) ? &*block : nullptr, found - block->times.values.begin()};
   }
 
-  /// Compares the middle of two snapshots. A restart may have rounded its state, or summed in another order.
   bool have_same_values(const Block& a, Index step_a, const Block& b, Index step_b) {
-    Box box = first_piece({.size = a.extent}, (Index{1} << 16) / a.channels);
-    for (int axis = 0; axis < 3; ++axis) box.origin[axis] = (a.extent[axis] - box.size[axis]) / 2;
-    std::vector<double> ours(volume(box.size) * a.channels);
-    std::vector<double> theirs(ours.size());
-    read_exactly(reader_, a, step_a * a.inner_samples(), box, ours.data());
-    read_exactly(reader_, b, step_b * b.inner_samples(), box, theirs.data());
-    bool varies = false;
-    for (Index channel = 0; channel < a.channels; ++channel) {
-      double lowest = INFINITY;
-      double highest = -INFINITY;
-      double difference = 0;
-      for (std::size_t i = channel; i < ours.size(); i += a.channels) {
-        if (std::isnan(ours[i]) != std::isnan(theirs[i])) return false;
-        lowest = std::fmin(lowest, ours[i]);
-        highest = std::fmax(highest, ours[i]);
-        difference = std::fmax(difference, std::abs(ours[i] - theirs[i]));
-      }
-      if (difference > 0 && difference > 1e-3 * (highest - lowest) + 1e-6 * std::abs(highest)) return false;
-      varies |= highest > lowest || highest != 0;
-    }
-    return varies;  // a fluid at rest tells nothing
+    return are_same_state(reader_, a, step_a * a.inner_samples(), b, step_b * b.inner_samples());
   }
 
   /// The later leg's steps replace the earlier's, since the run went on from those.
@@ -303,6 +292,15 @@ void join_series(std::vector<Block>& blocks, const Selection& selection, std::ve
   blocks = joiner.join(std::move(blocks));
   if (!std::ranges::is_sorted(files_in_order(blocks), natural_less))
     notes.emplace_back("The files are taken in the order of their times, which is not that of their names.");
+  const auto crosses_folders = [](const Block& block, const Block& next) {
+    return next.continues && next.time_steps() > 1 && path_of(block).parent_path() != path_of(next).parent_path();
+  };
+  if (const auto found = std::ranges::adjacent_find(blocks, crosses_folders);
+      found != blocks.end() && selection.files.empty()) {
+    notes.push_back(
+        fmt::format("By its times, {} continues {}. If they are separate simulations, give {} trajectories.",
+                    found[1].array().file, found->array().file, "files"_option));
+  }
   if (joiner.repeats() > 0) {
     notes.push_back(
         fmt::format("Times overlap, first in {}, as after a restart. Each time counts once, which leaves out {} "

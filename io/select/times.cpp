@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <whorl/io/layouts/names.h>
 #include <whorl/io/select/time_units.h>
 #include <whorl/io/select/times.h>
@@ -24,11 +25,14 @@ const TimeList* nearest_times(std::string path, const Listing& file,
   return nullptr;
 }
 
-TimeList part_of(const TimeList& list, const StridedRange& steps) {
+TimeList part_of(const TimeList& list, const StridedRange& steps, const std::string& file) {
   TimeList part{.units = list.units, .calendar = list.calendar, .rounding = list.rounding, .defect = list.defect};
   for (Index i = steps.first; i <= steps.last() && list.defect.empty(); i += steps.step)
     part.values.push_back(list.values[i]);
-  if (!std::ranges::all_of(part.values, [](double time) { return std::isfinite(time); })) part.values.clear();
+  const Index valid = std::ranges::count_if(part.values, [](double time) { return std::isfinite(time); });
+  if (valid == std::ssize(part.values)) return part;
+  if (valid > 0) part.defect = fmt::format("Some times of {} are missing.", file);
+  part.values.clear();
   return part;
 }
 
@@ -59,13 +63,14 @@ TimeList times_of_block(const Block& block, const Listing& file, Index place, In
   if (block.letters.find('t') != std::string::npos && axis != field.axes.end()) {
     const TimeList* list = times_along(field.array, axis - field.axes.begin(), file);
     if (list != nullptr && (!list->defect.empty() || std::ssize(list->values) > axis->steps.last()))
-      return part_of(*list, axis->steps);
+      return part_of(*list, axis->steps, file.file);
   }
   if (block.time_steps() > 1) return {};
   const TimeList* list = nearest_times(field.array.path, file, [&](const std::string& /*path*/, const TimeList& one) {
     return !one.defect.empty() || one.values.size() == 1 || std::ssize(one.values) == blocks;
   });
-  return list != nullptr ? part_of(*list, {.first = list->values.size() > 1 ? place : 0, .count = 1}) : TimeList();
+  return list != nullptr ? part_of(*list, {.first = list->values.size() > 1 ? place : 0, .count = 1}, file.file)
+                         : TimeList();
 }
 
 bool to_common_units(std::span<Block> blocks) {

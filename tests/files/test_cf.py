@@ -105,6 +105,15 @@ def test_a_coordinate_is_that_of_the_fields_own_dimension(whorl):
         assert (file["fields"].attrs["axes"], list(file["x"]), list(file["z"])) == ("nczx", list(faces), list(depths))
 
 
+def test_the_dimensions_of_roms_are_known(whorl):
+    temp = whorl.noise(2, 3, 4, 5)
+    with netCDF4.Dataset(whorl.folder / "his.nc", "w") as file:
+        for name, size in zip(("ocean_time", "s_rho", "eta_rho", "xi_rho"), temp.shape):
+            file.createDimension(name, size)
+        file.createVariable("temp", "f4", tuple(file.dimensions))[:] = temp
+    whorl.reads(temp[:, None], "his.nc")
+
+
 def test_a_curved_grid_gives_no_positions(whorl):
     y, x = np.mgrid[:4.0, :5.0]
     write(

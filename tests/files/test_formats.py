@@ -59,6 +59,27 @@ def test_what_gfortran_writes_with_subrecords(whorl):
     whorl.refuses(["Fortran records", "takes 160 bytes"], "flow.dat", "--raw-shape", "2,4,5", "--axes", "cyx")
 
 
+def test_a_record_may_start_with_a_time_and_zeros_are_no_records(whorl, runs):
+    u, flags = whorl.noise(8, 8), ["--axes", "yx", "--raw-shape", "8,8"]
+    stored = record(b"time" + u.tobytes())
+    (whorl.folder / "u.bin").write_bytes(stored)
+    whorl.reads([[u]], "u.bin", *flags, "--raw-offset", 8)
+    restored(whorl, runs(), "u.bin", *flags, "--raw-offset", 8)
+    assert (whorl.folder / "out/u.bin").read_bytes() == stored
+    (whorl.folder / "rest.bin").write_bytes(bytes(256))
+    whorl.reads([[0 * u]], "rest.bin", *flags)
+
+
+def test_a_zarr_fill_value_still_marks_missing_data_when_restored(whorl, runs):
+    u = zarr.open_group(whorl.folder / "flow.zarr").create_array(
+        "u", shape=(2, 8, 8), chunks=(1, 4, 8), dtype="f4", fill_value=-9999
+    )
+    u[:, :4] = whorl.noise(2, 4, 8)
+    restored(whorl, runs(), "flow.zarr", "--axes", "tyx", "--mask-invalid")
+    with netCDF4.Dataset(whorl.folder / "out/flow.zarr.nc") as file:
+        np.testing.assert_array_equal(file["u"][:].mask, u[:] == -9999)
+
+
 def test_a_raw_layout_that_does_not_fit_is_refused(whorl):
     values = whorl.noise(4, 6)
     values.tofile(whorl.folder / "u.bin")

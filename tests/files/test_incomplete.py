@@ -126,6 +126,15 @@ def test_a_file_that_is_being_written_is_read_as_far_as_it_goes(whorl, storage):
         assert "still being written" in whorl.json("inspect", "--data", "flow.h5", *PLANES)["warnings"][0]
 
 
+def test_the_axes_of_a_file_are_known_while_its_times_lag(whorl):
+    with whorl.file("flow.h5", libver=("v110", "v110")) as file:
+        file["x"], file["y"] = np.arange(12.0), np.arange(8.0)
+        file.create_dataset("u", data=np.ones((4, 8, 12)), maxshape=(None, 8, 12))
+        file.create_dataset("t", data=np.arange(3.0), maxshape=(None,))
+        file.swmr_mode = True
+        whorl.reads(np.ones((3, 1, 8, 12)), "flow.h5")
+
+
 def test_a_solver_may_append_while_a_run_trains(whorl):
     words = ["train", "--data", "flow.h5", *PLANES, "--ratio", 2, "--time-budget", 1, "--no-report", "--out", "run"]
     with solver(whorl, chunks=(3, 8, 8), compression="gzip") as append, ThreadPoolExecutor() as pool:

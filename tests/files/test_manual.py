@@ -87,6 +87,10 @@ def add_files_for(page, script, whorl):
         (whorl.folder / "case.toml").write_text(cases[0])
     if "boxes/" in script:
         whorl.write("boxes/1.h5", {field: np.tile(whorl.noise(250, 1, 192), (1, 90, 1)) for field in "u"})
+    if "dns/" in script:
+        (whorl.folder / "dns").mkdir()
+        for name in ["ux001", "uy001", "uz001"]:
+            whorl.noise(32, 48, 64).astype(">f8").tofile(whorl.folder / f"dns/{name}.bin")
     if "start.h5" in script:
         shutil.copy(whorl.folder / "held-out.h5", whorl.folder / "start.h5")
     elif page.stem == "surrogates":

@@ -62,6 +62,7 @@ def test_times_order_files_ahead_of_their_names(whorl, seed):
     flags = ["--files", "times"] * (seed % 2)
     whorl.reads(frames(range(18)), "parts", *PLANES, *flags)
     whorl.reads(frames(range(1, 18, 4)), "parts", *PLANES, *flags, "--slice", "1::4")
+    whorl.reads(frames(range(4, 18)), "parts", *PLANES, *flags, "--slice", "4::1")
     whorl.reads(frames(range(0, 18, 3)), "parts", *PLANES, *flags, "--slice", ":1")
 
 
@@ -117,6 +118,70 @@ def test_the_targets_of_an_appended_restart_stay_with_their_samples(whorl):
     assert whorl.json("eval", "run", "--data", "flow.h5")["mean"]["mse"] == pytest.approx(np.var(range(11)), rel=1e-5)
 
 
+def test_a_rerun_from_the_start_counts_once(whorl):
+    write_part(whorl, "parts/first.h5", range(5))
+    write_part(whorl, "parts/second.h5", range(7))
+    write_part(whorl, "appended.h5", [*range(4), *range(7)])
+    for name in ("parts", "appended.h5"):
+        whorl.reads(frames(range(7)), name, *PLANES)
+
+
+def test_runs_that_differ_only_at_a_wall_or_write_in_turn_stay_apart(whorl):
+    for run, times in enumerate([range(6), range(2, 5)]):
+        flow = np.ones((len(times), 48, 64, 64), "f4")
+        flow[:, :4] = whorl.noise(4, 64, 64) + run
+        whorl.write(f"walls/re{run}.h5", {"u": flow, "time": np.asarray(times, "f8")})
+        for time in range(12):
+            write_snapshot(whorl, f"turns/re{run}_t{time}.h5", time + run / 2, run)
+    assert whorl.json("inspect", "--data", "walls", "--axes", "tzyx")["samples"] == 9
+    assert windows(whorl, "turns", "--axes", "yx") == (22, 1)
+
+
+def test_what_the_times_leave_in_doubt_is_said(whorl):
+    write_part(whorl, "runs/re100/out.h5", range(4))
+    write_part(whorl, "runs/re200/out.h5", range(4, 8))
+    assert "re200/out.h5 continues" in train(whorl, "runs", *PLANES)
+    whorl.write("killed.h5", {"u": frames(range(3))[:, 0], "time": np.array([0, 1, np.nan])})
+    assert "Some times of killed.h5 are missing" in train(whorl, "killed.h5", *PLANES)
+
+
+def test_files_must_agree_in_their_times_and_grids(whorl):
+    def write(name, field, times, y, units="m/s"):
+        whorl.write(name, {field: frames(range(3))[:, 0], "time": np.asarray(times, "f8"), "y": y})
+        with whorl.file(name, "r+") as file:
+            file[field].attrs["units"] = units
+
+    y, flags = np.arange(8.0), ("data", *PLANES, "--fields", "u,v")
+    write("data/u.h5", "u", [0, 1, 2], y)
+    write("data/v.h5", "v", [0.5, 1.5, 2.5], y + 0.5)
+    whorl.reads(frames(range(3)).repeat(2, 1), *flags)
+    write("data/v.h5", "v", [1, 2, 3], y)
+    whorl.refuses(["u.h5 at the time 0", "v.h5 at the time 1"], *flags)
+    write("data/v.h5", "v", [0, 1, 2], y[::-1])
+    whorl.refuses(["different grids", "from 7 to 0"], *flags)
+    write("later.h5", "u", [3, 4, 5], y[::-1])
+    whorl.refuses(["mirror images", "later.h5"], "data/u.h5", "later.h5", *PLANES)
+    write("later.h5", "u", [3, 4, 5], y, "cm/s")
+    assert "'cm/s'" in train(whorl, "data/u.h5", "later.h5", *PLANES)
+
+
+def test_digits_may_belong_to_the_name_of_a_file_that_is_one_array(whorl):
+    flow = whorl.noise(3, 3, 4, 5)
+    for folder in "abc":
+        (whorl.folder / folder).mkdir()
+    for t, c in np.ndindex(3, 3):
+        np.save(whorl.folder / f"a/u{c + 1}_{t:04}.npy", flow[t, c])
+        np.save(whorl.folder / f"b/{['CO', 'CO2', 'O2'][c]}.npy", flow[0, c])
+        np.save(whorl.folder / f"c/{['u10', 'v10', 'u100'][c]}.npy", flow[0, c])
+    whorl.refuses(["u1,u2,u3"], "a", "--axes", "yx")
+    whorl.reads(flow, "a", "--axes", "yx", "--fields", "u1,u2,u3")
+    whorl.reads(flow[:1], "b", "--axes", "yx", "--fields", "CO,CO2,O2")
+    whorl.reads(flow[:1, :1], "b", "--axes", "yx", "--fields", "CO")
+    whorl.reads(flow[:1, :2], "c", "--axes", "yx", "--fields", "u10,v10")
+    (whorl.folder / "a/u2_0002.npy").unlink()
+    whorl.refuses(["u1_0002.npy has no partner"], "a", "--axes", "yx", "--fields", "u1,u2")
+
+
 def test_other_trajectories_are_no_restarts(whorl):
     for run, start in enumerate([0, 0, 3]):
         write_part(whorl, f"parts/re{run}.h5", range(start, start + 6), run)
@@ -166,6 +231,19 @@ def test_validation_data_is_never_trained_on(whorl):
     assert "b.h5 holds the same values as a.h5" in train(whorl, "a.h5", *PLANES, "--val-data", "b.h5", status=2)
 
 
+def test_validation_knows_a_rounded_state_in_other_units_and_in_its_middle(whorl):
+    def write(name, times, start=0, factor=1.0):
+        whorl.write(name, {"u": frames(times)[:, 0] * factor, "time": np.asarray(times, "f8") - start})
+        with whorl.file(name, "r+") as file:
+            file["time"].attrs["units"] = f"hours since 2000-01-01 {start:02}:00"
+
+    write("train.h5", range(3, 10))
+    write("later.h5", range(6, 14), start=5, factor=1 + 1e-6)
+    assert "4 for validation" in train(whorl, "train.h5", *PLANES, "--val-data", "later.h5")
+    write("around.h5", range(14))
+    assert "Some samples of around.h5" in train(whorl, "train.h5", *PLANES, "--val-data", "around.h5", status=2)
+
+
 @pytest.mark.parametrize("fields", [[], ["--fields", "u"]], ids=str)
 def test_restarts_and_statistics_are_passed_over(whorl, fields):
     plane = PATTERN
@@ -174,6 +252,7 @@ def test_restarts_and_statistics_are_passed_over(whorl, fields):
     others = {
         "restart_0003.h5": {"u": plane},
         "stats.h5": {"u": plane},
+        "the_rst.h5": {"u": plane},
         "checkpoints/c_1.h5": {"u": plane},
         "post.h5": {"favre/u": plane},
         "state.h5": {"q": np.ones((4, 8, 8)), "x": np.arange(8.0)},

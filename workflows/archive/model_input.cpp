@@ -78,8 +78,10 @@ io::Selection like_training(io::Selection selection, const nn::TrainedModel& mod
     if (selection.fields.empty() && !has_fields) selection.fields = model.reading.fields;
     return has_fields && model.reading.fields == Words{"fields"} ? completed(selection, model.reading) : selection;
   }
-  // A .npy or raw file's field is only its name: test.npy is read as train.npy was.
-  if (files.first.is_one_array && selection.fields.empty() && model.reading.fields.size() == 1)
+  // A .npy or raw file's field is only its name: test.npy is read as train.npy was, but v_1.npy not as u_1.npy.
+  if (files.first.is_one_array && selection.fields.empty() && model.reading.fields.size() == 1 &&
+      (files.first.arrays.front().field() != model.reading.fields.front() ||
+       files.first.arrays.front().name() == model.reading.fields.front()))
     selection.fields = {"*"};
   return completed(selection, model.reading);
 }

@@ -1,11 +1,11 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/digests.h>
-#include <whorl/io/select/field_reader.h>
 #include <whorl/io/select/listings.h>
+#include <whorl/io/select/same_state.h>
 #include <whorl/io/select/times.h>
 #include <whorl/workflows/runs/training_files.h>
 
-#include <cstring>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -19,14 +19,80 @@ std::pair<dev_t, ino_t> identity_of_file(const std::string& file) {
   return {status.st_dev, status.st_ino};
 }
 
-bool are_same_samples(const io::Dataset& a, Index in_a, const io::Dataset& b, Index in_b) {
-  if (a.extent(in_a) != b.extent(in_b)) return false;
-  io::Box box = io::detail::first_piece({.size = a.extent(in_a)}, 1 << 16);
-  for (int axis = 0; axis < 3; ++axis) box.origin[axis] = (a.extent(in_a)[axis] - box.size[axis]) / 2;
-  const std::vector<double> ours = a.read_as_stored(in_a, box);
-  const std::vector<double> theirs = b.read_as_stored(in_b, box);
-  return std::memcmp(ours.data(), theirs.data(), ours.size() * sizeof(double)) == 0;
-}
+/// Finds the validation samples that are states which training has too, by their times and values.
+class SharedStates {
+ public:
+  SharedStates(const io::Dataset& validation, const io::Dataset& training) {
+    for (const io::Dataset* data : {&training, &validation})
+      std::ranges::copy(data->blocks(), std::back_inserter(blocks_));
+    if (!io::detail::to_common_units(blocks_)) return;
+    const std::span all(blocks_);
+    trained_ = states_in(all.first(training.blocks().size()), training.range());
+    held_out_ = states_in(all.last(validation.blocks().size()), validation.range());
+    const io::detail::TimeList& times = blocks_.front().times;
+    tolerance_ =
+        1e-3 * std::abs(io::detail::UsualStep(times.values).step) + times.rounding + blocks_.back().times.rounding;
+    for (const State& state : trained_) trained_by_time_.emplace(state.time, &state);
+    for (const State& state : held_out_) held_out_by_time_.emplace(state.time, &state);
+  }
+
+  bool is_trained(Index sample) {
+    return !held_out_.empty() && find(held_out_[sample], trained_by_time_, 256) != nullptr;
+  }
+
+  /// Returns a sample among `kept` at which a series of the training data ends, if there is one.
+  std::optional<Index> end_of_training_within(Range kept) {
+    constexpr int most_tried = 16;
+    int tried = 0;
+    for (std::size_t i = 1; i < trained_.size() && tried < most_tried; ++i) {
+      const bool is_end = i + 1 == trained_.size() || trained_[i + 1].time < trained_[i].time;
+      if (!is_end || trained_[i].time == trained_.front().time) continue;
+      ++tried;
+      const State* same = find(trained_[i], held_out_by_time_, 64);
+      if (same != nullptr && same - held_out_.data() >= kept.first && same - held_out_.data() < kept.end())
+        return same - held_out_.data();
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct State {
+    double time;
+    const io::detail::Block* block;
+    Index sample;  ///< Within the block.
+  };
+  using ByTime = std::multimap<double, const State*>;
+
+  /// Returns none unless all have times.
+  static std::vector<State> states_in(std::span<const io::detail::Block> blocks, Range samples) {
+    std::vector<State> states;
+    for (const io::detail::Block& block : blocks) {
+      if (block.times.values.empty()) return {};
+      const Index inner = block.inner_samples();
+      for (Index i = std::max<Index>(samples.first - block.samples.first, 0);
+           i < std::min(block.samples.count, samples.end() - block.samples.first); ++i)
+        states.push_back({.time = block.times.values[i / inner % block.time_steps()], .block = &block, .sample = i});
+    }
+    return states;
+  }
+
+  const State* find(const State& state, const ByTime& others, int most_compared) {
+    const auto end = others.upper_bound(state.time + tolerance_);
+    for (auto other = others.lower_bound(state.time - tolerance_); other != end && most_compared-- > 0; ++other) {
+      if (io::detail::are_same_state(reader_, *state.block, state.sample, *other->second->block, other->second->sample))
+        return other->second;
+    }
+    return nullptr;
+  }
+
+  std::vector<io::detail::Block> blocks_;
+  std::vector<State> trained_;
+  std::vector<State> held_out_;
+  ByTime trained_by_time_;
+  ByTime held_out_by_time_;
+  double tolerance_ = 0;
+  io::detail::ArrayReader reader_{/*masks=*/true, /*cache_bytes=*/Index{64} << 20};
+};
 
 }  // namespace
 
@@ -68,23 +134,14 @@ io::Dataset open_training_data(const TrainOptions& options, const dist::Group& g
 }
 
 io::Dataset without_trained_ends(const io::Dataset& validation, const io::Dataset& training) {
-  const std::vector<double> times = io::times_of(validation);
-  if (times.empty() || training.selection().joining != io::Joining::series) return validation;
-  std::multimap<double, Index> trained;
-  for (const double time : io::times_of(training)) trained.emplace(time, std::ssize(trained));
-  const auto is_trained = [&](Index sample) {
-    constexpr int most_compared = 256;
-    auto [other, end] = trained.equal_range(times[sample]);
-    for (int tries = 0; other != end && tries < most_compared; ++other, ++tries) {
-      if (are_same_samples(validation, sample, training, other->second)) return true;
-    }
-    return false;
-  };
+  if (training.selection().joining != io::Joining::series) return validation;
+  SharedStates shared(validation, training);
   Range kept{.count = validation.size()};
-  for (; kept.count > 0 && is_trained(kept.first); --kept.count) ++kept.first;
-  while (kept.count > 0 && is_trained(kept.end() - 1)) --kept.count;
-  require(kept.count > 0, "The samples of {} are in the training data too. Give other {}.", validation.file_of(0),
-          "val-data"_option);
+  for (; kept.count > 0 && shared.is_trained(kept.first); --kept.count) ++kept.first;
+  while (kept.count > 0 && shared.is_trained(kept.end() - 1)) --kept.count;
+  const std::optional<Index> inside = kept.count > 0 ? shared.end_of_training_within(kept) : 0;
+  require(!inside, "{} of {} are in the training data too. Give other {}.",
+          kept.count > 0 ? "Some samples" : "The samples", validation.file_of(inside.value_or(0)), "val-data"_option);
   return validation.subset(kept);
 }
 

@@ -15,7 +15,7 @@ Words remove_validation_files(Listings& files, const TrainOptions& options, cons
 io::Dataset open_training_data(const TrainOptions& options, const dist::Group& group);
 
 /// Returns the validation data without the samples at its ends that training has too, as the state from which a solver
-/// was restarted. Throws an InputError if that leaves none.
+/// was restarted. Throws an InputError if that leaves none, or if training has samples from its middle.
 io::Dataset without_trained_ends(const io::Dataset& validation, const io::Dataset& training);
 
 /// Refuses validation data of which a file is a copy of a training file. Both must have been hashed.

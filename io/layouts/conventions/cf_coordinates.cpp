@@ -89,8 +89,8 @@ Array* coordinate_along(const Array& array, std::size_t axis, const std::vector<
 
 void read_meaning(const FindAttribute& find, Array& array) {
   array.letter = letter_for(array.name());
-  if (!array.is_list()) return;
   array.units = find("units").text();
+  if (!array.is_list()) return;
   array.calendar = find("calendar").text();
   for (const char letter : {letter_for(find("axis").text()), array.letter, letter_for(find("NAME").text()),
                             letter_by_standard_name(find("standard_name").text()), letter_by_units(array.units),

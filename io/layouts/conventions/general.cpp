@@ -23,7 +23,12 @@ void name_axes_by_length(std::vector<Array>& arrays) {
     std::string letters;
     bool is_tied = false;
     for (const Index size : array.shape) {
-      const auto fits = [&](const auto& coordinate) { return coordinate.second == size; };
+      // A solver that is still writing may be a step further with the times, or with the fields.
+      const bool may_lag = letters.empty() && array.completeness != Completeness::whole && unused.contains('t') &&
+                           std::abs(unused['t'] - size) <= 1;
+      const auto fits = [&](const auto& coordinate) {
+        return may_lag ? coordinate.first == 't' : coordinate.second == size;
+      };
       const auto last_first = unused | std::views::reverse;
       const auto found = std::ranges::find_if(last_first, fits);
       // Space axes of one length are taken as z, y, x. Any others must be told apart.

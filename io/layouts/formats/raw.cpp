@@ -60,7 +60,13 @@ std::vector<Subrecord> subrecords_from(const InputFile& file, Index at, MarkerTy
 
 /// Returns where the array's bytes lie: in all records, or in the longest ones if the others are headers or times.
 std::vector<Records> records_of_values(std::vector<Subrecord> subrecords, Index offset, Index needed) {
-  std::erase_if(subrecords, [&](const Subrecord& one) { return one.first_byte < offset || one.bytes == 0; });
+  for (Subrecord& one : subrecords) {  // a header may end inside a record, as after `write(10) time, u`
+    const Index skipped = std::clamp<Index>(offset - one.first_byte, 0, one.bytes);
+    one = {.first_byte = one.first_byte + skipped,
+           .bytes = one.bytes - skipped,
+           .record_bytes = one.record_bytes - skipped};
+  }
+  std::erase_if(subrecords, [&](const Subrecord& one) { return one.bytes == 0; });
   const auto total = [&] {
     Index bytes = 0;
     for (const Subrecord& one : subrecords) bytes += one.bytes;
@@ -132,7 +138,8 @@ Array describe_raw(const InputFile& file, const RawLayout& layout) {
     for (const MarkerType marker : {MarkerType{4, false}, {4, true}, {8, false}, {8, true}}) {
       const std::vector<Subrecord> subrecords = subrecords_from(file, start, marker);
       array.records = records_of_values(subrecords, array.first_byte, needed);
-      if (array.records.empty() && !subrecords.empty()) misfit = list_lengths(subrecords);
+      if (array.records.empty() && std::ranges::any_of(subrecords, &Subrecord::bytes))
+        misfit = list_lengths(subrecords);
       if (array.records.empty()) continue;
       require(marker.big_endian == array.type.big_endian || array.type.bytes == 1,
               "{} has {}-endian Fortran record markers, so its values have that byte order too. Start {} with '{}'.",
@@ -140,7 +147,8 @@ Array describe_raw(const InputFile& file, const RawLayout& layout) {
       return array;
     }
   }
-  require(misfit.empty(), "{} holds Fortran records of {} bytes, but {}. {}", file.path(), misfit, wanted, advice);
+  require(misfit.empty(), "{} holds Fortran records of {} bytes, but {}. {} An offset counts the markers too.",
+          file.path(), misfit, wanted, advice);
   require(stored == needed, "{} has {} bytes{}, but {}. {}{}", file.path(), std::max<Index>(stored, 0),
           array.first_byte > 0 ? " after its header" : "", wanted, stored < needed ? "It may be truncated. " : "",
           advice);
