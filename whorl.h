@@ -3,6 +3,7 @@
 
 #include <whorl/core/autograd.h>
 #include <whorl/core/error.h>
+#include <whorl/core/noise_scope.h>
 #include <whorl/core/random.h>
 #include <whorl/core/tensor.h>
 #include <whorl/dist/parallel/reducer.h>
@@ -15,15 +16,22 @@
 #include <whorl/nn/losses/flow_loss.h>
 #include <whorl/nn/losses/loss.h>
 #include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/models/registry.h>
 #include <whorl/nn/modules/weights.h>
 #include <whorl/nn/ops/activation.h>
 #include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/attention.h>
 #include <whorl/nn/ops/conv.h>
+#include <whorl/nn/ops/elementwise.h>
 #include <whorl/nn/ops/fused.h>
 #include <whorl/nn/ops/gradient_check.h>
 #include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/noise.h>
 #include <whorl/nn/ops/norm.h>
+#include <whorl/nn/ops/reduce.h>
 #include <whorl/nn/ops/resize.h>
+#include <whorl/nn/ops/slicing.h>
+#include <whorl/nn/ops/spectral.h>
 #include <whorl/nn/optim/adam.h>
 #include <whorl/nn/optim/lamb.h>
 #include <whorl/nn/optim/sgd.h>

@@ -7,5 +7,5 @@ if(PROJECT_IS_TOP_LEVEL AND NOT WHORL_SANITIZE)
 endif()
 
 if(WHORL_SANITIZE)
-  set_target_properties(custom_loss custom_op workflow PROPERTIES EXCLUDE_FROM_ALL ON) # no test runs them in this tree
+  set_target_properties(adversarial custom_loss custom_op film transformer vae workflow PROPERTIES EXCLUDE_FROM_ALL ON) # no test runs them in this tree
 endif()

@@ -5,7 +5,7 @@ set(WHORL_LAYERS core kernels io dist physics nn codec workflows)
 
 # Links give the flat folders the <whorl/...> prefix.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/whorl)
-foreach(entry IN LISTS WHORL_LAYERS ITEMS apps bench emulator tests whorl.h)
+foreach(entry IN LISTS WHORL_LAYERS ITEMS apps bench emulator tests cli.h whorl.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/whorl/${entry} SYMBOLIC)
 endforeach()
 

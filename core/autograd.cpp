@@ -1,5 +1,6 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
+#include <whorl/core/noise_scope.h>
 #include <whorl/core/profile.h>
 
 #include <algorithm>
@@ -16,6 +17,8 @@ struct detail::Node {
   Tensor gradient;
   bool has_gradient = false;
   bool has_fixed_storage = false;
+  bool is_frozen = false;
+  std::shared_ptr<bool> is_consumed;  // shared by the tracked tensors whose gradients come from the same passes
 
   std::uint64_t position = 0;  // on the tape; 0 for a tracked tensor
   std::vector<std::shared_ptr<Node>> inputs;
@@ -24,6 +27,7 @@ struct detail::Node {
 
   int pending_uses = 0;
   std::function<void()> on_final;
+  std::function<void()> on_discard;
 };
 
 namespace {
@@ -92,9 +96,29 @@ void run_entry(Node& node) {
   }
 }
 
+/// Drops the gradients that an optimiser's step has made stale, such as a discriminator's from the generator's pass.
+void discard_stale_gradients(const std::vector<std::shared_ptr<Node>>& entries) {
+  std::vector<Node*> fresh;
+  std::shared_ptr<bool> is_consumed;
+  for (const auto& entry : entries) {
+    for (const auto& input : entry->inputs) {
+      if (input->position > 0) continue;
+      if (input->has_gradient && input->is_consumed && *input->is_consumed) {
+        if (input->on_discard) input->on_discard();
+        input->has_gradient = false;
+      }
+      if (!input->has_gradient) fresh.push_back(input.get());
+      if (input->has_gradient && !is_consumed) is_consumed = input->is_consumed;
+    }
+  }
+  if (!is_consumed) is_consumed = std::make_shared<bool>(false);
+  for (Node* node : fresh) node->is_consumed = is_consumed;
+}
+
 void run_backward(const std::shared_ptr<Node>& last, std::uint64_t since) {
   auto entries = entries_behind(last, since);
   try {
+    if (since == 0) discard_stale_gradients(entries);
     for (; !entries.empty(); entries.pop_back()) run_entry(*entries.back());
   } catch (...) {
     for (const auto& entry : entries) {
@@ -133,6 +157,19 @@ void Gradient::zero_if_unset() const {
 
 void Gradient::reset() const { node_->has_gradient = false; }
 
+void Gradient::consume() const {
+  if (const auto is_consumed = std::exchange(node_->is_consumed, nullptr)) *is_consumed = true;
+  reset();
+}
+
+void Gradient::set_frozen(bool frozen) const { node_->is_frozen = frozen; }
+
+bool Gradient::is_frozen() const { return node_->is_frozen; }
+
+bool Tensor::requires_gradient() const { return node_ && !node_->is_frozen; }
+
+void Gradient::on_discard(std::function<void()> hook) const { node_->on_discard = std::move(hook); }
+
 void Gradient::on_final(std::function<void()> hook) const { node_->on_final = std::move(hook); }
 
 Tensor Gradient::attach(const Tensor& values, std::shared_ptr<Node> node) {
@@ -152,35 +189,58 @@ Tensor track(const Tensor& values, const Tensor& storage) {
 }
 
 Tensor record(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward) {
-  Tensor marked = partitioned_like(result, inputs);
+  const auto is_summed = [&](const Tensor& input) { return input.placement().is_sharded() && input.size() != 1; };
+  const bool is_sum = result.size() == 1 && std::ranges::any_of(inputs, is_summed);
+  const Tensor recorded = record_by_sample(result, inputs, std::move(backward));
+  return is_sum ? recorded.with_placement(recorded.placement().summed()) : recorded;
+}
+
+Tensor record_by_sample(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward) {
+  require(
+      std::ranges::none_of(inputs, [](const Tensor& input) { return input.placement().is_partial; }),
+      "An op got one rank's share of a sum or a mean over the batch. Pass that tensor through nn::all_reduce first.");
+  return record_linear(result, inputs, std::move(backward));
+}
+
+Tensor record_linear(const Tensor& result, std::initializer_list<Tensor> inputs, BackwardFunction backward) {
+  const auto* placed =
+      std::ranges::find_if(inputs, [](const Tensor& input) { return input.placement().part != nullptr; });
+  return record_placed(
+      partitioned_like(result, inputs).with_placement(placed != inputs.end() ? placed->placement() : Placement()),
+      inputs, std::move(backward));
+}
+
+Tensor record_placed(const Tensor& result, std::span<const Tensor> inputs, BackwardFunction backward) {
   std::vector<std::shared_ptr<Node>> tracked;
   for (const Tensor& input : inputs) {
     if (input.requires_gradient()) tracked.push_back(Gradient(input).node_);
   }
-  if (no_gradient_scopes > 0 || tracked.empty()) return marked;
+  if (no_gradient_scopes > 0 || tracked.empty()) return result;
   if (entries_read != nullptr) {
     entries_read->insert(entries_read->end(), tracked.begin(), tracked.end());
-    return marked;
+    return result;
   }
   auto node = new_entry(std::move(backward));
   node->inputs = std::move(tracked);
-  return Gradient::attach(marked, std::move(node));
+  return Gradient::attach(result, std::move(node));
 }
 
 // The entry lists everything that `compute` reads, so that none of those inputs is final or backpropagated too early.
 Tensor recompute(const std::function<Tensor()>& compute) {
   if (no_gradient_scopes > 0 || entries_read != nullptr) return compute();
   std::vector<std::shared_ptr<Node>> inputs;
+  const NoiseScope::State noise = NoiseScope::current();
   Tensor result = [&] {
     const Scoped noting(entries_read, &inputs);
     return compute();
   }();
   if (inputs.empty() || result.requires_gradient()) return result;
 
-  auto node = new_entry([compute](const Tensor& gradient) {
+  auto node = new_entry([compute, noise](const Tensor& gradient) {
     const std::uint64_t since = tape_length;
     const Gradient again = [&] {
       const Scoped repeating(recomputing, true);
+      const Scoped same_noise(NoiseScope::current(), noise);
       return Gradient(compute());
     }();
     if (again && again.adopt(gradient)) run_backward(again.node_, since);

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/core/philox.h>
 #include <whorl/core/random.h>
 
 #include <algorithm>
@@ -24,17 +25,6 @@ std::uint64_t draw(std::uint64_t key, Use use, std::uint64_t index, std::uint32_
 double to_unit_interval(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
 }  // namespace
-
-std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key) {
-  std::uint32_t key0 = low(key);
-  std::uint32_t key1 = high(key);
-  for (int round = 0; round < 10; ++round, key0 += 0x9E3779B9, key1 += 0xBB67AE85) {
-    const std::uint64_t a = std::uint64_t{0xD2511F53} * counter[0];
-    const std::uint64_t b = std::uint64_t{0xCD9E8D57} * counter[2];
-    counter = {high(b) ^ counter[1] ^ key0, low(b), high(a) ^ counter[3] ^ key1, low(a)};
-  }
-  return counter;
-}
 
 Random Random::fork(std::uint64_t number) const { return Random(draw(key_, Use::fork, number)); }
 

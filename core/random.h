@@ -3,14 +3,10 @@
 
 #include <whorl/core/shape.h>
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
 namespace whorl {
-
-/// Internal. Returns 128 bits from a counter and a key, by Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
-std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key);
 
 /// A stateless generator. Each number is a function of the seed, the forks taken and an index, so any rank or thread
 /// can draw any number: `Random(seed).fork("crop").fork(epoch).below(sample, range)`.

@@ -39,6 +39,11 @@ struct Shape {
     return {.n = samples, .d = space[0], .h = space[1], .w = space[2], .c = channels};
   }
 
+  static constexpr Shape of(const std::array<Index, 5>& sizes) {
+    return {.n = sizes[0], .d = sizes[1], .h = sizes[2], .w = sizes[3], .c = sizes[4]};
+  }
+
+  constexpr std::array<Index, 5> sizes() const { return {n, d, h, w, c}; }
   constexpr Extent space() const { return {d, h, w}; }
   /// Returns the number of cells (grid points) in all samples.
   constexpr Index cells() const { return n * d * h * w; }

@@ -59,12 +59,12 @@ void Tensor::assign(std::span<const float> values) const {
   require(std::ssize(values) == size(), "A tensor of shape {} needs {} values, not {}.", shape(), size(),
           values.size());
   const auto upload = [&]<class T>(std::vector<T> converted) {
-    copy_and_wait(view_, {.data = converted.data(), .shape = shape(), .dtype = dtype()});
+    copy_and_wait(view(), {.data = converted.data(), .shape = shape(), .dtype = dtype()});
   };
   switch (dtype()) {
     case DType::bfloat16: upload(std::vector<Bfloat16>(values.begin(), values.end())); break;
     case DType::float64: upload(std::vector<double>(values.begin(), values.end())); break;
-    case DType::float32: copy_and_wait(view_, {.data = const_cast<float*>(values.data()), .shape = shape()});
+    case DType::float32: copy_and_wait(view(), {.data = const_cast<float*>(values.data()), .shape = shape()});
   }
 }
 
@@ -82,7 +82,7 @@ Tensor Tensor::alias(const Shape& shape, Index first) const {
   if (!defined()) return {};
   require(first >= 0 && first + shape.size() <= size(), "A tensor of shape {} holds no {} from value {} on.",
           view_.shape, shape, first);
-  View part = view_.flat_slice(first, shape.size());
+  View part = view().flat_slice(first, shape.size());
   part.shape = shape;
   return {memory_, part};
 }
@@ -93,11 +93,27 @@ Tensor Tensor::with_partition(std::shared_ptr<const Partition> partition) const 
   return marked;
 }
 
+Tensor Tensor::with_placement(Placement placement) const {
+  Tensor placed = *this;
+  placed.placement_ = std::move(placement);
+  return placed;
+}
+
+Tensor Tensor::of_expression(std::shared_ptr<const detail::Expression> expression, const View& like) {
+  Tensor tensor(nullptr, like);
+  tensor.expression_ = std::move(expression);
+  return tensor;
+}
+
+void Tensor::refuse_expression() {
+  fail<InputError>("fuse: only elementwise ops can take a tensor that was computed inside it. Move the other op out.");
+}
+
 Tensor Tensor::to(Device device) const {
   require_defined("to", *this);
   Tensor result = empty(shape(), device, dtype());
-  copy_and_wait(result, view_);
-  return result;
+  copy_and_wait(result, view());
+  return result.with_placement(placement_);
 }
 
 std::vector<float> Tensor::values() const {

@@ -1,6 +1,7 @@
 // The tensor type.
 #pragma once
 
+#include <whorl/core/placement.h>
 #include <whorl/core/stream.h>
 #include <whorl/core/view.h>
 
@@ -11,8 +12,9 @@
 namespace whorl {
 
 namespace detail {
+struct Expression;
 struct Node;
-}
+}  // namespace detail
 struct Partition;
 
 /// A dense, channels-last array on a device. Copying a Tensor copies a reference, not the values.
@@ -43,17 +45,20 @@ class Tensor {
   /// Returns the address of the values. Host code may dereference it only for a tensor on the CPU.
   template <class T = float>
   T* data() const {
-    return view_.as<T>();
+    return view().as<T>();
   }
 
-  const View& view() const { return view_; }
+  const View& view() const {
+    if (expression_) refuse_expression();
+    return view_;
+  }
   // Implicit, so that tensors can be written straight into a kernel's arguments.
-  operator View() const { return view_; }      // NOLINT(google-explicit-constructor)
-  operator Output() const { return {view_}; }  // NOLINT(google-explicit-constructor)
+  operator View() const { return view(); }      // NOLINT(google-explicit-constructor)
+  operator Output() const { return {view()}; }  // NOLINT(google-explicit-constructor)
 
   /// Returns a tensor of another shape that shares this memory, from index `first` on. No gradient flows back.
   Tensor alias(const Shape& shape, Index first = 0) const;
-  Tensor detached() const { return alias(shape()).with_partition(partition_); }
+  Tensor detached() const { return alias(shape()).with_partition(partition_).with_placement(placement_); }
   bool shares_memory() const { return memory_.use_count() > 1; }  ///< Internal.
 
   /// Returns a copy on `device`, and waits for the copy to finish. No gradient flows back.
@@ -66,15 +71,24 @@ class Tensor {
   std::vector<float> values() const;
   float item() const;
 
-  bool requires_gradient() const { return node_ != nullptr; }
+  bool requires_gradient() const;
 
   /// Internal. Returns how the field is split among ranks, or null if this tensor is a whole field. An op's result
   /// inherits the partition if its spatial size is the same.
   const std::shared_ptr<const Partition>& partition() const { return partition_; }
   Tensor with_partition(std::shared_ptr<const Partition> partition) const;
 
+  /// Internal. An op's result inherits the placement of its inputs.
+  const Placement& placement() const { return placement_; }
+  Tensor with_placement(Placement placement) const;
+
+  /// Internal. Inside `nn::fuse`, an elementwise op returns a tensor that has a formula in place of values.
+  static Tensor of_expression(std::shared_ptr<const detail::Expression> expression, const View& like);
+  const std::shared_ptr<const detail::Expression>& expression() const { return expression_; }
+
  private:
   friend class Gradient;
+  [[noreturn]] static void refuse_expression();
   Tensor(std::shared_ptr<void> memory, const View& view) : memory_(std::move(memory)), view_(view), defined_(true) {}
 
   std::shared_ptr<void> memory_;
@@ -82,6 +96,8 @@ class Tensor {
   bool defined_ = false;
   std::shared_ptr<detail::Node> node_;
   std::shared_ptr<const Partition> partition_;
+  Placement placement_;
+  std::shared_ptr<const detail::Expression> expression_;
 };
 
 /// Enqueues a copy between views of the same size in bytes. If either view is on a GPU, pass that GPU's stream.

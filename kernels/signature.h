@@ -23,6 +23,8 @@ struct Settings {
 struct Signature {
   std::vector<Operand> (*operands)(const void* args) = nullptr;
   double (*flops)(const void* args) = nullptr;
+  std::vector<double> (*constants)(const void* args) =
+      nullptr;                                       ///< Null unless the kernel takes numbers from the host.
   Settings (*settings)(const void* args) = nullptr;  ///< Null unless the kernel is tuned.
   /// Returns a copy of the arguments, with a new address for each operand.
   std::shared_ptr<void> (*moved_to)(const void* args, std::span<void* const> addresses) = nullptr;
@@ -59,6 +61,9 @@ constexpr Signature signature_of() {
   };
   if constexpr (requires(Args args) { args.flops(); }) {
     signature.flops = [](const void* args) { return static_cast<const Args*>(args)->flops(); };
+  }
+  if constexpr (requires(Args args) { args.constants(); }) {
+    signature.constants = [](const void* args) { return static_cast<const Args*>(args)->constants(); };
   }
   if constexpr (requires(Args args) { args.settings(); }) {
     signature.settings = [](const void* args) { return static_cast<const Args*>(args)->settings(); };

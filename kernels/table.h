@@ -8,6 +8,7 @@
 //   - `subject()`, the operand that decides the device and the type. If the subject is empty, no variant runs;
 //   - `operands()`, a tuple of references to all its views. List an operand twice if it is updated in place;
 //   - `total()`, if the kernel sums over samples: the output to zero when there are no samples;
+//   - `constants()`, if it takes numbers from the host: a captured step checks that they have not changed;
 //   - `settings()`, if the tuner should time its variants, and `flops()`, if it multiplies matrices.
 #pragma once
 

@@ -22,7 +22,7 @@ if(WHORL_CUDA_MODE STREQUAL "ON")
 endif()
 
 set(linked $<TARGET_FILE:whorl>)
-foreach(target IN ITEMS whorl_emulator whorl_program whorl-les)
+foreach(target IN ITEMS whorl_cli whorl_emulator whorl_program whorl-les)
   if(TARGET ${target})
     list(APPEND linked $<TARGET_FILE:${target}>)
   endif()

@@ -22,6 +22,17 @@ target_link_libraries(custom_trainer PRIVATE whorl::whorl)
 add_executable(custom_loss custom_loss.cpp)
 target_link_libraries(custom_loss PRIVATE whorl::whorl)
 
+foreach(example IN ITEMS adversarial film)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE whorl::whorl)
+endforeach()
+
+# These register a model, and then have all the commands of `whorl`.
+foreach(example IN ITEMS transformer vae)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE whorl::cli)
+endforeach()
+
 add_executable(custom_op)
 whorl_add_kernels(custom_op custom_op.cu)
 

@@ -1,5 +1,8 @@
 #include <whorl/apps/rl/ppo.h>
-#include <whorl/nn/ops/operands.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/ops/elementwise.h>
+#include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/reduce.h>
 
 #include <algorithm>
 #include <cmath>
@@ -50,49 +53,34 @@ void standardize(std::span<double> values) {
   for (double& value : values) value /= spread + 1e-12;
 }
 
-// There is only one number per element here, against hundreds in the layers before, so the host does the arithmetic.
 PolicyLoss clipped_loss(const Tensor& means, const Minibatch& minibatch, const Clipping& clipping) {
-  const std::vector<float> now = means.values();
-  require(now.size() == minibatch.actions.size(), "clipped_loss: expected {} means, not {}.", minibatch.actions.size(),
-          now.size());
-  const std::size_t in_a_step = now.size() / minibatch.advantages.size();
-  const std::size_t in_a_ratio = clipping.each_element ? 1 : in_a_step;
-  const double weight = static_cast<double>(in_a_ratio) / static_cast<double>(in_a_step);
-  const double variance = clipping.sigma * clipping.sigma;
-  const auto ratio_at = [&](const std::vector<float>& others, std::size_t first) {
-    constexpr double largest_logarithm = 20;  // keeps a stray step from overflowing the gradient
-    double logarithm = 0;
-    for (std::size_t i = first; i < first + in_a_ratio; ++i) {
-      const double action = minibatch.actions[i];
-      logarithm += (std::pow(action - minibatch.means[i], 2) - std::pow(action - others[i], 2)) / (2 * variance);
-    }
-    return std::exp(std::min(logarithm, largest_logarithm));
+  require(means.size() == std::ssize(minibatch.actions), "clipped_loss: expected {} means, not {}.",
+          minibatch.actions.size(), means.size());
+  const Index steps = std::ssize(minibatch.advantages);
+  const Shape shape{.n = steps, .c = means.size() / steps};
+  const auto tensor_of = [&](const Shape& own, const auto& values) {
+    Tensor tensor = means.sibling(own);
+    tensor.assign(std::vector<float>(values.begin(), values.end()));
+    return tensor;
+  };
+  const Tensor actions = tensor_of(shape, minibatch.actions);
+  const Tensor behaviour = tensor_of(shape, minibatch.means);
+  const auto ratio_at = [&](const Tensor& others) {
+    constexpr float largest_logarithm = 20;  // keeps a stray step from overflowing the gradient
+    const Tensor logarithms = nn::fuse([&] {
+      return (nn::square(actions - behaviour) - nn::square(actions - others)) / (2 * clipping.sigma * clipping.sigma);
+    });
+    return nn::exp(
+        nn::minimum(clipping.each_element ? logarithms : nn::sum(logarithms, nn::Axis::c), largest_logarithm));
   };
 
-  double loss = 0;
-  double clipped = 0;
-  std::vector<float> slopes(now.size());
-  for (std::size_t first = 0; first < now.size(); first += in_a_ratio) {
-    const double ratio = ratio_at(now, first);
-    const double centre = ratio_at(minibatch.proximal_means, first);
-    const double advantage = weight * minibatch.advantages[first / in_a_step];
-    const double bounded = std::clamp(ratio, centre * (1 - clipping.range), centre * (1 + clipping.range));
-    loss -= std::min(ratio * advantage, bounded * advantage);
-    if (bounded * advantage < ratio * advantage) {
-      clipped += weight;
-      continue;
-    }
-    for (std::size_t i = first; i < first + in_a_ratio; ++i)
-      slopes[i] = static_cast<float>(-advantage * ratio * (minibatch.actions[i] - now[i]) / variance);
-  }
-
-  const Tensor sum = Tensor::from_values({}, std::array{static_cast<float>(loss)}, means.device());
-  const auto backward = [slopes, shape = means.shape(), dmeans = Gradient(means)](const Tensor& dsum) mutable {
-    const float factor = dsum.item();
-    for (float& slope : slopes) slope *= factor;
-    nn::pass_gradient(dmeans, Tensor::from_values(shape, slopes, dsum.device()));
-  };
-  return {.sum = record(sum, {means}, backward), .clipped = clipped};
+  const Tensor ratio = ratio_at(nn::reshape(means, shape));
+  const Tensor centre = ratio_at(tensor_of(shape, minibatch.proximal_means));
+  const Tensor advantage = tensor_of({.n = steps}, minibatch.advantages);
+  const Tensor gain = ratio * advantage;
+  const Tensor bounded = nn::clamp(ratio, centre * (1 - clipping.range), centre * (1 + clipping.range)) * advantage;
+  return {.sum = nn::mean(nn::minimum(gain, bounded)) * -steps,
+          .clipped = nn::mean(bounded < gain).item() * static_cast<double>(steps)};
 }
 
 }  // namespace whorl::rl

@@ -116,8 +116,9 @@ class Trainer {
       require(earlier.contains(flag) && earlier.at(flag) == value, "{} holds a run with another --{}. {}",
               settings_.out, flag, advice);
     }
-    const nn::RunPosition position = nn::load_checkpoint(
-        nn::latest_checkpoint(folder_.path(), {}).value_or(nn::Checkpoint{}), learner_, learner_.optimizer(), {});
+    const nn::RunPosition position =
+        nn::load_checkpoint(nn::latest_checkpoint(folder_.path(), {}).value_or(nn::Checkpoint{}),
+                            {.model = learner_, .optimizers = {&learner_.optimizer()}}, {});
     learner_.set_updates(std::strtoll(earlier.at("updates").c_str(), nullptr, 10));
     iteration_ = position.step;
     earlier_seconds_ = position.seconds;
@@ -143,8 +144,8 @@ class Trainer {
   void save_checkpoint() {
     Metadata metadata = identity_;
     metadata["updates"] = std::to_string(learner_.updates());
-    nn::save_checkpoint(folder_.path(), learner_, learner_.optimizer(), {.step = iteration_, .seconds = seconds()},
-                        metadata, {});
+    nn::save_checkpoint(folder_.path(), {.model = learner_, .optimizers = {&learner_.optimizer()}},
+                        {.step = iteration_, .seconds = seconds()}, metadata, {});
   }
 
   void save_model() const {

@@ -21,11 +21,15 @@ Reducer::Reducer(FlatGradients gradients, const Group& group, Options options)
   cut_buckets();
   for (std::size_t entry = 0; entry < is_final_.size(); ++entry) {
     gradients_.entries[entry].gradient.on_final([this, entry] { mark_final(entry); });
+    gradients_.entries[entry].gradient.on_discard([this] { end_step(); });
   }
 }
 
 Reducer::~Reducer() {
-  for (const auto& entry : gradients_.entries) entry.gradient.on_final(nullptr);
+  for (const auto& entry : gradients_.entries) {
+    entry.gradient.on_final(nullptr);
+    entry.gradient.on_discard(nullptr);
+  }
 }
 
 void Reducer::cut_buckets() {
@@ -63,6 +67,10 @@ void Reducer::finish() {
   is_final_.assign(is_final_.size(), true);
   send_final_buckets();
   if (options_.scatter) communicator_->reduce_scatter(gradients_.buffer);
+  end_step();
+}
+
+void Reducer::end_step() {
   communicator_->finish();
   is_final_.assign(is_final_.size(), false);
   sent_ = 0;

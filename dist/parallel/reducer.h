@@ -52,6 +52,8 @@ class Reducer {
   void cut_buckets();
   void mark_final(std::size_t entry);
   void send_final_buckets();
+  /// Waits for the sums that were started. Another optimiser's pass may have started some that nobody wants.
+  void end_step();
 
   FlatGradients gradients_;
   Options options_;

@@ -3,6 +3,7 @@
 
 #include <whorl/core/tensor.h>
 
+#include <map>
 #include <string>
 
 namespace whorl::io {
@@ -23,6 +24,15 @@ struct Batch {
   /// Optional: a scalar on the device, at least 1, which `mse` and `huber` divide by if `global_values` is 0. It lets
   /// one CUDA graph serve batches with different numbers of masked values. See `StepOptions::count_on_device`.
   Tensor count;
+  /// Any further tensors, each with the input's samples along its first axis.
+  std::map<std::string, Tensor> named;
+
+  /// Returns one of `named`, or throws an InputError that lists them.
+  const Tensor& at(const std::string& name) const;
+  /// Internal. Returns the tensors that have a row for each sample, or are undefined.
+  std::vector<Tensor*> sample_tensors();
+  /// Internal. Marks those as this part of a global batch.
+  void place(const std::shared_ptr<const BatchPart>& part);
 };
 
 /// What a run's data must keep for `fit` to continue the run. Each text is only compared, and may be empty.

@@ -4,6 +4,7 @@
 #include <whorl/core/random.h>
 #include <whorl/io/loading/collator.h>
 #include <whorl/io/loading/sample_order.h>
+#include <whorl/io/loading/targets.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/io/support/checksum.h>
 
@@ -105,6 +106,7 @@ class Loader::Pipeline {
                       : detail::make_host_collator(examples_, shape_, device, options_)) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
+    for (const std::string& name : options_.numbers) numbers_.try_emplace(name, data_, std::vector{name});
   }
 
   ~Pipeline() { abandon_prefetch(); }
@@ -137,6 +139,12 @@ class Loader::Pipeline {
                               ? sum_over_ranks(batch.global_values)
                               : options_.task.target_shape(Shape::of(batch.global_samples, size_, shape_.c)).size();
     if (options_.part.count > 1) batch.whole = size_;
+    for (const auto& [name, table] : numbers_) batch.named[name] = rows_of(table, batch.input.device());
+    if (options_.shard.count * options_.part.count > 1) {
+      batch.place(std::make_shared<BatchPart>(BatchPart{.samples = options_.shard.part_of(batch.global_samples),
+                                                        .global_samples = batch.global_samples,
+                                                        .domain_parts = options_.part.count}));
+    }
     prefetch(position.index + 1 < batches_per_epoch() ? Position{.epoch = position.epoch, .index = position.index + 1}
                                                       : Position{.epoch = position.epoch + 1});
     return batch;
@@ -146,6 +154,12 @@ class Loader::Pipeline {
   Index epoch_size() const { return options_.epoch_size.value_or(examples_.size()); }
   bool is_masked() const { return data_.selection().mask_invalid; }
   Index sum_over_ranks(Index mine) const { return options_.sum_over_ranks ? options_.sum_over_ranks(mine) : mine; }
+
+  Tensor rows_of(const detail::Targets& table, Device device) const {
+    std::vector<float> values;
+    for (const detail::BatchItem& item : items_) std::ranges::copy(table.of(item.sample), std::back_inserter(values));
+    return Tensor::from_values({.n = std::ssize(items_), .c = std::ssize(table.names())}, values, device);
+  }
 
   Batch fetch(Position position) {
     if (prefetch_.valid() && prefetched_ == position) {
@@ -228,6 +242,7 @@ class Loader::Pipeline {
   Shape shape_;  // of a batch that has one frame of each example
   detail::SampleOrder order_;
   std::unique_ptr<detail::Collator> collator_;
+  std::map<std::string, detail::Targets> numbers_;
   std::vector<detail::BatchItem> items_;  // of the batch that was read last
   Position prefetched_;
   std::atomic<bool> abandoned_ = false;

@@ -38,6 +38,9 @@ struct LoaderOptions {
   /// The number of examples in an epoch, which by default has each example once. A longer epoch repeats them with new
   /// crops. A shorter one that is not shuffled takes them from all over the data.
   std::optional<Index> epoch_size;
+  /// Data sets with numbers for each sample or trajectory, such as "Re". Each is in `Batch::named`, as stored, with
+  /// the shape (samples, 1, 1, 1, numbers).
+  std::vector<std::string> numbers;
 };
 
 /// Delivers this rank's share of each batch on a device, and prefetches the next batch in the background. The order and

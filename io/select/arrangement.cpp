@@ -83,7 +83,7 @@ class Arranger {
     const std::size_t time = selection_.axes.find('t');
     const bool steps_in_time =
         time != std::string::npos && std::ranges::count(ranges[time], ':') == 2 && !ranges[time].ends_with(':');
-    const std::string time_range = steps_in_time ? std::exchange(ranges[time], ":") : "";
+    const std::string time_range = steps_in_time ? std::exchange(ranges[time], std::string(1, ':')) : "";
 
     std::vector<Block>& blocks = result_.blocks;
     blocks.reserve(sets_.size());

@@ -29,12 +29,11 @@ HWY_INLINE Vector leaky_derivative(Vector x, float slope) {
 /// Highway's Tanh turns NaN into a number, which would hide a diverged run.
 HWY_INLINE Vector keep_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
-/// Returns 1 / (1 + exp(-x)) within 2e-7, without propagating NaN. Fused convolutions call this for every value that
-/// they read. It takes half the instructions of a version built on Highway's Exp, which covers all of float32's range.
-HWY_INLINE Vector logistic(Vector x) {
+/// Returns 2 ^ power + addend within 2e-7, for a power from -125 to 125. It takes half the instructions of Highway's
+/// Exp, which covers all of float32's range.
+HWY_INLINE Vector exp2_plus(Vector power, Vector addend) {
   constexpr hn::RebindToSigned<hn::ScalableTag<float>> integers;
-  // exp(-x) = 2 ^ (whole + rest). Adding 1.5 * 2 ^ 23 rounds to a whole number, and leaves that in the low bits.
-  const Vector power = hn::Min(hn::Max(x * splat(-std::numbers::log2e_v<float>), splat(-125)), splat(125));
+  // power = whole + rest. Adding 1.5 * 2 ^ 23 rounds to a whole number, and leaves that in the low bits.
   const Vector shifted = power + splat(0x1.8p23F + 127);
   const Vector rest = power - (shifted - splat(0x1.8p23F + 127));
   const Vector two_to_whole = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
@@ -42,7 +41,20 @@ HWY_INLINE Vector logistic(Vector x) {
   // NOLINTNEXTLINE(modernize-use-std-numbers): the fit is near ln 2, but better than it
   for (const float factor : {9.6715129e-3F, 5.5507336e-2F, 2.4022242e-1F, 6.9314698e-1F, 1.F})
     two_to_rest = hn::MulAdd(two_to_rest, rest, splat(factor));
-  return splat(1) / hn::MulAdd(two_to_whole, two_to_rest, splat(1));
+  return hn::MulAdd(two_to_whole, two_to_rest, addend);
+}
+
+/// Returns 1 / (1 + exp(-x)), without propagating NaN. Fused convolutions call this for every value that they read.
+HWY_INLINE Vector logistic(Vector x) {
+  const Vector power = hn::Min(hn::Max(x * splat(-std::numbers::log2e_v<float>), splat(-125)), splat(125));
+  return splat(1) / exp2_plus(power, splat(1));
+}
+
+/// Returns exp(x) for an x that is at most about 0. Below 2 ^ -80 it gives 0, so that products with it stay normal.
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  const Vector power = x * splat(std::numbers::log2e_v<float>);
+  const auto is_tiny = power < splat(-80);
+  return hn::IfThenZeroElse(is_tiny, exp2_plus(hn::IfThenZeroElse(is_tiny, power), splat(0)));
 }
 
 HWY_INLINE Vector silu(Vector x) { return x * logistic(x); }

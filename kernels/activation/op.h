@@ -24,6 +24,7 @@ struct Forward {
 
   auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
+  std::vector<double> constants() const { return {static_cast<double>(function.kind), function.slope}; }
 };
 
 struct Backward {

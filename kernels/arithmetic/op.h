@@ -28,6 +28,7 @@ struct Scale {
 
   auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return y; }
+  std::vector<double> constants() const { return {factor}; }
 };
 
 /// Converts between float32 and bfloat16, on a GPU.
@@ -48,6 +49,7 @@ struct Fill {
 
   auto operands() { return std::tie(y); }
   constexpr const View& subject() const { return y; }
+  std::vector<double> constants() const { return {value}; }
 };
 
 }  // namespace whorl::kernels::arithmetic

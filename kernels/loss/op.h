@@ -31,6 +31,7 @@ struct Forward {
   auto operands() { return std::tie(problem.prediction, problem.target, problem.mask, problem.count, loss); }
   constexpr const View& subject() const { return problem.prediction; }
   constexpr const Output& total() const { return loss; }
+  std::vector<double> constants() const { return {static_cast<double>(problem.kind), problem.delta, problem.scale}; }
 };
 
 /// Computes the loss and its gradient in one pass, for dloss = 1.
@@ -45,6 +46,7 @@ struct WithGradient {
   }
   constexpr const View& subject() const { return problem.prediction; }
   constexpr const Output& total() const { return loss; }
+  std::vector<double> constants() const { return {static_cast<double>(problem.kind), problem.delta, problem.scale}; }
 };
 
 struct Backward {

@@ -29,7 +29,6 @@ void check(cublasStatus_t status, const char* call) {
 cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 void multiply(const Product& args, const Context& context) {
-  if (args.c.size() == 0) return;
   static const auto create = WHORL_CUBLAS(cublasCreate_v2);
   static const auto set_stream = WHORL_CUBLAS(cublasSetStream_v2);
   static const auto sgemm = WHORL_CUBLAS(cublasSgemm_v2_64);
@@ -53,7 +52,13 @@ void multiply(const Product& args, const Context& context) {
       "cublasSgemm_64");
 }
 
-const Register<Product> cublas({.name = "cublas", .target = Target::cuda, .run = multiply, .preference = 1});
+bool is_one_float_product(const Product& args) {
+  return args.batches == 1 && args.a.dtype == DType::float32 && args.b.dtype == DType::float32 &&
+         args.c.dtype == DType::float32;
+}
+
+const Register<Product> cublas(
+    {.name = "cublas", .target = Target::cuda, .run = multiply, .supports = is_one_float_product, .preference = 1});
 
 }  // namespace
 }  // namespace whorl::kernels::matmul

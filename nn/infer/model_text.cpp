@@ -1,5 +1,6 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/infer/model_text.h>
+#include <whorl/nn/models/registry.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -48,7 +49,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Period, cells, length, jump)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PodStage, patch, modes, overlaps, is_tied)
 // NOLINTNEXTLINE(misc-const-correctness): within the macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
-                                                stages, periodic, dense_field, pod_stages, pod_field, layers, task)
+                                                stages, periodic, dense_field, pod_stages, pod_field, layers, task,
+                                                options)
 
 namespace {
 
@@ -91,7 +93,11 @@ std::string to_text(const io::Normalization& normalization) {
   return dump(text);
 }
 
-std::string to_text(const Architecture& architecture) { return dump(architecture); }
+std::string to_text(const Architecture& architecture) {
+  json text = architecture;
+  if (architecture.options.empty()) text.erase("options");  // a continued run compares this text
+  return dump(text);
+}
 
 io::Normalization normalization_from_text(const std::string& text) {
   const json stored = json::parse(text);
@@ -135,6 +141,9 @@ TrainedModel model_from_metadata(const std::map<std::string, std::string>& metad
           "{} holds weights, but does not say for which model. To make a run of them, train the right {} for 0 {} with "
           "this file as {}.",
           source, "model"_option, "steps"_option, "init"_option);
+  if (const json text = json::parse(metadata.at("architecture"), nullptr, /*allow_exceptions=*/false);
+      text.is_object() && text.contains("model") && text["model"].is_string())
+    require_model(text["model"], source);
   try {
     const auto architecture = json::parse(metadata.at("architecture")).get<Architecture>();
     const json data = json::parse(metadata.at("data"));

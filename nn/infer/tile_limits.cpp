@@ -1,7 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/infer/tile_limits.h>
 #include <whorl/nn/models/layer.h>
-#include <whorl/nn/models/receptive_field.h>
+#include <whorl/nn/models/registry.h>
 
 #include <algorithm>
 #include <numeric>
@@ -65,6 +65,10 @@ TileLimits limits_of_stack(const Architecture& architecture, const Extent& field
 
 TileLimits tile_limits(const Architecture& architecture, const Extent& field) {
   if (architecture.is_dense()) {
+    const ModelKind* kind = find_model(architecture.model);
+    require(kind == nullptr || kind->is_built_in || field == architecture.dense_field,
+            "The model {} takes only fields of the size that it was trained on, {}, and not {}.", architecture.model,
+            to_string(architecture.dense_field, architecture.dimensions), to_string(field, architecture.dimensions));
     const TileLimits::Part dense{.whole = "A model with a dense layer cannot be tiled exactly."};
     return {.alignment = architecture.stride, .encoder = dense, .decoder = dense};
   }

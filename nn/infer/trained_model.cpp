@@ -23,6 +23,7 @@ std::string fingerprint_by(const TrainedModel& model, bool with_pod = true) {
   hash.add(model.normalization.profile);
   for (const bool wraps : architecture.periodic) hash.add(wraps ? 1 : 0);
   for (const std::string& layer : architecture.layers) hash.add(layer);
+  for (const auto& [name, value] : architecture.options) hash.add(fmt::format("{}={}", name, value));
   for (const auto& [name, tensor] : export_weights(*model.network).tensors) {
     if (!with_pod && name.starts_with("pod.")) continue;
     hash.add(name);

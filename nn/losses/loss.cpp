@@ -2,8 +2,11 @@
 #include <whorl/kernels/loss/op.h>
 #include <whorl/nn/losses/loss.h>
 #include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/elementwise.h>
 #include <whorl/nn/ops/fusion.h>
 #include <whorl/nn/ops/operands.h>
+#include <whorl/nn/ops/reduce.h>
+#include <whorl/nn/ops/reduce_steps.h>
 
 #include <algorithm>
 
@@ -34,19 +37,18 @@ namespace {
 
 using kernels::run;
 
-io::Batch alone(const Tensor& target) { return {.target = target, .global_values = target.size()}; }
-
 Tensor mean_penalty(std::string_view op, kernels::loss::Kind kind, float delta, const Tensor& prediction,
-                    const io::Batch& batch) {
+                    const io::Batch& batch, double fraction = 1) {
   require_together(op, prediction, batch.target);
+  require(kind != kernels::loss::Kind::huber || delta > 0, "huber: delta must be positive, not {}.", delta);
   const Tensor target = cast(batch.target, widened(prediction.dtype()));
   require(prediction.shape() == target.shape(), "{}: expected equal shapes, not {} and {}.", op, prediction.shape(),
           target.shape());
   if (batch.mask.defined()) require_same_shape(op, target, batch.mask);
   if (target.requires_gradient() && prediction.dtype() != target.dtype()) {
-    return mean_penalty(op, kind, delta, cast(prediction, target.dtype()), batch);
+    return mean_penalty(op, kind, delta, cast(prediction, target.dtype()), batch, fraction);
   }
-  const double scale = 1 / static_cast<double>(std::max<Index>(batch.global_values, 1));
+  const double scale = fraction / static_cast<double>(std::max<Index>(batch.global_values, 1));
   const Tensor count = batch.global_values == 0 ? batch.count : Tensor();
   require(
       !count.defined() || (count.size() == 1 && count.dtype() == target.dtype() && count.device() == target.device()),
@@ -61,7 +63,10 @@ Tensor mean_penalty(std::string_view op, kernels::loss::Kind kind, float delta, 
                                   .count = count};
   };
 
-  const Tensor loss = target.sibling({});
+  Tensor loss = target.sibling({});
+  for (const Tensor* samples : {&batch.input, &target, &prediction}) {
+    if (samples->placement().part) loss = loss.with_placement(samples->placement().summed());
+  }
   Tensor gradient;
   if (fuses(prediction) && prediction.requires_gradient() && !NoGradient::active()) {
     gradient = prediction.sibling(prediction.shape());
@@ -69,16 +74,25 @@ Tensor mean_penalty(std::string_view op, kernels::loss::Kind kind, float delta, 
   } else {
     run(kernels::loss::Forward{.problem = problem(prediction, target), .loss = loss});
   }
-  return record(loss, {prediction, target}, [problem, a = prediction, b = target, gradient](const Tensor& dloss) {
-    if (gradient.defined() && dloss.data() == unit_seed) {
-      pass_gradient(Gradient(a), gradient);
-    } else if (const Gradient da(a); da) {
-      run(kernels::loss::Backward{.problem = problem(a, b), .dloss = dloss, .dprediction = da.output()});
-    }
-    // The penalties are even, so the target's gradient is the prediction's with the two swapped.
-    if (const Gradient db(b); db)
-      run(kernels::loss::Backward{.problem = problem(b, a), .dloss = dloss, .dprediction = db.output()});
-  });
+  return record_placed(
+      loss, std::array{prediction, target}, [problem, a = prediction, b = target, gradient](const Tensor& dloss) {
+        if (gradient.defined() && dloss.data() == unit_seed) {
+          pass_gradient(Gradient(a), gradient);
+        } else if (const Gradient da(a); da) {
+          run(kernels::loss::Backward{.problem = problem(a, b), .dloss = dloss, .dprediction = da.output()});
+        }
+        // The penalties are even, so the target's gradient is the prediction's with the two swapped.
+        if (const Gradient db(b); db)
+          run(kernels::loss::Backward{.problem = problem(b, a), .dloss = dloss, .dprediction = db.output()});
+      });
+}
+
+Tensor mean_penalty(std::string_view op, kernels::loss::Kind kind, float delta, const Tensor& prediction,
+                    const Tensor& target) {
+  const Tensor a = all_reduce(prediction);
+  const Tensor b = all_reduce(target);
+  return mean_penalty(op, kind, delta, a, {.target = b, .global_values = b.size()},
+                      fraction_of_batch(a.placement().part || a.partition() ? a : b));
 }
 
 }  // namespace
@@ -88,14 +102,23 @@ Tensor mse(const Tensor& prediction, const io::Batch& batch) {
 }
 
 Tensor huber(const Tensor& prediction, const io::Batch& batch, float delta) {
-  require(delta > 0, "huber: delta must be positive, not {}.", delta);
   return mean_penalty("huber", kernels::loss::Kind::huber, delta, prediction, batch);
 }
 
-Tensor mse(const Tensor& prediction, const Tensor& target) { return mse(prediction, alone(target)); }
+Tensor mse(const Tensor& prediction, const Tensor& target) {
+  return mean_penalty("mse", kernels::loss::Kind::squared, 0, prediction, target);
+}
 
 Tensor huber(const Tensor& prediction, const Tensor& target, float delta) {
-  return huber(prediction, alone(target), delta);
+  return mean_penalty("huber", kernels::loss::Kind::huber, delta, prediction, target);
+}
+
+Loss::Loss(std::initializer_list<Term> summands) : terms(summands) {
+  for (const auto& [name, value] : terms) {
+    require(value.defined() && value.size() == 1, "The loss's term '{}' must be a single value, not the shape {}.",
+            name, value.shape());
+    total = total.defined() ? total + value : value;
+  }
 }
 
 }  // namespace nn

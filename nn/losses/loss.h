@@ -11,7 +11,7 @@ void backward(const Tensor& loss);
 
 namespace nn {
 
-/// These return the mean over this rank's values.
+/// These return the mean over all values. For a batch that ranks share, that is this rank's share, as with `mean`.
 Tensor mse(const Tensor& prediction, const Tensor& target);
 Tensor huber(const Tensor& prediction, const Tensor& target, float delta = 1);
 
@@ -19,6 +19,25 @@ Tensor huber(const Tensor& prediction, const Tensor& target, float delta = 1);
 /// the global ones. Masked values do not count.
 Tensor mse(const Tensor& prediction, const io::Batch& batch);
 Tensor huber(const Tensor& prediction, const io::Batch& batch, float delta = 1);
+
+/// A loss, and any terms that the logs and the report should show beside it: `return {{"error", a}, {"kl", b}};`
+struct Loss {
+  struct Term {
+    std::string name;
+    Tensor value;
+  };
+
+  Loss(Tensor total) : total(std::move(total)) {}  // NOLINT(google-explicit-constructor)
+  /// The total is the sum of the terms.
+  Loss(std::initializer_list<Term> summands);
+  operator Tensor() const { return total; }  // NOLINT(google-explicit-constructor)
+
+  Tensor total;
+  std::vector<Term> terms;  ///< One that is added here is only logged.
+};
+
+/// Compares a prediction with a batch's target, as `mse` does.
+using Penalty = std::function<Tensor(const Tensor&, const io::Batch&)>;
 
 }  // namespace nn
 }  // namespace whorl

@@ -103,11 +103,11 @@ void design_aeflow(Architecture& architecture, const Extent& /*field*/, const De
 }  // namespace
 
 ModelKind aeflow() {
-  return {.name = "aeflow",
-          .dimensions = 3,
-          .receptive_field = {.encoder = 14, .decoder = 15},
-          .design = design_aeflow,
-          .create = create_model<Aeflow>};
+  return kind_of<Aeflow>({.name = "aeflow",
+                          .dimensions = 3,
+                          .design = design_aeflow,
+                          .receptive_field = {.encoder = 14, .decoder = 15},
+                          .lr = 2e-4});
 }
 
 }  // namespace whorl::nn

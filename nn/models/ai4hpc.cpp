@@ -67,11 +67,8 @@ void design_ai4hpc(Architecture& architecture, const Extent& /*field*/, const De
 
 // Its decoder interpolates between the field's corners.
 ModelKind ai4hpc() {
-  return {.name = "ai4hpc",
-          .dimensions = 2,
-          .receptive_field = {.encoder = 2},
-          .design = design_ai4hpc,
-          .create = create_model<Ai4hpc>};
+  return kind_of<Ai4hpc>(
+      {.name = "ai4hpc", .dimensions = 2, .design = design_ai4hpc, .receptive_field = {.encoder = 2}});
 }
 
 }  // namespace whorl::nn

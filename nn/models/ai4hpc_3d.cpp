@@ -56,11 +56,11 @@ void design_ai4hpc_3d(Architecture& architecture, const Extent& /*field*/, const
 
 // Its decoder interpolates between the field's corners.
 ModelKind ai4hpc_3d() {
-  return {.name = "ai4hpc-3d",
-          .dimensions = 3,
-          .receptive_field = {.encoder = 1},
-          .design = design_ai4hpc_3d,
-          .create = create_model<Ai4hpc3d>};
+  return kind_of<Ai4hpc3d>({.name = "ai4hpc-3d",
+                            .dimensions = 3,
+                            .design = design_ai4hpc_3d,
+                            .receptive_field = {.encoder = 1},
+                            .normalize = "minmax"});
 }
 
 }  // namespace whorl::nn

@@ -1,4 +1,4 @@
-// The built-in autoencoders: choosing their sizes, and their common interface.
+// Autoencoders: choosing their sizes, and their common interface.
 #pragma once
 
 #include <whorl/nn/models/network.h>
@@ -11,7 +11,7 @@
 
 namespace whorl::nn {
 
-/// Returns "cae", "ai4hpc", "ai4hpc-3d" and "aeflow".
+/// Returns "cae", "ai4hpc", "ai4hpc-3d" and "aeflow", and those that the program has registered.
 std::vector<std::string> autoencoder_names();
 
 /// What "cae" is sized for. The other models have fixed sizes, and ignore these goals.

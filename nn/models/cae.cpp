@@ -81,7 +81,7 @@ class EncoderStage final : public Module {
 
   Tensor forward(const Tensor& field) override {
     const Tensor x = layout_.is_dense ? reshape(field, {.n = field.shape().n, .c = layout_.inputs}) : field;
-    const split::FetchOnce for_both_paths(x);
+    const split_domain::FetchOnce for_both_paths(x);
     const Tensor linear = linear_(x);
     return correction_ != nullptr ? correction_->added_to(linear, x) : linear;
   }
@@ -109,7 +109,7 @@ class DecoderStage final : public Module {
                                                             with_gain(layout.patches, faint_gain, false))))) {}
 
   Tensor forward(const Tensor& latent) override {
-    const split::FetchOnce for_both_paths(latent);
+    const split_domain::FetchOnce for_both_paths(latent);
     if (!layout_.is_dense) return linear_.plus({.x = latent}, correction_.last(), correction_.hidden(latent));
     // Dense weights are larger than the field, so copying them would cost more than it saves.
     return reshape(correction_.added_to(linear_(latent), latent), layout_.patch.with_samples(latent.shape().n));
@@ -238,11 +238,8 @@ std::unique_ptr<Autoencoder> cae_applying(const physics::PatchPod& pod, const Au
 }
 
 ModelKind cae() {
-  return {.name = "cae",
-          .dimensions = 0,
-          .receptive_field = {.encoder = 2, .decoder = 3},
-          .design = design_cae,
-          .create = create_model<Cae>};
+  return kind_of<Cae>(
+      {.name = "cae", .dimensions = 0, .design = design_cae, .receptive_field = {.encoder = 2, .decoder = 3}});
 }
 
 }  // namespace whorl::nn

@@ -1,24 +1,9 @@
-// The registry of built-in models. To add an autoencoder, write a file in this folder and list it in autoencoder.cpp.
+// The built-in models. To add one, write a file in this folder and list it in registry.cpp.
 #pragma once
 
-#include <whorl/nn/models/autoencoder.h>
-#include <whorl/nn/models/receptive_field.h>
+#include <whorl/nn/models/registry.h>
 
 namespace whorl::nn {
-
-struct ModelKind {
-  const char* name;
-  int dimensions;  ///< The number of space axes that the model needs, or 0 for any.
-  ReceptiveField receptive_field;
-  /// Fills in the stride and the latent channels.
-  void (*design)(Architecture& architecture, const Extent& field, const DesignGoals& goals);
-  std::unique_ptr<Autoencoder> (*create)(const Architecture& architecture);
-};
-
-template <class Model>
-std::unique_ptr<Autoencoder> create_model(const Architecture& architecture) {
-  return std::make_unique<Model>(architecture);
-}
 
 ModelKind cae();
 ModelKind ai4hpc();

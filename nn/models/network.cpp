@@ -1,3 +1,4 @@
+#include <whorl/core/check.h>
 #include <whorl/nn/models/layer.h>
 #include <whorl/nn/models/models.h>
 
@@ -8,6 +9,11 @@ namespace whorl::nn {
 bool Architecture::has_latent() const {
   const auto is_latent = [](const std::string& text) { return Layer::from(text).kind == Layer::Kind::latent; };
   return task.target_is_input() && (layers.empty() || std::ranges::any_of(layers, is_latent));
+}
+
+double Architecture::option(const std::string& name) const {
+  require(options.contains(name), "The model {} has no option '{}'.", model, name);
+  return options.at(name);
 }
 
 Shape Architecture::latent_shape(const Shape& field) const {
@@ -21,7 +27,14 @@ double Architecture::ratio(const Extent& field) const {
 }
 
 std::unique_ptr<Network> Network::create(const Architecture& architecture) {
-  if (architecture.has_latent()) return Autoencoder::create(architecture);
+  if (architecture.layers.empty()) {
+    require_model(architecture.model, "The architecture");
+    const ModelKind* kind = find_model(architecture.model);
+    require(kind != nullptr && kind->is_autoencoder == architecture.has_latent(),
+            "The model {} does not serve the task {}.", architecture.model, architecture.task.name());
+    return kind->create(architecture);
+  }
+  if (architecture.has_latent()) return stacked_autoencoder(architecture);
   return architecture.task.has_numeric_targets() ? regressor(architecture) : surrogate(architecture);
 }
 

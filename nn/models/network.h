@@ -1,11 +1,14 @@
-// The description of a built-in model, and the base class of the models that are built from one.
+// The description of a model, and the base class of the models that are built from one.
 #pragma once
 
 #include <whorl/io/loading/task_spec.h>
+#include <whorl/nn/losses/loss.h>
 #include <whorl/nn/modules/module.h>
 
+#include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace whorl::nn {
@@ -30,7 +33,7 @@ struct PodStage {
   bool operator==(const PodStage&) const = default;
 };
 
-/// Everything that is needed to rebuild a built-in model, except its weights.
+/// Everything that is needed to rebuild a model, except its weights.
 struct Architecture {
   std::string model;
   int dimensions = 2;
@@ -46,6 +49,14 @@ struct Architecture {
 
   std::vector<std::string> layers;  ///< Entries such as "conv 32 stride=2 silu". Empty for a named autoencoder.
   io::TaskSpec task;
+  std::map<std::string, double> options;  ///< The values of a registered model's own options.
+
+  /// Returns one of those, or throws an InputError.
+  double option(const std::string& name) const;
+  /// Makes the latent one cell of so many values, for fields of only this size.
+  void make_dense(const Extent& field, Index values) {
+    std::tie(dense_field, stride, latent_channels) = std::tuple(field, field, values);
+  }
 
   /// Whether the model is an `Autoencoder`.
   bool has_latent() const;
@@ -77,6 +88,9 @@ class Network : public Module {
   /// Replaces the random starting weights by ones computed from samples of the data, if the model supports that, as
   /// "cae" does. Call it after `initialize`. The same data gives the same weights on any device.
   virtual void start_from(const io::Dataset& /*data*/, const io::Normalization& /*normalization*/) {}
+
+  /// Returns what `workflows::train` lowers. `penalty` is the error that the run's options ask for, such as `mse`.
+  virtual Loss loss(const io::Batch& batch, const Penalty& penalty) { return penalty((*this)(batch.input), batch); }
 
  protected:
   explicit Network(Architecture architecture) : architecture_(std::move(architecture)) {}

@@ -1,4 +1,4 @@
-// How far a built-in autoencoder looks, which decides the margins of tiles.
+// How far an autoencoder looks, which decides the margins of tiles.
 #pragma once
 
 #include <whorl/nn/models/network.h>
@@ -15,6 +15,7 @@ struct ReceptiveField {
   std::optional<Index> decoder;
 };
 
+/// For Whorl's own use.
 ReceptiveField receptive_field_of(const Architecture& architecture);
 
 }  // namespace whorl::nn

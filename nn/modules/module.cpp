@@ -26,9 +26,25 @@ void require_storable(const std::vector<std::pair<std::string, Variable*>>& vari
 
 }  // namespace
 
+Tensor Module::forward(const Tensor& /*x*/) {
+  fail<InputError>("The module '{}' takes no single tensor. Override its forward, or give fit a loss that calls it.",
+                   name_);
+}
+
 Tensor Module::operator()(const Tensor& x) {
+  return in_own_layer([&] { return forward(x); });
+}
+
+Tensor Module::in_own_layer(const std::function<Tensor()>& work) const {
   const LayerScope in_layer(name_);
-  return forward(x);
+  return work();
+}
+
+void Module::freeze(bool frozen) {
+  for (const auto& [name, variable] : variables()) {
+    require(variable->value.defined(), "freeze: the model must be initialised first.");
+    if (variable->learned) Gradient::of_tracked(variable->value).set_frozen(frozen);
+  }
 }
 
 Variable& Module::declare(std::string name, const Variable& variable) {

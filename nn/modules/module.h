@@ -33,7 +33,8 @@ class Module {
   Module(Module&&) = default;
   virtual ~Module() = default;
 
-  virtual Tensor forward(const Tensor& x) = 0;
+  /// A module with other inputs derives from `ModuleOf`. One that only a loss calls may leave this out.
+  virtual Tensor forward(const Tensor& x);
   /// Calls `forward`, and attributes its kernels to this module in a profile.
   Tensor operator()(const Tensor& x);
 
@@ -44,8 +45,11 @@ class Module {
   /// Returns the variables of this module and of all its parts, with PyTorch's dotted names.
   std::vector<std::pair<std::string, Variable*>> variables() const;
 
-  /// Chooses whether batch norm uses each batch's statistics, which is the default, or its running statistics.
+  /// Chooses whether dropout acts and batch norm uses each batch's statistics, which is the default.
   void set_training(bool training);
+
+  /// Stops or resumes the learning of this module's weights, once it is initialised. Gradients still flow through it.
+  void freeze(bool frozen = true);
 
   /// Makes batch norm take its statistics over these ranks, as SyncBatchNorm does. With null, each rank uses its own.
   void share_statistics(const std::shared_ptr<dist::Communicator>& communicator);
@@ -79,6 +83,9 @@ class Module {
     return reference;
   }
 
+  /// Returns `work()`, and attributes its kernels to this module in a profile.
+  Tensor in_own_layer(const std::function<Tensor()>& work) const;
+
   using Step = std::function<Tensor(const Tensor&)>;
   /// Applies the steps in order. While recomputing, only about sqrt(n) of the n results are kept, and the steps must
   /// outlive the backward pass.
@@ -102,6 +109,19 @@ class Module {
   bool training_ = true;
   bool recomputing_ = false;
   std::shared_ptr<dist::Communicator> communicator_;
+};
+
+/// A module that takes several inputs: `class Film : public ModuleOf<Tensor, Tensor>`.
+template <class... Inputs>
+class ModuleOf : public Module {
+ public:
+  virtual Tensor forward(const Inputs&... inputs) = 0;
+  Tensor operator()(const Inputs&... inputs) {
+    return in_own_layer([&] { return forward(inputs...); });
+  }
+
+ private:
+  using Module::forward;
 };
 
 /// Applies modules and functions of a tensor in order: `Sequential{Conv(...), nn::silu, Conv(...)}`.

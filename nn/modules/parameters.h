@@ -47,6 +47,9 @@ class Parameters {
   dist::FlatGradients gradients() const;
   const std::vector<Entry>& entries() const { return entries_; }
 
+  /// Returns the parameters of one part of the model, such as "discriminator", for an optimiser of their own.
+  Parameters of(const std::string& part) const;
+
   /// Returns the number of learned values, without the padding that aligns each tensor.
   Index count() const;
 

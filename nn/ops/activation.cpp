@@ -1,6 +1,7 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/nn/ops/activation.h>
+#include <whorl/nn/ops/expression.h>
 #include <whorl/nn/ops/operands.h>
 
 namespace whorl::nn {
@@ -16,14 +17,28 @@ kernels::activation::Function function_of(const Activation& activation) {
           .slope = activation.kind == Activation::Kind::leaky_relu ? activation.slope : 0};
 }
 
+namespace {
+
+Tensor as_formula(const kernels::activation::Function& function, const Tensor& x) {
+  using kernels::activation::Kind;
+  if (function.kind == Kind::tanh) return apply_primitive("tanh", kernels::elementwise::Op::tanh, {x});
+  if (function.kind == Kind::sigmoid) return apply_primitive("sigmoid", kernels::elementwise::Op::sigmoid, {x});
+  if (function.kind == Kind::silu) return x * sigmoid(x);
+  return where(x <= 0, function.kind == Kind::relu ? Operand(0) : x * function.slope, x);
+}
+
+}  // namespace
+
 Tensor Activation::operator()(const Tensor& x) const {
   if (kind == Kind::none) return x;
   const kernels::activation::Function function = function_of(*this);
+  if (is_fusing() || x.placement().is_partial) return fuse([&] { return as_formula(function, x); });
   const Tensor y = x.sibling(x.shape());
   run(kernels::activation::Forward{.function = function, .x = x, .y = y});
-  return record(y, {x}, [function, saved = function.needs_input() ? x : y, dx = Gradient(x)](const Tensor& dy) {
-    run(kernels::activation::Backward{.function = function, .saved = saved, .dy = dy, .dx = dx.output()});
-  });
+  return record_by_sample(
+      y, {x}, [function, saved = function.needs_input() ? x : y, dx = Gradient(x)](const Tensor& dy) {
+        run(kernels::activation::Backward{.function = function, .saved = saved, .dy = dy, .dx = dx.output()});
+      });
 }
 
 Tensor relu(const Tensor& x) { return Activation{Activation::Kind::relu}(x); }

@@ -3,8 +3,9 @@
 #include <whorl/kernels/matmul/op.h>
 #include <whorl/kernels/sum/op.h>
 #include <whorl/nn/ops/arithmetic.h>
-#include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/expression.h>
 #include <whorl/nn/ops/operands.h>
+#include <whorl/nn/ops/reduce.h>
 
 namespace whorl::nn {
 
@@ -13,11 +14,13 @@ using kernels::arithmetic::Combine;
 using kernels::arithmetic::Operation;
 using kernels::matmul::Product;
 
+// The models' residual connections come here, so the plainest case keeps a kernel of its own.
 Tensor add(const Tensor& a, const Tensor& b) {
   require_same_shape("add", a, b);
+  if (is_fusing() || a.placement().is_partial != b.placement().is_partial) return a + b;
   const Tensor y = a.sibling(a.shape());
   run(Combine{.operation = Operation::add, .a = a, .b = b, .y = y});
-  return record(y, {a, b}, [da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
+  return record_linear(y, {a, b}, [da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
     pass_gradient(da, dy);
     pass_gradient(db, dy);
   });
@@ -25,18 +28,14 @@ Tensor add(const Tensor& a, const Tensor& b) {
 
 Tensor multiply(const Tensor& a, const Tensor& b) {
   require_same_shape("multiply", a, b);
-  const Tensor y = a.sibling(a.shape());
-  run(Combine{.operation = Operation::multiply, .a = a, .b = b, .y = y});
-  return record(y, {a, b}, [a, b](const Tensor& dy) {
-    if (const Gradient da(a); da) run(Combine{.operation = Operation::multiply, .a = dy, .b = b, .y = da.output()});
-    if (const Gradient db(b); db) run(Combine{.operation = Operation::multiply, .a = dy, .b = a, .y = db.output()});
-  });
+  return a * b;
 }
 
 Tensor scale(const Tensor& x, float factor) {
+  if (is_fusing()) return x * factor;
   const Tensor y = x.sibling(x.shape());
   run(kernels::arithmetic::Scale{.x = x, .factor = factor, .y = y});
-  return record(y, {x}, [factor, dx = Gradient(x)](const Tensor& dy) {
+  return record_linear(y, {x}, [factor, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::arithmetic::Scale{.x = dy, .factor = factor, .y = dx.output()});
   });
 }
@@ -47,15 +46,15 @@ Tensor cast(const Tensor& x, DType dtype) {
           name_of(x.dtype()), name_of(dtype), to_string(x.device()));
   const Tensor y = Tensor::empty(x.shape(), x.device(), dtype);
   run(kernels::arithmetic::Cast{.x = x, .y = y});
-  return record(y, {x},
-                [dx = Gradient(x)](const Tensor& dy) { run(kernels::arithmetic::Cast{.x = dy, .y = dx.output()}); });
+  return record_linear(
+      y, {x}, [dx = Gradient(x)](const Tensor& dy) { run(kernels::arithmetic::Cast{.x = dy, .y = dx.output()}); });
 }
 
 Tensor add_bias(const Tensor& x, const Tensor& bias) {
   require_per_channel("add_bias", x, bias);
   const Tensor y = x.sibling(x.shape());
   run(kernels::bias::Add{.x = x, .bias = bias, .y = y});
-  return record(y, {x, bias}, [dx = Gradient(x), dbias = Gradient(bias)](const Tensor& dy) {
+  return record_by_sample(y, {x, bias}, [dx = Gradient(x), dbias = Gradient(bias)](const Tensor& dy) {
     if (dbias) run(kernels::sum::Channels{.x = dy, .sums = dbias.output()});
     pass_gradient(dx, dy);
   });
@@ -64,11 +63,10 @@ Tensor add_bias(const Tensor& x, const Tensor& bias) {
 Tensor channel_sums(const Tensor& x) {
   const Tensor sums = x.wide_sibling({.c = x.shape().c});
   run(kernels::sum::Channels{.x = x, .sums = sums});
-  return record(sums, {x},
-                [dx = Gradient(x)](const Tensor& dsums) { run(kernels::bias::Add{.bias = dsums, .y = dx.output()}); });
+  return record_placed(
+      sums.with_placement(x.placement().summed()), std::array{x},
+      [dx = Gradient(x)](const Tensor& dsums) { run(kernels::bias::Add{.bias = dsums, .y = dx.output()}); });
 }
-
-Tensor sum(const Tensor& x) { return channel_sums(reshape(x.with_partition(nullptr), {.w = x.size()})); }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   require_together("matmul", a, b);
@@ -78,9 +76,24 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
           a.shape().c, b.shape().cells());
   const Tensor c = a.sibling(a.shape().with_channels(b.shape().c));
   run(Product{.a = a, .b = b, .c = c});
-  return record(c, {a, b}, [a, b](const Tensor& dc) {
+  return record_by_sample(c, {a, b}, [a, b](const Tensor& dc) {
     if (const Gradient db(b); db) run(Product{.a = a, .transpose_a = true, .b = dc, .c = db.output()});
     if (const Gradient da(a); da) run(Product{.a = dc, .b = b, .transpose_b = true, .c = da.output()});
+  });
+}
+
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  require_together("bmm", a, b);
+  require_whole_field("bmm", b);
+  require(a.shape().n == b.shape().n && a.shape().c == volume(b.shape().space()),
+          "bmm: the shapes {} and {} must have the same samples, and the first a channel for each cell of the second.",
+          a.shape(), b.shape());
+  const Tensor c = a.sibling(a.shape().with_channels(b.shape().c));
+  const Index n = a.shape().n;
+  run(Product{.a = a, .b = b, .c = c, .batches = n});
+  return record_by_sample(c, {a, b}, [a, b, n](const Tensor& dc) {
+    if (const Gradient db(b); db) run(Product{.a = a, .transpose_a = true, .b = dc, .c = db.output(), .batches = n});
+    if (const Gradient da(a); da) run(Product{.a = dc, .b = b, .transpose_b = true, .c = da.output(), .batches = n});
   });
 }
 

@@ -5,6 +5,7 @@
 #include <whorl/nn/ops/conv.h>
 #include <whorl/nn/ops/convolve.h>
 #include <whorl/nn/ops/fusion.h>
+#include <whorl/nn/ops/grouped_conv.h>
 #include <whorl/nn/ops/layout.h>
 #include <whorl/nn/ops/operands.h>
 #include <whorl/nn/ops/split.h>
@@ -38,7 +39,7 @@ Tensor fold(const Tensor& x, const kernels::pad::Edges& edges, const Shape& shap
   if (shape == x.shape()) return x;
   const Tensor y = x.sibling(shape);
   run(kernels::pad::Backward{.edges = edges, .dy = x, .dx = y});
-  return record(y, {x}, [edges, dx = Gradient(x)](const Tensor& dy) {
+  return record_by_sample(y, {x}, [edges, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::pad::Forward{.edges = edges, .x = dy, .y = dx.output()});
   });
 }
@@ -55,26 +56,26 @@ Tensor joined_weights(const Tensor& a, const Tensor& b, bool transposed) {
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const Convolution convolution{.filter = filter, .geometry = geometry};
   convolution.check(x, x.shape().c);
-  if (x.partition()) return split::conv(x, filter, geometry);
+  if (!geometry.is_plain()) return grouped_conv(x, filter, geometry);
+  if (x.partition()) return split_domain::conv(x, filter, geometry);
   if (convolution.needs_fused_kernels() && fuses(x)) return convolve({FusedPrologue(x, {})}, convolution).values;
   const TwoPaddings paddings(convolution);
   const Tensor input = pad(x, paddings.beforehand, geometry.boundaries);
   const Tensor w = convolution.weights_for(x);
   const Tensor y = x.sibling(convolution.result_for(x.shape()));
   run(kernels::conv::Forward{.window = paddings.window, .x = input, .w = w, .y = y});
-  return record(y, {input, filter.values},
-                [window = paddings.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
-                  if (dw)
-                    run(kernels::conv::BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
-                  if (const Gradient dx(input); dx)
-                    run(kernels::conv::BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
-                });
+  return record_by_sample(
+      y, {input, filter.values}, [window = paddings.window, input, w, dw = Gradient(filter.values)](const Tensor& dy) {
+        if (dw) run(kernels::conv::BackwardWeights{.window = window, .x = input, .dy = dy, .dw = dw.output()});
+        if (const Gradient dx(input); dx)
+          run(kernels::conv::BackwardData{.window = window, .dy = dy, .w = w, .dx = dx.output()});
+      });
 }
 
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const Convolution convolution{.filter = filter, .geometry = geometry, .transposed = true};
   convolution.check(x, x.shape().c);
-  if (x.partition()) return split::conv_transpose(x, filter, geometry);
+  if (x.partition()) return split_domain::conv_transpose(x, filter, geometry);
   if (convolution.needs_fused_kernels() && fuses(x, geometry.stride))
     return convolve({FusedPrologue(x, {})}, convolution).values;
   const TwoPaddings paddings(convolution);
@@ -84,8 +85,8 @@ Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry&
     return paddings.beforehand.before[axis] + shape.space()[axis] + paddings.beforehand.after[axis];
   })));
   run(kernels::conv::BackwardData{.window = paddings.window, .dy = x, .w = w, .dx = y});
-  const Tensor unfolded =
-      record(y, {x, filter.values}, [window = paddings.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
+  const Tensor unfolded = record_by_sample(
+      y, {x, filter.values}, [window = paddings.window, x, w, dw = Gradient(filter.values)](const Tensor& dy) {
         if (dw) run(kernels::conv::BackwardWeights{.window = window, .x = dy, .dy = x, .dw = dw.output()});
         if (const Gradient dx(x); dx) run(kernels::conv::Forward{.window = window, .x = dy, .w = w, .y = dx.output()});
       });
@@ -97,25 +98,36 @@ TensorWithStats fused_conv(const TensorWithStats& x, const Prologue& prologue, c
   return convolve({Source{x, prologue}}, {.filter = filter, .geometry = geometry, .bias = bias, .epilogue = epilogue});
 }
 
-Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed) : transposed_(transposed) {
+Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed, bool stores_kernel_axes)
+    : transposed_(transposed) {
   const Extent& kernel = options.kernel;
   require(inputs > 0 && outputs > 0, "Conv: cannot turn {} channels into {}.", inputs, outputs);
   require_positive("Conv", "kernel size", kernel);
   require_positive("Conv", "stride", options.stride);
+  require_positive("Conv", "dilation", options.dilation);
+  const Index groups = options.groups;
+  require(groups > 0 && inputs % groups == 0 && outputs % groups == 0,
+          "Conv: {} groups do not divide {} inputs and {} outputs.", groups, inputs, outputs);
   const int dimensions = options.dimensions;
   require(dimensions >= 1 && dimensions <= 3 &&
               std::all_of(kernel.begin(), kernel.end() - dimensions, [](Index n) { return n == 1; }),
           "Conv: a kernel of {} does not have {} dimensions.", to_string(kernel), dimensions);
 
-  const Padding same{.before = each_axis([&](int axis) { return (kernel[axis] - 1) / 2; }),
-                     .after = each_axis([&](int axis) { return kernel[axis] / 2; })};
-  geometry_ = {.stride = options.stride, .padding = options.padding.value_or(same), .boundaries = options.boundaries};
+  const Padding same{
+      .before = each_axis([&](int axis) { return (kernel[axis] - 1) * options.dilation[axis] / 2; }),
+      .after = each_axis([&](int axis) { return divide_up((kernel[axis] - 1) * options.dilation[axis], 2); })};
+  geometry_ = {.stride = options.stride,
+               .padding = options.padding.value_or(same),
+               .boundaries = options.boundaries,
+               .dilation = options.dilation,
+               .groups = groups};
 
-  const auto fan_in = static_cast<float>(inputs * divide_up(volume(kernel), transposed ? volume(options.stride) : 1));
-  weight_ =
-      &declare("weight", {.shape = transposed ? Shape::of(inputs, kernel, outputs) : Shape::of(outputs, kernel, inputs),
-                          .stored_axes = 2 + dimensions,
-                          .spread = options.gain * std::sqrt(3 / fan_in)});
+  const auto fan_in =
+      static_cast<float>(inputs / groups * divide_up(volume(kernel), transposed ? volume(options.stride) : 1));
+  weight_ = &declare(
+      "weight", {.shape = transposed ? Shape::of(inputs, kernel, outputs) : Shape::of(outputs, kernel, inputs / groups),
+                 .stored_axes = 2 + (stores_kernel_axes ? dimensions : 0),
+                 .spread = options.gain * std::sqrt(3 / fan_in)});
   if (options.bias) bias_ = &declare("bias", {.shape = {.c = outputs}});
 }
 
@@ -132,12 +144,13 @@ TensorWithStats Conv::joining(const Source& first, const Source& second, const E
 Tensor Conv::plus(const Source& input, const Conv& other, const Source& other_input) {
   const LayerScope in_layer(name());
   const auto all_but_inputs = [](const Conv& layer) {
-    const auto& [stride, padding, boundaries] = layer.geometry_;
+    const auto& [stride, padding, boundaries, dilation, groups] = layer.geometry_;
     const Shape& w = layer.weight_->shape;
     return std::tuple(layer.transposed_, layer.transposed_ ? w.with_samples(1) : w.with_channels(1), stride,
-                      padding.before, padding.after, boundaries);
+                      padding.before, padding.after, boundaries, dilation, groups);
   };
   require(all_but_inputs(*this) == all_but_inputs(other), "plus: the layers may differ only in their input channels.");
+  require(geometry_.groups == 1, "plus: the layers cannot have groups.");
   const Shape& w = weight_->shape;
   require(input.x.values.shape().c == (transposed_ ? w.n : w.c), "plus: weights of shape {} do not suit the input {}.",
           w, input.x.values.shape());

@@ -14,6 +14,10 @@ struct ConvGeometry {
   Extent stride{1, 1, 1};
   Padding padding;
   Boundaries boundaries{};
+  Extent dilation{1, 1, 1};
+  Index groups = 1;  ///< Each group of the outputs sees only its group of the inputs.
+
+  bool is_plain() const { return groups == 1 && dilation == cube(3, 1); }  ///< Internal.
 };
 
 /// A convolution's weights, and how its operands may be rounded. The result has the type of the input.
@@ -28,7 +32,8 @@ struct Filter {
   bool bf16 = false;  ///< Lets a CPU round the float32 input and weights to bfloat16.
 };
 
-/// Returns the cross-correlation with weights of shape (output channels, depth, height, width, input channels).
+/// Returns the cross-correlation with weights of shape (output channels, depth, height, width, input channels of a
+/// group).
 Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry = {});
 
 /// Applies the transpose of `conv` with the same weights and geometry. Each axis grows to
@@ -43,10 +48,12 @@ struct ConvOptions {
   int dimensions = 2;  ///< 2 for planes and 3 for volumes.
   Extent kernel = cube(dimensions, 3);
   Extent stride{1, 1, 1};
-  std::optional<Padding> padding;  ///< If absent, (kernel - 1) / 2 before and kernel / 2 after.
+  std::optional<Padding> padding;  ///< If absent, what keeps the size: half of it before, and the rest after.
   Boundaries boundaries{};
   bool bias = true;
   float gain = std::numbers::inv_sqrt3_v<float>;  ///< The starting weights scale a signal by about this.
+  Extent dilation{1, 1, 1};
+  Index groups = 1;  ///< As many groups as inputs make a depthwise convolution.
 };
 
 class Conv : public Module {
@@ -67,7 +74,7 @@ class Conv : public Module {
   Tensor plus(const Source& input, const Conv& other, const Source& other_input);
 
  protected:
-  Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed);
+  Conv(Index inputs, Index outputs, const ConvOptions& options, bool transposed, bool stores_kernel_axes = true);
 
  private:
   Tensor bias() const { return bias_ != nullptr ? bias_->value : Tensor(); }
@@ -82,6 +89,19 @@ class Conv : public Module {
 class ConvTranspose : public Conv {
  public:
   ConvTranspose(Index inputs, Index outputs, const ConvOptions& options = {}) : Conv(inputs, outputs, options, true) {}
+};
+
+struct LinearOptions {
+  bool bias = true;
+  float gain = ConvOptions().gain;
+};
+
+/// Mixes each cell's channels. To mix all of a sample's values, reshape it to one cell first.
+class Linear : public Conv {
+ public:
+  Linear(Index inputs, Index outputs, const LinearOptions& options = {})
+      : Conv(inputs, outputs, {.kernel = {1, 1, 1}, .bias = options.bias, .gain = options.gain}, false,
+             /*stores_kernel_axes=*/false) {}
 };
 
 }  // namespace whorl::nn

@@ -84,7 +84,11 @@ void Convolution::check(const Tensor& x, Index channels) const {
   const Tensor& w = filter.values;
   require_together(name(), x, w);
   require(w.dtype() != DType::bfloat16, "{}: the weights cannot be bfloat16, since their gradient is not.", name());
-  const Index inputs = transposed ? w.shape().n : w.shape().c;
+  const Index inputs = transposed ? w.shape().n : w.shape().c * geometry.groups;
+  require(!transposed || geometry.is_plain(), "conv_transpose takes no groups and no dilation.");
+  require(geometry.groups > 0 && w.shape().n % geometry.groups == 0, "conv: {} groups do not divide {} outputs.",
+          geometry.groups, w.shape().n);
+  require_positive(name(), "dilation", geometry.dilation);
   require(channels == inputs, "{}: expected {} channels, but the input has the shape {}.", name(), inputs,
           x.shape().with_channels(channels));
   require_positive(name(), "stride", geometry.stride);
@@ -123,14 +127,15 @@ TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolu
   convolution.check(sources[0].x.values, channels);
 
   const auto is_fusable = [&](const Source& source) { return fuses(source.x.values, growth_of(source, convolution)); };
-  if (!std::ranges::all_of(sources, is_fusable)) return convolve_unfused(sources, convolution);
+  if (!convolution.geometry.is_plain() || !std::ranges::all_of(sources, is_fusable))
+    return convolve_unfused(sources, convolution);
   if (!FusedEpilogue::is_possible(convolution.epilogue)) {
     Convolution linear = convolution;
     linear.epilogue = {.residual = convolution.epilogue.residual};
     return convolution.epilogue.activation(convolve(std::move(sources), linear).values);
   }
   std::ranges::transform(sources, sources.begin(), as_stage);
-  if (sources[0].x.values.partition()) return split::convolve(sources, convolution);
+  if (sources[0].x.values.partition()) return split_domain::convolve(sources, convolution);
 
   std::vector<FusedPrologue> stages;
   stages.reserve(sources.size());
@@ -156,11 +161,12 @@ TensorWithStats convolve(const std::vector<FusedPrologue>& stages, const Convolu
   const auto backward = [geometry, kept, end, w, dw = Gradient(convolution.filter.values)](const Tensor& dy) {
     end.backward(dy, [&](const Tensor& gradient) { pass_back(geometry, gradient, w, dw, kept); });
   };
-  return {record(y,
-                 {first.x(), first.norm().weight, first.norm().bias, last.x(), last.norm().weight, last.norm().bias,
-                  convolution.filter.values, convolution.bias, convolution.epilogue.residual},
-                 backward),
-          end.sums()};
+  return {
+      record_by_sample(y,
+                       {first.x(), first.norm().weight, first.norm().bias, last.x(), last.norm().weight,
+                        last.norm().bias, convolution.filter.values, convolution.bias, convolution.epilogue.residual},
+                       backward),
+      end.sums()};
 }
 
 TensorWithStats convolve_unfused(const std::vector<Source>& sources, const Convolution& convolution) {

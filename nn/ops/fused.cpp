@@ -34,11 +34,12 @@ Tensor prepare(const TensorWithStats& x, const Prologue& prologue) {
     if (prologue.slope == 1) return y;
     return prologue.slope == 0 ? relu(y) : leaky_relu(y, prologue.slope);
   }
-  if (resizes_parts) return split::prepare(x, prologue);
+  if (resizes_parts) return split_domain::prepare(x, prologue);
   const FusedPrologue open(x, prologue);
   const Tensor y = x.values.sibling(open.stage().shape());
   kernels::run(kernels::fused::Prepare{.stage = open.stage(), .y = y});
-  return record(y, {open.x(), open.norm().weight, open.norm().bias}, [open](const Tensor& dy) { open.backward(dy); });
+  return record_by_sample(y, {open.x(), open.norm().weight, open.norm().bias},
+                          [open](const Tensor& dy) { open.backward(dy); });
 }
 
 TensorWithStats finish(const Tensor& x, const Tensor& bias, const Epilogue& epilogue) {
@@ -57,7 +58,7 @@ TensorWithStats finish(const Tensor& x, const Tensor& bias, const Epilogue& epil
   const auto backward = [open, dx = Gradient(x)](const Tensor& dy) {
     open.backward(dy, [&](const Tensor& gradient) { pass_gradient(dx, gradient); });
   };
-  return {record(y, {x, bias, epilogue.residual}, backward), open.sums()};
+  return {record_by_sample(y, {x, bias, epilogue.residual}, backward), open.sums()};
 }
 
 }  // namespace whorl::nn

@@ -1,6 +1,7 @@
 #include <whorl/kernels/layout/op.h>
 #include <whorl/nn/ops/layout.h>
 #include <whorl/nn/ops/operands.h>
+#include <whorl/nn/ops/slicing.h>
 
 namespace whorl::nn {
 
@@ -8,11 +9,11 @@ using kernels::run;
 
 namespace {
 
-Tensor transpose(const Tensor& x, Index rows, Index columns, const Shape& result) {
+Tensor transpose_matrices(const Tensor& x, Index rows, Index columns, const Shape& result) {
   if (rows == 1 || columns == 1) return reshape(x, result);
   const Tensor y = x.sibling(result);
   run(kernels::layout::Transpose{.rows = rows, .columns = columns, .x = x, .y = y});
-  return record(y, {x}, [rows, columns, dx = Gradient(x)](const Tensor& dy) {
+  return record_linear(y, {x}, [rows, columns, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::layout::Transpose{.rows = columns, .columns = rows, .x = dy, .y = dx.output()});
   });
 }
@@ -28,20 +29,20 @@ void pass_channels(const Tensor& dy, Index first, const Gradient& gradient) {
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   require(shape.size() == x.size(), "reshape: {} and {} differ in size.", x.shape(), shape);
-  require(!x.partition() || shape.space() == x.shape().space(),
-          "reshape: a field that ranks share must keep its size in space.");
-  return record(x.alias(shape), {x}, [dx = Gradient(x)](const Tensor& dy) { pass_gradient(dx, dy); });
+  require_same_space("reshape", x, shape);
+  return record_linear(x.alias(shape), {x}, [dx = Gradient(x)](const Tensor& dy) { pass_gradient(dx, dy); });
 }
 
 Tensor concatenate(const Tensor& a, const Tensor& b) {
   require_alike("concatenate", a, b);
+  if (a.placement().is_partial || b.placement().is_partial) return cat({a, b});
   const Index split = a.shape().c;
   require(a.shape() == b.shape().with_channels(split), "concatenate: {} and {} may differ only in channels.", a.shape(),
           b.shape());
   const Tensor y = a.sibling(a.shape().with_channels(split + b.shape().c));
   run(kernels::layout::CopyChannels{.count = split, .from = a, .to = y});
   run(kernels::layout::CopyChannels{.count = b.shape().c, .from = b, .to = y, .to_channel = split});
-  return record(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
+  return record_by_sample(y, {a, b}, [split, da = Gradient(a), db = Gradient(b)](const Tensor& dy) {
     pass_channels(dy, 0, da);
     pass_channels(dy, split, db);
   });
@@ -53,7 +54,7 @@ Tensor take_channels(const Tensor& x, Index first, Index count) {
   if (count == x.shape().c) return x;
   const Tensor y = x.sibling(x.shape().with_channels(count));
   run(kernels::layout::CopyChannels{.count = count, .from = x, .from_channel = first, .to = y});
-  return record(y, {x}, [first, count, dx = Gradient(x)](const Tensor& dy) {
+  return record_linear(y, {x}, [first, count, dx = Gradient(x)](const Tensor& dy) {
     dx.zero_if_unset();
     run(kernels::layout::CopyChannels{.count = count, .from = dy, .to = dx.output(), .to_channel = first});
   });
@@ -65,8 +66,8 @@ Tensor regroup_channels(const Tensor& x, Index channels) {
   require(channels > 0 && planes % channels == 0, "regroup_channels: {} cannot be dealt into samples of {} channels.",
           shape, channels);
   const Index cells = volume(shape.space());
-  const Tensor apart = transpose(x, cells, shape.c, Shape::of(planes, shape.space(), 1));
-  return transpose(apart, channels, cells, Shape::of(planes / channels, shape.space(), channels));
+  const Tensor apart = transpose_matrices(x, cells, shape.c, Shape::of(planes, shape.space(), 1));
+  return transpose_matrices(apart, channels, cells, Shape::of(planes / channels, shape.space(), channels));
 }
 
 }  // namespace whorl::nn

@@ -12,7 +12,7 @@ Tensor normalize(const Tensor& x, const kernels::norm::Layout& layout, const Nor
   const Tensor y = x.sibling(x.shape());
   run(kernels::norm::Apply{
       .layout = layout, .x = x, .statistics = statistics, .weight = norm.weight, .bias = norm.bias, .y = y});
-  return record(y, {x, norm.weight, norm.bias}, [layout, norm, x, statistics](const Tensor& dy) {
+  return record_by_sample(y, {x, norm.weight, norm.bias}, [layout, norm, x, statistics](const Tensor& dy) {
     const Tensor sums = empty_sums(layout, x.device());
     run(kernels::norm::GradientMoments{.layout = layout, .x = x, .statistics = statistics, .dy = dy, .sums = sums});
     pass_to_parameters(sums, layout, norm);

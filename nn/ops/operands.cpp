@@ -32,6 +32,15 @@ void require_per_channel(std::string_view op, const Tensor& x, const Tensor& val
           x.shape());
 }
 
+void require_whole_field(std::string_view op, const Tensor& x) {
+  require(!x.partition(), "{} needs whole fields, and cannot be used with {}.", op, "split-domain"_option);
+}
+
+void require_same_space(std::string_view op, const Tensor& x, const Shape& shape) {
+  require(!x.partition() || shape.space() == x.shape().space(),
+          "{}: a field that ranks share must keep its size in space.", op);
+}
+
 void require_positive(std::string_view op, std::string_view what, const Extent& extent) {
   if (std::ranges::min(extent) < 1)
     fail<InputError>("{}: the {} must be positive, not {}.", op, what, to_string(extent));

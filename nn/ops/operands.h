@@ -22,6 +22,11 @@ void require_same_shape(std::string_view op, const Tensor& a, const Tensor& b);
 /// Refuses `values` unless it holds one number for each channel of x.
 void require_per_channel(std::string_view op, const Tensor& x, const Tensor& values);
 
+/// Refuses a field that ranks have split between them.
+void require_whole_field(std::string_view op, const Tensor& x);
+/// Refuses to give such a field another size in space.
+void require_same_space(std::string_view op, const Tensor& x, const Shape& shape);
+
 void require_positive(std::string_view op, std::string_view what, const Extent& extent);
 
 kernels::activation::Function function_of(const Activation& activation);

@@ -17,8 +17,8 @@ Tensor move_edges(const Tensor& x, const kernels::pad::Edges& edges, const Exten
   if (edges.before == Extent{} && size == extent_of(x)) return x;
   if (x.partition()) {
     const int axis = x.partition()->axis;
-    const split::HaloExchange exchange(x, size[axis],
-                                       [&](Range rows) { return Range{rows.first - edges.before[axis], rows.count}; });
+    const split_domain::HaloExchange exchange(
+        x, size[axis], [&](Range rows) { return Range{rows.first - edges.before[axis], rows.count}; });
     kernels::pad::Edges others = edges;
     others.before[axis] = 0;
     const Shape mine = dist::with_rows(x.shape().with_space(size), axis, exchange.result_rows().count);
@@ -26,7 +26,7 @@ Tensor move_edges(const Tensor& x, const kernels::pad::Edges& edges, const Exten
   }
   const Tensor y = x.sibling(x.shape().with_space(size));
   run(kernels::pad::Forward{.edges = edges, .x = x, .y = y});
-  return record(y, {x}, [edges, dx = Gradient(x)](const Tensor& dy) {
+  return record_by_sample(y, {x}, [edges, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::pad::Backward{.edges = edges, .dy = dy, .dx = dx.output()});
   });
 }
@@ -41,8 +41,8 @@ Shape pooled(std::string_view op, const Shape& x, const Extent& window) {
 Tensor pool_parts(const Tensor& x, const Extent& window, Tensor (*pool)(const Tensor&, const Extent&)) {
   require_positive("pool", "window", window);
   const Index length = window[x.partition()->axis];
-  const split::HaloExchange exchange(x, x.partition()->rows / length,
-                                     [&](Range rows) { return Range{rows.first * length, rows.count * length}; });
+  const split_domain::HaloExchange exchange(
+      x, x.partition()->rows / length, [&](Range rows) { return Range{rows.first * length, rows.count * length}; });
   return exchange.place(pool(exchange.fetch(), window));
 }
 
@@ -51,16 +51,17 @@ Tensor upsample(const Tensor& x, const Extent& factor, kernels::upsample::Method
   require_positive("upsample", "factor", factor);
   if (x.partition()) {
     const Index times = factor[x.partition()->axis];
-    const split::HaloExchange exchange(x, x.partition()->rows * times,
-                                       [&](Range rows) { return split::rows_to_upsample(x, method, times, rows); });
+    const split_domain::HaloExchange exchange(x, x.partition()->rows * times, [&](Range rows) {
+      return split_domain::rows_to_upsample(x, method, times, rows);
+    });
     return exchange.place(upsample(exchange.fetch(), factor, method,
-                                   split::cutout_of(x, times, exchange.rows(), exchange.result_rows())));
+                                   split_domain::cutout_of(x, times, exchange.rows(), exchange.result_rows())));
   }
   const Tensor y = x.sibling(x.shape().with_space(each_axis([&](int axis) {
     return axis == cutout.axis ? cutout.held_outputs.count : x.shape().space()[axis] * factor[axis];
   })));
   run(kernels::upsample::Forward{.method = method, .x = x, .y = y, .cutout = cutout});
-  return record(y, {x}, [method, cutout, dx = Gradient(x)](const Tensor& dy) {
+  return record_by_sample(y, {x}, [method, cutout, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::upsample::Backward{.method = method, .dy = dy, .dx = dx.output(), .cutout = cutout});
   });
 }
@@ -93,7 +94,7 @@ Tensor max_pool(const Tensor& x, const Extent& window) {
   if (x.partition()) return pool_parts(x, window, max_pool);
   const Tensor y = x.sibling(pooled("max_pool", x.shape(), window));
   run(kernels::pool::Max{.window = window, .x = x, .y = y});
-  return record(y, {x}, [window, x, y](const Tensor& dy) {
+  return record_by_sample(y, {x}, [window, x, y](const Tensor& dy) {
     run(kernels::pool::MaxBackward{.window = window, .x = x, .y = y, .dy = dy, .dx = Gradient(x).output()});
   });
 }
@@ -102,7 +103,7 @@ Tensor average_pool(const Tensor& x, const Extent& window) {
   if (x.partition()) return pool_parts(x, window, average_pool);
   const Tensor y = x.sibling(pooled("average_pool", x.shape(), window));
   run(kernels::pool::Average{.window = window, .x = x, .y = y});
-  return record(y, {x}, [window, dx = Gradient(x)](const Tensor& dy) {
+  return record_by_sample(y, {x}, [window, dx = Gradient(x)](const Tensor& dy) {
     run(kernels::pool::AverageBackward{.window = window, .dy = dy, .dx = dx.output()});
   });
 }

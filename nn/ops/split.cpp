@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-namespace whorl::nn::split {
+namespace whorl::nn::split_domain {
 
 namespace {
 
@@ -43,7 +43,8 @@ Tensor HaloExchange::fetch(Boundary boundary) const {
   if (once != nullptr && once->wanted_ == wanted_ && once->boundary_ == boundary) return once->fetched_;
   Tensor fetched = own.sibling(halo.wanted_shape(own.shape()));
   halo.gather(own, fetched);
-  fetched = record(fetched, {own}, [halo, dx = Gradient(own)](const Tensor& dy) { halo.fold(dy, dx.output()); });
+  fetched =
+      record_by_sample(fetched, {own}, [halo, dx = Gradient(own)](const Tensor& dy) { halo.fold(dy, dx.output()); });
   if (once != nullptr)
     std::tie(once->wanted_, once->boundary_, once->fetched_) = std::tuple(wanted_, boundary, fetched);
   return fetched;
@@ -68,4 +69,4 @@ kernels::upsample::Cutout cutout_of(const Tensor& x, Index factor, Range fetched
           .held_outputs = upsampled};
 }
 
-}  // namespace whorl::nn::split
+}  // namespace whorl::nn::split_domain

@@ -7,7 +7,7 @@
 #include <whorl/kernels/upsample/op.h>
 #include <whorl/nn/ops/convolve.h>
 
-namespace whorl::nn::split {
+namespace whorl::nn::split_domain {
 
 /// The halo exchange for one op: which rows of its input each rank needs.
 class HaloExchange {
@@ -66,4 +66,4 @@ TensorWithStats convolve(std::vector<Source> sources, const Convolution& convolu
 /// The prologue must be a max pooling whose windows cover the field exactly.
 Tensor prepare(const TensorWithStats& x, Prologue prologue);
 
-}  // namespace whorl::nn::split
+}  // namespace whorl::nn::split_domain

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-namespace whorl::nn::split {
+namespace whorl::nn::split_domain {
 namespace {
 
 /// A convolution's geometry along the split axis.
@@ -53,7 +53,7 @@ Tensor fold(const Tensor& x, const Window& window, Boundary boundary) {
   const dist::Halo halo(*result, held, boundary);
   const Tensor y = x.sibling(dist::with_rows(x.shape(), window.axis, result->mine().count));
   halo.fold(x, y);
-  return record(y, {x}, [halo, dx = Gradient(x)](const Tensor& dy) { halo.gather(dy, dx.output()); })
+  return record_by_sample(y, {x}, [halo, dx = Gradient(x)](const Tensor& dy) { halo.gather(dy, dx.output()); })
       .with_partition(result);
 }
 
@@ -164,7 +164,7 @@ Tensor conv(const Tensor& x, const Filter& filter, const ConvGeometry& geometry)
 Tensor conv_transpose(const Tensor& x, const Filter& filter, const ConvGeometry& geometry) {
   const Window window(x, filter, geometry);
   if (const Boundary boundary = geometry.boundaries[window.axis]; boundary != Boundary::zero) {
-    return fold(split::conv_transpose(x, filter, window.local(geometry, 0, 0)), window, boundary);
+    return fold(split_domain::conv_transpose(x, filter, window.local(geometry, 0, 0)), window, boundary);
   }
   const LocalPart part = part_of_transpose(x, filter, geometry);
   return part.exchange.place(nn::conv_transpose(part.fetch(), filter, part.geometry));
@@ -191,4 +191,4 @@ Tensor prepare(const TensorWithStats& x, Prologue prologue) {
   return exchange.place(nn::prepare(fetched, prologue));
 }
 
-}  // namespace whorl::nn::split
+}  // namespace whorl::nn::split_domain

@@ -13,6 +13,7 @@ struct AdamOptions {
   float weight_decay = 0;
   bool decoupled = false;  ///< Selects AdamW, whose decay acts on the weights and not through the gradient.
   float clip = 0;          ///< The largest norm that all gradients together may have, or 0 for no limit.
+  std::vector<ParameterGroup> groups;
 };
 
 class Adam : public Optimizer {

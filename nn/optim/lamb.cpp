@@ -5,7 +5,7 @@
 namespace whorl::nn {
 
 Lamb::Lamb(const Parameters& parameters, const LambOptions& options)
-    : Optimizer(parameters, options.lr, options.clip), options_(options) {
+    : Optimizer(parameters, options.lr, options.clip, options.groups), options_(options) {
   add_buffer("mean");
   add_buffer("mean_square");
   constexpr Index block = kernels::optimizer::Tensors::block;
@@ -25,7 +25,7 @@ void Lamb::update(const Slice& slice) {
   kernels::run(steps::Direction{.beta1 = options_.beta1,
                                 .beta2 = options_.beta2,
                                 .epsilon = options_.epsilon,
-                                .weight_decay = options_.weight_decay,
+                                .weight_decay = slice.weight_decay.value_or(options_.weight_decay),
                                 .step = slice.step,
                                 .weights = slice.weights,
                                 .gradients = slice.gradients,

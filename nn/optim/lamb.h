@@ -12,6 +12,7 @@ struct LambOptions {
   float epsilon = 1e-8F;
   float weight_decay = 0;
   float clip = 0;  ///< The largest norm that all gradients together may have, or 0 for no limit.
+  std::vector<ParameterGroup> groups;
 };
 
 /// Adam, with each tensor's step scaled to the norm of its weights. Biases and the weights of normalisation layers take

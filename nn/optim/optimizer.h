@@ -19,8 +19,15 @@ struct Metric {
   std::optional<double> value;  ///< Absent while the metric is undefined.
 };
 
-/// Updates all parameters at once. The learning rate and the step count live on the device, so that a step can be
-/// replayed as a CUDA graph.
+/// Weights with a learning rate or a weight decay of their own. A weight belongs to the first group that matches it.
+struct ParameterGroup {
+  std::string names;        ///< A glob for their dotted names, such as "encoder.*" or "*.bias".
+  std::optional<float> lr;  ///< A schedule scales it as it does the optimiser's own.
+  std::optional<float> weight_decay;
+};
+
+/// Updates all parameters at once, apart from frozen ones. The learning rate and the step count live on the device, so
+/// that a step can be replayed as a CUDA graph.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -46,6 +53,9 @@ class Optimizer {
   /// Returns any other state by name, the same on all ranks. A checkpoint is loaded into these tensors in place.
   virtual std::map<std::string, Tensor> extra_state() const { return {}; }
   void set_steps_taken(Index steps);
+  /// For Whorl's own use: `TrainingStep` counts its steps here too, since the count on the device would need a wait.
+  Index steps_taken() const { return steps_taken_; }
+  void count_step() { ++steps_taken_; }
 
   /// Splits the state over the ranks, as ZeRO does: this rank then keeps and updates only its `dist::aligned_part`,
   /// and needs only that part's gradients. All ranks must take their steps together. For Whorl's own use.
@@ -66,23 +76,27 @@ class Optimizer {
   virtual void on_bucket_ready(const Tensor& /*bucket*/) {}
 
  protected:
-  /// The slice of the flat buffers that this rank updates, which is all of them unless the optimiser is sharded.
+  /// A slice of the flat buffers that this rank updates. It is all of them, unless the optimiser is sharded, has groups
+  /// or meets frozen weights.
   struct Slice {
     Index first;  ///< The slice's offset in the flat buffers.
     View weights;
     View rounded;  ///< The weights' bfloat16 copy, if `update` must write one.
     View gradients;
     View learning_rate;
-    View step;  ///< The step's number, counted from 1.
+    View step;                          ///< The step's number, counted from 1.
+    std::optional<float> weight_decay;  ///< Set if the slice's group has its own.
   };
 
   /// `clip` is the largest norm that all gradients together may have, or 0 for no limit.
-  Optimizer(Parameters parameters, float rate, float clip);
+  Optimizer(Parameters parameters, float rate, float clip, std::vector<ParameterGroup> groups = {});
 
   /// Declares a buffer with a value for every parameter, zero at first. Call it from the constructor.
   void add_buffer(const std::string& name) { state_[name] = {}; }
-  /// Returns this rank's slice of a buffer.
-  const Tensor& buffer(const std::string& name) const { return state_.at(name); }
+  /// Returns the part of a buffer that goes with the slice at hand.
+  Tensor buffer(const std::string& name) const {
+    return state_.at(name).alias({.w = at_hand_.count}, at_hand_.first - range_.first);
+  }
 
   const dist::FlatGradients& gradients() const { return gradients_; }
   /// Sums `values` in place over the ranks, if the optimiser is sharded.
@@ -90,20 +104,27 @@ class Optimizer {
 
   /// Called in each step with the gradients summed over ranks, before they are clipped.
   virtual void before_clipping(const Slice& /*slice*/) {}
-  /// Enqueues the update of the weights. It may overwrite the gradients.
+  /// Enqueues the update of a slice's weights. It may overwrite the gradients.
   virtual void update(const Slice& slice) = 0;
 
  private:
   Tensor slice_of(const Tensor& flat) const { return flat.alias({.w = range_.count}, range_.first); }
+  /// Makes the overlap of `values` with this rank's range the slice at hand. The last group is that of all others.
+  Slice take_slice(Range values, std::size_t group);
+  void update_by_groups();
 
   Parameters parameters_;
   dist::FlatGradients gradients_;
   float base_rate_;
   float clip_;
-  Tensor learning_rate_;
+  std::vector<ParameterGroup> groups_;
+  std::vector<std::size_t> group_of_;   // for each entry
+  std::vector<Tensor> learning_rates_;  // for each group
+  Index steps_taken_ = 0;
   Tensor step_;
-  std::map<std::string, Tensor> state_;        // allocated in the first step, when the size of the slice is known
-  Range range_;                                // this rank's slice
+  std::map<std::string, Tensor> state_;  // allocated in the first step, when the size of the slice is known
+  Range range_;                          // this rank's slice
+  Range at_hand_;
   std::shared_ptr<dist::Communicator> ranks_;  // null unless the optimiser is sharded
 };
 

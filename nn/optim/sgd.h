@@ -10,6 +10,7 @@ struct SgdOptions {
   float momentum = 0;
   float weight_decay = 0;
   float clip = 0;  ///< The largest norm that all gradients together may have, or 0 for no limit.
+  std::vector<ParameterGroup> groups;
 };
 
 class Sgd : public Optimizer {

@@ -86,7 +86,7 @@ void VarianceSgd::measure_micro_batch(const Tensor& bucket) const {
 void VarianceSgd::before_clipping(const Slice& slice) {
   namespace steps = kernels::optimizer;
   const steps::Tensors tensors{.table = table_, .first = slice.first};
-  const Tensor& previous = buffer("previous_gradient");
+  const Tensor previous = buffer("previous_gradient");
   const bool between_steps = micro_batches_ < 2;
   const Tensor sums = spread_.sibling({.c = (between_steps ? 2 : 1) * layer_count()});
   kernels::run(steps::Lengths{.tensors = tensors, .values = slice.gradients, .squares = row(sums, 0)});

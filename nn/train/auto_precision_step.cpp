@@ -10,14 +10,15 @@
 
 namespace whorl::nn {
 
-AutoPrecisionStep::AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options)
+AutoPrecisionStep::AutoPrecisionStep(Module& model, std::vector<Objective> objectives, const dist::Group& group,
+                                     StepOptions options)
     : model_(model),
-      optimizer_(optimizer),
+      objectives_(std::move(objectives)),
       group_(group),
       options_(std::move(options)),
       may_fall_back_(group.max(model.has_automatic_precision() && has_fast_bf16(device()) ? 0 : 1) == 0),
       precision_(may_fall_back_ ? Precision::bf16 : model.precision()),
-      step_(std::make_unique<TrainingStep>(model, optimizer, group, options_)) {}
+      step_(std::make_unique<TrainingStep>(model, objectives_, group, options_)) {}
 
 void AutoPrecisionStep::resume_in_fp32() {
   has_fallen_back_ = may_fall_back_;
@@ -32,7 +33,7 @@ void AutoPrecisionStep::settle_on(Precision precision) {
 void AutoPrecisionStep::rebuild_step() {
   step_.reset();
   Pool::of(device()).trim();
-  step_ = std::make_unique<TrainingStep>(model_, optimizer_, group_, options_);
+  step_ = std::make_unique<TrainingStep>(model_, objectives_, group_, options_);
 }
 
 bool AutoPrecisionStep::dry_run(std::span<const io::Batch> batches) {

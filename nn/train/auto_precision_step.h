@@ -17,7 +17,7 @@ class AutoPrecisionStep {
   /// The fraction of the loss by which bf16 may change it. For a squared error, the VRMSE changes by half as much.
   static constexpr double tolerance = 0.02;
 
-  AutoPrecisionStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options);
+  AutoPrecisionStep(Module& model, std::vector<Objective> objectives, const dist::Group& group, StepOptions options);
 
   /// Returns the precision of the next step.
   Precision precision() const { return precision_; }
@@ -40,6 +40,7 @@ class AutoPrecisionStep {
 
   /// Takes a step, and returns this rank's share of the loss.
   Tensor operator()(const io::Batch& batch);
+  std::vector<std::pair<std::string, double>> terms() const { return step_->terms(); }
   /// Returns this rank's share of the loss, without learning. Waits for the device.
   double evaluate(const io::Batch& batch) { return step_->evaluate(batch).item(); }
 
@@ -59,7 +60,7 @@ class AutoPrecisionStep {
     Precision outer_;
   };
 
-  Device device() const { return optimizer_.parameters().values().device(); }
+  Device device() const { return objectives_.front().optimizer.parameters().values().device(); }
   /// Fixes the precision for the rest of the run.
   void settle_on(Precision precision);
   /// Replaces the step, whose graphs and memory suit only one precision.
@@ -70,7 +71,7 @@ class AutoPrecisionStep {
   bool make_room_for_fp32(std::span<const io::Batch> batches);
 
   Module& model_;
-  Optimizer& optimizer_;
+  std::vector<Objective> objectives_;
   const dist::Group& group_;
   StepOptions options_;
   bool has_fallen_back_ = false;  // an earlier call of this run changed to fp32

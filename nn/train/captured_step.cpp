@@ -1,8 +1,11 @@
 #include <whorl/core/backend/activity.h>
 #include <whorl/core/dry_run.h>
 #include <whorl/core/graph.h>
+#include <whorl/core/noise_scope.h>
 #include <whorl/core/profile.h>
 #include <whorl/dist/collectives/communicator.h>
+#include <whorl/kernels/noise/op.h>
+#include <whorl/nn/ops/arithmetic.h>
 #include <whorl/nn/train/captured_step.h>
 #include <whorl/nn/train/kernel_choices.h>
 
@@ -22,8 +25,10 @@ constexpr double room_for_splitting = 1.4;
 /// NCCL needs all ranks to do the same, so the highest need of any rank decides.
 enum class Need : std::uint8_t { replay, capture, run_eagerly, dry_run };
 
-std::array<Tensor*, 5> tensors_of(io::Batch& batch) {
-  return {&batch.input, &batch.target, &batch.mask, &batch.metric, &batch.count};
+std::vector<Tensor*> tensors_of(io::Batch& batch) {
+  std::vector<Tensor*> tensors = batch.sample_tensors();
+  tensors.push_back(&batch.count);
+  return tensors;
 }
 
 using Key = std::vector<Index>;
@@ -48,14 +53,41 @@ Key graph_key(io::Batch batch) {
 
 }  // namespace
 
+/// What a step asks of the device, apart from addresses.
+struct KernelCalls {
+  static KernelCalls of(const std::function<void()>& step) {
+    KernelCalls calls;
+    kernels::Table::watch(
+        [&](kernels::Table& table, const kernels::Call& call) {
+          calls.tables.push_back(&table);
+          calls.numbers.push_back(static_cast<double>(call.subject.size()));
+          if (call.signature.constants != nullptr)
+            std::ranges::copy(call.signature.constants(call.args), std::back_inserter(calls.numbers));
+          calls.draws_noise |= table.name() == kernels::noise::Draw::name;
+        },
+        step);
+    return calls;
+  }
+
+  bool operator==(const KernelCalls&) const = default;
+
+  std::vector<const kernels::Table*> tables;
+  std::vector<double> numbers;
+  bool draws_noise = false;
+};
+
 class CapturedStep::State {
  public:
   State(Device device, const dist::Group& group, Step step, bool may_capture)
       : device_(device),
         group_(group),
-        step_(std::move(step)),
+        step_([this, work = std::move(step)](const io::Batch& batch) {
+          const NoiseScope noise(seed, next_step, is_recording_ ? step_on_device_.view() : View());
+          return work(batch);
+        }),
         may_capture_(may_capture && device.is_cuda() &&
-                     dist::comm_backend_for(group, device) != dist::CommBackend::staged_mpi) {}
+                     dist::comm_backend_for(group, device) != dist::CommBackend::staged_mpi),
+        step_on_device_(may_capture_ ? Tensor::empty({}, device) : Tensor()) {}
 
   Tensor run(const io::Batch& given) {
     if (!device_.is_cuda()) return step_(given);
@@ -66,6 +98,7 @@ class CapturedStep::State {
     if (need == Need::capture) need = capture(batch);
     if (need != Need::replay) return run_eagerly(batch);
     Entry& entry = entries_.at(graph_key(batch));
+    if (entry.calls.draws_noise) fill(step_on_device_, static_cast<float>(next_step % kernels::noise::Draw::steps));
     if (entry.graph) entry.graph->launch();
     ++replays;
     return entry.result;
@@ -86,12 +119,15 @@ class CapturedStep::State {
     shapes_[shape_key(batch)].had_dry_run = true;
   }
 
+  bool is_checking = true;
+  std::uint64_t seed = 0;
+  Index next_step = 0;
   Index captures = 0;
   Index replays = 0;
 
  private:
   struct ShapeEntry {
-    io::Batch copies;
+    std::vector<Tensor> copies;
     bool had_dry_run = false;
   };
 
@@ -99,6 +135,7 @@ class CapturedStep::State {
     Tensor result;
     std::optional<Graph> graph;
     bool can_be_captured;
+    KernelCalls calls;
   };
 
   Need agreed(Need mine) const { return static_cast<Need>(group_.max(static_cast<int>(mine))); }
@@ -117,16 +154,18 @@ class CapturedStep::State {
   }
 
   io::Batch at_stable_addresses(io::Batch batch) {
-    if (batch.stable || !may_capture_) return batch;
-    io::Batch& copies = shapes_[shape_key(batch)].copies;
+    if ((batch.stable && batch.named.empty()) || !may_capture_) return batch;
+    std::vector<Tensor>& copies = shapes_[shape_key(batch)].copies;
+    const std::vector<Tensor*> tensors = tensors_of(batch);
+    copies.resize(tensors.size());
     const bool is_own_target = batch.input.data() == batch.target.data() && batch.input.shape() == batch.target.shape();
-    for (std::size_t i = 0; i < tensors_of(batch).size(); ++i) {
-      Tensor& theirs = *tensors_of(batch)[i];
-      Tensor& ours = *tensors_of(copies)[i];
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      Tensor& theirs = *tensors[i];
+      Tensor& ours = copies[i];
       if (!theirs.defined() || (i == 1 && is_own_target)) continue;
       if (!ours.defined()) ours = theirs.sibling(theirs.shape());
       copy(ours, theirs, device_.stream());
-      theirs = ours;
+      theirs = ours.with_placement(theirs.placement());
     }
     if (is_own_target) batch.target = batch.input;
     batch.stable = true;
@@ -137,8 +176,17 @@ class CapturedStep::State {
     if (!shapes_[shape_key(batch)].had_dry_run) return Need::dry_run;
     const auto found = entries_.find(graph_key(batch));
     if (found == entries_.end() || !found->second.can_be_captured) return Need::run_eagerly;
-    const std::optional<Graph>& graph = found->second.graph;
-    return graph && graph->can_launch() ? Need::replay : Need::capture;
+    Entry& entry = found->second;
+    if (!entry.graph || !entry.graph->can_launch()) return Need::capture;
+    if (!is_checking || Profile::active() || makes_the_same_calls(batch, entry)) return Need::replay;
+    entry.can_be_captured = false;
+    entry.graph.reset();
+    return Need::run_eagerly;
+  }
+
+  bool makes_the_same_calls(const io::Batch& batch, const Entry& entry) const {
+    const DryRun dry_run;
+    return KernelCalls::of([&] { borrowing_step(batch); }) == entry.calls;
   }
 
   /// The first run of each kind also lets cuDNN and NCCL do what they may not during a capture.
@@ -173,7 +221,10 @@ class CapturedStep::State {
     if (agreed(entry.can_be_captured ? Need::capture : Need::run_eagerly) != Need::capture) return Need::run_eagerly;
     group_.agree([&] {
       entry.graph.emplace(device_, [&] {
-        const Tensor result = step_(batch);
+        is_recording_ = true;
+        const std::unique_ptr<bool, void (*)(bool*)> restore(&is_recording_, [](bool* flag) { *flag = false; });
+        Tensor result;
+        entry.calls = KernelCalls::of([&] { result = step_(batch); });
         if (result.defined()) copy(entry.result, result, device_.stream());
       });
     });
@@ -187,6 +238,8 @@ class CapturedStep::State {
   dist::Group group_;
   Step step_;
   bool may_capture_;
+  Tensor step_on_device_;
+  bool is_recording_ = false;
   Index largest_input_ = 0;
   std::map<Key, ShapeEntry> shapes_;
   std::map<Key, Entry> entries_;
@@ -197,7 +250,17 @@ CapturedStep::CapturedStep(Device device, const dist::Group& group, Step step, b
 
 CapturedStep::~CapturedStep() = default;
 
-Tensor CapturedStep::operator()(const io::Batch& batch) { return state_->run(batch); }
+Tensor CapturedStep::operator()(const io::Batch& batch) {
+  Tensor result = state_->run(batch);
+  ++state_->next_step;
+  return result;
+}
+
+void CapturedStep::set_checking(bool checking) { state_->is_checking = checking; }
+
+void CapturedStep::set_noise(std::uint64_t seed, Index step) {
+  std::tie(state_->seed, state_->next_step) = std::pair(seed, step);
+}
 
 void CapturedStep::dry_run(const io::Batch& batch) { state_->dry_run(batch); }
 

@@ -13,9 +13,10 @@ namespace whorl::nn {
 /// kernels, and then runs eagerly. The second is captured, and later ones are replayed. All ranks must make the same
 /// calls.
 ///
-/// A replay repeats the same kernels with the same arguments, so whatever changes from step to step must live on the
-/// device. The step always runs eagerly on the CPU, where ranks share a GPU, under a `Profile`, and if it waits for
-/// the device or keeps a tensor that it made.
+/// A replay repeats the same kernels with the same arguments. A dry run before each replay therefore checks that the
+/// step still makes the same calls with the same numbers, and if it does not, the step runs eagerly from then on. To
+/// keep the graph, hold what changes in a tensor, and `fill` that between steps. The step always runs eagerly on the
+/// CPU, where ranks share a GPU, under a `Profile`, and if it waits for the device or keeps a tensor that it made.
 class CapturedStep {
  public:
   using Step = std::function<Tensor(const io::Batch&)>;
@@ -28,6 +29,11 @@ class CapturedStep {
 
   /// Allocates a step's memory and chooses its kernels, but computes nothing. If one rank fails, all do.
   void dry_run(const io::Batch& batch);
+
+  /// Turning the check off saves the host a dry run in each step, but freezes whatever the step reads on the host.
+  void set_checking(bool checking);
+  /// Sets the seed of the noise, and the number of the next step. Both are 0 at first, and each step counts.
+  void set_noise(std::uint64_t seed, Index step);
 
   /// These count the graphs captured and the steps replayed so far.
   Index captures() const;

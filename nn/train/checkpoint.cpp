@@ -18,19 +18,32 @@ namespace fs = std::filesystem;
 constexpr std::string_view checkpoint_prefix = "checkpoint-";
 constexpr std::string_view checkpoint_extension = ".safetensors";
 
-/// Calls `visit(name, variable)` for each parameter's part of each of the optimiser's buffers, and for its extra state.
+using OptimizerStates = std::vector<std::map<std::string, Tensor>>;
+
+OptimizerStates states_of(const TrainingState& training, bool wanted) {
+  OptimizerStates states;
+  for (const Optimizer* optimizer : training.optimizers) states.push_back(optimizer->state(wanted));
+  return states;
+}
+
+/// Calls `visit(name, variable)` for each parameter's part of each of the optimisers' buffers, and for their extra
+/// state.
 template <class Visit>
-void for_each_state(const Optimizer& optimizer, const std::map<std::string, Tensor>& state, const Visit& visit) {
-  for (const auto& [kind, buffer] : state) {
-    for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
-      Variable part = entry.variable;
-      part.value = buffer.alias(part.shape, entry.offset);
-      part.rounded = {};
-      visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
+void for_each_state(const TrainingState& training, const OptimizerStates& states, const Visit& visit) {
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const Optimizer& optimizer = *training.optimizers[i];
+    for (const auto& [kind, buffer] : states[i]) {
+      for (const Parameters::Entry& entry : optimizer.parameters().entries()) {
+        Variable part = entry.variable;
+        part.value = buffer.alias(part.shape, entry.offset);
+        part.rounded = {};
+        visit(fmt::format("optimizer.{}.{}", kind, entry.name), part);
+      }
     }
+    for (const auto& [name, tensor] : optimizer.extra_state())
+      visit(i == 0 ? "optimizer." + name : fmt::format("optimizer.{}_{}", name, i + 1),
+            Variable{.shape = tensor.shape(), .value = tensor});
   }
-  for (const auto& [name, tensor] : optimizer.extra_state())
-    visit("optimizer." + name, Variable{.shape = tensor.shape(), .value = tensor});
 }
 
 template <class Number>
@@ -101,12 +114,13 @@ std::optional<Checkpoint> latest_checkpoint(const fs::path& folder, const dist::
   return latest;
 }
 
-void save_checkpoint(const fs::path& folder, const Module& model, const Optimizer& optimizer, RunPosition position,
+void save_checkpoint(const fs::path& folder, const TrainingState& training, RunPosition position,
                      const std::map<std::string, std::string>& metadata, const dist::Group& group) {
-  const std::map<std::string, Tensor> state = optimizer.state(/*wanted=*/group.is_root());
+  const OptimizerStates states = states_of(training, /*wanted=*/group.is_root());
   group.on_root([&] {
-    io::TensorFile file = export_weights(model);
-    for_each_state(optimizer, state,
+    io::TensorFile file = export_weights(training.model);
+    if (training.average != nullptr) training.average->add_to(file);
+    for_each_state(training, states,
                    [&](const std::string& name, const Variable& part) { file.tensors[name] = to_stored(part); });
     for (const auto& [name, tensor] : file.tensors) {
       if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
@@ -126,22 +140,26 @@ void save_checkpoint(const fs::path& folder, const Module& model, const Optimize
   });
 }
 
-RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group) {
-  const std::map<std::string, Tensor> state = optimizer.state();
+RunPosition load_checkpoint(Checkpoint checkpoint, const TrainingState& training, const dist::Group& group) {
+  const OptimizerStates states = states_of(training, /*wanted=*/true);
   return group.agree_on([&] {
     io::TensorFile& file = checkpoint.contents;
     const fs::path& path = checkpoint.path;
-    const RunPosition position{.step = read_number<Index>(file, "step", path),
-                               .epochs = read_number<double>(file, "epochs", path),
-                               .seconds = read_number<double>(file, "seconds", path),
-                               .precision = read_precision(file, optimizer.parameters().values().device())};
-    for_each_state(optimizer, state, [&](const std::string& name, const Variable& part) {
+    const RunPosition position{
+        .step = read_number<Index>(file, "step", path),
+        .epochs = read_number<double>(file, "epochs", path),
+        .seconds = read_number<double>(file, "seconds", path),
+        .precision = read_precision(file, training.optimizers.front()->parameters().values().device())};
+    for_each_state(training, states, [&](const std::string& name, const Variable& part) {
       assign_stored(part, file, name, path);
       file.tensors.erase(name);
     });
-    import_weights(model, file, path);
-    optimizer.set_state(state);
-    optimizer.set_steps_taken(position.step);
+    if (training.average != nullptr) training.average->take_from(file, path);
+    import_weights(training.model, file, path);
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      training.optimizers[i]->set_state(states[i]);
+      training.optimizers[i]->set_steps_taken(position.step);
+    }
     pin_kernel_choices(file.metadata["kernels"]);
     return position;
   });

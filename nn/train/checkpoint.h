@@ -5,6 +5,7 @@
 #include <whorl/io/support/safetensors.h>
 #include <whorl/nn/modules/module.h>
 #include <whorl/nn/optim/optimizer.h>
+#include <whorl/nn/train/weight_average.h>
 
 #include <filesystem>
 #include <optional>
@@ -17,6 +18,13 @@ struct RunPosition {
   double epochs = 0;  ///< Passes over the data. Unlike steps, they keep their meaning when the batch changes.
   double seconds = 0;
   Precision precision = Precision::fp32;  ///< The precision of the latest step.
+};
+
+/// All that training changes.
+struct TrainingState {
+  Module& model;
+  std::vector<Optimizer*> optimizers;
+  const WeightAverage* average = nullptr;
 };
 
 struct Checkpoint {
@@ -34,12 +42,11 @@ std::optional<Checkpoint> latest_checkpoint(const std::filesystem::path& folder,
 
 /// Writes a checkpoint, and deletes all but the newest two. Refuses weights that are not finite, so that the last good
 /// checkpoint survives a divergence.
-void save_checkpoint(const std::filesystem::path& folder, const Module& model, const Optimizer& optimizer,
-                     RunPosition position, const std::map<std::string, std::string>& metadata,
-                     const dist::Group& group);
+void save_checkpoint(const std::filesystem::path& folder, const TrainingState& training, RunPosition position,
+                     const std::map<std::string, std::string>& metadata, const dist::Group& group);
 
-/// Restores the weights, the optimiser's state and the tuner's choices.
-RunPosition load_checkpoint(Checkpoint checkpoint, Module& model, Optimizer& optimizer, const dist::Group& group);
+/// Restores the weights, their average, the optimisers' state and the tuner's choices.
+RunPosition load_checkpoint(Checkpoint checkpoint, const TrainingState& training, const dist::Group& group);
 
 /// Throws the error that says that training has diverged, and what to do.
 [[noreturn]] void fail_diverged(Index step);

@@ -21,19 +21,27 @@ namespace {
 
 constexpr double most_seconds_between_checkpoints = 300;
 
+std::vector<Optimizer*> optimizers_of(const std::vector<Objective>& objectives) {
+  std::vector<Optimizer*> optimizers;
+  optimizers.reserve(objectives.size());
+  for (const Objective& objective : objectives) optimizers.push_back(&objective.optimizer);
+  return optimizers;
+}
+
 /// One call of `fit`.
 class TrainingLoop {
  public:
-  TrainingLoop(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+  TrainingLoop(Module& model, const std::vector<Objective>& objectives, io::BatchSource& data, const dist::Group& group,
                const FitOptions& options)
       : model_(model),
-        optimizer_(optimizer),
+        average_(optimizers_of(objectives), options.average),
+        state_{.model = model, .optimizers = optimizers_of(objectives), .average = &average_},
         data_(data),
         group_(group),
         options_(options),
         tracker_(progress_, data, group, options),
-        step_(model, optimizer, group, options.step),
-        records_(model, optimizer, group, options),
+        step_(model, objectives, group, options.step),
+        records_(state_, group, options),
         best_(model, group, options) {}
 
   Progress train() {
@@ -61,12 +69,15 @@ class TrainingLoop {
     }
     if (progress_.paused_by == "pause-at") validate_provisionally();
     progress_.best_step = best_.chosen_step();
-    if (options_.restore_best) best_.restore();
+    if (options_.restore_best) {
+      average_.swap();
+      best_.restore();
+    }
     return progress_;
   }
 
  private:
-  Device device() const { return optimizer_.parameters().values().device(); }
+  Device device() const { return state_.optimizers.front()->parameters().values().device(); }
   bool is_paused() const { return !progress_.paused_by.empty(); }
 
   io::Batch batch_of(io::BatchSource& source, Index epoch, Index index) const {
@@ -84,7 +95,7 @@ class TrainingLoop {
   /// Loads the folder's latest checkpoint, once it is known to belong to this run. Returns nothing for a new run.
   std::optional<RunPosition> resume() {
     std::optional<Checkpoint> latest = records_.find_latest();
-    identity_ = std::make_unique<RunIdentity>(model_, optimizer_, data_, group_, options_);
+    identity_ = std::make_unique<RunIdentity>(state_, data_, group_, options_);
     if (!latest) return std::nullopt;
     const Metadata earlier = latest->contents.metadata;
     if (!identity_->require_same(earlier, [&](const io::Batch& batch) { return step_.evaluate(batch); })) {
@@ -93,7 +104,7 @@ class TrainingLoop {
                       "takes only the present data.",
                       options_.folder.string()));
     }
-    const RunPosition position = load_checkpoint(std::move(*latest), model_, optimizer_, group_);
+    const RunPosition position = load_checkpoint(std::move(*latest), state_, group_);
     identity_->require_same_function(earlier);
     return position;
   }
@@ -181,14 +192,17 @@ class TrainingLoop {
     set_learning_rate();
     Tensor loss = step_(batch_);
     tracker_.count_step(batch_.global_samples);
+    average_.update(progress_.step);
     if (profile_) profile_->set_step(0);
     return loss;
   }
 
   void set_learning_rate() {
-    progress_.learning_rate = optimizer_.base_rate() * options_.schedule.factor(progress_.step, progress_.fraction);
+    rate_factor_ = options_.schedule.factor(progress_.step, progress_.fraction);
+    progress_.learning_rate = state_.optimizers.front()->base_rate() * rate_factor_;
     const LayerScope in_layer("optimizer");
-    optimizer_.set_learning_rate(static_cast<float>(progress_.learning_rate));
+    for (Optimizer* optimizer : state_.optimizers)
+      optimizer->set_learning_rate(static_cast<float>(optimizer->base_rate() * rate_factor_));
   }
 
   void pause_if_far_enough() {
@@ -224,8 +238,20 @@ class TrainingLoop {
 
   void log(bool with_checksum) {
     const Span span(Work::records, "log", &device().stream());
-    progress_.metrics = optimizer_.metrics(progress_.learning_rate);
-    records_.log_step(progress_, with_checksum ? require_equal_replicas(optimizer_.parameters(), group_) : "");
+    progress_.terms = step_.terms();
+    for (auto& [name, value] : progress_.terms) value = group_.sum(value);
+    progress_.metrics.clear();
+    for (const Optimizer* optimizer : state_.optimizers)
+      std::ranges::move(optimizer->metrics(optimizer->base_rate() * rate_factor_),
+                        std::back_inserter(progress_.metrics));
+    records_.log_step(progress_, with_checksum ? checksum_of_replicas() : "");
+  }
+
+  std::string checksum_of_replicas() const {
+    std::string checksums;
+    for (const Optimizer* optimizer : state_.optimizers)
+      checksums += require_equal_replicas(optimizer->parameters(), group_);
+    return checksums;
   }
 
   /// Returns nothing if a signal pauses the run meanwhile.
@@ -247,6 +273,7 @@ class TrainingLoop {
   }
 
   void validate() {
+    const WeightAverage::Applied averaged(average_);
     const std::optional<Validation> validation = measure_validation();
     if (!validation) return;
     if (!std::isfinite(validation->loss)) {
@@ -267,6 +294,7 @@ class TrainingLoop {
   /// A run that is paused to be judged competes with its latest weights too.
   void validate_provisionally() {
     if (options_.validation == nullptr || validated_step_ == progress_.step) return;
+    const WeightAverage::Applied averaged(average_);
     const std::optional<Validation> validation = measure_validation();
     if (validation && std::isfinite(validation->loss))
       best_.offer(progress_.step, *validation, /*is_provisional=*/true);
@@ -278,7 +306,7 @@ class TrainingLoop {
 
   void checkpoint() {
     const Span span(Work::records, "checkpoint", &device().stream());
-    require_equal_replicas(optimizer_.parameters(), group_);
+    checksum_of_replicas();
     saved_step_ = progress_.step;
     saved_seconds_ = progress_.seconds;
     if (options_.folder.empty()) return;
@@ -310,7 +338,8 @@ class TrainingLoop {
   }
 
   Module& model_;
-  Optimizer& optimizer_;
+  WeightAverage average_;
+  TrainingState state_;
   io::BatchSource& data_;
   const dist::Group& group_;
   const FitOptions& options_;
@@ -323,6 +352,7 @@ class TrainingLoop {
 
   io::Batch batch_;
   bool batch_is_unused_ = false;  // `batch_` was taken ahead of its step, and a source need not give a batch twice
+  double rate_factor_ = 1;
   Index saved_step_ = 0;
   double saved_seconds_ = 0;
   Index validated_step_ = -1;
@@ -333,13 +363,19 @@ class TrainingLoop {
 
 Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
              const FitOptions& options) {
+  return fit(model, std::vector<Objective>{{.optimizer = optimizer}}, data, group, options);
+}
+
+Progress fit(Module& model, const std::vector<Objective>& objectives, io::BatchSource& data, const dist::Group& group,
+             const FitOptions& options) {
+  require(!objectives.empty(), "fit: expected at least one optimiser.");
   require(data.batches_per_epoch() > 0, "fit: the data has no batches.");
   require(options.validation == nullptr || options.validation->batches_per_epoch() > 0,
           "fit: the validation data has no batches.");
   require(options.log_every > 0 && options.checkpoint_every > 0 && options.time_budget.value_or(1) > 0,
           "fit: log_every, checkpoint_every and a time budget must be positive.");
   require(options.profile_steps <= 0 || !options.folder.empty(), "fit: a profile needs a folder.");
-  return TrainingLoop(model, optimizer, data, group, options).train();
+  return TrainingLoop(model, objectives, data, group, options).train();
 }
 
 }  // namespace whorl::nn

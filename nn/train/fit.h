@@ -30,6 +30,7 @@ struct Progress {
   /// The step with the lowest validation loss, whose weights are the run's model. Empty if the model is the latest
   /// weights, as it is without validation.
   std::optional<Index> best_step;
+  std::vector<std::pair<std::string, double>> terms;  ///< The loss's named terms at the latest logged step.
 };
 
 struct FitOptions {
@@ -74,6 +75,9 @@ struct FitOptions {
 
   /// With validation, `fit` leaves the model with the weights of `Progress::best_step`. Turn this off for the latest.
   bool restore_best = true;
+  /// The decay of a moving average of the weights, such as 0.999, or 0 for none. The average is what is validated, and
+  /// what the model has when `fit` returns, unless `restore_best` is off.
+  double average = 0;
   /// For Whorl's own use: the caller holds the folder's lock, and identifies the run in `checkpoint_metadata`. `fit`
   /// then also writes model.safetensors and latest.safetensors.
   bool is_workflow = false;
@@ -82,6 +86,12 @@ struct FitOptions {
 /// Trains a model on all ranks of a group. An error in the data or the folder is thrown on every rank.
 /// A model with `Precision::automatic` needs float32 batches, and is in fp32 for validation and afterwards.
 Progress fit(Module& model, Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+             const FitOptions& options);
+
+/// Trains with several optimisers, which take turns in each step. The first one's loss is the one that is validated:
+///
+///   fit(model, {{generator, generator_loss}, {critic, critic_loss}}, data, world, options);
+Progress fit(Module& model, const std::vector<Objective>& objectives, io::BatchSource& data, const dist::Group& group,
              const FitOptions& options);
 
 }  // namespace whorl::nn

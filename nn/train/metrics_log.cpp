@@ -44,6 +44,13 @@ std::string optimizer_members(const Progress& progress) {
   return layers.empty() ? members : fmt::format(R"({}, "layers": {})", members, layers.dump());
 }
 
+std::string term_members(const Progress& progress) {
+  nlohmann::ordered_json terms;
+  for (const auto& [name, value] : progress.terms)
+    terms[name] = std::strtod(fmt::format("{:.9g}", value).c_str(), nullptr);
+  return terms.empty() ? "" : R"(, "terms": )" + terms.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 }  // namespace
 
 MetricsLog::MetricsLog(const std::filesystem::path& folder, Index steps_taken)
@@ -55,7 +62,7 @@ io::LogFile MetricsLog::open(const std::filesystem::path& path, Index steps_take
   for (std::string line; steps_taken > 0 && std::getline(old, line);) {
     const std::optional<Index> step = step_of(line);
     if (!step || *step > steps_taken) break;
-    if (line.find("val_loss") != std::string::npos) validated_step_ = *step;
+    if (nlohmann::json::parse(line).contains("val_loss")) validated_step_ = *step;
     kept += line + '\n';
   }
   return {path, kept};
@@ -64,11 +71,12 @@ io::LogFile MetricsLog::open(const std::filesystem::path& path, Index steps_take
 void MetricsLog::flush_to_disk() const { file_.flush_to_disk(); }
 
 void MetricsLog::log_step(const Progress& progress, const std::string& checksum) {
-  append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}{}{}}})", line_start,
+  append(fmt::format(R"({}{}, "epoch": {}, "loss": {:.9g}, "lr": {:.9g}, "seconds": {:.3f}{}{}{}{}}})", line_start,
                      progress.step, progress.epoch, progress.loss, progress.learning_rate, progress.seconds,
-                     checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum),
+                     checksum.empty() ? "" : fmt::format(R"(, "checksum": "{}")", checksum), term_members(progress),
                      precision_members(progress), optimizer_members(progress)));
   events_.log("loss/training", progress.step, progress.loss);
+  for (const auto& [name, value] : progress.terms) events_.log("terms/" + name, progress.step, value);
   events_.log("learning_rate", progress.step, progress.learning_rate);
   for (const auto& [name, layer, value] : progress.metrics) {
     if (value) events_.log(layer.empty() ? name : fmt::format("{}/{}", name, layer), progress.step, *value);

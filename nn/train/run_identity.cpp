@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/core/graph.h>
+#include <whorl/core/noise_scope.h>
 #include <whorl/core/random.h>
 #include <whorl/io/support/checksum.h>
 #include <whorl/nn/train/run_identity.h>
@@ -72,18 +73,20 @@ std::optional<std::string> difference_between(const Metadata& earlier, const Met
   return std::nullopt;
 }
 
-RunIdentity::RunIdentity(Module& model, const Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+RunIdentity::RunIdentity(const TrainingState& training, io::BatchSource& data, const dist::Group& group,
                          const FitOptions& options)
-    : model_(model),
-      device_(optimizer.parameters().values().device()),
+    : model_(training.model),
+      device_(training.optimizers.front()->parameters().values().device()),
       data_(data),
       group_(group),
       options_(options),
       metadata_(options.checkpoint_metadata) {
   if (options.folder.empty() || options.is_workflow) return;
-  metadata_["variables"] = hash_of_variables(model);
-  metadata_["optimizer_type"] = type_name_of(optimizer);
-  metadata_["model_seed"] = std::to_string(model.seed());
+  metadata_["variables"] = hash_of_variables(model_);
+  std::vector<std::string> types;
+  for (const Optimizer* optimizer : training.optimizers) types.push_back(type_name_of(*optimizer));
+  metadata_["optimizer_type"] = fmt::to_string(fmt::join(types, " and "));
+  metadata_["model_seed"] = std::to_string(model_.seed());
   io::DataIdentity source;
   group.on_root([&] { source = data.identity(); });
   for (const auto& [key, text] : Metadata{{"data", source.description},
@@ -186,6 +189,7 @@ std::vector<float> RunIdentity::response_to_noise(const Shape& shape) const {
   for (Index i = 0; i < shape.size(); ++i) values[i] = static_cast<float>(4 * Random(0).uniform(i) - 2);
   try {
     const NoGradient no_gradient;
+    const NoiseScope same_noise_each_time(0);
     model_.set_training(false);
     const Tensor noise = Tensor::from_values(shape, values, device_);
     values = Graph::borrow_memory(device_, [&] { return model_(noise); }).values();

@@ -1,6 +1,7 @@
 // Decides whether a call of `fit` may continue the run in its folder, by the metadata of the run's checkpoints.
 #pragma once
 
+#include <whorl/nn/train/checkpoint.h>
 #include <whorl/nn/train/fit.h>
 
 namespace whorl::nn {
@@ -15,7 +16,7 @@ std::optional<std::string> difference_between(const Metadata& earlier, const Met
 /// What a run must keep: its data, normalisation, task, model, optimiser and seeds. All ranks must make the same calls.
 class RunIdentity {
  public:
-  RunIdentity(Module& model, const Optimizer& optimizer, io::BatchSource& data, const dist::Group& group,
+  RunIdentity(const TrainingState& training, io::BatchSource& data, const dist::Group& group,
               const FitOptions& options);
 
   /// Refuses another run. Call it while the model has its starting weights. `evaluate` returns this rank's share of a

@@ -57,7 +57,7 @@ void RunRecords::log_validation(const Progress& progress, double loss) {
 void RunRecords::save(RunPosition position, const std::map<std::string, std::string>& metadata) {
   if (!has_folder()) return;
   if (metrics_) metrics_->flush_to_disk();
-  save_checkpoint(options_.folder, model_, optimizer_, position, metadata, group_);
+  save_checkpoint(options_.folder, training_, position, metadata, group_);
 }
 
 bool RunRecords::discard_latest() {
@@ -69,7 +69,7 @@ bool RunRecords::discard_latest() {
   });
   if (!group_.broadcast(has_earlier)) return false;
   if (auto earlier = latest_checkpoint(options_.folder, group_))
-    load_checkpoint(std::move(*earlier), model_, optimizer_, group_);
+    load_checkpoint(std::move(*earlier), training_, group_);
   return true;
 }
 

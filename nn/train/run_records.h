@@ -10,8 +10,8 @@ namespace whorl::nn {
 /// All ranks must make the same calls, and only the root touches a file. Without a folder, nothing is read or written.
 class RunRecords {
  public:
-  RunRecords(Module& model, Optimizer& optimizer, const dist::Group& group, const FitOptions& options)
-      : model_(model), optimizer_(optimizer), group_(group), options_(options) {}
+  RunRecords(TrainingState training, const dist::Group& group, const FitOptions& options)
+      : training_(std::move(training)), group_(group), options_(options) {}
 
   /// Locks a folder that holds a run, and returns the run's latest checkpoint that is intact. Changes no file.
   std::optional<Checkpoint> find_latest();
@@ -29,8 +29,7 @@ class RunRecords {
  private:
   bool has_folder() const { return !options_.folder.empty(); }
 
-  Module& model_;
-  Optimizer& optimizer_;
+  TrainingState training_;
   const dist::Group& group_;
   const FitOptions& options_;
   // On the root:

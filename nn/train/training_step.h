@@ -13,7 +13,7 @@
 namespace whorl::nn {
 
 /// Returns this rank's share of the global batch's loss.
-using LossFunction = std::function<Tensor(Module& model, const io::Batch& batch)>;
+using LossFunction = std::function<Loss(Module& model, const io::Batch& batch)>;
 
 namespace detail {
 struct DefaultLoss {
@@ -31,11 +31,19 @@ struct StepOptions {
   bool recompute = false;         ///< Turns on activation checkpointing.
   bool shard_optimizer = false;   ///< Splits the optimiser's state between the ranks.
   bool global_statistics = true;  ///< Batch norm takes its statistics over all ranks.
-  /// Runs the step as a CUDA graph. Turn it off for a loss that reads changing values on the host, such as a counter.
+  /// Runs the step as a CUDA graph.
   bool capture = true;
   /// On a GPU, moves a masked batch's `global_values` to `Batch::count`, so that one graph serves all masks. Turn it on
   /// for a loss that leaves the division to `mse`, `huber` or `FlowLoss`. It is always on for the default loss.
   bool count_on_device = false;
+  /// Checks before each replay that the step would still do the same. See `CapturedStep`.
+  bool check_replays = true;
+};
+
+/// An optimiser, and the loss that it lowers. Those without a loss share one pass through `StepOptions::loss`.
+struct Objective {
+  Optimizer& optimizer;
+  LossFunction loss;
 };
 
 /// What this rank's loader must read when each sample is split between `split_domain` ranks.
@@ -51,12 +59,17 @@ struct Sharing {
 class TrainingStep {
  public:
   TrainingStep(Module& model, Optimizer& optimizer, const dist::Group& group, StepOptions options = {});
+  /// Takes each objective in turn, with the other optimisers' weights frozen. The first one's loss is the step's.
+  TrainingStep(Module& model, const std::vector<Objective>& objectives, const dist::Group& group,
+               StepOptions options = {});
   ~TrainingStep();
   TrainingStep(const TrainingStep&) = delete;
   TrainingStep& operator=(const TrainingStep&) = delete;
 
   /// Returns this rank's share of the loss, which is valid until the next step.
-  Tensor operator()(const io::Batch& batch) { return captured_(with_count_on_device(batch)); }
+  Tensor operator()(const io::Batch& batch);
+  /// Returns this rank's shares of the latest step's named terms. Waits for the device.
+  std::vector<std::pair<std::string, double>> terms() const;
 
   /// Returns this rank's share of the loss without learning. Batch norm uses its running statistics.
   Tensor evaluate(const io::Batch& batch);
@@ -67,20 +80,33 @@ class TrainingStep {
   Index replays() const { return captured_.replays(); }
 
  private:
+  struct Phase;
+  /// Returns the single values to add up. Its last argument is true for the last micro-batch.
+  using PassWork = std::function<std::vector<Tensor>(const io::Batch&, const std::shared_ptr<const BatchPart>&, bool)>;
+
   io::Batch with_count_on_device(io::Batch batch) const;
+  /// These return the loss, followed by its terms.
   Tensor enqueue(const io::Batch& batch);
+  Tensor enqueue(Phase& phase, const io::Batch& batch);
   int passes_for(const io::Batch& batch) const;
   /// Returns the number of micro-batches, on all ranks together, that have samples of their own.
   Index micro_batches_of(const io::Batch& batch) const;
-  /// Adds up what `work` returns for each micro-batch. Its second argument is true for the last.
-  Tensor in_passes(const io::Batch& batch, const std::function<Tensor(const io::Batch&, bool)>& work) const;
+  /// Adds up what `work` returns for each micro-batch.
+  Tensor in_passes(const io::Batch& batch, const PassWork& work) const;
   std::shared_ptr<const Partition> partition_of(const io::Batch& batch) const;
+  /// Returns null if these samples are the whole global batch.
+  std::shared_ptr<const BatchPart> part_of(const io::Batch& batch, Range samples) const;
+
   Module& model_;
-  Optimizer& optimizer_;
   StepOptions options_;
+  Device device_;
+  Shard rank_;
   Sharing sharing_;
-  dist::Reducer reducer_;
-  std::shared_ptr<dist::Communicator> statistics_;
+  std::vector<Optimizer*> optimizers_;
+  std::vector<Phase> phases_;
+  std::vector<std::string> term_names_;
+  Tensor latest_;  // the loss and its terms, if it has any
+  std::shared_ptr<dist::Communicator> all_ranks_;
   std::shared_ptr<dist::Communicator> halos_;
   Tensor count_;
   CapturedStep captured_;

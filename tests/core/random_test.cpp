@@ -1,3 +1,4 @@
+#include <whorl/core/philox.h>
 #include <whorl/core/random.h>
 #include <whorl/tests/support/expectations.h>
 

@@ -41,8 +41,4 @@ inline std::string write_counting(const std::string& path, const std::string& na
 }
 
 /// The message must contain all the words.
-inline void expect_words(const std::string& message, const std::vector<std::string>& words) {
-  for (const std::string& word : words) EXPECT_THAT(message, testing::HasSubstr(word));
-}
-
 }  // namespace whorl::test

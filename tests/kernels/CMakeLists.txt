@@ -1,4 +1,4 @@
-add_library(whorl_kernel_cases OBJECT cases.cpp check.cpp)
+add_library(whorl_kernel_cases OBJECT cases.cpp general_cases.cpp check.cpp)
 target_link_libraries(whorl_kernel_cases PUBLIC whorl_test_support hwy::hwy OpenMP::OpenMP_CXX)
 set_source_files_properties(bf16_stand_ins.cpp check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 

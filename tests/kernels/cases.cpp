@@ -408,7 +408,7 @@ const std::vector<std::pair<ConvCase, Resize>> fused_convolutions{
 }  // namespace
 
 std::vector<Case> all_cases() {
-  Cases cases;
+  Cases cases = cases_of_general_ops();
   for (const Shape& field : fields) {
     add_pointwise(cases, field);
     add_losses(cases, field);

@@ -20,5 +20,7 @@ struct Case {
 };
 
 std::vector<Case> all_cases();
+/// The part of those that general_cases.cpp lists.
+std::vector<Case> cases_of_general_ops();
 
 }  // namespace whorl::test

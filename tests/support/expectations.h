@@ -8,6 +8,7 @@
 #include <sstream>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace whorl::test {
 
@@ -21,6 +22,10 @@ std::string error_of(const Work& work) {
   }
   ADD_FAILURE() << "no error was thrown";
   return {};
+}
+
+inline void expect_words(const std::string& message, const std::vector<std::string>& words) {
+  for (const std::string& word : words) EXPECT_THAT(message, testing::HasSubstr(word));
 }
 
 /// Checks a RapidCheck property with a fixed seed, so that runs repeat and all ranks draw the same cases.

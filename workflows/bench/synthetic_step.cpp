@@ -29,6 +29,12 @@ nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
                                 {.ratio = workload.ratio.value_or(16), .periodic = periodic});
 }
 
+/// Returns the options as `whorl train` sets them for a built-in model.
+nn::StepOptions without_checks(nn::StepOptions options) {
+  options.check_replays = false;
+  return options;
+}
+
 }  // namespace
 
 SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precision precision, const dist::Group& group,
@@ -38,7 +44,7 @@ SyntheticStep::SyntheticStep(const Workload& workload, Device device, nn::Precis
       mine_(sharing_.shard.part_of(shape_.n)),
       model_(nn::Network::create(architecture_of(workload, shape_))),
       adam_(group.agree_on([&] { return model_->initialize(device, {.precision = precision}); }), {.lr = 1e-4F}),
-      step_(*model_, adam_, group, options),
+      step_(*model_, adam_, group, without_checks(options)),
       batch_{.global_samples = shape_.n, .global_values = shape_.size(), .stable = true} {
   Extent part = shape_.space();
   if (sharing_.part.count > 1) batch_.whole = part;

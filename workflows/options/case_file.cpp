@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/nn/models/registry.h>
 #include <whorl/workflows/options/case_file.h>
 #include <whorl/workflows/options/toml_reader.h>
 
@@ -36,6 +37,9 @@ Given read_case_file(const std::string& path, const Usage& usage) {
   require(!version || version.value<int>() == case_file_version,
           "{} has a {} that this Whorl does not know: it reads version {}. Use a newer Whorl.", path, version_key,
           case_file_version);
+
+  // A run's config.toml may name another program's model, whose options would otherwise be the first complaint.
+  if (const auto model = table["model"].value<std::string>(); model && version) nn::require_model(*model, path);
 
   Given given;
   for (const auto& [key, node] : table) {

@@ -23,6 +23,7 @@ struct Curves {
       };
       seconds = line.value("seconds", seconds);
       line.contains("val_loss") ? add(validation, line["val_loss"]) : add(training, line["loss"]);
+      for (const auto& [name, value] : line["terms"].items()) add(terms[name], value);
       if (!line.contains("layers")) continue;
       add(noise_scale, line["noise_scale"]);
       for (const auto& [name, layer] : line["layers"].items()) {
@@ -35,6 +36,7 @@ struct Curves {
   Chart::Line training{.name = "training"};
   Chart::Line validation{.name = "validation"};
   Chart::Line noise_scale{.name = "noise scale"};
+  nlohmann::ordered_map<std::string, Chart::Line> terms;
   nlohmann::ordered_map<std::string, Chart::Line> variances;
   nlohmann::ordered_map<std::string, Chart::Line> rates;
   double seconds = 0;
@@ -126,7 +128,16 @@ std::string training_sections(const std::filesystem::path& metrics, Index batch,
       "MB of fields, a second.",
       count_of(std::lround(steps), "step"), format_duration(curves.seconds), batch, samples_per_second,
       samples_per_second * static_cast<double>(values_per_sample * sizeof(float)) / 1e6);
-  return html::section("Training", throughput, html::in_a_grid({chart})) + noise_section(curves, batch);
+  std::vector charts{chart};
+  if (!curves.terms.empty()) {
+    const auto is_positive = [](const auto& named) { return std::ranges::min(named.second.y) > 0; };
+    Chart& terms = charts.emplace_back(
+        Chart{.title = "Terms of the loss",
+              .x = {.label = "step"},
+              .y = {.label = "in training", .logarithmic = std::ranges::all_of(curves.terms, is_positive)}});
+    for (const auto& [name, line] : curves.terms) terms.lines.emplace_back(thinned(line)).name = name;
+  }
+  return html::section("Training", throughput, html::in_a_grid(charts)) + noise_section(curves, batch);
 }
 
 }  // namespace whorl::workflows

@@ -5,7 +5,7 @@ namespace whorl::workflows {
 
 nn::LossFunction Task::loss(Penalty penalty) const {
   return [penalty = std::move(penalty)](nn::Module& model, const io::Batch& batch) {
-    return penalty(model(batch.input), batch);
+    return dynamic_cast<nn::Network&>(model).loss(batch, penalty);
   };
 }
 

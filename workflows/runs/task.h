@@ -24,8 +24,7 @@ struct TrainPlan;
 /// and its predictions. A task has no state. Its settings are in the `io::TaskSpec` that a model stores.
 class Task {
  public:
-  /// Compares a prediction with a batch's target.
-  using Penalty = std::function<Tensor(const Tensor&, const io::Batch&)>;
+  using Penalty = nn::Penalty;
 
   struct Traits {
     std::string name;
@@ -47,7 +46,7 @@ class Task {
   virtual io::TaskSpec pair_examples(TrainPlan& plan, const io::Dataset& all) const = 0;
   /// Completes the spec with what it needs from the training samples, once the validation samples are split off.
   virtual void measure(io::TaskSpec& /*spec*/, const io::Dataset& /*training*/) const {}
-  /// By default, the loss is the penalty on the model's output.
+  /// By default, the loss is the model's own: see `nn::Network::loss`.
   virtual nn::LossFunction loss(Penalty penalty) const;
 
   /// Returns the errors of the model, and then those of each baseline.

@@ -10,6 +10,7 @@
 #include <whorl/workflows/runs/default_crop.h>
 #include <whorl/workflows/runs/gpu_batch.h>
 #include <whorl/workflows/runs/init_normalization.h>
+#include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_plan.h>
@@ -51,25 +52,19 @@ void resolve_task(TrainPlan& plan, const io::Dataset& all) {
 void resolve_model(TrainPlan& plan) {
   if (!plan.model.layers.empty()) default_to(plan.model.name, "layers");
   default_to(plan.model.name, task_named(plan.task.name).traits.model);
-  require(plan.task_spec.target_is_input() || plan.model.name == "unet" || plan.model.name == "layers",
+  const nn::ModelKind* kind = nn::find_model(plan.model.name);
+  require(kind == nullptr || plan.task_spec.target_is_input() || !kind->is_autoencoder,
           "{} {} is an autoencoder. {} {} takes {} unet, or {}.", "model"_option, plan.model.name, "task"_option,
           plan.task.name, "model"_option, "layers"_option);
+  require(kind == nullptr || !plan.task_spec.target_is_input() || kind->is_autoencoder,
+          "{} {} has no latent. Give the {} that it is for.", "model"_option, plan.model.name, "task"_option);
   require(plan.model.layers.empty() || plan.model.name == "layers", "{} are a model of their own. Leave out {} {}.",
           "layers"_option, "model"_option, plan.model.name);
-  require(plan.model.name == "unet" || (!plan.model.width && !plan.model.depth), "{} and {} are for {} unet, not {}.",
-          "width"_option, "depth"_option, "model"_option, plan.model.name);
-  require(plan.model.name == "cae" || !plan.model.ratio, "{} is for {} cae. The ratio of {} is fixed.", "ratio"_option,
-          "model"_option, plan.model.name);
-  require(plan.model.name == "cae" || !plan.model.latent_size, "{} is for {} cae, not {}.", "latent-size"_option,
-          "model"_option, plan.model.name);
+  resolve_model_options(plan.model);
   require(!plan.model.latent_size ||
               (plan.batch.crop.empty() && !plan.augments("shift") && plan.step.step_options().split_domain == 1),
           "{} takes each sample whole, so it cannot go with {}, {} shift or {}.", "latent-size"_option, "crop"_option,
           "augment"_option, "split-domain"_option);
-  if (plan.model.name == "cae" && !plan.model.latent_size) default_to(plan.model.ratio, 16);
-  if (plan.model.name != "unet") return;
-  default_to(plan.model.width, nn::usual_unet_width);
-  default_to(plan.model.depth, nn::usual_unet_depth);
 }
 
 /// Holds out a tenth of the samples, or more if an example spans more. Holds out none if too few would be left. Two
@@ -206,7 +201,7 @@ void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {
   require(entry.momentum || optimizer.momentum.value_or(0) == 0, "{} is for {} {}, not {}.", "momentum"_option,
           "optimizer"_option, fmt::join(with_momentum, " and "), optimizer.name);
   if (entry.momentum) default_to(optimizer.momentum, *entry.momentum);
-  default_to(optimizer.lr, entry.lr.value_or(plan.model.name == "aeflow" ? 2e-4 : 2e-3));
+  default_to(optimizer.lr, entry.lr.value_or(plan.model_kind().lr));
   if (!plan.task_spec.target_is_input() && entry.fits_decay_to_data)
     default_to(optimizer.weight_decay, decay_for_surrogate(plan, all));
   default_to(optimizer.weight_decay, entry.weight_decay);

@@ -8,6 +8,7 @@
 #include <whorl/workflows/options/store_options.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,7 +53,7 @@ struct TrainOptions {
   };
 
   struct Model {
-    std::string name;                   ///< "cae", "unet", "layers" or a published autoencoder such as "ai4hpc".
+    std::string name;                   ///< "cae", "unet", "layers" a published autoencoder, or a registered model.
     std::optional<Index> width;         ///< For unet: the channels at full resolution.
     std::optional<Index> depth;         ///< For unet: how often the field is halved.
     std::vector<std::string> layers;    ///< A model of your own, as in {"conv 32 silu", "conv out"}.
@@ -61,6 +62,7 @@ struct TrainOptions {
     bool network_only = false;          ///< For cae: never applies a refined POD in place of the network.
     std::string init;                   ///< A safetensors file of starting weights.
     std::string norm_stats = "global";  ///< Batch norm measures all ranks' samples, or with "local" each rank's.
+    std::map<std::string, std::optional<double>> options;  ///< For a model that the program has registered.
   };
 
   /// The run's total length, including the steps of earlier calls. Set one at most.

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/block.h>
 #include <whorl/nn/models/autoencoder.h>
+#include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_plan.h>
 #include <whorl/workflows/runs/validation_cut.h>
@@ -39,6 +40,11 @@ Index TrainPlan::training_examples(const io::Dataset& all) const {
 
 bool TrainPlan::has_gpu() const { return machine.device == "cuda" && !find_gpus().gpus.empty(); }
 
+nn::ModelKind TrainPlan::model_kind() const {
+  const nn::ModelKind* kind = nn::find_model(model.name);
+  return kind != nullptr ? *kind : nn::ModelKind{.is_built_in = true};
+}
+
 double TrainPlan::peak_rate() const {
   const std::optional<Index> base = optimizer.base_batch;
   const double times = base ? static_cast<double>(batch.size.value_or(1)) / static_cast<double>(*base) : 1;
@@ -60,11 +66,14 @@ io::AxisSet TrainPlan::wrapping_axes(const io::Dataset& all) const {
 nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
   const Shape field =
       Shape::of(1, batch.crop.empty() ? all.common_extent() : all.smallest_extent(), std::ssize(all.channels()));
-  if (model.name != "unet" && model.name != "layers") {
-    return nn::design_autoencoder(model.name, all.dimensions(), field,
-                                  {.ratio = model.ratio.value_or(1),
-                                   .latent_size = model.latent_size.value_or(0),
-                                   .periodic = wrapping_axes(all)});
+  if (nn::find_model(model.name) != nullptr) {
+    const nn::DesignGoals goals{
+        .ratio = model.ratio.value_or(1), .latent_size = model.latent_size.value_or(0), .periodic = wrapping_axes(all)};
+    nn::Architecture designed =
+        nn::design_model(model.name, all.dimensions(), field, goals, task_spec, given_model_options(model));
+    require(!designed.is_dense() || batch.crop.empty(), "{} {} takes each sample whole, so it cannot go with {}.",
+            "model"_option, model.name, "crop"_option);
+    return designed;
   }
   nn::Architecture stack = nn::design_stack(
       model.name == "unet" ? nn::unet_layers(task_spec, model.width.value_or(1), model.depth.value_or(0))

@@ -3,7 +3,7 @@
 
 #include <whorl/io/loading/task_spec.h>
 #include <whorl/io/select/geometry.h>
-#include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/models/registry.h>
 #include <whorl/workflows/runs/train_options.h>
 
 namespace whorl::workflows {
@@ -26,8 +26,10 @@ struct TrainPlan : TrainOptions {
   Index epoch_size(const io::Dataset& all) const { return training_examples(all) * batch.crops_per_sample.value_or(1); }
   bool has_length() const { return length.steps || length.epochs || length.time_budget; }
   bool has_gpu() const;
+  /// Returns the registered model, or the defaults for a stack of layers.
+  nn::ModelKind model_kind() const;
   /// Returns the value of the option `normalize` that the model has without starting weights.
-  std::string usual_normalize() const { return model.name == "ai4hpc-3d" ? "minmax" : "standard"; }
+  std::string usual_normalize() const { return model_kind().normalize; }
   /// Returns whether normalised values count standard deviations, or may do so.
   bool is_standardized() const { return samples.normalize != "minmax" && samples.normalize != "none"; }
   /// Returns whether the defaults are Whorl's own, such as a Huber loss, and not those of a published model.

@@ -1,12 +1,13 @@
 #include <whorl/core/check.h>
-#include <whorl/nn/models/autoencoder.h>
 #include <whorl/workflows/data/data_options.h>
 #include <whorl/workflows/options/case_file.h>
+#include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/runs/train_usage.h>
 
 #include <algorithm>
+#include <set>
 
 namespace whorl::workflows {
 namespace {
@@ -39,32 +40,6 @@ OptionGroup sample_options(io::Selection& data, TrainOptions::Samples& samples) 
                              "The space axes along which a mirror image of the flow is as likely as itself")
                             .may_change()});
   return group;
-}
-
-/// The starting weights are compared by their fingerprint, so their path is free.
-OptionGroup model_options(TrainOptions::Model& model) {
-  Words models = nn::autoencoder_names();
-  models.insert(models.end(), {"unet", "layers"});
-  return {
-      "Model",
-      {choice("model", model.name, models, "Default: cae to autoencode, and otherwise unet").must_match(),
-       number("width", "C", model.width, Limits<Index>{1, 1024}, "For unet: its channels at full size. Default: 16")
-           .must_match(),
-       number("depth", "D", model.depth, Limits<Index>{0, 10}, "How often it halves the field. Default: 2")
-           .must_match(),
-       names("layers", "LAYER...", model.layers, "A model of your own, as in 'conv 32 silu' 'conv out'").must_match(),
-       number("ratio", "R", model.ratio, Limits<double>{1, 1e6},
-              "Field values for each latent value, at least; for cae. Default: 16")
-           .must_match(),
-       number("latent-size", "K", model.latent_size, Limits<Index>{1, 1 << 20},
-              "Instead: a dense bottleneck of K values for a whole sample, as for a reduced-order model")
-           .must_match(),
-       toggle("network-only", model.network_only,
-              "For cae: keep to the network, even where a refined POD validates better"),
-       path("init", "FILE", model.init, "Start from these safetensors weights"),
-       choice("norm-stats", model.norm_stats, {"global", "local"},
-              "Batch norm measures all ranks' samples, or each rank's")
-           .may_change()}};
 }
 
 OptionGroup length_options(TrainOptions::Length& length) {
@@ -181,6 +156,12 @@ std::vector<OptionGroup> training_groups(TrainOptions& options, bool with_online
                                   options.step.options(),
                                   record_options(options.records)};
   if (with_online) groups.insert(groups.begin() + 1, online_options(options.online));
+  std::set<std::string> names;
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options)
+      require(names.insert(option.name).second,
+              "A registered model has the option '{}', which is one of training's own. Rename it.", option.name);
+  }
   return groups;
 }
 

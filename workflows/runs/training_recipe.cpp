@@ -136,7 +136,9 @@ nn::FitOptions fit_options(const TrainPlan& plan) {
   if (plan.optimizer.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (plan.optimizer.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
   options.is_workflow = true;
-  options.step.count_on_device = true;  // every loss from `make_loss` allows this
+  // The built-in models read nothing on the host, not even a batch's count of values.
+  options.step.count_on_device = plan.model_kind().is_built_in;
+  options.step.check_replays = !plan.model_kind().is_built_in;
   options.step.global_statistics = plan.model.norm_stats == "global";
   return options;
 }

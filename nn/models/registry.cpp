@@ -1,0 +1,91 @@
+#include <fmt/ranges.h>
+#include <whorl/core/check.h>
+#include <whorl/nn/models/models.h>
+
+#include <algorithm>
+
+namespace whorl::nn {
+namespace {
+
+std::vector<ModelKind>& registered_kinds() {
+  static std::vector<ModelKind> kinds = [] {
+    std::vector built_in{cae(), ai4hpc(), ai4hpc_3d(), aeflow()};
+    for (ModelKind& kind : built_in) kind.is_built_in = true;
+    return built_in;
+  }();
+  return kinds;
+}
+
+bool is_stack(const std::string& name) { return name == "unet" || name == "layers"; }
+
+bool is_plain_name(const std::string& name) {
+  return !name.empty() && name[0] != '-' &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+}
+
+std::vector<std::string> names_of_models(bool only_autoencoders) {
+  std::vector<std::string> names;
+  for (const ModelKind& kind : model_kinds()) {
+    if (kind.is_autoencoder || !only_autoencoders) names.push_back(kind.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+void register_model(ModelKind kind) {
+  require(is_plain_name(kind.name), "register_model: the name '{}' may have only small letters, digits and dashes.",
+          kind.name);
+  require(find_model(kind.name) == nullptr && !is_stack(kind.name), "register_model: there is already a model '{}'.",
+          kind.name);
+  require(kind.create && (kind.design || !kind.is_autoencoder),
+          "register_model: {} needs a class, and an autoencoder also a `design`.", kind.name);
+  for (const ModelOption& option : kind.options)
+    require(is_plain_name(option.name),
+            "register_model: the option '{}' may have only small letters, digits and dashes.", option.name);
+  registered_kinds().push_back(std::move(kind));
+}
+
+const std::vector<ModelKind>& model_kinds() { return registered_kinds(); }
+
+const ModelKind* find_model(const std::string& name) {
+  const auto found = std::ranges::find(model_kinds(), name, &ModelKind::name);
+  return found != model_kinds().end() ? &*found : nullptr;
+}
+
+void require_model(const std::string& name, const std::string& source) {
+  require(is_stack(name) || find_model(name) != nullptr,
+          "{} needs the model '{}', which this program lacks. Use the program that registers it. This one has {}, unet "
+          "and layers.",
+          source, name, fmt::join(names_of_models(/*only_autoencoders=*/false), ", "));
+}
+
+std::vector<std::string> autoencoder_names() { return names_of_models(/*only_autoencoders=*/true); }
+
+Architecture design_model(const std::string& name, int dimensions, const Shape& field, const DesignGoals& goals,
+                          const io::TaskSpec& task, const std::map<std::string, double>& options) {
+  const ModelKind* kind = find_model(name);
+  require(kind != nullptr, "There is no model '{}'. Choose from {}.", name, fmt::join(autoencoder_names(), ", "));
+  require(kind->dimensions == 0 || kind->dimensions == dimensions,
+          "The model {} needs {} space axes, but the fields have {}. Use {} cae, which takes any{}.", name,
+          kind->dimensions, dimensions, "model"_option,
+          dimensions > kind->dimensions ? fmt::format(", or mark an axis as samples with n in {}", "axes"_option) : "");
+  Architecture architecture{.model = name, .dimensions = dimensions, .channels = field.c, .task = task};
+  architecture.task.horizon = 1;
+  for (const ModelOption& option : kind->options)
+    architecture.options[option.name] = options.contains(option.name) ? options.at(option.name) : option.value;
+  if (kind->design) kind->design(architecture, field.space(), goals);
+  return architecture;
+}
+
+Architecture design_autoencoder(const std::string& model, int dimensions, const Shape& field,
+                                const DesignGoals& goals) {
+  return design_model(model, dimensions, field, goals);
+}
+
+ReceptiveField receptive_field_of(const Architecture& architecture) {
+  const ModelKind* kind = find_model(architecture.model);
+  return architecture.is_dense() || kind == nullptr ? ReceptiveField() : kind->receptive_field;
+}
+
+}  // namespace whorl::nn

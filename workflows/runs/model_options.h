@@ -1,0 +1,17 @@
+// The options of `whorl train` that choose and size the model, among them those of the models that a program registers.
+#pragma once
+
+#include <whorl/workflows/options/option.h>
+#include <whorl/workflows/runs/train_options.h>
+
+namespace whorl::workflows {
+
+OptionGroup model_options(TrainOptions::Model& model);
+
+/// Refuses the options that the named model does not take, and fills in the defaults of the others.
+void resolve_model_options(TrainOptions::Model& model);
+
+/// Returns the numbers that are set, by their options' names.
+std::map<std::string, double> given_model_options(TrainOptions::Model model);
+
+}  // namespace whorl::workflows
