@@ -2,8 +2,8 @@
 
     python3 bench/optimizers.py data/jet --steps 2000 --batch 4 --fields u,v --axes tyx
 
-The folder holds train.h5 and test.h5. Other flags go to `whorl train`. Rates are constant, and tuned with a seed of
-their own. The error to reach is the least that SGD reaches in half of --steps with that seed.
+The folder holds train.h5, and test.h5 unless --validation is given. Other flags go to `whorl train`. Rates are
+constant, and tuned with a seed of their own. The error to reach is the least that SGD reaches in half of --steps with that seed.
 """
 
 from __future__ import annotations
@@ -83,9 +83,8 @@ def main() -> None:
     program.add_program_flag(parser)
     args, flags = parser.parse_known_args()
     shared = ("--data", args.folder / "train.h5", "--no-report", "--loss", "mse", "--schedule", "constant", *flags)
-    curve = functools.cache(
-        Study(args.program, (*shared, "--val-data", args.folder / "test.h5", "--steps", args.steps)).curve
-    )
+    held_out = () if "--validation" in flags else ("--val-data", args.folder / "test.h5")
+    curve = functools.cache(Study(args.program, (*shared, *held_out, "--steps", args.steps)).curve)
 
     def halfway(rate: float) -> tuple[float]:
         return (least_error(curve("sgd", rate, TUNING_SEED), args.steps / 2),)

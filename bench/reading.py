@@ -1,4 +1,4 @@
-"""compare.py's measurements of the reader, on files that h5py, netCDF4 and zarr write. They take about 3 GB in the temporary folder."""
+"""compare.py's measurements of the reader. Their files take about 3 GB in the temporary folder."""
 
 from __future__ import annotations
 
@@ -126,7 +126,7 @@ def time_and_memory(*command: object) -> Json:
 
 
 def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
-    common = ["--out", run, "--overwrite", "--device", "cpu", "--network-only"]
+    common = ["--out", run, "--overwrite", "--device", "cpu", "--network-only", "--no-report"]
     return time_and_memory(machine.programs / "whorl", "train", "--data", data, *common, *flags.split())
 
 

@@ -137,8 +137,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = x + self.attend(x)
-        y = y + self.mix(y)
-        return y
+        change: Tensor = self.mix(y)
+        return y + change
 
 
 class Stack(nn.Module):

@@ -111,7 +111,7 @@ void Tensor::refuse_expression() {
 
 Tensor Tensor::to(Device device) const {
   require_defined("to", *this);
-  Tensor result = empty(shape(), device, dtype());
+  const Tensor result = empty(shape(), device, dtype());
   copy_and_wait(result, view());
   return result.with_placement(placement_);
 }

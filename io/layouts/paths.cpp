@@ -37,7 +37,8 @@ struct Decimal {
   }
 
   std::strong_ordering compare(const Decimal& other) const {
-    if (is_negative != other.is_negative) return other.is_negative <=> is_negative;
+    if (is_negative != other.is_negative)
+      return is_negative ? std::strong_ordering::less : std::strong_ordering::greater;
     const std::strong_ordering by_size = std::tie(place, digits) <=> std::tie(other.place, other.digits);
     return is_negative ? 0 <=> by_size : by_size;
   }

@@ -2,14 +2,15 @@
 #include <whorl/core/check.h>
 #include <whorl/io/loading/batch.h>
 
+#include <ranges>
+
 namespace whorl::io {
 
 const Tensor& Batch::at(const std::string& name) const {
   const auto found = named.find(name);
   if (found != named.end()) return found->second;
-  std::vector<std::string> names;
-  for (const auto& [known, tensor] : named) names.push_back(known);
-  fail<InputError>("The batch has no tensor '{}'. Its named ones are [{}].", name, fmt::join(names, ", "));
+  fail<InputError>("The batch has no tensor '{}'. Its named ones are [{}].", name,
+                   fmt::join(named | std::views::keys, ", "));
 }
 
 std::vector<Tensor*> Batch::sample_tensors() {

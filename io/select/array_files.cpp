@@ -31,7 +31,8 @@ void name_array_files(std::span<Listing> files, const std::vector<std::string>& 
     const auto [stem, letters, word] = FileName(file.arrays.front());
     const bool are_digits_a_number =
         !words.contains(letters) && !wanted.contains(word) && (word == stem || wanted.contains(letters));
-    file.arrays.front().series = letters.empty() ? "array" : are_digits_a_number ? letters : word;
+    const std::string& series = are_digits_a_number ? letters : word;
+    file.arrays.front().series = letters.empty() ? "array" : series;
   }
 }
 

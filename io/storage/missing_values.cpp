@@ -13,7 +13,8 @@ Value limit_as(double limit, Value inwards) {
   const auto rounded = static_cast<Value>(
       std::clamp<double>(limit, std::numeric_limits<Value>::lowest(), std::numeric_limits<Value>::max()));
   if (std::isinf(limit)) return static_cast<Value>(limit);
-  return (inwards > 0 ? rounded < limit : rounded > limit) ? std::nextafter(rounded, inwards) : rounded;
+  const bool is_outside = inwards > 0 ? rounded < limit : rounded > limit;
+  return is_outside ? std::nextafter(rounded, inwards) : rounded;
 }
 
 }  // namespace
@@ -33,14 +34,14 @@ void make_physical(const Array& array, const Hyperslab& slab, bool masks, std::s
     fail_on_invalid(array, index_at(slab, first - values.begin()), describe(*first));
   };
   for (const double fill : array.fill_values) {
-    const Value stored = limit_as<Value>(fill, INFINITY);
+    const auto stored = limit_as<Value>(fill, INFINITY);
     if (stored != fill) continue;
     leave_out([stored](Value value) { return value == stored; },
               [](double value) { return fmt::format("its fill value {:g}", value); });
   }
   if (std::isfinite(array.valid_min) || std::isfinite(array.valid_max)) {
-    const Value lowest = limit_as<Value>(array.valid_min, INFINITY);
-    const Value highest = limit_as<Value>(array.valid_max, -INFINITY);
+    const auto lowest = limit_as<Value>(array.valid_min, INFINITY);
+    const auto highest = limit_as<Value>(array.valid_max, -INFINITY);
     leave_out([=](Value value) { return value < lowest || value > highest; },
               [&](double value) {
                 return fmt::format("{:g}, which is outside its valid range of {:g} to {:g},", value, array.valid_min,

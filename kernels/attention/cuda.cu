@@ -37,7 +37,7 @@ __device__ StridedMatrix head_of(const StridedMatrix& matrix, Index head, Index 
 struct SharedTile {
   float at[product_tile][product_tile + 1];
 
-  constexpr bool has_contiguous_rows() const { return true; }
+  static constexpr bool has_contiguous_rows() { return true; }
   constexpr float operator()(Index row, Index column) const { return at[row][column]; }
 };
 
@@ -53,7 +53,8 @@ __global__ void log_sums_kernel(const __grid_constant__ Mixture m) {
     float sum = 0;
     for (Index first = 0; first < m.b.rows; first += product_tile) {
       ProductTile tile;
-      tile.add(head_of(m.a, head, m.heads).from_row(top), head_of(m.b, head, m.heads).from_row(first), m.a.columns, staging);
+      tile.add(head_of(m.a, head, m.heads).from_row(top), head_of(m.b, head, m.heads).from_row(first), m.a.columns,
+               staging);
       tile.for_each([&](int row, int column, float score) { scores.at[row][column] = m.scale * score; });
       __syncthreads();
       for (int key = 0; threadIdx.x < product_tile && key < product_tile && first + key < m.b.rows; ++key) {
@@ -82,7 +83,8 @@ __global__ void mixture_kernel(const __grid_constant__ Mixture m) {
       ProductTile scores;
       scores.add(own(m.a).from_row(top), own(m.b).from_row(first), m.a.columns, staging);
       scores.for_each([&](int row, int column, float score) {
-        weights.at[row][column] = first + column < m.b.rows ? expf(m.scale * score - own(m.log_sums)(query_at(row, column), 0)) : 0;
+        weights.at[row][column] =
+            first + column < m.b.rows ? expf(m.scale * score - own(m.log_sums)(query_at(row, column), 0)) : 0;
       });
       if (m.has_slopes) {
         ProductTile slopes;

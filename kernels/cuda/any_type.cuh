@@ -9,7 +9,8 @@ namespace whorl::kernels::cuda {
 struct AnyType {
   AnyType() = default;
   explicit AnyType(const View& view) : data(view.data), is_narrow(view.dtype == DType::bfloat16) {}
-  explicit AnyType(const Output& output) : data(output.data), is_narrow(output.dtype == DType::bfloat16), accumulates(output.accumulate) {}
+  explicit AnyType(const Output& output)
+      : data(output.data), is_narrow(output.dtype == DType::bfloat16), accumulates(output.accumulate) {}
 
   template <int Width>
   __device__ std::array<float, Width> load(Index first) const {

@@ -19,8 +19,12 @@ struct StridedMatrix {
   Index first = 0;
 
   constexpr StridedMatrix transposed() const { return {values, columns, rows, column_step, row_step, first}; }
-  constexpr StridedMatrix shifted(Index offset) const { return {values, rows, columns, row_step, column_step, first + offset}; }
-  constexpr StridedMatrix from_row(Index row) const { return {values, rows - row, columns, row_step, column_step, first + row * row_step}; }
+  constexpr StridedMatrix shifted(Index offset) const {
+    return {values, rows, columns, row_step, column_step, first + offset};
+  }
+  constexpr StridedMatrix from_row(Index row) const {
+    return {values, rows - row, columns, row_step, column_step, first + row * row_step};
+  }
 
   constexpr bool has_contiguous_rows() const { return column_step == 1; }
   __device__ float operator()(Index row, Index column) const {

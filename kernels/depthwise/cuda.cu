@@ -22,7 +22,8 @@ struct DepthwiseKernel {
     for (Index z = 0; z < w.d; ++z) {
       for (Index y = 0; y < w.h; ++y) {
         for (Index x = 0; x < w.w; ++x, weight += args.flipped ? -w.c : w.c) {
-          const auto values = A::load(args.x, start + args.x.shape.offset(0, z * dilation[0], y * dilation[1], x * dilation[2]));
+          const auto values =
+              A::load(args.x, start + args.x.shape.offset(0, z * dilation[0], y * dilation[1], x * dilation[2]));
           const auto weights = A::Wide::load(args.w, weight);
           sums = A::each([&](int k) { return sums[k] + values[k] * weights[k]; });
         }
@@ -38,7 +39,8 @@ Index row_parts_of(const BackwardWeights& args) {
 }
 
 /// Each thread sums one weight's products over a part of the rows.
-__global__ void depthwise_partials_kernel(const __grid_constant__ BackwardWeights args, AnyType x, AnyType dy, Index parts, double* partials) {
+__global__ void depthwise_partials_kernel(const __grid_constant__ BackwardWeights args, AnyType x, AnyType dy,
+                                          Index parts, double* partials) {
   const Shape& shape = args.dy.shape;
   for (const Index i : each_index(parts * args.dw.size())) {
     const Index weight = i % args.dw.size();
@@ -59,14 +61,18 @@ __global__ void depthwise_partials_kernel(const __grid_constant__ BackwardWeight
 void sum_weight_gradients(const BackwardWeights& args, const Context& context) {
   const Index parts = row_parts_of(args);
   auto* const partials = static_cast<double*>(context.scratch);
-  launch_over(parts * args.dw.size(), depthwise_partials_kernel, context.stream, args, AnyType(args.x), AnyType(args.dy), parts, partials);
+  launch_over(parts * args.dw.size(), depthwise_partials_kernel, context.stream, args, AnyType(args.x),
+              AnyType(args.dy), parts, partials);
   reduce_partials(args.dw.size(), parts, Partials{partials, parts}, StoreScaled{args.dw}, context.stream);
 }
 
-std::size_t bytes_of_row_parts(const BackwardWeights& args) { return row_parts_of(args) * args.dw.size() * sizeof(double); }
+std::size_t bytes_of_row_parts(const BackwardWeights& args) {
+  return row_parts_of(args) * args.dw.size() * sizeof(double);
+}
 
 const Elementwise<DepthwiseKernel> depthwise_rows;
-const Register<BackwardWeights> weights_row({.name = "two-pass", .target = Target::cuda, .run = sum_weight_gradients, .scratch_bytes = bytes_of_row_parts});
+const Register<BackwardWeights> weights_row(
+    {.name = "two-pass", .target = Target::cuda, .run = sum_weight_gradients, .scratch_bytes = bytes_of_row_parts});
 
 }  // namespace
 }  // namespace whorl::kernels::depthwise

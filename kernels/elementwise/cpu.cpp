@@ -69,30 +69,30 @@ void compute_primitive(Op op, const Registers r) {
   using V = Vector;
   const auto truth = [](auto mask) HWY_ATTR { return hn::IfThenElseZero(mask, splat(1)); };
   switch (op) {
-    case Op::add: return r.map([](V a, V b) HWY_ATTR { return a + b; });
-    case Op::subtract: return r.map([](V a, V b) HWY_ATTR { return a - b; });
-    case Op::multiply: return r.map([](V a, V b) HWY_ATTR { return a * b; });
-    case Op::divide: return r.map([](V a, V b) HWY_ATTR { return a / b; });
-    case Op::less: return r.map([&](V a, V b) HWY_ATTR { return truth(a < b); });
-    case Op::less_equal: return r.map([&](V a, V b) HWY_ATTR { return truth(a <= b); });
-    case Op::equal: return r.map([&](V a, V b) HWY_ATTR { return truth(a == b); });
-    case Op::abs: return r.map([](V a, V) HWY_ATTR { return hn::Abs(a); });
-    case Op::round: return r.map([](V a, V) HWY_ATTR { return hn::Round(a); });
-    case Op::sqrt: return r.map([](V a, V) HWY_ATTR { return hn::Sqrt(a); });
-    case Op::erf: return r.map([](V a, V) HWY_ATTR { return error_function(a); });
-    case Op::tanh: return r.map([](V a, V) HWY_ATTR { return keep_nan(a, hn::Tanh(floats, a)); });
-    case Op::sigmoid: return r.map([](V a, V) HWY_ATTR { return keep_nan(a, logistic(a)); });
-    case Op::exp: return r.map_between(op, -1e30F, 88, [](V a) HWY_ATTR { return hn::Exp(floats, a); });
-    case Op::log: return r.map_between(op, 0, 1e38F, [](V a) HWY_ATTR { return hn::Log(floats, a); });
-    case Op::log1p: return r.map_between(op, -0.5F, 1e38F, [](V a) HWY_ATTR { return hn::Log1p(floats, a); });
-    case Op::sin: return r.map_between(op, -3e4F, 3e4F, [](V a) HWY_ATTR { return hn::Sin(floats, a); });
-    case Op::cos: return r.map_between(op, -3e4F, 3e4F, [](V a) HWY_ATTR { return hn::Cos(floats, a); });
+    case Op::add: r.map([](V a, V b) HWY_ATTR { return a + b; }); break;
+    case Op::subtract: r.map([](V a, V b) HWY_ATTR { return a - b; }); break;
+    case Op::multiply: r.map([](V a, V b) HWY_ATTR { return a * b; }); break;
+    case Op::divide: r.map([](V a, V b) HWY_ATTR { return a / b; }); break;
+    case Op::less: r.map([&](V a, V b) HWY_ATTR { return truth(a < b); }); break;
+    case Op::less_equal: r.map([&](V a, V b) HWY_ATTR { return truth(a <= b); }); break;
+    case Op::equal: r.map([&](V a, V b) HWY_ATTR { return truth(a == b); }); break;
+    case Op::abs: r.map([](V a, V) HWY_ATTR { return hn::Abs(a); }); break;
+    case Op::round: r.map([](V a, V) HWY_ATTR { return hn::Round(a); }); break;
+    case Op::sqrt: r.map([](V a, V) HWY_ATTR { return hn::Sqrt(a); }); break;
+    case Op::erf: r.map([](V a, V) HWY_ATTR { return error_function(a); }); break;
+    case Op::tanh: r.map([](V a, V) HWY_ATTR { return keep_nan(a, hn::Tanh(floats, a)); }); break;
+    case Op::sigmoid: r.map([](V a, V) HWY_ATTR { return keep_nan(a, logistic(a)); }); break;
+    case Op::exp: r.map_between(op, -1e30F, 88, [](V a) HWY_ATTR { return hn::Exp(floats, a); }); break;
+    case Op::log: r.map_between(op, 0, 1e38F, [](V a) HWY_ATTR { return hn::Log(floats, a); }); break;
+    case Op::log1p: r.map_between(op, -0.5F, 1e38F, [](V a) HWY_ATTR { return hn::Log1p(floats, a); }); break;
+    case Op::sin: r.map_between(op, -3e4F, 3e4F, [](V a) HWY_ATTR { return hn::Sin(floats, a); }); break;
+    case Op::cos: r.map_between(op, -3e4F, 3e4F, [](V a) HWY_ATTR { return hn::Cos(floats, a); }); break;
     case Op::where:
       for (Index i = 0; i < r.count; i += lanes) {
         const auto is_false = hn::LoadU(floats, r.a + i) == splat(0);
         hn::StoreU(hn::IfThenElse(is_false, hn::LoadU(floats, r.c + i), hn::LoadU(floats, r.b + i)), floats, r.to + i);
       }
-      return;
+      break;
     default: r.map_singly(op, {.count = r.count});
   }
 }
@@ -111,7 +111,8 @@ void gather_broadcast(const elementwise::Broadcast& broadcast, int input, const 
     for (Index i = 0; i < run && strides[0] == 0; i += lanes) hn::StoreU(splat(*from), floats, to + i);
     if (strides[0] == 1) std::copy_n(from, run, to);
     to += run;
-    if ((left -= run) == 0) return;
+    left -= run;
+    if (left == 0) return;
     from -= std::exchange(at[0], 0) * strides[0];
     int axis = 1;
     for (; at[axis] + 1 == broadcast.sizes[axis]; ++axis) from -= std::exchange(at[axis], 0) * strides[axis];

@@ -73,8 +73,11 @@ void interpret_on_gpu(const Evaluate& args, const Context& context) {
 bool has_runs_of_four(const Evaluate& args) { return Broadcast(args).sizes[0] % 4 == 0 && operands_are_aligned(args); }
 
 const Register<Evaluate> scalar_row({.name = "scalar", .target = Target::cuda, .run = interpret_on_gpu<1>});
-const Register<Evaluate> packed_row(
-    {.name = "packed", .target = Target::cuda, .run = interpret_on_gpu<4>, .supports = has_runs_of_four, .preference = 1});
+const Register<Evaluate> packed_row({.name = "packed",
+                                     .target = Target::cuda,
+                                     .run = interpret_on_gpu<4>,
+                                     .supports = has_runs_of_four,
+                                     .preference = 1});
 
 }  // namespace
 }  // namespace whorl::kernels::elementwise

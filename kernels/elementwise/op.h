@@ -39,7 +39,10 @@ enum class Op : std::uint8_t {
   where,
 };
 
-constexpr int arity_of(Op op) { return op < Op::detach ? 0 : op < Op::add ? 1 : op < Op::where ? 2 : 3; }
+constexpr int arity_of(Op op) {
+  if (op < Op::add) return op < Op::detach ? 0 : 1;
+  return op < Op::where ? 2 : 3;
+}
 
 /// Sets register `to` from the registers `a`, `b` and `c`.
 struct Instruction {

@@ -17,7 +17,8 @@ __global__ void tiled_product_kernel(StridedMatrix a, Index a_stride, StridedMat
     const Index top = task / across % down * product_tile;
     const Index left = task % across * product_tile;
     ProductTile tile;
-    tile.add(a.shifted(batch * a_stride).from_row(top), b.shifted(batch * b.rows * b.columns).from_row(left), a.columns, staging);
+    tile.add(a.shifted(batch * a_stride).from_row(top), b.shifted(batch * b.rows * b.columns).from_row(left), a.columns,
+             staging);
     const StridedMatrix result = c.shifted(batch * c.rows * c.columns);
     tile.for_each([&](int row, int column, float sum) { result.put(top + row, left + column, sum); });
   }
@@ -25,7 +26,8 @@ __global__ void tiled_product_kernel(StridedMatrix a, Index a_stride, StridedMat
 
 void tiled_product(const Product& args, const Context& context) {
   const auto matrix = [](const AnyType& values, Index rows, Index columns, bool transpose) {
-    return transpose ? StridedMatrix{values, columns, rows, rows}.transposed() : StridedMatrix{values, rows, columns, columns};
+    return transpose ? StridedMatrix{values, columns, rows, rows}.transposed()
+                     : StridedMatrix{values, rows, columns, columns};
   };
   const Index tiles = args.batches * divide_up(args.rows(), product_tile) * divide_up(args.columns(), product_tile);
   launch(tiled_product_kernel, {grid_size(tiles, context.stream.device())}, context.stream,

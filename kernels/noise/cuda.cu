@@ -11,7 +11,7 @@ struct DrawKernel {
 
   template <class A>
   static __device__ void at(const Args& args, Index i) {
-    float value = value_at<float>(args, args.place_of(i));
+    auto value = value_at<float>(args, args.place_of(i));
     // Rounding to bfloat16 must not reach 1.
     if (A::is_narrow && args.kind == Kind::uniform) value = fminf(value, 1 - 0x1p-8F);
     A::store(args.y, i, {value});

@@ -14,7 +14,8 @@ Index parts_of(const Along& args) {
   return std::clamp<Index>(args.length / 16, 1, std::clamp<Index>(enough_threads / args.y.size(), 1, 4096));
 }
 
-__global__ void reduce_parts_kernel(const __grid_constant__ Along args, AnyType x, AnyType y, Index parts, double* partials) {
+__global__ void reduce_parts_kernel(const __grid_constant__ Along args, AnyType x, AnyType y, Index parts,
+                                    double* partials) {
   for (const Index i : each_index(args.y.size() * parts)) {
     const Index within = i % args.inner;
     const Index part = i / args.inner % parts;
@@ -30,11 +31,14 @@ __global__ void reduce_parts_kernel(const __grid_constant__ Along args, AnyType 
   }
 }
 
-__global__ void combine_parts_kernel(const __grid_constant__ Along args, AnyType y, Index parts, const double* partials) {
+__global__ void combine_parts_kernel(const __grid_constant__ Along args, AnyType y, Index parts,
+                                     const double* partials) {
   for (const Index i : each_index(args.y.size() * warp_size)) {
     double result = args.neutral();
-    for (Index k = i % warp_size; k < parts; k += warp_size) result = args.combine(result, partials[i / warp_size * parts + k]);
-    for (int reach = warp_size / 2; reach > 0; reach /= 2) result = args.combine(result, __shfl_down_sync(~0U, result, reach));
+    for (Index k = i % warp_size; k < parts; k += warp_size)
+      result = args.combine(result, partials[i / warp_size * parts + k]);
+    for (int reach = warp_size / 2; reach > 0; reach /= 2)
+      result = args.combine(result, __shfl_down_sync(~0U, result, reach));
     if (i % warp_size == 0) y.put(i / warp_size, static_cast<float>(args.scale * result));
   }
 }
@@ -42,15 +46,19 @@ __global__ void combine_parts_kernel(const __grid_constant__ Along args, AnyType
 void reduce_on_gpu(const Along& args, const Context& context) {
   const Index parts = parts_of(args);
   auto* const partials = static_cast<double*>(context.scratch);
-  launch_over(args.y.size() * parts, reduce_parts_kernel, context.stream, args, AnyType(args.x), AnyType(args.y), parts, partials);
-  if (parts > 1) launch_over(args.y.size() * warp_size, combine_parts_kernel, context.stream, args, AnyType(args.y), parts, partials);
+  launch_over(args.y.size() * parts, reduce_parts_kernel, context.stream, args, AnyType(args.x), AnyType(args.y), parts,
+              partials);
+  if (parts > 1)
+    launch_over(args.y.size() * warp_size, combine_parts_kernel, context.stream, args, AnyType(args.y), parts,
+                partials);
 }
 
 std::size_t bytes_of_partials(const Along& args) {
   return parts_of(args) > 1 ? parts_of(args) * args.y.size() * sizeof(double) : 0;
 }
 
-const Register<Along> two_pass_row({.name = "two-pass", .target = Target::cuda, .run = reduce_on_gpu, .scratch_bytes = bytes_of_partials});
+const Register<Along> two_pass_row(
+    {.name = "two-pass", .target = Target::cuda, .run = reduce_on_gpu, .scratch_bytes = bytes_of_partials});
 
 }  // namespace
 }  // namespace whorl::kernels::reduce

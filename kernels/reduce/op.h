@@ -27,7 +27,10 @@ struct Along {
 
   /// Returns what the reduction of no values gives.
   constexpr float neutral() const { return kind == Kind::sum ? 0 : -std::numeric_limits<float>::infinity(); }
-  constexpr double combine(double a, double b) const { return kind == Kind::sum ? a + b : (a > b || a != a ? a : b); }
+  constexpr double combine(double a, double b) const {
+    if (kind == Kind::sum) return a + b;
+    return a > b || a != a ? a : b;
+  }
 };
 
 }  // namespace whorl::kernels::reduce

@@ -50,7 +50,8 @@ __global__ void rows_forward_kernel(const __grid_constant__ Forward args, AnyTyp
   for (const Index thread : each_index(round_up(args.x.shape.cells() * width, warp_size))) {
     const RowLanes row(thread, args.x.shape, width);
     if (args.kind == Kind::softmax) {
-      const float largest = row.reduce(-INFINITY, [&](Index i) { return x[i]; }, [](float a, float b) { return fmaxf(a, b); });
+      const float largest =
+          row.reduce(-INFINITY, [&](Index i) { return x[i]; }, [](float a, float b) { return fmaxf(a, b); });
       const float sum = row.sum([&](Index i) { return expf(x[i] - largest); });
       row.for_each([&](Index i) { y.put(i, expf(x[i] - largest) / sum); });
     } else {
@@ -60,7 +61,8 @@ __global__ void rows_forward_kernel(const __grid_constant__ Forward args, AnyTyp
   }
 }
 
-__global__ void rows_backward_kernel(const __grid_constant__ Backward args, AnyType saved, AnyType dy, AnyType dx, int width) {
+__global__ void rows_backward_kernel(const __grid_constant__ Backward args, AnyType saved, AnyType dy, AnyType dx,
+                                     int width) {
   for (const Index thread : each_index(round_up(args.dy.shape.cells() * width, warp_size))) {
     const RowLanes row(thread, args.dy.shape, width);
     if (args.kind == Kind::softmax) {
@@ -77,16 +79,20 @@ __global__ void rows_backward_kernel(const __grid_constant__ Backward args, AnyT
   }
 }
 
-int lanes_for(const Shape& shape) { return static_cast<int>(std::clamp<std::size_t>(std::bit_floor<std::size_t>(shape.c / 4), 1, warp_size)); }
+int lanes_for(const Shape& shape) {
+  return static_cast<int>(std::clamp<std::size_t>(std::bit_floor<std::size_t>(shape.c / 4), 1, warp_size));
+}
 
 void rows_forward_on_gpu(const Forward& args, const Context& context) {
   const int width = lanes_for(args.x.shape);
-  launch_over(args.x.shape.cells() * width, rows_forward_kernel, context.stream, args, AnyType(args.x), AnyType(args.y), width);
+  launch_over(args.x.shape.cells() * width, rows_forward_kernel, context.stream, args, AnyType(args.x), AnyType(args.y),
+              width);
 }
 
 void rows_backward_on_gpu(const Backward& args, const Context& context) {
   const int width = lanes_for(args.dy.shape);
-  launch_over(args.dy.shape.cells() * width, rows_backward_kernel, context.stream, args, AnyType(args.saved), AnyType(args.dy), AnyType(args.dx), width);
+  launch_over(args.dy.shape.cells() * width, rows_backward_kernel, context.stream, args, AnyType(args.saved),
+              AnyType(args.dy), AnyType(args.dx), width);
 }
 
 const Register<Forward> lanes_forward_row({.name = "lanes", .target = Target::cuda, .run = rows_forward_on_gpu});

@@ -40,6 +40,7 @@ Tensor Module::in_own_layer(const std::function<Tensor()>& work) const {
   return work();
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the weights' state
 void Module::freeze(bool frozen) {
   for (const auto& [name, variable] : variables()) {
     require(variable->value.defined(), "freeze: the model must be initialised first.");

@@ -122,10 +122,11 @@ Conv::Conv(Index inputs, Index outputs, const ConvOptions& options, bool transpo
                .dilation = options.dilation,
                .groups = groups};
 
+  const Index group_inputs = inputs / groups;
   const auto fan_in =
-      static_cast<float>(inputs / groups * divide_up(volume(kernel), transposed ? volume(options.stride) : 1));
+      static_cast<float>(group_inputs * divide_up(volume(kernel), transposed ? volume(options.stride) : 1));
   weight_ = &declare(
-      "weight", {.shape = transposed ? Shape::of(inputs, kernel, outputs) : Shape::of(outputs, kernel, inputs / groups),
+      "weight", {.shape = transposed ? Shape::of(inputs, kernel, outputs) : Shape::of(outputs, kernel, group_inputs),
                  .stored_axes = 2 + (stores_kernel_axes ? dimensions : 0),
                  .spread = options.gain * std::sqrt(3 / fan_in)});
   if (options.bias) bias_ = &declare("bias", {.shape = {.c = outputs}});

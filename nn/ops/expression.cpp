@@ -65,7 +65,7 @@ class Chain {
   }
 
   Tensor evaluate() && {
-    const Tensor y = placed_like(like_.sibling(like_.shape()), inputs_);
+    Tensor y = placed_like(like_.sibling(like_.shape()), inputs_);
     Evaluate forward{.program = formula_.compile(std::array{result_}), .outputs = {y}};
     std::ranges::copy(inputs_, forward.inputs.begin());
     kernels::run(forward);
@@ -145,6 +145,7 @@ class Chain {
   /// A sum of shares, such as a loss with several terms, stays a share. Any other use needs the whole values.
   void settle_shares() {
     std::vector<bool> is_share;
+    is_share.reserve(inputs_.size());
     for (const Tensor& x : inputs_) is_share.push_back(x.placement().is_partial);
     const auto first = std::ranges::find(is_share, true) - is_share.begin();
     if (first == std::ssize(inputs_)) return;

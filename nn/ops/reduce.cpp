@@ -24,14 +24,20 @@ void reduce_into(Reduction kind, Tensor x, double factor, const Output& y) {
     auto axis = std::ranges::mismatch(sizes, wanted).in1 - sizes.begin();
     for (; axis < 5 && wanted[axis] == 1; ++axis) length *= std::exchange(sizes[axis], 1);
     const Index inner = std::reduce(sizes.begin() + axis, sizes.end(), Index{1}, std::multiplies());
-    if (sizes == wanted)
-      return kernels::run(
+    if (sizes == wanted) {
+      kernels::run(
           kernels::reduce::Along{.kind = kind, .length = length, .inner = inner, .scale = factor, .x = x, .y = y});
+      return;
+    }
     const Tensor reduced = x.wide_sibling(Shape::of(sizes));
     kernels::run(kernels::reduce::Along{.kind = kind, .length = length, .inner = inner, .x = x, .y = reduced});
     x = reduced;
   }
   kernels::write_empty_total(y);
+}
+
+bool has_samples_along_n(const Tensor& x) {
+  return !x.placement().is_sharded() || x.shape().n % std::max<Index>(x.placement().part->samples.count, 1) == 0;
 }
 
 /// One reduction of one tensor.
@@ -44,6 +50,9 @@ struct Reduced {
     require(!x.partition() || axes.has(0) == axes.has(1 + x.partition()->axis),
             "{}: with {}, reduce along both the samples and the split axis, or along neither.", op,
             "split-domain"_option);
+    require(axes.has(0) || has_samples_along_n(x),
+            "{}: the tensor {} has this rank's samples along another axis than n. Reshape it so that they stay there.",
+            op, x.shape());
     result = x.wide_sibling(Shape::of(sizes))
                  .with_placement(axes.has(0) ? x.placement().summed() : x.placement())
                  .with_partition(axes.has(0) ? nullptr : x.partition());

@@ -33,6 +33,12 @@ Tensor narrow(const Tensor& x, Axis axis, Index first, Index count, Index step) 
   require(
       first >= 0 && count >= 0 && step > 0 && first + (count > 0 ? (count - 1) * step + 1 : 0) <= length_along(x, axis),
       "narrow: {} has no {} indices along {} from {} on, {} apart.", x.shape(), count, letter_of(axis), first, step);
+  if (const Index own = x.placement().is_sharded() ? x.placement().part->samples.count : 0;
+      axis == Axis::n && own > 0) {
+    require(
+        x.shape().n > own && first % own == 0 && count % own == 0 && step == 1,
+        "narrow: the axis n holds only this rank's samples. It can be cut only where `cat` has joined whole batches.");
+  }
   const Shape shape = Shape::of(with(x.shape().sizes(), axis, count));
   return gather_view(x, box_in(x.shape(), shape, with({}, axis, first), with(Shape().sizes(), axis, step)), shape);
 }

@@ -51,21 +51,27 @@ Key graph_key(io::Batch batch) {
   return key;
 }
 
-}  // namespace
-
-/// What a step asks of the device, apart from addresses.
+/// What a step asks of the device.
 struct KernelCalls {
-  static KernelCalls of(const std::function<void()>& step) {
+  static KernelCalls of(Device device, const std::function<void()>& step) {
     KernelCalls calls;
-    kernels::Table::watch(
-        [&](kernels::Table& table, const kernels::Call& call) {
-          calls.tables.push_back(&table);
-          calls.numbers.push_back(static_cast<double>(call.subject.size()));
-          if (call.signature.constants != nullptr)
-            std::ranges::copy(call.signature.constants(call.args), std::back_inserter(calls.numbers));
-          calls.draws_noise |= table.name() == kernels::noise::Draw::name;
-        },
-        step);
+    const auto note = [&](kernels::Table& table, const kernels::Call& call) {
+      calls.tables.push_back(&table);
+      calls.numbers.push_back(static_cast<double>(call.subject.size()));
+      if (call.signature.constants != nullptr)
+        std::ranges::copy(call.signature.constants(call.args), std::back_inserter(calls.numbers));
+      for (const kernels::Operand& operand : call.signature.operands(call.args)) {
+        if (operand.device == device) calls.addresses.push_back(reinterpret_cast<std::uintptr_t>(operand.data));
+      }
+      calls.draws_noise |= table.name() == kernels::noise::Draw::name;
+    };
+    const DryRun dry_run;
+    const Pool::Blocks temporaries = Pool::of(device).blocks_taken_by([&] { kernels::Table::watch(note, step); });
+    std::erase_if(calls.addresses, [&](std::uintptr_t address) {
+      return std::ranges::any_of(temporaries, [&](const auto& block) {
+        return address - reinterpret_cast<std::uintptr_t>(block.second) < block.first;
+      });
+    });
     return calls;
   }
 
@@ -73,8 +79,11 @@ struct KernelCalls {
 
   std::vector<const kernels::Table*> tables;
   std::vector<double> numbers;
+  std::vector<std::uintptr_t> addresses;  ///< Of the operands that the step does not make itself.
   bool draws_noise = false;
 };
+
+}  // namespace
 
 class CapturedStep::State {
  public:
@@ -178,15 +187,14 @@ class CapturedStep::State {
     if (found == entries_.end() || !found->second.can_be_captured) return Need::run_eagerly;
     Entry& entry = found->second;
     if (!entry.graph || !entry.graph->can_launch()) return Need::capture;
-    if (!is_checking || Profile::active() || makes_the_same_calls(batch, entry)) return Need::replay;
+    if (!is_checking || Profile::active() || calls_for(batch) == entry.calls) return Need::replay;
     entry.can_be_captured = false;
     entry.graph.reset();
     return Need::run_eagerly;
   }
 
-  bool makes_the_same_calls(const io::Batch& batch, const Entry& entry) const {
-    const DryRun dry_run;
-    return KernelCalls::of([&] { borrowing_step(batch); }) == entry.calls;
+  KernelCalls calls_for(const io::Batch& batch) const {
+    return KernelCalls::of(device_, [&] { borrowing_step(batch); });
   }
 
   /// The first run of each kind also lets cuDNN and NCCL do what they may not during a capture.
@@ -220,11 +228,11 @@ class CapturedStep::State {
     group_.agree([&] { entry.can_be_captured = fill_the_pool(batch); });
     if (agreed(entry.can_be_captured ? Need::capture : Need::run_eagerly) != Need::capture) return Need::run_eagerly;
     group_.agree([&] {
+      entry.calls = calls_for(batch);
       entry.graph.emplace(device_, [&] {
         is_recording_ = true;
         const std::unique_ptr<bool, void (*)(bool*)> restore(&is_recording_, [](bool* flag) { *flag = false; });
-        Tensor result;
-        entry.calls = KernelCalls::of([&] { result = step_(batch); });
+        const Tensor result = step_(batch);
         if (result.defined()) copy(entry.result, result, device_.stream());
       });
     });

@@ -14,9 +14,10 @@ namespace whorl::nn {
 /// calls.
 ///
 /// A replay repeats the same kernels with the same arguments. A dry run before each replay therefore checks that the
-/// step still makes the same calls with the same numbers, and if it does not, the step runs eagerly from then on. To
-/// keep the graph, hold what changes in a tensor, and `fill` that between steps. The step always runs eagerly on the
-/// CPU, where ranks share a GPU, under a `Profile`, and if it waits for the device or keeps a tensor that it made.
+/// step still makes the same calls with the same numbers and tensors, and if it does not, the step runs eagerly from
+/// then on. To keep the graph, hold what changes in a tensor, and `fill` that between steps. The step always runs
+/// eagerly on the CPU, where ranks share a GPU, under a `Profile`, and if it waits for the device or keeps a tensor
+/// that it made.
 class CapturedStep {
  public:
   using Step = std::function<Tensor(const io::Batch&)>;

@@ -84,6 +84,7 @@ RunIdentity::RunIdentity(const TrainingState& training, io::BatchSource& data, c
   if (options.folder.empty() || options.is_workflow) return;
   metadata_["variables"] = hash_of_variables(model_);
   std::vector<std::string> types;
+  types.reserve(training.optimizers.size());
   for (const Optimizer* optimizer : training.optimizers) types.push_back(type_name_of(*optimizer));
   metadata_["optimizer_type"] = fmt::to_string(fmt::join(types, " and "));
   metadata_["model_seed"] = std::to_string(model_.seed());

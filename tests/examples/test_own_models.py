@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -72,7 +73,8 @@ def train(folder, example, ranks):
     out = f"{example}-{ranks}"
     words = f"flow.h5 {out} {STEPS}"
     if example in ("vae", "transformer"):
-        words = f"train --data flow.h5 --model {example} --steps {STEPS} {PLAIN_SGD} --precision fp32 --no-report --out {out}"
+        words = f"train --data flow.h5 --model {example} --steps {STEPS} {PLAIN_SGD} --out {out}"
+        words += " --precision fp32 --no-report"
         words += " --beta 0.1" if example == "vae" else " --width 16 --depth 1 --ratio 4"
         words += " --device cuda" * IS_EMULATED
     if not (folder / out).exists():
@@ -111,6 +113,12 @@ def test_three_ranks_take_the_steps_of_one(folder, example):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_is_short(example):
     assert len((ROOT / f"apps/examples/{example}.cpp").read_text().splitlines()) < 100
+
+
+def test_the_guide_writes_the_example():
+    blocks = re.findall(r"(?ms)^```cpp\n(.*?)^```", (ROOT / "docs/guides/own-model.md").read_text())
+    example = (ROOT / "apps/examples/vae.cpp").read_text()
+    assert "\n".join(blocks) == example[example.index("#include") :]
 
 
 def test_a_registered_model_has_every_command(folder):

@@ -1,4 +1,4 @@
-"""What a file says of its axes reaches the model, the decoded files and ParaView. What it does not say is not guessed."""
+"""What a file says of its axes reaches the model, the decoded files and ParaView. Nothing else is guessed."""
 
 from xml.etree import ElementTree
 

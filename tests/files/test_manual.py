@@ -29,7 +29,12 @@ NOT_RUN = {
     "whorl train --online --keys": "It waits for that solver. test_coupling.py gives it one",
 }
 # Pages whose commands need an installation or the labs. The tests named here do what they show.
-ELSEWHERE = {"installing.md": "tests/package", "solvers.md": "tests/package", "labs.md": "tests/labs"}
+ELSEWHERE = {
+    "installing.md": "tests/package",
+    "solvers.md": "tests/package",
+    "labs.md": "tests/labs",
+    "own-model.md": "tests/examples",
+}
 
 
 def blocks_of(page, language):

@@ -119,7 +119,7 @@ TEST(Mutants, OfZarrChunks) {
   for (const auto& [name, key] : std::map<std::string, std::string>{
            {"u", "c/0/0/0"}, {"lift", "c/0"}, {"names", "c/0"}, {"labels", "c/0"}, {"x", "c/0"}}) {
     const std::filesystem::path stored = stored_formats / "flow.zarr" / name;
-    std::filesystem::create_directories(std::filesystem::path(folder / (name + "/" + key)).parent_path());
+    std::filesystem::create_directories((std::filesystem::path(folder / name) / key).parent_path());
     originals.push_back(static_cast<char>(arrays.size()) + test::read_file(stored / key));
     arrays.emplace_back(ZarrNode::read(stored).layout, std::filesystem::path(name) / key);
   }

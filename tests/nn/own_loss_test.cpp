@@ -43,7 +43,9 @@ struct OwnSteps {
 Loss sum_of_terms(Module& model, const io::Batch& batch) {
   const Tensor y = model(batch.input) + 0.1F * randn_like(batch.input) * batch.at("level");
   const Tensor weight = model.variables().front().second->value;
-  return {{"plain", mse(y, 0.5F * batch.target)},
+  const auto [ours, theirs] = chunk<2>(tanh(cat({y, batch.target}, Axis::n)), Axis::n);
+  return {{"joined", mean(ours * theirs)},
+          {"plain", mse(y, 0.5F * batch.target)},
           {"weighed", exp(-mean(weight)) * mean(abs(y)) / 2 + 3},
           {"sum", 1e-3F * sum(softmax(y) * y) + mean(square(batch.at("level")))},
           {"decay", sum(square(weight))}};
@@ -88,6 +90,15 @@ TEST_P(OwnLoss, IsRefusedWhereItCannotBe) {
     return sum(average_pool(mean(model(batch.input), Axis::n), {1, 2, 2}));
   };
   test::expect_words(refusal({}, {.loss = pooled_mean, .micro_batch = 1}), {"nn::all_reduce"});
+  const auto first_sample = [](Module& model, const io::Batch& batch) {
+    return mean(narrow(model(batch.input), Axis::n, 0, 1));
+  };
+  test::expect_words(refusal({}, {.loss = first_sample, .micro_batch = 2}), {"narrow", "this rank's samples"});
+  const auto samples_as_cells = [](Module& model, const io::Batch& batch) {
+    const Tensor y = model(batch.input);
+    return mean(var(reshape(y, {.w = y.shape().n, .c = y.size() / y.shape().n}), Axis::w));
+  };
+  test::expect_words(refusal({}, {.loss = samples_as_cells, .micro_batch = 2}), {"var", "another axis than n"});
   if (test::world().size() == 1) return;
   const auto spatial_mean = [](Module& model, const io::Batch& batch) {
     return mean(square(mean(model(batch.input), space_axes)));
@@ -106,6 +117,18 @@ TEST_P(OwnLoss, SeesAHostValueThatChangesAfterTheCapture) {
   float beta = 0;
   const auto loss = [&](Module& model, const io::Batch& batch) { return beta * mean(square(model(batch.input))); };
   const auto anneal = [&](Index step) { beta = step < 6 ? 1 : 0.1F * static_cast<float>(step); };
+  const OwnSteps captured(GetParam(), test::world(), {.loss = loss}, 9, anneal);
+  EXPECT_EQ(captured.numbers, OwnSteps(GetParam(), test::world(), {.loss = loss, .capture = false}, 9, anneal).numbers);
+  EXPECT_EQ(captured.replays > 0, captures());
+}
+
+TEST_P(OwnLoss, SeesATensorThatIsReplacedAfterTheCapture) {
+  Tensor beta;
+  const auto loss = [&](Module& model, const io::Batch& batch) { return mean(square(beta * model(batch.input))); };
+  const auto anneal = [&](Index step) {
+    if (step == 0 || step >= 6)
+      beta = Tensor::from_values({}, std::array{1 + static_cast<float>(step) / 8}, GetParam());
+  };
   const OwnSteps captured(GetParam(), test::world(), {.loss = loss}, 9, anneal);
   EXPECT_EQ(captured.numbers, OwnSteps(GetParam(), test::world(), {.loss = loss, .capture = false}, 9, anneal).numbers);
   EXPECT_EQ(captured.replays > 0, captures());

@@ -11,13 +11,13 @@ namespace whorl::workflows {
 /// Opens the data on the ranks of `group`, with every sample and cell that the selection's own slice takes. What the
 /// selection leaves empty is read as the model's training data was. Of the training's slice, only the choice of
 /// components applies. Refuses data whose axes or channels do not fit the model.
-io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
+io::Dataset open_for(const nn::TrainedModel& model, const io::Selection& given, const dist::Group& group,
                      const Context& context);
 
 /// Does the same for measuring or predicting, which need the region, the resolution and the time step that the model
 /// knows. The training's slice applies to the space axes that the selection's slice does not reach. Its step in time
 /// goes into the model's `application`, so that no frame is left out.
-io::Dataset open_as_trained(nn::TrainedModel& model, const io::Selection& selection, const dist::Group& group,
+io::Dataset open_as_trained(nn::TrainedModel& model, const io::Selection& given, const dist::Group& group,
                             const Context& context);
 
 /// Returns a sentence on what the slice leaves out of the files, if it leaves out anything.

@@ -53,7 +53,7 @@ struct TrainOptions {
   };
 
   struct Model {
-    std::string name;                   ///< "cae", "unet", "layers" a published autoencoder, or a registered model.
+    std::string name;                   ///< "cae", "unet", "layers", a published autoencoder or a registered model.
     std::optional<Index> width;         ///< For unet: the channels at full resolution.
     std::optional<Index> depth;         ///< For unet: how often the field is halved.
     std::vector<std::string> layers;    ///< A model of your own, as in {"conv 32 silu", "conv out"}.

@@ -4,6 +4,7 @@
 #include <whorl/core/tensor.h>
 #include <whorl/nn/ops/activation.h>
 #include <whorl/nn/ops/arithmetic.h>
+#include <whorl/nn/ops/reduce.h>
 
 #include <functional>
 #include <memory>

@@ -12,6 +12,7 @@ namespace {
 Variable variable_of(ZarrNode node, const std::string& store, const std::string& path, const std::string& folder) {
   const ZarrLayout& layout = node.layout;
   std::vector<std::string> filters;
+  filters.reserve(layout.codecs.size() + 1);
   for (const ZarrCodec* codec : layout.codecs) filters.emplace_back(codec->name);
   if (!layout.shard.empty()) filters.emplace_back("sharded");
   Variable variable{.array = {.file = store,

@@ -66,7 +66,7 @@ Attribute attribute_from_json(const nlohmann::json& value) {
   if (!all_are(&json::is_number_integer)) return attribute;
   attribute.integers = items.get<std::vector<std::uint64_t>>();
   const auto is_huge = [](const json& item) { return item.is_number_unsigned() && item.get<Index>() < 0; };
-  attribute.type = NumberType::from_numpy(std::any_of(items.begin(), items.end(), is_huge) ? "u8" : "i8");
+  attribute.type = NumberType::from_numpy(std::ranges::any_of(items, is_huge) ? "u8" : "i8");
   return attribute;
 }
 

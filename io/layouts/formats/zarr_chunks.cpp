@@ -26,7 +26,7 @@ std::uint32_t take_word(std::string_view& bytes) {
 
 std::string utf8_of(std::string_view utf32) {
   std::u32string letters;
-  while (!utf32.empty()) letters += take_word(utf32);
+  while (!utf32.empty()) letters += static_cast<char32_t>(take_word(utf32));
   try {
     return std::filesystem::path(letters).string();
   } catch (const std::filesystem::filesystem_error&) {
