@@ -2,6 +2,7 @@
 
     python3 bench/closure.py                      # all parts
     python3 bench/closure.py exchange solver
+    python3 bench/closure.py learning --case changing.toml
 
 It needs two quiet cores.
 """
@@ -92,7 +93,7 @@ def processes_with(text: object) -> dict[int, list[str]]:
 class Study:
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder = args, folder
-        self.case = ["rl", EXAMPLE / "case.toml", "--json"]
+        self.case = ["rl", EXAMPLE / args.case, "--json"]
 
     def run(self, name: str, *flags: object) -> dict[str, Any]:
         done = program.run(self.args.program, *self.case, "--out", self.folder / name, "--overwrite", *flags)
@@ -188,6 +189,7 @@ def main() -> None:
     parts = ["learning", "exchange", "throughput", "solver", "kills"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")
+    parser.add_argument("--case", default="case.toml", help="for learning, also changing.toml; default: case.toml")
     parser.add_argument("--seeds", default=[1, 2, 3], nargs="+", type=int, help="for learning; default: 1 2 3")
     parser.add_argument("--sizes", default=[32, 48, 64], nargs="+", type=int, help="default: 32 48 64")
     parser.add_argument("--pairs", default=160, type=int, help="for exchange at 32, and fewer above; default: 160")

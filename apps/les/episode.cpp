@@ -91,7 +91,10 @@ Episode::Episode(const Parameters& parameters, const Velocity& start)
 std::span<const float> Episode::state() {
   float* next = state_.data();
   for (int axis = 0; axis < 3; ++axis) {
-    sampling_.to_grid(component_, [&](std::size_t m) { return solver_.coefficients()[sampled_[m]][axis]; });
+    sampling_.to_grid(component_, [&](std::size_t m) {
+      const bool passes = sampling_.modes()[m].k_squared() >= parameters_.high_pass * parameters_.high_pass;
+      return passes ? solver_.coefficients()[sampled_[m]][axis] : Complex();
+    });
     for (const std::uint32_t source : sources_) *next++ = static_cast<float>(component_[source]);
   }
   return state_;
@@ -111,6 +114,7 @@ void Episode::advance(std::span<const double> constants) {
     for (const double constant : constants.subspan(first, along))
       next = std::fill_n(next, edge, std::pow(constant * width, 2));
   }
+  if (2 * actions_taken_ >= parameters_.actions) solver_.set_viscosity(parameters_.later_viscosity);
   const double end = static_cast<double>(++actions_taken_) * parameters_.interval;
   while (solver_.time() < end) solver_.step_towards(end, parameters_.cfl);
 }

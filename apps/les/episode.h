@@ -13,7 +13,9 @@ struct Parameters {
   Index size = 32;
   Index elements = 64;  ///< Must be the cube of a whole number.
   Index points = 6;
+  double high_pass = 0;  ///< The state holds only the modes whose |k| is at least this.
   double viscosity = 1e-3;
+  double later_viscosity = viscosity;  ///< In the second half of the episode.
   double energy = 1.2;
   Index actions = 50;
   double interval = 0.1;

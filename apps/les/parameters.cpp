@@ -62,7 +62,10 @@ Parameters Parameters::read(const std::string& path) {
   keys.read("size", given.size, 8, 4096);
   keys.read("elements", given.elements, 1, 1 << 18);
   keys.read("points", given.points, 4, 16);
+  keys.read("high-pass", given.high_pass, 0, 4096);
   keys.read("viscosity", given.viscosity, 0, 1e3);
+  given.later_viscosity = given.viscosity;
+  keys.read("later-viscosity", given.later_viscosity, 0, 1e3);
   keys.read("energy", given.energy, 0, 1e6);
   keys.read("actions", given.actions, 1, 1e4);
   keys.read("interval", given.interval, 1e-9, 1e6);

@@ -43,6 +43,8 @@ class Solver {
   /// times the strain rate.
   Field& mixing_lengths_squared();
 
+  void set_viscosity(double viscosity) { physics_.viscosity = viscosity; }
+
   /// Does the part of the next step that needs no mixing lengths, so that it overlaps with a wait for them.
   void prepare_step();
 

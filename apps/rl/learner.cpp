@@ -21,7 +21,7 @@ Learner::Learner(const Mesh& mesh, const PpoOptions& options, Device device, std
       options_(options),
       device_(device),
       chunk_(std::max<Index>((Index{1} << (device.is_cuda() ? 23 : 19)) / mesh.state_size(), 1)),
-      actor_(add_part("actor", Actor(mesh.points))),
+      actor_(add_part("actor", Actor(mesh.points, options.initial_cs))),
       critic_(add_part("critic", Critic(mesh))),
       optimizer_(initialize(device, {.seed = seed}), {.lr = static_cast<float>(options.lr)}) {}
 

@@ -24,6 +24,7 @@ using Peers = std::vector<Trajectory>;
 /// PPO's hyperparameters. The defaults are Relexi's.
 struct PpoOptions {
   Clipping clipping;
+  double initial_cs = 0.25;
   double discount = 0.995;
   double lambda = 0.95;
   bool shaping = false;  ///< Whether to learn from `shaped_rewards`.

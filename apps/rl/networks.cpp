@@ -56,7 +56,11 @@ std::vector<float> Mesh::reordered(const float* state) const {
   return values;
 }
 
-Actor::Actor(Index points) { append_stack(*this, points, Kind::sigmoid); }
+Actor::Actor(Index points, double initial_cs) {
+  append_stack(*this, points, Kind::sigmoid);
+  nn::Variable& last_bias = *variables().back().second;
+  last_bias.centre = static_cast<float>(std::log(initial_cs / (0.5 - initial_cs)));
+}
 
 Critic::Critic(const Mesh& mesh) {
   append_stack(*this, mesh.points, Kind::relu);

@@ -21,7 +21,8 @@ struct Mesh {
 /// The policy network. It returns the mean action for each element, between 0 and 1.
 class Actor : public nn::Sequential {
  public:
-  explicit Actor(Index points);
+  /// Before any learning, its actions stand for constants near `initial_cs`.
+  explicit Actor(Index points, double initial_cs = 0.25);
 };
 
 /// The value network. It returns one value for each state.

@@ -82,6 +82,7 @@ std::vector<OptionGroup> Settings::recorded() {
             number("batch", "STEPS", ppo.batch, Limits<Index>{}, "For each update of the weights; 0 for all"),
             number("lr", "RATE", ppo.lr, fraction, "Adam's"),
             choice("schedule", schedule, {"constant", "cosine"}, "How the rate changes over the iterations"),
+            number("initial-cs", "CS", ppo.initial_cs, Limits<double>{0.01, 0.49}, "What the untrained actor chooses"),
             number("sigma", "S", ppo.clipping.sigma, Limits<double>{1e-4, 1},
                    "Of the noise in an action, which is twice Cs"),
             number("clip", "E", ppo.clipping.range, Limits<double>{1e-4, 1},

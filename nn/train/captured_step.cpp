@@ -51,8 +51,10 @@ Key graph_key(io::Batch batch) {
   return key;
 }
 
+}  // namespace
+
 /// What a step asks of the device.
-struct KernelCalls {
+struct KernelCalls {  // NOLINT(misc-use-internal-linkage): `State` has members of this type
   static KernelCalls of(Device device, const std::function<void()>& step) {
     KernelCalls calls;
     const auto note = [&](kernels::Table& table, const kernels::Call& call) {
@@ -82,8 +84,6 @@ struct KernelCalls {
   std::vector<std::uintptr_t> addresses;  ///< Of the operands that the step does not make itself.
   bool draws_noise = false;
 };
-
-}  // namespace
 
 class CapturedStep::State {
  public:

@@ -53,7 +53,7 @@ workflows::TrainOptions brief_training(const TemporaryFolder& folder, const std:
 TEST_P(Solver, EncodesWithARegisteredModelAsTheWorkflowDoes) {
   workflows::TrainOptions options = brief_training(folder, "squeeze");
   options.model.options["gain"] = 3;
-  const dist::Group alone;
+  const dist::World alone;
   workflows::train(alone, options);
   workflows::encode(alone, {.run = folder / "run", .data = {.paths = {folder / "unseen.h5"}}, .out = folder / "z.h5"});
   workflows::decode(alone, {.input = folder / "z.h5", .out = folder / "restored.h5"});
@@ -71,7 +71,7 @@ TEST_P(Solver, EncodesWithARegisteredModelAsTheWorkflowDoes) {
 TEST_P(Solver, RollsOutARegisteredModelAsTheWorkflowDoes) {
   workflows::TrainOptions options = brief_training(folder, "drift");
   options.task = {.name = "next-step", .history = 1};
-  const dist::Group alone;
+  const dist::World alone;
   workflows::train(alone, options);
   workflows::predict(
       alone,

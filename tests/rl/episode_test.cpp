@@ -37,6 +37,25 @@ TEST(Episode, SendsTheFlowAtEachElementsPoints) {
   }
 }
 
+TEST(Episode, LeavesTheLargeScalesOutOfTheState) {
+  Parameters filtered = tiny;
+  filtered.high_pass = 2;
+  Episode whole(tiny, sample(tiny.size, waves));
+  Episode small(filtered, sample(tiny.size, waves));
+  EXPECT_THAT(small.state().first(512), testing::Each(testing::FloatNear(0, 1e-6F)));
+  EXPECT_TRUE(std::ranges::equal(small.state().subspan(512), whole.state().subspan(512),
+                                 [](float a, float b) { return std::abs(a - b) < 1e-6F; }));
+}
+
+TEST(Episode, ChangesItsViscosityHalfway) {
+  Parameters changing = tiny;
+  changing.later_viscosity = 0.5;
+  const auto shear = [](double, double y, double) { return std::array{sin(y), 0.0, 0.0}; };
+  Episode episode(changing, sample(tiny.size, shear));
+  while (!episode.is_over()) episode.advance(std::vector(8, 0.0));
+  EXPECT_NEAR(episode.solver().budget().energy, 0.25 * std::exp(-2 * (1e-3 + 0.5) * 0.1), 1e-6);
+}
+
 TEST(Episode, GivesEachElementItsOwnConstant) {
   Episode episode(tiny, sample(tiny.size, waves));
   episode.advance(std::vector{0.0, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07});

@@ -54,6 +54,11 @@ TEST(Networks, HaveRelexisSizes) {
   EXPECT_EQ(Critic({}).initialize({}).count(), 3293 + 65 * 64 + 65 * 16 + 17);
 }
 
+TEST(Networks, StartNearAnotherConstant) {
+  const Game game{.mesh = {.elements = 2, .points = 6}};
+  EXPECT_THAT(game.means_of(Learner(game.mesh, {.initial_cs = 0.05}, {}, 1)), Each(FloatNear(0.1F, 0.04F)));
+}
+
 TEST(Networks, StartNearAConstantOfAQuarter) {
   const Game game{.mesh = {.elements = 2, .points = 6}};
   EXPECT_THAT(game.means_of(Learner(game.mesh, {}, {}, 1)), Each(FloatNear(0.5, 0.1F)));
