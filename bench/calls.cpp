@@ -50,6 +50,17 @@ void use_the_other_ops(const Shape& shape, Device device, DType dtype) {
   lamb.step();
 }
 
+void use_the_general_ops(const Shape& shape, Device device, DType dtype) {
+  const Shape patches = shape.with_space({1, std::min<Index>(shape.h, 32), std::min<Index>(shape.w, 32)});
+  nn::Sequential layers{nn::Conv(shape.c, shape.c, {.groups = shape.c}), nn::LayerNorm(shape.c), nn::gelu,
+                        nn::Dropout(0.1F), nn::SpectralConv(shape.c, shape.c, 2, cube(2, 4))};
+  layers.initialize(device);
+  const DryRun dry_run;
+  const Tensor x = layers(track(Tensor::empty(shape, device, dtype)));
+  const Tensor tokens = track(Tensor::empty(patches, device, dtype));
+  backward(nn::mean(nn::pixel_unshuffle(x, cube(2, 2))) + nn::mean(nn::attention(tokens, tokens, tokens)));
+}
+
 /// Returns a key that distinguishes the calls of a kernel.
 std::string key_of(const kernels::Table& table, const kernels::Call& call) {
   std::string key = table.name();
@@ -90,6 +101,7 @@ std::vector<RecordedCall> record_calls(Device device, DType dtype, bool tiny) {
     record(fmt::format("{}-unfused", preset.name), [&] { train(preset, shape_of(preset), device, precision); });
   }
   record("other", [&] { use_the_other_ops(shape_of(presets[0]).with_channels(16), device, dtype); });
+  record("general", [&] { use_the_general_ops(shape_of(presets[0]).with_channels(16), device, dtype); });
   return calls;
 }
 

@@ -80,7 +80,7 @@ PolicyLoss clipped_loss(const Tensor& means, const Minibatch& minibatch, const C
   const Tensor gain = ratio * advantage;
   const Tensor bounded = nn::clamp(ratio, centre * (1 - clipping.range), centre * (1 + clipping.range)) * advantage;
   return {.sum = nn::mean(nn::minimum(gain, bounded)) * -steps,
-          .clipped = nn::mean(bounded < gain).item() * static_cast<double>(steps)};
+          .clipped = nn::sum(bounded < gain).item() / static_cast<double>(gain.shape().c)};
 }
 
 }  // namespace whorl::rl

@@ -16,6 +16,7 @@ struct CopyChannels {
 
   auto operands() { return std::tie(from, to); }
   constexpr const View& subject() const { return from; }
+  std::vector<double> constants() const { return {static_cast<double>(from_channel), static_cast<double>(to_channel)}; }
 };
 
 /// Transposes each of the `rows` x `columns` matrices that follow one another in x.

@@ -10,6 +10,12 @@ namespace whorl::kernels::pad {
 struct Edges {
   Extent before{};
   Boundaries boundaries{};
+
+  std::vector<double> constants() const {
+    std::vector<double> numbers(before.begin(), before.end());
+    for (const Boundary boundary : boundaries) numbers.push_back(static_cast<double>(boundary));
+    return numbers;
+  }
 };
 
 struct Forward {
@@ -20,6 +26,7 @@ struct Forward {
 
   auto operands() { return std::tie(x, y); }
   constexpr const View& subject() const { return x; }
+  std::vector<double> constants() const { return edges.constants(); }
 };
 
 struct Backward {

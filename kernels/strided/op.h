@@ -49,7 +49,12 @@ struct Copy {
 
   auto operands() { return std::tie(from, to); }
   constexpr const View& subject() const { return scatters ? from : to; }
-  std::vector<double> constants() const { return {static_cast<double>(layout.offset)}; }
+  std::vector<double> constants() const {
+    std::vector numbers{static_cast<double>(layout.offset)};
+    for (const Axis& axis : std::span(layout.axes).first(layout.count))
+      numbers.insert(numbers.end(), {static_cast<double>(axis.size), static_cast<double>(axis.stride)});
+    return numbers;
+  }
 };
 
 }  // namespace whorl::kernels::strided

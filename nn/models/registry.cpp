@@ -1,5 +1,7 @@
 #include <fmt/ranges.h>
+#include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
+#include <whorl/core/dry_run.h>
 #include <whorl/nn/models/models.h>
 
 #include <algorithm>
@@ -29,6 +31,28 @@ std::vector<std::string> names_of_models(bool only_autoencoders) {
     if (kind.is_autoencoder || !only_autoencoders) names.push_back(kind.name);
   }
   return names;
+}
+
+/// Ratios and archives trust the architecture's sizes, so a dry run compares them with what the model computes.
+void check_design(const Architecture& own, const Shape& field) {
+  require(std::ranges::min(own.stride) > 0 && own.latent_channels > 0,
+          "The `design` of {} must set a positive stride and latent_channels.", own.model);
+  constexpr Index enough_cells = 128;
+  const Extent part = each_axis([&](int axis) {
+    return std::min(field.space()[axis], divide_up(enough_cells, own.stride[axis]) * own.stride[axis]);
+  });
+  const Shape shape = Shape::of(1, own.is_dense() ? field.space() : part, field.c);
+  const std::unique_ptr<Autoencoder> model = Autoencoder::create(own);
+  model->initialize(Device::cpu());
+  model->set_training(false);
+  const NoGradient no_gradient;
+  const DryRun dry_run;
+  const Tensor latent = model->encode(Tensor::empty(shape));
+  require(latent.shape() == own.latent_shape(shape),
+          "{} encodes a field of {} as {}, but the stride and latent_channels that its `design` sets give {}.",
+          own.model, shape, latent.shape(), own.latent_shape(shape));
+  const Shape restored = model->decode(latent, shape.space()).shape();
+  require(restored == shape, "{} decodes a field of {} as {}.", own.model, shape, restored);
 }
 
 }  // namespace
@@ -75,6 +99,7 @@ Architecture design_model(const std::string& name, int dimensions, const Shape& 
   for (const ModelOption& option : kind->options)
     architecture.options[option.name] = options.contains(option.name) ? options.at(option.name) : option.value;
   if (kind->design) kind->design(architecture, field.space(), goals);
+  if (kind->is_autoencoder && !kind->is_built_in) check_design(architecture, field);
   return architecture;
 }
 

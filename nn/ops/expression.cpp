@@ -39,6 +39,9 @@ View result_of(std::string_view name, std::span<const Tensor> operands) {
       if (own != 1) sizes[axis] = own;
     }
   }
+  for (const Tensor& x : operands) {
+    if (x.shape().n != sizes[0]) require_samples_along_n(name, x);
+  }
   // The number of samples is left out, since it differs from rank to rank.
   const auto sample_size = [](const Tensor& x) { return x.shape().with_samples(1).size(); };
   const Tensor& largest =

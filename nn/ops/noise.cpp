@@ -40,11 +40,20 @@ Tensor draw_like(const Tensor& x, kernels::noise::Kind kind, float probability =
   return y.with_placement(is_sharded ? x.placement() : Placement()).with_partition(x.partition());
 }
 
+Tensor for_samples_of(const Tensor& x, const Shape& shape) {
+  require(x.defined() && x.shape().n == shape.n, "Noise of shape {} must have the samples of its tensor.", shape);
+  return x.sibling(shape).with_placement(x.placement());
+}
+
 }  // namespace
 
 Tensor rand_like(const Tensor& x) { return draw_like(x, kernels::noise::Kind::uniform); }
 
 Tensor randn_like(const Tensor& x) { return draw_like(x, kernels::noise::Kind::normal); }
+
+Tensor rand_like(const Tensor& x, const Shape& shape) { return rand_like(for_samples_of(x, shape)); }
+
+Tensor randn_like(const Tensor& x, const Shape& shape) { return randn_like(for_samples_of(x, shape)); }
 
 Tensor dropout(const Tensor& x, float probability) {
   require(probability >= 0 && probability < 1, "dropout: expected a probability from 0 to below 1, not {}.",

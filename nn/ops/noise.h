@@ -11,6 +11,9 @@ namespace whorl::nn {
 Tensor rand_like(const Tensor& x);
 /// Returns a tensor like x from the standard normal distribution.
 Tensor randn_like(const Tensor& x);
+/// These return a tensor of another shape, such as a draw from a prior, for the samples that x holds.
+Tensor rand_like(const Tensor& x, const Shape& shape);
+Tensor randn_like(const Tensor& x, const Shape& shape);
 
 /// Zeroes each value with this probability, and scales the others to keep the mean.
 Tensor dropout(const Tensor& x, float probability);

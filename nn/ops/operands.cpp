@@ -6,7 +6,8 @@
 namespace whorl::nn {
 
 void require_together(std::string_view op, const Tensor& a, const Tensor& b) {
-  require(a.defined() && b.defined(), "{}: a tensor is undefined. Has the model been initialised?", op);
+  require(a.defined() && b.defined(),
+          "{}: a tensor is undefined. Has the model been initialised, with each layer in add_part?", op);
   if (a.device() != b.device()) {
     fail<InputError>("{}: one tensor is on {} and another on {}.", op, to_string(a.device()), to_string(b.device()));
   }
@@ -30,6 +31,12 @@ void require_per_channel(std::string_view op, const Tensor& x, const Tensor& val
   require(values.dtype() != DType::bfloat16, "{}: numbers for each channel cannot be bfloat16.", op);
   require(values.size() == x.shape().c, "{}: expected {} channels, but the input has the shape {}.", op, values.size(),
           x.shape());
+}
+
+void require_samples_along_n(std::string_view op, const Tensor& x) {
+  require(!x.placement().is_sharded() || x.shape().n % std::max<Index>(x.placement().part->samples.count, 1) == 0,
+          "{}: the tensor {} has this rank's samples along another axis than n. Reshape it so that they stay there.",
+          op, x.shape());
 }
 
 void require_whole_field(std::string_view op, const Tensor& x) {

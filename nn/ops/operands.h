@@ -24,6 +24,8 @@ void require_per_channel(std::string_view op, const Tensor& x, const Tensor& val
 
 /// Refuses a field that ranks have split between them.
 void require_whole_field(std::string_view op, const Tensor& x);
+/// Refuses a part of a batch whose samples a reshape has moved, since the op would mix only this rank's.
+void require_samples_along_n(std::string_view op, const Tensor& x);
 /// Refuses to give such a field another size in space.
 void require_same_space(std::string_view op, const Tensor& x, const Shape& shape);
 

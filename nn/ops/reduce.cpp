@@ -36,10 +36,6 @@ void reduce_into(Reduction kind, Tensor x, double factor, const Output& y) {
   kernels::write_empty_total(y);
 }
 
-bool has_samples_along_n(const Tensor& x) {
-  return !x.placement().is_sharded() || x.shape().n % std::max<Index>(x.placement().part->samples.count, 1) == 0;
-}
-
 /// One reduction of one tensor.
 struct Reduced {
   Reduced(std::string_view op, const Tensor& x, Axes axes) : crosses_ranks(axes.has(0) && x.placement().is_sharded()) {
@@ -50,9 +46,7 @@ struct Reduced {
     require(!x.partition() || axes.has(0) == axes.has(1 + x.partition()->axis),
             "{}: with {}, reduce along both the samples and the split axis, or along neither.", op,
             "split-domain"_option);
-    require(axes.has(0) || has_samples_along_n(x),
-            "{}: the tensor {} has this rank's samples along another axis than n. Reshape it so that they stay there.",
-            op, x.shape());
+    if (!axes.has(0)) require_samples_along_n(op, x);
     result = x.wide_sibling(Shape::of(sizes))
                  .with_placement(axes.has(0) ? x.placement().summed() : x.placement())
                  .with_partition(axes.has(0) ? nullptr : x.partition());

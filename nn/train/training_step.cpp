@@ -222,7 +222,11 @@ Tensor TrainingStep::enqueue(Phase& phase, const io::Batch& batch) {
     for (Optimizer* optimizer : phase.optimizers) optimizer->on_micro_batch(some.input.shape().n);
     std::optional<LayerScope> in_layer(std::in_place, "loss");
     Loss loss = phase.loss(model_, some);
-    const Tensor total = share_of(loss.total, part);
+    require(
+        !part || loss.total.placement().part != nullptr,
+        "The loss uses none of the batch's tensors, so it cannot be divided among ranks or micro-batches. Put each "
+        "tensor that has a row for each sample in Batch::named, and draw noise with randn_like(batch.input, shape).");
+    const Tensor& total = loss.total;
     in_layer.reset();
     for (const auto& reducer : phase.reducers) reducer->hold(!last);
     backward(total);

@@ -1,5 +1,6 @@
 // Models that the solver's own program registers.
 #include <whorl/tests/capi/solver.h>
+#include <whorl/tests/support/expectations.h>
 #include <whorl/whorl.h>
 
 namespace whorl::test {
@@ -38,6 +39,10 @@ const bool are_registered = [] {
       {.name = "squeeze",
        .options = {{"gain", 1, "scales the latent"}},
        .design = [](nn::Architecture& own, const Extent&, const nn::DesignGoals&) { own.latent_channels = 1; }});
+  nn::register_model<Squeeze>(
+      {.name = "misdesigned",
+       .options = {{"gain", 1, "scales the latent"}},
+       .design = [](nn::Architecture& own, const Extent&, const nn::DesignGoals&) { own.latent_channels = 2; }});
   nn::register_model<Drift>({.name = "drift", .dimensions = 2});
   return true;
 }();
@@ -66,6 +71,11 @@ TEST_P(Solver, EncodesWithARegisteredModelAsTheWorkflowDoes) {
   expect_close(latents.get(), values_in("z.h5"), 1);
   ASSERT_TRUE(is_ok(call(whorl_decode, latents, fields)));
   expect_close(fields.get(), values_in("restored.h5"), 2);
+}
+
+TEST(RegisteredModel, IsRefusedIfItsDesignMisstatesItsLatent) {
+  expect_words(error_of([] { nn::design_autoencoder("misdesigned", 2, {.h = 4, .w = 6, .c = 2}); }),
+               {"(1, 1, 4, 6, 1)", "`design`", "(1, 1, 4, 6, 2)"});
 }
 
 TEST_P(Solver, RollsOutARegisteredModelAsTheWorkflowDoes) {

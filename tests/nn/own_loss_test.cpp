@@ -45,6 +45,7 @@ Loss sum_of_terms(Module& model, const io::Batch& batch) {
   const Tensor weight = model.variables().front().second->value;
   const auto [ours, theirs] = chunk<2>(tanh(cat({y, batch.target}, Axis::n)), Axis::n);
   return {{"joined", mean(ours * theirs)},
+          {"prior", mean(y * rand_like(y, {.n = y.shape().n, .c = 3}))},
           {"plain", mse(y, 0.5F * batch.target)},
           {"weighed", exp(-mean(weight)) * mean(abs(y)) / 2 + 3},
           {"sum", 1e-3F * sum(softmax(y) * y) + mean(square(batch.at("level")))},
@@ -98,7 +99,16 @@ TEST_P(OwnLoss, IsRefusedWhereItCannotBe) {
     const Tensor y = model(batch.input);
     return mean(var(reshape(y, {.w = y.shape().n, .c = y.size() / y.shape().n}), Axis::w));
   };
-  test::expect_words(refusal({}, {.loss = samples_as_cells, .micro_batch = 2}), {"var", "another axis than n"});
+  test::expect_words(refusal({}, {.loss = samples_as_cells, .micro_batch = 2}), {"another axis than n"});
+  const auto pairs = [](Module& model, const io::Batch& batch) {
+    const Tensor y = mean(model(batch.input), space_axes);
+    return mean(square(y - reshape(y, {.w = y.shape().n, .c = 3})));
+  };
+  test::expect_words(refusal({}, {.loss = pairs, .micro_batch = 2}), {"another axis than n"});
+  const auto by_hand = [](Module& model, const io::Batch& batch) {
+    return sum(model(Tensor::zeros(batch.input.shape(), batch.input.device())));
+  };
+  test::expect_words(refusal({}, {.loss = by_hand, .micro_batch = 2}), {"Batch::named"});
   if (test::world().size() == 1) return;
   const auto spatial_mean = [](Module& model, const io::Batch& batch) {
     return mean(square(mean(model(batch.input), space_axes)));
@@ -120,6 +130,18 @@ TEST_P(OwnLoss, SeesAHostValueThatChangesAfterTheCapture) {
   const OwnSteps captured(GetParam(), test::world(), {.loss = loss}, 9, anneal);
   EXPECT_EQ(captured.numbers, OwnSteps(GetParam(), test::world(), {.loss = loss, .capture = false}, 9, anneal).numbers);
   EXPECT_EQ(captured.replays > 0, captures());
+}
+
+TEST_P(OwnLoss, SeesACropThatMovesAfterTheCapture) {
+  Index first = 0;
+  const auto move = [&](Index step) { first = step < 6 ? 0 : 1; };
+  for (const auto& cut : std::array<std::function<Tensor(const Tensor&)>, 2>{
+           [&](const Tensor& y) { return crop(y, {0, 0, first}, {1, 8, 4}); },
+           [&](const Tensor& y) { return take_channels(y, first, 1); }}) {
+    const auto loss = [&](Module& model, const io::Batch& batch) { return mean(square(cut(model(batch.input)))); };
+    EXPECT_EQ(OwnSteps(GetParam(), {}, {.loss = loss}, 8, move).numbers,
+              OwnSteps(GetParam(), {}, {.loss = loss, .capture = false}, 8, move).numbers);
+  }
 }
 
 TEST_P(OwnLoss, SeesATensorThatIsReplacedAfterTheCapture) {

@@ -219,6 +219,7 @@ TEST_P(SteadyStep, CommunicatorsOutliveTheGraphsThatCapturedThem) {
     return one;
   });
   for (int i = 0; i < 2; ++i) step(batch).item();
+  step.set_checking(false);  // the check would call the function
   ranks.reset();
   EXPECT_EQ(step(batch).item(), world().size());
 }

@@ -27,7 +27,8 @@ const std::map<std::string, std::set<std::string>> may_include{
     {"workflows", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows"}},
     {"capi", {"core", "kernels", "io", "nn", "capi"}},
     {"emulator", {"core", "emulator"}},
-    {"apps", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows", "capi", "apps", "whorl.h"}},
+    {"apps",
+     {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows", "capi", "apps", "whorl.h", "cli.h"}},
 };
 
 /// A layer's subfolders, each of which may include only those before it.

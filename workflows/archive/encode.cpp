@@ -258,7 +258,7 @@ void describe_contents(const ArchiveTotals& totals, const EncodeOptions& options
   if (totals.files_with_latents == 0) {
     context.say(encoder.model.network->architecture().model == "cae"
                     ? "The model and its latent would not have paid for their bytes here, so both are left out."
-                    : "Only a cae can help with that, so this model's latent is left out.");
+                    : "Only the built-in cae can help with that, so this model's latent is left out.");
   } else if (options.no_embed_model) {
     context.say(fmt::format("The model is left out, so keep a copy of {} as it is now.", model_file_of(options.run)));
   }
