@@ -28,6 +28,24 @@ Tensor samples_of(const Tensor& all, Range samples) {
   return aligned;
 }
 
+struct SumOverRanks {
+  void operator()(const View& values) const {
+    was_called = true;
+    ranks->sum(values);
+  }
+
+  std::shared_ptr<dist::Communicator> ranks;
+  mutable bool was_called = false;
+};
+
+/// Refuses a loss that is neither a share nor made from whole sums. Its tensors were made by hand, and may well differ
+/// from rank to rank.
+void require_from_batch(const Tensor& loss, const std::shared_ptr<const BatchPart>& part) {
+  require(!part || loss.placement().part || part->sum_over_ranks.target<SumOverRanks>()->was_called,
+          "The loss uses none of the batch's tensors, so it cannot be divided among ranks or micro-batches. Put each "
+          "tensor that has a row for each sample in Batch::named, and draw noise with randn_like(batch.input, shape).");
+}
+
 void require_own_parameters(const std::vector<Objective>& objectives) {
   std::set<const void*> taken;
   for (const Objective& objective : objectives) {
@@ -172,13 +190,12 @@ std::shared_ptr<const BatchPart> TrainingStep::part_of(const io::Batch& batch, R
   // A source that deals its samples out in another way than the loader still gets other noise on each rank.
   const Range usual = sharing_.shard.part_of(all);
   samples.first += usual.count == own ? usual.first : (sharing_.shard.index + 1) * all;
-  return std::make_shared<BatchPart>(
-      BatchPart{.samples = samples,
-                .global_samples = all,
-                .domain_parts = sharing_.part.count,
-                .rank = rank_,
-                .is_micro_batch = is_micro_batch,
-                .sum_over_ranks = [ranks = all_ranks_](const View& values) { ranks->sum(values); }});
+  return std::make_shared<BatchPart>(BatchPart{.samples = samples,
+                                               .global_samples = all,
+                                               .domain_parts = sharing_.part.count,
+                                               .rank = rank_,
+                                               .is_micro_batch = is_micro_batch,
+                                               .sum_over_ranks = SumOverRanks{.ranks = all_ranks_}});
 }
 
 Tensor TrainingStep::in_passes(const io::Batch& batch, const PassWork& work) const {
@@ -222,11 +239,8 @@ Tensor TrainingStep::enqueue(Phase& phase, const io::Batch& batch) {
     for (Optimizer* optimizer : phase.optimizers) optimizer->on_micro_batch(some.input.shape().n);
     std::optional<LayerScope> in_layer(std::in_place, "loss");
     Loss loss = phase.loss(model_, some);
-    require(
-        !part || loss.total.placement().part != nullptr,
-        "The loss uses none of the batch's tensors, so it cannot be divided among ranks or micro-batches. Put each "
-        "tensor that has a row for each sample in Batch::named, and draw noise with randn_like(batch.input, shape).");
-    const Tensor& total = loss.total;
+    require_from_batch(loss.total, part);
+    const Tensor total = share_of(loss.total, part);
     in_layer.reset();
     for (const auto& reducer : phase.reducers) reducer->hold(!last);
     backward(total);
