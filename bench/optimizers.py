@@ -3,7 +3,8 @@
     python3 bench/optimizers.py data/jet --steps 2000 --batch 4 --fields u,v --axes tyx
 
 The folder holds train.h5, and test.h5 unless --validation is given. Other flags go to `whorl train`. Rates are
-constant, and tuned with a seed of their own. The error to reach is the least that SGD reaches in half of --steps with that seed.
+constant, and tuned with a seed of their own. The error to reach is the least that SGD reaches in half of --steps
+with that seed.
 """
 
 from __future__ import annotations

@@ -126,7 +126,7 @@ def time_and_memory(*command: object) -> Json:
 
 
 def train(machine: Machine, data: Path, flags: str, run: Path) -> Json:
-    common = ["--out", run, "--overwrite", "--device", "cpu", "--network-only", "--no-report"]
+    common = ["--out", run, "--overwrite", "--device", "cpu", "--network-only"]
     return time_and_memory(machine.programs / "whorl", "train", "--data", data, *common, *flags.split())
 
 
