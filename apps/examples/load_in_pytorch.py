@@ -63,7 +63,8 @@ class WhorlModel(nn.Module):
         self.channels, dimensions = design["channels"], design["dimensions"]
         self.task = design.get("task", {"kind": "autoencode"})
         self.network = create(design)
-        self.network.load_state_dict(weights)
+        # A model that was trained for bytes also has a prior, which only Whorl's codec uses.
+        self.network.load_state_dict({name: value for name, value in weights.items() if not name.startswith("prior.")})
         self.eval()
 
         # The network sees (physical - offset) / scale - profile. Float64 keeps small fluctuations about a large mean.

@@ -59,7 +59,7 @@ std::vector<OptionGroup> Settings::recorded() {
            {text("command", "TEMPLATE", command, "Starts one, with {parameters}, {start}, {tag} and {slot} filled in"),
             path("parameters", "FILE", parameters, "The solver's own settings"),
             paths("starts", starts, "The states to train from, each FILE or FILE:N"),
-            path("held-out", "PATH", held_out, "The state that is only for judging"),
+            path("held-out", "PATH", held_out, "The state that is only for judging, or a file of several"),
             number("elements", "N", mesh.elements, Limits<Index>{1, 1 << 18}, "In the solver's mesh"),
             number("points", "N", mesh.points, Limits<Index>{4, 16}, "Along an element's edge, an even number"),
             number("environments", "N", environments, Limits<Index>{1, 1024},
@@ -128,16 +128,17 @@ void Settings::resolve() {
   for (const std::string& name : starts)
     std::ranges::copy(states_in("starts", name, case_path), std::back_inserter(states));
   starts = states;
-  states = states_in("held-out", held_out, case_path);
-  require(states.size() == 1, "--held-out holds {} states. Name one, as in {}.", states.size(), states.back());
-  held_out = states[0];
-  const auto is_held_out = [held = StartState(held_out)](const std::string& name) {
-    const StartState state(name);
-    return state.sample == held.sample && fs::equivalent(state.file, held.file);
-  };
-  require(std::ranges::none_of(starts, is_held_out),
-          "{} is among --starts, so it is not held out. Name the others one by one, as FILE:0, FILE:1 and so on.",
-          held_out);
+  held_out_states = states_in("held-out", held_out, case_path);
+  held_out = held_out_states.size() == 1 ? held_out_states[0] : StartState(held_out_states[0]).file;
+  for (const std::string& held_name : held_out_states) {
+    const auto is_held_out = [held = StartState(held_name)](const std::string& name) {
+      const StartState state(name);
+      return state.sample == held.sample && fs::equivalent(state.file, held.file);
+    };
+    require(std::ranges::none_of(starts, is_held_out),
+            "{} is among --starts, so it is not held out. Name the others one by one, as FILE:0, FILE:1 and so on.",
+            held_name);
+  }
 
   if (!environments) environments = std::min<Index>(host::threads(), 2 * episodes);
   if (!machine.threads) machine.threads = std::max<Index>(host::threads() - *environments, 1);
@@ -161,11 +162,13 @@ Metadata Settings::identity(const Reference& spectrum,
                             const std::function<std::string(const std::string&)>& fingerprint) const {
   Words states(starts.size());
   std::ranges::transform(starts, states.begin(), fingerprint);
+  Words judged(held_out_states.size());
+  std::ranges::transform(held_out_states, judged.begin(), fingerprint);
   return {{"elements", std::to_string(mesh.elements)},
           {"points", std::to_string(mesh.points)},
           {"parameters", fingerprint(parameters)},
           {"starts", to_string(states)},
-          {"held-out", fingerprint(held_out)},
+          {"held-out", to_string(judged)},
           {"reference", fmt::to_string(fmt::join(spectrum.shells(), ","))},
           {"convention", convention},
           {"kmax", std::to_string(kmax)},

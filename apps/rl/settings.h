@@ -18,6 +18,7 @@ struct Settings {
   std::string parameters;
   workflows::Words starts;
   std::string held_out;
+  std::vector<std::string> held_out_states;  ///< Each state that `held_out` names.
   Mesh mesh;
   std::optional<Index> environments;
   double timeout = 120;

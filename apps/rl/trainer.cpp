@@ -35,6 +35,18 @@ namespace fs = std::filesystem;
 /// How many times an episode is tried before it is given up.
 constexpr Index most_tries = 5;
 
+Score mean_of(const std::map<std::string, Score>& scores) {
+  const auto count = static_cast<double>(scores.size());
+  Score mean{.spectrum = std::vector<double>(scores.begin()->second.spectrum.size())};
+  for (const auto& [start, score] : scores) {
+    mean.total += score.total / count;
+    mean.mean_cs += score.mean_cs / count;
+    mean.cs_spread += score.cs_spread / count;
+    for (std::size_t k = 0; k < mean.spectrum.size(); ++k) mean.spectrum[k] += score.spectrum.at(k) / count;
+  }
+  return mean;
+}
+
 /// Runs one iteration of the learner on a thread of its own, so that the solvers are served meanwhile.
 class Update {
  public:
@@ -196,12 +208,13 @@ class Trainer {
 
   void queue_evaluations(EpisodeQueue& episode_queue, const MetricsLog& metrics) const {
     const bool is_last = iteration_ == settings_.iterations;
-    if ((is_last || iteration_ % settings_.evaluate_every == 0) && !metrics.greedy.contains(iteration_))
-      episode_queue.add(
-          {.kind = Episode::Kind::greedy, .start = settings_.held_out, .number = iteration_, .actor = actor_});
-    for (const double constant : settings_.constant_values()) {
-      if (is_last && !metrics.constants.contains(constant))
-        episode_queue.add({.kind = Episode::Kind::constant, .start = settings_.held_out, .constant = constant});
+    for (const std::string& start : settings_.held_out_states) {
+      if ((is_last || iteration_ % settings_.evaluate_every == 0) && !metrics.greedy.contains(iteration_))
+        episode_queue.add({.kind = Episode::Kind::greedy, .start = start, .number = iteration_, .actor = actor_});
+      for (const double constant : settings_.constant_values()) {
+        if (is_last && !metrics.constants.contains(constant))
+          episode_queue.add({.kind = Episode::Kind::constant, .start = start, .constant = constant});
+      }
     }
   }
 
@@ -225,6 +238,13 @@ class Trainer {
       return;
     }
     inputs_.require_unchanged();
+    if (result.failure.empty()) {
+      const Episode& episode = result.episode;
+      std::map<std::string, Score>& scores = evaluations_[{episode.kind, episode.number, episode.constant}];
+      scores[episode.start] = result.score;
+      if (scores.size() < settings_.held_out_states.size()) return;
+      result.score = mean_of(std::exchange(scores, {}));
+    }
     metrics.add(result, iteration_);
     if (!result.failure.empty()) {
       retry(std::move(result), episode_queue);
@@ -273,6 +293,8 @@ class Trainer {
   Random random_;
   Learner learner_;
   std::shared_ptr<Actor> actor_;
+  /// The scores from each held-out state, until an evaluation has them all.
+  std::map<std::tuple<Episode::Kind, Index, double>, std::map<std::string, Score>> evaluations_;
   Index iteration_ = 0;
   double earlier_seconds_ = 0;
   bool is_resumed_ = false;

@@ -1,161 +1,170 @@
 #include <whorl/codec/archive/block.h>
-#include <whorl/codec/archive/channel_coder.h>
-#include <whorl/codec/entropy/checksum.h>
+#include <whorl/codec/archive/block_record.h>
+#include <whorl/codec/values/channel_coder.h>
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/support/checksum.h>
-#include <whorl/io/support/hash.h>
 
-#include <algorithm>
-#include <cmath>
+#include <cfenv>
 
 namespace whorl::codec {
 namespace {
 
-constexpr int hash_bytes = 8;
+/// The code depends on every rounding, so a program's own rounding mode or its flushing of subnormals must not apply.
+class DefaultRounding {
+ public:
+  DefaultRounding() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultRounding() { std::fesetenv(&callers_); }
+  DefaultRounding(const DefaultRounding&) = delete;
+  DefaultRounding& operator=(const DefaultRounding&) = delete;
 
-std::uint64_t hash_of(std::span<const io::StoredValue> values, int version) {
-  if (version > 1) return io::checksum_of(std::as_bytes(values));
-  io::Hash hash;
-  hash.add_quickly(to_floats(values));
-  return hash.value();
+ private:
+  std::fenv_t callers_{};
+};
+
+/// Each channel's estimate of its cells, or empty vectors.
+using Estimates = std::vector<std::vector<double>>;
+
+GridIndex grid_size(const io::Box& box, Index frames) { return {frames, box.size[0], box.size[1], box.size[2]}; }
+
+template <class Coder>
+Method code_method(Coder& coder, Method method) {
+  if (!coder.code_bit(method != Method::multiscale)) return Method::multiscale;
+  return coder.code_bit(method == Method::latent) ? Method::latent : Method::latent_and_rest;
 }
 
-/// How far a unit of each latent channel moves the field, in units of its bounds.
-std::vector<double> gains_of(const ExactDecoder& decoder, const nn::Architecture& architecture,
-                             const std::vector<double>& bounds, const Extent& field) {
-  const io::Box box{.size = each_axis([&](int axis) { return std::min(field[axis], 3 * architecture.stride[axis]); })};
-  const Shape shape = architecture.latent_shape(Shape::of(1, box.size, 1));
-  std::vector<float> latent(shape.size());
-  const std::vector<double> at_rest = decoder.decode(latent, box);
-  std::vector<double> gains(shape.c);
-  for (Index c = 0; c < shape.c; ++c) {
-    float& middle = latent[shape.offset(0, shape.d / 2, shape.h / 2, shape.w / 2) + c];
-    middle = 1;
-    const std::vector<double> moved = decoder.decode(latent, box);
-    middle = 0;
-    for (std::size_t i = 0; i < moved.size(); ++i) {
-      if (const double bound = bounds[i % bounds.size()]; bound > 0)
-        gains[c] += std::pow((moved[i] - at_rest[i]) / bound, 2);
+class BlockEncoder {
+ public:
+  BlockEncoder(const Block& block, const Request& request, const LatentCoder* model)
+      : block_(block), request_(request), model_(model), size_(grid_size(block.box, std::ssize(block.frames))) {
+    const std::size_t count = block.types.size();
+    // For a mean error, the type of /fields must add next to nothing.
+    std::vector<double> room(count, INFINITY);
+    for (std::size_t i = 0; i < request.tolerances.size(); ++i)
+      room[i % count] = std::min(room[i % count], request.tolerances[i] / (request.goal == Goal::mean_error ? 256 : 1));
+    for (const std::vector<io::StoredValue>& frame : block.frames)
+      precision_ = std::max(precision_, precision_for(frame, block.types, room));
+    for (std::size_t c = 0; c < count; ++c) {
+      std::vector<double> tolerances;
+      for (std::size_t i = c; i < request.tolerances.size(); i += count) tolerances.push_back(request.tolerances[i]);
+      channels_.push_back(Channel::of(values_of(c), block.types[c], size_, request.goal, tolerances, precision_));
     }
-    gains[c] = std::sqrt(gains[c]);
   }
-  return gains;
-}
 
-/// The model's typical error, in units of the bounds.
-double median_error(const ExactDecoder& decoder, const Block& block, const std::vector<double>& bounds) {
-  const std::vector<double> restored = decoder.decode(block.latent, block.box);
-  std::vector<double> errors{0};
-  for (std::size_t i = 0; i < restored.size(); ++i) {
-    const std::size_t c = i % bounds.size();
-    if (const double error = std::abs(restored[i] - block.types[c].to_physical(block.values[i])) / bounds[c];
-        std::isfinite(error))
-      errors.push_back(error);
+  CodedBlock encode(Method method) {
+    RangeEncoder coder;
+    code_method(coder, method);
+    Estimates estimates(channels_.size());
+    if (method != Method::multiscale)
+      estimates = model_->code(coder, block_.box, size_[time_axis], block_.latents, request_.latent_step);
+
+    std::vector<Field> fields;
+    for (std::size_t c = 0; c < channels_.size() && method != Method::latent; ++c) {
+      if (!channels_[c].is_all_special()) fields.push_back(field_of(channels_[c], estimates[c]));
+    }
+    std::optional<PyramidCoder<RangeEncoder>> pyramid;
+    if (coder.code_bit(!fields.empty())) pyramid.emplace(coder, size_, plan_for(fields, request_.goal), request_.goal);
+
+    CodedBlock coded{.method = method, .precision = precision_};
+    ChannelCoder channel_coder(coder, size_, pyramid ? &*pyramid : nullptr);
+    io::Checksum hash;
+    auto field = fields.begin();
+    for (std::size_t c = 0; c < channels_.size(); ++c) {
+      const bool has_field = pyramid && !channels_[c].is_all_special();
+      const std::vector<io::StoredValue> restored =
+          channel_coder.code(channels_[c], estimates[c], has_field ? std::move(*field++) : Field());
+      hash.add(std::as_bytes(std::span(restored)));
+      if (request_.goal == Goal::mean_error) add_errors(c, restored, coded.squared_errors);
+    }
+    const std::string code = coder.finish();
+    coded.bytes = BlockRecord{.hash = hash.value(), .code = code}.to_bytes();
+    return coded;
   }
-  const auto middle = errors.begin() + std::ssize(errors) / 2;
-  std::ranges::nth_element(errors, middle);
-  return *middle;
-}
+
+  /// Returns the bits, and for a mean error the bits that the errors are worth at the steps that were asked for.
+  double cost_of(const CodedBlock& coded) const {
+    constexpr double bits_for_squared_tolerance = 1.2;
+    double bits = 8 * static_cast<double>(coded.bytes.size());
+    for (std::size_t i = 0; i < coded.squared_errors.size(); ++i) {
+      if (coded.squared_errors[i] > 0)
+        bits += bits_for_squared_tolerance * coded.squared_errors[i] / request_.tolerances[i] / request_.tolerances[i];
+    }
+    return bits;
+  }
+
+ private:
+  std::vector<io::StoredValue> values_of(std::size_t channel) const {
+    std::vector<io::StoredValue> values(cells_of(size_));
+    auto value = values.begin();
+    for (const std::vector<io::StoredValue>& frame : block_.frames) {
+      for (std::size_t i = channel; i < frame.size(); i += block_.types.size()) *value++ = frame[i];
+    }
+    return values;
+  }
+
+  void add_errors(std::size_t c, std::span<const io::StoredValue> restored, std::vector<double>& sums) const {
+    sums.resize(request_.tolerances.size());
+    const Channel& channel = channels_[c];
+    if (channel.is_all_special()) return;
+    const NumberLine line = channel.line();
+    channel.for_each_ordinary([&](Index cell, Index frame) {
+      const double error = line.distance(restored[cell], channel.values[cell]) * channel.type.scale;
+      sums[frame * channels_.size() + c] += error * error;
+    });
+  }
+
+  const Block& block_;
+  const Request& request_;
+  const LatentCoder* model_;
+  GridIndex size_;
+  Precision precision_ = Precision::float32;
+  std::vector<Channel> channels_;
+};
 
 }  // namespace
 
-BlockCoder::BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds)
-    : bounds_(std::move(bounds)), latent_bounds_(std::move(latent_bounds)), latent_types_(latent_bounds_.size()) {
-  if (latent_bounds_.empty()) return;
-  if (model == nullptr) fail("Blocks with a latent need their model.");
-  decoder_.emplace(*model);
-}
-
-CodedBlock BlockCoder::encode(const Block& block) const {
-  constexpr int version = io::detail::format_version;
-  const Shape shape = Shape::of(1, block.box.size, std::ssize(bounds_));
-  RangeEncoder coder;
-  std::vector<io::StoredValue> restored;
-  std::vector<double> base;
-  if (decoder_) {
-    const Quantizer latent{.shape = decoder_->latent_shape(shape), .types = latent_types_, .bounds = latent_bounds_};
-    std::vector<io::StoredValue> values(block.latent.size());
-    std::ranges::transform(block.latent, values.begin(), io::to_stored);
-    write_channels(coder, latent.shape, latent.quantize(values, Precision::float32, restored), version);
-    base = decoder_->decode(to_floats(restored), block.box);
+CodedBlock encode_block(const Block& block, const Request& request, const LatentCoder* model) {
+  const DefaultRounding rounding;
+  BlockEncoder encoder(block, request, model);
+  CodedBlock best = encoder.encode(request.methods.front());
+  for (const Method method : std::span(request.methods).subspan(1)) {
+    CodedBlock other = encoder.encode(method);
+    if (encoder.cost_of(other) < encoder.cost_of(best)) best = std::move(other);
   }
-  const Precision precision = precision_for(block.values, block.types, bounds_);
-  const Quantizer field{.shape = shape, .types = block.types, .bounds = bounds_, .base = base};
-  write_channels(coder, shape, field.quantize(block.values, precision, restored), version);
-  return {.bytes = append_crc32(to_little_endian(hash_of(restored, version), hash_bytes) + coder.finish()),
-          .precision = precision};
+  return best;
 }
 
-std::vector<io::StoredValue> BlockCoder::decode(std::string_view bytes, const io::Box& box,
-                                                std::span<const io::StoredType> types, const std::string& source,
-                                                int version) const {
-  const std::string_view contents = verify_crc32(bytes).value_or("");
-  require(contents.size() > hash_bytes, "{} is damaged: it does not match its checksum. {} can decode the others.",
-          source, "samples"_option);
-  const Shape shape = Shape::of(1, box.size, std::ssize(bounds_));
-  RangeDecoder coder(contents.substr(hash_bytes));
-  std::vector<double> base;
-  if (decoder_) {
-    const Quantizer latent{.shape = decoder_->latent_shape(shape), .types = latent_types_, .bounds = latent_bounds_};
-    base = decoder_->decode(to_floats(latent.restore(read_channels(coder, latent.shape, version))), box);
+Frames decode_block(std::string_view bytes, const io::Box& box, Index frames, std::span<const io::StoredType> types,
+                    const LatentCoder* model, const std::string& source) {
+  const DefaultRounding rounding;
+  const BlockRecord record = BlockRecord::read(bytes, source);
+  const GridIndex size = grid_size(box, frames);
+  RangeDecoder coder(record.code);
+  Estimates estimates(types.size());
+  if (code_method(coder, {}) != Method::multiscale) {
+    require(model != nullptr, "{} is damaged: it asks for a model, and its archive names none.", source);
+    estimates = model->code(coder, box, frames);
   }
-  const Quantizer field{.shape = shape, .types = types, .bounds = bounds_, .base = base};
-  std::vector<io::StoredValue> values = field.restore(read_channels(coder, shape, version));
-  if (hash_of(values, version) != from_little_endian(contents.substr(0, hash_bytes)))
-    fail(
-        "{} decodes to other values than its encoder checked, so the bound would not hold. Its bytes are whole: the "
-        "fault is in the model's file, this build or this machine.",
-        source);
-  return values;
-}
+  std::optional<PyramidCoder<RangeDecoder>> pyramid;
+  if (coder.code_bit(false)) pyramid.emplace(coder, size);
 
-std::vector<float> to_floats(std::span<const io::StoredValue> values) {
-  std::vector<float> floats(values.size());
-  std::ranges::transform(values, floats.begin(), io::to_float);
-  return floats;
-}
-
-LatentChoice choose_latent_bounds(const nn::TrainedModel& model, const std::vector<double>& bounds,
-                                  std::span<const Block> blocks) {
-  const nn::Architecture& architecture = model.network->architecture();
-  if (!ExactDecoder::exists_for(architecture)) return {};
-  const ExactDecoder decoder(model);
-  const std::vector<double> gains = gains_of(decoder, architecture, bounds, blocks.front().box.size);
-  const double strongest = std::ranges::max(gains);
-  if (strongest == 0 || !std::isfinite(strongest)) return {};
-
-  const auto size_with = [&](const std::vector<double>& latent_bounds) {
-    const BlockCoder coder(&model, bounds, latent_bounds);
-    std::size_t size = 0;
-    for (const Block& block : blocks) size += coder.encode(block).bytes.size();
-    return size;
-  };
-  // With these, each channel's rounding disturbs the field alike.
-  const auto latent_bounds_for = [&](double disturbance) {
-    std::vector<double> result(gains.size());
-    std::ranges::transform(gains, result.begin(), [&](double gain) {
-      return static_cast<float>(std::min(disturbance / std::max(gain, 1e-3 * strongest), 1e38));
-    });
-    return result;
-  };
-
-  // The best is near the model's own error. Walk downhill from there.
-  double best = 2 * std::max(median_error(decoder, blocks.front(), bounds), 0.5);
-  std::size_t least = size_with(latent_bounds_for(best));
-  for (const double factor : {1.6, 1 / 1.6}) {
-    int moves = 0;
-    for (; moves < 8; ++moves) {
-      const std::size_t size = size_with(latent_bounds_for(best * factor));
-      if (size >= least) break;
-      best *= factor;
-      least = size;
+  ChannelCoder channel_coder(coder, size, pyramid ? &*pyramid : nullptr);
+  io::Checksum hash;
+  Frames decoded(frames);
+  for (std::size_t c = 0; c < types.size(); ++c) {
+    Channel channel{.type = types[c], .size = size};
+    const std::vector<io::StoredValue> restored = channel_coder.code(channel, estimates[c], {});
+    hash.add(std::as_bytes(std::span(restored)));
+    auto value = restored.begin();
+    for (std::vector<io::StoredValue>& frame : decoded) {
+      frame.resize(volume(box.size) * types.size());
+      for (std::size_t i = c; i < frame.size(); i += types.size()) frame[i] = *value++;
     }
-    if (moves > 0) break;
   }
-  const std::size_t without = size_with({});
-  if (least >= without) return {};
-  return {.bounds = latent_bounds_for(best), .saved_bytes = static_cast<double>(without - least)};
+  record.require_hash(hash.value(), source);
+  return decoded;
 }
 
 }  // namespace whorl::codec

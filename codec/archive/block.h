@@ -1,54 +1,52 @@
-// Encodes and decodes one block of an archive. A block is a box of one sample, and is independent of all other blocks.
-// It holds the model's latent, if the model is used, and then the quantised residual of every value.
+// Encodes and decodes one block of an archive. A block is one box of some successive samples, its frames, and is
+// independent of all other blocks.
 #pragma once
 
-#include <whorl/codec/predict/bound_check.h>
-#include <whorl/codec/predict/exact_decoder.h>
+#include <whorl/codec/learned/latent_coder.h>
+#include <whorl/codec/multiscale/plan.h>
+#include <whorl/codec/values/bound_check.h>
 
 namespace whorl::codec {
 
+/// Each frame's stored values, channels last.
+using Frames = std::vector<std::vector<io::StoredValue>>;
+
 struct Block {
   io::Box box;
-  std::vector<io::StoredType> types;    ///< The type of each channel.
-  std::vector<io::StoredValue> values;  ///< Channels last.
-  std::vector<float> latent;            ///< The encoder's output for the box. Empty if the model is not used.
+  std::vector<io::StoredType> types;  ///< The type of each channel.
+  Frames frames;
+  std::vector<float> latents;  ///< The model's latent of each frame, one after another. Empty without a model.
+};
+
+/// How a block's values are coded.
+enum class Method : std::uint8_t {
+  multiscale,       ///< Without the model.
+  latent,           ///< The model's output is the result. This keeps no bound.
+  latent_and_rest,  ///< The multiscale code holds what the model's output misses.
+};
+
+/// What is asked of a block.
+struct Request {
+  Goal goal = Goal::largest_error;
+  /// For each frame and channel, in physical units: the error bound, or half of the quantisation step.
+  std::vector<double> tolerances;
+  /// The encoder takes the best of these. For a mean error, that weighs the bytes against the error.
+  std::vector<Method> methods{Method::multiscale};
+  double latent_step = 0;  ///< The quantisation step of the latent.
 };
 
 struct CodedBlock {
   std::string bytes;
+  Method method = Method::multiscale;
   Precision precision = Precision::float32;  ///< The decoded values keep their bounds when they are rounded to this.
+  std::vector<double> squared_errors;        ///< For a mean error: their sum for each frame and channel.
 };
 
-class BlockCoder {
- public:
-  /// `bounds` and `latent_bounds` hold an absolute error bound for each channel of the field and of the latent. If
-  /// `latent_bounds` is empty, the model is not used and may be null.
-  BlockCoder(const nn::TrainedModel* model, std::vector<double> bounds, std::vector<double> latent_bounds);
+/// `model` may be null if no method needs it.
+CodedBlock encode_block(const Block& block, const Request& request, const LatentCoder* model);
 
-  CodedBlock encode(const Block& block) const;
-
-  /// Verifies the bytes' CRC before decoding, and the values' hash afterwards. `source` names the block in errors.
-  std::vector<io::StoredValue> decode(std::string_view bytes, const io::Box& box, std::span<const io::StoredType> types,
-                                      const std::string& source, int version) const;
-
- private:
-  std::vector<double> bounds_;
-  std::vector<double> latent_bounds_;
-  std::vector<io::StoredType> latent_types_;
-  std::optional<ExactDecoder> decoder_;
-};
-
-/// Returns stored float32 values as floats.
-std::vector<float> to_floats(std::span<const io::StoredValue> values);
-
-struct LatentChoice {
-  std::vector<double> bounds;  ///< Empty if the latent saves nothing.
-  double saved_bytes = 0;      ///< Compared with leaving the latent out. The model's own size does not count.
-};
-
-/// Returns the latent's error bounds that make `blocks` smallest. A coarser latent takes fewer bytes, but leaves larger
-/// residuals.
-LatentChoice choose_latent_bounds(const nn::TrainedModel& model, const std::vector<double>& bounds,
-                                  std::span<const Block> blocks);
+/// Verifies the bytes' CRC before decoding, and the values' hash afterwards. `source` names the block in errors.
+Frames decode_block(std::string_view bytes, const io::Box& box, Index frames, std::span<const io::StoredType> types,
+                    const LatentCoder* model, const std::string& source);
 
 }  // namespace whorl::codec

@@ -5,7 +5,10 @@
 #include <whorl/io/support/box.h>
 #include <whorl/kernels/cpu/parallel.h>
 
+#include <algorithm>
 #include <exception>
+#include <functional>
+#include <utility>
 #include <vector>
 
 namespace whorl::codec {
@@ -13,14 +16,29 @@ namespace whorl::codec {
 struct BlockGrid {
   Extent field;  ///< The size of a sample.
   Extent block;  ///< The size of a block. Blocks at the far edges may be smaller.
+  /// The first sample of each group of samples that share their blocks, and then the number of samples.
+  std::vector<Index> group_starts{0};
 
   /// Returns the number of blocks along each axis of a sample.
   Extent counts() const {
     return each_axis([this](int axis) { return divide_up(field[axis], block[axis]); });
   }
 
-  /// Returns the sample that a block belongs to. Blocks are numbered consecutively through all samples.
-  Index sample_of(Index number) const { return number / volume(counts()); }
+  Index samples() const { return group_starts.back(); }
+  /// Returns the number of blocks. They are numbered consecutively through all groups.
+  Index size() const { return (std::ssize(group_starts) - 1) * volume(counts()); }
+
+  Range samples_of(Index number) const {
+    const Index group = number / volume(counts());
+    return {.first = group_starts[group], .count = group_starts[group + 1] - group_starts[group]};
+  }
+
+  /// Returns the blocks that hold any of these samples.
+  Range blocks_of(Range samples) const {
+    const Index first = std::ranges::upper_bound(group_starts, samples.first) - group_starts.begin() - 1;
+    const Index end = std::ranges::lower_bound(group_starts, samples.end()) - group_starts.begin();
+    return {.first = first * volume(counts()), .count = (end - first) * volume(counts())};
+  }
 
   io::Box box_of(Index number) const {
     const auto [deep, high, wide] = counts();
@@ -31,22 +49,26 @@ struct BlockGrid {
 
   /// Returns how many blocks a rank processes at a time.
   Index round(Index channels, int threads) const {
-    return threads * std::clamp<Index>((Index{1} << 19) / (volume(block) * channels), 1, 256);
+    return threads * std::clamp<Index>((Index{1} << 22) / (volume(block) * group_starts[1] * channels), 1, 256);
   }
 };
 
 /// Returns the results of `work(i)` for each i below `count`, computed in parallel. Throws the error of the lowest i.
+/// The calling thread first runs `own_work`, if there is any, while the others start.
 template <class Work>
-auto on_all_threads(Index count, const Work& work) {
+auto on_all_threads(Index count, const Work& work, std::function<void()> own_work = {}) {
   std::vector<decltype(work(Index()))> results(count);
   std::vector<std::exception_ptr> errors(count);
-  kernels::cpu::parallel_tasks(count, [&](Index i, int /*worker*/) {
+  kernels::cpu::parallel_tasks(1 + count, [&](Index i, int worker) {
+    if (worker == 0 && own_work) std::exchange(own_work, {})();
+    if (i-- == 0) return;  // The first task only gives the calling thread its turn.
     try {
       results[i] = work(i);
     } catch (const std::exception&) {
       errors[i] = std::current_exception();
     }
   });
+  if (own_work) own_work();
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }

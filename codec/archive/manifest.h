@@ -1,7 +1,7 @@
 // Serialises an archive's manifest.
 #pragma once
 
-#include <whorl/codec/archive/bounded_file.h>
+#include <whorl/codec/archive/coded_file.h>
 
 namespace whorl::codec {
 

@@ -1,6 +1,8 @@
-// A binary arithmetic coder, in integers. The encoder and the decoder have the same calls, so a format is written once:
-// `value = coder.code(value, ...)` writes the value when encoding, and reads it when decoding.
+// A range coder for the symbols of adaptive tables. The encoder and the decoder have the same calls, so a format is
+// written once: `value = coder.code(value, ...)` writes the value when encoding, and reads it when decoding.
 #pragma once
+
+#include <whorl/codec/entropy/symbol_table.h>
 
 #include <cstdint>
 #include <string>
@@ -8,97 +10,131 @@
 
 namespace whorl::codec {
 
-/// Estimates the probability of a 1 from the bits so far: at first by counting, and later by a moving average.
-class AdaptiveBitModel {
+class RangeEncoder {
  public:
-  /// Returns the probability of a 1, in 65536ths.
-  std::uint32_t of_one() const { return chance_ >> 16U | 1U; }
+  static constexpr bool is_encoder = true;
 
-  void learn(bool bit) {
-    const std::uint64_t rate = 131072 / (2 * seen_ + 3);
-    chance_ = bit ? chance_ + static_cast<std::uint32_t>(~chance_ * rate >> 16U)
-                  : chance_ - static_cast<std::uint32_t>(chance_ * rate >> 16U);
-    if (seen_ < memory) ++seen_;
+  template <int Size>
+  int code(int symbol, SymbolTable<Size>& table) {
+    const std::uint64_t unit = range_ >> probability_bits;
+    narrow(unit * table.start(symbol), unit * table.width(symbol));
+    table.count(symbol);
+    return symbol;
   }
 
- private:
-  static constexpr std::uint32_t memory = 511;
-
-  std::uint32_t chance_ = 1U << 31U;
-  std::uint32_t seen_ = 0;
-};
-
-/// The interval arithmetic that the encoder and the decoder share.
-template <class Self>
-class RangeCoder {
- public:
-  bool code(bool bit, AdaptiveBitModel& bit_model) {
-    bit = narrow(bit, bit_model.of_one());
-    bit_model.learn(bit);
-    return bit;
-  }
-
-  /// Codes the lowest `count` bits, each with probability 1/2.
+  /// Codes the lowest `count` bits, up to 64, each with probability 1/2.
   std::uint64_t code_bits(std::uint64_t bits, int count) {
-    std::uint64_t result = 0;
-    while (count-- > 0) result = result << 1U | (narrow((bits >> count & 1U) != 0, 1U << 15U) ? 1 : 0);
-    return result;
+    std::uint64_t high = 0;
+    for (; count > 16; count -= 16) high = high << 16U | code_bits(bits >> (count - 16), 16);
+    const std::uint64_t unit = range_ >> count;
+    const std::uint64_t low = bits & ((1U << count) - 1);
+    narrow(unit * low, unit);
+    return high << count | low;
   }
 
- protected:
-  std::uint32_t low() const { return low_; }
-
- private:
-  friend Self;
-  RangeCoder() = default;
-
-  bool narrow(bool bit, std::uint32_t chance) {
-    auto& self = static_cast<Self&>(*this);
-    const auto middle = static_cast<std::uint32_t>(low_ + (std::uint64_t{high_ - low_} * chance >> 16U));
-    bit = self.decide(bit, middle);
-    (bit ? high_ : low_) = bit ? middle : middle + 1;
-    while ((low_ ^ high_) >> 24U == 0) {
-      self.pass(static_cast<std::uint8_t>(low_ >> 24U));
-      low_ <<= 8U;
-      high_ = high_ << 8U | 0xffU;
-    }
+  /// Codes one bit without a branch. A bit that is not `needed` takes no room, and must be false.
+  bool code_bit(bool bit, bool needed = true) {
+    const std::uint64_t half = range_ >> static_cast<unsigned>(needed);
+    narrow(half * static_cast<std::uint64_t>(bit), half);
     return bit;
   }
 
-  std::uint32_t low_ = 0;
-  std::uint32_t high_ = ~0U;
-};
-
-class RangeEncoder : public RangeCoder<RangeEncoder> {
- public:
-  /// Returns the code. One final byte is enough to land in the interval, since the decoder reads zeros past the end.
-  std::string finish() { return std::move(bytes_ += static_cast<char>((low() >> 24U) + 1)); }
+  /// Returns the code. It may stop short, since the decoder reads zeros past the end.
+  std::string finish() {
+    int spare_bits = 56;
+    while (range_ >> spare_bits == 0) spare_bits -= 8;
+    advance(-low_ & ((std::uint64_t{1} << spare_bits) - 1));
+    write_word();
+    bytes_.erase(bytes_.find_last_not_of('\0') + 1);
+    return std::move(bytes_);
+  }
 
  private:
-  friend RangeCoder;
-  static bool decide(bool bit, std::uint32_t /*middle*/) { return bit; }
-  void pass(std::uint8_t byte) { bytes_ += static_cast<char>(byte); }
+  void advance(std::uint64_t distance) {
+    low_ += distance;
+    if (low_ < distance) [[unlikely]]
+      carry();
+  }
+
+  [[gnu::noinline]] void carry() {
+    for (auto byte = bytes_.rbegin(); (*byte = static_cast<char>(*byte + 1)) == 0;) ++byte;
+  }
+
+  void narrow(std::uint64_t start, std::uint64_t width) {
+    advance(start);
+    range_ = width;
+    if (range_ >> 32U == 0) [[unlikely]]
+      write_word();
+  }
+
+  [[gnu::noinline]] void write_word() {
+    for (int shift = 56; shift >= 32; shift -= 8) bytes_ += static_cast<char>(low_ >> shift);
+    low_ <<= 32U;
+    range_ <<= 32U;
+  }
 
   std::string bytes_;
+  std::uint64_t low_ = 0;
+  std::uint64_t range_ = ~std::uint64_t{0};
 };
 
-/// Any bytes decode to something, so the caller must verify a checksum first.
-class RangeDecoder : public RangeCoder<RangeDecoder> {
+/// Any bytes decode to something, so the caller must verify a checksum.
+class RangeDecoder {
  public:
+  static constexpr bool is_encoder = false;
+
   explicit RangeDecoder(std::string_view bytes) : bytes_(bytes) {
-    for (int i = 0; i < 4; ++i) pass(0);
+    read_word();
+    read_word();
+  }
+
+  template <int Size>
+  int code(int /*symbol*/, SymbolTable<Size>& table) {
+    const std::uint64_t unit = range_ >> probability_bits;
+    int symbol = 0;
+    // The usual symbols are found without a branch, which the processor would often mispredict.
+    constexpr int usual = std::min(Size - 1, 6);
+    for (int next = 1; next <= usual; ++next) symbol += offset_ >= unit * table.start(next) ? 1 : 0;
+    while (symbol >= usual && symbol < Size - 1 && offset_ >= unit * table.start(symbol + 1)) ++symbol;
+    narrow(unit * table.start(symbol), unit * table.width(symbol));
+    table.count(symbol);
+    return symbol;
+  }
+
+  std::uint64_t code_bits(std::uint64_t /*bits*/, int count) {
+    std::uint64_t high = 0;
+    for (; count > 16; count -= 16) high = high << 16U | code_bits(0, 16);
+    const std::uint64_t unit = range_ >> count;
+    const std::uint64_t low = offset_ / unit & ((1U << count) - 1);
+    narrow(unit * low, unit);
+    return high << count | low;
+  }
+
+  bool code_bit(bool /*bit*/, bool needed = true) {
+    const std::uint64_t half = range_ >> static_cast<unsigned>(needed);
+    const bool bit = offset_ >= half;
+    narrow(half * static_cast<std::uint64_t>(bit), half);
+    return bit;
   }
 
  private:
-  friend RangeCoder;
-  bool decide(bool /*bit*/, std::uint32_t middle) const { return point_ <= middle; }
-  void pass(std::uint8_t /*byte*/) {
-    point_ = point_ << 8U | (next_ < bytes_.size() ? static_cast<std::uint8_t>(bytes_[next_++]) : 0U);
+  void narrow(std::uint64_t start, std::uint64_t width) {
+    offset_ -= start;
+    range_ = width;
+    if (range_ >> 32U != 0) return;
+    read_word();
+    range_ <<= 32U;
+  }
+
+  void read_word() {
+    for (int i = 0; i < 4; ++i)
+      offset_ = offset_ << 8U | (next_ < bytes_.size() ? static_cast<std::uint8_t>(bytes_[next_++]) : 0U);
   }
 
   std::string_view bytes_;
   std::size_t next_ = 0;
-  std::uint32_t point_ = 0;
+  std::uint64_t offset_ = 0;  // of the code, from the start of the range
+  std::uint64_t range_ = ~std::uint64_t{0};
 };
 
 }  // namespace whorl::codec

@@ -11,5 +11,7 @@ inline constexpr const char* calendar_attribute = "calendar";
 
 /// The version that is written, and the latest that can be read.
 inline constexpr int format_version = 2;
+/// The same for a coded archive.
+inline constexpr int coded_format_version = 3;
 
 }  // namespace whorl::io::detail

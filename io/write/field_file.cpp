@@ -5,6 +5,7 @@
 #include <whorl/io/support/bytes.h>
 #include <whorl/io/write/checked_file.h>
 #include <whorl/io/write/field_file.h>
+#include <whorl/io/write/stream_file.h>
 
 #include <algorithm>
 #include <cmath>
@@ -332,8 +333,10 @@ Attributes read_text_attributes(const std::filesystem::path& path) {
     int version = 0;
     require(H5Sget_simple_extent_npoints(*space) == 1 && H5Aread(*attribute, H5T_NATIVE_INT, &version) >= 0,
             "{} is damaged: its {} is not a number.", path.string(), version_attribute);
-    require(version <= format_version, "{} has format version {}, but this Whorl reads only up to {}. Update Whorl.",
-            path.string(), version, format_version);
+    const int latest =
+        H5Lexists(*file, StoredBytes::stream, H5P_DEFAULT) > 0 ? detail::coded_format_version : format_version;
+    require(version <= latest, "{} has format version {}, but this Whorl reads only up to {}. Update Whorl.",
+            path.string(), version, latest);
     attributes[version_attribute] = std::to_string(version);
   }
   std::vector<std::string> names;

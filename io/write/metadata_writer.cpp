@@ -1,5 +1,4 @@
 #include <whorl/core/check.h>
-#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/write/metadata_writer.h>
 
 namespace whorl::io::detail {
@@ -11,16 +10,17 @@ hid_t MetadataWriter::checked(hid_t result) const {
   return result;
 }
 
-MetadataWriter::MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts)
+MetadataWriter::MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts, int version)
     : path_(file.target()), texts_(texts) {
   const Handle access = hdf5::unlocked_access();
   H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110);
+  if (texts == Texts::fixed) H5Pset_meta_block_size(*access, 0);  // The usual 2 KiB would weigh on a small archive.
   const Handle properties(H5Pcreate(H5P_FILE_CREATE));
   H5Pset_obj_track_times(*properties, false);  // so that equal contents make equal files
   // Past this many, attributes move from the header to a heap, whose large objects have no checksums.
   H5Pset_attr_phase_change(*properties, 1000, 1000);
   file_ = Handle(checked(H5Fcreate(file.temporary_path().c_str(), H5F_ACC_TRUNC, *properties, *access)));
-  set_attribute(*file_, version_attribute, H5T_NATIVE_INT, &format_version);
+  set_attribute(*file_, version_attribute, H5T_NATIVE_INT, &version);
   set_texts(*file_, attributes);
 }
 
@@ -39,9 +39,15 @@ Handle MetadataWriter::create(const std::string& path, hid_t type, const std::ve
 std::size_t MetadataWriter::add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,
                                          const Attributes& attributes) const {
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
-  H5Pset_alloc_time(*properties, H5D_ALLOC_TIME_EARLY);
   H5Pset_fill_time(*properties, H5D_FILL_TIME_NEVER);
-  return checked(static_cast<Index>(H5Dget_offset(*create(path, type, shape, *properties, attributes))));
+  H5Pset_dset_no_attrs_hint(*properties, attributes.empty());
+  const Handle data_set = create(path, type, shape, *properties, attributes);
+  // Writing one value allocates them all, and only now does that place them after all the metadata.
+  const Handle space(H5Dget_space(*data_set));
+  checked(H5Sselect_elements(*space, H5S_SELECT_SET, 1, std::vector<hsize_t>(shape.size()).data()));
+  const std::vector<char> zero(H5Tget_size(type));
+  checked(H5Dwrite(*data_set, type, *Handle(H5Screate(H5S_SCALAR)), *space, H5P_DEFAULT, zero.data()));
+  return checked(static_cast<Index>(H5Dget_offset(*data_set)));
 }
 
 void MetadataWriter::add_chunked_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,

@@ -1,6 +1,7 @@
 // Writes an HDF5 file's metadata, in the format of HDF5 1.10, whose headers and indexes have checksums.
 #pragma once
 
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/layouts/hdf5/access.h>
 #include <whorl/io/support/atomic_file.h>
 
@@ -19,7 +20,8 @@ class MetadataWriter {
   static constexpr std::size_t longest_fixed_text = 60'000;
 
   /// The root gets these attributes and the format's version.
-  MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts = Texts::variable);
+  MetadataWriter(const AtomicFile& file, const Attributes& attributes, Texts texts = Texts::variable,
+                 int version = format_version);
 
   /// Allocates a contiguous data set, and returns the byte offset of its values in the file.
   std::size_t add_data_set(const std::string& path, hid_t type, const std::vector<Index>& shape,

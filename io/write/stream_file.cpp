@@ -4,6 +4,7 @@
 #include <whorl/io/write/stream_file.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace whorl::io {
 
@@ -15,13 +16,18 @@ void StreamWriter::append(std::string_view bytes) {
   size_ += std::ssize(bytes);
 }
 
+void StreamWriter::restart() {
+  if (std::exchange(size_, 0) > 0) std::filesystem::resize_file(file_.temporary_path(), 0);
+}
+
 // HDF5 writes the metadata into a separate sparse file. The length changes a number in it, but not its size.
 std::string StreamWriter::head_for(Index bytes) const {
   AtomicFile scratch = file_.scratch();
   // Meets a full disk before HDF5 does, which would crash on it.
   scratch.write_at(0, std::vector<std::byte>(std::size_t{1} << 14U));
   const auto lock = hdf5::lock();
-  detail::MetadataWriter metadata(scratch, attributes_, detail::MetadataWriter::Texts::fixed);
+  detail::MetadataWriter metadata(scratch, attributes_, detail::MetadataWriter::Texts::fixed,
+                                  detail::coded_format_version);
   const std::size_t start = metadata.add_data_set(StoredBytes::stream, H5T_NATIVE_UINT8, {bytes});
   metadata.close();
   const detail::InputFile written(scratch.temporary_path());

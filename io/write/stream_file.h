@@ -16,6 +16,8 @@ class StreamWriter {
   StreamWriter(const std::filesystem::path& path, std::map<std::string, std::string> attributes);
 
   void append(std::string_view bytes);
+  /// Drops all that has been appended.
+  void restart();
   void commit();
 
  private:

@@ -44,6 +44,8 @@ class SampleErrors {
  public:
   /// The normalisation's offsets and scales turn the values that `add` gets into physical ones.
   explicit SampleErrors(Index channels, const io::Normalization& normalization = {});
+  /// Takes each channel's sums over the whole sample.
+  explicit SampleErrors(std::vector<ErrorSums> channels) : channels_(std::move(channels)) {}
 
   /// Adds cells that no other piece holds. Both arrays are channels last and normalised, with any profile added back.
   /// Values that are NaN in `truth` are masked, and do not count.

@@ -1,10 +1,11 @@
 // The default autoencoder. Its linear path is a chain of strided convolutions over overlapping patches, which starts as
 // a patch POD of the data. Small nonlinear branches beside it start at zero, and learn what the POD misses.
 // It has no norms, so no sample's result depends on another's. After training it may get a refined POD for whole fields
-// of the trained size.
+// of the trained size. If it is trained for bytes, it has a prior for its latent instead.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
 #include <whorl/nn/models/pod_layers.h>
+#include <whorl/nn/models/rate_distortion.h>
 #include <whorl/nn/ops/layout.h>
 #include <whorl/nn/ops/split.h>
 #include <whorl/physics/patches.h>
@@ -136,6 +137,7 @@ class Cae final : public Autoencoder {
     for (EncoderStage* stage : encoder_stages_) encoder_.emplace_back(std::ref(*stage));
     for (DecoderStage* stage : decoder_stages_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
     if (!architecture.pod_stages.empty()) pod_ = &add_part("pod", PodLayers(architecture));
+    if (has_prior(architecture)) prior_ = &add_part("prior", LatentPrior(architecture));
   }
 
   // Each stage is the POD of the one before it, on patches that do not overlap.
@@ -154,6 +156,19 @@ class Cae final : public Autoencoder {
       const Extent cells = each_axis([&](int axis) { return boxes.shape.space()[axis] / layout.stage.stride[axis]; });
       boxes = {Shape::of(boxes.shape.n, cells, layout.stage.channels), physics::project(patches, modes).values};
     }
+    if (prior_ != nullptr)
+      prior_->start_from(boxes.values, RateEstimate(data, normalization, architecture().option(target_vrmse_key)).step);
+  }
+
+  // With a prior, the result is what an archive would restore at the usual step.
+  Tensor forward(const Tensor& field) override {
+    const Tensor latent = encode(field);
+    return decode(prior_ != nullptr ? (*prior_)(latent) : latent, extent_of(field));
+  }
+
+  Loss loss(const io::Batch& batch, const Penalty& penalty) override {
+    return prior_ != nullptr ? rate_distortion(*this, *prior_, batch, penalty, training())
+                             : Autoencoder::loss(batch, penalty);
   }
 
   /// Makes a stage project onto these modes, and its branches add nothing.
@@ -220,6 +235,7 @@ class Cae final : public Autoencoder {
   std::vector<Step> encoder_;
   std::vector<Step> decoder_;
   PodLayers* pod_ = nullptr;
+  LatentPrior* prior_ = nullptr;
 };
 
 }  // namespace

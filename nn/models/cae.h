@@ -10,6 +10,12 @@ namespace whorl::nn {
 /// Fills in the architecture's stages, stride and latent channels.
 void design_cae(Architecture& architecture, const Extent& field, const DesignGoals& goals);
 
+/// A prior predicts channels from each other, so it gains from larger patches with at least this many.
+inline constexpr Index channels_for_bytes = 16;
+
+/// Changes a "cae" into one with a prior, to be trained for the fewest bytes at a VRMSE.
+void design_for_bytes(Architecture& architecture, const Extent& field, double ratio, double vrmse, bool sees_previous);
+
 /// Returns a "cae" of one stage that applies this POD to fields of any size. In all else it is like `model`.
 std::unique_ptr<Autoencoder> cae_applying(const physics::PatchPod& pod, const Autoencoder& model);
 

@@ -1,6 +1,7 @@
 // The sizes of the default autoencoder. docs/internals/architecture.md gives the reasons for them.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
+#include <whorl/nn/models/latent_prior.h>
 
 #include <algorithm>
 #include <bit>
@@ -20,13 +21,13 @@ constexpr Index shortest_good_latent = 4;
 Index power_of_two_from(Index least) { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(least))); }
 
 /// Takes the smallest stride that leaves enough latent channels.
-void choose_latent(Architecture& architecture, const Extent& field, double ratio) {
+void choose_latent(Architecture& architecture, const Extent& field, double ratio,
+                   Index enough = enough_latent_channels) {
   require(ratio >= 1, "{} must be 1 or more, not {}.", "ratio"_option, ratio);
   Architecture one_channel = architecture;
   one_channel.latent_channels = 1;
   architecture.latent_channels = 0;
-  for (Index stride = 2; stride <= largest_stride && architecture.latent_channels < enough_latent_channels;
-       stride *= 2) {
+  for (Index stride = 2; stride <= largest_stride && architecture.latent_channels < enough; stride *= 2) {
     const bool will_do = architecture.latent_channels > 1 && architecture.ratio(field) <= 1.1 * ratio;
     if (will_do && std::ranges::max(field) < shortest_good_latent * stride) break;
     one_channel.stride = each_axis([&](int axis) { return std::min(stride, power_of_two_from(field[axis])); });
@@ -99,6 +100,17 @@ void design_cae(Architecture& architecture, const Extent& field, const DesignGoa
   } else {
     choose_latent(architecture, field, goals.ratio);
     choose_stages(architecture);
+  }
+}
+
+void design_for_bytes(Architecture& architecture, const Extent& field, double ratio, double vrmse, bool sees_previous) {
+  architecture.options = {{target_vrmse_key, vrmse}, {previous_frame_key, sees_previous ? 1 : 0}};
+  architecture.stages.clear();
+  choose_latent(architecture, field, ratio, channels_for_bytes);
+  choose_stages(architecture);
+  // In a volume the nonlinear branches would take most of the time that decoding needs.
+  for (Stage& stage : architecture.stages) {
+    if (architecture.dimensions == 3) stage.hidden = std::min<Index>(stage.hidden, 16);
   }
 }
 

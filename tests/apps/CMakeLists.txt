@@ -6,5 +6,5 @@ add_dependencies(whorl_test_program whorl_program whorl_kernel_bench custom_trai
 
 whorl_test(program SLOW SOURCES flags_test.cpp inference_test.cpp library_test.cpp surrogates_test.cpp train_test.cpp workflows_test.cpp
            LIBRARIES whorl_test_program)
-whorl_test(program_ranks SLOW SOURCES profile_test.cpp ranks_test.cpp LIBRARIES whorl_test_program)
+whorl_test(program_ranks SLOW SOURCES bytes_test.cpp profile_test.cpp ranks_test.cpp LIBRARIES whorl_test_program)
 whorl_test(progress SOURCES progress_test.cpp)

@@ -6,7 +6,8 @@
 #include <whorl/io/restore/plain_skeleton.h>
 #include <whorl/io/select/time_units.h>
 #include <whorl/io/storage/array_reader.h>
-#include <whorl/tests/io/mutants.h>
+#include <whorl/tests/io/reading.h>
+#include <whorl/tests/support/mutants.h>
 
 namespace whorl::io::detail {
 namespace {

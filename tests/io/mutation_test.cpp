@@ -4,7 +4,8 @@
 #include <whorl/io/layouts/index.h>
 #include <whorl/io/storage/filters.h>
 #include <whorl/io/support/safetensors.h>
-#include <whorl/tests/io/mutants.h>
+#include <whorl/tests/io/reading.h>
+#include <whorl/tests/support/mutants.h>
 
 #include <cstring>
 #include <fstream>

@@ -8,19 +8,18 @@ namespace whorl::workflows {
 
 class ArchiveErrors {
  public:
-  explicit ArchiveErrors(const nn::TrainedModel& model)
-      : model_(model), table_(std::ssize(model.channels)), max_errors_(model.channels.size()) {}
+  /// `model` may be null if no archive needs one.
+  ArchiveErrors(const nn::TrainedModel* model, Index channels) : model_(model), table_(channels) {}
 
-  /// Adds a file that `model` encoded from `data`.
+  /// Adds a file that was encoded from `data`.
   void add(const std::string& file, const io::Dataset& data, const EncodedFile::Work& work);
 
   /// Returns the errors over what any rank has added. Invalid values do not count.
-  nn::Evaluation gather(const dist::Group& group) const;
+  nn::Evaluation gather(const dist::Group& group) const { return table_.gather(group).front(); }
 
  private:
-  const nn::TrainedModel& model_;
+  const nn::TrainedModel* model_;
   nn::ErrorTable table_;
-  std::vector<double> max_errors_;  // Each channel's, measured without the table's rounding to float32.
 };
 
 }  // namespace whorl::workflows

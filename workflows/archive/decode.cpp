@@ -54,7 +54,8 @@ DecodeResult decode_to_file(const Context& context, const DecodeOptions& options
   for (const std::string& warning : models.warnings()) context.say(warning);
   const EncodedFile file = world.agree_on([&] { return EncodedFile(archive, model); });
   const Range chosen = choose_samples(options.samples, file.fields().n);
-  const std::optional<Extent> tile = model != nullptr ? tile_for(*model, options.tile) : std::nullopt;
+  const std::optional<Extent> tile =
+      model != nullptr ? tile_for(model->network->architecture().dimensions, options.tile) : std::nullopt;
   const std::string xdmf_path = io::XdmfFile::path_for(out);
   require(xdmf_path != out, "{} names the HDF5 file, such as restored.h5. The .xdmf is written beside it.",
           "out"_option);

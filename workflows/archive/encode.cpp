@@ -1,5 +1,5 @@
 #include <fmt/ranges.h>
-#include <whorl/codec/predict/exact_decoder.h>
+#include <whorl/codec/archive/coded_writer.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
@@ -8,12 +8,13 @@
 #include <whorl/io/support/output_scope.h>
 #include <whorl/nn/infer/coding.h>
 #include <whorl/nn/infer/tile_limits.h>
-#include <whorl/nn/models/pod_layers.h>
+#include <whorl/nn/models/latent_prior.h>
 #include <whorl/workflows/archive/archive_errors.h>
 #include <whorl/workflows/archive/archive_models.h>
 #include <whorl/workflows/archive/load_model.h>
 #include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/archive/omissions.h>
+#include <whorl/workflows/archive/requested_error.h>
 #include <whorl/workflows/archive/usages.h>
 #include <whorl/workflows/data/check_options.h>
 #include <whorl/workflows/data/data_options.h>
@@ -21,6 +22,7 @@
 #include <whorl/workflows/data/input_contents.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/data/out_folder.h>
+#include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/support/error_json.h>
 #include <whorl/workflows/support/output_paths.h>
 #include <whorl/workflows/support/text.h>
@@ -30,66 +32,6 @@
 
 namespace whorl::workflows {
 namespace {
-
-/// The two options that ask for a bound on the error. At most one is given.
-struct RequestedBound {
-  Words absolute;
-  Words relative;
-
-  bool is_asked_for() const { return !absolute.empty() || !relative.empty(); }
-
-  /// Returns the given number for each channel. A field's number stands for all of its components.
-  std::vector<double> numbers_for(const io::Dataset& data) const {
-    const OptionName option = absolute.empty() ? "max-relative-error"_option : "max-error"_option;
-    std::vector<double> given;
-    for (const std::string& word : absolute.empty() ? relative : absolute) {
-      require(given.empty() || word.size() < 2 || word[0] != '0' || word[1] < '0' || word[1] > '9',
-              "{} has '{}' after a comma, which looks like a decimal comma. Write a point, as in 0.01. A comma "
-              "separates the bounds of different fields.",
-              option, word);
-      try {
-        number("", "", given.emplace_back(), Limits<double>{0, std::numeric_limits<double>::max()}, "").set({word});
-      } catch (const InputError& error) {
-        fail<InputError>("{} {}.", option, error.what());
-      }
-    }
-    if (given.size() == data.channels().size()) return given;
-    const std::span<const io::detail::Block> blocks = data.blocks();
-    const std::vector<io::detail::Field>& fields = blocks.front().fields;
-    require(given.size() == 1 || given.size() == fields.size(), "{} needs one number, or one for each of {}.", option,
-            to_string(data.channels()));
-    std::vector<double> numbers;
-    for (std::size_t i = 0; i < fields.size(); ++i)
-      numbers.insert(numbers.end(), fields[i].components(), given[i % given.size()]);
-    return numbers;
-  }
-
-  /// Returns each channel's bound in physical units.
-  std::vector<double> for_channels_of(const io::Dataset& data, const dist::Group& group) const {
-    std::vector<double> bounds = numbers_for(data);
-    if (!relative.empty())
-      std::ranges::transform(bounds, codec::ranges_of(data, group), bounds.begin(), std::multiplies());
-    return bounds;
-  }
-};
-
-/// Returns a bound as it is if it has up to six digits, and otherwise rounded up to four.
-std::string format_bound(double bound) {
-  const auto value_of = [](const std::string& text) { return std::strtod(text.c_str(), nullptr); };
-  if (std::string exact = fmt::format("{:.6g}", bound); value_of(exact) == bound) return exact;
-  const double last_digit = std::pow(10.0, std::floor(std::log10(bound)) - 3);
-  const std::string rounded = fmt::format("{:.4g}", std::ceil(bound / last_digit) * last_digit);
-  return std::isfinite(value_of(rounded)) && value_of(rounded) >= bound ? rounded : fmt::to_string(bound);
-}
-
-/// Returns text such as "0.1 in u, 0.5 in v", or just "0.1" if all channels have the same bound.
-std::string format_bounds(const std::vector<double>& bounds, const Words& channels) {
-  if (std::ranges::count(bounds, bounds[0]) == std::ssize(bounds)) return format_bound(bounds[0]);
-  Words items;
-  for (std::size_t c = 0; c < bounds.size(); ++c)
-    items.push_back(fmt::format("{} in {}", format_bound(bounds[c]), channels[c]));
-  return fmt::to_string(fmt::join(items, ", "));
-}
 
 /// Returns each input file's name in an archive: its path below the folder that holds them all.
 std::map<std::string, std::string> stored_names(const io::Dataset& data, const std::optional<FolderPlan>& plan) {
@@ -104,25 +46,29 @@ std::map<std::string, std::string> stored_names(const io::Dataset& data, const s
 }
 
 struct Encoder {
-  const nn::TrainedModel& model;
+  const nn::TrainedModel* model;  ///< Null without a run.
   Device device;
   std::optional<Extent> tile;
-  RequestedBound bound;
+  RequestedError error;
   bool embeds_model;
   bool wants_all_components;  ///< Whether the run chose among the components, rather than the user.
   std::map<std::string, std::string> names;
   Remarks files_left_out;     ///< In a folder, only the first archive records them.
-  bool may_use_model = true;  ///< Whether a bounded archive may.
+  bool may_use_model = true;  ///< Whether a coded archive may.
   std::string model_file;     ///< The name of the model's file in the folder, once that has been written.
 
-  codec::BoundedEncoder bounded(const io::Dataset& data, const dist::Group& group) const {
-    return {.model = model,
+  /// Whether the archives can hold the model's latent at all.
+  bool can_use_model() const {
+    return model != nullptr && (!error.is_asked_for() || nn::has_prior(model->network->architecture()));
+  }
+
+  codec::CodedWriter coded_writer(const io::Dataset& data, const dist::Group& group) const {
+    return {.target = error.target_for(data, group),
+            .model = may_use_model && can_use_model() ? model : nullptr,
             .device = device,
             .group = group,
-            .bounds = bound.for_channels_of(data, group),
-            .block = tile,
-            .embeds_model = embeds_model,
-            .may_use_model = may_use_model};
+            .tile = tile,
+            .embeds_model = embeds_model};
   }
 
   void write(const io::Dataset& data, const dist::Group& group, const std::filesystem::path& file,
@@ -136,22 +82,22 @@ struct Encoder {
                                            .wants_all_components = wants_all_components,
                                            .files_left_out = data.range().first == 0 ? files_left_out : Remarks()});
     });
-    if (!bound.is_asked_for()) {
+    if (!error.is_asked_for()) {
       write_latents(data, group, file, origin, std::move(attributes), {.bytes = std::move(attachments)});
       return;
     }
-    bounded(data, group).write(data, file, origin.coordinates, origin.to_texts(), attributes, attachments);
+    coded_writer(data, group).write(data, file, origin.coordinates, origin.to_texts(), attributes, attachments);
   }
 
   void write_latents(const io::Dataset& data, const dist::Group& group, const std::filesystem::path& file,
                      const Origin& origin, codec::Texts attributes, io::Attachments attachments) const {
-    const nn::Coding coding{.model = model, .device = device, .group = group, .tile = tile};
+    const nn::Coding coding{.model = *model, .device = device, .group = group, .tile = tile};
     const Shape latents = coding.latent_shape(data);
-    attributes.merge(latent_attributes(model, data.extent(0), origin.coordinates));
+    attributes.merge(latent_attributes(*model, data.extent(0), origin.coordinates));
     attributes.merge(origin.to_texts());
     std::unique_ptr<io::FieldWriter> writer;
     group.on_root([&] {
-      if (embeds_model) attachments.bytes[attachment::model] = io::to_safetensors(model.to_tensors());
+      if (embeds_model) attachments.bytes[attachment::model] = io::to_safetensors(model->to_tensors());
       std::string mask = io::detail::InvalidCells::find(data);
       if (!mask.empty()) attachments.bytes[attachment::mask] = std::move(mask);
       writer = std::make_unique<io::FieldWriter>(file, latent_data_set, latents, origin.letters, attributes,
@@ -168,7 +114,7 @@ struct Encoder {
     };
     const auto version_1_keys = [this, part](const std::filesystem::path& file) {
       const Archive archive(file);
-      if (!archive.is_encoded_by(model)) return Words();
+      if (model == nullptr || !archive.is_encoded_by(*model)) return Words();
       // A file without a model is finished only if none is wanted in it.
       Words keys{settings_key(archive.model_fingerprint(), part.data, "true")};
       if (!embeds_model) keys.push_back(settings_key(archive.model_fingerprint(), part.data, "false"));
@@ -183,8 +129,9 @@ struct Encoder {
   }
 
   std::string settings_key(const std::string& fingerprint, const io::Dataset& data, std::string_view embedding) const {
-    return fmt::format("{} {} {} {} {}{}", fingerprint, settings_key_of(data.selection()), bound.absolute,
-                       bound.relative, embedding, model.application.periodic);
+    return fmt::format("{} {} {} {} {}{}{}", fingerprint, settings_key_of(data.selection()), error.absolute,
+                       error.relative, embedding, model != nullptr ? model->application.periodic : "",
+                       error.vrmse ? fmt::format(" vrmse {}", *error.vrmse) : "");
   }
 };
 
@@ -212,11 +159,12 @@ struct ArchiveTotals {
 
   void add(const Archive& archive) {
     bytes += static_cast<Index>(std::filesystem::file_size(archive.file()));
-    model_bytes += std::ssize(archive.embedded_model());
+    model_bytes += archive.model_bytes();
     metadata_bytes += archive.metadata_bytes();
     files_with_latents += archive.needs_model() ? 1 : 0;
     files_of_version_1 += archive.attribute(io::detail::version_attribute) == "1" ? 1 : 0;
-    if (const std::optional<codec::BoundedFile>& stream = archive.stream()) widen_bounds(stream->manifest().bounds);
+    if (const std::optional<codec::CodedFile>& stream = archive.stream())
+      widen_bounds(stream->manifest().target.bounds);
   }
 
   void widen_bounds(const std::vector<double>& others) {
@@ -253,12 +201,17 @@ std::string describe_sizes(const EncodeResult& result) {
 
 void describe_contents(const ArchiveTotals& totals, const EncodeOptions& options, const Encoder& encoder,
                        const Words& channels, const Context& context) {
-  if (encoder.bound.is_asked_for())
+  if (encoder.error.is_bound())
     context.say(fmt::format("No value is off by more than {}.", format_bounds(totals.bounds, channels)));
-  if (totals.files_with_latents == 0) {
-    context.say(encoder.model.network->architecture().model == "cae"
-                    ? "The model and its latent would not have paid for their bytes here, so both are left out."
-                    : "Only the built-in cae can help with that, so this model's latent is left out.");
+  if (encoder.error.vrmse)
+    context.say(fmt::format("The VRMSE is at most {}. A single value's error has no bound; {} sets one.",
+                            *encoder.error.vrmse, "max-error"_option));
+  if (totals.files_with_latents == 0 && encoder.can_use_model()) {
+    context.say("The model would not have paid for its bytes here, so it is left out.");
+  } else if (totals.files_with_latents == 0) {
+    if (encoder.model != nullptr)
+      context.say(fmt::format("Only a model that was trained with {} can help with that, so this one is left out.",
+                              "target-vrmse"_option));
   } else if (options.no_embed_model) {
     context.say(fmt::format("The model is left out, so keep a copy of {} as it is now.", model_file_of(options.run)));
   }
@@ -298,7 +251,6 @@ std::string json_of(const EncodeResult& result, const std::optional<nn::Evaluati
 
 /// Estimates from a few of the parts whether their latents together save more bytes than the model takes.
 bool model_pays_for(const std::vector<const FilePart*>& parts, const Encoder& encoder, const dist::Group& group) {
-  if (!codec::ExactDecoder::exists_for(encoder.model.network->architecture())) return false;
   const auto cells_of = [](const FilePart* part) {
     return static_cast<double>(part->data.size() * volume(part->data.extent(0)));
   };
@@ -310,7 +262,7 @@ bool model_pays_for(const std::vector<const FilePart*>& parts, const Encoder& en
     for (Index i = group.rank(); i < tried; i += group.size(), meter.advance()) {
       const FilePart* part = parts[(2 * i + 1) * std::ssize(parts) / (2 * tried)];
       // Whole numbers have the same sum on any number of ranks.
-      saved += std::floor(encoder.bounded(part->data, {}).latent_saving(part->data));
+      saved += std::floor(encoder.coded_writer(part->data, {}).saving_of_model(part->data));
       tried_cells += cells_of(part);
     }
   });
@@ -318,7 +270,7 @@ bool model_pays_for(const std::vector<const FilePart*>& parts, const Encoder& en
   tried_cells = group.sum(tried_cells);
   double cells = 0;
   for (const FilePart* part : parts) cells += cells_of(part);
-  return saved * cells / tried_cells > static_cast<double>(io::to_safetensors(encoder.model.to_tensors()).size());
+  return saved * cells / tried_cells > static_cast<double>(io::to_safetensors(encoder.model->to_tensors()).size());
 }
 
 /// Whether the archives of a folder share one copy of the model.
@@ -328,7 +280,7 @@ bool shares_model(const EncodeOptions& options) { return !options.embed_model &&
 std::vector<FilePart> encode_to_folder(const Context& context, const EncodeOptions& options, Encoder encoder,
                                        const FolderPlan& plan, EncodeResult& result) {
   const dist::World& world = context.world;
-  const std::string fingerprint = encoder.model.fingerprint();
+  const std::string fingerprint = encoder.model != nullptr ? encoder.model->fingerprint() : "";
   std::vector<FileJob> jobs;
   std::vector<FilePart> mine;
   for (const FilePart& part : plan.parts) {
@@ -337,16 +289,16 @@ std::vector<FilePart> encode_to_folder(const Context& context, const EncodeOptio
     jobs.push_back(encoder.job_for(part));
   }
   const auto store_model_if_needed = [&](const std::vector<std::size_t>& to_do) {
-    if (!shares_model(options)) return;
+    if (!shares_model(options) || !encoder.can_use_model()) return;
     std::vector<const FilePart*> parts;
     parts.reserve(to_do.size());
     for (const std::size_t i : to_do) parts.push_back(&plan.parts[i]);
     bool is_there = false;
-    world.on_root([&] { is_there = is_in_folder(encoder.model, options.out); });
+    world.on_root([&] { is_there = is_in_folder(*encoder.model, options.out); });
     encoder.may_use_model =
-        !encoder.bound.is_asked_for() || world.broadcast(is_there) || model_pays_for(parts, encoder, world);
+        !encoder.error.is_asked_for() || world.broadcast(is_there) || model_pays_for(parts, encoder, world);
     if (!encoder.may_use_model) return;
-    world.on_root([&] { store_in_folder(encoder.model, options.out); });
+    world.on_root([&] { store_in_folder(*encoder.model, options.out); });
     encoder.model_file = model_file_name(fingerprint);
   };
   const OutFolder folder{
@@ -366,7 +318,7 @@ std::vector<FilePart> encode_to_folder(const Context& context, const EncodeOptio
 
 /// Adds a folder's list to the totals, and its model if an archive needs that. Finished archives may have lost their
 /// model, which is then written again.
-void add_shared_files(const EncodeOptions& options, const nn::TrainedModel& model, const dist::Group& group,
+void add_shared_files(const EncodeOptions& options, const nn::TrainedModel* model, const dist::Group& group,
                       ArchiveTotals& totals) {
   const std::filesystem::path folder = options.out;
   Index list_bytes = 0;
@@ -374,8 +326,8 @@ void add_shared_files(const EncodeOptions& options, const nn::TrainedModel& mode
   group.on_root([&] {
     list_bytes = io::detail::stamp_of(folder / OutputList::file_name).bytes;
     if (!shares_model(options) || totals.files_with_latents == 0) return;
-    io::OutputScope::with_inputs([] {}, [&] { store_in_folder(model, folder); });
-    model_bytes = io::detail::stamp_of(folder / model_file_name(model.fingerprint())).bytes;
+    io::OutputScope::with_inputs([] {}, [&] { store_in_folder(*model, folder); });
+    model_bytes = io::detail::stamp_of(folder / model_file_name(model->fingerprint())).bytes;
   });
   list_bytes = group.broadcast(list_bytes);
   model_bytes = group.broadcast(model_bytes);
@@ -385,10 +337,10 @@ void add_shared_files(const EncodeOptions& options, const nn::TrainedModel& mode
 }
 
 /// Returns nothing if all the originals are gone.
-std::optional<nn::Evaluation> measure_errors(const std::vector<FilePart>& files, const Encoder& encoder,
+std::optional<nn::Evaluation> measure_errors(const std::vector<FilePart>& files, const Encoder& encoder, Index channels,
                                              const Context& context) {
   const dist::Group& world = context.world;
-  ArchiveErrors errors(encoder.model);
+  ArchiveErrors errors(encoder.model, channels);
   double removed = 0;
   double too_large = 0;
   world.agree([&] {
@@ -396,7 +348,8 @@ std::optional<nn::Evaluation> measure_errors(const std::vector<FilePart>& files,
     if (files.size() > 1) meter.emplace("Measuring errors", std::ssize(files));
     for (const auto& [data, file] : files) {
       const bool can_tile =
-          nn::tile_limits(encoder.model.network->architecture(), data.extent(0)).decoder.whole.empty();
+          !encoder.error.is_asked_for() &&
+          nn::tile_limits(encoder.model->network->architecture(), data.extent(0)).decoder.whole.empty();
       // A user may remove each original once its archive is finished.
       if (std::ranges::all_of(files_of(data),
                               [](const std::string& input) { return std::filesystem::exists(input); })) {
@@ -422,6 +375,27 @@ std::optional<nn::Evaluation> measure_errors(const std::vector<FilePart>& files,
   return errors.gather(world);
 }
 
+/// Opens the data as the run's training data was read, or without a run as the selection says.
+io::Dataset open_to_encode(const nn::TrainedModel* model, const io::Selection& selection, const Context& context) {
+  if (model != nullptr) return open_for(*model, selection, context.world, context);
+  io::Dataset data = open(selection, context.world);
+  warn_of_overridden_axes(data, context);
+  say_notes(data, context);
+  return data;
+}
+
+RequestedError error_for(const EncodeOptions& options, const nn::TrainedModel* model) {
+  RequestedError error{.absolute = options.max_error.numbers,
+                       .relative = options.max_relative_error.numbers,
+                       .vrmse = options.target_vrmse};
+  if (error.is_asked_for()) return error;
+  require(model != nullptr, "whorl encode needs {}, {} or {}, or else a run, whose latents it then writes.",
+          "max-error"_option, "max-relative-error"_option, "target-vrmse"_option);
+  const nn::Architecture& architecture = model->network->architecture();
+  if (nn::has_prior(architecture)) error.vrmse = architecture.option(nn::target_vrmse_key);
+  return error;
+}
+
 }  // namespace
 
 ErrorBound::ErrorBound(const std::vector<double>& bounds) {
@@ -431,15 +405,20 @@ ErrorBound::ErrorBound(const std::vector<double>& bounds) {
 Usage usage_of(EncodeOptions& options) {
   OptionGroup reading = data_options(options.data);
   reading.options.push_back(applied_periodic_option(options.periodic));
+  Option run = run_operand(options.run);
+  run.help += ". With an error to keep, it may be left out";
   return {
-      .operands = {run_operand(options.run)},
+      .operands = {run},
+      .first_operand_is_optional = true,
       .groups = {reading,
                  options.machine.options(),
-                 {"Bound",
+                 {"Error",
                   {names("max-error", "E", options.max_error.numbers,
                          "Write a coded stream from which no value is off by more. One number, or one for each field"),
                    names("max-relative-error", "R", options.max_relative_error.numbers,
-                         "The same, as a share of each channel's range")}},
+                         "The same, as a share of each channel's range"),
+                   number("target-vrmse", "V", options.target_vrmse, vrmse_limits,
+                          "Instead: a coded stream whose VRMSE is just below this. Default: the run's")}},
                  {"Output",
                   {out_option(options.out, "/latent"), tile_option(options.tile),
                    toggle("embed-model", options.embed_model,
@@ -448,7 +427,7 @@ Usage usage_of(EncodeOptions& options) {
                           "Leave the model out, so that decode needs the run"),
                    toggle("overwrite", options.overwrite, "Replace files that exist")}}},
       .required = {"data", "out"},
-      .alternatives = {{"max-error", "max-relative-error"}, {"embed-model", "no-embed-model"}}};
+      .alternatives = {{"max-error", "max-relative-error", "target-vrmse"}, {"embed-model", "no-embed-model"}}};
 }
 
 EncodeResult encode(const Context& context, const EncodeOptions& options) {
@@ -459,23 +438,24 @@ EncodeResult encode(const Context& context, const EncodeOptions& options) {
   Machine machine = options.machine;
   const MachineScope scope(world, machine);
   const Device device = machine.claim(world);
-  nn::TrainedModel model = load_model(options.run, device, machine.chosen_precision(), world);
-  model.application.periodic = options.periodic;
-  model.autoencoder();  // Refuses any other kind of model.
+  std::optional<nn::TrainedModel> loaded;
+  if (!options.run.empty()) {
+    loaded = load_model(options.run, device, machine.chosen_precision(), world);
+    loaded->application.periodic = options.periodic;
+    loaded->autoencoder();  // Refuses any other kind of model.
+  }
+  const nn::TrainedModel* model = loaded ? &*loaded : nullptr;
+  const RequestedError error = error_for(options, model);
   const bool is_folder = world.broadcast(names_a_folder(options.out));
   io::Selection selection = options.data;
   selection.joining = is_folder ? io::Joining::none : io::Joining::keeps_repeats;
-  const io::Dataset data = open_for(model, selection, world, context);
-  const RequestedBound bound{.absolute = options.max_error.numbers, .relative = options.max_relative_error.numbers};
-  if (bound.is_asked_for()) bound.numbers_for(data);  // Refuses bad numbers before any file is made.
-  // The codec uses only the network, so the archive need not carry a POD.
-  if (bound.is_asked_for() && !model.network->architecture().pod_stages.empty())
-    model.network = nn::with_pod(model.autoencoder(), {}, {});
+  const io::Dataset data = open_to_encode(model, selection, context);
+  if (error.is_bound()) error.numbers_for(data);  // Refuses bad numbers before any file is made.
   const auto plan = is_folder ? std::optional(FolderPlan::of(data, options.out, world)) : std::nullopt;
   const Encoder encoder{.model = model,
                         .device = device,
-                        .tile = tile_for(model, options.tile),
-                        .bound = bound,
+                        .tile = tile_for(data.dimensions(), options.tile),
+                        .error = error,
                         .embeds_model = is_folder ? options.embed_model : !options.no_embed_model,
                         .wants_all_components = data.selection().slice != options.data.slice,
                         .names = stored_names(data, plan),
@@ -511,12 +491,13 @@ EncodeResult encode(const Context& context, const EncodeOptions& options) {
   context.say(describe_sizes(result));
   describe_contents(totals, options, encoder, data.channels(), context);
   std::optional<nn::Evaluation> errors;
-  if (options.measure_errors || !bound.is_asked_for()) errors = measure_errors(files, encoder, context);
+  if (options.measure_errors || !error.is_asked_for())
+    errors = measure_errors(files, encoder, std::ssize(data.channels()), context);
   if (errors) {
     result.vrmse = errors->overall.vrmse;
     result.max_error = errors->overall.max_error;
   }
-  if (!bound.is_asked_for()) describe_loss(errors, data.channels(), context);
+  if (!error.is_asked_for()) describe_loss(errors, data.channels(), context);
   result.json = json_of(result, errors, data.channels());
   return result;
 }

@@ -1,4 +1,4 @@
-// Compressing fields with a trained autoencoder: to plain latents, or within a bound on the error.
+// Compressing fields: within a bound on the error, to a mean error, or to an autoencoder's plain latents.
 #pragma once
 
 #include <whorl/io/select/dataset.h>
@@ -26,12 +26,12 @@ struct ErrorBound {
 };
 
 struct EncodeOptions {
-  std::string run;     ///< The folder of a run, or its model.safetensors.
+  std::string run;     ///< The folder of a run, or its model.safetensors. Only plain latents need one.
   io::Selection data;  ///< What this leaves empty is read as the run's training data was.
   /// An HDF5 file, or a folder, which gets a file for each input file. A name without an extension is a folder.
   std::string out;
-  ErrorBound max_error;           ///< No decoded value is off by more. Without any bound, plain latents are written.
-  ErrorBound max_relative_error;  ///< The same, as a share of each channel's range. Give at most one of the two.
+  ErrorBound max_error;           ///< No decoded value is off by more.
+  ErrorBound max_relative_error;  ///< The same, as a share of each channel's range.
   std::vector<Index> tile;        ///< Works in overlapping tiles of this size. Default: only where a field is large.
   /// By default the model goes into the file, or once into a folder. This puts it into each file of a folder too.
   bool embed_model = false;
@@ -39,8 +39,11 @@ struct EncodeOptions {
   bool overwrite = false;       ///< Replaces files that exist. An input is never replaced.
   Machine machine;
   std::string periodic;  ///< The space axes along which the data repeats, or "none". Default: the run's that it spans.
-  /// Decodes a bounded archive, for the result's `vrmse` and `max_error`. Plain latents are always measured.
+  /// Decodes a coded archive, for the result's `vrmse` and `max_error`. Plain latents are always measured.
   bool measure_errors = false;
+  /// Instead of a bound: the archive's VRMSE is just below this. Without any of the three, the run's own target
+  /// applies, and if it has none, plain latents are written.
+  std::optional<double> target_vrmse;
 };
 
 struct EncodeResult {

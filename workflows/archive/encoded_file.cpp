@@ -50,7 +50,7 @@ codec::Texts attachments_for(const io::Dataset& data, const io::detail::SourceFi
 }
 
 Archive::Archive(std::string file)
-    : file_(std::move(file)), stream_(codec::BoundedFile::open(file_)), attributes_(io::read_text_attributes(file_)) {
+    : file_(std::move(file)), stream_(codec::CodedFile::open(file_)), attributes_(io::read_text_attributes(file_)) {
   require(stream_ || (attributes_.contains("model") && attributes_.contains("field_shape")),
           "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'.", file_);
 }
@@ -99,20 +99,20 @@ void Archive::verify() const {
 EncodedFile::EncodedFile(const Archive& archive, const nn::TrainedModel* model) : archive_(archive), model_(model) {
   const std::string& file = archive.file();
   require(model != nullptr || !archive.needs_model(), "{} needs its model.", file);
-  const std::optional<codec::BoundedFile>& stream = archive.stream();
+  const std::optional<codec::CodedFile>& stream = archive.stream();
   if (!stream) {
     read_origin(open_latents(file), file);
     return;
   }
-  if (model != nullptr) stream->require_model(*model);
+  if (archive.needs_model()) stream->require_model(*model);
   const codec::Manifest& manifest = stream->manifest();
-  fields_ = Shape::of(manifest.samples, manifest.field, std::ssize(manifest.bounds));
+  fields_ = Shape::of(manifest.grid.samples(), manifest.grid.field, manifest.channels);
   origin_.coordinates = manifest.coordinates;
   read_origin(manifest.notes, file);
 }
 
 io::FieldType EncodedFile::field_type() const {
-  const std::optional<codec::BoundedFile>& stream = archive_.stream();
+  const std::optional<codec::CodedFile>& stream = archive_.stream();
   if (stream) return stream->manifest().field_type;
   return needs_float64(model_->normalization) ? io::FieldType::float64 : io::FieldType::float32;
 }
@@ -176,7 +176,7 @@ void EncodedFile::read_origin(codec::Texts texts, const std::string& file) {
 }
 
 void EncodedFile::decode(Range samples, const Work& work, io::FieldSink* sink) const {
-  if (const std::optional<codec::BoundedFile>& stream = archive_.stream())
+  if (const std::optional<codec::CodedFile>& stream = archive_.stream())
     stream->decode(model_, samples, work.group, sink);
   if (!latents_) return;
   std::optional<LatentSink> physical;

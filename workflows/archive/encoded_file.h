@@ -1,7 +1,7 @@
-// The archives that `encode` writes and `decode` reads. They hold either plain latents or an error-bounded stream.
+// The archives that `encode` writes and `decode` reads. They hold either plain latents or a coded stream.
 #pragma once
 
-#include <whorl/codec/archive/bounded_file.h>
+#include <whorl/codec/archive/coded_file.h>
 #include <whorl/io/restore/source_files.h>
 
 namespace whorl::workflows {
@@ -44,16 +44,17 @@ class Archive {
   explicit Archive(std::string file);
 
   const std::string& file() const { return file_; }
-  const std::optional<codec::BoundedFile>& stream() const { return stream_; }
+  const std::optional<codec::CodedFile>& stream() const { return stream_; }
   /// Returns an attribute of the root, or an empty string.
   std::string attribute(const std::string& name) const;
 
-  /// Only a stream whose latent was left out needs no model.
-  bool needs_model() const { return !stream_ || !stream_->manifest().latent_bounds.empty(); }
+  bool needs_model() const { return !stream_ || stream_->manifest().needs_model(); }
   std::string model_fingerprint() const { return stream_ ? stream_->manifest().model : attribute("model"); }
   bool is_encoded_by(const nn::TrainedModel& model) const;
   /// Returns the model that the file itself holds, as safetensors, or an empty string.
   std::string embedded_model() const;
+  /// Returns what that takes in the file.
+  Index model_bytes() const { return stream_ ? stream_->manifest().model_bytes : std::ssize(embedded_model()); }
 
   std::optional<std::string> attachment(const std::string& name) const;
   /// Returns the size of the attachments that describe the source files.
@@ -66,7 +67,7 @@ class Archive {
 
  private:
   std::string file_;
-  std::optional<codec::BoundedFile> stream_;
+  std::optional<codec::CodedFile> stream_;
   codec::Texts attributes_;
 };
 

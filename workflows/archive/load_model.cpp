@@ -20,7 +20,7 @@ Option run_operand(std::string& run) { return path("RUN", "", run, "The folder o
 Words files_read(const std::string& run, const io::Dataset& data) {
   Words files = io::detail::files_named_by(data.selection());
   std::ranges::copy(files_of(data), std::back_inserter(files));
-  files.push_back(model_file_of(run));
+  if (!run.empty()) files.push_back(model_file_of(run));
   return files;
 }
 

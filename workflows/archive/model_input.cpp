@@ -182,8 +182,7 @@ Option tile_option(std::vector<Index>& tile) {
   return sizes("tile", "128,128,128", tile, "Work in overlapping tiles of this size. Default: where a field is large");
 }
 
-std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile) {
-  const int dimensions = model.network->architecture().dimensions;
+std::optional<Extent> tile_for(int dimensions, std::vector<Index> tile) {
   if (tile.empty()) return std::nullopt;
   if (tile.size() == 1) tile.resize(dimensions, tile[0]);
   require(std::ssize(tile) == dimensions, "{} needs one size, or one for each of the {} space axes.", "tile"_option,

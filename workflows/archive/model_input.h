@@ -32,7 +32,7 @@ Option applied_periodic_option(std::string& axes);
 Option tile_option(std::vector<Index>& tile);
 
 /// Returns the extent of a tile, or nothing if `tile` is empty. A single size stands for all space axes.
-std::optional<Extent> tile_for(const nn::TrainedModel& model, std::vector<Index> tile);
+std::optional<Extent> tile_for(int dimensions, std::vector<Index> tile);
 
 /// Says that windows leave out the timeline's uneven steps, of which there must be some.
 std::string describe_uneven_steps(const io::Dataset& data, const io::detail::Timeline& timeline);

@@ -229,7 +229,7 @@ class Restorer {
   }
 
   std::optional<Extent> tile_of(const nn::TrainedModel* model) const {
-    return model != nullptr ? tile_for(*model, options_.tile) : std::nullopt;
+    return model != nullptr ? tile_for(model->network->architecture().dimensions, options_.tile) : std::nullopt;
   }
 
   /// Version 1 recorded only the paths and axes of the fields, and only in a folder of archives.

@@ -17,14 +17,14 @@ const io::detail::Array* array_named(const io::detail::Listing& file, const std:
 }
 
 bool is_archive(const io::detail::Listing& file) {
-  if (array_named(file, "coded") != nullptr) return codec::BoundedFile::open(file.file).has_value();
+  if (array_named(file, "coded") != nullptr) return codec::CodedFile::open(file.file).has_value();
   if (array_named(file, latent_data_set) == nullptr) return false;
   const codec::Texts attributes = io::read_text_attributes(file.file);
   return attributes.contains("model") && attributes.contains("field_shape");
 }
 
 void read_shape_and_channels(const Archive& archive, ArchiveSummary& summary) {
-  const std::optional<codec::BoundedFile>& stream = archive.stream();
+  const std::optional<codec::CodedFile>& stream = archive.stream();
   codec::Texts notes = stream ? stream->manifest().notes : io::read_text_attributes(archive.file());
   try {
     // Latents that a user wrote may not name their channels.
@@ -35,7 +35,7 @@ void read_shape_and_channels(const Archive& archive, ArchiveSummary& summary) {
   }
   if (stream)
     summary.shape =
-        space_axes(stream->manifest().field, std::clamp(static_cast<int>(notes["space_axes"].size()), 1, 3));
+        space_axes(stream->manifest().grid.field, std::clamp(static_cast<int>(notes["space_axes"].size()), 1, 3));
 }
 
 std::string describe_model_of(const ArchiveSummary& summary) {
@@ -58,9 +58,10 @@ std::optional<ArchiveSummary> ArchiveSummary::of(const Listings& files) {
     const Archive archive(file.file);
     if (summary.archives.empty()) read_shape_and_channels(archive, summary);
     summary.archives.push_back(file.file);
-    if (const std::optional<codec::BoundedFile>& stream = archive.stream()) {
-      summary.samples += stream->manifest().samples;
-      const std::vector<double>& bounds = stream->manifest().bounds;
+    if (const std::optional<codec::CodedFile>& stream = archive.stream()) {
+      summary.samples += stream->manifest().grid.samples();
+      summary.vrmse = std::max(summary.vrmse, stream->manifest().target.vrmse);
+      const std::vector<double>& bounds = stream->manifest().target.bounds;
       summary.bounds.resize(std::max(summary.bounds.size(), bounds.size()));
       for (std::size_t c = 0; c < bounds.size(); ++c) summary.bounds[c] = std::max(summary.bounds[c], bounds[c]);
     } else if (const io::detail::Array* latent = array_named(file, latent_data_set)) {
@@ -78,8 +79,9 @@ std::optional<ArchiveSummary> ArchiveSummary::of(const Listings& files) {
     omissions.add(archive, sources);
     meter.advance();
   }
-  summary.is_bounded = !has_latents;
-  if (has_latents) summary.bounds.clear();
+  summary.is_bounded = !has_latents && summary.vrmse == 0;
+  if (has_latents) summary.vrmse = 0;
+  if (!summary.is_bounded) summary.bounds.clear();
   summary.holds_model = summary.needs_model && !lacks_model;
   summary.left_out = omissions.gather({});
   return summary;
@@ -88,7 +90,8 @@ std::optional<ArchiveSummary> ArchiveSummary::of(const Listings& files) {
 std::string ArchiveSummary::text() const {
   std::string lines = archives.front();
   if (archives.size() > 1) lines += " and " + count_of(std::ssize(archives) - 1, "other file");
-  lines += is_bounded ? ": a bounded archive\n" : ": an archive of plain latents\n";
+  const char* unbounded = vrmse > 0 ? "an archive with a mean error" : "an archive of plain latents";
+  lines += fmt::format(": {}\n", is_bounded ? "a bounded archive" : unbounded);
   const auto add = [&](const char* name, const std::string& value) {
     lines += fmt::format("  {:<14} {}\n", name, value);
   };
@@ -100,6 +103,7 @@ std::string ArchiveSummary::text() const {
   add("Samples", fmt::format("{} of {}", samples, fmt::join(shape, " x ")));
   if (!channels.empty()) add("Channels", fmt::to_string(fmt::join(channels, ", ")));
   add("Error bounds", is_bounded ? fmt::to_string(fmt::join(bounds, ", ")) : "none");
+  if (vrmse > 0) add("VRMSE", fmt::format("at most {}", vrmse));
   add("Model", describe_model_of(*this));
   const char* if_empty = has_record ? "nothing" : "not recorded";
   add("Left out", left_out.all.empty() ? if_empty : left_out.brief);
@@ -107,12 +111,14 @@ std::string ArchiveSummary::text() const {
 }
 
 Json ArchiveSummary::json() const {
-  return {{"kind", is_bounded ? "bounded" : "latents"},
+  const char* unbounded = vrmse > 0 ? "vrmse" : "latents";
+  return {{"kind", is_bounded ? "bounded" : unbounded},
           {"source_files", source_files},
           {"samples", samples},
           {"shape", shape},
           {"channels", channels},
           {"bounds", bounds},
+          {"target_vrmse", vrmse > 0 ? Json(vrmse) : Json()},
           {"needs_model", needs_model},
           {"holds_model", holds_model},
           {"model_file", model_file},

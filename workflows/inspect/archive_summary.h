@@ -16,6 +16,7 @@ struct ArchiveSummary {
   std::vector<Index> shape;
   Words channels;
   std::vector<double> bounds;  ///< The largest of each channel. Empty unless every archive is bounded.
+  double vrmse = 0;            ///< The largest that an archive was coded for, or 0.
   bool needs_model = false;
   bool holds_model = false;  ///< Whether each archive that needs a model holds it.
   std::string model_file;    ///< The model's name at the top of the folder, if it was stored there.

@@ -2,6 +2,7 @@
 #include <whorl/io/images/picture.h>
 #include <whorl/io/support/output_scope.h>
 #include <whorl/io/support/shell_word.h>
+#include <whorl/nn/models/latent_prior.h>
 #include <whorl/workflows/archive/load_model.h>
 #include <whorl/workflows/archive/model_input.h>
 #include <whorl/workflows/data/check_options.h>
@@ -116,6 +117,12 @@ EvaluateResult evaluate(const Context& context, const EvaluateOptions& options) 
     const std::string unfinished = RunFolder(options.run).read_status().describe_unfinished();
     scores.json["unfinished"] = !unfinished.empty();
     if (!unfinished.empty()) text += '\n' + unfinished + '\n';
+    if (nn::has_prior(architecture)) {
+      text +=
+          "\nThat ratio counts the latent's values. This model was trained for bytes, which whorl encode and the "
+          "report count.\n";
+      return;
+    }
     if (pod || !architecture.task.target_is_input()) return;
     text += fmt::format(
         "{}There is no verdict, since the run has no POD baseline yet. To get one, {}run whorl report {}.\n",

@@ -54,6 +54,10 @@ OptionGroup model_options(TrainOptions::Model& model) {
        number("latent-size", "K", model.latent_size, Limits<Index>{1, 1 << 20},
               "Instead: a dense bottleneck of K values for a whole sample, as for a reduced-order model")
            .must_match(),
+       number("target-vrmse", "V", model.target_vrmse, vrmse_limits,
+              "Instead: train for the fewest bytes at about this error")
+           .must_match()
+           .not_searchable(),
        toggle("network-only", model.network_only,
               "For cae: keep to the network, even where a refined POD validates better"),
        path("init", "FILE", model.init, "Start from these safetensors weights"),
@@ -73,11 +77,13 @@ void resolve_model_options(TrainOptions::Model& model) {
           "ratio"_option, "model"_option, name);
   require(name == "cae" || !model.latent_size || model_takes(name, "latent-size"), "{} is for {} cae, not {}.",
           "latent-size"_option, "model"_option, name);
+  require(name == "cae" || !model.target_vrmse, "{} is for {} cae, not {}.", "target-vrmse"_option, "model"_option,
+          name);
   for (const auto& [option, value] : model.options)
     require(!value || model_takes(name, option), "{} is not an option of {} {}.", OptionName{option}, "model"_option,
             name);
 
-  if (name == "cae" && !model.latent_size) model.ratio = model.ratio.value_or(16);
+  if (name == "cae" && !model.latent_size && !model.target_vrmse) model.ratio = model.ratio.value_or(16);
   if (name == "unet") model.width = model.width.value_or(nn::usual_unet_width);
   if (name == "unet") model.depth = model.depth.value_or(nn::usual_unet_depth);
   const OptionGroup group = model_options(model);

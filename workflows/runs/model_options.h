@@ -6,6 +6,9 @@
 
 namespace whorl::workflows {
 
+/// The errors that a model can be trained for, and that data can be encoded with.
+inline constexpr Limits<double> vrmse_limits{1e-6, 0.5};
+
 OptionGroup model_options(TrainOptions::Model& model);
 
 /// Refuses the options that the named model does not take, and fills in the defaults of the others.

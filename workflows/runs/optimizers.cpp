@@ -19,20 +19,24 @@ std::unique_ptr<nn::Optimizer> make_adam(const nn::Parameters& parameters, const
                                                                 .beta2 = values.beta2,
                                                                 .weight_decay = values.weight_decay,
                                                                 .decoupled = decoupled,
-                                                                .clip = values.clip});
+                                                                .clip = values.clip,
+                                                                .groups = values.groups});
 }
 
 template <class Rule>
 std::unique_ptr<nn::Optimizer> make_sgd(const nn::Parameters& parameters, const Hyperparameters& values) {
-  return std::make_unique<Rule>(
-      parameters,
-      nn::SgdOptions{
-          .lr = values.lr, .momentum = values.momentum, .weight_decay = values.weight_decay, .clip = values.clip});
+  return std::make_unique<Rule>(parameters, nn::SgdOptions{.lr = values.lr,
+                                                           .momentum = values.momentum,
+                                                           .weight_decay = values.weight_decay,
+                                                           .clip = values.clip,
+                                                           .groups = values.groups});
 }
 
 std::unique_ptr<nn::Optimizer> make_lamb(const nn::Parameters& parameters, const Hyperparameters& values) {
   return std::make_unique<nn::Lamb>(
-      parameters, nn::LambOptions{.lr = values.lr, .weight_decay = values.weight_decay, .clip = values.clip});
+      parameters,
+      nn::LambOptions{
+          .lr = values.lr, .weight_decay = values.weight_decay, .clip = values.clip, .groups = values.groups});
 }
 
 }  // namespace

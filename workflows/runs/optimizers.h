@@ -18,6 +18,7 @@ struct Hyperparameters {
   float weight_decay = 0;
   float clip = 0;
   double beta2 = 0;  ///< The decay of Adam's second moment that suits the model.
+  std::vector<nn::ParameterGroup> groups;
 };
 
 /// All that a training run knows about one optimiser.

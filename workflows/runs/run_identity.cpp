@@ -54,6 +54,9 @@ io::Joining joining_of(const Metadata& run) {
 void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier) {
   plan.is_continued = true;
   plan.divides_snapshots = divides_snapshots(earlier);
+  if (earlier.contains("latent_ratio"))
+    plan.rate_design = {.ratio = std::strtod(earlier.at("latent_ratio").c_str(), nullptr),
+                        .sees_previous = earlier.contains("sees_previous")};
   // The starting weights decided this default, and a continued run need not name them.
   if (plan.samples.normalize.empty() && earlier.contains("init_fingerprint"))
     plan.samples.normalize = stored_value(earlier, dashed("normalize"));
@@ -84,6 +87,8 @@ Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architectur
                              letters_of(architecture.periodic, training, "no axis"))}};
   if (!plan.divides_snapshots) metadata["whole_snapshots"] = "true";
   if (plan.data.joining == io::Joining::series) metadata["joins_files"] = "true";
+  if (plan.rate_design) metadata["latent_ratio"] = fmt::to_string(plan.rate_design->ratio);
+  if (plan.rate_design && plan.rate_design->sees_previous) metadata["sees_previous"] = "true";
   if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
   if (!plan.model.init.empty()) metadata["init_fingerprint"] = hash_of_weights(plan.model.init);
   TrainPlan copy = plan;  // the tables need targets that they could write to

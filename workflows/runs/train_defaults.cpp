@@ -4,6 +4,7 @@
 #include <whorl/io/loading/examples.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/nn/models/layer.h>
+#include <whorl/nn/models/rate_distortion.h>
 #include <whorl/nn/train/training_step.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/option.h>
@@ -100,6 +101,26 @@ void resolve_data(TrainPlan& plan, const io::Dataset& all) {
   task_named(plan.task.name).measure(plan.task_spec, training);
 }
 
+/// Sizes the latent of a model that is trained for bytes, unless a continued run has done so.
+void resolve_rate_design(TrainPlan& plan, const io::Dataset& all, const dist::Group& group) {
+  if (!plan.model.target_vrmse) return;
+  require(plan.step.step_options().split_domain == 1 && !plan.has_flow_terms(), "{} cannot go with {}, {} or {}.",
+          "target-vrmse"_option, "split-domain"_option, "gradient-weight"_option, "divergence-weight"_option);
+  if (plan.rate_design) return;
+  const Index kept = plan.training_samples(all);
+  const io::Dataset training = all.subset({.count = kept});
+  const io::TaskSpec pairs{.in_time = true};
+  TrainPlan::RateDesign design;
+  group.on_root([&] {
+    const nn::RateEstimate estimate(training, io::Normalization::standard(io::measure(training, {.most_samples = 16})),
+                                    *plan.model.target_vrmse);
+    design = {
+        .ratio = estimate.ratio,
+        .sees_previous = estimate.are_frames_alike && !plan.online.enabled && 2 * pairs.examples_in(training) >= kept};
+  });
+  plan.rate_design = group.broadcast(design);
+}
+
 /// Patches that always fall on the same cells let a model memorise a small data set. With enough data, fixed patches
 /// help instead, since the model learns what is usual at each place.
 bool could_memorize_data(const TrainPlan& plan, const io::Dataset& all) {
@@ -115,7 +136,9 @@ void resolve_augmentation(TrainPlan& plan, const io::Dataset& all) {
   const io::Geometry geometry = plan.geometry(all);
   const bool has_periods = geometry.periodic != io::AxisSet{};
   if (plan.batch.augment.empty()) {
-    if (plan.model.name == "cae" && plan.batch.crop.empty() && !plan.model.latent_size &&
+    // Shifted crops seldom show a field's edges, and a model that is trained for bytes pays dearly for errors there.
+    const bool may_shift = !plan.rate_design || plan.training_samples(all) < 32;
+    if (plan.model.name == "cae" && plan.batch.crop.empty() && !plan.model.latent_size && may_shift &&
         could_memorize_data(plan, all))
       plan.batch.augment.emplace_back("shift");
     // Nothing says that a regression's targets stay the same when the field moves.
@@ -183,8 +206,8 @@ void resolve_length(TrainPlan& plan, Index samples) {
   default_to(plan.records.log_every, !plan.length.time_budget && steps <= 100 ? 1 : 10);
 }
 
-/// A surrogate soon overfits a small data set. Weight decay acts as a prior, so it falls as the data grows.
-double decay_for_surrogate(const TrainPlan& plan, const io::Dataset& all) {
+/// A surrogate or a prior soon overfits a small data set. Weight decay acts as a prior, so it falls as the data grows.
+double decay_for_data(const TrainPlan& plan, const io::Dataset& all) {
   const Shape fields = Shape::of(plan.training_examples(all), all.smallest_extent(), std::ssize(all.channels()));
   const auto values =
       static_cast<double>((plan.task_spec.has_numeric_targets() ? plan.task_spec.target_shape(fields) : fields).size());
@@ -202,8 +225,8 @@ void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {
           "optimizer"_option, fmt::join(with_momentum, " and "), optimizer.name);
   if (entry.momentum) default_to(optimizer.momentum, *entry.momentum);
   default_to(optimizer.lr, entry.lr.value_or(plan.model_kind().lr));
-  if (!plan.task_spec.target_is_input() && entry.fits_decay_to_data)
-    default_to(optimizer.weight_decay, decay_for_surrogate(plan, all));
+  if ((!plan.task_spec.target_is_input() || plan.rate_design) && entry.fits_decay_to_data)
+    default_to(optimizer.weight_decay, decay_for_data(plan, all));
   default_to(optimizer.weight_decay, entry.weight_decay);
   default_to(optimizer.clip, plan.model.name == "cae" ? entry.cae_clip : 1);
   default_to(optimizer.loss, plan.has_own_recipe() ? "huber" : "mse");
@@ -218,7 +241,9 @@ void TrainPlan::resolve(const io::Dataset& all, const dist::Group& group) {
     choose_crop(*this, all);
     resolve_data(*this, all);
   });
+  resolve_rate_design(*this, all, group);
   resolve_augmentation(*this, all);
+  if (rate_design) default_to(optimizer.name, "adamw");
   default_to(optimizer.name, task_named(task.name).traits.optimizer);
   resolve_batch(*this, all, group);
   resolve_length(*this, epoch_size(all));

@@ -53,15 +53,16 @@ struct TrainOptions {
   };
 
   struct Model {
-    std::string name;                   ///< "cae", "unet", "layers", a published autoencoder or a registered model.
-    std::optional<Index> width;         ///< For unet: the channels at full resolution.
-    std::optional<Index> depth;         ///< For unet: how often the field is halved.
-    std::vector<std::string> layers;    ///< A model of your own, as in {"conv 32 silu", "conv out"}.
-    std::optional<double> ratio;        ///< For cae: the least number of field values for each latent value.
-    std::optional<Index> latent_size;   ///< For cae, instead: the values in a dense bottleneck for a whole sample.
-    bool network_only = false;          ///< For cae: never applies a refined POD in place of the network.
-    std::string init;                   ///< A safetensors file of starting weights.
-    std::string norm_stats = "global";  ///< Batch norm measures all ranks' samples, or with "local" each rank's.
+    std::string name;                    ///< "cae", "unet", "layers", a published autoencoder or a registered model.
+    std::optional<Index> width;          ///< For unet: the channels at full resolution.
+    std::optional<Index> depth;          ///< For unet: how often the field is halved.
+    std::vector<std::string> layers;     ///< A model of your own, as in {"conv 32 silu", "conv out"}.
+    std::optional<double> ratio;         ///< For cae: the least number of field values for each latent value.
+    std::optional<Index> latent_size;    ///< For cae, instead: the values in a dense bottleneck for a whole sample.
+    std::optional<double> target_vrmse;  ///< For cae, instead: trains for the fewest bytes at about this error.
+    bool network_only = false;           ///< For cae: never applies a refined POD in place of the network.
+    std::string init;                    ///< A safetensors file of starting weights.
+    std::string norm_stats = "global";   ///< Batch norm measures all ranks' samples, or with "local" each rank's.
     std::map<std::string, std::optional<double>> options;  ///< For a model that the program has registered.
   };
 

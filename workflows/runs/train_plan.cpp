@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/block.h>
 #include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/models/cae.h>
 #include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_plan.h>
@@ -35,7 +36,7 @@ Index TrainPlan::training_samples(const io::Dataset& all) const {
 }
 
 Index TrainPlan::training_examples(const io::Dataset& all) const {
-  return task_spec.examples_in(all.subset({.count = training_samples(all)}));
+  return pairing().examples_in(all.subset({.count = training_samples(all)}));
 }
 
 bool TrainPlan::has_gpu() const { return machine.device == "cuda" && !find_gpus().gpus.empty(); }
@@ -73,6 +74,9 @@ nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
         nn::design_model(model.name, all.dimensions(), field, goals, task_spec, given_model_options(model));
     require(!designed.is_dense() || batch.crop.empty(), "{} {} takes each sample whole, so it cannot go with {}.",
             "model"_option, model.name, "crop"_option);
+    if (rate_design)
+      nn::design_for_bytes(designed, field.space(), rate_design->ratio, model.target_vrmse.value(),
+                           rate_design->sees_previous);
     return designed;
   }
   nn::Architecture stack = nn::design_stack(

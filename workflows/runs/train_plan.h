@@ -45,10 +45,20 @@ struct TrainPlan : TrainOptions {
   /// Returns the periodic axes that a training sample still spans once it is cropped.
   io::AxisSet wrapping_axes(const io::Dataset& all) const;
   nn::Architecture architecture(const io::Dataset& all) const;
+  /// Returns how the loader pairs the samples.
+  io::TaskSpec pairing() const {
+    return rate_design && rate_design->sees_previous ? io::TaskSpec{.in_time = true} : task_spec;
+  }
   /// Returns the peak learning rate, scaled from the base batch to the actual one.
   double peak_rate() const;
 
   io::TaskSpec task_spec;  ///< The task that the options in `task` describe.
+  /// What the data decides about a model that is trained for bytes.
+  struct RateDesign {
+    double ratio = 1;
+    bool sees_previous = false;  ///< Whether the frame before is a context. Batches then hold pairs of frames.
+  };
+  std::optional<RateDesign> rate_design;
   bool is_continued = false;
   /// A continued online run validates on the samples that it has kept, and trains on all new ones.
   bool has_kept_validation = false;

@@ -81,7 +81,8 @@ OptionGroup optimizer_options(TrainOptions::Optimizer& optimizer, const TrainOpt
   const bool has_same_rate = !batch.size && !batch.batch_per_rank && !optimizer.lr;
   return {
       "Optimiser",
-      {choice("optimizer", optimizer.name, optimizer_names(), "The update rule. Default: adam, or adamw for surrogates")
+      {choice("optimizer", optimizer.name, optimizer_names(),
+              "The update rule. Default: adam, or adamw for surrogates and for bytes")
            .must_match(),
        number("lr", "RATE", optimizer.lr, zero_to_a_million,
               "The highest learning rate. Default: 0.002; 0.0002 for aeflow" + describe_default_rates())
@@ -92,7 +93,7 @@ OptionGroup optimizer_options(TrainOptions::Optimizer& optimizer, const TrainOpt
            .kept_if(has_same_rate),
        number("momentum", "M", optimizer.momentum, zero_to_one, "For the two sgds. Default: 0.9").may_change(),
        number("weight-decay", "D", optimizer.weight_decay, zero_to_a_million,
-              "Default: 0; for adamw 0.01, or for surrogates up to 0.5, the less data the more")
+              "Default: 0; for adamw 0.01, or for surrogates and for bytes up to 0.5, the less data the more")
            .may_change(),
        number("clip", "NORM", optimizer.clip, zero_to_a_million,
               "The longest that the gradient may be; 0 for no limit. Default: 1, or 0.05 for cae")
@@ -219,7 +220,7 @@ Usage train_usage(TrainOptions& options) {
                            {"steps", "epochs", "time-budget"},
                            {"batch", "batch-per-rank"},
                            {"validation", "val-data"},
-                           {"ratio", "latent-size"}},
+                           {"ratio", "latent-size", "target-vrmse"}},
           .takes_case_file = true};
 }
 

@@ -51,11 +51,11 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
       .shard = sharing.shard,
       .part = sharing.part,
       .normalization = model.normalization,
-      .task = plan.task_spec,
+      .task = plan.pairing(),
       .augmentation = model.geometry,
       .sum_over_ranks = [group](Index mine) { return static_cast<Index>(group.sum(static_cast<double>(mine))); }};
   if (plan.samples.keep_on_gpu) options.resident_bytes = static_cast<std::size_t>(*plan.samples.keep_on_gpu * 0x1p30);
-  if (plan.batch.crops_per_sample) options.epoch_size = plan.task_spec.examples_in(data) * *plan.batch.crops_per_sample;
+  if (plan.batch.crops_per_sample) options.epoch_size = options.task.examples_in(data) * *plan.batch.crops_per_sample;
   if (!plan.augments("shift") && !plan.augments("roll")) options.augmentation.periodic = {};
   if (!plan.augments("reflect")) options.augmentation.symmetric = {};
   if (plan.augments("shift") && !options.crop)
@@ -67,13 +67,14 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
 io::LoaderOptions validation_loader(const TrainPlan& plan, const io::Dataset& validation, io::LoaderOptions training) {
   training.crop = plan.crop_extent();
   training.shuffle = false;
+  if (training.task.examples_in(validation) == 0) training.task = plan.task_spec;  // frames without one before them
   training.augmentation = {};
   training.epoch_size.reset();
   if (training.crop) {
     constexpr Index ample_values = Index{1} << 23;
     const Index cells = volume(*training.crop);
     const Index affordable = std::max<Index>(ample_values / (cells * std::ssize(validation.channels())), 16);
-    const Index examples = plan.task_spec.examples_in(validation);
+    const Index examples = training.task.examples_in(validation);
     const Index of_each =
         std::clamp<Index>(affordable / examples, 1, std::max<Index>(volume(validation.smallest_extent()) / cells, 1));
     training.epoch_size = std::min(examples * of_each, affordable);
@@ -113,11 +114,13 @@ nn::LossFunction make_loss(const TrainPlan& plan, const nn::TrainedModel& model,
 
 std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Parameters& parameters) {
   const auto narrow = [](std::optional<double> value) { return static_cast<float>(value.value_or(0)); };
-  const Hyperparameters values{.lr = narrow(plan.peak_rate()),
-                               .momentum = narrow(plan.optimizer.momentum),
-                               .weight_decay = narrow(plan.optimizer.weight_decay),
-                               .clip = narrow(plan.optimizer.clip),
-                               .beta2 = plan.has_own_recipe() ? 0.99 : 0.999};
+  Hyperparameters values{.lr = narrow(plan.peak_rate()),
+                         .momentum = narrow(plan.optimizer.momentum),
+                         .weight_decay = narrow(plan.optimizer.weight_decay),
+                         .clip = narrow(plan.optimizer.clip),
+                         .beta2 = plan.has_own_recipe() ? 0.99 : 0.999};
+  // Decay would shrink the modes that are seldom used, and so raise the least error that the model can reach.
+  if (plan.rate_design && values.weight_decay > 0) values.groups = {{.names = "*.linear.*", .weight_decay = 0}};
   return optimizer_named(plan.optimizer.name).make(parameters, values);
 }
 

@@ -2,8 +2,10 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/support/escaped.h>
+#include <whorl/nn/models/rate_distortion.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/report/all_samples.h>
+#include <whorl/workflows/report/bytes_report.h>
 #include <whorl/workflows/report/html.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/scores.h>
@@ -83,10 +85,14 @@ class Autoencode final : public Task {
   }
 
   void fit_baseline(const Report& report, const std::function<Split()>& data) const override {
-    store_baseline(report.folder, report.model, data);
+    if (!nn::has_prior(report.model.network->architecture())) store_baseline(report.folder, report.model, data);
   }
 
   std::string finish(nn::TrainedModel& model, const TrainPlan& plan, const Split& data, Device device) const override {
+    if (plan.model.target_vrmse) {
+      nn::round_weights(*model.network);
+      return "The model's weights are rounded, so that an archive stores them in fewer bytes.";
+    }
     // A loss on derivatives, and the given weights of a network alone, ask for that network and not the lowest VRMSE.
     if (plan.model.name != "cae" || plan.model.network_only || plan.has_flow_terms()) return {};
     if (!plan.model.init.empty() && !io::read_safetensors(plan.model.init).tensors.contains("pod.0.bias")) return {};
@@ -96,6 +102,7 @@ class Autoencode final : public Task {
   ReportBody report_on(const Report& report, const ReportSubject& subject) const override {
     const nn::TrainedModel& model = report.model;
     const nn::Architecture& architecture = model.network->architecture();
+    if (nn::has_prior(architecture)) return report_on_bytes(report, subject);
     const std::optional<ComparedPod> pod = stored_pod(report.folder.path(), model, subject.data);
     const Reconstructions comparison(model, pod, subject.data, geometry_for(model, subject.data), report.device);
     Json physics = physics_json(comparison, *model.network, pod);

@@ -1,0 +1,20 @@
+// The statistics of data that is to be encoded, from its values as they are stored.
+#pragma once
+
+#include <whorl/dist/ranks/group.h>
+#include <whorl/io/select/dataset.h>
+#include <whorl/io/support/stored_type.h>
+
+namespace whorl::codec {
+
+/// Returns each channel's largest valid physical value minus its smallest.
+std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group);
+
+/// Returns the moments of the valid physical values, for each sample and then each channel.
+std::vector<io::Moments> moments_of_samples(const io::Dataset& data, const dist::Group& group);
+
+/// Returns the same for one channel of some cells, whose values are channels last.
+io::Moments moments_of(std::span<const io::StoredValue> values, std::span<const io::StoredType> types,
+                       std::size_t channel);
+
+}  // namespace whorl::codec

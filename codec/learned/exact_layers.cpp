@@ -1,0 +1,159 @@
+#include <whorl/codec/learned/exact_layers.h>
+#include <whorl/codec/learned/exact_product.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace whorl::codec::exact {
+namespace {
+
+constexpr int weight_bits = 16;
+constexpr double largest_value = 0x1p24;
+constexpr double largest_weight = 0x1p20;
+
+/// Scaling by a power of two is exact, and so is this rounding.
+double fixed(float number, int bits, double largest) {
+  return std::isnan(number) ? 0
+                            : std::round(std::clamp(number * static_cast<double>(Index{1} << bits), -largest, largest));
+}
+
+/// x / (1 + exp(-x)), from a table of the fraction at 64ths up to 16. No library's exp is involved.
+double silu_of(double number) {
+  constexpr int gap_bits = value_bits - 6;
+  static constexpr auto fractions = [] {
+    constexpr Index one = Index{1} << 30;
+    constexpr Index decay = 1057095000;  // exp(-1 / 64)
+    std::array<Index, 1026> table{};
+    Index power = one;
+    for (Index& fraction : table) {
+      fraction = (one << 16) / (one + power);
+      power = power * decay >> 30;
+    }
+    return table;
+  }();
+  const auto x = static_cast<Index>(number);
+  const Index size = std::min<Index>(std::abs(x), Index{16} << value_bits);
+  const Index entry = size >> gap_bits;
+  const Index fraction =
+      fractions[entry] + ((fractions[entry + 1] - fractions[entry]) * (size - (entry << gap_bits)) >> gap_bits);
+  return static_cast<double>(x * (x < 0 ? (1 << 16) - fraction : fraction) >> 16);
+}
+
+const nn::Variable* variable_of(const nn::Module& model, const std::string& name) {
+  const auto variables = model.variables();
+  const auto found = std::ranges::find(variables, name, [](const auto& named) { return named.first; });
+  return found != variables.end() ? found->second : nullptr;
+}
+
+}  // namespace
+
+double to_activation(float number) { return fixed(number, value_bits, largest_value); }
+
+std::vector<float> values_of(const nn::Module& model, const std::string& name) {
+  const nn::Variable* variable = variable_of(model, name);
+  return variable != nullptr ? variable->value.values() : std::vector<float>();
+}
+
+Layer::Layer(const nn::Module& model, const std::string& name, const nn::ConvOptions& options, bool transposed)
+    : stride_(options.stride),
+      before_(options.padding.value_or(nn::Padding()).before),
+      boundaries_(options.boundaries) {
+  const nn::Variable& weight = *variable_of(model, name + ".weight");
+  const Shape& stored = weight.shape;
+  kernel_ = transposed ? stored : Shape::of(stored.c, stored.space(), stored.n);
+  const Index taps = volume(stored.space());
+  const auto [inputs, outputs] = std::pair{kernel_.n, kernel_.c};
+  const Index columns = round_up(taps * outputs, product_columns);
+  const std::vector<float> values = weight.value.values();
+  weights_.resize(inputs * columns);
+  for (Index input = 0; input < inputs; ++input) {
+    for (Index tap = 0; tap < taps; ++tap) {
+      for (Index output = 0; output < outputs; ++output) {
+        const Index place =
+            transposed ? (input * taps + tap) * outputs + output : (output * taps + taps - 1 - tap) * inputs + input;
+        weights_[place_in_panels(input, tap * outputs + output, inputs)] =
+            fixed(values[place], weight_bits, largest_weight);
+      }
+    }
+  }
+  bias_.resize(outputs);
+  std::ranges::transform(values_of(model, name + ".bias"), bias_.begin(),
+                         [](float value) { return fixed(value, value_bits + weight_bits, 0x1p40); });
+
+  // Two layers and a bias add up in one sum, which must stay below 2^53.
+  const Index affordable = (Index{1} << 51) / static_cast<Index>(largest_weight) / (inputs * taps / volume(stride_));
+  largest_input_ = std::min(largest_value, static_cast<double>(affordable));
+}
+
+void Layer::add_patches(const Numbers& input, Numbers& sums) const {
+  const Shape& from = input.shape;
+  const Shape& to = sums.shape;
+  const Shape& kernel = kernel_;
+  // Negative where a tap falls outside.
+  const auto target = [&](int axis, Index cell, Index tap) {
+    const Index length = to.space()[axis];
+    const Index place = cell * stride_[axis] - before_[axis] + tap;
+    if (place >= 0 && place < length) return place;
+    return boundaries_[axis] == Boundary::periodic ? (place % length + length) % length : -1;
+  };
+  constexpr Index run = 32;
+  const Index columns = std::ssize(weights_) / kernel.n;
+  std::vector<double> cells(run * from.c);
+  std::vector<double> patches(round_up(std::min(run, from.cells()), product_rows) * columns);
+  std::vector<Index> places;
+  for (Index next = 0; next < from.cells();) {
+    // A cell of zeros adds nothing.
+    for (places.clear(); next < from.cells() && std::ssize(places) < run; ++next) {
+      const std::span values = std::span(input.values).subspan(next * from.c, from.c);
+      if (std::ranges::none_of(values, std::identity())) continue;
+      std::ranges::transform(values, &cells[places.size() * from.c],
+                             [most = largest_input_](double value) { return std::min(std::max(-most, value), most); });
+      places.push_back(next);
+    }
+    multiply(cells.data(), weights_.data(), patches.data(), round_up(std::ssize(places), product_rows), from.c,
+             columns);
+
+    for (Index i = 0; i < std::ssize(places); ++i) {
+      const Index cell = places[i];
+      const Extent at{cell / from.w / from.h, cell / from.w % from.h, cell % from.w};
+      const Index left = target(2, at[2], 0);
+      const bool is_unbroken = left >= 0 && left + kernel.w <= to.w;
+      const double* patch = &patches[i * columns];
+      for (Index tap_z = 0; tap_z < kernel.d; ++tap_z) {
+        for (Index tap_y = 0; tap_y < kernel.h; ++tap_y, patch += kernel.w * to.c) {
+          const Index z = target(0, at[0], tap_z);
+          const Index y = target(1, at[1], tap_y);
+          if (z < 0 || y < 0) continue;
+          const Index length = is_unbroken ? kernel.w : 1;
+          for (Index tap_x = 0; tap_x < kernel.w; tap_x += length) {
+            const Index x = target(2, at[2], tap_x);
+            if (x < 0) continue;
+            double* const out = &sums.values[to.offset(0, z, y, x)];
+            std::transform(out, out + length * to.c, patch + tap_x * to.c, out, std::plus());
+          }
+        }
+      }
+    }
+  }
+}
+
+Numbers Layer::operator()(const Numbers& input, const Layer* other, const Numbers& other_input) const {
+  Numbers sums{
+      .shape = Shape::of(1, each_axis([&](int axis) { return input.shape.space()[axis] * stride_[axis]; }), kernel_.c)};
+  sums.values.resize(sums.shape.size());
+  for (Index i = 0; i < sums.shape.size(); i += kernel_.c) {
+    for (Index c = 0; c < kernel_.c; ++c) sums.values[i + c] = bias_[c];
+  }
+  add_patches(input, sums);
+  if (other != nullptr) other->add_patches(other_input, sums);
+  for (double& sum : sums.values)
+    sum = static_cast<double>((static_cast<Index>(sum) + (1 << (weight_bits - 1))) >> weight_bits);
+  return sums;
+}
+
+Numbers silu(Numbers numbers) {
+  std::ranges::transform(numbers.values, numbers.values.begin(), silu_of);
+  return numbers;
+}
+
+}  // namespace whorl::codec::exact
