@@ -1,121 +1,145 @@
-"""Ratio and speed of `encode --max-error` beside ZFP and SZ3, on one thread. Prints a table.
+"""Sizes and speeds of `whorl encode` beside SZ3 and SPERR at their best. Prints a table, or draws a chart.
 
-    python3 bench/compression.py run data/jet/test.h5 --fields u,v --axes tyx
+    python3 bench/compression.py data/jet/test.h5 --fields u,v --axes tyx --run run
+    python3 bench/compression.py data/jet/test.h5 --fields u,v --axes tyx --run run --chart rates.svg
 
-The peers get each channel as one array, time included, in memory. Whorl's time is that of the whole command, with its
-files, less that of `whorl --version`; its ratio counts the whole file but not the model. ZFP keeps well within the
-tolerance it is given, so it gets the largest with which it meets the bound.
+Whorl's bytes are those of its whole file, and its time is that of the whole command, with reading and writing. The peers'
+are those of their coded streams in memory. They get masked cells filled in smoothly.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any, Callable, NamedTuple
+from typing import Any
 
+import compressors
 import h5py
 import numpy as np
 import program
-import pysz
-import zfpy
+from charts import save
+from matplotlib.figure import Figure
 
-Array = Any
-
-
-class Result(NamedTuple):
-    size: int
-    encode_seconds: float
-    decode_seconds: float
-    restored: Array
+Goal = tuple[str, float]
 
 
-def timed(work: Callable[[], Any], rounds: int = 5) -> tuple[Any, float]:
-    times = []
-    for _ in range(rounds):
+class Whorl:
+    """Encodes one data set, in a folder for scratch files."""
+
+    def __init__(self, path: Path, reading: list[object], scratch: Path) -> None:
+        self.path, self.reading, self.archive = path, reading, scratch / "coded.h5"
+
+    def run(self, *words: object) -> str:
+        return program.run(self.path, *words, "--overwrite").stdout
+
+    def encode(self, goal: Goal, *words: object) -> dict[str, Any]:
+        found: dict[str, Any] = json.loads(
+            self.run("encode", *words, *self.reading, *goal, "--out", self.archive, "--json")
+        )
+        with h5py.File(self.archive) as file:
+            return found | {"container": found["bytes"] - file["coded"].size + found["metadata_bytes"]}
+
+    def seconds(self, goal: Goal, threads: int, *words: object) -> tuple[float, float]:
+        """Returns the times to encode and to decode."""
+        flags = ["--threads", threads, "--device", "cpu"]
         start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return result, median(times)
+        self.run("encode", *words, *self.reading, *goal, "--out", self.archive, *flags)
+        middle = time.perf_counter()
+        self.run("decode", self.archive, "--out", self.archive.with_name("decoded.h5"), *flags)
+        return middle - start, time.perf_counter() - middle
+
+    def fields(self, most: int) -> tuple[np.ndarray, float]:
+        """Returns up to so many samples, spread over all, and their share of all."""
+        self.run("convert", *self.reading, "--out", self.archive)
+        with h5py.File(self.archive) as file:
+            count = len(file["fields"])
+            some = file["fields"][:: -(-count // most)].astype("f4")
+        return some, len(some) / count
 
 
-def largest_error(restored: Array, fields: Array) -> float:
-    return float(np.abs(restored.astype("f8") - fields).max())
+def filled(fields: np.ndarray) -> np.ndarray:
+    """Solves Laplace's equation in the masked cells."""
+    is_masked, space = np.isnan(fields), range(2, fields.ndim)
+    fields = np.where(is_masked, np.nanmean(fields, (0, *space), keepdims=True), fields)
+    for _ in range(300 * is_masked.any()):
+        lines = [(axis, np.arange(fields.shape[axis])) for axis in space]
+        beside = [fields.take(cells + side, axis, mode="clip") for axis, cells in lines for side in (-1, 1)]
+        fields = np.where(is_masked, np.mean(beside, 0), fields)
+    return fields
 
 
-def by_channel(fields: Array, compress: Callable[[Array], Any], restore: Callable[[Any, Array], Array]) -> Result:
-    channels = [np.ascontiguousarray(fields[:, c].squeeze()) for c in range(fields.shape[1])]
-    streams, encoding = timed(lambda: [compress(channel) for channel in channels])
-    restored, decoding = timed(lambda: [restore(stream, channel) for stream, channel in zip(streams, channels)])
-    joined = np.stack([channel.reshape(fields[:, 0].shape) for channel in restored], 1)
-    return Result(sum(map(len, streams)), encoding, decoding, joined)
+def print_sizes(whorl: Whorl, goals: list[Goal], run: Path | None, most_samples: int) -> None:
+    fields, share = whorl.fields(most_samples)
+    ranges = np.nanmax(fields, axes := (0, *range(2, fields.ndim))) - np.nanmin(fields, axes)
+    fields = filled(fields)
+    print("| Goal | SZ3 | SPERR | No model | Gain | Model apart | Gain | All bytes | Gain | Container (bytes) |")
+    print("|---" + "|--:" * 9 + "|")
+    for goal in goals:
+        is_bound = goal[0] == "--max-relative-error"
+        peers = compressors.bounded(fields, goal[1] * ranges) if is_bound else compressors.at_vrmse(fields, goal[1])
+        best = min(peer.bytes for peer in peers.values()) / share
+        ours = [whorl.encode(goal)]
+        ours += [whorl.encode(goal, run, "--no-embed-model"), whorl.encode(goal, run)] if run else []
+        cells = [f"{peer.ratio:.3g}" for peer in peers.values()]
+        cells += [f"{found['ratio']:.3g} | {best / found['bytes']:.2f}x" for found in ours] + ["|"] * (3 - len(ours))
+        print(f"| {goal[0]} {goal[1]} |", " | ".join(cells), f"| {ours[0]['container']} |", flush=True)
 
 
-def with_zfp(fields: Array, bound: float) -> Result:
-    tolerance = 64 * bound
-    while True:
-        compress = partial(zfpy.compress_numpy, tolerance=tolerance)
-        result = by_channel(fields, compress, lambda stream, _: zfpy.decompress_numpy(stream))
-        if largest_error(result.restored, fields) <= bound or tolerance <= bound:
-            return result
-        tolerance /= 2
+def print_speeds(whorl: Whorl, goals: list[Goal], run: Path | None, rounds: int) -> None:
+    megabytes = whorl.encode(goals[0])["field_bytes"] / 1e6
+    print("| Goal | Encode (MB/s) | Decode (MB/s) | On two cores: encode | decode |\n|---|--:|--:|--:|--:|")
+    for goal in goals:
+        one, two = (np.min([whorl.seconds(goal, n, *[run] * bool(run)) for _ in range(rounds)], 0) for n in (1, 2))
+        cells = [f"{rate:.3g}" for rate in megabytes / one] + [f"{gain:.2f}x" for gain in one / two]
+        print(f"| {goal[0]} {goal[1]} |", " | ".join(cells), "|", flush=True)
 
 
-def with_sz3(fields: Array, bound: float) -> Result:
-    def compress(channel: Array) -> Any:
-        settings = pysz.szConfig()
-        settings.errorBoundMode = pysz.szErrorBoundMode.ABS
-        settings.absErrorBound = bound
-        return pysz.sz.compress(channel, settings)[0]
-
-    return by_channel(fields, compress, lambda stream, like: pysz.sz.decompress(stream, like.dtype, like.shape)[0])
-
-
-def read(path: Path) -> Array:
-    with h5py.File(path) as file:
-        return file["fields"][...]
+def draw_rates(whorl: Whorl, targets: list[float], run: Path, most_samples: int, path: Path) -> None:
+    fields = filled(whorl.fields(most_samples)[0])
+    curves: dict[str, list[tuple[float, float]]] = {}
+    for target in targets:
+        for name, words in {"Whorl, with a model": [run, "--no-embed-model"], "Whorl, no model": []}.items():
+            found = whorl.encode(("--target-vrmse", target), *words)
+            curves.setdefault(name, []).append((found["vrmse"], found["ratio"]))
+        for name, peer in compressors.at_vrmse(fields, target, with_zfp=True).items():
+            curves.setdefault(name, []).append((peer.vrmse, peer.ratio))
+    figure = Figure((7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for name, points in curves.items():
+        axes.loglog(*zip(*points, strict=True), "o-" if name.startswith("Whorl") else ".--", label=name)
+    ratios = [10, 20, 50, 100, 200, 500]
+    axes.set_xticks(targets, map(str, targets))
+    axes.set_yticks(ratios, map(str, ratios))
+    axes.minorticks_off()
+    axes.set(xlabel="Error (VRMSE)", ylabel="Compression ratio (more is better)")
+    axes.legend(frameon=False)
+    save(figure, path)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--bounds", nargs="+", type=float, default=[0.25, 0.062, 0.01, 0.001])
+    parser.add_argument("--run", type=Path, help="a run that was trained with --target-vrmse")
+    parser.add_argument("--bounds", nargs="*", type=float, default=[1e-2, 1e-3], help="as shares of the range")
+    parser.add_argument("--vrmse", nargs="*", type=float, default=[0.04])
+    parser.add_argument("--peer-samples", type=int, default=1000, help="the peers' bytes are scaled from so many")
+    parser.add_argument("--speed", type=int, metavar="ROUNDS", help="time Whorl instead, and take the best round")
+    parser.add_argument("--chart", type=Path, help="draw the ratio at each --vrmse instead")
     program.add_program_flag(parser)
     args, flags = parser.parse_known_args()
-    whorl = partial(program.run, args.program)
-
-    titles = [f"{title}: Whorl | ZFP | SZ3" for title in ("Ratio", "Encode, MB/s", "Decode, MB/s")]
-    print("| Bound |", " | ".join(titles), "| Latent |")
-    print("|---:" * 10 + "|---|")
+    goals = [("--max-relative-error", bound) for bound in args.bounds]
+    goals += [("--target-vrmse", target) for target in args.vrmse]
     with tempfile.TemporaryDirectory() as scratch:
-        plain, coded, back = (Path(scratch, name) for name in ("plain.h5", "coded.h5", "back.h5"))
-        whorl("convert", "--data", args.data, *flags, "--out", plain)
-        fields = read(plain)
-        _, start_up = timed(partial(whorl, "--version"))
-        for bound in args.bounds:
-            common = ["--threads", 1, "--device", "cpu", "--overwrite"]
-            encode = ["encode", args.run, "--data", args.data, *flags, "--max-error", bound, "--no-embed-model"]
-            done, encoding = timed(partial(whorl, *encode, "--out", coded, *common))
-            _, decoding = timed(partial(whorl, "decode", args.run, coded, "--out", back, *common))
-            ours = Result(coded.stat().st_size, encoding - start_up, decoding - start_up, read(back))
-            results = [ours, with_zfp(fields, bound), with_sz3(fields, bound)]
-            if largest_error(ours.restored, fields) > bound:
-                raise SystemExit(f"Whorl broke the bound of {bound}.")
-            cells = [f"{fields.nbytes / result.size:.1f}" for result in results]
-            cells += [f"{fields.nbytes / result.encode_seconds / 1e6:.3g}" for result in results]
-            cells += [f"{fields.nbytes / result.decode_seconds / 1e6:.3g}" for result in results]
-            print(
-                f"| {bound} |",
-                " | ".join(cells),
-                "| left out |" if "left out" in done.stderr else "| used |",
-                flush=True,
-            )
-    model_bytes = (args.run / "model.safetensors").stat().st_size
-    print(f"\nThe model takes {model_bytes / 1e3:.0f} kB, and the fields {fields.nbytes / 1e3:.0f} kB.")
+        whorl = Whorl(args.program, ["--data", args.data, *flags], Path(scratch))
+        if args.chart:
+            draw_rates(whorl, args.vrmse, args.run, args.peer_samples, args.chart)
+        elif args.speed:
+            print_speeds(whorl, goals, args.run, args.speed)
+        else:
+            print_sizes(whorl, goals, args.run, args.peer_samples)
 
 
 if __name__ == "__main__":

@@ -78,6 +78,25 @@ def runs(tmp_path_factory):
     return run
 
 
+def waves(seed, frames):
+    """Narrow waves that travel along x. They have a few degrees of freedom, but are too rough to interpolate."""
+    random = np.random.default_rng(seed)
+    phase = np.arange(32) * np.pi / 2 + random.uniform(0, 7) + 0.3 * np.arange(frames)[:, None, None]
+    size = 1 + np.cumsum(random.normal(size=(frames, 4, 1)), 0).repeat(8, 1) / 20
+    pattern = np.tile([1, -1, 2, 0, -2, 1, 1, -1], 4)[:, None]
+    return np.stack([size * pattern * np.sin(phase), size * pattern[::-1] * np.cos(phase)], 1).astype("f4")
+
+
+@pytest.fixture(scope="session")
+def trained_for_bytes(tmp_path_factory):
+    """Gives a run that was trained on `waves` for a VRMSE of 0.04."""
+    whorl = Program(tmp_path_factory.mktemp("bytes"))
+    whorl.write("train.h5", dict(zip("uv", waves(1, 200).swapaxes(0, 1), strict=True)))
+    flags = ["--fields", "u,v", "--axes", "tyx", "--target-vrmse", 0.04, "--steps", 300, "--batch", 8]
+    whorl.run("train", "--data", "train.h5", *flags, "--out", "run")
+    return whorl.folder / "run"
+
+
 @pytest.fixture
 def channel(whorl):
     """channel.h5: waves on a mean shear, periodic in x, between walls on a stretched y. Gives (t, c, y, x)."""

@@ -130,15 +130,17 @@ def test_damage_and_other_models_are_refused(whorl, channel, run):
             file["coded"][place] ^= 4
         return "damaged.h5"
 
-    whorl.run("encode", run, "--data", "channel.h5", "--max-error", "0.01", "--out", "coded.h5")
+    fields = np.tile(channel, (10, 1, 1, 1))
+    whorl.write("long.h5", {"u": fields[:, 0], "v": fields[:, 1]})
+    whorl.run("encode", run, "--data", "long.h5", "--max-error", "0.01", "--out", "coded.h5")
     whorl.run("train", "--data", "channel.h5", "--steps", "0", "--no-report", "--out", "other")
     whorl.run("encode", run, "--data", "channel.h5", "--out", "latent.h5", "--no-embed-model")
     assert "another model" in refusal("other", "latent.h5")
     assert "without a copy of its model" in refusal("latent.h5")
     assert "list of contents" in refusal(run, damaged(-30))
     assert "list of contents" in refusal(run, damaged(-2))
-    assert "Sample 0 of" in refusal(run, damaged(20))
-    assert largest_errors(restored(whorl, run, "damaged.h5", "--samples", "1:"), channel[1:]).max() <= 0.01
+    assert "samples 0:100 of" in refusal(run, damaged(20))
+    assert largest_errors(restored(whorl, run, "damaged.h5", "--samples", "100:"), fields[100:]).max() <= 0.01
     (whorl.folder / "short.h5").write_bytes((whorl.folder / "coded.h5").read_bytes()[:-50])
     assert "short.h5" in refusal(run, "short.h5")
 

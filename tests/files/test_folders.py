@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import waves
 from test_restore import names_in
 
 U = ("--fields", "u", "--axes", "tyx")
@@ -118,27 +119,13 @@ def test_a_decimal_comma_is_refused(whorl, runs):
     assert "decimal comma" in whorl.run(*words, "--max-error", "0,01", status=2).stderr
 
 
-@pytest.fixture
-def model_of_waves(whorl):
-    """The trained model that a stored archive embeds, as a file of its own."""
-    with whorl.file(Path(__file__).with_name("version_1") / "waves.h5", "r") as file:
-        coded = file["coded"][...].tobytes()
-    start = coded.index(b'\0\0\0\0{"') + 4
-    end = start + int.from_bytes(coded[start - 8 : start], "little")
-    size = max(entry.get("data_offsets", [0])[-1] for entry in json.loads(coded[start:end]).values())
-    (whorl.folder / "waves.safetensors").write_bytes(coded[start - 8 : end + size])
-    return whorl.folder / "waves.safetensors"
-
-
-def test_the_model_is_stored_only_if_it_pays_for_its_bytes(whorl, model_of_waves):
-    t, c, y, x = np.ogrid[:320, :2, :40, :48]
-    waves = (np.sin(1.1 * x + 0.9 * y + 2 * t + c) + np.cos(0.7 * x - 1.3 * y + t)).astype("f4")
-    for name, part in {"few/a.h5": waves[:3], **{f"many/{i}.h5": waves[i::8] for i in range(8)}}.items():
-        whorl.write(name, {"u": part})
+def test_the_model_is_stored_only_if_it_pays_for_its_bytes(whorl, trained_for_bytes):
+    model_of_waves = Path(shutil.copy(trained_for_bytes / "model.safetensors", whorl.folder / "waves.safetensors"))
+    for name, part in {"few/a.h5": waves(2, 20), **{f"many/{i}.h5": waves(3 + i, 400) for i in range(8)}}.items():
+        whorl.write(name, {"u": part[:, 0], "v": part[:, 1]})
 
     def encoded(data, out, *flags, **options):
-        flags = ["--fields", "u", "--axes", "tcyx", "--max-error", 0.05, *flags]
-        return whorl.json("encode", model_of_waves, "--data", data, *flags, "--out", out, **options)
+        return whorl.json("encode", model_of_waves, "--data", data, "--max-error", 0.1, *flags, "--out", out, **options)
 
     def model_bytes(data, out, **options):
         return encoded(data, out, **options)["model_bytes"]
@@ -156,4 +143,4 @@ def test_the_model_is_stored_only_if_it_pays_for_its_bytes(whorl, model_of_waves
     for archive in ("many.h5", "shared"):
         whorl.run("decode", archive, "--out", f"out-{archive}/")
         with whorl.file(f"out-{archive}/7.h5", "r") as after, whorl.file("many/7.h5", "r") as before:
-            np.testing.assert_allclose(after["u"], before["u"], rtol=0, atol=0.05)
+            np.testing.assert_allclose(after["u"], before["u"], rtol=0, atol=0.1)

@@ -131,7 +131,7 @@ InspectResult inspect(const Context& context, const InspectOptions& options,
   const std::optional<ArchiveSummary> archive = world.agree_on([&] { return ArchiveSummary::of(kept); });
   const std::size_t count = std::exchange(kept, {}).size();
   if (archive && shows) show(archive->text());
-  if (archive && archive->is_bounded && options.data.fields.empty()) {
+  if (archive && (archive->is_bounded || archive->vrmse > 0) && options.data.fields.empty()) {
     return {.data = options.data,
             .samples = archive->samples,
             .shape = archive->shape,
