@@ -54,7 +54,7 @@ std::string summary(const MetricsLog& metrics) {
   std::string text =
       html::remark(metrics.greedy.rbegin()->second.total >= rival - 0.1 * std::abs(rival), metrics.verdict()) +
       "<p>A step's reward is at most 1, so a constant that comes near that leaves a policy little to win. The best "
-      "constant is chosen on the held-out state itself, which favours it. The policy is the last, not the best.</p>\n";
+      "constant is chosen on the held-out data itself, which favours it. The policy is the last, not the best.</p>\n";
   if (*best == metrics.constants.begin()->first || *best == metrics.constants.rbegin()->first)
     text += html::remark(false, "The best constant is at an end of those tried. Give more with --constants.");
   return text + html::table(rows);
@@ -79,10 +79,9 @@ std::string spectra(const MetricsLog& metrics, const Metadata& run) {
   std::vector<Chart> charts{energy, ratio};
   if (!constants.x.empty())
     charts.push_back({.title = "Constants", .x = {"Cs"}, .y = {"return"}, .lines = {constants}});
-  return html::section(
-      "Spectra",
-      fmt::format("Means over the episode from the held-out state, in the {} convention.", run.at("convention")),
-      html::in_a_grid(charts));
+  return html::section("Spectra",
+                       fmt::format("Means over the held-out episodes, in the {} convention.", run.at("convention")),
+                       html::in_a_grid(charts));
 }
 
 std::string learning_curves(const MetricsLog& metrics) {

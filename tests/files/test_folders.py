@@ -121,7 +121,7 @@ def test_a_decimal_comma_is_refused(whorl, runs):
 
 def test_the_model_is_stored_only_if_it_pays_for_its_bytes(whorl, trained_for_bytes):
     model_of_waves = Path(shutil.copy(trained_for_bytes / "model.safetensors", whorl.folder / "waves.safetensors"))
-    for name, part in {"few/a.h5": waves(2, 20), **{f"many/{i}.h5": waves(3 + i, 400) for i in range(8)}}.items():
+    for name, part in {"few/a.h5": waves(2, 20), **{f"many/{i}.h5": waves(3 + i, 1600) for i in range(8)}}.items():
         whorl.write(name, {"u": part[:, 0], "v": part[:, 1]})
 
     def encoded(data, out, *flags, **options):

@@ -273,6 +273,17 @@ def test_the_shipped_case_runs_and_takes_other_start_states(whorl):
     assert "has a divergence" in turned.stderr
 
 
+def test_several_held_out_states_give_the_mean_of_their_returns(whorl):
+    shutil.copytree(EXAMPLE, whorl.folder / "case")
+    with whorl.file("case/changing-held-out.h5", "r") as file:
+        whorl.write("two.h5", {name: file[name][:2] for name in "uvw"})
+    flags = ["rl", "case/changing.toml", "--device", "cpu", "--constants", 0.1, "--iterations", 0, "--overwrite"]
+    both, *each = (whorl.json(*flags, "--held-out", name) for name in ["two.h5", "two.h5:0", "two.h5:1"])
+    for key in ["held_out_return", "best_constant_return"]:
+        assert each[0][key] != each[1][key]
+        assert both[key] == pytest.approx((each[0][key] + each[1][key]) / 2)
+
+
 def test_a_start_state_may_be_touched_but_not_changed(case):
     state = case.folder / "a b.state"
     state.write_bytes(bytes(5 << 20))
