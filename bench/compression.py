@@ -42,13 +42,14 @@ class Whorl:
         with h5py.File(self.archive) as file:
             return found | {"container": found["bytes"] - file["coded"].size + found["metadata_bytes"]}
 
-    def seconds(self, goal: Goal, threads: int, *words: object) -> tuple[float, float]:
+    def seconds(self, goal: Goal, threads: int, run: Path | None) -> tuple[float, float]:
         """Returns the times to encode and to decode."""
         flags = ["--threads", threads, "--device", "cpu"]
+        model = [run] if run else []
         start = time.perf_counter()
-        self.run("encode", *words, *self.reading, *goal, "--out", self.archive, *flags)
+        self.run("encode", *model, "--no-embed-model", *self.reading, *goal, "--out", self.archive, *flags)
         middle = time.perf_counter()
-        self.run("decode", self.archive, "--out", self.archive.with_name("decoded.h5"), *flags)
+        self.run("decode", *model, self.archive, "--out", self.archive.with_name("decoded.h5"), *flags)
         return middle - start, time.perf_counter() - middle
 
     def fields(self, most: int) -> tuple[np.ndarray, float]:
@@ -92,7 +93,7 @@ def print_speeds(whorl: Whorl, goals: list[Goal], run: Path | None, rounds: int)
     megabytes = whorl.encode(goals[0])["field_bytes"] / 1e6
     print("| Goal | Encode (MB/s) | Decode (MB/s) | On two cores: encode | decode |\n|---|--:|--:|--:|--:|")
     for goal in goals:
-        one, two = (np.min([whorl.seconds(goal, n, *[run] * bool(run)) for _ in range(rounds)], 0) for n in (1, 2))
+        one, two = (np.min([whorl.seconds(goal, n, run) for _ in range(rounds)], 0) for n in (1, 2))
         cells = [f"{rate:.3g}" for rate in megabytes / one] + [f"{gain:.2f}x" for gain in one / two]
         print(f"| {goal[0]} {goal[1]} |", " | ".join(cells), "|", flush=True)
 
