@@ -3,8 +3,8 @@
     python3 bench/compression.py data/jet/test.h5 --fields u,v --axes tyx --run run
     python3 bench/compression.py data/jet/test.h5 --fields u,v --axes tyx --run run --chart rates.svg
 
-Whorl's bytes are those of its whole file, and its time is that of the whole command, with reading and writing. The peers'
-are those of their coded streams in memory. They get masked cells filled in smoothly.
+Whorl's bytes are those of its whole file, and its time is that of the whole command, with reading and writing. The
+peers' are those of their coded streams in memory. They get masked cells filled in smoothly.
 """
 
 from __future__ import annotations

@@ -95,7 +95,7 @@ void CodedFile::require_model(const nn::TrainedModel& model) const {
 void CodedFile::decode(const nn::TrainedModel* model, Range samples, const dist::Group& group,
                        io::FieldSink* sink) const {
   require(model != nullptr || !manifest_.needs_model(), "{} needs its model.", path_);
-  if (manifest_.needs_model()) require_model(*model);
+  if (model != nullptr && manifest_.needs_model()) require_model(*model);
   const DecodeBlock decode_block = decoder_for(manifest_, model);
   const BlockGrid& grid = manifest_.grid;
   const Range blocks = grid.blocks_of(samples);

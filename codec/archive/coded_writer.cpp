@@ -110,7 +110,7 @@ PassResult meet_vrmse(double vrmse, std::span<const Setting> settings, bool is_q
   }
   if (!is_last_resort) return meet_vrmse(vrmse, settings.subspan(1), is_quick, encode_all);
   // The error jumps with the step, as it does for a few small integers.
-  setting.step = search.safe_step().value();
+  setting.step = search.safe_step().value_or(0);
   return encode_all(setting);
 }
 

@@ -33,6 +33,7 @@ class ErrorTally {
     nn::ErrorTable table(channels_);
     for (const auto& [number, sample] : samples_) {
       std::vector<nn::ErrorSums> sums;
+      sums.reserve(channels_);
       for (Index c = 0; c < channels_; ++c)
         sums.push_back({.truth = moments_[number * channels_ + c], .squared = sample.squared[c] / sample.share});
       table.add(nn::SampleErrors(std::move(sums)));
@@ -128,7 +129,7 @@ BlockEncoding::BlockEncoding(const CodedWriter& writer, const io::Dataset& data)
 
 double BlockEncoding::models_own_step() const {
   const double spread = normalized_tolerance(spreads_, writer_.model->normalization);
-  return spread > 0 ? latent_coder_.value().usual_step() / latent_step_ratio / spread : 1;
+  return spread > 0 && latent_coder_ ? latent_coder_->usual_step() / latent_step_ratio / spread : 1;
 }
 
 Request BlockEncoding::request_for(Index number, const Setting& setting) const {

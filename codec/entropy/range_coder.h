@@ -95,7 +95,9 @@ class RangeDecoder {
     // The usual symbols are found without a branch, which the processor would often mispredict.
     constexpr int usual = std::min(Size - 1, 6);
     for (int next = 1; next <= usual; ++next) symbol += offset_ >= unit * table.start(next) ? 1 : 0;
-    while (symbol >= usual && symbol < Size - 1 && offset_ >= unit * table.start(symbol + 1)) ++symbol;
+    if (symbol == usual) {
+      while (symbol < Size - 1 && offset_ >= unit * table.start(symbol + 1)) ++symbol;
+    }
     narrow(unit * table.start(symbol), unit * table.width(symbol));
     table.count(symbol);
     return symbol;

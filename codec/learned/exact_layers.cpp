@@ -85,19 +85,38 @@ Layer::Layer(const nn::Module& model, const std::string& name, const nn::ConvOpt
   largest_input_ = std::min(largest_value, static_cast<double>(affordable));
 }
 
-void Layer::add_patches(const Numbers& input, Numbers& sums) const {
-  const Shape& from = input.shape;
+void Layer::add_patch(const double* patch, Index cell, const Shape& from, Numbers& sums) const {
   const Shape& to = sums.shape;
-  const Shape& kernel = kernel_;
   // Negative where a tap falls outside.
-  const auto target = [&](int axis, Index cell, Index tap) {
+  const auto target = [&](int axis, Index start, Index tap) {
     const Index length = to.space()[axis];
-    const Index place = cell * stride_[axis] - before_[axis] + tap;
+    const Index place = start * stride_[axis] - before_[axis] + tap;
     if (place >= 0 && place < length) return place;
     return boundaries_[axis] == Boundary::periodic ? (place % length + length) % length : -1;
   };
+  const Extent at{cell / from.w / from.h, cell / from.w % from.h, cell % from.w};
+  const Index left = target(2, at[2], 0);
+  const bool is_unbroken = left >= 0 && left + kernel_.w <= to.w;
+  for (Index tap_z = 0; tap_z < kernel_.d; ++tap_z) {
+    for (Index tap_y = 0; tap_y < kernel_.h; ++tap_y, patch += kernel_.w * to.c) {
+      const Index z = target(0, at[0], tap_z);
+      const Index y = target(1, at[1], tap_y);
+      if (z < 0 || y < 0) continue;
+      const Index length = is_unbroken ? kernel_.w : 1;
+      for (Index tap_x = 0; tap_x < kernel_.w; tap_x += length) {
+        const Index x = target(2, at[2], tap_x);
+        if (x < 0) continue;
+        double* const out = &sums.values[to.offset(0, z, y, x)];
+        std::transform(out, out + length * to.c, patch + tap_x * to.c, out, std::plus());
+      }
+    }
+  }
+}
+
+void Layer::add_patches(const Numbers& input, Numbers& sums) const {
+  const Shape& from = input.shape;
   constexpr Index run = 32;
-  const Index columns = std::ssize(weights_) / kernel.n;
+  const Index columns = std::ssize(weights_) / kernel_.n;
   std::vector<double> cells(run * from.c);
   std::vector<double> patches(round_up(std::min(run, from.cells()), product_rows) * columns);
   std::vector<Index> places;
@@ -113,27 +132,7 @@ void Layer::add_patches(const Numbers& input, Numbers& sums) const {
     multiply(cells.data(), weights_.data(), patches.data(), round_up(std::ssize(places), product_rows), from.c,
              columns);
 
-    for (Index i = 0; i < std::ssize(places); ++i) {
-      const Index cell = places[i];
-      const Extent at{cell / from.w / from.h, cell / from.w % from.h, cell % from.w};
-      const Index left = target(2, at[2], 0);
-      const bool is_unbroken = left >= 0 && left + kernel.w <= to.w;
-      const double* patch = &patches[i * columns];
-      for (Index tap_z = 0; tap_z < kernel.d; ++tap_z) {
-        for (Index tap_y = 0; tap_y < kernel.h; ++tap_y, patch += kernel.w * to.c) {
-          const Index z = target(0, at[0], tap_z);
-          const Index y = target(1, at[1], tap_y);
-          if (z < 0 || y < 0) continue;
-          const Index length = is_unbroken ? kernel.w : 1;
-          for (Index tap_x = 0; tap_x < kernel.w; tap_x += length) {
-            const Index x = target(2, at[2], tap_x);
-            if (x < 0) continue;
-            double* const out = &sums.values[to.offset(0, z, y, x)];
-            std::transform(out, out + length * to.c, patch + tap_x * to.c, out, std::plus());
-          }
-        }
-      }
-    }
+    for (Index i = 0; i < std::ssize(places); ++i) add_patch(&patches[i * columns], places[i], from, sums);
   }
 }
 

@@ -29,6 +29,7 @@ class Layer {
   Numbers operator()(const Numbers& input, const Layer* other = nullptr, const Numbers& other_input = {}) const;
 
  private:
+  void add_patch(const double* patch, Index cell, const Shape& from, Numbers& sums) const;
   void add_patches(const Numbers& input, Numbers& sums) const;
 
   Shape kernel_;  // inputs, taps and outputs

@@ -20,6 +20,12 @@ float expected_magnitude(double scale) {
   return static_cast<float>(1.386 * scale / (1 + ratio * ratio * ratio));
 }
 
+/// Where 0 is likely, it is worth a larger error.
+Index rounded_steps(double distance, float expected) {
+  distance = std::min(std::max(-0x1p24, distance), 0x1p24);
+  return std::lrint(distance - std::copysign(0.2 / (1 + 4 * expected), distance));
+}
+
 void add_to(Numbers& sums, const Numbers& other) {
   std::ranges::transform(sums.values, other.values, sums.values.begin(), std::plus());
 }
@@ -123,12 +129,7 @@ class LatentCoder::FrameCoder {
             nn::PriorLayout::least_scale +
             0.5 * spread / step_ * plain_exp(std::clamp(2 * exact::to_number(output[count + c]), -12.0, 6.0));
         const float expected = expected_magnitude(scale);
-        Index steps = 0;
-        if constexpr (Coder::is_encoder) {
-          const double distance = std::min(std::max(-0x1p24, (latent[place] - mean) / step_), 0x1p24);
-          // Where 0 is likely, it is worth a larger error.
-          steps = std::lrint(distance - std::copysign(0.2 / (1 + 4 * expected), distance));
-        }
+        const Index steps = Coder::is_encoder ? rounded_steps((latent[place] - mean) / step_, expected) : 0;
         rounded_[place] =
             static_cast<float>(mean + step_ * static_cast<double>(integers_.code(coder_, steps, expected)));
         write_features(cell, first + c, count, &features.values[2 * count * cell + c]);

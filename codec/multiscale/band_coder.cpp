@@ -113,7 +113,7 @@ CodedBand BandCoder<Coder>::code(const Band& band, std::span<const CodedBand* co
   const Index width = size[row_axis];
   std::vector<float> sums(width + widest_vector);
   std::vector<float> integers(width);
-  std::vector<float> dead_zones(width);
+  std::vector<float> dead_zones(width);  // NOLINT(misc-const-correctness): the encoder writes them
   for_each_row(size, [&](const GridIndex& row) {
     const float* const expected = cells.start_row(row);
     // From an exact 0, the errors could fade into subnormal numbers, which are slow.

@@ -92,7 +92,7 @@ auto PyramidCoder<Coder>::split(const Field& field) const -> std::vector<Halves>
     const Level& level = levels_[i];
     auto& [even, odd] = all[i];
     odd.steps = steps_of(level, field);
-    for (Grid Field::* part : {&Field::values, &Field::holes}) {
+    for (const auto part : {&Field::values, &Field::holes}) {
       const Grid& whole = (i == 0 ? field : all[i - 1].even).*part;
       if (whole.empty()) continue;
       even.*part = take_half(whole, level.axis, Parity::even, level.layout);
@@ -143,6 +143,7 @@ Grid PyramidCoder<Coder>::code(const Field& field) {
               .holes = std::move(odd.holes),
               .coarser_magnitudes = std::move(magnitudes)};
     std::vector<const CodedBand*> earlier;
+    earlier.reserve(channels_.size());
     for (const std::vector<CodedBand>& channel : channels_) earlier.push_back(&channel[i]);
     coded[i] = bands_.code(band, earlier, odd.values);
     magnitudes = std::move(band.coarser_magnitudes);

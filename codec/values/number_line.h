@@ -106,7 +106,7 @@ class NumberLine {
 inline double spacing_at(double number, int bytes) {
   constexpr std::array epsilons{0x1p-10, 0x1p-23, 0x1p-52};
   constexpr std::array least{0x1p-24, 0x1p-149, 0x1p-1074};
-  const double power = std::bit_cast<double>(std::bit_cast<std::uint64_t>(number) & 0x7ff0'0000'0000'0000U);
+  const auto power = std::bit_cast<double>(std::bit_cast<std::uint64_t>(number) & 0x7ff0'0000'0000'0000U);
   return std::max(std::min(power, 0x1p1023) * epsilons[bytes / 4], least[bytes / 4]);
 }
 

@@ -9,7 +9,8 @@ Index within_code(double steps) { return std::abs(steps) < IntegerCoder::largest
 Index steps_between(std::uint64_t from, std::uint64_t to, std::uint64_t step) {
   const std::uint64_t distance = to < from ? from - to : to - from;
   const std::uint64_t steps = distance / step + (distance % step > step / 2 ? 1 : 0);
-  return steps >= IntegerCoder::largest ? 0 : static_cast<Index>(to < from ? -steps : steps);
+  if (steps >= IntegerCoder::largest) return 0;
+  return static_cast<Index>(to < from ? -steps : steps);
 }
 
 /// Returns the mean magnitude of an error of up to half a coarse step, in fine steps.

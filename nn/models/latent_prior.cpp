@@ -84,6 +84,7 @@ Tensor LatentPrior::white_cells(const Extent& size) const {
   const Tensor black = 0 * step_.value;
   const Tensor white = black + 1;
   std::vector<Tensor> corners;
+  corners.reserve(1U << dimensions_);
   for (unsigned corner = 0; corner < 1U << dimensions_; ++corner)
     corners.push_back(std::popcount(corner) % 2 == 0 ? white : black);
   const Extent blocks = each_axis([&](int axis) { return divide_up(size[axis], 2); });

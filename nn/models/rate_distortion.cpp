@@ -33,7 +33,8 @@ double usual_spread(const physics::Fields& pieces) {
 /// Returns the step at which rounding these coefficients makes an r.m.s. error.
 double step_for(const physics::Rows& coefficients, Index values, double error) {
   double step = 16 * error;
-  for (double factor = 4; factor > 1.01; factor = std::sqrt(factor)) {
+  for (int halving = 0; halving < 8; ++halving) {
+    const double factor = std::pow(4, std::ldexp(1, -halving));
     double squares = 0;
     for (const double value : coefficients.values) squares += std::pow(value - step * std::nearbyint(value / step), 2);
     step = squares > error * error * static_cast<double>(values) ? step / factor : step * factor;

@@ -1,4 +1,5 @@
 // Training for bytes, and encoding with such a model, on each device and on several ranks.
+#include <fmt/format.h>
 #include <whorl/core/device.h>
 #include <whorl/tests/apps/program.h>
 
@@ -19,7 +20,7 @@ TEST_F(Bytes, TrainingGivesTheSameLossesOnRanksAndOnAGpu) {
   expect_losses("three", 1e-3F);
   if (find_gpus().gpus.empty()) return;
   for (const std::string precision : {"fp32", "bf16"}) {
-    ASSERT_TRUE(succeeds(train(flags + precision + " --device cuda --precision " + precision)));
+    ASSERT_TRUE(succeeds(train(fmt::format("{0}{1} --device cuda --precision {1}", flags, precision))));
     expect_losses(precision, precision == "fp32" ? 1e-3F : 0.1F);
   }
   const Outcome outcome = whorl("encode bf16 --data unseen.h5 --device cuda --no-embed-model --out coded.h5 --json");

@@ -302,7 +302,8 @@ class VariedBlocks : public testing::Test {
       codes.push_back(encode_block(block, request, &model).bytes);
     };
     const auto hill = [](Index i) {
-      return static_cast<double>((i % 13 - 6) * (i % 13 - 6) + i / 13 % 9 * 3 + i / 117) + jumbled(i);
+      const Index height = (i % 13 - 6) * (i % 13 - 6) + i / 13 % 9 * 3 + i / 117;
+      return static_cast<double>(height) + jumbled(i);
     };
     const Block typed =
         block_of(2, {2, 3, 13}, all_types, [&](std::size_t c, Index i) { return all_types[c].from_number(hill(i)); });

@@ -1,6 +1,5 @@
 """A folder of output keeps its names, knows what it should hold, and stores a model only where that pays."""
 
-import json
 import os
 import shutil
 import subprocess

@@ -104,7 +104,7 @@ EncodedFile::EncodedFile(const Archive& archive, const nn::TrainedModel* model) 
     read_origin(open_latents(file), file);
     return;
   }
-  if (archive.needs_model()) stream->require_model(*model);
+  if (model != nullptr && archive.needs_model()) stream->require_model(*model);
   const codec::Manifest& manifest = stream->manifest();
   fields_ = Shape::of(manifest.grid.samples(), manifest.grid.field, manifest.channels);
   origin_.coordinates = manifest.coordinates;

@@ -74,8 +74,8 @@ nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
         nn::design_model(model.name, all.dimensions(), field, goals, task_spec, given_model_options(model));
     require(!designed.is_dense() || batch.crop.empty(), "{} {} takes each sample whole, so it cannot go with {}.",
             "model"_option, model.name, "crop"_option);
-    if (rate_design)
-      nn::design_for_bytes(designed, field.space(), rate_design->ratio, model.target_vrmse.value(),
+    if (rate_design && model.target_vrmse)
+      nn::design_for_bytes(designed, field.space(), rate_design->ratio, *model.target_vrmse,
                            rate_design->sees_previous);
     return designed;
   }
