@@ -80,13 +80,14 @@ Candidate try_model(const BlockEncoding& encoding, const CodedWriter& writer, co
 /// Returns the settings to encode with. Each is for the case that those before it cannot meet a VRMSE.
 std::vector<Setting> choose_settings(const BlockEncoding& encoding, const CodedWriter& writer, double model_bytes) {
   const Index blocks = encoding.reader().grid().size();
-  const bool needs_trial =
-      encoding.has_model() || (writer.target.bounds.empty() && blocks > 2 * trial_blocks(encoding));
-  if (!needs_trial) return {first_setting(writer.target)};
-  const Candidate without = try_out(encoding, writer.target, first_setting(writer.target));
-  if (!encoding.has_model()) return {without.setting};
+  // Few blocks are as quickly written as tried.
+  const bool is_step_tried = writer.target.bounds.empty() && blocks > 2 * trial_blocks(encoding);
+  const Setting first = first_setting(writer.target);
+  if (!encoding.has_model()) return {is_step_tried ? try_out(encoding, writer.target, first).setting : first};
+  const Candidate without = try_out(encoding, writer.target, first);
   const Candidate with = try_model(encoding, writer, without);
-  if (with.bytes + model_bytes >= 0.99 * without.bytes) return {without.setting};
+  // A model that is left out changes nothing.
+  if (with.bytes + model_bytes >= 0.99 * without.bytes) return {is_step_tried ? without.setting : first};
   if (blocks == 1) return {with.setting, without.setting};
   const Setting either{.methods = {Method::multiscale, with.setting.methods.front()}, .step = with.setting.step};
   return {either, with.setting, without.setting};

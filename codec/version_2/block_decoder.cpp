@@ -1,4 +1,4 @@
-#include <whorl/codec/archive/block_record.h>
+#include <whorl/codec/entropy/block_record.h>
 #include <whorl/codec/version_2/block_decoder.h>
 #include <whorl/codec/version_2/channel_decoder.h>
 #include <whorl/io/support/checksum.h>

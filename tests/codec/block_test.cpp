@@ -1,5 +1,5 @@
 #include <whorl/codec/archive/block.h>
-#include <whorl/codec/archive/block_record.h>
+#include <whorl/codec/entropy/block_record.h>
 #include <whorl/core/autograd.h>
 #include <whorl/core/random.h>
 #include <whorl/io/support/checksum.h>

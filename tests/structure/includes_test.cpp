@@ -37,7 +37,7 @@ const std::map<std::string, std::vector<std::string>> subfolders{
     {"io", {"support", "layouts", "storage", "select", "loading", "write", "restore", "images", "store", "online"}},
     {"dist", {"ranks", "collectives", "parallel"}},
     {"nn", {"modules", "ops", "losses", "optim", "models", "train", "infer"}},
-    {"codec", {"entropy", "predict", "archive"}},
+    {"codec", {"entropy", "grid", "multiscale", "values", "learned", "version_2", "archive"}},
     {"workflows",
      {"support", "options", "data", "runs", "archive", "inspect", "infer", "report", "tasks", "train", "search",
       "bench"}},

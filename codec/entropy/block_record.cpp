@@ -1,4 +1,4 @@
-#include <whorl/codec/archive/block_record.h>
+#include <whorl/codec/entropy/block_record.h>
 #include <whorl/codec/entropy/checksum.h>
 #include <whorl/core/check.h>
 
