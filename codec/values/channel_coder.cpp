@@ -68,10 +68,13 @@ template <class Coder>
 void ChannelCoder<Coder>::code_header(Channel& channel) {
   ChannelHeader& header = channel.header;
   const Ranks ranks(channel.type);
-  const int bits = 8 * channel.type.bytes;
-  const std::uint64_t lowest = coder_.code_bits(ranks.of(header.lowest), bits);
-  header.lowest = ranks.value_at(lowest);
-  header.highest = ranks.value_at(std::max(lowest, coder_.code_bits(ranks.of(header.highest), bits)));
+  // Even in a damaged code, the ends are finite and in order.
+  const auto code_end = [&](io::StoredValue end, io::StoredValue least) {
+    const std::uint64_t rank = coder_.code_bits(ranks.of(end), 8 * channel.type.bytes);
+    return ranks.value_at(std::clamp(rank, ranks.of(least), ranks.of(channel.type.highest())));
+  };
+  header.lowest = code_end(header.lowest, channel.type.lowest());
+  header.highest = code_end(header.highest, header.lowest);
   header.tolerance = header.tolerance.code_with(coder_);
   header.levels.resize(channel.size[time_axis]);
   if (coder_.code_bit(std::ranges::any_of(header.levels, std::identity()))) {

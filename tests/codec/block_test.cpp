@@ -351,6 +351,13 @@ TEST_F(VariedBlocks, ThatAreDamagedOrDecodedByAnotherModelAreRefused) {
               HasSubstr("decodes to other values"));
 }
 
+// A code of zeros gives the lowest rank as the end of each range, which in a floating type is a NaN.
+TEST(Blocks, WhoseRangeIsNoNumberAreRefused) {
+  const Block block = block_of(1, {1, 1, 3}, all_types, [](std::size_t /*c*/, Index /*i*/) { return 0; });
+  EXPECT_THAT(test::error_of<Error>([&] { decoded(BlockRecord().to_bytes(), block); }),
+              HasSubstr("decodes to other values"));
+}
+
 // Each mutant gets a valid CRC, so that it reaches the decoder.
 TEST_F(VariedBlocks, MutantsGiveAnErrorOrTheRightValues) {
   std::vector<std::string> originals;
