@@ -1,10 +1,8 @@
 #include <whorl/codec/archive/encoding_pass.h>
-#include <whorl/codec/archive/survey.h>
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
 #include <whorl/dist/ranks/collect.h>
 #include <whorl/nn/infer/errors.h>
-#include <whorl/physics/usual_spread.h>
 
 #include <cstring>
 
@@ -17,7 +15,7 @@ constexpr double latent_step_ratio = 1.3;
 /// The squared errors of the cells that have been encoded.
 class ErrorTally {
  public:
-  ErrorTally(std::span<const io::Moments> moments, Index channels) : moments_(moments), channels_(channels) {}
+  ErrorTally(std::span<const SampleMoments> moments, Index channels) : moments_(moments), channels_(channels) {}
 
   /// `share` is that of the block's box in a sample.
   void add(Range samples, double share, std::span<const double> squared_errors) {
@@ -29,16 +27,28 @@ class ErrorTally {
     }
   }
 
-  nn::Evaluation errors(std::span<const double> usual_stds = {}) const {
+  /// Returns the VRMSE, unless that hides something. It leaves out nearly constant samples, is lowered by channels that
+  /// are exact, and hardly shows one sample that is lost. So the errors over the `spreads` count too.
+  double vrmse(std::span<const double> spreads) const {
+    constexpr double worst_over_mean = 8;
     nn::ErrorTable table(channels_);
+    double total = 0;
+    double count = 0;
+    double worst = 0;
     for (const auto& [number, sample] : samples_) {
-      std::vector<nn::ErrorSums> sums;
-      sums.reserve(channels_);
-      for (Index c = 0; c < channels_; ++c)
-        sums.push_back({.truth = moments_[number * channels_ + c], .squared = sample.squared[c] / sample.share});
+      std::vector<nn::ErrorSums> sums(channels_);
+      for (Index c = 0; c < channels_; ++c) {
+        sums[c] = {.truth = moments_[number * channels_ + c].all, .squared = sample.squared[c] / sample.share};
+        if (sums[c].squared == 0) continue;
+        const double error = std::sqrt(sums[c].squared / sums[c].truth.count) / spreads[number * channels_ + c];
+        total += error;
+        count += 1;
+        worst = std::max(worst, error);
+      }
       table.add(nn::SampleErrors(std::move(sums)));
     }
-    return table.gather({}, usual_stds).front();
+    return count > 0 ? std::fmax(table.gather().front().overall.vrmse, std::max(total / count, worst / worst_over_mean))
+                     : 0;
   }
 
  private:
@@ -47,26 +57,27 @@ class ErrorTally {
     std::vector<double> squared;
   };
 
-  std::span<const io::Moments> moments_;
+  std::span<const SampleMoments> moments_;
   Index channels_;
   std::map<Index, Sample> samples_;
 };
 
-/// Returns the standard deviation that each error is divided by. A nearly constant sample has none that counts, and is
-/// coded as finely as the least varying of the others.
-std::vector<double> spreads_of(std::span<const io::Moments> moments, const io::Dataset& data) {
-  const Index channels = std::ssize(data.channels());
-  ErrorTally exact(moments, channels);
-  exact.add({.count = data.size()}, 1, std::vector<double>(moments.size()));
-  const nn::Evaluation errors = exact.errors();
-  std::vector<double> spreads;
-  for (Index i = 0; i < std::ssize(moments); ++i) {
-    require(std::isfinite(moments[i].m2),
-            "{} in {} has values too large to square, so it has no VRMSE. Give {} instead.",
+/// Returns the standard deviation that each sample's step is a multiple of. A constant sample is coded as finely as the
+/// least varying one of its channel.
+std::vector<double> spreads_of(std::span<const SampleMoments> moments, const io::Dataset& data) {
+  const std::size_t channels = data.channels().size();
+  std::vector<double> spreads(moments.size());
+  std::vector<double> least(channels);
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    const auto& [all, inner] = moments[i];
+    require(std::isfinite(all.m2), "{} in {} has values too large to square, so it has no VRMSE. Give {} instead.",
             data.channels()[i % channels], data.file_of(i / channels), "max-error"_option);
-    spreads.push_back(std::max(moments[i].count > 0 ? moments[i].std() : 0,
-                               physics::nearly_constant_share * errors.channels[i % channels].usual_std));
+    if (all.m2 == 0) continue;
+    // A spike, or a mark such as -9999, must not make the other values count for nothing.
+    spreads[i] = inner.m2 > 0 && 4 * inner.std() < all.std() ? inner.std() : all.std();
+    if (least[i % channels] == 0 || spreads[i] < least[i % channels]) least[i % channels] = spreads[i];
   }
+  for (std::size_t i = 0; i < spreads.size(); ++i) spreads[i] = std::max(spreads[i], least[i % channels]);
   return spreads;
 }
 
@@ -221,8 +232,7 @@ PassResult BlockEncoding::run(const Setting& setting, Index count,
   }
   group.on_root([&] {
     result.bytes *= static_cast<double>(data_.size()) / cells;
-    const double vrmse = moments_.empty() ? 0 : tally.errors().overall.vrmse;
-    result.vrmse = std::isnan(vrmse) ? 0 : vrmse;
+    result.vrmse = tally.vrmse(spreads_);
   });
   return group.broadcast(result);
 }

@@ -3,6 +3,7 @@
 
 #include <whorl/codec/archive/block_reader.h>
 #include <whorl/codec/archive/coded_writer.h>
+#include <whorl/codec/archive/survey.h>
 
 namespace whorl::codec {
 
@@ -42,7 +43,7 @@ class BlockEncoding {
   BlockReader reader_;
   std::optional<LatentCoder> latent_coder_;
   // For a VRMSE, of each sample and channel:
-  std::vector<io::Moments> moments_;
+  std::vector<SampleMoments> moments_;
   std::vector<double> spreads_;
 };
 

@@ -13,12 +13,14 @@ namespace {
 /// The moments' extremes are doubles, which would round integers of 64 bits.
 struct Summary {
   io::Moments moments;
+  io::Moments inner;
   long double lowest = INFINITY;
   long double highest = -INFINITY;
 
   void merge(const Summary& other) {
     if (other.moments.count == 0) return;
     moments.merge(other.moments);
+    if (other.inner.count > 0) inner.merge(other.inner);
     lowest = std::min(lowest, other.lowest);
     highest = std::max(highest, other.highest);
   }
@@ -56,22 +58,36 @@ Summary summarize(std::span<const io::StoredValue> values, std::size_t step, con
           .highest = highest};
 }
 
-Summary summary_of(std::span<const io::StoredValue> values, std::span<const io::StoredType> types,
+template <class PhysicalOf>
+Summary summarize(std::span<const io::StoredValue> values, std::size_t step, bool with_inner,
+                  const PhysicalOf& physical_of) {
+  using Real = decltype(physical_of(0));
+  Summary summary = summarize(values, step, physical_of);
+  const auto inner_of = [&, lowest = static_cast<Real>(summary.lowest),
+                         highest = static_cast<Real>(summary.highest)](io::StoredValue value) {
+    const Real physical = physical_of(value);
+    return physical > lowest && physical < highest ? physical : NAN;
+  };
+  if (with_inner) summary.inner = summarize(values, step, inner_of).moments;
+  return summary;
+}
+
+Summary summary_of(std::span<const io::StoredValue> values, std::span<const io::StoredType> types, bool with_inner,
                    std::size_t channel) {
   const io::StoredType& type = types[channel];
   const std::span own = values.subspan(channel);
   if (type == io::StoredType())
-    return summarize(own, types.size(), [](io::StoredValue value) { return double{io::to_float(value)}; });
+    return summarize(own, types.size(), with_inner, [](io::StoredValue value) { return double{io::to_float(value)}; });
   if (type.is_wide_integer())
-    return summarize(own, types.size(),
+    return summarize(own, types.size(), with_inner,
                      [&](io::StoredValue value) { return type.is_valid(value) ? type.to_extended(value) : NAN; });
-  return summarize(own, types.size(),
+  return summarize(own, types.size(), with_inner,
                    [&](io::StoredValue value) { return type.is_valid(value) ? type.to_physical(value) : NAN; });
 }
 
 /// Calls `take(sample, summaries)` for pieces of this rank's samples, in order.
 template <class Take>
-void survey(const io::Dataset& data, const dist::Group& group, const Take& take) {
+void survey(const io::Dataset& data, const dist::Group& group, bool with_inner, const Take& take) {
   group.agree([&] {
     const io::StoredReader reader(data);
     const Range mine = group.shard().part_of(data.size());
@@ -85,7 +101,7 @@ void survey(const io::Dataset& data, const dist::Group& group, const Take& take)
         const std::vector<io::StoredValue> values = reader.read(sample, box);
         std::vector<Summary> channels(data.channels().size());
         for (std::size_t c = 0; c < channels.size(); ++c)
-          channels[c] = summary_of(values, reader.types().of(sample), c);
+          channels[c] = summary_of(values, reader.types().of(sample), with_inner, c);
         return channels;
       });
       for (std::size_t i = 0; i < pieces.size(); ++i) {
@@ -110,7 +126,7 @@ void survey(const io::Dataset& data, const dist::Group& group, const Take& take)
 std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group) {
   const std::size_t channels = data.channels().size();
   std::vector<Summary> totals(channels);
-  survey(data, group, [&](Index /*sample*/, const std::vector<Summary>& piece) {
+  survey(data, group, /*with_inner=*/false, [&](Index /*sample*/, const std::vector<Summary>& piece) {
     for (std::size_t c = 0; c < channels; ++c) totals[c].merge(piece[c]);
   });
   const std::vector<Summary> all = group.all_gather(totals);
@@ -122,27 +138,29 @@ std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group)
   return ranges;
 }
 
-std::vector<io::Moments> moments_of_samples(const io::Dataset& data, const dist::Group& group) {
+std::vector<SampleMoments> moments_of_samples(const io::Dataset& data, const dist::Group& group) {
   const std::size_t channels = data.channels().size();
   const Range mine = group.shard().part_of(data.size());
-  std::vector<io::Moments> own(mine.count * channels);
-  survey(data, group, [&](Index sample, const std::vector<Summary>& piece) {
+  std::vector<SampleMoments> own(mine.count * channels);
+  survey(data, group, /*with_inner=*/true, [&](Index sample, const std::vector<Summary>& piece) {
     for (std::size_t c = 0; c < channels; ++c) {
-      if (piece[c].moments.count > 0) own[(sample - mine.first) * channels + c].merge(piece[c].moments);
+      SampleMoments& sums = own[(sample - mine.first) * channels + c];
+      if (piece[c].moments.count > 0) sums.all.merge(piece[c].moments);
+      if (piece[c].inner.count > 0) sums.inner.merge(piece[c].inner);
     }
   });
   std::string bytes;
   for (const std::string& part :
-       group.all_gather(std::string(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(io::Moments))))
+       group.all_gather(std::string(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(SampleMoments))))
     bytes += part;
-  std::vector<io::Moments> all(data.size() * channels);
+  std::vector<SampleMoments> all(data.size() * channels);
   bytes.copy(reinterpret_cast<char*>(all.data()), bytes.size());
   return all;
 }
 
 io::Moments moments_of(std::span<const io::StoredValue> values, std::span<const io::StoredType> types,
                        std::size_t channel) {
-  return summary_of(values, types, channel).moments;
+  return summary_of(values, types, /*with_inner=*/false, channel).moments;
 }
 
 }  // namespace whorl::codec

@@ -10,10 +10,16 @@ namespace whorl::codec {
 /// Returns each channel's largest valid physical value minus its smallest.
 std::vector<double> ranges_of(const io::Dataset& data, const dist::Group& group);
 
-/// Returns the moments of the valid physical values, for each sample and then each channel.
-std::vector<io::Moments> moments_of_samples(const io::Dataset& data, const dist::Group& group);
+/// The moments of one channel of a sample.
+struct SampleMoments {
+  io::Moments all;    ///< Of the valid physical values.
+  io::Moments inner;  ///< Without those that equal the lowest or the highest, as a spike or a mark for no data does.
+};
 
-/// Returns the same for one channel of some cells, whose values are channels last.
+/// Returns them for each sample and then each channel.
+std::vector<SampleMoments> moments_of_samples(const io::Dataset& data, const dist::Group& group);
+
+/// Returns the moments of the valid physical values in one channel of some cells, whose values are channels last.
 io::Moments moments_of(std::span<const io::StoredValue> values, std::span<const io::StoredType> types,
                        std::size_t channel);
 

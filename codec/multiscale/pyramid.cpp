@@ -87,6 +87,8 @@ std::vector<float> PyramidCoder<Coder>::steps_of(const Level& level, const Field
 
 template <class Coder>
 auto PyramidCoder<Coder>::split(const Field& field) const -> std::vector<Halves> {
+  // A frame with a small step cannot take the errors of one with a large step.
+  const bool are_frames_alike = std::ranges::max(field.steps) < 2 * std::ranges::min(field.steps);
   std::vector<Halves> all(levels_.size());
   for (std::size_t i = 0; i < levels_.size(); ++i) {
     const Level& level = levels_[i];
@@ -99,7 +101,8 @@ auto PyramidCoder<Coder>::split(const Field& field) const -> std::vector<Halves>
       odd.*part = take_half(whole, level.axis, Parity::odd, level.layout);
       if (i > 0) all[i - 1].even.*part = {};
     }
-    if (Coder::is_encoder && goal_ == Goal::mean_error && level.shrinks && !field.is_whole)
+    if (Coder::is_encoder && goal_ == Goal::mean_error && level.shrinks && !field.is_whole &&
+        (level.axis != time_axis || are_frames_alike))
       share_lost_errors(odd, level.axis, even.values);
   }
   return all;

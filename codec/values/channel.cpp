@@ -103,7 +103,7 @@ int unused_bits_of(const Channel& channel) {
 }
 
 /// Takes from the tolerance what the rounding of floats usually adds to an error. If that is much, values are refined.
-void choose_steps(Channel& channel, double tolerance, double least_tolerance, Precision precision) {
+void choose_steps(Channel& channel, Goal goal, double tolerance, double least_tolerance, Precision precision) {
   const io::StoredType& type = channel.type;
   ChannelHeader& header = channel.header;
   const double reach = channel.line().reach();
@@ -116,9 +116,10 @@ void choose_steps(Channel& channel, double tolerance, double least_tolerance, Pr
       (!type.is_integer() || largest > 0x1p24))
     tolerance = std::max(tolerance - spacing_at(largest, 4), type.is_integer() ? 0.5 : tolerance / 2);
 
-  const bool is_exact_in_floats = type.is_integer() && tolerance == 0.5;
+  // A mean error has no bound to protect, and floats hold small integers exactly.
+  const bool needs_no_room = goal == Goal::mean_error || (type.is_integer() && tolerance == 0.5);
   const double rounding =
-      is_exact_in_floats
+      needs_no_room
           ? 0
           : 0x1p-24 * reach + (type.is_integer() ? 0 : spacing_at(largest, type.bytes) * (type.bytes == 8 ? 1 : 0.5));
   least_tolerance = std::min(least_tolerance, tolerance);
@@ -157,7 +158,7 @@ Channel Channel::of(std::vector<io::StoredValue> values, const io::StoredType& t
       const auto [least, most] = limits_without_outliers(channel, least_tolerance);
       classify(channel, special, least, most);
     }
-    choose_steps(channel, stored_tolerance(type, goal, tolerances.front()), least_tolerance, precision);
+    choose_steps(channel, goal, stored_tolerance(type, goal, tolerances.front()), least_tolerance, precision);
   };
   if (filler && is_approached(channel, *filler, least_tolerance)) {
     prepare(std::nullopt);

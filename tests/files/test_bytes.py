@@ -42,6 +42,33 @@ def test_the_vrmse_is_met_without_a_run_whatever_the_samples_scales_and_masks(wh
     assert whorl.json("inspect", "--data", "a.h5")["archive"]["target_vrmse"] == target
 
 
+@pytest.mark.parametrize("kind", ["blow-up", "decay", "at rest first", "mark", "default fill", "spike"])
+def test_no_sample_is_lost_beside_far_larger_values(whorl, channel, kind):
+    truth = channel + 0.05 * whorl.noise(*channel.shape)
+    is_ordinary = np.ones(truth.shape, bool)
+    if kind == "blow-up":
+        truth[-1] *= 1e4
+    elif kind == "decay":
+        truth *= np.logspace(0, -9, 20, dtype="f4")[:, None, None, None]
+    elif kind == "at rest first":
+        truth[0] = 0
+    else:
+        is_ordinary[np.s_[:, :, 3, 3] if kind == "spike" else np.s_[:, :, 2:5]] = False
+        truth[~is_ordinary] = {"mark": -9999, "default fill": 9.96921e36, "spike": 1e6}[kind]
+    write(whorl, "flow.h5", truth)
+    whorl.run("encode", "--data", "flow.h5", *FLAGS, "--target-vrmse", 0.04, "--out", "a.h5")
+    fields, truth = restored(whorl, "a.h5"), np.where(is_ordinary, truth, np.nan)
+    errors = [vrmse(fields[i : i + 1], truth[i : i + 1]) for i in range(1, 20)]
+    assert 0.02 < np.median(errors) < max(errors) < 0.06
+
+
+def test_the_target_holds_for_a_field_beside_exact_ones_and_for_coarse_floats(whorl, channel):
+    u = (5 * channel[:, 0] + 290).astype("f2")
+    whorl.write("flow.h5", {"u": u, "v": (channel[:, 1] > 0).astype("u1")})
+    whorl.run("encode", "--data", "flow.h5", *FLAGS, "--target-vrmse", 0.02, "--out", "a.h5")
+    assert 0.019 <= vrmse(restored(whorl, "a.h5")[:, :1], u[:, None]) <= 0.02
+
+
 def test_many_blocks_of_unlike_data_meet_the_vrmse_alike_on_any_ranks(whorl):
     truth = np.cumsum(whorl.noise(140, 2, 40, 48), 3)
     truth[:, :, :16] = np.cumsum(truth[:, :, :16], 3) / 4
