@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <whorl/apps/whorl/commands.h>
 #include <whorl/cli.h>
 #include <whorl/core/check.h>
@@ -78,6 +79,9 @@ const Command* find_command(const Words& words) {
 }  // namespace whorl::app
 
 int whorl::run_command_line(int argc, char** argv) {
+  // By default, malloc gives large buffers back at once. Clearing their pages again took a third of the codec's time.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
   whorl::guard_standard_streams();
   whorl::set_option_spelling(whorl::workflows::dashed);
   const whorl::dist::World world;

@@ -80,11 +80,12 @@ class BlockEncoder {
     }
     const std::string code = coder.finish();
     coded.bytes = BlockRecord{.hash = hash.value(), .code = code}.to_bytes();
+    coded.cost = bits_of(coded) / static_cast<double>(cells_of(size_) * std::ssize(channels_));
     return coded;
   }
 
-  /// Returns the bits, and for a mean error the bits that the errors are worth at the steps that were asked for.
-  double cost_of(const CodedBlock& coded) const {
+ private:
+  double bits_of(const CodedBlock& coded) const {
     constexpr double bits_for_squared_tolerance = 1.2;
     double bits = 8 * static_cast<double>(coded.bytes.size());
     for (std::size_t i = 0; i < coded.squared_errors.size(); ++i) {
@@ -94,7 +95,6 @@ class BlockEncoder {
     return bits;
   }
 
- private:
   std::vector<io::StoredValue> values_of(std::size_t channel) const {
     std::vector<io::StoredValue> values(cells_of(size_));
     auto value = values.begin();
@@ -109,9 +109,17 @@ class BlockEncoder {
     const Channel& channel = channels_[c];
     if (channel.is_all_special()) return;
     const NumberLine line = channel.line();
-    channel.for_each_ordinary([&](Index cell, Index frame) {
-      const double error = line.distance(restored[cell], channel.values[cell]) * channel.type.scale;
-      sums[frame * channels_.size() + c] += error * error;
+    const Index width = size_[row_axis];
+    Index first = 0;
+    for_each_row(size_, [&](const GridIndex& row) {
+      const float* const holes = channel.special.holes.empty() ? nullptr : channel.special.holes.at(row);
+      double sum = 0;
+      for (Index x = 0; x < width; ++x) {
+        const double error = line.distance(restored[first + x], channel.values[first + x]) * channel.type.scale;
+        if (holes == nullptr || holes[x] == 0) sum += error * error;
+      }
+      sums[row[time_axis] * channels_.size() + c] += sum;
+      first += width;
     });
   }
 
@@ -129,9 +137,10 @@ CodedBlock encode_block(const Block& block, const Request& request, const Latent
   const DefaultRounding rounding;
   BlockEncoder encoder(block, request, model);
   CodedBlock best = encoder.encode(request.methods.front());
+  if (best.cost > 0.7 * request.expected_cost && best.cost < 1.2 * request.expected_cost) return best;
   for (const Method method : std::span(request.methods).subspan(1)) {
     CodedBlock other = encoder.encode(method);
-    if (encoder.cost_of(other) < encoder.cost_of(best)) best = std::move(other);
+    if (other.cost < best.cost) best = std::move(other);
   }
   return best;
 }

@@ -32,6 +32,8 @@ struct Request {
   std::vector<double> tolerances;
   /// The encoder takes the best of these. For a mean error, that weighs the bytes against the error.
   std::vector<Method> methods{Method::multiscale};
+  /// If the first method's `CodedBlock::cost` is close to this, the others are not tried.
+  double expected_cost = 0;
   double latent_step = 0;  ///< The quantisation step of the latent.
 };
 
@@ -39,7 +41,8 @@ struct CodedBlock {
   std::string bytes;
   Method method = Method::multiscale;
   Precision precision = Precision::float32;  ///< The decoded values keep their bounds when they are rounded to this.
-  std::vector<double> squared_errors;        ///< For a mean error: their sum for each frame and channel.
+  double cost = 0;  ///< The bits for each value, plus the bits that a mean error is worth at its step.
+  std::vector<double> squared_errors;  ///< For a mean error: their sum for each frame and channel.
 };
 
 /// `model` may be null if no method needs it.

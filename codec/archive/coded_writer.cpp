@@ -36,6 +36,7 @@ Index trial_blocks(const BlockEncoding& encoding) {
 struct Candidate {
   Setting setting;
   double bytes = INFINITY;
+  double cost = 0;  ///< As in a `PassResult`, if the trial met a VRMSE.
 };
 
 /// Tries a setting on a few blocks, and for a VRMSE moves its step to that. A model alone may be unable to reach it.
@@ -53,7 +54,9 @@ Candidate try_out(const BlockEncoding& encoding, const Target& target, Setting s
       // The bytes go as a power of the error, which is steep near the least error that a model can reach.
       const double power =
           tries == 1 ? 1 : std::log(earlier.bytes / result.bytes) / std::log(result.vrmse / earlier.vrmse);
-      return {.setting = setting, .bytes = result.bytes * std::pow(excess, power > 0 ? std::min(power, 8.0) : 0)};
+      return {.setting = setting,
+              .bytes = result.bytes * std::pow(excess, power > 0 ? std::min(power, 8.0) : 0),
+              .cost = result.cost};
     }
     if (tries == 4 || result.vrmse == 0)
       return {.setting = setting, .bytes = excess > 1 && is_model_alone ? INFINITY : result.bytes};
@@ -89,7 +92,10 @@ std::vector<Setting> choose_settings(const BlockEncoding& encoding, const CodedW
   // A model that is left out changes nothing.
   if (with.bytes + model_bytes >= 0.99 * without.bytes) return {is_step_tried ? without.setting : first};
   if (blocks == 1) return {with.setting, without.setting};
-  const Setting either{.methods = {Method::multiscale, with.setting.methods.front()}, .step = with.setting.step};
+  // Where the model wins by far, only blocks that are unlike those of the trial are coded in both ways.
+  const Setting either{.methods = {with.setting.methods.front(), Method::multiscale},
+                       .step = with.setting.step,
+                       .expected_cost = 1.5 * with.bytes < without.bytes ? with.cost : 0};
   return {either, with.setting, without.setting};
 }
 

@@ -100,13 +100,15 @@ struct Envelope {
   std::size_t errors;
   Method method;
   Precision precision;
+  double cost;
 };
 
 void pack(const CodedBlock& block, std::string& message) {
   const Envelope envelope{.bytes = block.bytes.size(),
                           .errors = block.squared_errors.size(),
                           .method = block.method,
-                          .precision = block.precision};
+                          .precision = block.precision,
+                          .cost = block.cost};
   message.append(reinterpret_cast<const char*>(&envelope), sizeof envelope).append(block.bytes);
   message.append(reinterpret_cast<const char*>(block.squared_errors.data()), envelope.errors * sizeof(double));
 }
@@ -120,6 +122,7 @@ CodedBlock unpack(std::string_view& message) {
   CodedBlock block{.bytes = std::string(envelope.bytes, '\0'),
                    .method = envelope.method,
                    .precision = envelope.precision,
+                   .cost = envelope.cost,
                    .squared_errors = std::vector<double>(envelope.errors)};
   take(block.bytes.data(), envelope.bytes);
   take(block.squared_errors.data(), envelope.errors * sizeof(double));
@@ -145,7 +148,9 @@ double BlockEncoding::models_own_step() const {
 
 Request BlockEncoding::request_for(Index number, const Setting& setting) const {
   const std::vector<double>& bounds = writer_.target.bounds;
-  Request request{.goal = bounds.empty() ? Goal::mean_error : Goal::largest_error, .methods = setting.methods};
+  Request request{.goal = bounds.empty() ? Goal::mean_error : Goal::largest_error,
+                  .methods = setting.methods,
+                  .expected_cost = setting.expected_cost};
   const Index channels = std::ssize(data_.channels());
   const Range samples = reader_.grid().samples_of(number);
   for (Index i = samples.first * channels; i < samples.end() * channels; ++i)
@@ -153,7 +158,7 @@ Request BlockEncoding::request_for(Index number, const Setting& setting) const {
   if (latent_coder_) {
     // Far below the steps that the model was trained on, a finer latent restores no more.
     const double usual = latent_coder_->usual_step();
-    const double least = setting.methods.back() == Method::latent ? usual / 8 : usual * (bounds.empty() ? 0.5 : 1);
+    const double least = setting.methods.front() == Method::latent ? usual / 8 : usual * (bounds.empty() ? 0.5 : 1);
     request.latent_step =
         std::max(2 * latent_step_ratio * normalized_tolerance(request.tolerances, writer_.model->normalization), least);
   }
@@ -224,6 +229,7 @@ PassResult BlockEncoding::run(const Setting& setting, Index count,
         if (!block.squared_errors.empty()) tally.add(grid.samples_of(number), share, block.squared_errors);
         cells += share * static_cast<double>(grid.samples_of(number).count);
         result.bytes += static_cast<double>(block.bytes.size());
+        result.cost += block.cost / static_cast<double>(count);
         result.uses_model |= block.method != Method::multiscale;
         result.precision = std::max(result.precision, block.precision);
       }

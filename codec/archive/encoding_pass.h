@@ -9,12 +9,14 @@ namespace whorl::codec {
 
 struct Setting {
   std::vector<Method> methods{Method::multiscale};
-  double step = 0;  ///< For a VRMSE: the quantisation step, over a sample's standard deviation.
+  double step = 0;           ///< For a VRMSE: the quantisation step, over a sample's standard deviation.
+  double expected_cost = 0;  ///< As in a `Request`.
 };
 
 struct PassResult {
   double bytes = 0;  ///< Of all blocks. Like `vrmse`, this is an estimate if only some were encoded.
   double vrmse = 0;  ///< 0 for a bound, and for data that holds one value throughout.
+  double cost = 0;   ///< The mean of `CodedBlock::cost`.
   bool uses_model = false;
   Precision precision = Precision::float32;
 };

@@ -48,17 +48,24 @@ class IntegerCoder {
 
   template <class Coder>
   Index code(Coder& coder, Index integer, float expected) {
+    return code_with_size(coder, integer, expected).first;
+  }
+
+  /// Returns the integer and its magnitude. A decoder knows that before the sign, and so can start on the next integer.
+  template <class Coder>
+  std::pair<Index, Index> code_with_size(Coder& coder, Index integer, float expected) {
     const int level = level_of(expected);
     if (level < shifted_level) {
       const Index size = code_size(coder, std::abs(integer), tables_[level]);
-      return size - 2 * size * static_cast<Index>(coder.code_bit(integer < 0, size != 0));
+      return {size - 2 * size * static_cast<Index>(coder.code_bit(integer < 0, size != 0)), size};
     }
     const int shift = 2 + (level - shifted_level) / levels_in_octave;
     const Index folded = 2 * std::abs(integer) - (integer > 0 ? 1 : 0);
     const auto high = static_cast<std::uint64_t>(code_size(coder, folded >> shift, table_at(level)));
     const std::uint64_t low = coder.code_bits(folded & ((Index{1} << shift) - 1), shift);
     const auto coded = static_cast<Index>(std::min<std::uint64_t>(high << shift | low, 2 * largest));
-    return coded % 2 == 1 ? (coded + 1) / 2 : -coded / 2;
+    const Index size = (coded + 1) / 2;
+    return {coded % 2 == 1 ? size : -size, size};
   }
 
  private:

@@ -1,5 +1,4 @@
 #include <whorl/codec/learned/exact_layers.h>
-#include <whorl/codec/learned/exact_product.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,14 +7,7 @@ namespace whorl::codec::exact {
 namespace {
 
 constexpr int weight_bits = 16;
-constexpr double largest_value = 0x1p24;
 constexpr double largest_weight = 0x1p20;
-
-/// Scaling by a power of two is exact, and so is this rounding.
-double fixed(float number, int bits, double largest) {
-  return std::isnan(number) ? 0
-                            : std::round(std::clamp(number * static_cast<double>(Index{1} << bits), -largest, largest));
-}
 
 /// x / (1 + exp(-x)), from a table of the fraction at 64ths up to 16. No library's exp is involved.
 double silu_of(double number) {
@@ -47,8 +39,6 @@ const nn::Variable* variable_of(const nn::Module& model, const std::string& name
 
 }  // namespace
 
-double to_activation(float number) { return fixed(number, value_bits, largest_value); }
-
 std::vector<float> values_of(const nn::Module& model, const std::string& name) {
   const nn::Variable* variable = variable_of(model, name);
   return variable != nullptr ? variable->value.values() : std::vector<float>();
@@ -63,29 +53,30 @@ Layer::Layer(const nn::Module& model, const std::string& name, const nn::ConvOpt
   kernel_ = transposed ? stored : Shape::of(stored.c, stored.space(), stored.n);
   const Index taps = volume(stored.space());
   const auto [inputs, outputs] = std::pair{kernel_.n, kernel_.c};
-  const Index columns = round_up(taps * outputs, product_columns);
+  const Index columns = taps * outputs;
   const std::vector<float> values = weight.value.values();
-  weights_.resize(inputs * columns);
+  std::vector<std::int32_t> entries(inputs * columns);
   for (Index input = 0; input < inputs; ++input) {
     for (Index tap = 0; tap < taps; ++tap) {
       for (Index output = 0; output < outputs; ++output) {
         const Index place =
             transposed ? (input * taps + tap) * outputs + output : (output * taps + taps - 1 - tap) * inputs + input;
-        weights_[place_in_panels(input, tap * outputs + output, inputs)] =
-            fixed(values[place], weight_bits, largest_weight);
+        entries[input * columns + tap * outputs + output] =
+            static_cast<std::int32_t>(to_fixed(values[place], weight_bits, largest_weight));
       }
     }
   }
+  weights_ = Matrix(entries, inputs);
   bias_.resize(outputs);
   std::ranges::transform(values_of(model, name + ".bias"), bias_.begin(),
-                         [](float value) { return fixed(value, value_bits + weight_bits, 0x1p40); });
+                         [](float value) { return to_fixed(value, value_bits + weight_bits, 0x1p40); });
 
   // Two layers and a bias add up in one sum, which must stay below 2^53.
   const Index affordable = (Index{1} << 51) / static_cast<Index>(largest_weight) / (inputs * taps / volume(stride_));
   largest_input_ = std::min(largest_value, static_cast<double>(affordable));
 }
 
-void Layer::add_patch(const double* patch, Index cell, const Shape& from, Numbers& sums) const {
+void Layer::add_patch(const Matrix::Part& patch, const Shape& from, Numbers& sums) const {
   const Shape& to = sums.shape;
   // Negative where a tap falls outside.
   const auto target = [&](int axis, Index start, Index tap) {
@@ -94,11 +85,11 @@ void Layer::add_patch(const double* patch, Index cell, const Shape& from, Number
     if (place >= 0 && place < length) return place;
     return boundaries_[axis] == Boundary::periodic ? (place % length + length) % length : -1;
   };
-  const Extent at{cell / from.w / from.h, cell / from.w % from.h, cell % from.w};
+  const Extent at{patch.vector / from.w / from.h, patch.vector / from.w % from.h, patch.vector % from.w};
   const Index left = target(2, at[2], 0);
   const bool is_unbroken = left >= 0 && left + kernel_.w <= to.w;
   for (Index tap_z = 0; tap_z < kernel_.d; ++tap_z) {
-    for (Index tap_y = 0; tap_y < kernel_.h; ++tap_y, patch += kernel_.w * to.c) {
+    for (Index tap_y = 0; tap_y < kernel_.h; ++tap_y) {
       const Index z = target(0, at[0], tap_z);
       const Index y = target(1, at[1], tap_y);
       if (z < 0 || y < 0) continue;
@@ -106,34 +97,16 @@ void Layer::add_patch(const double* patch, Index cell, const Shape& from, Number
       for (Index tap_x = 0; tap_x < kernel_.w; tap_x += length) {
         const Index x = target(2, at[2], tap_x);
         if (x < 0) continue;
-        double* const out = &sums.values[to.offset(0, z, y, x)];
-        std::transform(out, out + length * to.c, patch + tap_x * to.c, out, std::plus());
+        const Index tap = (tap_z * kernel_.h + tap_y) * kernel_.w + tap_x;
+        patch.add_to(&sums.values[to.offset(0, z, y, x)], tap * to.c, length * to.c);
       }
     }
   }
 }
 
 void Layer::add_patches(const Numbers& input, Numbers& sums) const {
-  const Shape& from = input.shape;
-  constexpr Index run = 32;
-  const Index columns = std::ssize(weights_) / kernel_.n;
-  std::vector<double> cells(run * from.c);
-  std::vector<double> patches(round_up(std::min(run, from.cells()), product_rows) * columns);
-  std::vector<Index> places;
-  for (Index next = 0; next < from.cells();) {
-    // A cell of zeros adds nothing.
-    for (places.clear(); next < from.cells() && std::ssize(places) < run; ++next) {
-      const std::span values = std::span(input.values).subspan(next * from.c, from.c);
-      if (std::ranges::none_of(values, std::identity())) continue;
-      std::ranges::transform(values, &cells[places.size() * from.c],
-                             [most = largest_input_](double value) { return std::min(std::max(-most, value), most); });
-      places.push_back(next);
-    }
-    multiply(cells.data(), weights_.data(), patches.data(), round_up(std::ssize(places), product_rows), from.c,
-             columns);
-
-    for (Index i = 0; i < std::ssize(places); ++i) add_patch(&patches[i * columns], places[i], from, sums);
-  }
+  weights_.multiply(input.values, largest_input_,
+                    [&](const Matrix::Part& patch) { add_patch(patch, input.shape, sums); });
 }
 
 Numbers Layer::operator()(const Numbers& input, const Layer* other, const Numbers& other_input) const {

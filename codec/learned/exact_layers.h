@@ -2,12 +2,24 @@
 // bit of their results, so this arithmetic is part of the file format and must never change.
 #pragma once
 
+#include <whorl/codec/learned/exact_matrix.h>
 #include <whorl/nn/ops/conv.h>
+
+#include <algorithm>
+#include <cmath>
 
 namespace whorl::codec::exact {
 
 /// The bits after the point of an activation.
 inline constexpr int value_bits = 12;
+inline constexpr double largest_value = 0x1p24;
+
+/// Returns a number with so many bits after the point, as a whole number. Halves round away from 0, and NaN gives 0.
+inline double to_fixed(float number, int bits, double largest) {
+  // Scaling by a power of two is exact, and so is adding a half to the few digits of a float.
+  const double scaled = std::clamp(number * static_cast<double>(Index{1} << bits), -largest, largest);
+  return std::isnan(number) ? 0 : static_cast<double>(static_cast<Index>(scaled + std::copysign(0.5, scaled)));
+}
 
 /// One sample's activations: integers held in doubles, channels last.
 struct Numbers {
@@ -16,7 +28,7 @@ struct Numbers {
 };
 
 /// Convert between a number and an activation.
-double to_activation(float number);
+inline double to_activation(float number) { return to_fixed(number, value_bits, largest_value); }
 inline double to_number(double activation) { return activation / (1 << value_bits); }
 
 /// A transposed convolution: each input cell adds a patch to the output. Ordinary convolutions are converted to this.
@@ -29,14 +41,14 @@ class Layer {
   Numbers operator()(const Numbers& input, const Layer* other = nullptr, const Numbers& other_input = {}) const;
 
  private:
-  void add_patch(const double* patch, Index cell, const Shape& from, Numbers& sums) const;
+  void add_patch(const Matrix::Part& patch, const Shape& from, Numbers& sums) const;
   void add_patches(const Numbers& input, Numbers& sums) const;
 
   Shape kernel_;  // inputs, taps and outputs
   Extent stride_;
   Extent before_;  // the padding at the start of each axis
   Boundaries boundaries_;
-  std::vector<double> weights_;  // a padded row for each input, in panels
+  Matrix weights_;  // a row for each input
   std::vector<double> bias_;
   double largest_input_;
 };

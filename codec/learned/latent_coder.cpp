@@ -120,20 +120,24 @@ class LatentCoder::FrameCoder {
     const Numbers outputs = group.output(exact::silu(group.mix(exact::silu(cells_at(state, cells)))));
     const auto [first, count] = group.channels;
     const double* output = outputs.values.data();
+    // Only the middle loop is serial, so the others run on vectors.
+    std::vector<double> means(count);
+    std::vector<float> magnitudes(count);
     for (const Index cell : cells) {
+      const Index place = cell * shape_.c + first;
       for (Index c = 0; c < count; ++c) {
-        const Index place = cell * shape_.c + first + c;
         const double spread = model_.spreads_[first + c];
-        const double mean = exact::to_number(carried_.values[place] + output[c]) * spread;
-        const double scale =
-            nn::PriorLayout::least_scale +
-            0.5 * spread / step_ * plain_exp(std::clamp(2 * exact::to_number(output[count + c]), -12.0, 6.0));
-        const float expected = expected_magnitude(scale);
-        const Index steps = Coder::is_encoder ? rounded_steps((latent[place] - mean) / step_, expected) : 0;
-        rounded_[place] =
-            static_cast<float>(mean + step_ * static_cast<double>(integers_.code(coder_, steps, expected)));
-        write_features(cell, first + c, count, &features.values[2 * count * cell + c]);
+        const double exponent = std::min(std::max(-12.0, 2 * exact::to_number(output[count + c])), 6.0);
+        means[c] = exact::to_number(carried_.values[place + c] + output[c]) * spread;
+        magnitudes[c] = expected_magnitude(nn::PriorLayout::least_scale + 0.5 * spread / step_ * plain_exp(exponent));
       }
+      for (Index c = 0; c < count; ++c) {
+        const Index steps =
+            Coder::is_encoder ? rounded_steps((latent[place + c] - means[c]) / step_, magnitudes[c]) : 0;
+        rounded_[place + c] =
+            static_cast<float>(means[c] + step_ * static_cast<double>(integers_.code(coder_, steps, magnitudes[c])));
+      }
+      for (Index c = 0; c < count; ++c) write_features(cell, first + c, count, &features.values[2 * count * cell + c]);
       output += 2 * count;
     }
   }

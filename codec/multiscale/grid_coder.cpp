@@ -81,9 +81,10 @@ void GridCoder::code_cells(Coder& coder, float* integers, Index first, Index end
       integers[x] = 0;
       last = 0.75F * std::min(expected, 0x1p24F);
     } else {
-      integers[x] = static_cast<float>(
-          tables_.integers.code(coder, Coder::is_encoder ? static_cast<Index>(integers[x]) : 0, expected));
-      last = std::abs(integers[x]);
+      const auto [integer, size] =
+          tables_.integers.code_with_size(coder, Coder::is_encoder ? static_cast<Index>(integers[x]) : 0, expected);
+      integers[x] = static_cast<float>(integer);
+      last = static_cast<float>(size);
     }
     magnitudes[x] = last;
   }

@@ -57,6 +57,14 @@ BoundCheck::BoundCheck(const io::StoredType& type, double bound, Precision preci
       default_fill_(default_fill_of(type)),
       is_plain_float32_(type == io::StoredType()) {}
 
+bool BoundCheck::are_ordinary(io::StoredValue lowest, io::StoredValue highest) const {
+  const auto is_between = [&](io::StoredValue value) {
+    return type_.to_number(value) >= type_.to_number(lowest) && type_.to_number(value) <= type_.to_number(highest);
+  };
+  return is_ordinary(lowest) && is_ordinary(highest) && !is_between(default_fill_) && !type_.marks_gaps &&
+         std::ranges::none_of(type_.fill_values, is_between);
+}
+
 bool BoundCheck::allows_in_any_type(io::StoredValue original, io::StoredValue restored) const {
   const double from = type_.to_number(original);
   const double to = type_.to_number(restored);

@@ -28,6 +28,14 @@ class BoundCheck {
     return value != default_fill_ && std::isfinite(is_plain_float32_ ? io::to_float(value) : type_.to_physical(value));
   }
 
+  /// Whether all values from `lowest` to `highest` are ordinary.
+  bool are_ordinary(io::StoredValue lowest, io::StoredValue highest) const;
+
+  /// Whether no check is needed, since any value from `lowest` to `highest` may stand for any other.
+  bool allows_all(io::StoredValue lowest, io::StoredValue highest) const {
+    return is_plain_float32_ && std::isinf(bound_) && are_ordinary(lowest, highest);
+  }
+
   /// `original` must be ordinary.
   bool allows(io::StoredValue original, io::StoredValue restored) const {
     if (restored == original) return true;

@@ -35,12 +35,31 @@ bool is_approached(const Channel& channel, io::StoredValue filler, double tolera
   return balance > 0;
 }
 
-/// Finds the special cells, and the range of the others. A number outside the limits is special too.
-void classify(Channel& channel, std::optional<io::StoredValue> filler, double least, double most) {
+/// Returns the lowest and the highest value. A NaN lies beyond the infinity of its sign.
+std::pair<io::StoredValue, io::StoredValue> extremes_of(const Channel& channel) {
   const Ranks ranks(channel.type);
   std::uint64_t lowest = ~std::uint64_t{0};
   std::uint64_t highest = 0;
+  for (const io::StoredValue value : channel.values) {
+    lowest = std::min(lowest, ranks.of(value));
+    highest = std::max(highest, ranks.of(value));
+  }
+  return {ranks.value_at(lowest), ranks.value_at(highest)};
+}
+
+/// Finds the special cells, and the range of the others. A number outside the limits is special too.
+void classify(Channel& channel, std::optional<io::StoredValue> filler, double least, double most) {
   channel.special = {};
+  // Most channels have no special cell, and their extremes show that quickly.
+  if (!filler) {
+    const auto [lowest, highest] = std::tie(channel.header.lowest, channel.header.highest) = extremes_of(channel);
+    if (channel.check->are_ordinary(lowest, highest) && channel.type.to_number(lowest) >= least &&
+        channel.type.to_number(highest) <= most)
+      return;
+  }
+  const Ranks ranks(channel.type);
+  std::uint64_t lowest = ~std::uint64_t{0};
+  std::uint64_t highest = 0;
   const io::StoredValue* value = channel.values.data();
   for_each_row(channel.size, [&](const GridIndex& row) {
     for (Index x = 0; x < channel.size[row_axis]; ++x, ++value) {

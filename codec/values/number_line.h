@@ -18,7 +18,8 @@ class Ranks {
   std::uint64_t of(io::StoredValue value) const {
     if (is_integer_) return value - lowest_;
     const std::uint64_t size = (value & (sign_ - 1)) >> unused_bits_;
-    return (value & sign_) != 0 ? sign_ - 1 - size : sign_ + size;
+    // Signs are often random, so there is no branch: a negative value's size becomes -1 - size.
+    return sign_ + (size ^ -static_cast<std::uint64_t>((value & sign_) != 0));
   }
 
   io::StoredValue value_at(std::uint64_t rank) const {

@@ -1,6 +1,6 @@
-#include <whorl/codec/learned/exact_product.h>
 #include <whorl/codec/version_2/history.h>
 #include <whorl/codec/version_2/lattice.h>
+#include <whorl/codec/version_2/weighted_rows.h>
 
 #include <cmath>
 

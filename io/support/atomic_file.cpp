@@ -45,6 +45,9 @@ void AtomicFile::write_at(std::size_t offset, std::span<const std::byte> bytes) 
   detail::check_written(target_, file_.write_at(offset, bytes));
 }
 
+// A failure shows again in `commit`.
+void AtomicFile::start_writeback() const { sync_file_range(*file_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 void AtomicFile::commit() {
   detail::check_written(target_, file_.flush());
   detail::check_written(target_, file_.close());

@@ -35,6 +35,9 @@ class AtomicFile {
 
   void write_at(std::size_t offset, std::span<const std::byte> bytes);
 
+  /// Starts to write what the file holds so far to the disk, so that `commit` has less to wait for.
+  void start_writeback() const;
+
   /// Flushes the file to the disk and renames it. Refuses if another program has written the target meanwhile.
   void commit();
 

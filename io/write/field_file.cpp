@@ -177,6 +177,7 @@ class FieldWriter::File {
   }
 
   const Shape& shape() const { return shape_; }
+  FieldType type() const { return type_; }
 
   /// Writes a box of `count` values. `value_of(Value(), i, channel)` returns number i in the file's type.
   template <class ValueOf>
@@ -264,6 +265,9 @@ class FieldWriter::File {
       hdf5_->add(part.path, type, part.shape, counts, attributes);
     }
     hdf5_->write(part.path, slab, values);
+    if ((unflushed_bytes_ += buffer.size) < 8 << 20) return;
+    file_.start_writeback();
+    unflushed_bytes_ = 0;
   }
 
   AtomicFile file_;
@@ -273,6 +277,7 @@ class FieldWriter::File {
   std::unique_ptr<detail::CheckedFile> hdf5_;
   std::vector<bool> written_;
   Index latest_sample_ = -1;
+  std::size_t unflushed_bytes_ = 0;
 };
 
 FieldWriter::FieldWriter(const std::filesystem::path& path, const Shape& shape, std::vector<FieldPart> parts,
@@ -294,6 +299,12 @@ void FieldWriter::write_stored(Index sample, const Box& box, std::span<const Sto
                                std::span<const StoredType> types) {
   require(std::ssize(types) == file_->shape().c, "Cannot write {} channels into samples of {}.", types.size(),
           file_->shape());
+  if (file_->type() == FieldType::float32 && std::ranges::count(types, StoredType()) == std::ssize(types)) {
+    file_->write(sample, box, std::ssize(values), [&](auto value, Index i, Index /*channel*/) {
+      return static_cast<decltype(value)>(to_float(values[i]));
+    });
+    return;
+  }
   file_->write(sample, box, std::ssize(values), [&](auto value, Index i, Index channel) {
     return physical_as<decltype(value)>(types[channel], values[i]);
   });

@@ -35,9 +35,8 @@ double value_at(double place, const std::vector<double>& from, const std::vector
 std::string verdict_for(double vrmse, double bits, double bits_without, Index model_bytes) {
   if (std::isnan(bits_without))
     return fmt::format("There is no verdict, since no code without the model has its VRMSE of {:.3g} here.", vrmse);
-  const std::string figures =
-      fmt::format("at a VRMSE of {:.3g}, its code takes {:.3g} bits for each value, and the code without it {:.3g}",
-                  vrmse, bits, bits_without);
+  const std::string figures = fmt::format(
+      "at a VRMSE of {:.3g}, the bits for each value are {:.3g} with it and {:.3g} without", vrmse, bits, bits_without);
   if (bits >= bits_without) return fmt::format("The model saves no bytes: {}.", figures);
   return fmt::format(
       "The model saves bytes: {}. The model itself takes {}, which it earns back on {} of such fields in float32.",
