@@ -12,11 +12,13 @@
 #include <whorl/io/select/dataset.h>
 #include <whorl/io/select/statistics.h>
 #include <whorl/nn/infer/rollout.h>
+#include <whorl/nn/infer/rollout_loss.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/losses/flow_loss.h>
 #include <whorl/nn/losses/loss.h>
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/nn/models/registry.h>
+#include <whorl/nn/models/surrogate.h>
 #include <whorl/nn/modules/weights.h>
 #include <whorl/nn/ops/activation.h>
 #include <whorl/nn/ops/arithmetic.h>
@@ -34,6 +36,7 @@
 #include <whorl/nn/ops/spectral.h>
 #include <whorl/nn/optim/adam.h>
 #include <whorl/nn/optim/lamb.h>
+#include <whorl/nn/optim/muon.h>
 #include <whorl/nn/optim/sgd.h>
 #include <whorl/nn/optim/variance_sgd.h>
 #include <whorl/nn/train/captured_step.h>

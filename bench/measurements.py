@@ -54,7 +54,12 @@ class Machine(NamedTuple):
     def pytorch_step(self, step: Step, like: Json) -> Json:
         """`like` is Whorl's result, which has the model's sizes."""
         flags = [step.model, *step.flags(), "--device", self.device]
-        flags += [word for key in ("stages", "layers") if like.get(key) for word in (f"--{key}", json.dumps(like[key]))]
+        flags += [
+            word
+            for key in ("stages", "layers", "options")
+            if like.get(key)
+            for word in (f"--{key}", json.dumps(like[key]))
+        ]
         flags += ["--bf16"] * (self.precision == "bf16") + ["--compile"] * (self.device == "cuda")
         result: Json = json.loads(self.run(sys.executable, Path(__file__).with_name("time_step.py"), *flags))
         return result

@@ -1,7 +1,7 @@
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/whorl/capi SYMBOLIC)
 
 whorl_layer(capi
-  SOURCES array.cpp converter.cpp model.cpp thread_state_guard.cpp transfer.cpp whorl_c.cpp
+  SOURCES array.cpp converter.cpp given_conditions.cpp model.cpp thread_state_guard.cpp transfer.cpp whorl_c.cpp
   CUDA gpu.cu
   WITHOUT_CUDA gpu_absent.cpp
   LIBRARIES OpenMP::OpenMP_CXX)

@@ -108,6 +108,8 @@ Model::Model(const std::string& run, Device device, const std::string& precision
           {"axes", space_},
           {"channels", fmt::format("{}", fmt::join(trained_.channels, ","))},
           {"targets", fmt::format("{}", fmt::join(task().targets, ","))},
+          {"parameters", fmt::format("{}", fmt::join(task().conditioning.parameter_names(), ","))},
+          {"inputs", fmt::format("{}", fmt::join(task().conditioning.inputs, ","))},
           {"stride", std::to_string(task().stride * (task().steps_in_time() ? nn::time_step_of(trained_.reading) : 1))},
           {"fingerprint", trained_.fingerprint()},
           {"device", to_string(device)},
@@ -115,7 +117,8 @@ Model::Model(const std::string& run, Device device, const std::string& precision
       fields_(trained_.normalization, architecture().channels, device),
       predictions_(trained_.normalization, architecture().channels, device, nn::RolloutLimits::safe_ranges(trained_)),
       latents_({}, architecture().latent_channels, device),
-      targets_(task().target_normalization, std::ssize(task().targets), device) {}
+      targets_(task().target_normalization, std::ssize(task().targets), device),
+      conditions_(task().conditioning, device) {}
 
 const std::string& Model::describe(const std::string& key) const {
   if (const auto found = description_.find(key); found != description_.end()) return found->second;
@@ -159,6 +162,12 @@ void Model::set_periodic(const std::string& letters) {
   declared_periodic_ = each_axis([&](int axis) { return !is_word && letters.find(own[axis]) != std::string::npos; });
   if (letters == "auto") declared_periodic_.reset();
   recent_models_.clear();
+}
+
+void Model::set_inputs(const whorl_array* inputs) {
+  const Array array("inputs", inputs, space_);
+  if (device_.is_cuda()) wait_for_caller(device_, stream_);
+  conditions_.set_inputs(array, trained_.reading.mask_invalid);
 }
 
 io::AxisSet Model::periodic_axes(const Extent& size, const Tensor& input) const {
@@ -239,7 +248,7 @@ void Model::encode(const whorl_array* fields, const whorl_array* latents) {
     require_expected_latent(shape.space(), periodic);
     return periodic;
   });
-  latents_.write(compute_whole(model, input), to);
+  latents_.write(compute_whole(model, conditions_.at(0, shape).after(input)), to);
 }
 
 void Model::decode(const whorl_array* latents, const whorl_array* fields) {
@@ -260,7 +269,7 @@ void Model::decode(const whorl_array* latents, const whorl_array* fields) {
     const nn::TiledModel::Options& options = model.options();
     return options.operation == nn::Operation::decode && options.field == shape.space() && options.periodic != periodic;
   });
-  const Tensor input = latents_.read(from).values;
+  const Tensor input = conditions_.at(0, shape).after(latents_.read(from).values);
   fields_.write(compute_whole(tiled(nn::Operation::decode, shape, [&] { return periodic; }), input), to);
 }
 
@@ -276,18 +285,21 @@ void Model::predict(const whorl_array* input, const whorl_array* output) {
   prepare(from.sizes.frame);
   const NoGradient no_gradient;
   const Converter::Input history = fields_.read(from, trained_.reading.mask_invalid);
+  const Shape& shape = from.sizes.frame;
+  conditions_.require_for(to.sizes.frames, shape);
   if (task().has_numeric_targets()) {
-    targets_.write((*trained_.network)(history.values), to);
+    targets_.write((*trained_.network)(conditions_.at(0, shape).after(history.values)), to);
     return;
   }
-  const Shape& shape = from.sizes.frame;
   const nn::TiledModel& model =
       tiled(nn::Operation::forward, shape, [&] { return periodic_axes(shape.space(), history.values); });
   nn::Sequential step{[&](const Tensor& frames) { return compute_whole(model, frames); }};
-  nn::Rollout rollout(step, history.values);
+  // A reduced-order model has no tiles, and stays in its latent.
+  nn::Rollout rollout(architecture().parts.empty() ? static_cast<nn::Module&>(step) : *trained_.network,
+                      history.values);
   rollout.set_mask(history.mask);
   for (Index frame = 0; frame < to.sizes.frames; ++frame) {
-    const Tensor values = rollout.next();
+    const Tensor values = rollout.next(conditions_.at(frame, shape));
     if (!task().steps_in_time()) {
       fields_.write(values, to, frame, history.mask);
     } else if (predictions_.write_in_range(values, to, frame, history.mask)) {

@@ -1,7 +1,7 @@
 // The C++ object behind a whorl_model. It throws errors, which whorl_c.cpp turns into statuses.
 #pragma once
 
-#include <whorl/capi/converter.h>
+#include <whorl/capi/given_conditions.h>
 #include <whorl/nn/infer/tiled_model.h>
 
 #include <map>
@@ -23,6 +23,8 @@ class Model {
 
   void set_stream(void* stream) { stream_ = stream; }
   void set_periodic(const std::string& letters);
+  void set_parameter(const std::string& name, double value) { conditions_.set_parameter(name, value); }
+  void set_inputs(const whorl_array* inputs);
 
   void encode(const whorl_array* fields, const whorl_array* latents);
   void decode(const whorl_array* latents, const whorl_array* fields);
@@ -61,6 +63,7 @@ class Model {
   Converter predictions_;
   Converter latents_;
   Converter targets_;
+  GivenConditions conditions_;
   void* stream_ = nullptr;
   std::optional<io::AxisSet> declared_periodic_;
   std::vector<Shape> recent_shapes_;

@@ -9,6 +9,7 @@ module whorl
 
   public :: whorl_model, whorl_array, whorl_load, whorl_free, whorl_describe, whorl_input_shape, whorl_output_shape
   public :: whorl_set_stream, whorl_set_periodic, whorl_encode, whorl_decode, whorl_predict, whorl_message
+  public :: whorl_set_parameter, whorl_set_inputs
 
   integer, parameter, public :: whorl_ok = 0, whorl_failed = 1, whorl_bad_input = 2, whorl_out_of_memory = 3
   integer, parameter, public :: whorl_float = 4, whorl_double = 8
@@ -52,6 +53,14 @@ module whorl
   end interface
   interface whorl_predict
     module procedure predict_floats, predict_doubles, predict_arrays
+  end interface
+
+  ! status = whorl_set_inputs(model, inputs, axes), or with a whorl_array in their place.
+  interface whorl_set_inputs
+    module procedure set_input_floats, set_input_doubles, set_input_array
+  end interface
+  interface whorl_set_parameter
+    module procedure set_float_parameter, set_double_parameter
   end interface
 
   abstract interface
@@ -110,6 +119,19 @@ module whorl
       import
       type(c_ptr), value :: model
       character(kind=c_char), intent(in) :: axes(*)
+    end function
+
+    integer(c_int) function c_set_parameter(model, name, value) bind(c, name="whorl_set_parameter")
+      import
+      type(c_ptr), value :: model
+      character(kind=c_char), intent(in) :: name(*)
+      real(c_double), value :: value
+    end function
+
+    integer(c_int) function c_set_inputs(model, inputs) bind(c, name="whorl_set_inputs")
+      import
+      type(c_ptr), value :: model
+      type(c_array), intent(in) :: inputs
     end function
 
     type(c_ptr) function c_message() bind(c, name="whorl_message")
@@ -287,6 +309,43 @@ contains
     type(whorl_model), intent(in) :: model
     type(whorl_array), intent(in) :: input, output
     status = apply(c_predict, model, input, output)
+  end function
+
+  integer function set_float_parameter(model, name, value) result(status)
+    type(whorl_model), intent(in) :: model
+    character(*), intent(in) :: name
+    real(c_float), intent(in) :: value
+    status = set_double_parameter(model, name, real(value, c_double))
+  end function
+
+  integer function set_double_parameter(model, name, value) result(status)
+    type(whorl_model), intent(in) :: model
+    character(*), intent(in) :: name
+    real(c_double), intent(in) :: value
+    status = c_set_parameter(model%handle, to_c(name), value)
+  end function
+
+  integer function set_input_floats(model, inputs, axes) result(status)
+    type(whorl_model), intent(in) :: model
+    real(c_float), contiguous, target, intent(in) :: inputs(..)
+    character(*), intent(in) :: axes
+    status = set_input_array(model, view(inputs, whorl_float, axes))
+  end function
+
+  integer function set_input_doubles(model, inputs, axes) result(status)
+    type(whorl_model), intent(in) :: model
+    real(c_double), contiguous, target, intent(in) :: inputs(..)
+    character(*), intent(in) :: axes
+    status = set_input_array(model, view(inputs, whorl_double, axes))
+  end function
+
+  integer function set_input_array(model, inputs) result(status)
+    type(whorl_model), intent(in) :: model
+    type(whorl_array), intent(in) :: inputs
+    character(kind=c_char), target :: axes(max_axes + 1)
+    type(c_array) :: c_inputs
+    status = lower(inputs, axes, c_inputs)
+    if (status == whorl_ok) status = c_set_inputs(model%handle, c_inputs)
   end function
 
   ! `values` is contiguous already. Saying so here would let a compiler pass a copy that dies on return.

@@ -122,6 +122,21 @@ int whorl_set_periodic(whorl_model* model, const char* axes) {
   return status_of([&] { model_of(model).set_periodic(or_auto(axes)); });
 }
 
+int whorl_set_parameter(whorl_model* model, const char* name, double value) {
+  return status_of([&] {
+    require(name != nullptr, "whorl_set_parameter needs a name, not NULL.");
+    model_of(model).set_parameter(name, value);
+  });
+}
+
+int whorl_set_inputs(whorl_model* model, const whorl_array* inputs) {
+  return status_of([&] {
+    capi::Model& own = model_of(model);
+    const capi::ThreadStateGuard guard(model->device, model->threads);
+    own.set_inputs(inputs);
+  });
+}
+
 int whorl_encode(whorl_model* model, const whorl_array* fields, const whorl_array* latents) {
   return apply(model, &capi::Model::encode, fields, latents);
 }

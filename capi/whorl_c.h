@@ -39,8 +39,8 @@ int whorl_load(const char* run, const char* device, const char* precision, int t
 /* Frees the model, and the memory that calls have kept for reuse. NULL is allowed. */
 void whorl_free(whorl_model* model);
 
-/* Gives a property of the model as text. `key` is "task", "axes", "channels", "targets", "stride", "device",
- * "precision" or "fingerprint". The text lives as long as the model. */
+/* Gives a property of the model as text. `key` is "task", "axes", "channels", "targets", "parameters",
+ * "inputs", "stride", "device", "precision" or "fingerprint". The text lives as long as the model. */
 int whorl_describe(const whorl_model* model, const char* key, const char** text);
 
 /* Gives the size that the model needs along each of `axes` of its fields, or 0 where any will do. */
@@ -57,6 +57,14 @@ int whorl_set_stream(whorl_model* model, void* stream);
  * "auto" or NULL, which is how a model starts, the fields' size and values decide, as they do for whorl encode. The
  * shape of the latents depends on these axes. */
 int whorl_set_periodic(whorl_model* model, const char* axes);
+
+/* Sets a parameter that the model was trained with, for all samples of later calls. Each must be set before the first.
+ */
+int whorl_set_parameter(whorl_model* model, const char* name, double value);
+
+/* Copies the fields that a surrogate sees and does not predict, for later calls. Their channels are those of "inputs".
+ * Without n they serve all samples, and without t all steps. Otherwise frame k drives step k of each call. */
+int whorl_set_inputs(whorl_model* model, const whorl_array* inputs);
 
 /* These apply an autoencoder. Fields are in physical units. The result is complete on return, and may overwrite the
  * input. */

@@ -52,7 +52,7 @@ whorl_set_install_rpath(${CMAKE_INSTALL_FULL_BINDIR} ${programs})
 install(TARGETS ${programs})
 
 install(DIRECTORY apps/examples/ DESTINATION ${WHORL_EXAMPLES_DIR} PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE)
-install(FILES bench/models.py DESTINATION ${WHORL_EXAMPLES_DIR})
+install(FILES bench/backbones.py bench/model_parts.py bench/models.py DESTINATION ${WHORL_EXAMPLES_DIR})
 
 install(FILES README.md CONTRIBUTING.md CHANGELOG.md DESTINATION ${WHORL_DOC_DIR})
 install(DIRECTORY docs DESTINATION ${WHORL_DOC_DIR})

@@ -8,6 +8,7 @@ It needs the packages in requirements.txt, which lies beside it.
 
 import argparse
 import json
+import math
 import struct
 import sys
 from pathlib import Path
@@ -19,7 +20,10 @@ from torch import Tensor, nn
 from xxhash import xxh3_64_intdigest
 
 sys.path.append(str(Path(__file__).parent / "../../bench"))  # in a checkout; once installed, models.py is beside this
+from model_parts import with_parameters
 from models import Autoencoder, create
+
+Parameters = dict[str, float | Tensor] | None
 
 
 def checksum(weights: dict[str, Tensor], metadata: dict[str, str]) -> str:
@@ -39,10 +43,21 @@ def checksum(weights: dict[str, Tensor], metadata: dict[str, str]) -> str:
     return f"{xxh3_64_intdigest(b''.join(parts)):016x}"
 
 
+def within_range(values: Tensor, lowest: float, highest: float) -> Tensor:
+    """A parameter as a model sees it, with its range in training going from -1 to 1."""
+    if lowest == highest:
+        return torch.zeros_like(values)
+    if lowest <= 0 or highest < 2 * lowest:
+        return 2 * (values - lowest) / (highest - lowest) - 1
+    spread = torch.where(values < lowest, values / lowest - 1, (values.clamp(min=lowest) / lowest).log())
+    return 2 * spread / math.log(highest / lowest) - 1
+
+
 class WhorlModel(nn.Module):
     """A model.safetensors, for fields of shape (N, C, space...) in physical units. `network` is for normalised ones.
 
     A next-step model takes the frames of its history side by side in the channels, the earliest first.
+    A conditioned model also takes `parameters`, each a number or one for each sample, and its `inputs` fields.
     """
 
     def __init__(self, path: Path) -> None:
@@ -51,9 +66,9 @@ class WhorlModel(nn.Module):
             metadata = file.metadata() or {}
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118, as it is no dict
         version, stored = metadata.get("whorl_format_version", "1"), metadata.get("whorl_checksum")
-        if version not in {"1", "2"} or "architecture" not in metadata:
-            raise ValueError(f"{path} is not a model of Whorl's format 1 or 2")
-        if (version == "2" or stored) and stored != checksum(weights, metadata):
+        if version not in {"1", "2", "3"} or "architecture" not in metadata:
+            raise ValueError(f"{path} is not a model of Whorl's format 1, 2 or 3")
+        if (version != "1" or stored) and stored != checksum(weights, metadata):
             raise ValueError(
                 f"{path} is damaged. If you changed it on purpose, save it without the metadata whorl_checksum and "
                 "whorl_format_version"
@@ -84,28 +99,43 @@ class WhorlModel(nn.Module):
             return output * output.new_tensor(self.task["scale"]) + output.new_tensor(self.task["offset"])
         return ((output + self.profile) * self.scale + self.offset).float()
 
-    def encode(self, fields: Tensor) -> Tensor:
-        return self.network.encode(self.normalize(fields))
+    def conditioned(self, x: Tensor, parameters: Parameters, inputs: Tensor | None = None) -> Tensor:
+        """Appends the normalised conditions to the channels."""
+        if scaling := self.task.get("inputs"):
+            if inputs is None:
+                raise ValueError(f"the model needs the inputs {', '.join(scaling['channels'])}")
+            offset, scale = (x.new_tensor(scaling[key], dtype=torch.float64) for key in ("offset", "scale"))
+            normalized = ((inputs.movedim(1, -1) - offset) / scale).movedim(-1, 1).nan_to_num(0).float()
+            x = torch.cat([x, normalized.expand(len(x), *normalized.shape[1:])], 1)
+        for parameter in self.task.get("parameters", []):
+            if parameter["name"] not in (parameters or {}):
+                raise ValueError(f"the model needs the parameter {parameter['name']}")
+            values = torch.as_tensor((parameters or {})[parameter["name"]], dtype=torch.float64, device=x.device)
+            x = with_parameters(x, within_range(values, parameter["lowest"], parameter["highest"]).view(-1, 1).float())
+        return x
 
-    def decode(self, latent: Tensor, size: torch.Size) -> Tensor:
-        return self.restore(self.network.decode(latent, size))
+    def encode(self, fields: Tensor, parameters: Parameters = None) -> Tensor:
+        return self.network.encode(self.conditioned(self.normalize(fields), parameters))
 
-    def forward(self, fields: Tensor) -> Tensor:
-        return self.restore(self.network(self.normalize(fields)))
+    def decode(self, latent: Tensor, size: torch.Size, parameters: Parameters = None) -> Tensor:
+        return self.restore(self.network.decode(self.conditioned(latent, parameters), size))
+
+    def forward(self, fields: Tensor, parameters: Parameters = None, inputs: Tensor | None = None) -> Tensor:
+        return self.restore(self.network(self.conditioned(self.normalize(fields), parameters, inputs)))
 
 
 @torch.no_grad()
-def apply(model: WhorlModel, fields: Tensor) -> dict[str, Tensor]:
+def apply(model: WhorlModel, fields: Tensor, parameters: Parameters = None) -> dict[str, Tensor]:
     """The data sets that Whorl would write."""
     if isinstance(model.network, Autoencoder):
-        latent = model.encode(fields)
-        return {"latent": latent, "fields": model.decode(latent, fields.shape[2:])}
+        latent = model.encode(fields, parameters)
+        return {"latent": latent, "fields": model.decode(latent, fields.shape[2:], parameters)}
     if model.task["kind"] == "next-step":
         history = fields[:: model.task["stride"]][: model.task["history"]]
         if len(history) < model.task["history"]:
             raise ValueError(f"the model needs {model.task['history']} frames, {model.task['stride']} steps apart")
-        return {"fields": model(history.flatten(0, 1)[None])}
-    return {"targets" if model.task["kind"] == "regress" else "fields": model(fields)}
+        return {"fields": model(history.flatten(0, 1)[None], parameters)}
+    return {"targets" if model.task["kind"] == "regress" else "fields": model(fields, parameters)}
 
 
 def main() -> None:
@@ -113,13 +143,16 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a run's folder, or its model.safetensors")
     parser.add_argument("fields", type=Path, help="a file from whorl convert")
     parser.add_argument("out", type=Path, help="a new file, for /fields and perhaps /latent, or for /targets")
+    parser.add_argument("--set", nargs="*", default=[], metavar="Re=100", help="the parameters of a conditioned model")
     args = parser.parse_args()
 
     try:
         model = WhorlModel(args.run / "model.safetensors" if args.run.is_dir() else args.run)
         with h5py.File(args.fields) as file:
             fields = torch.from_numpy(file["fields"][...])
-        results = apply(model, fields)
+        results = apply(
+            model, fields, {name: float(value) for name, value in (word.rsplit("=", 1) for word in args.set)}
+        )
         with h5py.File(args.out, "x") as file:
             file.update({name: values.numpy() for name, values in results.items()})
     except (KeyError, OSError, SafetensorError, ValueError) as error:

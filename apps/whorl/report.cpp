@@ -18,8 +18,10 @@ void report_on_closure(const Context& context, const ReportOptions& options, con
   require_free(options.out, options.overwrite, {folder.metrics(), folder.config(), folder.model()});
   const rl::MetricsLog metrics(folder.metrics(), std::stoll(run.at("step")));
   const std::string file = options.out.empty() ? folder.report().string() : options.out;
+  const workflows::FigureFiles figures;
   rl::write_closure_report(folder, metrics, run, file);
   context.say(fmt::format("{} See {}.", metrics.verdict(), file));
+  if (!options.figures.empty()) save_figures(figures, options, context);
 }
 
 }  // namespace

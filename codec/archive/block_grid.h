@@ -49,7 +49,10 @@ struct BlockGrid {
 
   /// Returns how many blocks a rank processes at a time.
   Index round(Index channels, int threads) const {
-    return threads * std::clamp<Index>((Index{1} << 22) / (volume(block) * group_starts[1] * channels), 1, 256);
+    Index frames = 1;
+    for (std::size_t i = 1; i < group_starts.size(); ++i)
+      frames = std::max(frames, group_starts[i] - group_starts[i - 1]);
+    return threads * std::clamp<Index>((Index{1} << 22) / (volume(block) * frames * channels), 1, 256);
   }
 };
 

@@ -13,8 +13,18 @@ constexpr Index ample_frames = 128;
 /// A series in time gets so many frames even if its blocks then hold up to twice the ample values.
 constexpr Index least_frames_in_time = 4;
 
+/// Whether a sample's spread is far from that of the one before. Predicting one from the other would then cost bytes.
+bool changes_scale(std::span<const double> spreads, const io::Dataset& data, Index sample) {
+  const Index channels = std::ssize(data.channels());
+  for (Index i = sample * channels; i < (sample + 1) * channels && !spreads.empty(); ++i) {
+    const auto [least, most] = std::minmax(spreads[i], spreads[i - channels]);
+    if (most > 256 * least) return true;
+  }
+  return false;
+}
+
 BlockGrid grid_for(const io::Dataset& data, const io::StoredTypes& types, const Extent& stride,
-                   const std::optional<Extent>& tile) {
+                   const std::optional<Extent>& tile, std::span<const double> spreads) {
   const Index least_frames = io::detail::Timeline(data, least_frames_in_time).windows() > 0 ? least_frames_in_time : 1;
   // A multiple of the stride, so that the model pads only a field's own edges.
   nn::Tiling tiling{.field = data.common_extent(), .stride = stride};
@@ -29,7 +39,9 @@ BlockGrid grid_for(const io::Dataset& data, const io::StoredTypes& types, const 
   // The samples of a group have the same types, and the groups of such samples have nearly the same length.
   BlockGrid grid{.field = tiling.field, .block = tiling.cells(0).size};
   for (Index first = 0, end = 0; first < data.size(); first = end) {
-    while (end < data.size() && types.of(end) == types.of(first)) ++end;
+    while (end < data.size() && types.of(end) == types.of(first) &&
+           (end == first || !changes_scale(spreads, data, end)))
+      ++end;
     const Index groups = divide_up(end - first, frames);
     for (Index i = 1; i <= groups; ++i) grid.group_starts.push_back(first + i * (end - first) / groups);
   }
@@ -56,11 +68,12 @@ void normalize(const io::Normalization& normalization, const Block& block, std::
 
 }  // namespace
 
-BlockReader::BlockReader(const io::Dataset& data, const nn::TrainedModel* model, const std::optional<Extent>& tile)
+BlockReader::BlockReader(const io::Dataset& data, const nn::TrainedModel* model, const std::optional<Extent>& tile,
+                         std::span<const double> spreads)
     : model_(model),
       stored_(data),
-      grid_(grid_for(data, stored_.types(), model != nullptr ? model->network->architecture().stride : cube(3, 1),
-                     tile)) {
+      grid_(grid_for(data, stored_.types(), model != nullptr ? model->network->architecture().stride : cube(3, 1), tile,
+                     spreads)) {
   if (model != nullptr) model->normalization.require_fits(grid_.field);
 }
 

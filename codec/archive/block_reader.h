@@ -10,7 +10,8 @@ namespace whorl::codec {
 class BlockReader {
  public:
   /// `model` may be null. `tile` is the size of a block's box, which by default suits the data.
-  BlockReader(const io::Dataset& data, const nn::TrainedModel* model, const std::optional<Extent>& tile);
+  BlockReader(const io::Dataset& data, const nn::TrainedModel* model, const std::optional<Extent>& tile,
+              std::span<const double> spreads = {});
 
   const BlockGrid& grid() const { return grid_; }
   const io::StoredTypes& types() const { return stored_.types(); }

@@ -80,6 +80,17 @@ Candidate try_model(const BlockEncoding& encoding, const CodedWriter& writer, co
   return best;
 }
 
+/// Whether a model that loses on the whole saves its bytes in some blocks, as where only a part of the data suits it.
+bool pays_in_part(const BlockEncoding& encoding, const Target& target, const Setting& mixed, double model_bytes) {
+  const Index blocks = encoding.reader().grid().size();
+  if (!target.bounds.empty() || blocks <= 2) return false;
+  const Index tried = std::min(blocks, std::max<Index>(trial_blocks(encoding), 8));
+  const PassResult without = encoding.run({.step = mixed.step}, tried);
+  if (model_bytes >= without.bytes) return false;
+  const PassResult with = encoding.run(mixed, tried);
+  return with.bytes * std::max(with.vrmse / without.vrmse, 1.0) + model_bytes < 0.98 * without.bytes;
+}
+
 /// Returns the settings to encode with. Each is for the case that those before it cannot meet a VRMSE.
 std::vector<Setting> choose_settings(const BlockEncoding& encoding, const CodedWriter& writer, double model_bytes) {
   const Index blocks = encoding.reader().grid().size();
@@ -90,7 +101,11 @@ std::vector<Setting> choose_settings(const BlockEncoding& encoding, const CodedW
   const Candidate without = try_out(encoding, writer.target, first);
   const Candidate with = try_model(encoding, writer, without);
   // A model that is left out changes nothing.
-  if (with.bytes + model_bytes >= 0.99 * without.bytes) return {is_step_tried ? without.setting : first};
+  if (with.bytes + model_bytes >= 0.99 * without.bytes) {
+    const Setting plain = is_step_tried ? without.setting : first;
+    const Setting mixed{.methods = {Method::multiscale, Method::latent}, .step = without.setting.step};
+    return pays_in_part(encoding, writer.target, mixed, model_bytes) ? std::vector{mixed, plain} : std::vector{plain};
+  }
   if (blocks == 1) return {with.setting, without.setting};
   // Where the model wins by far, only blocks that are unlike those of the trial are coded in both ways.
   const Setting either{.methods = {with.setting.methods.front(), Method::multiscale},

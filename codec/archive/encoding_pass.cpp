@@ -134,11 +134,10 @@ CodedBlock unpack(std::string_view& message) {
 BlockEncoding::BlockEncoding(const CodedWriter& writer, const io::Dataset& data)
     : writer_(writer),
       data_(data),
-      reader_(writer.group.agree_on([&] { return BlockReader(data, writer.model, writer.tile); })) {
+      moments_(writer.target.bounds.empty() ? moments_of_samples(data, writer.group) : std::vector<SampleMoments>()),
+      spreads_(writer.group.agree_on([&] { return spreads_of(moments_, data); })),
+      reader_(writer.group.agree_on([&] { return BlockReader(data, writer.model, writer.tile, spreads_); })) {
   if (writer.model != nullptr) latent_coder_.emplace(*writer.model);
-  if (!writer.target.bounds.empty()) return;
-  moments_ = moments_of_samples(data, writer.group);
-  spreads_ = writer.group.agree_on([&] { return spreads_of(moments_, data); });
 }
 
 double BlockEncoding::models_own_step() const {

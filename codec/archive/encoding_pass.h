@@ -42,11 +42,12 @@ class BlockEncoding {
 
   const CodedWriter& writer_;
   const io::Dataset& data_;
-  BlockReader reader_;
-  std::optional<LatentCoder> latent_coder_;
   // For a VRMSE, of each sample and channel:
   std::vector<SampleMoments> moments_;
   std::vector<double> spreads_;
+
+  BlockReader reader_;
+  std::optional<LatentCoder> latent_coder_;
 };
 
 }  // namespace whorl::codec

@@ -25,7 +25,10 @@ struct Batch {
   /// one CUDA graph serve batches with different numbers of masked values. See `StepOptions::count_on_device`.
   Tensor count;
   /// Any further tensors, each with the input's samples along its first axis.
+  /// The loader puts a task's conditions here, with those of each step side by side in the channels.
   std::map<std::string, Tensor> named;
+  static constexpr const char* parameters = "(parameters)";
+  static constexpr const char* inputs = "(inputs)";
 
   /// Returns one of `named`, or throws an InputError that lists them.
   const Tensor& at(const std::string& name) const;

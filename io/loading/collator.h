@@ -41,4 +41,11 @@ std::unique_ptr<Collator> make_gpu_collator(const Examples& examples, const Shap
 /// Whether an example has few enough frames for one kernel launch to assemble it. The limit is in the hundreds.
 bool gpu_can_assemble(const TaskSpec& task);
 
+/// Returns the collator that suits the device.
+inline std::unique_ptr<Collator> make_collator(const Examples& examples, const Shape& shape, Device device,
+                                               const LoaderOptions& options) {
+  return device.is_cuda() && gpu_can_assemble(examples.task()) ? make_gpu_collator(examples, shape, device, options)
+                                                               : make_host_collator(examples, shape, device, options);
+}
+
 }  // namespace whorl::io::detail

@@ -24,7 +24,8 @@ void fail_without_windows(const Dataset& data, const TaskSpec& task, const std::
       task.history, task.horizon, task.stride, task.span(), which, longest, advice);
 }
 
-Examples::Examples(Dataset data, TaskSpec task) : data_(std::move(data)), task_(std::move(task)) {
+Examples::Examples(Dataset data, TaskSpec task)
+    : data_(std::move(data)), task_(std::move(task)), conditions_(data_, task_.conditioning) {
   require(std::ranges::count(std::array{task_.steps_in_time(), task_.filters_input(), task_.has_numeric_targets()},
                              true) <= 1,
           "A task can step in time, filter its input or have numeric targets, but only one of these.");
@@ -44,7 +45,24 @@ Examples::Examples(Dataset data, TaskSpec task) : data_(std::move(data)), task_(
 }
 
 Index Examples::sample(Index example, Index frame) const {
-  return timeline_ ? timeline_->sample(example, frame * task_.stride) : example;
+  return timeline_ ? timeline_->sample(example, (first_frame_ + frame) * task_.stride) : example;
+}
+
+Examples Examples::of_inputs() const {
+  Examples inputs(conditions_.inputs().value(), {});
+  if (!timeline_) return inputs;
+  inputs.task_ = {.in_time = true, .history = 0, .horizon = task_.horizon, .stride = task_.stride};
+  inputs.timeline_ = timeline_;
+  inputs.first_frame_ = task_.history - 1;
+  return inputs;
+}
+
+Index Examples::conditioned_steps(Index example) const {
+  return timeline_ ? timeline_->steps_after(example) / task_.stride + 2 - task_.history : 1;
+}
+
+Index Examples::conditioning_sample(Index example, Index step) const {
+  return sample(example, task_.history - 1 + std::min(step, conditioned_steps(example) - 1));
 }
 
 std::span<const double> Examples::numbers(Index example) const {
@@ -52,6 +70,7 @@ std::span<const double> Examples::numbers(Index example) const {
 }
 
 void Examples::read_frames(const Crop& crop, Range frames, const Normalization& normalization, float* values) const {
+  if (frames.count == 0) return;
   const CellIndices indices = wrapped_indices(crop.box, data_.extent(sample(crop.example)), crop.mirrored);
   if (frames.count == 1) {
     gather_cells(data_, sample(crop.example, frames.first), indices, normalization, values);

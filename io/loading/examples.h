@@ -1,6 +1,7 @@
 // Reads the input and the target of each example that a task makes from a data set.
 #pragma once
 
+#include <whorl/io/loading/conditions.h>
 #include <whorl/io/loading/targets.h>
 #include <whorl/io/loading/task_spec.h>
 #include <whorl/io/loading/timeline.h>
@@ -30,6 +31,14 @@ class Examples {
   Index frames() const { return timeline_ ? task_.history + task_.horizon : 1; }
   /// Returns the sample that holds an example's frame. The input's frames are numbered before the target's.
   Index sample(Index example, Index frame = 0) const;
+  /// Returns the sample whose conditions apply to a step from an example's input, counted from 0. Past the end of its
+  /// trajectory, that is the last one that a step starts from.
+  Index conditioning_sample(Index example, Index step = 0) const;
+  /// Returns how many steps from an example's input start within its trajectory.
+  Index conditioned_steps(Index example) const;
+  const Conditions& conditions() const { return conditions_; }
+  /// Returns the same examples, whose targets are the input fields of each step. The task must have such fields.
+  Examples of_inputs() const;
   Crop whole(Index example) const { return {.example = example, .box = {.size = data_.extent(sample(example))}}; }
   /// Returns the shape of one frame of the box.
   Shape shape_of(const Crop& crop) const { return Shape::of(1, crop.box.size, std::ssize(data_.channels())); }
@@ -45,8 +54,10 @@ class Examples {
  private:
   Dataset data_;
   TaskSpec task_;
+  Conditions conditions_;
   std::optional<Timeline> timeline_;
   std::optional<Targets> targets_;
+  Index first_frame_ = 0;  // of a window, where the example starts
 };
 
 /// Throws an InputError that says why no time window of the task fits in the data. `which` names the data.

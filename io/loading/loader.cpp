@@ -2,7 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/profile.h>
 #include <whorl/core/random.h>
-#include <whorl/io/loading/collator.h>
+#include <whorl/io/loading/condition_feed.h>
 #include <whorl/io/loading/sample_order.h>
 #include <whorl/io/loading/targets.h>
 #include <whorl/io/select/subsample.h>
@@ -101,9 +101,8 @@ class Loader::Pipeline {
         examples_(data_, options_.task),
         shape_(largest_batch(examples_, size_, options_)),
         order_(data_, options_.batch, options_.seed),
-        collator_(device.is_cuda() && detail::gpu_can_assemble(options_.task)
-                      ? detail::make_gpu_collator(examples_, shape_, device, options_)
-                      : detail::make_host_collator(examples_, shape_, device, options_)) {
+        collator_(detail::make_collator(examples_, shape_, device, options_)),
+        conditions_(examples_, shape_, device, options_) {
     require(!is_masked() || options_.shard.count * options_.part.count == 1 || options_.sum_over_ranks,
             "Loader: masked data on several ranks needs sum_over_ranks.");
     for (const std::string& name : options_.numbers) numbers_.try_emplace(name, data_, std::vector{name});
@@ -115,7 +114,7 @@ class Loader::Pipeline {
   Index batches_per_epoch() const { return (epoch_size() - 1) / options_.batch + 1; }
 
   DataIdentity identity() const {
-    return {.fingerprint = data_.fingerprint(),
+    return {.fingerprint = data_.fingerprint() + examples_.conditions().fingerprint(),
             .description =
                 fmt::format("{} samples of {} with the channels {}", data_.size(),
                             to_string(data_.smallest_extent(), data_.dimensions()), fmt::join(data_.channels(), ", ")),
@@ -140,6 +139,7 @@ class Loader::Pipeline {
                               : options_.task.target_shape(Shape::of(batch.global_samples, size_, shape_.c)).size();
     if (options_.part.count > 1) batch.whole = size_;
     for (const auto& [name, table] : numbers_) batch.named[name] = rows_of(table, batch.input.device());
+    conditions_.deliver(items_, batch);
     if (options_.shard.count * options_.part.count > 1) {
       batch.place(std::make_shared<BatchPart>(BatchPart{.samples = options_.shard.part_of(batch.global_samples),
                                                         .global_samples = batch.global_samples,
@@ -221,6 +221,7 @@ class Loader::Pipeline {
   void read(Position position) {
     const Span span(Work::reading, "read a batch");
     collator_->read(items_ = items_at(position), abandoned_);
+    conditions_.read(items_, abandoned_);
   }
 
   void prefetch(Position position) {
@@ -242,6 +243,7 @@ class Loader::Pipeline {
   Shape shape_;  // of a batch that has one frame of each example
   detail::SampleOrder order_;
   std::unique_ptr<detail::Collator> collator_;
+  detail::ConditionFeed conditions_;
   std::map<std::string, detail::Targets> numbers_;
   std::vector<detail::BatchItem> items_;  // of the batch that was read last
   Position prefetched_;

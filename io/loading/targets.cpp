@@ -1,63 +1,40 @@
-#include <fmt/ranges.h>
 #include <whorl/core/check.h>
+#include <whorl/io/loading/neighbours.h>
 #include <whorl/io/loading/targets.h>
 #include <whorl/io/select/block.h>
 #include <whorl/io/storage/array_reader.h>
 
 #include <algorithm>
-#include <set>
+#include <charconv>
 
 namespace whorl::io::detail {
 namespace {
 
 constexpr Index most_numbers = 4096;  // of one data set, for a sample
 
-/// All of a file's numeric data sets, including scalars.
-class Candidates {
- public:
-  explicit Candidates(const Array& field) {
-    Listing listing = field.format != FileFormat::raw ? list_file(field.file) : Listing{.is_one_array = true};
-    require(!listing.is_one_array, "{} has no room for {}. They must lie in the same HDF5 file as their fields.",
-            field.file, "targets"_option);
-    for (Array& array : listing.arrays) arrays_[array.path] = std::move(array);
-    for (Array& array : listing.scalars) arrays_[array.path] = std::move(array);
-    for (const auto& [path, array] : arrays_) by_name_.emplace(array.name(), &array);
-  }
-
-  /// Looks in the field's own group, then in the enclosing groups, and then for the file's only data set of this name.
-  const Array* find(const Array& field, const std::string& name) const {
-    for (std::string group = field.path; !group.empty();) {
-      group.erase(group.rfind('/'));
-      const auto found = arrays_.find(name.starts_with('/') ? name : fmt::format("{}/{}", group, name));
-      if (found != arrays_.end()) return &found->second;
-    }
-    return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
-  }
-
-  /// Counts the file's fields that have this field's name and rank, and that use the same data set of targets.
-  Index sharers(const Array& field, const std::string& name) const {
-    const auto [first, end] = by_name_.equal_range(field.name());
-    return std::count_if(first, end, [&](const auto& named) {
-      return !named.second->soft_link && named.second->shape.size() == field.shape.size() &&
-             find(*named.second, name) == find(field, name);
-    });
-  }
-
-  const Array& nearest(const Array& field, const std::string& name) const {
-    if (const Array* found = find(field, name)) return *found;
-    std::set<std::string> names;
-    for (const auto& [known, array] : by_name_) {
-      if (names.size() < 12) names.insert(known);
-    }
-    fail<InputError>(
-        "There is no data set {} beside {}. Among the file's are: {}. Check {}, which cannot name an attribute.", name,
-        field.title(), fmt::join(names, ", "), "targets"_option);
-  }
-
- private:
-  std::map<std::string, Array> arrays_;
-  std::multimap<std::string, const Array*> by_name_;
+/// The numbers of a data set, or of an attribute that is described as one.
+struct Numbers {
+  Array array;
+  std::vector<double> of_attribute;
+  bool is_attribute = false;
 };
+
+Numbers numbers_beside(const Array& field, const std::string& name, const Neighbours& file, Targets::Use use) {
+  if (use == Targets::Use::targets || file.find(field, name) != nullptr) return {.array = file.nearest(field, name)};
+  auto [attribute, owner] = nearest_attribute(field, name);
+  if (attribute.is_empty()) file.nearest(field, name, "data set or attribute");
+  const Array array{.file = field.file, .path = fmt::format("{}/{}", owner, name)};
+  // Some writers store a number as text.
+  for (std::string& text : attribute.texts) {
+    std::erase(text, ' ');
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), attribute.numbers.emplace_back());
+    require(error == std::errc() && end == text.data() + text.size(), "The attribute {} is '{}', which is no number.",
+            array.title(), text);
+  }
+  Numbers numbers{.array = array, .of_attribute = std::move(attribute.numbers), .is_attribute = true};
+  numbers.array.shape = {std::ssize(numbers.of_attribute)};
+  return numbers;
+}
 
 /// Where a block's samples lie among those that its arrays store, which the slice may have thinned out.
 struct StoredSamples {
@@ -94,10 +71,21 @@ Indices long_axes(Indices shape) {
 /// A data set's rows: one for each stored sample of the blocks that share it, or one for each of their trajectories.
 class Table {
  public:
-  Table(const Array& array, std::span<const Block> blocks) : array_(array) {
+  Table(const Numbers& numbers, std::span<const Block> blocks, Targets::Use use) : array_(numbers.array) {
+    const Array& array = array_;
     require(array.defect.empty(), "{} cannot be read: {}", array.title(), array.defect);
     const bool is_by_sample = lay_out(blocks, /*with_time=*/true);
     const Index samples = starts_.back();
+    if (use == Targets::Use::parameters) {
+      is_for_all_ = product(array.shape) == 1;
+      require(is_for_all_ || (is_by_sample && columns_ == 1) || (lay_out(blocks, /*with_time=*/false) && columns_ == 1),
+              "{} has the shape {}, but the fields beside it store {} samples. Each of {} needs one number for the "
+              "file, for each trajectory or for each sample.",
+              array.title(), format_shape(array.shape), samples, "parameters"_option);
+      values_ = numbers.is_attribute ? numbers.of_attribute : read_small_array(array);
+      columns_ = 1;
+      return;
+    }
     // A row of the wrong length for one trajectory's samples must not pass for its components.
     require(is_by_sample || (lay_out(blocks, /*with_time=*/false) && columns_ == 1),
             "{} has the shape {}, but the fields beside it store {} samples. {} needs a number for each, in the "
@@ -111,12 +99,12 @@ class Table {
   Index columns() const { return columns_; }
 
   std::span<const double> row(Index block, Index sample) const {
-    const Index row = starts_[block] + stored_[block].place_of(sample);
+    const Index row = is_for_all_ ? 0 : starts_[block] + stored_[block].place_of(sample);
     const auto numbers = std::span(values_).subspan(row * columns_, columns_);
-    require(std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }),
-            "{} has no valid number for sample {}. Mend it, or leave that sample out with {}.", array_.title(), row,
-            "slice"_option);
-    return numbers;
+    if (std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); })) return numbers;
+    require(!is_for_all_, "{} is not a finite number. Mend it, or leave that file out.", array_.title());
+    fail<InputError>("{} has no valid number for sample {}. Mend it, or leave that sample out with {}.", array_.title(),
+                     row, "slice"_option);
   }
 
  private:
@@ -151,43 +139,56 @@ class Table {
   std::vector<StoredSamples> stored_;
   Indices starts_;
   Index columns_ = 1;
+  bool is_for_all_ = false;
   std::vector<double> values_;
 };
 
 }  // namespace
 
-Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets) : rows_(data.size()) {
+Targets::Targets(const Dataset& data, const std::vector<std::string>& data_sets, Use use) : rows_(data.size()) {
+  if (const Dataset* unordered = data.unordered()) {
+    // A data set that several groups share is in their stored order.
+    const Targets all(*unordered, data_sets, use);
+    names_ = all.names_;
+    for (Index sample = 0; sample < data.size(); ++sample) rows_[sample] = all.rows_[data.origin_of(sample)];
+    return;
+  }
+  for (const std::string& name : data_sets) read(data, name, use);
+}
+
+void Targets::read(const Dataset& data, const std::string& name, Use use) {
   // A data set may be shared with blocks beyond this subset.
   const std::span<const Block> blocks = data.whole().blocks();
   const Range wanted = data.range();
-  const auto field_of = [&](Index block) -> const Array& { return blocks[block].fields.front().array; };
-  for (const std::string& name : data_sets) {
-    std::unique_ptr<Candidates> file;
-    Index columns = 0;
-    for (Index first = 0, end = 1; first < std::ssize(blocks); first = end++) {
-      const std::string& path = field_of(first).file;
-      if (first == 0 || path != field_of(first - 1).file) file = std::make_unique<Candidates>(field_of(first));
-      const Array& array = file->nearest(field_of(first), name);
-      while (end < std::ssize(blocks) && field_of(end).file == path && &file->nearest(field_of(end), name) == &array)
-        ++end;
-      require(product(array.shape) == 1 || array.group() == field_of(first).group() ||
-                  file->sharers(field_of(first), name) <= end - first,
-              "{} is shared with groups that {} leaves out, so it is unclear which rows are whose. Take all of "
-              "them, or give each group its own.",
-              array.title(), "fields"_option);
-      const Table table(array, blocks.subspan(first, end - first));
-      require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
-              array.title(), table.columns(), columns);
-      columns = table.columns();
-      for (Index block = first; block < end; ++block) {
-        const Range own = blocks[block].samples;
-        for (Index sample = std::max(own.first, wanted.first); sample < std::min(own.end(), wanted.end()); ++sample)
-          std::ranges::copy(table.row(block - first, sample - own.first),
-                            std::back_inserter(rows_[sample - wanted.first]));
-      }
+  const auto field_of = [&](Index block) -> const Array& { return blocks[block].array(); };
+  std::optional<Neighbours> file;
+  Index columns = 0;
+  for (Index first = 0, end = 1; first < std::ssize(blocks); first = end++) {
+    const std::string& path = field_of(first).file;
+    if (!file || file->path() != path)
+      file.emplace(field_of(first), use == Use::targets ? "targets"_option : "parameters"_option);
+    const Numbers numbers = numbers_beside(field_of(first), name, *file, use);
+    const Array& array = numbers.array;
+    while (end < std::ssize(blocks) && field_of(end).file == path &&
+           numbers_beside(field_of(end), name, *file, use).array.path == array.path)
+      ++end;
+    require(product(array.shape) == 1 || array.group() == field_of(first).group() ||
+                file->sharers(field_of(first), name) <= end - first,
+            "{} is shared with groups that {} leaves out, so it is unclear which rows are whose. Take all of "
+            "them, or give each group its own.",
+            array.title(), "fields"_option);
+    const Table table(numbers, blocks.subspan(first, end - first), use);
+    require(columns == 0 || columns == table.columns(), "{} holds {} numbers for each sample, but an earlier one {}.",
+            array.title(), table.columns(), columns);
+    columns = table.columns();
+    for (Index block = first; block < end; ++block) {
+      const Range own = blocks[block].samples;
+      for (Index sample = std::max(own.first, wanted.first); sample < std::min(own.end(), wanted.end()); ++sample)
+        std::ranges::copy(table.row(block - first, sample - own.first),
+                          std::back_inserter(rows_[sample - wanted.first]));
     }
-    for (Index i = 0; i < columns; ++i) names_.push_back(columns == 1 ? name : fmt::format("{}[{}]", name, i));
   }
+  for (Index i = 0; i < columns; ++i) names_.push_back(columns == 1 ? name : fmt::format("{}[{}]", name, i));
 }
 
 }  // namespace whorl::io::detail

@@ -1,7 +1,7 @@
 // How samples are paired into examples: what a model is given, and what it must predict.
 #pragma once
 
-#include <whorl/io/select/normalization.h>
+#include <whorl/io/loading/conditioning.h>
 
 #include <string>
 #include <vector>
@@ -26,6 +26,8 @@ struct TaskSpec {
   std::vector<std::string> data_sets;  ///< The HDF5 data sets that hold the targets.
   std::vector<std::string> targets;    ///< A name for each number that a sample has in `data_sets`.
   Normalization target_normalization;
+
+  Conditioning conditioning;  ///< What the model is told beside its input. A step in time gets that of its start.
 
   /// Returns the task of predicting the numbers in `data_sets`, normalised by their statistics over `data`.
   static TaskSpec regression(const Dataset& data, const std::vector<std::string>& data_sets);

@@ -63,7 +63,7 @@ void Timeline::add_trajectories(Trajectory trajectory, std::span<const Range> st
       first_uneven_sample_ = sample_at(trajectory, stretch.first);
     trajectory.first_time = std::max(first, stretch.first);
     trajectory.first_window = windows_;
-    const Index length = std::min(end, stretch.end()) - trajectory.first_time;
+    const Index length = trajectory.length = std::min(end, stretch.end()) - trajectory.first_time;
     longest_ = std::max(longest_, length);
     if (length < span) continue;
     trajectories_.push_back(trajectory);
@@ -78,8 +78,17 @@ Index Timeline::sample_at(const Trajectory& trajectory, Index time) const {
          trajectory.lane % piece.inner;
 }
 
+const Timeline::Trajectory& Timeline::trajectory_of(Index window) const {
+  return *(std::ranges::upper_bound(trajectories_, window, {}, &Trajectory::first_window) - 1);
+}
+
+Index Timeline::steps_after(Index window) const {
+  const Trajectory& trajectory = trajectory_of(window);
+  return trajectory.length - 1 - (window - trajectory.first_window);
+}
+
 Index Timeline::sample(Index window, Index steps) const {
-  const Trajectory& trajectory = *(std::ranges::upper_bound(trajectories_, window, {}, &Trajectory::first_window) - 1);
+  const Trajectory& trajectory = trajectory_of(window);
   return sample_at(trajectory, trajectory.first_time + window - trajectory.first_window + steps);
 }
 

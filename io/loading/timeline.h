@@ -23,6 +23,8 @@ class Timeline {
 
   /// Returns the sample that lies `steps` time steps after a window's start.
   Index sample(Index window, Index steps) const;
+  /// Returns the number of time steps that follow a window's start in its trajectory.
+  Index steps_after(Index window) const;
 
  private:
   /// A block's samples, as (outer, times, inner). Each pair of an outer and an inner index is a lane.
@@ -39,9 +41,11 @@ class Timeline {
     Index lane;
     Index first_time = 0;
     Index first_window = 0;
+    Index length = 0;
   };
 
   void add_trajectories(Trajectory trajectory, std::span<const Range> stretches, Index samples, Index span);
+  const Trajectory& trajectory_of(Index window) const;
   Index sample_at(const Trajectory& trajectory, Index time) const;
 
   std::vector<Piece> pieces_;

@@ -138,16 +138,16 @@ bool Block::is_snapshot() const {
   return time_steps() == 1 && (lanes() == 1 || letters.find('n') > letters.find_first_of("xyz"));
 }
 
-Block Block::with_steps(const StridedRange& steps) const {
+Block Block::with_steps(const StridedRange& steps, std::size_t letter) const {
   Block part = *this;
-  const std::size_t time = letters.find('t');
-  part.samples.count = lanes() * steps.count;
-  part.counts[time] = steps.count;
+  part.samples.count = samples.count / counts[letter] * steps.count;
+  part.counts[letter] = steps.count;
   for (Field& field : part.fields) {
-    const auto axis = std::ranges::find(field.axes, static_cast<int>(time), &Field::Axis::letter);
+    const auto axis = std::ranges::find(field.axes, static_cast<int>(letter), &Field::Axis::letter);
     if (axis != field.axes.end())
       axis->steps = {.first = axis->steps.first + steps.first, .count = steps.count, .step = steps.step};
   }
+  if (letters[letter] != 't') return part;
   part.times.values.clear();
   for (Index i = steps.first; i <= steps.last() && !times.values.empty(); i += steps.step)
     part.times.values.push_back(times.values[i]);

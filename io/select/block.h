@@ -42,7 +42,9 @@ struct Block {
   /// Whether the block is the flow at one time, whole or cut into planes.
   bool is_snapshot() const;
   /// Returns the block with only some of its time steps, which must be consecutive in its arrays.
-  Block with_steps(const StridedRange& steps) const;
+  Block with_steps(const StridedRange& steps) const { return with_steps(steps, letters.find('t')); }
+  /// Does the same along any of the `letters` that count samples.
+  Block with_steps(const StridedRange& steps, std::size_t letter) const;
 
   std::vector<Field> fields;
   std::string letters;

@@ -31,6 +31,9 @@ struct Dataset::State {
   std::vector<Block> blocks;
   std::vector<std::string> notes;
   std::unique_ptr<detail::Digests> digests;
+  std::optional<Dataset> unordered;
+  std::vector<Index> origins;
+  Index moved = 0;
   detail::ArrayReader reader;
   std::mutex mutex;
   std::map<const Block*, Coordinates> coordinates;  // read when first asked for
@@ -41,10 +44,44 @@ Dataset::Dataset(const Selection& selection)
 
 Dataset::Dataset(const Selection& selection, std::vector<detail::Listing> files)
     : state_(std::make_shared<State>(selection)) {
-  Selection& resolved = state_->selection;
-  detail::Arrangement arrangement = detail::Arrangement::of(std::move(files), resolved);
+  detail::Arrangement arrangement = detail::Arrangement::of(std::move(files), state_->selection);
   state_->notes = std::move(arrangement.notes);
-  std::vector<Block>& blocks = state_->blocks = std::move(arrangement.blocks);
+  set_blocks(std::move(arrangement.blocks));
+}
+
+Dataset::Dataset(const Selection& selection, const Dataset& parent, std::vector<Block> blocks)
+    : state_(std::make_shared<State>(selection)) {
+  state_->notes = parent.notes();
+  set_blocks(std::move(blocks));
+}
+
+Dataset Dataset::with_fields(std::vector<std::string> fields, std::vector<Block> blocks) const {
+  Selection other = selection();
+  other.fields = std::move(fields);
+  other.vectors.clear();
+  other.coordinates.clear();
+  return Dataset(other, *this, std::move(blocks)).subset(range_);
+}
+
+Dataset Dataset::reordered(std::vector<Block> blocks, std::vector<Index> origins, Index moved) const {
+  Dataset result(selection(), *this, std::move(blocks));
+  result.state_->unordered = whole();
+  result.state_->origins = std::move(origins);
+  result.state_->moved = moved;
+  return result;
+}
+
+const Dataset* Dataset::unordered() const { return state_->unordered ? &*state_->unordered : nullptr; }
+
+Index Dataset::moved_samples() const { return state_->moved; }
+
+Index Dataset::origin_of(Index sample) const {
+  return state_->unordered ? state_->origins[range_.first + sample] : range_.first + sample;
+}
+
+void Dataset::set_blocks(std::vector<Block> all) {
+  const Selection& resolved = state_->selection;
+  std::vector<Block>& blocks = state_->blocks = std::move(all);
   for (Block& block : blocks) {
     block.samples.first = range_.count;
     range_.count = block.samples.end();

@@ -121,9 +121,21 @@ class Dataset {
   /// Also for Whorl's own use: what `fingerprint` is made from, and the fingerprint that format version 1 stored.
   detail::Digests& digests() const;
   std::string version_1_fingerprint() const;
+  /// Also for Whorl's own use: return this subset with other fields in `blocks`, or the whole data with its samples in
+  /// another order. `origins` has each sample's number before that, and the last `moved` samples are those that were
+  /// moved to the end.
+  Dataset with_fields(std::vector<std::string> fields, std::vector<detail::Block> blocks) const;
+  Dataset reordered(std::vector<detail::Block> blocks, std::vector<Index> origins, Index moved) const;
+  /// Return the data before it was reordered, or null, and a sample's number there.
+  const Dataset* unordered() const;
+  Index origin_of(Index sample) const;
+  Index moved_samples() const;
 
  private:
   struct State;
+
+  Dataset(const Selection& selection, const Dataset& parent, std::vector<detail::Block> blocks);
+  void set_blocks(std::vector<detail::Block> all);
 
   const detail::Block& block_of(Index sample) const;
 

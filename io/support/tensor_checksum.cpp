@@ -4,6 +4,7 @@
 #include <whorl/io/support/hash.h>
 #include <whorl/io/support/tensor_checksum.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace whorl::io::detail {
@@ -14,7 +15,8 @@ using TextEntries = std::map<std::string, std::string>;
 constexpr const char* version_key = "whorl_format_version";
 constexpr const char* checksum_key = "whorl_checksum";
 constexpr const char* version_1_checksum_key = "checksum";
-constexpr int tensor_file_version = 2;
+constexpr int usual_version = 2;
+constexpr int latest_version = 3;  // Only a model that needs it asks for this one.
 
 TextEntries with_version(TextEntries metadata, int version) {
   metadata[version_key] = std::to_string(version);
@@ -63,7 +65,8 @@ int version_of(const TextEntries& metadata) {
 }  // namespace
 
 TextEntries metadata_with_checksum(const TensorFile& file) {
-  TextEntries metadata = with_version(file.metadata, tensor_file_version);
+  TextEntries metadata =
+      with_version(file.metadata, std::clamp(version_of(file.metadata), usual_version, latest_version));
   metadata[checksum_key] = checksum_of_contents(file, metadata);
   return metadata;
 }
@@ -72,19 +75,21 @@ void verify_checksum(TensorFile& file, const std::string& source) {
   TextEntries& metadata = file.metadata;
   const int version = version_of(metadata);
   // Each checksum is computed with its own format's version, so that a damaged number is not taken for a newer format.
-  const bool matches =
-      metadata.contains(checksum_key) &&
-      metadata.at(checksum_key) == checksum_of_contents(file, with_version(metadata, tensor_file_version));
+  const auto matches_as = [&](int own) {
+    return metadata.contains(checksum_key) &&
+           metadata.at(checksum_key) == checksum_of_contents(file, with_version(metadata, own));
+  };
+  const bool is_known = version == usual_version || version == latest_version;
   const bool may_be_version_1 = !metadata.contains(checksum_key);
   const bool has_old_checksum = may_be_version_1 && version != 0 && metadata.contains(version_1_checksum_key);
   const bool matches_old =
       has_old_checksum && metadata.at(version_1_checksum_key) == version_1_checksum(file, with_version(metadata, 1));
 
-  if (version > tensor_file_version && !matches && !matches_old) {
+  if (version > latest_version && !matches_as(usual_version) && !matches_as(latest_version) && !matches_old) {
     fail<NewerFormat>("{} has format version {}, and this Whorl reads up to version {}. Use a newer Whorl.", source,
-                      version, tensor_file_version);
+                      version, latest_version);
   }
-  const bool is_intact = (version == tensor_file_version && matches) || (version == 0 && may_be_version_1) ||
+  const bool is_intact = (is_known && matches_as(version)) || (version == 0 && may_be_version_1) ||
                          (version == 1 && may_be_version_1 && has_old_checksum == matches_old);
   require(is_intact,
           "{} is damaged: its checksum is missing or does not match its contents. Copy it again. If you changed it on "

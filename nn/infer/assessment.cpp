@@ -46,7 +46,7 @@ std::vector<double> numbers_for(const TrainedModel& model, const Examples& examp
   group.agree([&] {
     for (Index i = group.rank() * each; i < std::min(count, (group.rank() + 1) * each); ++i) {
       const Index sample = io::stratified_sample(examples.size(), i, count);
-      std::ranges::copy(predict_numbers(model, examples.data(), sample, device), &mine[i % each * targets]);
+      std::ranges::copy(predict_numbers(model, examples, sample, device), &mine[i % each * targets]);
       meter.advance();
     }
   });
@@ -58,12 +58,14 @@ std::vector<double> numbers_for(const TrainedModel& model, const Examples& examp
 }  // namespace
 
 std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& data,
-                                  const std::vector<Baseline>& baselines, Device device, const dist::Group& group,
+                                  const std::vector<Baseline>& usual_baselines, Device device, const dist::Group& group,
                                   const AssessmentOptions& options) {
   require(!model.network->architecture().task.has_numeric_targets(), "assess_fields: the model is a regression.");
   const Examples examples = examples_for(model, data, options.leads, group);
   const io::TaskSpec& task = examples.task();
   const io::Normalization& normalization = model.normalization;
+  std::vector<Baseline> baselines = usual_baselines;
+  std::ranges::copy(options.further_baselines, std::back_inserter(baselines));
   std::vector<std::string> names{"model"};
   for (const Baseline& baseline : baselines) names.push_back(baseline.name);
   ErrorTable table(std::ssize(model.channels), std::ssize(names) * task.horizon);
@@ -84,9 +86,11 @@ std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& 
         std::vector<float> truth = read_box(data, sample, tile.box, normalization);
         normalization.add_profile(1, tile.box, truth.data());
         for (Index method = 0; method < std::ssize(names); ++method) {
-          std::vector<float> guess =
-              method == 0 ? std::move(tile.values)
-                          : baselines[method - 1].predict(data.extent(sample), tile.box, tile.last_frame);
+          const auto of_baseline = [&](const Baseline& own) {
+            return own.advance ? own.advance(tile.last_frame, lead + 1)
+                               : own.predict(data.extent(sample), tile.box, tile.last_frame);
+          };
+          std::vector<float> guess = method == 0 ? std::move(tile.values) : of_baseline(baselines[method - 1]);
           require(guess.size() == truth.size(), "assess_fields: '{}' gives {} values for a box of {}.", names[method],
                   guess.size(), truth.size());
           normalization.add_profile(1, tile.box, guess.data());
@@ -141,7 +145,7 @@ std::vector<Method> assess_regression(const TrainedModel& model, const io::Datas
 std::vector<double> regress(const TrainedModel& model, const io::Dataset& data, Device device,
                             const dist::Group& group) {
   require(model.network->architecture().task.has_numeric_targets(), "regress: the model is for another task.");
-  return numbers_for(model, Examples(data, {}), data.size(), device, group);
+  return numbers_for(model, Examples(data, {.conditioning = model.task().conditioning}), data.size(), device, group);
 }
 
 }  // namespace whorl::nn

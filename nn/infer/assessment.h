@@ -20,12 +20,13 @@ struct AssessmentOptions {
   Index leads = 1;  ///< How many steps a next-step model takes from each start.
   /// If the data has more examples than this, so many are picked evenly.
   Index most_examples = std::numeric_limits<Index>::max();
+  std::vector<Baseline> further_baselines;  ///< `assess_fields` measures these after the others.
 };
 
 /// Returns the errors of a model that predicts fields, and then those of each baseline.
 std::vector<Method> assess_fields(const TrainedModel& model, const io::Dataset& data,
-                                  const std::vector<Baseline>& baselines, Device device, const dist::Group& group = {},
-                                  const AssessmentOptions& options = {});
+                                  const std::vector<Baseline>& usual_baselines, Device device,
+                                  const dist::Group& group = {}, const AssessmentOptions& options = {});
 
 /// Returns the errors of a regression, and then those of the baseline "mean", the mean of the training targets. All
 /// samples together count as one field, so the VRMSE is the error over the targets' standard deviation. Targets

@@ -15,6 +15,8 @@ struct Baseline {
   /// Returns the guess for a box of a frame of the size `field`, which serves for every lead time. `last_frame` is that
   /// box of the model's last input frame, with NaN where it is masked. Both are normalised and channels last.
   std::function<std::vector<float>(const Extent& field, const io::Box& box, std::span<const float> last_frame)> predict;
+  /// Instead: returns the whole frame so many steps after that one. The model must take whole fields too.
+  std::function<std::vector<float>(std::span<const float> last_frame, Index steps)> advance;
 };
 
 /// Returns a baseline that leaves the input's last frame unchanged.

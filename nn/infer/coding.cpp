@@ -5,12 +5,21 @@
 #include <whorl/nn/infer/inference.h>
 #include <whorl/nn/infer/periodicity.h>
 #include <whorl/nn/infer/tiled_model.h>
+#include <whorl/nn/models/conditions.h>
 
 #include <algorithm>
 #include <cmath>
 
 namespace whorl::nn {
 namespace {
+
+io::Conditioning conditioning_of(const Coding& coding, Operation operation) {
+  io::Conditioning conditioning = coding.model.task().conditioning;
+  if (operation == Operation::encode) return conditioning;
+  for (io::Parameter& parameter : conditioning.parameters)
+    parameter.name = coding.parameter_prefix + parameter.name.substr(parameter.name.starts_with('/') ? 1 : 0);
+  return conditioning;
+}
 
 /// Encodes or decodes one data set.
 class Coder {
@@ -19,6 +28,8 @@ class Coder {
         io::FieldSink* writer)
       : coding_(coding),
         data_(std::move(data)),
+        conditions_(
+            coding.group.agree_on([&] { return io::detail::Conditions(data_, conditioning_of(coding, operation)); })),
         encodes_(operation == Operation::encode),
         model_(coding.model, {.operation = operation,
                               .field = field,
@@ -70,8 +81,13 @@ class Coder {
          .normalization = encodes_ ? coding_.model.normalization : io::Normalization(),
          .device = coding_.device,
          .group = coding_.group,
+         .conditioning = conditions_.conditioning(),
          .values_per_sample = volume(model_.options().field) * std::ssize(coding_.model.channels)},
-        [&](const io::Batch& batch) { mine = stored_values(model_.source(batch.input), whole); }, write_batch);
+        [&](const io::Batch& batch) {
+          mine =
+              stored_values(model_.source(Conditions::of(batch, conditions_.conditioning()).after(batch.input)), whole);
+        },
+        write_batch);
   }
 
   void write_tiles() {
@@ -82,7 +98,8 @@ class Coder {
       coding_.group.agree([&] {
         const Index piece = first + coding_.group.rank();
         if (piece < data_.size() * tiles)
-          mine = stored_values(model_.source(data_, piece / tiles), tiling.cells(piece % tiles));
+          mine = stored_values(model_.conditioned(model_.source(data_, piece / tiles), conditions_, piece / tiles),
+                               tiling.cells(piece % tiles));
       });
       collect(coding_.group, mine, [&](int rank, std::span<const float> values) {
         write_piece((first + rank) / tiles, tiling.cells((first + rank) % tiles), values);
@@ -92,6 +109,7 @@ class Coder {
 
   const Coding& coding_;
   io::Dataset data_;
+  io::detail::Conditions conditions_;
   bool encodes_;
   TiledModel model_;
   ProgressMeter meter_;

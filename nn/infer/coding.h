@@ -16,6 +16,7 @@ struct Coding {
   /// tiled.
   std::optional<Extent> tile;
   bool decodes_normalized = false;  ///< `decode` leaves the normalisation to the sink, which can undo it in float64.
+  std::string parameter_prefix;     ///< What comes before the names of the parameters in a file of latents.
 
   /// Returns the shape of the fields' latents, which depends on whether they are periodic. All ranks call it.
   Shape latent_shape(const io::Dataset& fields) const;

@@ -4,6 +4,7 @@
 #include <whorl/nn/infer/inference.h>
 #include <whorl/nn/infer/periodicity.h>
 #include <whorl/nn/infer/tiled_model.h>
+#include <whorl/nn/models/conditions.h>
 
 #include <algorithm>
 #include <cmath>
@@ -26,6 +27,7 @@ class Evaluator {
   Evaluator(const TiledModel& model, io::Dataset data, ErrorTable& table, ProgressMeter& meter)
       : model_(model),
         normalization_(model.model().normalization),
+        conditioning_(model.model().task().conditioning),
         data_(std::move(data)),
         table_(table),
         meter_(meter) {}
@@ -33,10 +35,15 @@ class Evaluator {
   void add_batches(const dist::Group& group) const {
     const io::Box whole = model_.tiles().cells(0);
     for_each_batch(
-        {.data = data_, .normalization = normalization_, .device = model_.options().device, .group = group},
+        {.data = data_,
+         .normalization = normalization_,
+         .device = model_.options().device,
+         .group = group,
+         .conditioning = conditioning_},
         [&](const io::Batch& batch) {
           std::vector<float> fields = marked_values(batch);
-          std::vector<float> restored = model_.compute(model_.source(batch.input), whole).values();
+          const Tensor input = Conditions::of(batch, conditioning_).after(batch.input);
+          std::vector<float> restored = model_.compute(model_.source(input), whole).values();
           const Index size = batch.input.shape().with_samples(1).size();
           for (Index first = 0; first < std::ssize(fields); first += size) {
             SampleErrors errors(std::ssize(data_.channels()), normalization_);
@@ -48,6 +55,7 @@ class Evaluator {
   }
 
   void add_tiles(const dist::Group& group) const {
+    const auto conditions = group.agree_on([&] { return io::detail::Conditions(data_, conditioning_); });
     for (Index first = 0; first < data_.size(); first += group.size()) {
       const Index samples = std::min<Index>(group.size(), data_.size() - first);
       const Index sample = first + group.rank();
@@ -56,7 +64,8 @@ class Evaluator {
         const io::Box box = model_.tiles().cells(tile);
         group.agree([&] {
           if (sample >= data_.size()) return;
-          std::vector<float> restored = model_.compute(model_.source(data_, sample), box).values();
+          std::vector<float> restored =
+              model_.compute(model_.conditioned(model_.source(data_, sample), conditions, sample), box).values();
           std::vector<float> field = read_box(data_, sample, box, normalization_);
           compare(box, field, restored, errors);
         });
@@ -74,6 +83,7 @@ class Evaluator {
 
   const TiledModel& model_;
   const io::Normalization& normalization_;
+  io::Conditioning conditioning_;
   io::Dataset data_;
   ErrorTable& table_;
   ProgressMeter& meter_;

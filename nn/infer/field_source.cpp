@@ -38,6 +38,11 @@ std::vector<float> read_box(const io::Dataset& data, Index sample, const io::Box
   return values;
 }
 
+Tensor parameters_of(const io::detail::Conditions& conditions, Index sample, Device device) {
+  const std::vector<float> values = conditions.normalized_parameters(sample);
+  return values.empty() ? Tensor() : Tensor::from_values({.c = std::ssize(values)}, values, device);
+}
+
 Tensor as_model_input(const Tensor& on_host, Device device) {
   std::replace_if(on_host.data(), on_host.data() + on_host.size(), [](float value) { return std::isnan(value); }, 0);
   return device.is_cuda() ? on_host.to(device) : on_host;

@@ -3,7 +3,7 @@
 
 #include <whorl/core/boundary.h>
 #include <whorl/core/tensor.h>
-#include <whorl/io/select/dataset.h>
+#include <whorl/io/loading/conditions.h>
 
 #include <functional>
 
@@ -20,6 +20,9 @@ FieldSource source_of(Tensor fields, const Extent& stride = {1, 1, 1});
 /// Returns a box of a sample's normalised values, with NaN in masked cells.
 std::vector<float> read_box(const io::Dataset& data, Index sample, const io::Box& box,
                             const io::Normalization& normalization);
+
+/// Returns a sample's parameters as a model takes them, or an undefined tensor if it has none.
+Tensor parameters_of(const io::detail::Conditions& conditions, Index sample, Device device);
 
 /// Returns a host tensor on `device`, with 0 in place of NaN. The given tensor is changed too.
 Tensor as_model_input(const Tensor& on_host, Device device);

@@ -24,6 +24,7 @@ io::Loader loader_for(const InferenceOptions& options, Range samples) {
            .shuffle = false,
            .shard = options.group.shard(),
            .normalization = options.normalization,
+           .task = {.conditioning = options.conditioning},
            .sum_over_ranks = [](Index mine) { return mine; }}};
 }
 

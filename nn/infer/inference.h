@@ -4,6 +4,7 @@
 #include <whorl/core/tensor.h>
 #include <whorl/dist/ranks/group.h>
 #include <whorl/io/loading/batch.h>
+#include <whorl/io/loading/conditioning.h>
 #include <whorl/io/select/dataset.h>
 
 #include <functional>
@@ -16,7 +17,8 @@ struct InferenceOptions {
   io::Normalization normalization;
   Device device;
   dist::Group group;
-  Index values_per_sample = 0;  ///< If results are larger than the samples, their size, which limits the batch.
+  io::Conditioning conditioning;  ///< Batches hold these conditions.
+  Index values_per_sample = 0;    ///< If results are larger than the samples, their size, which limits the batch.
 };
 
 /// Returns the samples from `first` on, up to the next one of another size.

@@ -9,8 +9,18 @@ namespace whorl::io {
 // NOLINTBEGIN(misc-use-internal-linkage): found by their arguments' namespace
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, lowest, highest)
+
 void to_json(nlohmann::json& json, const TaskSpec& task) {
   json = {{"kind", task.name()}};
+  const Conditioning& conditioning = task.conditioning;
+  if (!conditioning.parameters.empty()) json["parameters"] = conditioning.parameters;
+  if (!conditioning.inputs.empty()) {
+    json["inputs"] = {{"fields", conditioning.input_fields},
+                      {"channels", conditioning.inputs},
+                      {"offset", conditioning.input_normalization.offset},
+                      {"scale", conditioning.input_normalization.scale}};
+  }
   if (task.steps_in_time()) json.update({{"history", task.history}, {"stride", task.stride}});
   if (task.filters_input()) json.update({{"sigma", task.sigma}, {"periodic", task.periodic}});
   if (task.has_numeric_targets()) {
@@ -36,6 +46,13 @@ void from_json(const nlohmann::json& json, TaskSpec& task) {
     json.at("targets").get_to(task.targets);
     task.target_normalization = {.offset = json.at("offset"), .scale = json.at("scale")};
   }
+  if (json.contains("inputs")) {
+    const nlohmann::json& inputs = json["inputs"];
+    task.conditioning = {.input_fields = inputs.at("fields"),
+                         .inputs = inputs.at("channels"),
+                         .input_normalization = {.offset = inputs.at("offset"), .scale = inputs.at("scale")}};
+  }
+  if (json.contains("parameters")) json["parameters"].get_to(task.conditioning.parameters);
   const std::string kind = json.at("kind");
   require(kind == task.name(), "there is no task {} with these settings", kind);
 }
@@ -50,7 +67,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PodStage, patch, modes, overlaps, is_tied)
 // NOLINTNEXTLINE(misc-const-correctness): within the macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
                                                 stages, periodic, dense_field, pod_stages, pod_field, layers, task,
-                                                options)
+                                                options, fits_statistics, velocity, parts)
 
 namespace {
 
@@ -59,11 +76,31 @@ using nlohmann::json;
 /// HDF5 names need not be UTF-8, and a run must not fail at its end because of one.
 std::string dump(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
+bool has_plausible_parts(const Architecture& own) {
+  const io::Conditioning& conditioning = own.task.conditioning;
+  const auto is_channel = [&](Index channel) { return channel >= 0 && channel < own.channels; };
+  return conditioning.input_normalization.offset.size() == conditioning.inputs.size() &&
+         conditioning.input_normalization.scale.size() == conditioning.inputs.size() &&
+         conditioning.inputs.empty() == conditioning.input_fields.empty() &&
+         std::ranges::all_of(own.velocity, is_channel) &&
+         (own.velocity.empty() ||
+          (std::ssize(own.velocity) == own.dimensions && std::ranges::min(own.dense_field) > 0)) &&
+         (own.parts.empty() ||
+          (own.parts.size() == 2 && own.parts[0].channels == own.channels &&
+           own.parts[0].latent_channels == own.parts[1].channels && own.parts[1].task == own.task));
+}
+
+/// Whether a reader of format version 2 would get the model wrong.
+bool needs_version_3(const Architecture& own) {
+  return own.task.conditioning.channels() > 0 || own.fits_statistics || !own.velocity.empty() || !own.parts.empty();
+}
+
 bool is_plausible(const Architecture& architecture) {
   const auto within = [](Index value, Index most) { return value >= 1 && value <= most; };
   const io::TaskSpec& task = architecture.task;
   const std::size_t targets = task.targets.size();
-  return within(task.history, 1 << 10) && within(task.stride, 1 << 30) && task.sigma <= 100 &&
+  return has_plausible_parts(architecture) && std::ranges::all_of(architecture.parts, is_plausible) &&
+         within(task.history, 1 << 10) && within(task.stride, 1 << 30) && task.sigma <= 100 &&
          task.target_normalization.offset.size() == targets && task.target_normalization.scale.size() == targets &&
          within(architecture.dimensions, 3) && within(architecture.channels, 1 << 20) &&
          within(architecture.latent_channels, 1 << 20) &&
@@ -95,9 +132,14 @@ std::string to_text(const io::Normalization& normalization) {
 
 std::string to_text(const Architecture& architecture) {
   json text = architecture;
-  if (architecture.options.empty()) text.erase("options");  // a continued run compares this text
+  // A continued run compares this text with that of an earlier Whorl.
+  for (const char* key : {"options", "fits_statistics", "velocity", "parts"}) {
+    if (text[key].empty() || text[key] == false) text.erase(key);
+  }
   return dump(text);
 }
+
+Architecture architecture_from_text(const std::string& text) { return json::parse(text); }
 
 io::Normalization normalization_from_text(const std::string& text) {
   const json stored = json::parse(text);
@@ -129,9 +171,11 @@ std::map<std::string, std::string> TrainedModel::metadata() const {
             {"space_axes", space_letters}};
   if (const io::RawLayout& raw = reading.raw; !raw.shape.empty())
     data["raw"] = {{"shape", raw.shape}, {"type", raw.type}, {"order", raw.order}, {"offset", raw.offset.value_or(0)}};
-  return {{"architecture", to_text(network->architecture())},
-          {"normalization", to_text(normalization)},
-          {"data", dump(data)}};
+  std::map<std::string, std::string> texts{{"architecture", to_text(network->architecture())},
+                                           {"normalization", to_text(normalization)},
+                                           {"data", dump(data)}};
+  if (needs_version_3(network->architecture())) texts["whorl_format_version"] = "3";
+  return texts;
 }
 
 TrainedModel model_from_metadata(const std::map<std::string, std::string>& metadata, const std::string& source) {

@@ -8,6 +8,7 @@ namespace whorl::nn {
 /// These return JSON with every digit of each number, because the texts are compared to tell runs apart.
 std::string to_text(const io::Normalization& normalization);
 std::string to_text(const Architecture& architecture);
+Architecture architecture_from_text(const std::string& text);
 io::Normalization normalization_from_text(const std::string& text);
 
 /// Rebuilds a model from its `TrainedModel::metadata`. The network has no weights yet. `source` names the file in

@@ -43,11 +43,21 @@ void Prediction::next_within(const io::Box& box, const std::function<void(Tile&)
     for (std::size_t i = 1; i < history_.size(); ++i) frames = concatenate(frames, history_[i](part));
     return frames;
   };
+  const Index sample = examples_.conditioning_sample(example_, steps_taken_++);
+  Network& network = *model_.model().network;
+  const auto compute = [&](const io::Box& part) {
+    if (network.architecture().parts.empty())
+      return model_.compute(model_.conditioned(input, examples_.conditions(), sample), part);
+    const NoGradient no_gradient;
+    if (!in_latent_) in_latent_.emplace(network, input({.size = model_.options().field}));
+    return window(
+        in_latent_->next({.parameters = parameters_of(examples_.conditions(), sample, model_.options().device)}), part);
+  };
   const Tiling& tiles = model_.tiles();
   for (Index index = 0; index < tiles.count(); ++index) {
     Tile tile{.box = intersection(tiles.cells(index), box)};
     if (std::ranges::min(tile.box.size) <= 0) continue;
-    tile.values = model_.compute(input, tile.box).values();
+    tile.values = compute(tile.box).values();
     if (tiles.count() > 1 || last_frame_.empty()) {
       last_frame_.resize(tile.values.size());
       read_last_frame(tile.box, last_frame_.data());
@@ -59,7 +69,7 @@ void Prediction::next_within(const io::Box& box, const std::function<void(Tile&)
 
 void Prediction::next(const std::function<void(Tile&)>& take) {
   const io::Box whole{.size = model_.options().field};
-  if (--steps_left_ <= 0) {
+  if (--steps_left_ <= 0 || in_latent_) {
     next_within(whole, take);
     return;
   }
@@ -82,10 +92,16 @@ void Prediction::next(const std::function<void(Tile&)>& take) {
   history_.push_back(latest);
 }
 
-std::vector<double> predict_numbers(const TrainedModel& model, const io::Dataset& data, Index sample, Device device) {
+std::vector<double> predict_numbers(const TrainedModel& model, const io::detail::Examples& examples, Index sample,
+                                    Device device) {
   const NoGradient no_gradient;
   model.network->set_training(false);
-  const Tensor field = source_of(data, sample, model.normalization, device)({.size = data.extent(sample)});
+  const io::Box whole = examples.whole(sample).box;
+  const io::detail::Conditions& given = examples.conditions();
+  Conditions conditions{.parameters = parameters_of(given, sample, device)};
+  if (given.inputs())
+    conditions.inputs = source_of(*given.inputs(), sample, given.conditioning().input_normalization, device)(whole);
+  const Tensor field = conditions.after(source_of(examples.data(), sample, model.normalization, device)(whole));
   const io::Normalization& scaling = model.network->architecture().task.target_normalization;
   std::vector<double> numbers;
   for (const float value : (*model.network)(field).values())

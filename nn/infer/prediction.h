@@ -3,6 +3,7 @@
 
 #include <whorl/io/loading/examples.h>
 #include <whorl/nn/infer/frame_file.h>
+#include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/infer/tiled_model.h>
 
 #include <deque>
@@ -34,12 +35,15 @@ class Prediction {
   const io::detail::Examples& examples_;
   Index example_;
   Index steps_left_;
+  Index steps_taken_ = 0;
+  std::optional<Rollout> in_latent_;  // of a reduced-order model
   std::deque<FieldSource> history_;
   std::deque<FrameFile> files_;  // taken in turn
   std::vector<float> last_frame_;
 };
 
 /// Returns a regression's predictions for one sample, in physical units.
-std::vector<double> predict_numbers(const TrainedModel& model, const io::Dataset& data, Index sample, Device device);
+std::vector<double> predict_numbers(const TrainedModel& model, const io::detail::Examples& examples, Index sample,
+                                    Device device);
 
 }  // namespace whorl::nn

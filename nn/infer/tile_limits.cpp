@@ -69,6 +69,7 @@ TileLimits tile_limits(const Architecture& architecture, const Extent& field) {
     require(kind == nullptr || kind->is_built_in || field == architecture.dense_field,
             "The model {} takes only fields of the size that it was trained on, {}, and not {}.", architecture.model,
             to_string(architecture.dense_field, architecture.dimensions), to_string(field, architecture.dimensions));
+    if (!architecture.has_latent()) architecture.require_size(field);
     const TileLimits::Part dense{.whole = "A model with a dense layer cannot be tiled exactly."};
     return {.alignment = architecture.stride, .encoder = dense, .decoder = dense};
   }
@@ -84,7 +85,10 @@ TileLimits tile_limits(const Architecture& architecture, const Extent& field) {
   const ReceptiveField radii = receptive_field_of(architecture);
   return {.alignment = architecture.stride,
           .encoder = part("encoder", radii.encoder),
-          .decoder = part("decoder", radii.decoder)};
+          .decoder = part("decoder", radii.decoder),
+          // Only an autoencoder's sources pad a field before they wrap it.
+          .wraps_in_tiles = each_axis(
+              [&](int axis) { return architecture.has_latent() || field[axis] % architecture.stride[axis] == 0; })};
 }
 
 }  // namespace whorl::nn

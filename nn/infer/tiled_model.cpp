@@ -6,6 +6,7 @@
 #include <whorl/core/memory/pool.h>
 #include <whorl/nn/infer/periodicity.h>
 #include <whorl/nn/infer/tiled_model.h>
+#include <whorl/nn/models/conditions.h>
 #include <whorl/nn/ops/arithmetic.h>
 
 #include <algorithm>
@@ -95,7 +96,8 @@ bool TiledModel::takes_batches() const {
 }
 
 Extent TiledModel::input_stride() const {
-  return options_.operation == Operation::decode ? Extent{1, 1, 1} : architecture().stride;
+  const bool is_padded = options_.operation != Operation::decode && architecture().has_latent();
+  return is_padded ? architecture().stride : Extent{1, 1, 1};
 }
 
 FieldSource TiledModel::source(const io::Dataset& data, Index sample) const {
@@ -104,9 +106,21 @@ FieldSource TiledModel::source(const io::Dataset& data, Index sample) const {
                    input_stride());
 }
 
+FieldSource TiledModel::conditioned(FieldSource fields, const io::detail::Conditions& conditions, Index sample) const {
+  if (conditions.conditioning().channels() == 0) return fields;
+  FieldSource inputs;
+  if (conditions.inputs())
+    inputs = source_of(*conditions.inputs(), sample, conditions.conditioning().input_normalization, options_.device);
+  return [fields = std::move(fields), inputs,
+          parameters = parameters_of(conditions, sample, options_.device)](const io::Box& box) {
+    return Conditions{.inputs = inputs ? inputs(box) : Tensor(), .parameters = parameters}.after(fields(box));
+  };
+}
+
 TiledModel::Load TiledModel::load_of_tiles() const {
   const Architecture& own = architecture();
-  const Index inputs = options_.operation == Operation::decode ? own.latent_channels : own.channels * own.task.history;
+  const Index inputs = options_.operation == Operation::decode ? own.latent_channels + own.task.conditioning.channels()
+                                                               : own.input_channels();
   const FieldSource blank = [&](const io::Box& box) {
     return Tensor::empty(Shape::of(options_.samples, box.size, inputs), options_.device);
   };
@@ -251,7 +265,13 @@ Tensor TiledModel::decode(const FieldSource& latents, const io::Box& box) const 
 Tensor TiledModel::run(const FieldSource& source, const io::Box& box) const {
   if (options_.operation == Operation::encode) return encode(source, box);
   if (options_.operation == Operation::decode) return decode(source, box);
-  if (architecture().has_latent()) return decode([&](const io::Box& latents) { return encode(source, latents); }, box);
+  if (architecture().has_latent()) {
+    const io::Conditioning& conditioning = architecture().task.conditioning;
+    Conditions conditions;
+    if (conditioning.channels() > 0)
+      conditions.parameters = ConditionedInput(source({.size = {1, 1, 1}}), conditioning).parameters;
+    return decode([&](const io::Box& latents) { return conditions.after(encode(source, latents)); }, box);
+  }
   const io::Box cells = with_margin(box, limits_.encoder);
   return window(apply_network(Operation::forward, read_fields(source, cells), cells), moved(box, cells.origin, -1));
 }

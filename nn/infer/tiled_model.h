@@ -2,6 +2,7 @@
 #pragma once
 
 #include <whorl/dist/ranks/group.h>
+#include <whorl/io/loading/conditions.h>
 #include <whorl/nn/infer/field_source.h>
 #include <whorl/nn/infer/tile_limits.h>
 #include <whorl/nn/infer/tiling.h>
@@ -53,6 +54,8 @@ class TiledModel {
   /// These return the input of the operation, from a sample or from a tensor of whole samples.
   FieldSource source(const io::Dataset& data, Index sample) const;
   FieldSource source(const Tensor& input) const { return source_of(input, input_stride()); }
+  /// Returns a source that also has the conditions of a sample.
+  FieldSource conditioned(FieldSource fields, const io::detail::Conditions& conditions, Index sample) const;
 
   /// Returns a box of the output. If memory runs out, the error says why the tiles could be no smaller.
   Tensor compute(const FieldSource& source, const io::Box& box) const;

@@ -24,6 +24,8 @@ std::string fingerprint_by(const TrainedModel& model, bool with_pod = true) {
   for (const bool wraps : architecture.periodic) hash.add(wraps ? 1 : 0);
   for (const std::string& layer : architecture.layers) hash.add(layer);
   for (const auto& [name, value] : architecture.options) hash.add(fmt::format("{}={}", name, value));
+  for (const io::Parameter& parameter : architecture.task.conditioning.parameters)
+    hash.add(fmt::format("{} {} {}", parameter.name, parameter.lowest, parameter.highest));
   for (const auto& [name, tensor] : export_weights(*model.network).tensors) {
     if (!with_pod && name.starts_with("pod.")) continue;
     hash.add(name);
@@ -54,6 +56,7 @@ Index time_step_of(const io::Selection& selection) {
 io::TaskSpec TrainedModel::task() const {
   io::TaskSpec task = network->architecture().task;
   task.stride *= application.time_step;
+  for (const auto& [name, value] : application.parameters) task.conditioning.set(name, value);
   return task;
 }
 

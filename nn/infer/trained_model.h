@@ -29,6 +29,7 @@ struct Application {
   std::string periodic;
   std::optional<Extent> tile;  ///< The size of a tile, in cells. If absent, only large fields are cut into tiles.
   Index time_step = 1;         ///< How many of the data's time steps make one time step of the training data.
+  std::map<std::string, double> parameters;  ///< Values that take the place of the data's.
 };
 
 /// A network, and everything else that is needed to apply it to fields in physical units.
@@ -60,7 +61,8 @@ struct TrainedModel {
 
   // For Whorl's own use:
 
-  /// Returns the network's task, with its stride counted in the time steps of the data at hand.
+  /// Returns the network's task, with its stride counted in the time steps of the data at hand, and with the
+  /// parameters of the `application`.
   io::TaskSpec task() const;
 
   /// Returns a short hash of everything that decides what a latent means.

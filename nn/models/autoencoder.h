@@ -30,6 +30,7 @@ class Autoencoder : public Network {
  public:
   static std::unique_ptr<Autoencoder> create(const Architecture& architecture);
 
+  /// The field and the latent that go in are each followed by any `Conditions`.
   virtual Tensor encode(const Tensor& field) = 0;
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;
   Tensor forward(const Tensor& field) override { return decode(encode(field), extent_of(field)); }

@@ -4,6 +4,7 @@
 // of the trained size. If it is trained for bytes, it has a prior for its latent instead.
 #include <whorl/core/check.h>
 #include <whorl/nn/models/cae.h>
+#include <whorl/nn/models/conditions.h>
 #include <whorl/nn/models/pod_layers.h>
 #include <whorl/nn/models/rate_distortion.h>
 #include <whorl/nn/ops/layout.h>
@@ -11,6 +12,7 @@
 #include <whorl/physics/patches.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace whorl::nn {
 namespace {
@@ -67,12 +69,13 @@ class Correction final : public Module {
   Conv& last_;
 };
 
-class EncoderStage final : public Module {
+class EncoderStage final : public ModuleOf<Tensor, Tensor> {
  public:
-  explicit EncoderStage(const StageLayout& layout)
+  EncoderStage(const StageLayout& layout, const io::Conditioning& conditioning)
       : layout_(layout),
         linear_(add_part("linear", Conv(layout.inputs, layout.stage.channels,
-                                        with_gain(layout.patches, linear_gain, layout.is_dense)))) {
+                                        with_gain(layout.patches, linear_gain, layout.is_dense)))),
+        film_(add_part("film", Film(conditioning, layout.stage.channels))) {
     const Index hidden = layout.stage.encoder_hidden;
     if (hidden == 0) return;
     correction_ = &add_part(
@@ -80,11 +83,11 @@ class EncoderStage final : public Module {
                                  Conv(hidden, layout.stage.channels, with_gain(layout.neighbours, faint_gain, true))));
   }
 
-  Tensor forward(const Tensor& field) override {
+  Tensor forward(const Tensor& field, const Tensor& parameters) override {
     const Tensor x = layout_.is_dense ? reshape(field, {.n = field.shape().n, .c = layout_.inputs}) : field;
     const split_domain::FetchOnce for_both_paths(x);
     const Tensor linear = linear_(x);
-    return correction_ != nullptr ? correction_->added_to(linear, x) : linear;
+    return film_(correction_ != nullptr ? correction_->added_to(linear, x) : linear, parameters);
   }
 
   const Conv& linear() const { return linear_; }
@@ -95,13 +98,15 @@ class EncoderStage final : public Module {
  private:
   StageLayout layout_;
   Conv& linear_;
+  Film& film_;
   Correction* correction_ = nullptr;
 };
 
-class DecoderStage final : public Module {
+class DecoderStage final : public ModuleOf<Tensor, Tensor> {
  public:
-  explicit DecoderStage(const StageLayout& layout)
+  DecoderStage(const StageLayout& layout, const io::Conditioning& conditioning)
       : layout_(layout),
+        film_(add_part("film", Film(conditioning, layout.stage.channels))),
         linear_(add_part("linear", ConvTranspose(layout.stage.channels, layout.inputs,
                                                  with_gain(layout.patches, linear_gain, true)))),
         correction_(
@@ -109,7 +114,8 @@ class DecoderStage final : public Module {
                                               ConvTranspose(layout.stage.hidden, layout.inputs,
                                                             with_gain(layout.patches, faint_gain, false))))) {}
 
-  Tensor forward(const Tensor& latent) override {
+  Tensor forward(const Tensor& input, const Tensor& parameters) override {
+    const Tensor latent = film_(input, parameters);
     const split_domain::FetchOnce for_both_paths(latent);
     if (!layout_.is_dense) return linear_.plus({.x = latent}, correction_.last(), correction_.hidden(latent));
     // Dense weights are larger than the field, so copying them would cost more than it saves.
@@ -121,6 +127,7 @@ class DecoderStage final : public Module {
 
  private:
   StageLayout layout_;
+  Film& film_;
   ConvTranspose& linear_;
   Correction& correction_;
 };
@@ -131,11 +138,11 @@ class Cae final : public Autoencoder {
       : Autoencoder(architecture), decoder_stages_(architecture.stages.size()) {
     require_sound_stages();
     for (std::size_t i = 0; i < decoder_stages_.size(); ++i)
-      encoder_stages_.push_back(&add_part(fmt::format("encoder.{}", i), EncoderStage({architecture, i})));
+      encoder_stages_.push_back(
+          &add_part(fmt::format("encoder.{}", i), EncoderStage({architecture, i}, architecture.task.conditioning)));
     for (std::size_t i = decoder_stages_.size(); i-- > 0;)
-      decoder_stages_[i] = &add_part(fmt::format("decoder.{}", i), DecoderStage({architecture, i}));
-    for (EncoderStage* stage : encoder_stages_) encoder_.emplace_back(std::ref(*stage));
-    for (DecoderStage* stage : decoder_stages_) decoder_.emplace(decoder_.begin(), std::ref(*stage));
+      decoder_stages_[i] =
+          &add_part(fmt::format("decoder.{}", i), DecoderStage({architecture, i}, architecture.task.conditioning));
     if (!architecture.pod_stages.empty()) pod_ = &add_part("pod", PodLayers(architecture));
     if (has_prior(architecture)) prior_ = &add_part("prior", LatentPrior(architecture));
   }
@@ -162,8 +169,9 @@ class Cae final : public Autoencoder {
 
   // With a prior, the result is what an archive would restore at the usual step.
   Tensor forward(const Tensor& field) override {
-    const Tensor latent = encode(field);
-    return decode(prior_ != nullptr ? (*prior_)(latent) : latent, extent_of(field));
+    if (prior_ != nullptr) return decode((*prior_)(encode(field)), extent_of(field));
+    const Conditions conditions{.parameters = ConditionedInput(field, architecture().task.conditioning).parameters};
+    return decode(conditions.after(encode(field)), extent_of(field));
   }
 
   Loss loss(const io::Batch& batch, const Penalty& penalty) override {
@@ -190,15 +198,24 @@ class Cae final : public Autoencoder {
 
   Tensor encode_tile(const Tensor& field) override {
     require_size(extent_of(field));
-    return run_steps(encoder_, pad_to_stride(field));
+    return run_stages(encoder_stages_, pad_to_stride(field));
   }
 
   Tensor decode_tile(const Tensor& latent, const Extent& field_size) override {
     require_size(field_size);
-    return crop(run_steps(decoder_, latent), {}, field_size);
+    return crop(run_stages(decoder_stages_ | std::views::reverse, latent), {}, field_size);
   }
 
  private:
+  template <class Stages>
+  Tensor run_stages(const Stages& stages, const Tensor& input) const {
+    const ConditionedInput given(input, architecture().task.conditioning);
+    std::vector<Step> steps;
+    for (auto* stage : stages)
+      steps.emplace_back([stage, parameters = given.parameters](const Tensor& x) { return (*stage)(x, parameters); });
+    return run_steps(steps, given.fields);
+  }
+
   bool uses_pod(const Extent& field) const {
     return pod_ != nullptr && !training() && field == architecture().pod_field;
   }
@@ -232,8 +249,6 @@ class Cae final : public Autoencoder {
 
   std::vector<EncoderStage*> encoder_stages_;
   std::vector<DecoderStage*> decoder_stages_;  // by stage, so that the last runs first
-  std::vector<Step> encoder_;
-  std::vector<Step> decoder_;
   PodLayers* pod_ = nullptr;
   LatentPrior* prior_ = nullptr;
 };

@@ -18,8 +18,7 @@ ConvOptions conv_options(const Layer& layer, const Architecture& architecture, b
   ConvOptions options{.dimensions = dimensions,
                       .kernel = cube(dimensions, layer.kernel),
                       .stride = cube(dimensions, layer.stride),
-                      .boundaries = each_axis(
-                          [&](int axis) { return architecture.periodic[axis] ? Boundary::periodic : Boundary::zero; }),
+                      .boundaries = architecture.boundaries(),
                       .gain = layer.activation == Activation() ? 1 : std::numbers::sqrt2_v<float>};
   // A correction to the input starts near zero.
   if (is_last && (architecture.task.steps_in_time() || architecture.task.filters_input())) options.gain = 1e-2F;
@@ -47,7 +46,7 @@ Prologue deferred_by(const Layer& layer) { return {.silu = layer.activation.kind
 }  // namespace
 
 LayerStack::LayerStack(const Architecture& architecture)
-    : dimensions_(architecture.dimensions), features_{{.channels = architecture.channels * architecture.task.history}} {
+    : dimensions_(architecture.dimensions), features_{{.channels = architecture.backbone_inputs()}} {
   const std::vector<std::string>& texts = architecture.layers;
   require(!texts.empty() && std::ssize(texts) <= most_layers, "{} needs from 1 to {} layers.", "layers"_option,
           most_layers);
@@ -99,6 +98,9 @@ void LayerStack::append(const Layer& layer, const Architecture& architecture, bo
     latent_ = layers_.size();
   }
   steps_.push_back(step_for(layer, architecture, features, is_last));
+  const io::Conditioning& conditioning = architecture.task.conditioning;
+  if (layer.convolves() && !conditioning.parameters.empty() && (layer.channels > 0 || layers_.empty()))
+    films_[layers_.size()] = &add_part(fmt::format("film.{}", layers_.size()), Film(conditioning, features.channels));
   layers_.push_back(layer);
   features_.push_back(features);
 }
@@ -124,20 +126,22 @@ LayerStack::Step LayerStack::step_for(const Layer& layer, const Architecture& ar
   }
 }
 
-LayerStack::Sources LayerStack::run_layer(std::size_t index, const Sources& input, const Extent& field) const {
+LayerStack::Sources LayerStack::run_layer(std::size_t index, const Sources& input, const Call& call) const {
   const Layer& layer = layers_[index];
   // Strides round sizes up, so a field that grows again may have cells to spare.
   const Extent stride = cube(dimensions_, features_[index + 1].stride);
-  const Extent size = each_axis([&](int axis) { return divide_up(field[axis], stride[axis]); });
+  const Extent size = each_axis([&](int axis) { return divide_up(call.field[axis], stride[axis]); });
   if (layer.kind == Layer::Kind::upsample) {
     return {{materialize(input),
              {.resize = Resize::upsample_nearest, .factor = cube(dimensions_, layer.stride), .crop = size}}};
   }
   Tensor y;
   if (Conv* const* conv = std::get_if<Conv*>(&steps_[index])) {
-    const Epilogue epilogue{.activation = deferred_by(layer).silu ? Activation() : layer.activation};
+    const Activation activation = deferred_by(layer).silu ? Activation() : layer.activation;
+    const Epilogue epilogue{.activation = films_.contains(index) ? Activation() : activation};
     y = input.size() == 1 ? (*conv)->between(input[0].prologue, input[0].x, epilogue).values
                           : (*conv)->joining(input[0], input[1], epilogue).values;
+    if (films_.contains(index)) y = activation((*films_.at(index))(y, call.parameters));
   } else {
     y = std::get<Module::Step>(steps_[index])(materialize(input));
   }
@@ -145,17 +149,17 @@ LayerStack::Sources LayerStack::run_layer(std::size_t index, const Sources& inpu
 }
 
 LayerStack::Sources LayerStack::run_segment(std::size_t first, std::size_t end, const Sources& input,
-                                            const Extent& field) const {
+                                            const Call& call) const {
   const auto compute = [=, this] {
     Sources x = input;
-    for (std::size_t index = first; index < end; ++index) x = run_layer(index, x, field);
+    for (std::size_t index = first; index < end; ++index) x = run_layer(index, x, call);
     return x;
   };
   if (!recomputing() || end - first == 1) return compute();
   return {{recompute([compute] { return compute()[0].x.values; }), deferred_by(layers_[end - 1])}};
 }
 
-Tensor LayerStack::run(std::size_t first, std::size_t end, const Tensor& input, const Extent& field) const {
+Tensor LayerStack::run(std::size_t first, std::size_t end, const Tensor& input, const Call& call) const {
   // While recomputing, each segment keeps only its input.
   const auto longest_segment = static_cast<std::size_t>(std::ceil(std::sqrt(end - first)));
   const auto is_in_segment = [this](std::size_t i) {
@@ -167,7 +171,7 @@ Tensor LayerStack::run(std::size_t first, std::size_t end, const Tensor& input, 
     const Layer& layer = layers_[next++];
     if (layer.is_plain()) {
       while (is_in_segment(first) && next < std::min(end, first + longest_segment) && is_in_segment(next)) ++next;
-      x = run_segment(first, next, x, field);
+      x = run_segment(first, next, x, call);
     } else if (layer.kind == Layer::Kind::keep) {
       x = {kept.emplace_back(as_one(x))};
     } else if (layer.kind != Layer::Kind::latent) {
@@ -181,12 +185,14 @@ Tensor LayerStack::run(std::size_t first, std::size_t end, const Tensor& input, 
   return materialize(x);
 }
 
-Tensor LayerStack::forward(const Tensor& x) { return run(0, layers_.size(), x, extent_of(x)); }
+Tensor LayerStack::forward(const Tensor& x, const Tensor& parameters) {
+  return run(0, layers_.size(), x, {extent_of(x), parameters});
+}
 
-Tensor LayerStack::encode(const Tensor& x) { return run(0, latent_, x, extent_of(x)); }
+Tensor LayerStack::encode(const Tensor& x) { return run(0, latent_, x, {extent_of(x)}); }
 
 Tensor LayerStack::decode(const Tensor& latent, const Extent& field) {
-  return run(latent_, layers_.size(), latent, field);
+  return run(latent_, layers_.size(), latent, {field});
 }
 
 }  // namespace whorl::nn

@@ -9,10 +9,12 @@ ModelKind cae();
 ModelKind ai4hpc();
 ModelKind ai4hpc_3d();
 ModelKind aeflow();
+ModelKind fno();
+ModelKind convnext();
+ModelKind vit();
+ModelKind mlp();
 
-// These build a model from `Architecture::layers`.
+/// Builds a model from `Architecture::layers`.
 std::unique_ptr<Autoencoder> stacked_autoencoder(const Architecture& architecture);
-std::unique_ptr<Network> surrogate(const Architecture& architecture);
-std::unique_ptr<Network> regressor(const Architecture& architecture);
 
 }  // namespace whorl::nn

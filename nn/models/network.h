@@ -1,6 +1,7 @@
 // The description of a model, and the base class of the models that are built from one.
 #pragma once
 
+#include <whorl/core/boundary.h>
 #include <whorl/io/loading/task_spec.h>
 #include <whorl/nn/losses/loss.h>
 #include <whorl/nn/modules/module.h>
@@ -50,13 +51,29 @@ struct Architecture {
   std::vector<std::string> layers;  ///< Entries such as "conv 32 stride=2 silu". Empty for a named autoencoder.
   io::TaskSpec task;
   std::map<std::string, double> options;  ///< The values of a registered model's own options.
+  bool fits_statistics = false;           ///< Whether a regression has a `StatisticsFit`.
+  std::vector<Index> velocity;            ///< If the output is made divergence-free, its channel along each space axis.
+  std::vector<Architecture> parts;  ///< Of a reduced-order model: its autoencoder, and the dynamics of the latent.
 
   /// Returns one of those, or throws an InputError.
   double option(const std::string& name) const;
+  /// Returns one that must be a whole number from 1 to `most`.
+  Index size(const std::string& name, Index most) const;
   /// Makes the latent one cell of so many values, for fields of only this size.
   void make_dense(const Extent& field, Index values) {
     std::tie(dense_field, stride, latent_channels) = std::tuple(field, field, values);
   }
+
+  /// Returns the channels of the history's frames and of the input fields.
+  Index backbone_inputs() const { return channels * task.history + std::ssize(task.conditioning.inputs); }
+  /// Returns the channels that the network takes, which end with one for each parameter.
+  Index input_channels() const { return channels * task.history + task.conditioning.channels(); }
+  /// Returns the boundaries of a convolution: periodic, or else zeros.
+  Boundaries boundaries() const;
+
+  /// These refuse a field of another size than a dense model takes, and an input of other channels too.
+  void require_size(const Extent& field) const;
+  void require_input(const Tensor& x) const;
 
   /// Whether the model is an `Autoencoder`.
   bool has_latent() const;
@@ -79,6 +96,7 @@ Architecture design_stack(const std::vector<std::string>& layers, const io::Task
 std::vector<std::string> unet_layers(const io::TaskSpec& task, Index width, Index depth);
 
 /// A model that is built from an `Architecture`. It maps its task's input to the target, one frame at a time.
+/// Any `Conditions` follow the input's channels.
 class Network : public Module {
  public:
   static std::unique_ptr<Network> create(const Architecture& architecture);
@@ -89,8 +107,11 @@ class Network : public Module {
   /// "cae" does. Call it after `initialize`. The same data gives the same weights on any device.
   virtual void start_from(const io::Dataset& /*data*/, const io::Normalization& /*normalization*/) {}
 
+  /// Tells the model the data's grid and units. Call it after `initialize`, and after loading another model's weights.
+  virtual void set_units(const io::Dataset& /*data*/, const io::Normalization& /*normalization*/) {}
+
   /// Returns what `workflows::train` lowers. `penalty` is the error that the run's options ask for, such as `mse`.
-  virtual Loss loss(const io::Batch& batch, const Penalty& penalty) { return penalty((*this)(batch.input), batch); }
+  virtual Loss loss(const io::Batch& batch, const Penalty& penalty);
 
  protected:
   explicit Network(Architecture architecture) : architecture_(std::move(architecture)) {}

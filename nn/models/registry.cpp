@@ -11,7 +11,7 @@ namespace {
 
 std::vector<ModelKind>& registered_kinds() {
   static std::vector<ModelKind> kinds = [] {
-    std::vector built_in{cae(), ai4hpc(), ai4hpc_3d(), aeflow()};
+    std::vector built_in{cae(), ai4hpc(), ai4hpc_3d(), aeflow(), fno(), convnext(), vit(), mlp()};
     for (ModelKind& kind : built_in) kind.is_built_in = true;
     return built_in;
   }();
@@ -97,7 +97,10 @@ Architecture design_model(const std::string& name, int dimensions, const Shape& 
   Architecture architecture{.model = name, .dimensions = dimensions, .channels = field.c, .task = task};
   architecture.task.horizon = 1;
   for (const ModelOption& option : kind->options)
-    architecture.options[option.name] = options.contains(option.name) ? options.at(option.name) : option.value;
+    architecture.options[option.name] =
+        options.contains(option.name) ? options.at(option.name) : option.default_for(dimensions);
+  if (kind->has_backbone && task.has_numeric_targets())
+    std::tie(architecture.dense_field, architecture.fits_statistics) = std::pair(field.space(), true);
   if (kind->design) kind->design(architecture, field.space(), goals);
   if (kind->is_autoencoder && !kind->is_built_in) check_design(architecture, field);
   return architecture;

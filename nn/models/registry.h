@@ -12,6 +12,9 @@ struct ModelOption {
   std::string name;  ///< "ratio", "latent-size", "width" and "depth" take over the flags that exist.
   double value = 0;  ///< The default.
   std::string help;
+  std::optional<double> in_volumes;  ///< The default for three space axes, if that is another.
+
+  double default_for(int dimensions) const { return dimensions == 3 ? in_volumes.value_or(value) : value; }
 };
 
 struct ModelKind {
@@ -24,10 +27,12 @@ struct ModelKind {
   ReceptiveField receptive_field;
   double lr = 2e-3;                    ///< The default learning rate.
   std::string normalize = "standard";  ///< The default normalisation.
+  bool takes_whole_fields = false;     ///< Whether crops would teach it something else than whole fields.
 
   // `register_model<Model>` sets these:
   std::function<std::unique_ptr<Network>(const Architecture&)> create;
   bool is_autoencoder = true;
+  bool has_backbone = false;
   bool is_built_in = false;  ///< For Whorl's own use.
 };
 

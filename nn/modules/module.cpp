@@ -119,8 +119,8 @@ Tensor Module::run_steps(std::span<const Step> steps, Tensor x) const {
   if (!recomputing_) return run(steps, std::move(x));
   const auto length = static_cast<std::size_t>(std::ceil(std::sqrt(steps.size())));
   for (std::size_t first = 0; first < steps.size(); first += length) {
-    x = recompute(
-        [run, some = steps.subspan(first, std::min(length, steps.size() - first)), x] { return run(some, x); });
+    const std::span<const Step> some = steps.subspan(first, std::min(length, steps.size() - first));
+    x = recompute([run, kept = std::vector(some.begin(), some.end()), x] { return run(kept, x); });
   }
   return x;
 }

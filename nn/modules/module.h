@@ -77,9 +77,12 @@ class Module {
   /// Registers a submodule. The reference stays valid when the module is moved.
   template <std::derived_from<Module> Part>
   Part& add_part(std::string name, Part part) {
-    auto owned = std::make_unique<Part>(std::move(part));
-    Part& reference = *owned;
-    parts_.emplace_back(std::move(name), std::move(owned));
+    return add_part(std::move(name), std::make_unique<Part>(std::move(part)));
+  }
+  template <std::derived_from<Module> Part>
+  Part& add_part(std::string name, std::unique_ptr<Part> part) {
+    Part& reference = *part;
+    parts_.emplace_back(std::move(name), std::move(part));
     return reference;
   }
 
@@ -87,8 +90,8 @@ class Module {
   Tensor in_own_layer(const std::function<Tensor()>& work) const;
 
   using Step = std::function<Tensor(const Tensor&)>;
-  /// Applies the steps in order. While recomputing, only about sqrt(n) of the n results are kept, and the steps must
-  /// outlive the backward pass.
+  /// Applies the steps in order. While recomputing, only about sqrt(n) of the n results are kept, and the backward
+  /// pass calls copies of the steps.
   Tensor run_steps(std::span<const Step> steps, Tensor x) const;
 
   /// Returns the module's dotted name, which is empty until the model is initialised.

@@ -89,6 +89,31 @@ Tensor spectral_conv(const Tensor& x, const Tensor& weights, int dimensions, con
   return reshape(y, x.shape().with_channels(outputs));
 }
 
+Tensor multiply_along(const Tensor& matrix, const Tensor& x, int axis) {
+  require_together("multiply_along", matrix, x);
+  require_whole_field("multiply_along", x);
+  const Extent size = x.shape().space();
+  const Index length = size.at(axis);
+  require(matrix.shape() == Shape{.n = length, .c = length}, "multiply_along: {} is no matrix for axis {} of {}.",
+          matrix.shape(), axis, x.shape());
+  const Index inner = x.shape().c * (axis < 2 ? size[2] : 1) * (axis < 1 ? size[1] : 1);
+  const auto multiply = [=](bool transposes, View b, Output c) {
+    const Index lines = b.size() / length / inner;
+    // Lines that are contiguous are the rows of one matrix.
+    b.shape = c.shape = inner == 1 ? Shape{.w = lines, .c = length} : Shape{.n = lines, .w = length, .c = inner};
+    using kernels::matmul::Product;
+    kernels::run(
+        inner == 1
+            ? Product{.a = b, .b = matrix, .transpose_b = !transposes, .c = c}
+            : Product{.a = matrix, .transpose_a = transposes, .b = b, .c = c, .batches = lines, .shares_a = true});
+  };
+  const Tensor y = x.sibling(x.shape());
+  if (x.size() > 0) multiply(false, x, y);
+  return record_by_sample(y, {x}, [multiply, dx = Gradient(x)](const Tensor& dy) {
+    if (const Output output = dx.output(); dy.size() > 0) multiply(true, dy, output);
+  });
+}
+
 SpectralConv::SpectralConv(Index inputs, Index outputs, int dimensions, const Extent& modes)
     : dimensions_(dimensions),
       modes_(modes),

@@ -12,6 +12,10 @@ namespace whorl::nn {
 /// weights have the shape (frequencies, 1, 1, inputs, 2 outputs), with the real parts before the imaginary ones.
 Tensor spectral_conv(const Tensor& x, const Tensor& weights, int dimensions, const Extent& modes);
 
+/// Multiplies each line of cells along a space axis, from 0 for the depth to 2, by a square matrix with a row for each
+/// sample. No gradient flows to the matrix.
+Tensor multiply_along(const Tensor& matrix, const Tensor& x, int axis);
+
 class SpectralConv : public Module {
  public:
   SpectralConv(Index inputs, Index outputs, int dimensions, const Extent& modes);

@@ -99,6 +99,7 @@ class Optimizer {
   }
 
   const dist::FlatGradients& gradients() const { return gradients_; }
+  bool is_sharded() const { return ranks_ != nullptr; }
   /// Sums `values` in place over the ranks, if the optimiser is sharded.
   void sum_over_shards(const Tensor& values) const;
 

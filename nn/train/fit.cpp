@@ -190,7 +190,7 @@ class TrainingLoop {
     const Span span(Work::step, "step", &device().stream());
     if (!std::exchange(batch_is_unused_, false)) batch_ = next_batch();
     set_learning_rate();
-    Tensor loss = step_(batch_);
+    Tensor loss = step_(options_.curriculum ? options_.curriculum(batch_, progress_.fraction) : batch_);
     tracker_.count_step(batch_.global_samples);
     average_.update(progress_.step);
     if (profile_) profile_->set_step(0);

@@ -45,6 +45,9 @@ struct FitOptions {
 
   Schedule schedule;
   StepOptions step;
+  /// If set, it changes each batch before its step, given the fraction of the run that is done. It may not make a
+  /// step larger.
+  std::function<io::Batch(io::Batch, double fraction)> curriculum;
   /// Its loss is measured before the first step, and at the end of epochs and of the run.
   io::BatchSource* validation = nullptr;
 

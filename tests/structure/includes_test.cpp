@@ -39,8 +39,8 @@ const std::map<std::string, std::vector<std::string>> subfolders{
     {"nn", {"modules", "ops", "losses", "optim", "models", "train", "infer"}},
     {"codec", {"entropy", "grid", "multiscale", "values", "learned", "version_2", "archive"}},
     {"workflows",
-     {"support", "options", "data", "runs", "archive", "inspect", "infer", "report", "tasks", "train", "search",
-      "bench"}},
+     {"support", "options", "data", "runs", "archive", "inspect", "infer", "report", "dynamics", "tasks", "train",
+      "search", "bench"}},
 };
 
 struct Include {

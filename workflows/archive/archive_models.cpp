@@ -118,6 +118,8 @@ void ModelFinder::refuse(const Archive& archive, const Words& faults) const {
         "it, or name it before the archive.",
         file, name);
   }
+  require(!run_.empty() || !archive.is_users_own(), "{} holds only latents. Name the run of their model before it.",
+          file);
   require(!run_.empty(), "{} was encoded without a copy of its model. Name its run's folder before the archive.", file);
   load_model(run_, device_, precision_, {});  // says why there is no such run
   fail<InputError>(

@@ -134,7 +134,9 @@ DecodeResult decode(const Context& context, const DecodeOptions& options) {
   world.agree([&] {
     require(std::filesystem::exists(input) || io::detail::is_glob(input), "There is no file {} to decode.", input);
     require(!std::filesystem::is_regular_file(options.run) || !io::detail::is_hdf5(io::detail::InputFile(options.run)),
-            "{} is not a run. To decode several archives, name their folder, or a glob in quotes.", options.run);
+            "{} is not a run, which comes before the archive. To decode several archives, name their folder, or a glob "
+            "in quotes.",
+            options.run);
     require(!options.run.empty() || !std::filesystem::exists(RunFolder(input).model()),
             "whorl decode needs the file to decode after {}.", input);
   });

@@ -71,13 +71,15 @@ void describe_contents(const ArchiveTotals& totals, const EncodeOptions& options
     context.say(fmt::format("The VRMSE is at most {}. A single value's error has no bound; {} sets one.",
                             *encoder.error.vrmse, "max-error"_option));
   if (totals.files_with_latents == 0 && encoder.can_use_model()) {
-    context.say("The model would not have paid for its bytes here, so it is left out.");
+    context.say(options.no_embed_model ? "The model would have saved no bytes here, so it is not used."
+                                       : "The model would not have paid for its bytes here, so it is not used.");
   } else if (totals.files_with_latents == 0) {
     if (encoder.model != nullptr)
       context.say(fmt::format("Only a model that was trained with {} can help with that, so this one is left out.",
                               "target-vrmse"_option));
   } else if (options.no_embed_model) {
-    context.say(fmt::format("The model is left out, so keep a copy of {} as it is now.", model_file_of(options.run)));
+    context.say(fmt::format("Decoding needs the model, which is left out, so keep a copy of {} as it is now.",
+                            model_file_of(options.run)));
   }
   if (totals.files_of_version_1 > 0) {
     context.say(fmt::format("Warning: the folder has {} of version 1, which kept only the fields. {} writes them anew.",

@@ -1,4 +1,5 @@
 #include <whorl/core/check.h>
+#include <whorl/io/layouts/format_version.h>
 #include <whorl/io/restore/packed_bytes.h>
 #include <whorl/io/select/times.h>
 #include <whorl/nn/infer/coding.h>
@@ -21,6 +22,31 @@ namespace {
 
 constexpr std::array metadata_attachments{attachment::sources, attachment::left_out, attachment::times,
                                           attachment::mask};
+
+std::optional<io::detail::Array> latent_array_in(const std::string& file) {
+  const std::vector<io::detail::Array> arrays = io::detail::list_file(file).arrays;
+  const auto found = std::ranges::find(arrays, fmt::format("/{}", latent_data_set), &io::detail::Array::path);
+  return found != arrays.end() ? std::optional(*found) : std::nullopt;
+}
+
+/// Opens latents of the shape (N, C, space...), or (N, C) if they have one cell.
+io::Dataset open_users_latents(const std::string& file, const nn::Architecture& architecture) {
+  const io::detail::Array array = latent_array_in(file).value();
+  const Index rank = std::ssize(array.shape);
+  require((rank == 2 || rank == 2 + architecture.dimensions) && array.shape[1] == architecture.latent_channels,
+          "{} has the shape {}, but the model's latents have the shape (N, {}{}).", array.title(),
+          io::detail::format_shape(array.shape), architecture.latent_channels,
+          architecture.is_dense() ? "" : ", space...");
+  io::Selection selection{.paths = {file}, .fields = {array.path}};
+  selection.axes = rank == 2 ? "nx" : std::string("nc") + &"zyx"[3 - architecture.dimensions];
+  const io::Dataset data(selection);
+  if (rank > 2) return data;
+  io::detail::Block block = data.blocks().front();
+  block.fields[0].axes[1].role = io::detail::Role::channel;
+  block.channels = std::exchange(block.extent[2], 1);
+  block.coordinates = {};
+  return data.with_fields(selection.fields, {block});
+}
 
 }  // namespace
 
@@ -51,8 +77,13 @@ codec::Texts attachments_for(const io::Dataset& data, const io::detail::SourceFi
 
 Archive::Archive(std::string file)
     : file_(std::move(file)), stream_(codec::CodedFile::open(file_)), attributes_(io::read_text_attributes(file_)) {
-  require(stream_ || (attributes_.contains("model") && attributes_.contains("field_shape")),
-          "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'.", file_);
+  if (stream_ || (attributes_.contains("model") && attributes_.contains("field_shape"))) return;
+  // A file that encode wrote must not lose the check of its model by losing an attribute.
+  is_users_own_ = !attributes_.contains(io::detail::version_attribute) && latent_array_in(file_).has_value();
+  require(is_users_own_,
+          "{} was not written by whorl encode: its root lacks the attributes 'model' and 'field_shape'. Latents of "
+          "your own must be the data set /latent of a new file.",
+          file_);
 }
 
 std::string Archive::attribute(const std::string& name) const {
@@ -61,6 +92,7 @@ std::string Archive::attribute(const std::string& name) const {
 }
 
 bool Archive::is_encoded_by(const nn::TrainedModel& model) const {
+  if (is_users_own_ && model_fingerprint().empty()) return true;
   if (stream_ && model_fingerprint() == model.network_fingerprint()) return true;
   try {
     model.require_fingerprint(model_fingerprint(), file_);
@@ -129,9 +161,15 @@ std::vector<double> EncodedFile::times(Range samples) const {
 
 codec::Texts EncodedFile::open_latents(const std::string& file) {
   codec::Texts attributes = io::read_text_attributes(file);
-  model_->require_fingerprint(attributes["model"], file);
+  if (!archive_.is_encoded_by(*model_)) model_->require_fingerprint(attributes["model"], file);
 
-  const nn::Architecture& architecture = model_->network->architecture();
+  const nn::Architecture& architecture = model_->autoencoder().architecture();
+  const io::Dataset& latents = latents_.emplace(
+      archive_.is_users_own() ? open_users_latents(file, architecture)
+                              : io::Dataset({.paths = {file}, .fields = {fmt::format("/{}", latent_data_set)}}));
+  const Extent covered = each_axis([&](int axis) { return latents.common_extent()[axis] * architecture.stride[axis]; });
+  attributes.emplace("field_shape", to_string(space_axes(architecture.is_dense() ? architecture.dense_field : covered,
+                                                         architecture.dimensions)));
   std::vector<Index> axes;
   try {
     sizes("", "", axes, "").set({attributes["field_shape"]});
@@ -141,8 +179,6 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
   require(std::ssize(axes) == architecture.dimensions && std::ranges::max(axes) < Index{1} << 40,
           "{} is damaged: its field_shape is '{}'.", file, attributes["field_shape"]);
 
-  const io::Dataset& latents =
-      latents_.emplace(io::Selection{.paths = {file}, .fields = {fmt::format("/{}", latent_data_set)}});
   fields_ = Shape::of(latents.size(), extent_from(axes), architecture.channels);
   const Shape expected = nn::latent_shape_of(
       architecture, fields_, nn::wrapped_in_latent(architecture, fields_.space(), latents.common_extent()));
@@ -151,7 +187,8 @@ codec::Texts EncodedFile::open_latents(const std::string& file) {
           expected.c, whorl::to_string(expected.space(), architecture.dimensions), attributes["field_shape"]);
   // Latents that a user wrote, as from a reduced-order model, may lack the other attributes.
   attributes.merge(
-      Origin{.channels = model_->channels, .letters = std::string("zyx").substr(3 - architecture.dimensions)}
+      Origin{.channels = model_->channels,
+             .letters = model_->space_letters.empty() ? &"zyx"[3 - architecture.dimensions] : model_->space_letters}
           .to_texts());
   return attributes;
 }
@@ -190,8 +227,12 @@ void EncodedFile::decode(Range samples, const Work& work, io::FieldSink* sink) c
     }
     physical.emplace(*sink, model_->normalization, std::move(mask), work.types, samples.first);
   });
-  nn::Coding{
-      .model = *model_, .device = work.device, .group = work.group, .tile = work.tile, .decodes_normalized = true}
+  nn::Coding{.model = *model_,
+             .device = work.device,
+             .group = work.group,
+             .tile = work.tile,
+             .decodes_normalized = true,
+             .parameter_prefix = archive_.is_users_own() ? "" : parameter_group}
       .decode(latents_->subset(samples), fields_.space(), physical ? &*physical : nullptr);
 }
 

@@ -7,6 +7,8 @@
 namespace whorl::workflows {
 
 inline constexpr const char* latent_data_set = "latent";
+/// The group in a file of plain latents that holds each parameter of each sample.
+inline constexpr const char* parameter_group = "/parameters/";
 
 /// The names of the byte strings that an archive may hold beside its fields.
 namespace attachment {
@@ -48,6 +50,8 @@ class Archive {
   /// Returns an attribute of the root, or an empty string.
   std::string attribute(const std::string& name) const;
 
+  /// Whether this is just a data set /latent, which a user has written.
+  bool is_users_own() const { return is_users_own_; }
   bool needs_model() const { return !stream_ || stream_->manifest().needs_model(); }
   std::string model_fingerprint() const { return stream_ ? stream_->manifest().model : attribute("model"); }
   bool is_encoded_by(const nn::TrainedModel& model) const;
@@ -69,6 +73,7 @@ class Archive {
   std::string file_;
   std::optional<codec::CodedFile> stream_;
   codec::Texts attributes_;
+  bool is_users_own_ = false;
 };
 
 /// An archive with its model, opened for decoding.

@@ -1,4 +1,5 @@
 #include <fmt/ranges.h>
+#include <whorl/io/loading/conditions.h>
 #include <whorl/io/restore/invalid_cells.h>
 #include <whorl/nn/infer/coding.h>
 #include <whorl/nn/models/latent_prior.h>
@@ -60,6 +61,11 @@ void Encoder::write_latents(const io::Dataset& data, const dist::Group& group, c
   std::unique_ptr<io::FieldWriter> writer;
   group.on_root([&] {
     if (embeds_model) attachments.bytes[attachment::model] = io::to_safetensors(model->to_tensors());
+    for (const io::Parameter& parameter : model->network->architecture().task.conditioning.parameters) {
+      const std::string& name = parameter.name;
+      attachments.numbers[parameter_group + name.substr(name.starts_with('/') ? 1 : 0)] =
+          io::detail::parameter_values(data, name);
+    }
     std::string mask = io::detail::InvalidCells::find(data);
     if (!mask.empty()) attachments.bytes[attachment::mask] = std::move(mask);
     writer = std::make_unique<io::FieldWriter>(file, latent_data_set, latents, origin.letters, attributes, attachments,

@@ -71,6 +71,7 @@ Printout bench_step(const Context& context, const BenchStepOptions& options) {
       {"stages", stages},           {"device", machine.device}, {"precision", machine.precision},
       {"threads", host::threads()}, {"ranks", world.size()}};
   if (!architecture.layers.empty()) report["layers"] = architecture.layers;
+  if (!architecture.options.empty()) report["options"] = architecture.options;
   return {.text = fmt::format("{:.4g} ms a step and {} at the peak, on {}\n", step_ms, host::format_bytes(peak),
                               machine.describe(world, device)),
           .json = to_text(report)};

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/random.h>
 #include <whorl/nn/models/layer.h>
+#include <whorl/nn/models/registry.h>
 #include <whorl/workflows/bench/synthetic_step.h>
 
 namespace whorl::workflows {
@@ -18,8 +19,10 @@ nn::Architecture architecture_of(const Workload& workload, const Shape& batch) {
   require(workload.model == "cae" || !workload.ratio, "{} is for {} cae. The ratio of {} is fixed.", "ratio"_option,
           "model"_option, workload.model);
   const int dimensions = static_cast<int>(workload.shape.size()) - 2;
-  require(workload.model == "cae" || workload.model == "unet" || workload.periodic.empty(),
-          "{} is for {} cae and unet. The edges of {} are fixed.", "periodic"_option, "model"_option, workload.model);
+  const nn::ModelKind* kind = nn::find_model(workload.model);
+  require(workload.model == "cae" || kind == nullptr || kind->has_backbone || workload.periodic.empty(),
+          "{} is for {} cae and the surrogates. The edges of {} are fixed.", "periodic"_option, "model"_option,
+          workload.model);
   const io::AxisSet periodic = periodic_axes(workload.periodic, dimensions);
   if (workload.model == "unet") {
     return nn::design_stack(nn::unet_layers({}, nn::usual_unet_width, nn::usual_unet_depth), {}, dimensions, batch,

@@ -1,17 +1,20 @@
 #include <whorl/core/check.h>
-#include <whorl/nn/models/autoencoder.h>
+#include <whorl/nn/models/registry.h>
 #include <whorl/workflows/bench/workload.h>
 #include <whorl/workflows/support/extents.h>
 
 namespace whorl::workflows {
 
 OptionGroup Workload::options() {
-  Words models = nn::autoencoder_names();
+  Words models;
+  for (const nn::ModelKind& kind : nn::model_kinds()) {
+    if (kind.is_autoencoder || kind.has_backbone) models.push_back(kind.name);
+  }
   models.emplace_back("unet");
   return {"Step",
           {choice("model", model, models, "Each gives its input back"),
            number("ratio", "R", ratio, Limits<double>{1, 1e6}, "For cae. Default: 16"),
-           text("periodic", "xyz", periodic, "For cae and unet: the space axes round which convolutions wrap"),
+           text("periodic", "xyz", periodic, "The space axes round which the model wraps, if it can"),
            sizes("shape", "N,C,SPACE...", shape, "Of the batch, over all ranks")}};
 }
 

@@ -20,6 +20,7 @@ struct PredictOptions {
   std::string periodic;  ///< The space axes along which the data repeats, or "none". Default: the run's that it spans.
   /// For a next-step model: the time that one step takes, in the data's units. Default: that of training.
   std::optional<double> time_step;
+  std::vector<std::string> set;  ///< Entries such as "Re=100", which override the parameters that the data gives.
 };
 
 struct PredictResult {

@@ -13,6 +13,7 @@
 #include <whorl/workflows/report/flow_statistics.h>
 #include <whorl/workflows/report/scores.h>
 #include <whorl/workflows/report/usages.h>
+#include <whorl/workflows/runs/conditioned_run.h>
 #include <whorl/workflows/runs/task.h>
 #include <whorl/workflows/support/json.h>
 #include <whorl/workflows/support/output_paths.h>
@@ -88,6 +89,8 @@ EvaluateResult evaluate(const Context& context, const EvaluateOptions& options) 
   learn_contents(data, world);
   Scores scores = task.score(model, data, device, world, options);
   Words left_out = left_out_of(data, model);
+  for (const std::string& warning : world.agree_on([&] { return beyond_training(model.task().conditioning, data); }))
+    context.say(warning);
   const std::optional<ComparedPod> pod = world.agree_on([&] { return stored_pod(options.run, model, data); });
   const std::optional pod_errors = pod ? std::optional(evaluate_pod(*pod, model, data, world)) : std::nullopt;
   std::string coverage;

@@ -32,42 +32,6 @@ Json errors_of(const Reconstructions& comparison, const physics::Fields& restore
   return errors_json(result, comparison.channels);
 }
 
-/// Returns the velocity's channels, including any that points out of a plane. With no velocity, returns channel 0.
-std::vector<Index> velocity_channels(const Words& directions) {
-  std::vector<Index> channels;
-  for (const char* letter : {"x", "y", "z"}) {
-    if (const auto found = std::ranges::find(directions, letter); found != directions.end())
-      channels.push_back(found - directions.begin());
-  }
-  return channels.empty() ? std::vector<Index>{0} : channels;
-}
-
-Json spectra_of(const Reconstructions& comparison, const std::vector<Index>& velocity) {
-  Json spectra = Json::array();
-  const auto add = [&](const std::string& along,
-                       const std::function<physics::Spectrum(const physics::Fields&)>& measure) {
-    Json entry{{"axis", along}};
-    for (const Index channel : velocity) entry["channels"].push_back(comparison.channels[channel]);
-    for (const View& view : comparison.views) {
-      const physics::Spectrum spectrum = measure(view.fields);
-      if (spectrum.energy.empty()) return;
-      entry["wavenumber"] = spectrum.wavenumbers;
-      entry[view.name] = spectrum.energy;
-    }
-    spectra.push_back(entry);
-  };
-  const physics::Grid& grid = comparison.grid;
-  const std::vector<int> axes = grid.axes();
-  if (axes.size() > 1 && std::ranges::all_of(axes, [&](int axis) { return grid.is_spectral(axis); }))
-    add("shells", [&](const physics::Fields& fields) { return physics::shell_spectrum(fields, grid, velocity); });
-  for (const int axis : axes) {
-    if (!grid.is_uniform(axis)) continue;
-    add({comparison.letters[axis]},
-        [&](const physics::Fields& fields) { return physics::spectrum_along(fields, grid, velocity, axis); });
-  }
-  return spectra;
-}
-
 /// Guesses the walls: returns those ends of the axis where the mean shear is well above its average.
 std::vector<double> walls_of(const Reconstructions& comparison, const std::vector<Index>& velocity, int axis) {
   const std::vector<double>& positions = comparison.grid.positions[axis];
@@ -161,6 +125,42 @@ Json gradients_of(const Reconstructions& comparison) {
 
 }  // namespace
 
+std::vector<Index> velocity_channels(const Words& directions) {
+  std::vector<Index> channels;
+  for (const char* letter : {"x", "y", "z"}) {
+    if (const auto found = std::ranges::find(directions, letter); found != directions.end())
+      channels.push_back(found - directions.begin());
+  }
+  return channels.empty() ? std::vector<Index>{0} : channels;
+}
+
+Json spectra_of(const Reconstructions& comparison) {
+  const std::vector<Index> velocity = velocity_channels(comparison.directions);
+  Json spectra = Json::array();
+  const auto add = [&](const std::string& along,
+                       const std::function<physics::Spectrum(const physics::Fields&)>& measure) {
+    Json entry{{"axis", along}};
+    for (const Index channel : velocity) entry["channels"].push_back(comparison.channels[channel]);
+    for (const View& view : comparison.views) {
+      const physics::Spectrum spectrum = measure(view.fields);
+      if (spectrum.energy.empty()) return;
+      entry["wavenumber"] = spectrum.wavenumbers;
+      entry[view.name] = spectrum.energy;
+    }
+    spectra.push_back(entry);
+  };
+  const physics::Grid& grid = comparison.grid;
+  const std::vector<int> axes = grid.axes();
+  if (axes.size() > 1 && std::ranges::all_of(axes, [&](int axis) { return grid.is_spectral(axis); }))
+    add("shells", [&](const physics::Fields& fields) { return physics::shell_spectrum(fields, grid, velocity); });
+  for (const int axis : axes) {
+    if (!grid.is_uniform(axis)) continue;
+    add({comparison.letters[axis]},
+        [&](const physics::Fields& fields) { return physics::spectrum_along(fields, grid, velocity, axis); });
+  }
+  return spectra;
+}
+
 Json physics_json(const Reconstructions& comparison, const nn::Network& network,
                   const std::optional<ComparedPod>& pod) {
   const nn::Architecture& architecture = network.architecture();
@@ -181,7 +181,7 @@ Json physics_json(const Reconstructions& comparison, const nn::Network& network,
   }
   const std::vector<Index> velocity = velocity_channels(comparison.directions);
   ProgressMeter meter("Computing statistics", 3);
-  json["spectra"] = spectra_of(comparison, velocity);
+  json["spectra"] = spectra_of(comparison);
   meter.advance();
   json["profiles"] = Json::array();
   for (const int axis : comparison.grid.axes()) {
@@ -195,6 +195,7 @@ Json physics_json(const Reconstructions& comparison, const nn::Network& network,
 
 std::string label_of(const std::string& method) {
   if (method == "pod") return "POD";
+  if (method == "dmd") return "DMD";
   if (method == "filtered") return "filtered input";
   if (method == "mean") return "training mean";
   return method == "mean_field" ? "mean field" : method;

@@ -10,6 +10,12 @@ namespace whorl::workflows {
 /// Returns the errors, spectra, profiles and velocity gradients of each view.
 Json physics_json(const Reconstructions& comparison, const nn::Network& network, const std::optional<ComparedPod>& pod);
 
+/// Returns only the spectra.
+Json spectra_of(const Reconstructions& comparison);
+
+/// Returns the velocity's channels, including any that points out of a plane. With no velocity, returns channel 0.
+std::vector<Index> velocity_channels(const Words& directions);
+
 /// Returns the words for a method's key in the JSON, such as "POD" for "pod".
 std::string label_of(const std::string& method);
 

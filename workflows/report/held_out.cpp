@@ -69,6 +69,14 @@ ReportSubject Report::own_subject(const Split& data) const {
                                   count_of(data.validation->size(), "sample"), caveat_on_validation,
                                   caveat_on_init(settings))};
   }
+  if (data.validation->unordered() != nullptr) {
+    return {.data = *data.validation,
+            .is_held_out = true,
+            .origin = fmt::format(
+                "This data was held out from training: it is all samples with some values of {}, in {}.{}{}",
+                to_string(settings.task.parameters), some_files(*data.validation), caveat_on_validation,
+                caveat_on_init(settings))};
+  }
   const Range samples = data.validation->range();
   std::string origin =
       fmt::format("This data was held out from training: it is samples {}:{} of the run's data, in {}.", samples.first,

@@ -2,6 +2,7 @@
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/io/support/escaped.h>
 #include <whorl/workflows/report/html.h>
+#include <whorl/workflows/support/figure_files.h>
 
 #include <cmath>
 
@@ -45,7 +46,11 @@ std::string section(const std::string& title, const std::string& remark, const s
 
 std::string in_a_grid(const std::vector<Chart>& charts) {
   std::string text;
-  for (const Chart& chart : charts) text += to_svg({chart});
+  for (const Chart& chart : charts) {
+    text += to_svg({chart});
+    FigureFiles::add(
+        [&] { return FigureFiles::Figure{.title = chart.title, .svg = to_svg({chart}), .csv = to_csv(chart)}; });
+  }
   return fmt::format("<div class=\"charts\">{}</div>\n", text);
 }
 

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/core/memory/pool.h>
 #include <whorl/core/progress_meter.h>
+#include <whorl/io/select/block.h>
 #include <whorl/io/select/space_axes.h>
 #include <whorl/io/select/statistics.h>
 #include <whorl/io/select/subsample.h>
@@ -41,7 +42,12 @@ nn::TiledModel model_for_box(const nn::TiledModel& whole, const Extent& box) {
   return options.field == whole.options().field ? whole : nn::TiledModel(whole.model(), options);
 }
 
-/// Copies a tile's values to their place in the last of the fields.
+std::string with_unit(const std::string& name, const std::string& unit) {
+  return unit.empty() ? name : fmt::format("{} ({})", name, unit);
+}
+
+}  // namespace
+
 void place_tile(const io::Box& box, std::span<const float> values, physics::Fields& fields) {
   const Shape& shape = fields.shape;
   const Index length = box.size[2] * shape.c;
@@ -52,7 +58,11 @@ void place_tile(const io::Box& box, std::span<const float> values, physics::Fiel
   }
 }
 
-}  // namespace
+std::string Reconstructions::axis_label(int axis) const {
+  return with_unit({letters[axis]}, has_coordinates[axis] ? axis_units.at(axis) : "cells");
+}
+
+std::string Reconstructions::channel_label(Index channel) const { return with_unit(channels[channel], units[channel]); }
 
 Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<ComparedPod>& pod,
                                  const io::Dataset& data, const io::Geometry& geometry, Device device)
@@ -74,6 +84,10 @@ Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optio
   const Index first = examples.sample(0);
   grid.positions = io::positions_of(data, first);
   has_coordinates = each_axis([&](int axis) { return !data.coordinates(first)[axis].empty(); });
+  const io::detail::Block& block = data.blocks().front();
+  for (const io::detail::Field& field : block.fields) units.insert(units.end(), field.components(), field.array.units);
+  axis_units = each_axis(
+      [&](int axis) { return block.coordinates[axis].empty() ? "" : block.coordinates[axis].front()->units; });
   const Extent whole = data.extent(first);
   const io::Box box{.size = affordable_box(architecture, geometry, whole)};
   is_cut = box.size != whole;

@@ -20,10 +20,15 @@ struct Reconstructions {
                   const io::Geometry& geometry, Device device);
 
   const physics::Fields& truth() const { return views.front().fields; }
+  /// These return a name with its unit, such as "y (m)", or "y (cells)" if the file has no coordinates.
+  std::string axis_label(int axis) const;
+  std::string channel_label(Index channel) const;
 
   std::vector<View> views;
   std::vector<double> offsets;  ///< Add these for physical values. They are kept apart to save float32's digits.
   Words channels;
+  Words units;  ///< Of each channel. Empty where the file names none.
+  std::array<std::string, 3> axis_units;
   Words directions;     ///< See `io::directions_of`.
   std::string letters;  ///< The letter of each of the three axes, or a space if the data lacks that axis.
   physics::Grid grid;
@@ -35,6 +40,9 @@ struct Reconstructions {
   bool has_mixed_units = false;  ///< Only some axes have coordinates.
   std::string coverage;          ///< A sentence on which part of the data this is. Empty if it is all.
 };
+
+/// Copies a tile's values to their place in the last of the fields.
+void place_tile(const io::Box& box, std::span<const float> values, physics::Fields& fields);
 
 /// Returns the run's geometry, periodic only along the axes that `nn::periodic_axes` finds in this data. `vectors` in
 /// the data's selection override the run's.

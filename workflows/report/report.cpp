@@ -13,6 +13,7 @@
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/support/output_paths.h>
+#include <whorl/workflows/support/text.h>
 
 namespace whorl::workflows {
 namespace {
@@ -37,18 +38,26 @@ Split run_data(const TrainPlan& settings, const RunFolder& folder, const Metadat
 
 }  // namespace
 
+void save_figures(const FigureFiles& figures, const ReportOptions& options, const Context& context) {
+  const auto count = static_cast<Index>(figures.write(options.figures, options.overwrite));
+  context.say(fmt::format("Saved {} in {}.", count_of(count, "figure"), options.figures));
+}
+
 Usage usage_of(ReportOptions& options) {
   OptionGroup reading = data_options(options.data);
   reading.options.push_back(applied_periodic_option(options.periodic));
   reading.options.push_back(time_step_option(options.time_step));
-  return {.operands = {path(
-              "RUN", "", options.run,
-              fmt::format("The folder of a run. Without {}, the report is on its validation data", "data"_option))},
-          .groups = {reading,
-                     options.machine.options(),
-                     {"Output",
-                      {path("out", "FILE.html", options.out, "Default: RUN/report.html, which is replaced"),
-                       toggle("overwrite", options.overwrite, fmt::format("Replace {} if it exists", "out"_option))}}}};
+  return {
+      .operands = {path(
+          "RUN", "", options.run,
+          fmt::format("The folder of a run. Without {}, the report is on its validation data", "data"_option))},
+      .groups = {reading,
+                 options.machine.options(),
+                 {"Output",
+                  {path("out", "FILE.html", options.out, "Default: RUN/report.html, which is replaced"),
+                   path("figures", "FOLDER", options.figures, "Also save each figure as SVG, with its numbers as CSV"),
+                   toggle("overwrite", options.overwrite,
+                          fmt::format("Replace {} and the figures if they exist", "out"_option))}}}};
 }
 
 ReportResult report(const Context& context, const ReportOptions& options) {
@@ -91,9 +100,12 @@ ReportResult report(const Context& context, const ReportOptions& options) {
       require_time_step(model, subject.data, time_step_of(model, folder.model(), subject.data, options.time_step));
     require_free(file, /*overwrite=*/true, {folder.metrics(), folder.config()});
     require_free(options.out, options.overwrite, files_read(options.run, subject.data));
+    std::optional<FigureFiles> figures;
+    if (!options.figures.empty()) figures.emplace();
     summary = report.write_and_summarise(subject, file);
     is_held_out = subject.is_held_out;
     context.say(summary.message);
+    if (figures) save_figures(*figures, options, context);
     if (const std::string unfinished = folder.read_status().describe_unfinished(); !unfinished.empty())
       context.say(unfinished);
   });

@@ -19,6 +19,7 @@ struct ReportOptions {
   Machine machine;
   /// For a next-step model: the time that one step takes, in the data's units. Default: that of training.
   std::optional<double> time_step;
+  std::string figures;  ///< If set, this folder gets each figure as SVG, and its numbers as CSV.
 };
 
 struct ReportResult {

@@ -68,18 +68,21 @@ std::string slices_section(const Reconstructions& comparison) {
       body);
 }
 
-std::string spectra_section(const Json& physics, const Reconstructions& comparison) {
+std::string spectra_section(const Json& physics, const Reconstructions& comparison, const std::string& title,
+                            const std::string& before_each) {
   std::vector<Chart> charts;
   std::string remark = "No axis is evenly spaced, so there are none.";
   for (const Json& spectrum : physics["spectra"]) {
     const std::string axis = spectrum["axis"];
-    const bool has_length = comparison.has_coordinates[std::min<std::size_t>(comparison.letters.find(axis), 2)];
-    Chart chart = compared(
-        {.title = axis == "shells" ? "Over shells" : "Along " + axis,
-         .x = {.label = fmt::format("wavenumber k (radians for each {})", has_length ? "unit of length" : "cell"),
-               .logarithmic = true},
-         .y = {.label = "E(k)", .logarithmic = true}},
-        spectrum["wavenumber"], spectrum);
+    const std::size_t along = std::min<std::size_t>(comparison.letters.find(axis), 2);
+    const std::string& unit = comparison.axis_units.at(along);
+    const std::string length = unit.empty() ? "unit of length" : unit;
+    Chart chart = compared({.title = before_each + (axis == "shells" ? "Over shells" : "Along " + axis),
+                            .x = {.label = fmt::format("wavenumber k (radians for each {})",
+                                                       comparison.has_coordinates[along] ? length : "cell"),
+                                  .logarithmic = true},
+                            .y = {.label = "E(k)", .logarithmic = true}},
+                           spectrum["wavenumber"], spectrum);
     // Energies below this floor are rounding errors, as in the empty shells of a spectral simulation.
     const double floor = 1e-10 * std::ranges::max(chart.lines.front().y);
     for (Chart::Line& line : chart.lines)
@@ -90,7 +93,7 @@ std::string spectra_section(const Json& physics, const Reconstructions& comparis
         "axes, and lines that cross masked cells, are left out.",
         fmt::join(spectrum["channels"].get<Words>(), ", "));
   }
-  return html::section("Energy spectra", remark, html::in_a_grid(charts));
+  return html::section(title, remark, html::in_a_grid(charts));
 }
 
 std::string profiles_section(const Json& physics, const Reconstructions& comparison) {
@@ -98,7 +101,7 @@ std::string profiles_section(const Json& physics, const Reconstructions& compari
   std::string page;
   for (const Json& profiles : physics["profiles"]) {
     const std::string letter = profiles["axis"];
-    const std::string label = axis_label(comparison, static_cast<int>(comparison.letters.find(letter)));
+    const std::string label = comparison.axis_label(static_cast<int>(comparison.letters.find(letter)));
     const std::vector<double> walls = profiles["walls"];
     const std::string wall_label =
         walls.empty() ? fmt::format("wall distance, if a wall is at the lowest {}", label)
@@ -175,7 +178,8 @@ std::string rollout_section(const Json& rollout, Index stride) {
               .x = {.label = fmt::format("steps of the model, each {} long", count_of(stride, "stored time step"))},
               .y = {.label = "VRMSE"}};
   const std::vector<double> leads = rollout["lead"];
-  for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}}) {
+  for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}, {"dmd", 3}}) {
+    if (!rollout.contains(method)) continue;
     chart.lines.push_back({.name = label_of(method),
                            .x = leads,
                            .y = rollout[method],
@@ -187,17 +191,16 @@ std::string rollout_section(const Json& rollout, Index stride) {
   chart.y.logarithmic = std::ranges::max(errors) > 30 * std::ranges::min(errors);
   return html::section(
       "Rollout",
-      fmt::format(
-          "The model runs on its own output, from {}. Persistence keeps the last frame that it was "
-          "given. The mean field is that of this data, which flatters it.{} The sections below are on one step.",
-          count_of(rollout["starts"], "start"),
-          std::isinf(errors.back()) ? " The model's line ends where it overflows." : ""),
+      fmt::format("The model runs on its own output, from {}. Persistence keeps the last frame that it was "
+                  "given. The mean field is that of this data, which flatters it.{}",
+                  count_of(rollout["starts"], "start"),
+                  std::isinf(errors.back()) ? " The model's line ends where it overflows." : ""),
       html::in_a_grid({chart}));
 }
 
 std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& data, Device device) {
   constexpr Index most_points = 500;
-  const io::detail::Examples examples(data, model.network->architecture().task);
+  const io::detail::Examples examples(data, model.task());
   const Words& targets = examples.task().targets;
   std::vector<Chart> charts;
   for (Index i = 0; i < std::min(std::ssize(targets), most_sliced_channels); ++i) {
@@ -210,7 +213,7 @@ std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& da
   ProgressMeter meter("Plotting predictions", count);
   for (Index point = 0; point < count; ++point) {
     const Index sample = io::stratified_sample(data.size(), point, count);
-    const std::vector<double> predicted = nn::predict_numbers(model, data, sample, device);
+    const std::vector<double> predicted = nn::predict_numbers(model, examples, sample, device);
     for (std::size_t i = 0; i < charts.size(); ++i) {
       charts[i].lines[0].x.push_back(examples.numbers(sample)[i]);
       charts[i].lines[0].y.push_back(predicted[i]);

@@ -12,7 +12,8 @@ std::string rollout_section(const Json& rollout, Index stride);
 /// Plots a regression's predictions against the truth.
 std::string scatter_section(const nn::TrainedModel& model, const io::Dataset& data, Device device);
 std::string slices_section(const Reconstructions& comparison);
-std::string spectra_section(const Json& physics, const Reconstructions& comparison);
+std::string spectra_section(const Json& physics, const Reconstructions& comparison,
+                            const std::string& title = "Energy spectra", const std::string& before_each = "");
 std::string profiles_section(const Json& physics, const Reconstructions& comparison);
 std::string gradients_section(const Json& physics, const Reconstructions& comparison);
 

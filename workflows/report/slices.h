@@ -5,11 +5,11 @@
 
 namespace whorl::workflows {
 
-/// Returns HTML with one channel of the first sample in each view, and the errors. For a volume, it shows a middle
-/// plane that crosses any wall.
-std::string draw_slices(const Reconstructions& comparison, Index channel);
+/// Returns HTML with one channel of the first sample in each view, and the errors. `what` comes before the channel's
+/// name, as "Mean of " does.
+std::string draw_slices(const Reconstructions& comparison, Index channel, const std::string& what = "");
 
-/// Returns "y", or "y (cells)" if the file has no coordinates.
-std::string axis_label(const Reconstructions& comparison, int axis);
+/// Returns a chart of one channel along the only axis of the first sample, with a line for each view.
+std::string draw_line(const Reconstructions& comparison, Index channel, const std::string& title);
 
 }  // namespace whorl::workflows

@@ -34,6 +34,12 @@ Extent cube_within(const io::Dataset& all, Index values, Index stride) {
   return cube_of(edge);
 }
 
+/// Names what makes the plan take samples whole.
+std::string subject_of(const TrainPlan& plan) {
+  if (plan.model.latent_size) return to_string("latent-size"_option);
+  return plan.task_spec.has_numeric_targets() ? fmt::format("{} {}", "task"_option, plan.task.name) : "This model";
+}
+
 }  // namespace
 
 bool has_large_samples(const TrainPlan& plan, const io::Dataset& all) {
@@ -45,15 +51,13 @@ void choose_crop(TrainPlan& plan, const io::Dataset& all) {
   if (plan.is_continued || !plan.batch.crop.empty() || plan.step.step_options().split_domain > 1 ||
       !has_large_samples(plan, all))
     return;
-  if (plan.task_spec.has_numeric_targets() || plan.model.latent_size) {
-    require(
-        largest_sample(all) <= 16 * most_whole_values(plan) || plan.has_length(),
-        "{} takes each sample whole, and with {} values in one, a run of the default length would take many hours. "
-        "Take every few cells with {}, as in ::4 for each space axis{}, or give {} or {}.",
-        plan.model.latent_size ? to_string("latent-size"_option) : fmt::format("{} {}", "task"_option, plan.task.name),
-        largest_sample(all), "slice"_option,
-        plan.model.latent_size ? fmt::format(", use {} instead", "ratio"_option) : "", "steps"_option,
-        "time-budget"_option);
+  if (plan.takes_whole_fields()) {
+    require(largest_sample(all) <= 16 * most_whole_values(plan) || plan.has_length(),
+            "{} takes each sample whole, and with {} values in one, a run of the default length would take many hours. "
+            "Take every few cells with {}, as in ::4 for each space axis{}, or give {} or {}.",
+            subject_of(plan), largest_sample(all), "slice"_option,
+            plan.model.latent_size ? fmt::format(", use {} instead", "ratio"_option) : "", "steps"_option,
+            "time-budget"_option);
     return;
   }
   // cae does most of its work on coarse grids, so it affords more values than the other models.

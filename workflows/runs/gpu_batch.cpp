@@ -33,8 +33,12 @@ double bytes_per_sample(const TrainPlan& plan, const io::Dataset& all, const Sha
   const std::size_t before = pool.usage().in_use;
   {
     const DryRun dry_run;
-    const io::Batch batch{.input = Tensor::empty(plan.task_spec.input_shape(fields)),
-                          .target = Tensor::empty(plan.task_spec.target_shape(fields))};
+    io::Batch batch{.input = Tensor::empty(plan.task_spec.input_shape(fields)),
+                    .target = Tensor::empty(plan.task_spec.target_shape(fields))};
+    const auto [horizon, conditioning] = std::tie(plan.task_spec.horizon, plan.task_spec.conditioning);
+    batch.named = {
+        {io::Batch::inputs, Tensor::empty(fields.with_channels(horizon * std::ssize(conditioning.inputs)))},
+        {io::Batch::parameters, Tensor::empty({.n = fields.n, .c = horizon * std::ssize(conditioning.parameters)})}};
     backward(nn::mse(nn::unroll(*model, batch), batch));
   }
   const std::size_t bytes = pool.usage().peak_in_use - before;

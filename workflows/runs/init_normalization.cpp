@@ -2,7 +2,10 @@
 #include <whorl/io/select/block.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
+#include <whorl/nn/models/latent_dynamics.h>
+#include <whorl/nn/modules/weights.h>
 #include <whorl/workflows/runs/init_normalization.h>
+#include <whorl/workflows/runs/latent_of.h>
 
 #include <algorithm>
 
@@ -11,7 +14,7 @@ namespace {
 
 /// Returns nothing for bare weights, such as PyTorch's.
 std::optional<nn::TrainedModel> starting_model(const TrainPlan& plan) {
-  const std::string& file = plan.model.init;
+  const std::string file = plan.autoencoder ? autoencoder_file(plan) : plan.model.init;
   if (file.empty()) return std::nullopt;
   const auto metadata = io::read_safetensors(file).metadata;
   if (!metadata.contains("architecture") || !metadata.contains("normalization")) return std::nullopt;
@@ -34,6 +37,11 @@ bool profile_fits(const io::Normalization& normalization, const io::Dataset& dat
 }
 
 }  // namespace
+
+std::optional<nn::Architecture> starting_architecture(const TrainPlan& plan) {
+  const std::optional<nn::TrainedModel> model = plan.model.init.empty() ? std::nullopt : starting_model(plan);
+  return model ? std::optional(model->network->architecture()) : std::nullopt;
+}
 
 std::string normalize_for_init(const TrainPlan& plan, const io::Dataset& all) {
   const std::optional<nn::TrainedModel> model = starting_model(plan);
@@ -65,7 +73,7 @@ io::TensorFile starting_weights(const TrainPlan& plan) {
   const io::Normalization& before = model->network->architecture().task.target_normalization;
   const io::Normalization& now = plan.task_spec.target_normalization;
   for (auto& [name, tensor] : weights.tensors) {
-    if (!name.starts_with("from_mean.") && !name.starts_with("from_cells.")) continue;
+    if (!name.starts_with("from_") || name.ends_with(".centre")) continue;
     for (std::size_t i = 0; i < tensor.values.size(); ++i) {
       const std::size_t target = i * now.scale.size() / tensor.values.size();
       const double shift = name == "from_mean.bias" ? before.offset.at(target) - now.offset[target] : 0;
@@ -73,6 +81,21 @@ io::TensorFile starting_weights(const TrainPlan& plan) {
     }
   }
   return weights;
+}
+
+void load_starting_weights(const TrainPlan& plan, nn::Network& network) {
+  if (const auto* reduced = dynamic_cast<nn::LatentDynamics*>(&network)) {
+    const std::string file = autoencoder_file(plan);
+    nn::import_weights(reduced->autoencoder(), io::read_safetensors(file), file);
+  }
+  if (plan.model.init.empty()) return;
+  // A run may add or drop a projection, and bare weights need no fit of statistics. Neither has learned weights.
+  io::TensorFile weights = starting_weights(plan);
+  std::erase_if(weights.tensors, [](const auto& named) { return named.first.starts_with("projection."); });
+  for (const auto& [name, tensor] : nn::export_weights(network).tensors) {
+    if (name.starts_with("projection.") || name.starts_with("from_statistics.")) weights.tensors.emplace(name, tensor);
+  }
+  nn::import_weights(network, weights, plan.model.init);
 }
 
 }  // namespace whorl::workflows

@@ -6,6 +6,9 @@
 
 namespace whorl::workflows {
 
+/// Returns the architecture of the starting weights, unless they are bare ones.
+std::optional<nn::Architecture> starting_architecture(const TrainPlan& plan);
+
 /// Returns the value of the option `normalize` that suits the starting weights, or "" if they call for none.
 std::string normalize_for_init(const TrainPlan& plan, const io::Dataset& all);
 
@@ -15,5 +18,8 @@ io::Normalization normalization_of_init(const TrainPlan& plan, const io::Dataset
 /// Returns the starting weights. A regression measures its targets anew, since their mean is its baseline, so its last
 /// layers are rescaled to predict what they did.
 io::TensorFile starting_weights(const TrainPlan& plan);
+
+/// Gives a new network the weights of `init` or of `latent_of`, if the plan has either.
+void load_starting_weights(const TrainPlan& plan, nn::Network& network);
 
 }  // namespace whorl::workflows

@@ -22,8 +22,9 @@ bool model_takes(const std::string& model, const std::string& option) {
 void add_registered_options(TrainOptions::Model& model, std::vector<Option>& options) {
   constexpr Limits<double> any_number{-1e30, 1e30};
   for (const nn::ModelKind& kind : nn::model_kinds()) {
-    for (const auto& [name, value, help] : kind.options) {
-      const std::string text = fmt::format("For {}: {}. Default: {}", kind.name, help, value);
+    for (const auto& [name, value, help, in_volumes] : kind.options) {
+      const std::string text = fmt::format("For {}: {}. Default: {}{}", kind.name, help, value,
+                                           in_volumes ? fmt::format(", or {} in volumes", *in_volumes) : "");
       if (const auto known = std::ranges::find(options, name, &Option::name); known != options.end()) {
         known->help += ". " + text;
       } else {
@@ -42,7 +43,9 @@ OptionGroup model_options(TrainOptions::Model& model) {
   models.insert(models.end(), {"unet", "layers"});
   OptionGroup group{
       "Model",
-      {choice("model", model.name, models, "Default: cae to autoencode, and otherwise unet").must_match(),
+      {choice("model", model.name, models,
+              "Default: cae to autoencode, mlp on a latent of one cell, and otherwise unet")
+           .must_match(),
        number("width", "C", model.width, Limits<Index>{1, 1024}, "For unet: its channels at full size. Default: 16")
            .must_match(),
        number("depth", "D", model.depth, Limits<Index>{0, 10}, "How often it halves the field. Default: 2")
@@ -68,11 +71,11 @@ OptionGroup model_options(TrainOptions::Model& model) {
   return group;
 }
 
-void resolve_model_options(TrainOptions::Model& model) {
+void resolve_model_options(TrainOptions::Model& model, int dimensions) {
   const std::string& name = model.name;
   require(
       name == "unet" || ((!model.width || model_takes(name, "width")) && (!model.depth || model_takes(name, "depth"))),
-      "{} and {} are for {} unet, not {}.", "width"_option, "depth"_option, "model"_option, name);
+      "{} and {} are for {} unet and its like, not {}.", "width"_option, "depth"_option, "model"_option, name);
   require(name == "cae" || !model.ratio || model_takes(name, "ratio"), "{} is for {} cae. The ratio of {} is fixed.",
           "ratio"_option, "model"_option, name);
   require(name == "cae" || !model.latent_size || model_takes(name, "latent-size"), "{} is for {} cae, not {}.",
@@ -89,7 +92,7 @@ void resolve_model_options(TrainOptions::Model& model) {
   const OptionGroup group = model_options(model);
   for (const nn::ModelOption& own : options_of_model(name)) {
     const Option& option = *std::ranges::find(group.options, own.name, &Option::name);
-    if (!is_given(option.get())) option.set({fmt::to_string(own.value)});
+    if (!is_given(option.get())) option.set({fmt::to_string(own.default_for(dimensions))});
   }
 }
 

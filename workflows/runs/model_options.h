@@ -12,7 +12,7 @@ inline constexpr Limits<double> vrmse_limits{1e-6, 0.5};
 OptionGroup model_options(TrainOptions::Model& model);
 
 /// Refuses the options that the named model does not take, and fills in the defaults of the others.
-void resolve_model_options(TrainOptions::Model& model);
+void resolve_model_options(TrainOptions::Model& model, int dimensions);
 
 /// Returns the numbers that are set, by their options' names.
 std::map<std::string, double> given_model_options(TrainOptions::Model model);

@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/optim/adam.h>
 #include <whorl/nn/optim/lamb.h>
+#include <whorl/nn/optim/muon.h>
 #include <whorl/nn/optim/sgd.h>
 #include <whorl/nn/optim/variance_sgd.h>
 #include <whorl/workflows/runs/optimizers.h>
@@ -39,6 +40,13 @@ std::unique_ptr<nn::Optimizer> make_lamb(const nn::Parameters& parameters, const
           .lr = values.lr, .weight_decay = values.weight_decay, .clip = values.clip, .groups = values.groups});
 }
 
+std::unique_ptr<nn::Optimizer> make_muon(const nn::Parameters& parameters, const Hyperparameters& values) {
+  return std::make_unique<nn::Muon>(
+      parameters,
+      nn::MuonOptions{
+          .lr = values.lr, .weight_decay = values.weight_decay, .clip = values.clip, .groups = values.groups});
+}
+
 }  // namespace
 
 std::span<const OptimizerEntry> optimizers() {
@@ -46,6 +54,7 @@ std::span<const OptimizerEntry> optimizers() {
   static const std::vector<OptimizerEntry> entries{
       {.name = "adam", .make = make_adam<false>},
       {.name = "adamw", .weight_decay = 0.01, .fits_decay_to_data = true, .make = make_adam<true>},
+      {.name = "muon", .lr = 0.005, .weight_decay = 0.01, .fits_decay_to_data = true, .make = make_muon},
       {.name = "sgd", .lr = 0.01, .momentum = 0.9, .cae_clip = 1, .scaling = linear, .make = make_sgd<nn::Sgd>},
       {.name = "lamb", .lr = 0.01, .make = make_lamb},
       {.name = "variance-sgd",

@@ -45,6 +45,7 @@ void RunFolder::begin(const std::string& config, bool fresh) const {
   keep_version_1_models(path_);
   write_status({.status = "running", .reason = "It has started, and has not ended unless it was killed."});
   if (fresh) fs::remove(pod());
+  if (fresh) fs::remove(dmd());
   if (fresh) fs::remove(marks());
   if (fresh) fs::remove(validation());
   if (fresh && fs::remove(model())) {

@@ -44,6 +44,7 @@ class RunFolder {
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path pod() const { return path_ / "pod.safetensors"; }
+  std::filesystem::path dmd() const { return path_ / "dmd.safetensors"; }
   std::filesystem::path marks() const { return path_ / "marks.json"; }
   /// Only an online run has this file.
   std::filesystem::path validation() const { return path_ / "validation.safetensors"; }

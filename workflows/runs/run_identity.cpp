@@ -1,8 +1,10 @@
 #include <whorl/core/check.h>
+#include <whorl/io/loading/conditions.h>
 #include <whorl/nn/infer/model_text.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/train/run_identity.h>
 #include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/runs/latent_of.h>
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/stored_hashes.h>
 #include <whorl/workflows/runs/train_usage.h>
@@ -38,6 +40,8 @@ std::vector<OptionChange> option_changes(const Metadata& earlier, const Metadata
                               .is_allowed = option->on_continue != OnContinue::must_match,
                               .before = stored_value(earlier, dashed(option->name)),
                               .after = stored_value(now, dashed(option->name))};
+    // An earlier Whorl did not record the toggles that it lacked.
+    if (change.before == "none" && change.after == "false") continue;
     if (option->on_continue != OnContinue::free && change.before != change.after) changes.push_back(change);
   }
   return changes;
@@ -57,6 +61,11 @@ void keep_earlier_defaults(TrainPlan& plan, const Metadata& earlier) {
   if (earlier.contains("latent_ratio"))
     plan.rate_design = {.ratio = std::strtod(earlier.at("latent_ratio").c_str(), nullptr),
                         .sees_previous = earlier.contains("sees_previous")};
+  for (const char* key : {"stack", "design"}) {
+    if (earlier.contains(key)) plan.earlier_architecture = nn::architecture_from_text(earlier.at(key));
+  }
+  if (plan.optimizer.name.empty() && plan.task.name == "next-step")
+    plan.optimizer.name = stored_value(earlier, dashed("optimizer"));
   // The starting weights decided this default, and a continued run need not name them.
   if (plan.samples.normalize.empty() && earlier.contains("init_fingerprint"))
     plan.samples.normalize = stored_value(earlier, dashed("normalize"));
@@ -90,6 +99,10 @@ Metadata identify_run(const TrainPlan& plan, const nn::Architecture& architectur
   if (plan.rate_design) metadata["latent_ratio"] = fmt::to_string(plan.rate_design->ratio);
   if (plan.rate_design && plan.rate_design->sees_previous) metadata["sees_previous"] = "true";
   if (!architecture.layers.empty()) metadata["stack"] = nn::to_text(architecture);
+  if (architecture.task.conditioning.channels() > 0) metadata["design"] = nn::to_text(architecture);
+  if (architecture.task.conditioning.channels() > 0)
+    metadata["conditions"] = io::detail::Conditions(training, architecture.task.conditioning).fingerprint();
+  if (plan.autoencoder) metadata["autoencoder"] = hash_of_weights(autoencoder_file(plan));
   if (!plan.model.init.empty()) metadata["init_fingerprint"] = hash_of_weights(plan.model.init);
   TrainPlan copy = plan;  // the tables need targets that they could write to
   const Usage usage = recorded_usage(copy);
@@ -111,6 +124,9 @@ void require_same_run(const Metadata& earlier, const Metadata& now, const std::s
       refuse(fmt::format("with {} {}, not {}", OptionName{change.name}, change.before, change.after));
   }
   if (const std::optional<std::string> difference = nn::difference_between(earlier, now)) refuse(*difference);
+  if (!same("conditions"))
+    refuse(fmt::format("with other values of its {} or {}", "parameters"_option, "inputs"_option));
+  if (!same("autoencoder")) refuse(fmt::format("with another {}", "latent-of"_option));
   if (!same("latent")) refuse(fmt::format("of another model, with {}", stored_value(earlier, "latent")));
   if (!same("stack")) refuse("with other targets, or whose filter wraps round other axes");
   if (now.contains("init_fingerprint") && !same("init_fingerprint"))

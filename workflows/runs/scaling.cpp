@@ -128,7 +128,8 @@ Words in_other_units(const TrainPlan& plan, const io::Normalization& kept, const
       continue;
     sentences.push_back(fmt::format(
         "{} has the mean {:.4g} and the standard deviation {:.4g}, but {} has the offset {:.4g} and the scale {:.4g}.",
-        names[c], signal[c].mean, signal[c].std(), plan.model.init, kept.offset[c], kept.scale[c]));
+        names[c], signal[c].mean, signal[c].std(), plan.autoencoder ? plan.task.latent_of : plan.model.init,
+        kept.offset[c], kept.scale[c]));
   }
   return sentences;
 }
@@ -155,8 +156,10 @@ Scaling scaling_of_init(const Context& context, const TrainPlan& plan, const io:
                         const Survey& survey) {
   const io::Normalization kept = context.world.agree_on([&] { return normalization_of_init(plan, training); });
   const ChannelMoments signal = survey.without_outliers();
-  context.say(fmt::format("The normalisation is that of {}. {} standard measures it on this data.", plan.model.init,
-                          "normalize"_option));
+  if (!plan.autoencoder) {
+    context.say(fmt::format("The normalisation is that of {}. {} standard measures it on this data.", plan.model.init,
+                            "normalize"_option));
+  }
   for (const std::string& sentence : in_other_units(plan, kept, signal, training.channels()))
     context.say(fmt::format("Warning: {} Is it in the same units?", sentence));
   if (!holds_signal(kept, signal)) return {.normalization = kept};

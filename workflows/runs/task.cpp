@@ -3,7 +3,7 @@
 
 namespace whorl::workflows {
 
-nn::LossFunction Task::loss(Penalty penalty) const {
+nn::LossFunction Task::loss(const TrainPlan& /*plan*/, Penalty penalty) const {
   return [penalty = std::move(penalty)](nn::Module& model, const io::Batch& batch) {
     return dynamic_cast<nn::Network&>(model).loss(batch, penalty);
   };

@@ -44,10 +44,10 @@ class Task {
   /// Fills in the defaults of the task's own options, refuses options that do not suit it, and returns how its
   /// examples are paired.
   virtual io::TaskSpec pair_examples(TrainPlan& plan, const io::Dataset& all) const = 0;
-  /// Completes the spec with what it needs from the training samples, once the validation samples are split off.
-  virtual void measure(io::TaskSpec& /*spec*/, const io::Dataset& /*training*/) const {}
+  /// Completes the plan with what it needs from the training samples, once the validation samples are split off.
+  virtual void measure(TrainPlan& /*plan*/, const io::Dataset& /*training*/) const {}
   /// By default, the loss is the model's own: see `nn::Network::loss`.
-  virtual nn::LossFunction loss(Penalty penalty) const;
+  virtual nn::LossFunction loss(const TrainPlan& plan, Penalty penalty) const;
 
   /// Returns the errors of the model, and then those of each baseline.
   virtual std::vector<nn::Method> assess(const nn::TrainedModel& model, const io::Dataset& data, Device device,

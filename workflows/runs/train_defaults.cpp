@@ -8,6 +8,7 @@
 #include <whorl/nn/train/training_step.h>
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/options/option.h>
+#include <whorl/workflows/runs/conditioned_run.h>
 #include <whorl/workflows/runs/default_crop.h>
 #include <whorl/workflows/runs/gpu_batch.h>
 #include <whorl/workflows/runs/init_normalization.h>
@@ -50,18 +51,19 @@ void resolve_task(TrainPlan& plan, const io::Dataset& all) {
     fail("The task {} would be stored as {}.", plan.task.name, plan.task_spec.name());
 }
 
-void resolve_model(TrainPlan& plan) {
+void resolve_model(TrainPlan& plan, const io::Dataset& all) {
   if (!plan.model.layers.empty()) default_to(plan.model.name, "layers");
+  if (plan.autoencoder && plan.autoencoder->network->architecture().is_dense()) default_to(plan.model.name, "mlp");
   default_to(plan.model.name, task_named(plan.task.name).traits.model);
   const nn::ModelKind* kind = nn::find_model(plan.model.name);
   require(kind == nullptr || plan.task_spec.target_is_input() || !kind->is_autoencoder,
-          "{} {} is an autoencoder. {} {} takes {} unet, or {}.", "model"_option, plan.model.name, "task"_option,
-          plan.task.name, "model"_option, "layers"_option);
-  require(kind == nullptr || !plan.task_spec.target_is_input() || kind->is_autoencoder,
+          "{} {} is an autoencoder. {} {} takes {} unet, fno, convnext or vit, or {}.", "model"_option, plan.model.name,
+          "task"_option, plan.task.name, "model"_option, "layers"_option);
+  require(kind == nullptr || !plan.task_spec.target_is_input() || kind->is_autoencoder || kind->has_backbone,
           "{} {} has no latent. Give the {} that it is for.", "model"_option, plan.model.name, "task"_option);
   require(plan.model.layers.empty() || plan.model.name == "layers", "{} are a model of their own. Leave out {} {}.",
           "layers"_option, "model"_option, plan.model.name);
-  resolve_model_options(plan.model);
+  resolve_model_options(plan.model, all.dimensions());
   require(!plan.model.latent_size ||
               (plan.batch.crop.empty() && !plan.augments("shift") && plan.step.step_options().split_domain == 1),
           "{} takes each sample whole, so it cannot go with {}, {} shift or {}.", "latent-size"_option, "crop"_option,
@@ -71,6 +73,10 @@ void resolve_model(TrainPlan& plan) {
 /// Holds out a tenth of the samples, or more if an example spans more. Holds out none if too few would be left. Two
 /// large samples are plenty to train on.
 void choose_validation(TrainPlan& plan, const io::Dataset& all) {
+  if (plan.samples.validation_by == "parameter") {
+    plan.samples.validation = 0.1;
+    return;
+  }
   const bool holds_out_snapshots = plan.samples.validation_by == "sample" && !plan.online.enabled;
   for (const double fraction : {0.1, 0.2, 0.3}) {
     if (all.size() < (has_large_samples(plan, all) ? 3 : 10)) break;
@@ -98,7 +104,8 @@ void resolve_data(TrainPlan& plan, const io::Dataset& all) {
   if (plan.task_spec.examples_in(training) == 0)
     io::detail::fail_without_windows(training, plan.task_spec, "the training data",
                                      fmt::format(" Lower {}.", "validation"_option));
-  task_named(plan.task.name).measure(plan.task_spec, training);
+  task_named(plan.task.name).measure(plan, training);
+  resolve_conditioning(plan, all, training);
 }
 
 /// Sizes the latent of a model that is trained for bytes, unless a continued run has done so.
@@ -144,7 +151,7 @@ void resolve_augmentation(TrainPlan& plan, const io::Dataset& all) {
     // Nothing says that a regression's targets stay the same when the field moves.
     if (has_periods && plan.batch.augment.empty() && !plan.task_spec.has_numeric_targets())
       plan.batch.augment.emplace_back("roll");
-    if (!plan.samples.symmetric.empty()) plan.batch.augment.emplace_back("reflect");
+    if (!plan.samples.symmetric.empty() && plan.task.inputs.empty()) plan.batch.augment.emplace_back("reflect");
     if (plan.batch.augment.empty()) plan.batch.augment = {"none"};
   }
   for (const std::string& how : plan.batch.augment) {
@@ -236,7 +243,8 @@ void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {
 
 void TrainPlan::resolve(const io::Dataset& all, const dist::Group& group) {
   resolve_task(*this, all);
-  resolve_model(*this);
+  resolve_model(*this, all);
+  if (!is_continued) earlier_architecture = group.agree_on([&] { return starting_architecture(*this); });
   group.agree([&] {
     choose_crop(*this, all);
     resolve_data(*this, all);
@@ -244,6 +252,8 @@ void TrainPlan::resolve(const io::Dataset& all, const dist::Group& group) {
   resolve_rate_design(*this, all, group);
   resolve_augmentation(*this, all);
   if (rate_design) default_to(optimizer.name, "adamw");
+  // Muon cannot be sharded.
+  if (task_spec.steps_in_time() && step.step_options().shard_optimizer) default_to(optimizer.name, "adamw");
   default_to(optimizer.name, task_named(task.name).traits.optimizer);
   resolve_batch(*this, all, group);
   resolve_length(*this, epoch_size(all));

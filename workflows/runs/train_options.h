@@ -21,7 +21,7 @@ struct TrainOptions {
     std::string normalize;                 ///< "standard", "minmax", "profile" or "none".
     std::optional<Index> stats_samples;    ///< The number of samples that the normalisation is measured on.
     std::optional<double> validation;      ///< The fraction of the samples, from the end, that is held out.
-    std::string validation_by = "sample";  ///< "file" or "folder" holds out only whole ones.
+    std::string validation_by = "sample";  ///< "file", "folder" or "parameter" holds out only whole ones.
     std::vector<std::string> val_data;     ///< Files to validate on, instead of a fraction.
     std::string periodic;                  ///< The space axes along which the flow repeats, as in "xz".
     std::string symmetric;                 ///< The space axes along which a mirror image is as likely as the flow.
@@ -44,16 +44,24 @@ struct TrainOptions {
 
   /// What the model is to predict.
   struct Task {
-    std::string name = "autoencode";     ///< Or "next-step", "defilter" or "regress".
-    std::optional<Index> history;        ///< For next-step: the frames in an input.
-    std::optional<Index> stride;         ///< For next-step: the stored time steps from one frame to the next.
-    std::optional<Index> unroll;         ///< For next-step: the model's own steps to train through.
-    std::optional<double> filter_sigma;  ///< For defilter: the Gaussian's standard deviation, in cells.
-    std::vector<std::string> targets;    ///< For regress: the data sets that hold each sample's numbers.
+    std::string name = "autoencode";      ///< Or "next-step", "defilter" or "regress".
+    std::optional<Index> history;         ///< For next-step: the frames in an input.
+    std::optional<Index> stride;          ///< For next-step: the stored time steps from one frame to the next.
+    std::optional<Index> unroll;          ///< For next-step: the model's own steps to train through.
+    std::optional<double> filter_sigma;   ///< For defilter: the Gaussian's standard deviation, in cells.
+    std::vector<std::string> targets;     ///< For regress: the data sets that hold each sample's numbers.
+    std::vector<std::string> parameters;  ///< The data sets or attributes whose numbers condition the model.
+    std::vector<std::string> inputs;      ///< The fields that a surrogate sees and does not predict.
+    std::optional<double> unroll_from;    ///< For next-step: the share of the run that trains on single steps first.
+    std::optional<Index> backprop;        ///< For next-step: the last steps of an unrolled window that get a gradient.
+    std::optional<double> input_noise;    ///< For next-step: the most noise on an input, in normalised units.
+    bool divergence_free = false;         ///< Projects a periodic velocity onto the fields without divergence.
+    std::string latent_of;  ///< For next-step: the run of an autoencoder, in whose latent the model steps.
   };
 
   struct Model {
-    std::string name;                    ///< "cae", "unet", "layers", a published autoencoder or a registered model.
+    std::string
+        name;  ///< "cae", "unet", "fno", "convnext", "vit", "layers", a published autoencoder or a registered model.
     std::optional<Index> width;          ///< For unet: the channels at full resolution.
     std::optional<Index> depth;          ///< For unet: how often the field is halved.
     std::vector<std::string> layers;     ///< A model of your own, as in {"conv 32 silu", "conv out"}.

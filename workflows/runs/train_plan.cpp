@@ -2,6 +2,8 @@
 #include <whorl/io/select/block.h>
 #include <whorl/nn/models/autoencoder.h>
 #include <whorl/nn/models/cae.h>
+#include <whorl/physics/grid.h>
+#include <whorl/workflows/runs/latent_of.h>
 #include <whorl/workflows/runs/model_options.h>
 #include <whorl/workflows/runs/optimizers.h>
 #include <whorl/workflows/runs/train_plan.h>
@@ -12,6 +14,52 @@
 #include <cmath>
 
 namespace whorl::workflows {
+namespace {
+
+nn::Architecture design(const TrainPlan& plan, int dimensions, const Shape& field, const io::AxisSet& periodic) {
+  const TrainOptions::Model& model = plan.model;
+  if (nn::find_model(model.name) == nullptr) {
+    nn::Architecture stack = nn::design_stack(
+        model.name == "unet" ? nn::unet_layers(plan.task_spec, model.width.value_or(1), model.depth.value_or(0))
+                             : model.layers,
+        plan.task_spec, dimensions, field, periodic);
+    stack.model = model.name;
+    return stack;
+  }
+  const nn::DesignGoals goals{
+      .ratio = model.ratio.value_or(1), .latent_size = model.latent_size.value_or(0), .periodic = periodic};
+  nn::Architecture designed =
+      nn::design_model(model.name, dimensions, field, goals, plan.task_spec, given_model_options(model));
+  require(plan.batch.crop.empty() || !(designed.is_dense() || plan.takes_whole_fields()),
+          "{} {} takes each sample whole, so it cannot go with {}.", "model"_option, model.name, "crop"_option);
+  if (plan.rate_design && model.target_vrmse)
+    nn::design_for_bytes(designed, field.space(), plan.rate_design->ratio, *model.target_vrmse,
+                         plan.rate_design->sees_previous);
+  return designed;
+}
+
+/// Returns the velocity's channel along each space axis, if it can be projected.
+std::vector<Index> velocity_to_project(const TrainPlan& plan, const io::Dataset& all) {
+  require(!plan.task_spec.target_is_input() && !plan.task_spec.has_numeric_targets() &&
+              (nn::find_model(plan.model.name) == nullptr || plan.model_kind().has_backbone),
+          "{} is for the built-in surrogates that predict fields.", "divergence-free"_option);
+  const physics::Grid grid{.positions = io::positions_of(all, 0), .geometry = plan.geometry(all)};
+  require(plan.batch.crop.empty() && !all.selection().mask_invalid && !io::has_mixed_units(all) && all.dimensions() > 1,
+          "{} needs whole planes or volumes, with no mask, and with coordinates along all axes or none.",
+          "divergence-free"_option);
+  std::vector<Index> channels;
+  for (int axis = 3 - all.dimensions(); const char letter : all.space_letters()) {
+    require(grid.is_spectral(axis), "{} needs evenly spaced axes that are all {}, and {} is not.",
+            "divergence-free"_option, "periodic"_option, letter);
+    const std::optional<Index> channel = grid.geometry.velocity_along(axis++);
+    require(channel.has_value(), "{} needs the velocity along {}. Name its channel with {}.", "divergence-free"_option,
+            letter, "vector"_option);
+    channels.push_back(channel.value_or(0));
+  }
+  return channels;
+}
+
+}  // namespace
 
 io::Selection TrainPlan::file_reading() const {
   io::Selection reading = data;
@@ -25,6 +73,7 @@ Index TrainPlan::training_samples(const io::Dataset& all) const {
   const Index kept =
       all.size() - std::max<Index>(std::llround(fraction * static_cast<double>(all.size())), fraction > 0 ? 1 : 0);
   if (fraction == 0) return kept;
+  if (samples.validation_by == "parameter") return all.size() - all.moved_samples();
   if (samples.validation_by != "sample") return nearest_boundary(all, kept, samples.validation_by);
   if (kept <= 0 || divides_snapshots || online.enabled) return kept;
   const Index cut = nearest_snapshot(all, kept);
@@ -67,24 +116,17 @@ io::AxisSet TrainPlan::wrapping_axes(const io::Dataset& all) const {
 nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
   const Shape field =
       Shape::of(1, batch.crop.empty() ? all.common_extent() : all.smallest_extent(), std::ssize(all.channels()));
-  if (nn::find_model(model.name) != nullptr) {
-    const nn::DesignGoals goals{
-        .ratio = model.ratio.value_or(1), .latent_size = model.latent_size.value_or(0), .periodic = wrapping_axes(all)};
-    nn::Architecture designed =
-        nn::design_model(model.name, all.dimensions(), field, goals, task_spec, given_model_options(model));
-    require(!designed.is_dense() || batch.crop.empty(), "{} {} takes each sample whole, so it cannot go with {}.",
-            "model"_option, model.name, "crop"_option);
-    if (rate_design && model.target_vrmse)
-      nn::design_for_bytes(designed, field.space(), rate_design->ratio, *model.target_vrmse,
-                           rate_design->sees_previous);
-    return designed;
-  }
-  nn::Architecture stack = nn::design_stack(
-      model.name == "unet" ? nn::unet_layers(task_spec, model.width.value_or(1), model.depth.value_or(0))
-                           : model.layers,
-      task_spec, all.dimensions(), field, wrapping_axes(all));
-  stack.model = model.name;
-  return stack;
+  const auto design_for = [&](const Shape& shape) {
+    return design(*this, all.dimensions(), shape, wrapping_axes(all));
+  };
+  if (autoencoder) return with_autoencoder(*this, all, design_for);
+  nn::Architecture designed = design_for(field);
+  if (task.divergence_free)
+    std::tie(designed.velocity, designed.dense_field) = std::pair(velocity_to_project(*this, all), field.space());
+  // A regression of format version 2 has no fit of statistics.
+  if (earlier_architecture && earlier_architecture->task.has_numeric_targets() && task_spec.has_numeric_targets())
+    designed.fits_statistics = earlier_architecture->fits_statistics;
+  return designed;
 }
 
 std::optional<Extent> TrainPlan::crop_extent() const {

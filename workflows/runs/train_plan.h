@@ -3,6 +3,7 @@
 
 #include <whorl/io/loading/task_spec.h>
 #include <whorl/io/select/geometry.h>
+#include <whorl/nn/infer/trained_model.h>
 #include <whorl/nn/models/registry.h>
 #include <whorl/workflows/runs/train_options.h>
 
@@ -34,6 +35,11 @@ struct TrainPlan : TrainOptions {
   bool is_standardized() const { return samples.normalize != "minmax" && samples.normalize != "none"; }
   /// Returns whether the defaults are Whorl's own, such as a Huber loss, and not those of a published model.
   bool has_own_recipe() const { return model.name == "cae" || !task_spec.target_is_input(); }
+  /// Returns whether the model takes each sample whole.
+  bool takes_whole_fields() const {
+    return task_spec.has_numeric_targets() || model.latent_size || model_kind().takes_whole_fields || autoencoder ||
+           task.divergence_free;
+  }
   /// Returns whether the loss has terms for spatial derivatives.
   bool has_flow_terms() const { return optimizer.gradient_weight > 0 || optimizer.divergence_weight > 0; }
   std::optional<Extent> crop_extent() const;
@@ -59,6 +65,9 @@ struct TrainPlan : TrainOptions {
     bool sees_previous = false;  ///< Whether the frame before is a context. Batches then hold pairs of frames.
   };
   std::optional<RateDesign> rate_design;
+  std::shared_ptr<const nn::TrainedModel> autoencoder;  ///< Of `latent_of`, without its weights.
+  /// That of the weights which the run goes on from, if they say what it is.
+  std::optional<nn::Architecture> earlier_architecture;
   bool is_continued = false;
   /// A continued online run validates on the samples that it has kept, and trains on all new ones.
   bool has_kept_validation = false;

@@ -20,25 +20,26 @@ constexpr Limits<double> zero_to_one{0, 1};
 /// A continued run's data is compared by its fingerprint, so the options that select it are free.
 OptionGroup sample_options(io::Selection& data, TrainOptions::Samples& samples) {
   OptionGroup group = data_options(data);
-  group.options.insert(group.options.end(),
-                       {choice("normalize", samples.normalize, {"standard", "minmax", "profile", "none", "init"},
-                               "profile also removes the mean flow along the axes that are not periodic, and init "
-                               "keeps the normalisation of the starting weights. Default: init if they have one for "
-                               "these channels and units, else standard, or minmax for ai4hpc-3d")
-                            .must_match(),
-                        stats_samples_option(samples.stats_samples),
-                        number("validation", "FRACTION", samples.validation, zero_to_one,
-                               "Hold out the last samples, in whole snapshots. Default: 0.1, if there are 10")
-                            .kept_if(samples.val_data.empty())
-                            .not_searchable(),
-                        choice("validation-by", samples.validation_by, {"sample", "file", "folder"},
-                               "Hold out whole files or folders, as near to that fraction as may be")
-                            .not_searchable(),
-                        paths("val-data", samples.val_data, "Validate on these files instead").not_searchable(),
-                        periodic_option(samples.periodic).must_match(),
-                        text("symmetric", "z", samples.symmetric,
-                             "The space axes along which a mirror image of the flow is as likely as itself")
-                            .may_change()});
+  group.options.insert(
+      group.options.end(),
+      {choice("normalize", samples.normalize, {"standard", "minmax", "profile", "none", "init"},
+              "profile also removes the mean flow along the axes that are not periodic, and init "
+              "keeps the normalisation of the starting weights. Default: init if they have one for "
+              "these channels and units, else standard, or minmax for ai4hpc-3d")
+           .must_match(),
+       stats_samples_option(samples.stats_samples),
+       number("validation", "FRACTION", samples.validation, zero_to_one,
+              "Hold out the last samples, in whole snapshots. Default: 0.1, if there are 10")
+           .kept_if(samples.val_data.empty())
+           .not_searchable(),
+       choice("validation-by", samples.validation_by, {"sample", "file", "folder", "parameter"},
+              "Hold out whole files, folders or values of the parameters, as near to that fraction as may be")
+           .not_searchable(),
+       paths("val-data", samples.val_data, "Validate on these files instead").not_searchable(),
+       periodic_option(samples.periodic).must_match(),
+       text("symmetric", "z", samples.symmetric,
+            "The space axes along which a mirror image of the flow is as likely as itself")
+           .may_change()});
   return group;
 }
 
@@ -82,7 +83,7 @@ OptionGroup optimizer_options(TrainOptions::Optimizer& optimizer, const TrainOpt
   return {
       "Optimiser",
       {choice("optimizer", optimizer.name, optimizer_names(),
-              "The update rule. Default: adam, or adamw for surrogates and for bytes")
+              "The update rule. Default: muon for next-step, adamw for other surrogates and for bytes, and else adam")
            .must_match(),
        number("lr", "RATE", optimizer.lr, zero_to_a_million,
               "The highest learning rate. Default: 0.002; 0.0002 for aeflow" + describe_default_rates())
@@ -180,15 +181,38 @@ OptionGroup task_options(TrainOptions::Task& task) {
            .must_match()
            .not_searchable(),
        number("unroll", "K", task.unroll, Limits<Index>{1, 256},
-              "Train through so many of the model's own steps. Default: 1")
-           .may_change(),
+              "Train through so many of the model's own steps. Default: 16")
+           .kept(),
+       number("unroll-from", "FRACTION", task.unroll_from, zero_to_one,
+              fmt::format("Train on single steps for this share of the run first. Default: 0.3, or 0 if {} is given",
+                          "unroll"_option))
+           .kept_if(!task.unroll),
+       number("backprop", "K", task.backprop, Limits<Index>{1, 256},
+              fmt::format("Only the first and the last K of those steps have a loss. Default: 3, or all in a latent or "
+                          "if {} is given",
+                          "unroll"_option))
+           .kept_if(!task.unroll),
+       number("input-noise", "SIGMA", task.input_noise, zero_to_one,
+              "The most noise on the frames that go in, in normalised units. Default: 0.05, or 0 in a latent")
+           .kept(),
+       path("latent-of", "RUN", task.latent_of, "Step in the latent of this autoencoder").not_searchable(),
        number("filter-sigma", "CELLS", task.filter_sigma, Limits<double>{0.2, 32},
               "For defilter: the Gaussian's standard deviation. Default: 2")
            .must_match()
            .not_searchable(),
        names("targets", "drag,lift", task.targets, "For regress: the data sets that hold each sample's numbers")
            .must_match()
-           .not_searchable()}};
+           .not_searchable(),
+       names("parameters", "Re,Ma", task.parameters,
+             "Data sets or attributes that condition the model, with a number for each file, trajectory or sample")
+           .must_match()
+           .not_searchable(),
+       names("inputs", "mask,force", task.inputs, "Fields that a surrogate sees and does not predict")
+           .must_match()
+           .not_searchable(),
+       toggle("divergence-free", task.divergence_free,
+              "Project the predicted velocity of a periodic flow so that it has no divergence")
+           .must_match()}};
 }
 
 OptionGroup online_options(TrainOptions::Online& online) {

@@ -3,6 +3,7 @@
 #include <whorl/io/select/listings.h>
 #include <whorl/io/select/same_state.h>
 #include <whorl/io/select/times.h>
+#include <whorl/workflows/runs/conditioned_run.h>
 #include <whorl/workflows/runs/training_files.h>
 
 #include <cmath>
@@ -130,7 +131,8 @@ Words remove_validation_files(Listings& files, const TrainOptions& options, cons
 io::Dataset open_training_data(const TrainOptions& options, const dist::Group& group) {
   Listings files = list_together(options.data, group);
   remove_validation_files(files, options, group);
-  return group.agree_on([&] { return io::Dataset(options.data, std::move(files)); });
+  return group.agree_on(
+      [&] { return ordered_for_validation(options, open_without_inputs(options, std::move(files))); });
 }
 
 io::Dataset without_trained_ends(const io::Dataset& validation, const io::Dataset& training) {

@@ -1,5 +1,7 @@
 #include <whorl/core/check.h>
+#include <whorl/io/loading/timeline.h>
 #include <whorl/io/select/block.h>
+#include <whorl/nn/infer/rollout_loss.h>
 #include <whorl/nn/losses/flow_loss.h>
 #include <whorl/workflows/data/describe.h>
 #include <whorl/workflows/data/open_data.h>
@@ -18,6 +20,27 @@ Extent shifting_box(const Extent& field, const Extent& stride, const io::AxisSet
     if (periodic[axis] || stride[axis] == 1 || field[axis] < 3 * stride[axis]) return field[axis];
     return field[axis] - (field[axis] >= 8 * stride[axis] ? 2 : 1) * stride[axis];
   });
+}
+
+/// Returns a glob for the weights of the layer that gives a surrogate's correction to its input, or "".
+std::string correcting_layer(const TrainPlan& plan, const nn::Architecture& architecture) {
+  if (!plan.task_spec.steps_in_time() && !plan.task_spec.filters_input()) return "";
+  const Words& layers = (architecture.parts.empty() ? architecture : architecture.parts.back()).layers;
+  if (layers.empty()) return plan.model_kind().is_built_in ? "*layers.head.*" : "";
+  return layers.back().starts_with("conv") ? fmt::format("*layers.{}.*", layers.size() - 1) : "";
+}
+
+/// Makes the examples a few long rollouts, which cost about as much as ten steps of training.
+void validate_on_rollouts(const io::Dataset& validation, io::LoaderOptions& options) {
+  constexpr Index most_leads = 32;
+  constexpr Index most_values = Index{1} << 25;  // of a batch's target
+  io::TaskSpec& task = options.task;
+  const Index frames = (io::detail::Timeline(validation, 1).longest() - 1) / task.stride + 1 - task.history;
+  const Index values = volume(options.crop.value_or(validation.smallest_extent())) * std::ssize(validation.channels());
+  // Half of the frames are left for other starts.
+  task.horizon = std::clamp<Index>(std::min(divide_up(frames, 2), most_values / values / options.batch), 1, most_leads);
+  const Index wanted = std::max<Index>(options.batch * most_leads / task.horizon, 4);
+  options.epoch_size = options.crop ? wanted : std::min(wanted, task.examples_in(validation));
 }
 
 }  // namespace
@@ -67,9 +90,14 @@ io::LoaderOptions training_loader(const TrainPlan& plan, const nn::TrainedModel&
 io::LoaderOptions validation_loader(const TrainPlan& plan, const io::Dataset& validation, io::LoaderOptions training) {
   training.crop = plan.crop_extent();
   training.shuffle = false;
-  if (training.task.examples_in(validation) == 0) training.task = plan.task_spec;  // frames without one before them
   training.augmentation = {};
   training.epoch_size.reset();
+  training.resident_bytes = 0;
+  if (plan.task_spec.steps_in_time()) {
+    validate_on_rollouts(validation, training);
+    return training;
+  }
+  if (training.task.examples_in(validation) == 0) training.task = plan.task_spec;  // frames without one before them
   if (training.crop) {
     constexpr Index ample_values = Index{1} << 23;
     const Index cells = volume(*training.crop);
@@ -79,7 +107,6 @@ io::LoaderOptions validation_loader(const TrainPlan& plan, const io::Dataset& va
         std::clamp<Index>(affordable / examples, 1, std::max<Index>(volume(validation.smallest_extent()) / cells, 1));
     training.epoch_size = std::min(examples * of_each, affordable);
   }
-  training.resident_bytes = 0;
   return training;
 }
 
@@ -109,10 +136,11 @@ nn::LossFunction make_loss(const TrainPlan& plan, const nn::TrainedModel& model,
   if (plan.optimizer.loss == "huber")
     options.penalty = [](const Tensor& x, const io::Batch& batch) { return nn::huber(x, batch); };
   if (plan.has_flow_terms()) options.penalty = nn::FlowLoss(data, device, options);
-  return task_of(model).loss(options.penalty);
+  return task_of(model).loss(plan, options.penalty);
 }
 
-std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Parameters& parameters) {
+std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Architecture& architecture,
+                                              const nn::Parameters& parameters) {
   const auto narrow = [](std::optional<double> value) { return static_cast<float>(value.value_or(0)); };
   Hyperparameters values{.lr = narrow(plan.peak_rate()),
                          .momentum = narrow(plan.optimizer.momentum),
@@ -121,6 +149,9 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::P
                          .beta2 = plan.has_own_recipe() ? 0.99 : 0.999};
   // Decay would shrink the modes that are seldom used, and so raise the least error that the model can reach.
   if (plan.rate_design && values.weight_decay > 0) values.groups = {{.names = "*.linear.*", .weight_decay = 0}};
+  // A correction is small. At the full rate, the noise of its last layer would make the layers before it shut down.
+  if (const std::string last = correcting_layer(plan, architecture); !last.empty() && plan.optimizer.name == "muon")
+    values.groups = {{.names = last, .lr = values.lr / 10}};
   return optimizer_named(plan.optimizer.name).make(parameters, values);
 }
 
@@ -138,6 +169,11 @@ nn::FitOptions fit_options(const TrainPlan& plan) {
                          .profile_steps = plan.records.profile ? 20 : 0};
   if (plan.optimizer.schedule == "cosine") options.schedule.decay = nn::Schedule::Decay::cosine;
   if (plan.optimizer.schedule == "exponential") options.schedule.decay = nn::Schedule::Decay::exponential;
+  if (const double from = plan.task.unroll_from.value_or(0); from > 0) {
+    options.curriculum = [from, horizon = plan.task_spec.horizon](io::Batch batch, double fraction) {
+      return nn::with_leads(std::move(batch), fraction < from ? 1 : horizon, horizon);
+    };
+  }
   options.is_workflow = true;
   // The built-in models read nothing on the host, not even a batch's count of values.
   options.step.count_on_device = plan.model_kind().is_built_in;

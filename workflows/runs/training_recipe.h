@@ -28,7 +28,8 @@ std::string describe_augmentation(const TrainPlan& plan, const io::Dataset& data
 
 nn::LossFunction make_loss(const TrainPlan& plan, const nn::TrainedModel& model, const io::Dataset& data,
                            Device device);
-std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Parameters& parameters);
+std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::Architecture& architecture,
+                                              const nn::Parameters& parameters);
 
 /// Returns the options of `nn::fit`, apart from the loss, the validation data, the metadata and the callbacks.
 nn::FitOptions fit_options(const TrainPlan& plan);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <whorl/io/images/svg.h>
 #include <whorl/workflows/support/chart.h>
+#include <whorl/workflows/support/figure_files.h>
 
 #include <algorithm>
 #include <array>
@@ -119,6 +120,15 @@ std::string drawn(const Chart& chart) {
 }
 
 }  // namespace
+
+std::string to_csv(const Chart& chart) {
+  std::string rows = fmt::format("line,{},{}\n", csv_text(chart.x.label), csv_text(chart.y.label));
+  for (const Chart::Line& line : chart.lines) {
+    for (std::size_t i = 0; i < line.x.size(); ++i)
+      rows += fmt::format("{},{:.9g},{:.9g}\n", csv_text(line.name), line.x[i], line.y[i]);
+  }
+  return rows;
+}
 
 std::string to_svg(const std::vector<Chart>& charts) {
   std::string body;

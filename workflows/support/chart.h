@@ -33,4 +33,7 @@ struct Chart {
 /// Returns an SVG document with the charts side by side.
 std::string to_svg(const std::vector<Chart>& charts);
 
+/// Returns a row for each point, with its line's name.
+std::string to_csv(const Chart& chart);
+
 }  // namespace whorl::workflows

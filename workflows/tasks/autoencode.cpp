@@ -4,6 +4,7 @@
 #include <whorl/io/support/escaped.h>
 #include <whorl/nn/models/rate_distortion.h>
 #include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/dynamics/sections.h>
 #include <whorl/workflows/report/all_samples.h>
 #include <whorl/workflows/report/bytes_report.h>
 #include <whorl/workflows/report/html.h>
@@ -95,6 +96,7 @@ class Autoencode final : public Task {
     }
     // A loss on derivatives, and the given weights of a network alone, ask for that network and not the lowest VRMSE.
     if (plan.model.name != "cae" || plan.model.network_only || plan.has_flow_terms()) return {};
+    if (!plan.task.parameters.empty()) return {};  // A POD would ignore them.
     if (!plan.model.init.empty() && !io::read_safetensors(plan.model.init).tensors.contains("pod.0.bias")) return {};
     return add_pod_if_better(model, RunFolder(plan.records.out), data, device);
   }
@@ -119,6 +121,7 @@ class Autoencode final : public Task {
                         .vrmse = physics["model"]["vrmse"],
                         .baseline_vrmse = physics["pod"]["vrmse"]},
             .html = summary(subject, comparison, physics, architecture, is_whole) + errors_section(physics) +
+                    parameter_section(report, subject) + latent_sections(report, subject.data, comparison) +
                     physics_sections(physics, comparison),
             .baseline_loss = pod_loss(comparison, model.normalization, report.settings.optimizer.loss)};
   }

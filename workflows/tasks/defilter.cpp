@@ -2,6 +2,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/select/times.h>
 #include <whorl/workflows/data/open_data.h>
+#include <whorl/workflows/dynamics/sections.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
@@ -18,7 +19,7 @@ namespace {
 void write_defiltered(const Predictor& predictor) {
   const io::Dataset& data = predictor.data;
   require(data.has_one_extent(), "The samples differ in size, and one file holds one size. Narrow {}.", "data"_option);
-  const io::detail::Examples fields(data, {});
+  const io::detail::Examples fields(data, {.conditioning = predictor.model.task().conditioning});
   const Shape shape = Shape::of(data.size(), data.extent(0), std::ssize(data.channels()));
   const nn::TiledModel model(predictor.model, data, 0, predictor.device);
   const FrameTimes frames{.times = io::times_of(data)};
@@ -65,7 +66,8 @@ class Defilter final : public Surrogate {
 
   std::string sections(const Report& report, const ReportSubject& subject, const Scores& /*scores*/,
                        const Json& methods) const override {
-    return errors_section(methods) + field_sections(report, subject);
+    return errors_section(methods) + parameter_section(report, subject) +
+           field_sections(report, predictions_for(report, subject));
   }
 };
 

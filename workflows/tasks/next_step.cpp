@@ -2,11 +2,13 @@
 // field.
 #include <whorl/core/check.h>
 #include <whorl/io/loading/timeline.h>
-#include <whorl/nn/infer/rollout.h>
 #include <whorl/nn/infer/rollout_limits.h>
+#include <whorl/nn/infer/rollout_loss.h>
 #include <whorl/workflows/archive/model_input.h>
+#include <whorl/workflows/dynamics/sections.h>
 #include <whorl/workflows/infer/predict.h>
 #include <whorl/workflows/infer/predictor.h>
+#include <whorl/workflows/report/html.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
 #include <whorl/workflows/report/surrogate_errors.h>
@@ -42,6 +44,21 @@ void say_where_it_starts(const Context& context, const io::detail::Examples& sta
       starts.sample(0, history - 1), data.file_of(starts.sample(0, history - 1)), "slice"_option, "data"_option));
 }
 
+/// Past the end of the data, a rollout keeps the last conditions, unless the data shows that they change.
+void require_conditions(const Context& context, const io::detail::Examples& starts, Index steps) {
+  const Index known = starts.conditioned_steps(0);
+  if (steps <= known) return;
+  const Index last = starts.conditioning_sample(0, known - 1);
+  for (Index frame = 0; frame < starts.task().history + known - 1; ++frame) {
+    const std::string changing = starts.conditions().difference(starts.sample(0, frame), last);
+    require(changing.empty(),
+            "{} changes in time, and the data has it for only {}, not {}. Shorten {}, or give it for longer.", changing,
+            count_of(known, "step"), steps, "rollout"_option);
+  }
+  if (const Words& inputs = starts.task().conditioning.inputs; !inputs.empty())
+    context.say(fmt::format("The rollout outlasts the data, and takes {} to be constant in time.", to_string(inputs)));
+}
+
 [[noreturn]] void fail_on_blow_up(const nn::BlowUp& blow_up, const nn::TrainedModel& model) {
   const std::string advice = blow_up.step == 1 ? "Is the data in the units of the training data?"
                                                : fmt::format(
@@ -60,6 +77,7 @@ void write_rollout(const Predictor& predictor, Index steps) {
   const io::detail::Examples starts(data, spec);
   const Shape shape = starts.shape_of(starts.whole(0));
   const FrameTimes frames = times_of_rollout(predictor.context, predictor.model, starts, steps, predictor.time_step);
+  require_conditions(predictor.context, starts, steps);
   say_where_it_starts(predictor.context, starts);
   const nn::RolloutLimits limits(predictor.model, starts, 0);
   const nn::TiledModel model(predictor.model, data, starts.sample(0), predictor.device);
@@ -86,25 +104,39 @@ class NextStep final : public Surrogate {
  public:
   NextStep()
       : Surrogate({.name = "next-step",
-                   .options = {"history", "stride", "unroll"},
-                   .batch_scale = 0.5,
+                   .options = {"history", "stride", "unroll", "unroll-from", "backprop", "input-noise", "latent-of"},
+                   .optimizer = "muon",
+                   .batch_scale = 0.25,
                    .unchanged_input = "persistence"}) {}
 
   io::TaskSpec pair_examples(TrainPlan& plan, const io::Dataset& all) const override {
     io::TaskSpec spec{.in_time = true};
     plan.task.history = spec.history = plan.task.history.value_or(1);
     plan.task.stride = spec.stride = plan.task.stride.value_or(1);
-    plan.task.unroll = spec.horizon = plan.task.unroll.value_or(1);
-    require(!plan.has_flow_terms() || spec.horizon == 1, "{} and {} need {} 1.", "gradient-weight"_option,
-            "divergence-weight"_option, "unroll"_option);
+    spec.horizon = plan.task.unroll.value_or(1);
     if (spec.examples_in(all) == 0) io::detail::fail_without_windows(all, spec, to_string("data"_option));
     return spec;
   }
 
-  /// The model is trained through as many of its own steps as the target has frames.
-  nn::LossFunction loss(Penalty penalty) const override {
-    return [penalty = std::move(penalty)](nn::Module& model, const io::Batch& batch) {
-      return penalty(nn::unroll(model, batch), batch);
+  /// By default, most of a run trains through the model's own steps, as far as the windows allow.
+  void measure(TrainPlan& plan, const io::Dataset& training) const override {
+    TrainOptions::Task& task = plan.task;
+    if (!task.input_noise && !plan.is_continued) task.input_noise = plan.autoencoder ? 0 : 0.05;
+    if (task.unroll) return;
+    io::TaskSpec& spec = plan.task_spec;
+    const Index windows = spec.examples_in(training);
+    spec.horizon = 16;
+    while (2 * spec.examples_in(training) < windows) spec.horizon /= 2;
+    task.unroll = spec.horizon;
+    task.unroll_from = task.unroll_from.value_or(0.3);
+    if (!plan.autoencoder) task.backprop = task.backprop.value_or(3);
+  }
+
+  nn::LossFunction loss(const TrainPlan& plan, Penalty penalty) const override {
+    const nn::RolloutTraining options{.noise = static_cast<float>(plan.task.input_noise.value_or(0)),
+                                      .backprop = plan.task.backprop};
+    return [penalty = std::move(penalty), options](nn::Module& model, const io::Batch& batch) {
+      return nn::rollout_loss(dynamic_cast<nn::Network&>(model), batch, penalty, options);
     };
   }
 
@@ -146,7 +178,8 @@ class NextStep final : public Surrogate {
     const Index frames = (io::detail::Timeline(data, 1).longest() - 1) / spec.stride + 1;
     const Index leads = sampling.leads.value_or(std::min(frames - spec.history, usual_leads));
     const std::vector<nn::Method> methods =
-        assess(model, data, device, group, {.leads = leads, .most_examples = most_starts});
+        assess(model, data, device, group,
+               {.leads = leads, .most_examples = most_starts, .further_baselines = sampling.stored});
     Json rollout{{"starts", methods.front().leads.front().samples}};
     for (Index lead = 0; lead < leads; ++lead) {
       rollout["lead"].push_back(lead + 1);
@@ -168,20 +201,28 @@ class NextStep final : public Surrogate {
 
   std::string further_tables(const Scores& scores) const override {
     const Json& rollout = scores.json["rollout"];
-    std::string text = fmt::format("\nVRMSE of rollouts from {}\n{:>6}{:>14}{:>14}{:>14}\n",
-                                   count_of(rollout["starts"], "start"), "lead", "model", "persistence", "mean field");
+    const Words baselines = baselines_of(scores.json);
+    std::string text =
+        fmt::format("\nVRMSE of rollouts from {}\n{:>6}{:>14}", count_of(rollout["starts"], "start"), "lead", "model");
+    for (const std::string& name : baselines) text += fmt::format("{:>14}", label_of(name));
     for (std::size_t i = 0; i < rollout["lead"].size(); ++i) {
-      const auto of = [&](const char* method) { return rollout[method][i].get<double>(); };
-      text +=
-          fmt::format("{:>6}{:>14.4g}{:>14.4g}{:>14.4g}\n", i + 1, of("model"), of("persistence"), of("mean_field"));
+      text += fmt::format("\n{:>6}{:>14.4g}", i + 1, rollout["model"][i].get<double>());
+      for (const std::string& name : baselines) text += fmt::format("{:>14.4g}", rollout[name][i].get<double>());
     }
+    text += '\n';
     return text;
   }
 
   std::string sections(const Report& report, const ReportSubject& subject, const Scores& scores,
                        const Json& methods) const override {
-    const Index stride = report.model.task().stride;
-    return errors_section(methods) + rollout_section(scores.json["rollout"], stride) + field_sections(report, subject);
+    const Json& rollout = scores.json["rollout"];
+    const Reconstructions fields = predictions_for(report, subject);
+    std::string text = errors_section(methods) + rollout_section(rollout, report.model.task().stride);
+    text += parameter_section(report, subject);
+    text += long_rollout_sections(report, subject.data, fields, rollout["checked_steps"]);
+    text += latent_sections(report, subject.data, fields);
+    text += html::section("One step", "The sections below are on single steps from true frames.", "");
+    return text + field_sections(report, fields);
   }
 };
 

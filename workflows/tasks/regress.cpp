@@ -5,6 +5,7 @@
 #include <whorl/io/write/field_file.h>
 #include <whorl/workflows/archive/latent_sink.h>
 #include <whorl/workflows/data/channel_attributes.h>
+#include <whorl/workflows/dynamics/sections.h>
 #include <whorl/workflows/infer/predictor.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
@@ -54,8 +55,8 @@ class Regress final : public Surrogate {
     return {.data_sets = plan.task.targets};
   }
 
-  void measure(io::TaskSpec& spec, const io::Dataset& training) const override {
-    spec = io::TaskSpec::regression(training, spec.data_sets);
+  void measure(TrainPlan& plan, const io::Dataset& training) const override {
+    plan.task_spec = io::TaskSpec::regression(training, plan.task_spec.data_sets);
   }
 
   std::vector<nn::Method> assess(const nn::TrainedModel& model, const io::Dataset& data, Device device,
@@ -78,7 +79,7 @@ class Regress final : public Surrogate {
   std::string sections(const Report& report, const ReportSubject& subject, const Scores& /*scores*/,
                        const Json& methods) const override {
     return errors_section(methods, "each target over the samples") +
-           scatter_section(report.model, subject.data, report.device);
+           scatter_section(report.model, subject.data, report.device) + parameter_section(report, subject);
   }
 };
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <whorl/io/support/escaped.h>
 #include <whorl/workflows/data/describe.h>
+#include <whorl/workflows/dynamics/dmd_baseline.h>
 #include <whorl/workflows/report/html.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
@@ -17,10 +18,10 @@ Words Surrogate::introduce(const io::TaskSpec& spec, const io::Dataset& /*traini
 }
 
 Scores Surrogate::score_examples(const nn::TrainedModel& model, const io::Dataset& data, Device device,
-                                 const dist::Group& group, const Sampling& /*sampling*/) const {
+                                 const dist::Group& group, const Sampling& sampling) const {
   const io::TaskSpec& spec = model.network->architecture().task;
   Json json{{"task", traits.name}};
-  for (const nn::Method& method : assess(model, data, device, group, {})) {
+  for (const nn::Method& method : assess(model, data, device, group, {.further_baselines = sampling.stored})) {
     const Json errors = errors_json(method.leads.front(), spec.has_numeric_targets() ? spec.targets : data.channels());
     (method.name == "model" ? json : json[method.name]).update(errors);
   }
@@ -29,7 +30,9 @@ Scores Surrogate::score_examples(const nn::TrainedModel& model, const io::Datase
 
 Scores Surrogate::score(const nn::TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
                         const EvaluateOptions& options) const {
-  Scores scores = score_examples(model, data, device, group, {.leads = options.rollout});
+  Scores scores = score_examples(
+      model, data, device, group,
+      {.leads = options.rollout, .stored = group.agree_on([&] { return stored_dmd(options.run, model); })});
   const SurrogateVerdict verdict = surrogate_verdict(scores.json);
   scores.json.update({{"wins", verdict.wins}, {"verdict", verdict.text}});
   return scores;
@@ -41,10 +44,15 @@ std::string Surrogate::tabulate(const Scores& scores, const io::TaskSpec& spec, 
                      surrogate_verdict(scores.json).text);
 }
 
+void Surrogate::fit_baseline(const Report& report, const std::function<Split()>& data) const {
+  store_dmd(report, data);
+}
+
 ReportBody Surrogate::report_on(const Report& report, const ReportSubject& subject) const {
   const nn::Architecture& architecture = report.model.network->architecture();
   const io::Dataset& data = subject.data;
-  const Scores scores = score_examples(report.model, data, report.device, {}, {});
+  const Scores scores =
+      score_examples(report.model, data, report.device, {}, {.stored = stored_dmd(report.folder.path(), report.model)});
   const Json& json = scores.json;
   Json methods{{"model", json}};
   const SurrogateVerdict verdict = surrogate_verdict(json);
@@ -61,11 +69,13 @@ ReportBody Surrogate::report_on(const Report& report, const ReportSubject& subje
                   "<p>" + io::escaped(origin) + "</p>\n" + sections(report, subject, scores, methods)};
 }
 
-std::string Surrogate::field_sections(const Report& report, const ReportSubject& subject) {
-  const nn::TrainedModel& model = report.model;
-  const Reconstructions comparison(model, std::nullopt, subject.data, geometry_for(model, subject.data), report.device);
+Reconstructions Surrogate::predictions_for(const Report& report, const ReportSubject& subject) {
+  return {report.model, std::nullopt, subject.data, geometry_for(report.model, subject.data), report.device};
+}
+
+std::string Surrogate::field_sections(const Report& report, const Reconstructions& comparison) {
   const std::string coverage = comparison.coverage.empty() ? "" : "<p>" + io::escaped(comparison.coverage) + "</p>\n";
-  return coverage + physics_sections(physics_json(comparison, *model.network, std::nullopt), comparison);
+  return coverage + physics_sections(physics_json(comparison, *report.model.network, std::nullopt), comparison);
 }
 
 }  // namespace whorl::workflows

@@ -1,6 +1,7 @@
 // What the tasks share whose target is not their input.
 #pragma once
 
+#include <whorl/workflows/report/reconstructions.h>
 #include <whorl/workflows/report/scores.h>
 #include <whorl/workflows/runs/task.h>
 
@@ -15,12 +16,14 @@ class Surrogate : public Task {
   Scores score(const nn::TrainedModel& model, const io::Dataset& data, Device device, const dist::Group& group,
                const EvaluateOptions& options) const final;
   std::string tabulate(const Scores& scores, const io::TaskSpec& spec, const io::Dataset& data) const final;
+  void fit_baseline(const Report& report, const std::function<Split()>& data) const final;
   ReportBody report_on(const Report& report, const ReportSubject& subject) const final;
 
  protected:
   /// How much of the data is scored.
   struct Sampling {
-    std::optional<Index> leads;  ///< The steps of each rollout, for a task that has them.
+    std::optional<Index> leads;        ///< The steps of each rollout, for a task that has them.
+    std::vector<nn::Baseline> stored;  ///< The baselines that the run has fitted.
   };
 
   /// Returns what the model gives, such as "the next frame from the last 4, at a stride of 1".
@@ -34,8 +37,9 @@ class Surrogate : public Task {
   virtual std::string sections(const Report& report, const ReportSubject& subject, const Scores& scores,
                                const Json& methods) const = 0;
 
-  /// Returns the sections on the physics of the predicted fields.
-  static std::string field_sections(const Report& report, const ReportSubject& subject);
+  /// Returns some of the predicted fields, and the sections on their physics.
+  static Reconstructions predictions_for(const Report& report, const ReportSubject& subject);
+  static std::string field_sections(const Report& report, const Reconstructions& comparison);
 };
 
 }  // namespace whorl::workflows

@@ -32,6 +32,8 @@ void resolve_online(TrainOptions& options) {
   const auto is_for_files = [](OptionName option, bool is_set) {
     require(!is_set, "{} is for files, not for {}.", option, "online"_option);
   };
+  is_for_files("parameters"_option, !options.task.parameters.empty());
+  is_for_files("inputs"_option, !options.task.inputs.empty());
   is_for_files("slice"_option, !options.data.slice.empty());
   is_for_files("files"_option, !options.data.files.empty());
   is_for_files("coords"_option, !options.data.coordinates.empty());

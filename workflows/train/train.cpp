@@ -17,8 +17,10 @@
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/scores.h>
 #include <whorl/workflows/report/surrogate_errors.h>
+#include <whorl/workflows/runs/conditioned_run.h>
 #include <whorl/workflows/runs/gpu_batch.h>
 #include <whorl/workflows/runs/init_normalization.h>
+#include <whorl/workflows/runs/latent_of.h>
 #include <whorl/workflows/runs/run_identity.h>
 #include <whorl/workflows/runs/scaling.h>
 #include <whorl/workflows/runs/stored_hashes.h>
@@ -90,12 +92,14 @@ class Training {
         index_(std::move(index)),
         stream_(stream) {
     if (stream_) data_ = stream_->hold_out(data_);
-    if (data_.validation && plan_.task_spec.examples_in(*data_.validation) == 0) {
-      io::detail::fail_without_windows(
-          *data_.validation, plan_.task_spec, "the validation data",
-          fmt::format(" Shorten {} or {}, or change {}.", "history"_option, "unroll"_option, "validation"_option));
-    }
     const nn::Architecture architecture = plan_.architecture(all);
+    if (data_.validation && architecture.task.examples_in(*data_.validation) == 0) {
+      io::detail::fail_without_windows(
+          *data_.validation, architecture.task, "the validation data",
+          fmt::format(" Shorten {}, or change {}.", "history"_option, "validation"_option));
+    }
+    if (data_.validation)
+      world_.agree([&] { io::detail::Conditions(*data_.validation, architecture.task.conditioning); });
     with_memory_advice(memory_advice(plan_), [&] { world_.agree([&] { require_room_for_a_sample(plan_, all); }); });
     model_ = {.network = nn::Network::create(architecture),
               .channels = all.channels(),
@@ -115,11 +119,10 @@ class Training {
       if (stream_) metadata_["data"] = stream_->describe();
       if (!earlier_ && world_.is_root()) folder_.require_not_replaced(plan_.model.init);
       if (earlier_) require_same_run(*earlier_, metadata_, plan_.records.out);
-      optimizer_ = make_optimizer(
-          plan_, model_.network->initialize(
-                     device_, {plan_.machine.chosen_precision(), static_cast<std::uint64_t>(plan_.batch.seed)}));
-      if (!earlier_ && !plan_.model.init.empty())
-        nn::import_weights(*model_.network, starting_weights(plan_), plan_.model.init);
+      optimizer_ = make_optimizer(plan_, architecture,
+                                  model_.network->initialize(device_, {plan_.machine.chosen_precision(),
+                                                                       static_cast<std::uint64_t>(plan_.batch.seed)}));
+      if (!earlier_) load_starting_weights(plan_, *model_.network);
     });
     if (earlier_) {
       model_.normalization = nn::normalization_from_text(earlier_->at("normalization"));
@@ -140,6 +143,7 @@ class Training {
     }
     world_.on_root([&] { model_.periods = nn::measure_periods(model_, data_.training); });
     model_.periods = world_.broadcast(model_.periods);
+    if (!earlier_) model_.network->set_units(data_.training, model_.normalization);
     if (!earlier_ && plan_.model.init.empty()) start_from_data();
     metadata_["normalization"] = nn::to_text(model_.normalization);
     if (!earlier_) metadata_["measured_samples"] = std::to_string(measured_samples(plan_, data_.training));
@@ -316,7 +320,7 @@ class Training {
 
   void fit() {
     io::LoaderOptions loading = training_loader(plan_, model_, data_.training, world_);
-    loading.input_type = field_type(plan_.machine.chosen_precision(), device_);
+    if (plan_.task.parameters.empty()) loading.input_type = field_type(plan_.machine.chosen_precision(), device_);
     if (plan_.is_standardized()) loading.farthest = metadata_.contains("has_outliers") ? largest_signal : absurd_value;
     const auto training = world_.agree_on([&]() -> std::unique_ptr<io::BatchSource> {
       if (stream_) return stream_->batches(data_.training.size(), device_, loading);
@@ -397,6 +401,7 @@ class Training {
       context_.say("Warning: " + *advice);
     const nn::Architecture& architecture = model_.network->architecture();
     for (const std::string& line : task_of(model_).introduce(plan_.task_spec, data_.training)) context_.say(line);
+    for (const std::string& line : describe_conditioning(architecture.task.conditioning)) context_.say(line);
     context_.say(fmt::format("Model:   {}, {}{} parameters", plan_.model.name,
                              architecture.has_latent()
                                  ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
@@ -505,6 +510,7 @@ TrainResult train_online(TrainCall& call) {
 TrainResult train_on_files(TrainCall& call) {
   const dist::World& world = call.context.world;
   TrainPlan& plan = call.plan;
+  world.agree([&] { adopt_autoencoder(plan); });
   Listings files = list_together(plan.data, world, call.folder.index());
   std::string index = world.is_root() ? io::detail::to_index(files) : "";
   const std::optional<Metadata> earlier = plan.records.overwrite ? std::nullopt : call.folder.earlier_run(world);
@@ -513,14 +519,15 @@ TrainResult train_on_files(TrainCall& call) {
     call.context.say(fmt::format("Note: training leaves out its validation data, which {} names too: {}.",
                                  "data"_option, io::detail::list_some(held_out, 5)));
   }
-  const io::Dataset all = world.agree_on([&] { return io::Dataset(plan.data, std::move(files)); });
-  warn_of_overridden_axes(all, call.context);
-  say_notes(all, call.context);
+  const io::Dataset stored = world.agree_on([&] { return open_without_inputs(plan, std::move(files)); });
+  warn_of_overridden_axes(stored, call.context);
+  say_notes(stored, call.context);
   if (earlier) {
     // Another task or model is the cause of whatever else would not fit, so it is named first.
     require_same_run(*earlier, with_given_options(plan, *earlier), plan.records.out);
     keep_earlier_defaults(plan, *earlier);
   }
+  const io::Dataset all = world.agree_on([&] { return ordered_for_validation(plan, stored); });
   resolve_plan(call, all);
   return Training(call, all, earlier, std::move(index)).run();
 }
