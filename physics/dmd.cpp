@@ -8,7 +8,9 @@ Dmd Dmd::fit(Rows before, Rows after, Index rank) {
   if (dmd.modes.count() == 0) return dmd;
   for (Index row = 0; row < after.count(); ++row)
     std::ranges::transform(after[row], dmd.mean, after[row].begin(), std::minus());
-  dmd.step = ridge_regressions(project(before, dmd.modes), project(after, dmd.modes), std::array{1e-6}).front();
+  Rows later = project(after, dmd.modes);
+  dmd.offset = remove_mean(later);
+  dmd.step = ridge_regressions(project(before, dmd.modes), later, std::array{1e-6}).front();
   return dmd;
 }
 
@@ -17,7 +19,10 @@ std::vector<float> Dmd::predict(std::span<const float> frame, Index steps) const
   Rows state{.length = modes.length, .values = mean};
   std::ranges::transform(frame, mean, state.values.begin(), std::minus());
   state = project(state, modes);
-  while (steps-- > 0) state = expand(state, step);
+  while (steps-- > 0) {
+    state = expand(state, step);
+    std::ranges::transform(state.values, offset, state.values.begin(), std::plus());
+  }
   std::vector<float> values = expand(state, modes).values;
   std::ranges::transform(values, mean, values.begin(), std::plus());
   return values;

@@ -14,7 +14,8 @@ struct Dmd {
 
   std::vector<float> mean;
   Rows modes;
-  Rows step;  ///< Row i has the coefficients that mode i turns into.
+  Rows step;                  ///< Row i has the coefficients that mode i turns into.
+  std::vector<float> offset;  ///< Added in each step, since the frames' mean is seldom the point that they circle.
 };
 
 }  // namespace whorl::physics

@@ -32,6 +32,19 @@ physics::Rows part_of(const physics::Rows& all, Range rows, Range columns) {
   return part;
 }
 
+/// Zeroes the centred statistics that vary only by rounding, such as the mean of u du/dx along a period. The regression
+/// would scale them up like any other.
+void drop_rounding(physics::Rows& inputs, std::span<const float> centre, Index factors, Index channels) {
+  const auto rms_of = [&](Index factor) { return std::sqrt(centre[std::min(factor, factors - 1) * (factors + 1)]); };
+  for (Index column = 0; column < inputs.length; ++column) {
+    const Index coarse = column - factors * factors;
+    const float size = coarse < 0 ? rms_of(column / factors) * rms_of(column % factors) : rms_of(coarse % channels);
+    float largest = 0;
+    for (Index row = 0; row < inputs.count(); ++row) largest = std::max(largest, std::abs(inputs[row][column]));
+    for (Index row = 0; row < inputs.count() && largest < 1e-4F * size; ++row) inputs[row][column] = 0;
+  }
+}
+
 /// Returns a weight for each of the centred inputs.
 std::vector<float> best_regression(const physics::Rows& inputs, const physics::Rows& target, Index products) {
   static constexpr std::array ridges{10.0, 1.0, 0.1, 1e-2, 1e-3, 1e-4};
@@ -117,7 +130,9 @@ void StatisticsFit::fit(const io::Dataset& data, const io::Normalization& normal
   }
   const auto is_finite = [](float value) { return std::isfinite(value); };
   if (!std::ranges::all_of(inputs.values, is_finite)) return;
-  centre_.assign(physics::remove_mean(inputs));
+  const std::vector<float> centre = physics::remove_mean(inputs);
+  centre_.assign(centre);
+  drop_rounding(inputs, centre, factors_, own_.input_channels());
   bias_.assign(physics::remove_mean(targets));
   std::vector<float> weights;
   for (Index target = 0; target < targets.length; ++target) {

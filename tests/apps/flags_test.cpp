@@ -110,7 +110,7 @@ TEST_F(Program, BenchWrapsTheDefaultModelsRoundPeriodicAxes) {
   EXPECT_THAT(unet["layers"].get<std::vector<std::string>>(), testing::Contains(testing::StartsWith("conv 16")));
   EXPECT_TRUE(fails(whorl("bench kernels --shape 1,2,8 --periodic y"), "Its space axes are x"));
   EXPECT_TRUE(fails(whorl(step + " --periodic xyz"), "Its space axes are yx"));
-  EXPECT_TRUE(fails(whorl(step + " --model ai4hpc --periodic x"), "--periodic is for --model cae and unet"));
+  EXPECT_TRUE(fails(whorl(step + " --model ai4hpc --periodic x"), "is for --model cae and the surrogates"));
 }
 
 TEST_F(Program, TheCustomTrainerLearns) {

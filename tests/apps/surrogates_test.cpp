@@ -33,6 +33,27 @@ TEST_F(Surrogates, LearnAlikeOnEveryDeviceAndPrecision) {
   }
 }
 
+TEST_F(Surrogates, EachModelTakesItsConditionsAndItsRolloutsAlikeOnEveryDevice) {
+  write_hdf5(folder / "flow.h5", "Re", {12}, counting({12}, 100));
+  write_hdf5(folder / "flow.h5", "wall", {10, 14}, counting({10, 14}));
+  ASSERT_TRUE(succeeds(train("--latent-size 8 --steps 0 --no-report --out coder")));
+  for (const char* model : {"--inputs wall --periodic xy --divergence-free", "--model fno --modes 2 --inputs wall",
+                            "--model convnext", "--model vit --inputs wall", "--latent-of coder"}) {
+    SCOPED_TRACE(model);
+    const std::string flags = std::string(model) +
+                              " --task next-step --parameters Re --width 8 --depth 1 --unroll 3 --backprop 1"
+                              " --unroll-from 0.5 --batch 2 --steps 4 --precision fp32 --no-report --overwrite";
+    const auto predicted_on = [&](Device device) {
+      EXPECT_TRUE(succeeds(train(flags + " --out run" + flag_for(device))));
+      EXPECT_TRUE(succeeds(whorl("predict run --data flow.h5 --rollout 2 --precision fp32 --overwrite --out next.h5" +
+                                 flag_for(device))));
+      return values_in("next.h5");
+    };
+    const std::vector<float> expected = predicted_on(Device::cpu());
+    EXPECT_THAT(predicted_on(devices().back()), testing::Pointwise(testing::FloatNear(2e-3F), expected));
+  }
+}
+
 TEST_F(Surrogates, ASearchGivesItsTrialsTheDevice) {
   const Device device = devices().back();
   write_file(folder / "case.toml", "layers = ['conv out']\nsteps = 3\n[space]\nlr = [0.01, 0.1]");

@@ -1,4 +1,4 @@
-whorl_test(capi SOURCES agreement_test.cpp errors_test.cpp own_model_test.cpp periodic_test.cpp
+whorl_test(capi SOURCES agreement_test.cpp conditions_test.cpp errors_test.cpp own_model_test.cpp periodic_test.cpp
            side_effects_test.cpp solver.cpp
            LIBRARIES whorl_test_program MPI::MPI_CXX OpenMP::OpenMP_CXX)
 add_dependencies(capi_test in_situ_c)

@@ -66,9 +66,16 @@ contains
   end subroutine
 
   subroutine step()
+    real(c_float) :: wall(14, 10)
+    integer :: i
+    wall = reshape([(i, i = 0, 139)], shape(wall))
+    call check(whorl_set_parameter(model, "Re ", 104.0))
+    call check(whorl_set_inputs(model, wall, "xy"))
     call check(whorl_predict(model, u(:, :, :, 1:2), "cxyt", future, "cxyt"))
     call store("future-float", future)
 
+    call check(whorl_set_parameter(model, "Re", 104.0_c_double))
+    call check(whorl_set_inputs(model, real(wall, c_double), "xy"))
     ghosted(:, 1:14, 1:10, :) = u
     call check(whorl_predict(model, ghosted(:, 1:14, 1:10, 1:2), "cxyt", ghosted(:, 1:14, 1:10, 3:5), "cxyt"))
     call store("future-double", real(ghosted(:, 1:14, 1:10, 3:5), c_float))

@@ -1,4 +1,5 @@
 #include <whorl/tests/capi/solver.h>
+#include <whorl/tests/support/hdf5_files.h>
 
 namespace whorl::test {
 namespace {
@@ -12,10 +13,14 @@ TEST_P(Solver, TheFortranExampleMeasuresWhatEvalDoes) {
 
 TEST_P(Solver, FortranGetsWhatTheCommandsGiveInEveryFormOfCall) {
   ASSERT_NO_FATAL_FAILURE(train_and_load("--ratio 4"));
-  ASSERT_TRUE(succeeds(train("--task next-step --history 2 --width 2 --depth 1 --steps 3 --no-report --out stepper")));
+  write_hdf5(folder / "flow.h5", "Re", {12}, counting({12}, 100));
+  for (const char* file : {"flow.h5", "unseen.h5"}) write_hdf5(folder / file, "wall", {10, 14}, counting({10, 14}));
+  ASSERT_TRUE(
+      succeeds(train("--task next-step --history 2 --parameters Re --inputs wall --width 2 --depth 1 --steps 3 "
+                     "--no-report --out stepper")));
   ASSERT_TRUE(succeeds(apply_command("encode run --data unseen.h5 --out latent.h5")));
   ASSERT_TRUE(succeeds(apply_command("decode run latent.h5 --out restored.h5")));
-  ASSERT_TRUE(succeeds(apply_command("predict stepper --data unseen.h5 --rollout 3 --out future.h5")));
+  ASSERT_TRUE(succeeds(apply_command("predict stepper --data unseen.h5 --rollout 3 --set Re=104 --out future.h5")));
   const std::vector<float> unseen = values_in("unseen.h5", {"u", "v"}, "tyx");
   write_file(folder / "unseen.bin", {reinterpret_cast<const char*>(unseen.data()), unseen.size() * sizeof(float)});
 

@@ -62,6 +62,15 @@ def test_no_sample_is_lost_beside_far_larger_values(whorl, channel, kind):
     assert 0.02 < np.median(errors) < max(errors) < 0.06
 
 
+def test_samples_of_very_different_sizes_cost_about_what_they_would_alone(whorl):
+    truth = np.cumsum(np.cumsum(whorl.noise(12, 2, 48, 48), 2), 3)
+    encode = ["encode", "--data", "flow.h5", *FLAGS, "--target-vrmse", 0.04, "--overwrite", "--out", "a.h5"]
+    write(whorl, "flow.h5", truth)
+    alike = whorl.json(*encode)["bytes"]
+    write(whorl, "flow.h5", truth * np.resize(np.array([1e-4, 1, 1e4], "f4"), (12, 1, 1, 1)))
+    assert whorl.json(*encode)["bytes"] < 2 * alike
+
+
 def test_the_target_holds_for_a_field_beside_exact_ones_and_for_coarse_floats(whorl, channel):
     u = (5 * channel[:, 0] + 290).astype("f2")
     whorl.write("flow.h5", {"u": u, "v": (channel[:, 1] > 0).astype("u1")})

@@ -92,6 +92,12 @@ def add_files_for(page, script, whorl):
         (whorl.folder / "case.toml").write_text(cases[0])
     if "boxes/" in script:
         whorl.write("boxes/1.h5", {field: np.tile(whorl.noise(250, 1, 192), (1, 90, 1)) for field in "u"})
+    if "scan/" in script:
+        for value in [60, 80, 100]:
+            fields = {field: whorl.noise(8, 8, 8) for field in "uv"}
+            whorl.write(f"scan/re{value}.h5", {**fields, "force": whorl.noise(8, 8), "Re": value})
+            with whorl.file(f"scan/re{value}.h5", "a") as file:
+                file["u"].attrs["axes"] = file["v"].attrs["axes"] = "tyx"
     if "dns/" in script:
         (whorl.folder / "dns").mkdir()
         for name in ["ux001", "uy001", "uz001"]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 LINEAR = ["--layers", "conv out", "--no-report"]
+SINGLE = ["--unroll", 1]
 NEXT = ["train", "--task", "next-step", "--out", "run", "--overwrite"]
 
 
@@ -41,7 +42,7 @@ def test_a_drift_is_learned_and_rolled_out(whorl):
     future = 3 * drifting(whorl, 12) + 7
     whorl.write("start.h5", {"u": future[:2]})
     flags = ["--axes", "tyx", "--periodic", "x", "--history", 2, "--unroll", 2, "--lr", 0.03, "--weight-decay", 0]
-    training = whorl.run(*NEXT, "--data", "flow.h5", *LINEAR, *flags, "--batch", 4, "--steps", 400)
+    training = whorl.run(*NEXT, "--data", "flow.h5", *LINEAR, *flags, "--input-noise", 0, "--batch", 4, "--steps", 400)
     assert "24 windows in 4 trajectories" in training.stderr, "a window spans the history and both unrolled steps"
     whorl.run("predict", "run", "--data", "start.h5", "--rollout", 10, "--out", "future.h5")
     np.testing.assert_allclose(stored(whorl, "future.h5")[:, 0], future[2:], atol=0.05)
@@ -113,7 +114,7 @@ def test_a_converted_trajectory_is_still_one_and_two_are_not(whorl):
     whorl.write("two.h5", {"u": whorl.noise(2, 5, 4, 4)})
     whorl.run("convert", "--data", "two.h5", "--axes", "ntyx", "--slice", "0:1", "--out", "one.h5")
     whorl.run("convert", "--data", "two.h5", "--axes", "ntyx", "--out", "both.h5")
-    assert "4 windows in 1 trajectory" in whorl.run(*NEXT, "--data", "one.h5", *LINEAR, "--steps", 1).stderr
+    assert "4 windows in 1 trajectory" in whorl.run(*NEXT, "--data", "one.h5", *LINEAR, *SINGLE, "--steps", 1).stderr
     assert "No two samples" in whorl.run("eval", "run", "--data", "both.h5", status=2).stderr
     assert "through time by 2" in whorl.run("eval", "run", "--data", "one.h5", "--slice", "::2").stderr
 
@@ -123,7 +124,7 @@ def test_no_window_crosses_the_validation_split(whorl):
     u[15:] += 1000
     whorl.write("flow.h5", {"u": u})
     flags = ["--axes", "tyx", "--history", 3, "--validation", 0.25, "--normalize", "none", "--loss", "mse", "--lr", 0]
-    whorl.run(*NEXT, "--data", "flow.h5", "--layers", "conv out kernel=1", *flags, "--batch", 1, "--epochs", 1)
+    whorl.run(*NEXT, "--data", "flow.h5", "--layers", "conv out kernel=1", *flags, *SINGLE, "--batch", 1, "--epochs", 1)
     lines = [json.loads(line) for line in (whorl.folder / "run/metrics.jsonl").read_text().splitlines()]
     assert lines[-1]["step"] == 12
     assert max(line.get("loss", 0) for line in lines) < 5
@@ -159,7 +160,7 @@ def test_masked_cells_count_for_nothing_and_stay_masked(whorl, task):
 def test_a_regression_beats_the_mean_in_physical_units(whorl):
     for name, count in [("train.h5", 200), ("test.h5", 21)]:
         u = whorl.noise(count, 1, 1) * np.ones((6, 7), "f4") + 0.1 * whorl.noise(count, 6, 7)
-        truth = np.stack([300 + u.mean((1, 2)), 1e-3 * (u**2).mean((1, 2))], 1)
+        truth = np.stack([300 + u.mean((1, 2)) + 0.03 * whorl.noise(count), 1e-3 * (u**2).mean((1, 2))], 1)
         whorl.write(name, {"u": u, "drag": truth[:, 0], "<b>lift": truth[:, 1:]})
     flags = ["--axes", "nyx", "--targets", "drag,<b>lift", "--width", 8, "--depth", 1, "--batch", 16, "--lr", 0.01]
     whorl.run("train", "--task", "regress", "--data", "train.h5", *flags, "--steps", 300, "--out", "run", ranks=2)

@@ -8,6 +8,7 @@ import pytest
 
 LINEAR = ["--layers", "conv out kernel=1", "--loss", "mse", "--weight-decay", 0, "--lr", 0.03]
 NEXT = ["train", "--task", "next-step", "--data", "flow.h5", "--axes", "tyx", *LINEAR, "--out", "run"]
+NEXT += ["--input-noise", 0]  # which would damp the growth that these flows have
 PREDICT = ["predict", "run", "--out", "future.h5", "--overwrite", "--data"]
 
 

@@ -42,9 +42,9 @@ TEST(TensorChecksum, NoticesOtherShapesAndSaysHowToEditAModel) {
 }
 
 TEST(TensorChecksum, TellsANewerFormatFromDamage) {
-  const std::string newer = with_text_replaced(small_model(), R"(version":"2)", R"(version":"3)");
+  const std::string newer = with_text_replaced(small_model(), R"(version":"2)", R"(version":"4)");
   test::expect_words(test::error_of([&] { parse_safetensors(with_text_replaced(newer, "step", "turn"), "it"); }),
-                     {"version 3", "Use a newer Whorl"});
+                     {"version 4", "Use a newer Whorl"});
 }
 
 class ChangedInput : public testing::TestWithParam<bool> {

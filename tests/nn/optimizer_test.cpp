@@ -1,6 +1,7 @@
 // An optimiser of the user's own reaches the step, the logs and the checkpoints through the hooks of `Optimizer`.
 #include <gmock/gmock.h>
 #include <whorl/nn/train/event_log.h>
+#include <whorl/tests/support/devices.h>
 #include <whorl/tests/support/files.h>
 #include <whorl/whorl.h>
 
@@ -54,6 +55,29 @@ TEST(Optimizer, SeesEachMicroBatchOfAStep) {
   CountingSgd optimizer(model.initialize(Device::cpu()));
   TrainingStep(model, optimizer, {}, {.micro_batch = 2})(FourSamples().batch(0, 0));
   EXPECT_EQ(optimizer.calls, "attach step:4/2 micro:2 micro:2 summed detach");
+}
+
+TEST(Muon, MovesAMatrixAlikeInAllDirectionsAndABiasAsAdamDoes) {
+  constexpr Index side = 8;
+  constexpr float rate = 0.01F;
+  // The gradient is diagonal, with entries that differ eightfold.
+  std::vector<float> identity(side * side);
+  std::vector<float> scaled(side * side);
+  for (Index i = 0; i < side; ++i) std::tie(identity[i * (side + 1)], scaled[i * (side + 1)]) = std::pair(1, i + 1);
+  for (const Device device : test::devices()) {
+    Linear layer(side, side, {.gain = 0});
+    Muon muon(layer.initialize(device), {.lr = rate});
+    const Shape shape{.n = side, .c = side};
+    TrainingStep(layer, muon, {})({.input = Tensor::from_values(shape, identity, device),
+                                   .target = Tensor::from_values(shape, scaled, device),
+                                   .global_samples = side,
+                                   .global_values = side * side});
+    const io::TensorFile moved = export_weights(layer);
+    const float size = rate * 0.2F * std::sqrt(static_cast<float>(side));
+    for (Index i = 0; i < side * side; ++i)
+      EXPECT_NEAR(moved.tensors.at("weight").values[i], size * identity[i], 0.33F * size * identity[i] + 1e-7F);
+    EXPECT_THAT(moved.tensors.at("bias").values, testing::Each(testing::FloatNear(rate, 1e-5F)));
+  }
 }
 
 TEST(Optimizer, HasItsMetricsLoggedAndItsExtraStateResumed) {

@@ -8,6 +8,7 @@
 #include <whorl/nn/infer/tiled_model.h>
 #include <whorl/tests/support/fields.h>
 #include <whorl/tests/support/files.h>
+#include <whorl/tests/support/hdf5_files.h>
 
 #include <cmath>
 #include <numbers>
@@ -132,6 +133,29 @@ TEST(Tiles, AreRefusedWhereANormAveragesOverTheField) {
   const Shape shape{1, 1, 16, 16, 2};
   const TrainedModel model = untrained(design_stack({"conv 2", "group-norm", "conv out"}, {}, 2, shape));
   EXPECT_THROW(TiledModel(model, {.field = shape.space(), .tile = Extent{1, 4, 4}}), InputError);
+}
+
+TEST(Tiles, SeeTheirOwnPartOfTheConditions) {
+  const test::TemporaryFolder folder;
+  const Shape shape{4, 1, 8, 96, 1};
+  for (const auto& [name, spread] : {std::pair{"u", 0.37}, {"force", 1.1}}) {
+    std::vector<double> values = test::counting({4, 8, 96});
+    for (double& value : values) value = std::sin(spread * value * value);
+    test::write_hdf5(folder / "flow.h5", name, {4, 8, 96}, values);
+  }
+  test::write_hdf5(folder / "flow.h5", "Re", {4}, test::counting({4}));
+  const io::Dataset data({.paths = {folder / "flow.h5"}, .fields = {"u"}, .axes = "tyx"});
+  const io::TaskSpec next{.in_time = true, .conditioning = io::Conditioning::of(data, {"Re"}, {"force"})};
+  for (const Architecture& architecture :
+       {design_stack(unet_layers(next, 2, 1), next, 2, shape, {}),
+        design_model("convnext", 2, shape, {}, next, {{"width", 4}, {"depth", 1}})}) {
+    TrainedModel model = untrained(architecture);
+    const auto last_error = [&](const std::optional<Extent>& tile) {
+      model.application.tile = tile;
+      return assess_fields(model, data, {}, Device::cpu(), {}, {.leads = 3}).front().leads.back().overall.mse;
+    };
+    EXPECT_NEAR(last_error(Extent{1, 8, 16}) / last_error(std::nullopt), 1, 1e-5) << architecture.model;
+  }
 }
 
 TEST(Tiles, LeaveTheErrorsOfMaskedFieldsAndOfRolloutsAsTheyAre) {

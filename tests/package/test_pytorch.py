@@ -24,6 +24,8 @@ DOWN = [
 UP = ["conv-transpose 6 kernel=7 relu", "group-norm groups=2", "keep", "average-pool stride=3", "sigmoid"]
 UP += ["conv-transpose 3 stride=3", "join", "upsample-linear", "silu", "conv out kernel=1"]
 UNET = ["--model", "unet", "--width", 4]
+NEXT = ["--task", "next-step"]
+GIVEN = ["--parameters", "Re"]
 
 # The sizes in space, and the flags. Some sizes are no multiple of the model's stride.
 AUTOENCODERS = {
@@ -34,6 +36,7 @@ AUTOENCODERS = {
     "dense": ((40, 46), ["--latent-size", 5]),
     "pod": ((37, 64), ["--periodic", "x", "--ratio", 4]),
     "pod-of-volumes": ((13, 16, 18), ["--ratio", 4]),
+    "conditioned-cae": ((37, 32), GIVEN),
     "ai4hpc": ((18, 21), ["--model", "ai4hpc"]),
     "ai4hpc-3d": ((8, 9, 10), ["--model", "ai4hpc-3d"]),
     "aeflow": ((8, 8, 11), ["--model", "aeflow", "--lr", 1e-4]),
@@ -45,6 +48,18 @@ PREDICTORS = {
     "next-step": ((13, 18), ["--task", "next-step", "--history", 2, "--stride", 2, "--normalize", "profile", *UNET]),
     "defilter": ((9, 8, 11), ["--task", "defilter", "--periodic", "xyz", *UNET]),
     "regress": ((13, 18), ["--task", "regress", "--targets", "forces", "--periodic", "x", *UNET]),
+    "conditioned": ((13, 18), [*NEXT, *GIVEN, *UNET]),
+    "projected": ((12, 9), [*NEXT, "--periodic", "xy", "--divergence-free", *UNET]),
+    "fno": ((13, 18), [*NEXT, *GIVEN, "--model", "fno", "--periodic", "x", "--modes", 4]),
+    "fno-on-a-line": ((21,), ["--task", "defilter", "--model", "fno"]),
+    "fno-of-volumes": ((6, 7, 8), [*NEXT, "--model", "fno", "--width", 4]),
+    "convnext": ((13, 16), [*NEXT, *GIVEN, "--model", "convnext", "--periodic", "x", "--width", 4]),
+    "convnext-of-volumes": ((6, 7, 8), [*NEXT, "--model", "convnext", "--width", 4, "--depth", 1]),
+    "vit": ((13, 18), [*NEXT, *GIVEN, "--model", "vit", "--history", 2]),
+    "vit-on-a-line": ((21,), [*NEXT, "--model", "vit"]),
+    "regress-by-vit": ((6, 7, 8), ["--task", "regress", "--targets", "forces", *GIVEN, "--model", "vit"]),
+    "latent": ((40, 46), [*NEXT, *GIVEN, "--latent-of", "../dense/run", "--history", 2]),
+    "latent-field": ((37, 32), [*NEXT, "--latent-of", "../conditioned-cae/run", "--width", 4]),
 }
 CASES = {**AUTOENCODERS, **PREDICTORS, "unet": ((10, 9, 8), UNET)}
 
@@ -52,7 +67,7 @@ CASES = {**AUTOENCODERS, **PREDICTORS, "unet": ((10, 9, 8), UNET)}
 IN_EACH_FOLDER = """
 import os, runpy, sys
 script, *folders = sys.argv[1:]
-sys.path[0], sys.argv = os.path.dirname(script), [script, "run", "fields.h5", "torch.h5"]
+sys.path[0], sys.argv = os.path.dirname(script), [script, "run", "fields.h5", "torch.h5", "--set", "Re=90"]
 for folder in folders:
     os.chdir(folder)
     runpy.run_path(script, run_name="__main__")
@@ -79,7 +94,12 @@ def results(whorl, script, home):
         # Enough steps that the corrections, which start at zero, and the running statistics count.
         length = ["--steps", 20, "--batch", 2, "--validation", 0, "--no-report"]
         length += [] if name.startswith("pod") else ["--network-only"]
+        # Training sees a range of Re, and the commands after it one value.
+        with h5py.File(folder / "flow.h5", "a") as file:
+            file["Re"] = np.geomspace(50, 200, 8)
         run(whorl, "train", *data, *flags, *machine, *length, "--out", "run", cwd=folder)
+        with h5py.File(folder / "flow.h5", "a") as file:
+            file["Re"][...] = 90
         run(whorl, "convert", *data, "--out", "fields.h5", cwd=folder)
         if name in AUTOENCODERS:
             run(whorl, "encode", "run", *data, *machine, "--out", "latent.h5", cwd=folder)
@@ -110,7 +130,7 @@ def test_the_pod_cases_do_hold_a_pod(results):
 
 @pytest.mark.parametrize("case", PREDICTORS)
 def test_pytorch_predicts_the_same(results, case):
-    assert_same(results / case, "predicted.h5", "targets" if case == "regress" else "fields")
+    assert_same(results / case, "predicted.h5", "targets" if "regress" in case else "fields")
 
 
 def test_a_unet_without_a_latent_has_the_same_error(whorl, results):

@@ -35,6 +35,7 @@ void store_dmd(const Report& report, const std::function<Split()>& data) {
   const Index modes = dmd.modes.count();
   io::write_safetensors(report.folder.dmd(), {.tensors = {{"dmd.mean", {{length}, dmd.mean}},
                                                           {"dmd.modes", {{modes, length}, dmd.modes.values}},
+                                                          {"dmd.offset", {{modes}, dmd.offset}},
                                                           {"dmd.step", {{modes, modes}, dmd.step.values}}}});
 }
 
@@ -45,11 +46,13 @@ std::vector<nn::Baseline> stored_dmd(const std::string& run, const nn::TrainedMo
   io::TensorFile file = io::read_safetensors(path);
   const Index length = frame_of(own).size();
   physics::Dmd dmd{.mean = file.tensors["dmd.mean"].values,
-                   .modes = {.length = length, .values = file.tensors["dmd.modes"].values}};
+                   .modes = {.length = length, .values = file.tensors["dmd.modes"].values},
+                   .offset = file.tensors["dmd.offset"].values};
   const Index modes = dmd.modes.count();
   dmd.step = {.length = modes, .values = file.tensors["dmd.step"].values};
-  require(std::ssize(dmd.mean) == length && std::ssize(dmd.step.values) == modes * modes,
-          "{} does not fit the run's model. Remove it, and run whorl report to fit it again.", path.string());
+  require(
+      std::ssize(dmd.mean) == length && std::ssize(dmd.step.values) == modes * modes && std::ssize(dmd.offset) == modes,
+      "{} does not fit the run's model. Remove it, and run whorl report to fit it again.", path.string());
   return {{.name = "dmd", .advance = [dmd = std::move(dmd)](std::span<const float> frame, Index steps) {
              return dmd.predict(physics::zero_filled({.values = {frame.begin(), frame.end()}}).values, steps);
            }}};

@@ -22,12 +22,15 @@ Extent shifting_box(const Extent& field, const Extent& stride, const io::AxisSet
   });
 }
 
-/// Returns a glob for the weights of the layer that gives a surrogate's correction to its input, or "".
+/// Returns a glob for the weights of the layer that turns a surrogate's features into its correction, or "".
 std::string correcting_layer(const TrainPlan& plan, const nn::Architecture& architecture) {
   if (!plan.task_spec.steps_in_time() && !plan.task_spec.filters_input()) return "";
   const Words& layers = (architecture.parts.empty() ? architecture : architecture.parts.back()).layers;
   if (layers.empty()) return plan.model_kind().is_built_in ? "*layers.head.*" : "";
-  return layers.back().starts_with("conv") ? fmt::format("*layers.{}.*", layers.size() - 1) : "";
+  const auto is_conv = [](const std::string& layer) { return layer.starts_with("conv"); };
+  return is_conv(layers.back()) && std::ranges::count_if(layers, is_conv) > 1
+             ? fmt::format("*layers.{}.*", layers.size() - 1)
+             : "";
 }
 
 /// Makes the examples a few long rollouts, which cost about as much as ten steps of training.
@@ -150,7 +153,8 @@ std::unique_ptr<nn::Optimizer> make_optimizer(const TrainPlan& plan, const nn::A
   // Decay would shrink the modes that are seldom used, and so raise the least error that the model can reach.
   if (plan.rate_design && values.weight_decay > 0) values.groups = {{.names = "*.linear.*", .weight_decay = 0}};
   // A correction is small. At the full rate, the noise of its last layer would make the layers before it shut down.
-  if (const std::string last = correcting_layer(plan, architecture); !last.empty() && plan.optimizer.name == "muon")
+  const std::string last = correcting_layer(plan, architecture);
+  if (!last.empty() && plan.optimizer.name == "muon" && values.lr > 0)
     values.groups = {{.names = last, .lr = values.lr / 10}};
   return optimizer_named(plan.optimizer.name).make(parameters, values);
 }

@@ -60,11 +60,12 @@ void require_conditions(const Context& context, const io::detail::Examples& star
 }
 
 [[noreturn]] void fail_on_blow_up(const nn::BlowUp& blow_up, const nn::TrainedModel& model) {
-  const std::string advice = blow_up.step == 1 ? "Is the data in the units of the training data?"
-                                               : fmt::format(
-                                                     "{} {} writes the frames before that, though the last of them are "
-                                                     "already far off. Training with {} can steady a model.",
-                                                     "rollout"_option, blow_up.step - 1, "unroll"_option);
+  const std::string advice = blow_up.step == 1
+                                 ? "Is the data in the units of the training data?"
+                                 : fmt::format(
+                                       "{} {} writes the frames before that, though the last of them are "
+                                       "already far off. Longer training, or a longer {}, can steady a model.",
+                                       "rollout"_option, blow_up.step - 1, "unroll"_option);
   fail("The rollout blows up: {}. Nothing was written. {}", blow_up.describe(model), advice);
 }
 
