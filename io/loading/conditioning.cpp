@@ -24,7 +24,8 @@ Conditioning Conditioning::of(const Dataset& data, const std::vector<std::string
     require(std::ranges::count(parameters, name) == 1, "{} names {} twice.", "parameters"_option, name);
     const std::vector<double> values = detail::parameter_values(data, name);
     const auto [lowest, highest] = std::ranges::minmax(values);
-    conditioning.parameters.push_back({.name = name, .lowest = lowest, .highest = highest});
+    conditioning.parameters.push_back(
+        {.name = name, .lowest = lowest, .highest = highest, .trained = {lowest, highest}});
   }
   if (input_fields.empty()) return conditioning;
   const Dataset inputs = detail::fields_beside(data, input_fields);

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace whorl::io {
@@ -14,9 +15,10 @@ class Dataset;
 /// A number for each file, trajectory or sample, from a data set or an attribute of this name.
 struct Parameter {
   std::string name;
-  double lowest = 0;  ///< The range in the training data.
+  double lowest = 0;  ///< The range that sets the scale: that of the first training.
   double highest = 0;
-  std::optional<double> value;  ///< If set, it takes the place of the data's. A model's file does not hold it.
+  std::pair<double, double> trained;  ///< The range in the latest training data.
+  std::optional<double> value;        ///< If set, it takes the place of the data's. A model's file does not hold it.
 
   /// Returns the number as a model sees it, with the range going from -1 to 1. A positive range that spans a factor of
   /// two is spread by its logarithm, which goes on as a line below it.

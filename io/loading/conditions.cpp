@@ -12,8 +12,19 @@
 namespace whorl::io::detail {
 namespace {
 
-/// Returns a letter for each of the array's axes. One that does not name them has the block's axes, or those without
-/// some of the axes that count samples or components.
+/// Whether the space axes, and the axes that count samples, are each in the block's order.
+bool is_in_order(std::string letters, const Block& block) {
+  std::erase(letters, 'c');
+  const auto is_space = [](char letter) { return role_of(letter) == Role::space; };
+  std::ranges::stable_partition(letters, is_space);
+  std::string own = block.letters;
+  std::erase_if(own, [&](char letter) { return letters.find(letter) == std::string::npos; });
+  std::ranges::stable_partition(own, is_space);
+  return letters == own;
+}
+
+/// Returns a letter for each of the array's axes. One that does not name them has the block's axes, perhaps without
+/// some that count samples or components, or with components before or after the space axes.
 std::string letters_of(const Array& array, const Block& block, const Indices& stored) {
   const auto fits = [&](const std::string& letters) {
     if (letters.size() != array.shape.size()) return false;
@@ -26,12 +37,23 @@ std::string letters_of(const Array& array, const Block& block, const Indices& st
     }
     return true;
   };
-  if (describes_itself(array) && !array.has_guessed_axes && fits(array.axes)) return array.axes;
-  for (const std::string_view lacking : {"", "c", "t", "ct", "n", "cn", "nt", "cnt"}) {
-    std::string letters = block.letters;
-    std::erase_if(letters, [&](char letter) { return lacking.find(letter) != std::string::npos; });
-    if (fits(letters)) return letters;
+  if (describes_itself(array) && !array.has_guessed_axes && fits(array.axes)) {
+    require(is_in_order(array.axes, block),
+            "{} has the axes {}, but the fields have {}. Store each of {} in their order.", array.title(), array.axes,
+            block.letters, "inputs"_option);
+    return array.axes;
   }
+  std::vector<std::string> candidates;
+  for (const std::string_view lacking : {"", "c", "t", "ct", "n", "cn", "nt", "cnt"}) {
+    std::erase_if(candidates.emplace_back(block.letters),
+                  [&](char letter) { return lacking.find(letter) != std::string::npos; });
+  }
+  for (std::string letters : std::vector(candidates)) {
+    if (letters.find('c') != std::string::npos) continue;
+    candidates.push_back(letters + 'c');
+    candidates.push_back(letters.insert(letters.find_first_of("xyz"), "c"));
+  }
+  if (const auto found = std::ranges::find_if(candidates, fits); found != candidates.end()) return *found;
   fail<InputError>(
       "{} has the shape {}, but {} has {}, with the axes {}. Each of {} needs that shape, with or without "
       "the axes t, n and c.",
@@ -80,6 +102,10 @@ std::vector<double> parameter_values(const Dataset& data, const std::string& nam
   return values;
 }
 
+std::vector<double> parameter_values(const Dataset& data, const Parameter& parameter) {
+  return parameter.value ? std::vector(data.size(), *parameter.value) : parameter_values(data, parameter.name);
+}
+
 Dataset fields_beside(const Dataset& data, const std::vector<std::string>& fields) {
   const Dataset whole = data.whole();
   std::vector<Block> blocks(whole.blocks().begin(), whole.blocks().end());
@@ -101,10 +127,7 @@ Dataset fields_beside(const Dataset& data, const std::vector<std::string>& field
 }
 
 Conditions::Conditions(const Dataset& data, Conditioning conditioning) : conditioning_(std::move(conditioning)) {
-  for (const Parameter& parameter : conditioning_.parameters) {
-    values_.push_back(parameter.value ? std::vector(data.size(), *parameter.value)
-                                      : parameter_values(data, parameter.name));
-  }
+  for (const Parameter& parameter : conditioning_.parameters) values_.push_back(parameter_values(data, parameter));
   if (conditioning_.input_fields.empty()) return;
   const std::vector<std::string>& found = inputs_.emplace(fields_beside(data, conditioning_.input_fields)).channels();
   require(found.size() == conditioning_.inputs.size(), "{} has the inputs {}, but the model takes {}.", data.file_of(0),

@@ -9,6 +9,8 @@ namespace whorl::io::detail {
 /// Returns a parameter's value in each sample. Throws an InputError that names it if it is missing, misshapen or not
 /// finite.
 std::vector<double> parameter_values(const Dataset& data, const std::string& name);
+/// Does the same, unless the parameter has a value of its own.
+std::vector<double> parameter_values(const Dataset& data, const Parameter& parameter);
 
 /// Returns the same samples with other fields, each of which may lack the axes that count samples.
 Dataset fields_beside(const Dataset& data, const std::vector<std::string>& fields);

@@ -145,7 +145,9 @@ Block Block::with_steps(const StridedRange& steps, std::size_t letter) const {
   for (Field& field : part.fields) {
     const auto axis = std::ranges::find(field.axes, static_cast<int>(letter), &Field::Axis::letter);
     if (axis != field.axes.end())
-      axis->steps = {.first = axis->steps.first + steps.first, .count = steps.count, .step = steps.step};
+      axis->steps = {.first = axis->steps.first + steps.first * axis->steps.step,
+                     .count = steps.count,
+                     .step = axis->steps.step * steps.step};
   }
   if (letters[letter] != 't') return part;
   part.times.values.clear();

@@ -9,7 +9,7 @@ namespace whorl::io {
 // NOLINTBEGIN(misc-use-internal-linkage): found by their arguments' namespace
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, periodic, symmetric, odd)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, lowest, highest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, lowest, highest, trained)
 
 void to_json(nlohmann::json& json, const TaskSpec& task) {
   json = {{"kind", task.name()}};
@@ -67,7 +67,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PodStage, patch, modes, overlaps, is_tied)
 // NOLINTNEXTLINE(misc-const-correctness): within the macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Architecture, model, dimensions, channels, stride, latent_channels,
                                                 stages, periodic, dense_field, pod_stages, pod_field, layers, task,
-                                                options, fits_statistics, velocity, parts)
+                                                options, fits_statistics, velocity, nudging, parts)
 
 namespace {
 
@@ -85,6 +85,7 @@ bool has_plausible_parts(const Architecture& own) {
          std::ranges::all_of(own.velocity, is_channel) &&
          (own.velocity.empty() ||
           (std::ssize(own.velocity) == own.dimensions && std::ranges::min(own.dense_field) > 0)) &&
+         (own.nudging == 0 || (own.nudging > 0 && own.nudging <= 1 && std::ranges::min(own.dense_field) > 0)) &&
          (own.parts.empty() ||
           (own.parts.size() == 2 && own.parts[0].channels == own.channels &&
            own.parts[0].latent_channels == own.parts[1].channels && own.parts[1].task == own.task));
@@ -92,7 +93,8 @@ bool has_plausible_parts(const Architecture& own) {
 
 /// Whether a reader of format version 2 would get the model wrong.
 bool needs_version_3(const Architecture& own) {
-  return own.task.conditioning.channels() > 0 || own.fits_statistics || !own.velocity.empty() || !own.parts.empty();
+  return own.task.conditioning.channels() > 0 || own.fits_statistics || !own.velocity.empty() || own.nudging > 0 ||
+         !own.parts.empty();
 }
 
 bool is_plausible(const Architecture& architecture) {
@@ -133,8 +135,8 @@ std::string to_text(const io::Normalization& normalization) {
 std::string to_text(const Architecture& architecture) {
   json text = architecture;
   // A continued run compares this text with that of an earlier Whorl.
-  for (const char* key : {"options", "fits_statistics", "velocity", "parts"}) {
-    if (text[key].empty() || text[key] == false) text.erase(key);
+  for (const char* key : {"options", "fits_statistics", "velocity", "nudging", "parts"}) {
+    if (text[key].empty() || text[key] == false || text[key] == 0) text.erase(key);
   }
   return dump(text);
 }

@@ -11,9 +11,6 @@
 namespace whorl::nn {
 namespace {
 
-/// A rollout that blows up must still have a finite loss, by which it is judged.
-constexpr float largest_fed_back = 1e3;
-
 io::Batch in_states(const LatentDynamics& model, const io::Batch& batch) {
   const io::Conditioning& conditioning = model.architecture().task.conditioning;
   const Index channels = model.architecture().channels;
@@ -76,7 +73,7 @@ Tensor rollout_loss(Network& model, const io::Batch& batch, const Penalty& penal
     }
     if (step + 1 == horizon) break;
     if (step < first_traced) frame = detach(frame);
-    if (!is_training || untraced) frame = clamp(frame, -largest_fed_back, largest_fed_back);
+    if (!is_training || untraced) frame = clamp(frame, -options.largest, options.largest);
     if (lead.mask.defined()) frame = multiply(frame, lead.mask);
     const Index earlier = history.shape().c - own.channels;
     history = earlier > 0 ? concatenate(take_channels(history, own.channels, earlier), frame) : frame;

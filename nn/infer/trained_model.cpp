@@ -38,6 +38,9 @@ std::string fingerprint_by(const TrainedModel& model, bool with_pod = true) {
 
 Autoencoder& TrainedModel::autoencoder() const {
   const Architecture& architecture = network->architecture();
+  require(architecture.parts.empty(),
+          "This is a reduced-order model, which whorl predict applies. To encode or decode, name the run of its "
+          "autoencoder.");
   require(architecture.task.target_is_input(),
           "This model was trained for {} {}, and has no latent. whorl predict applies it.", "task"_option,
           architecture.task.name());

@@ -53,6 +53,7 @@ struct Architecture {
   std::map<std::string, double> options;  ///< The values of a registered model's own options.
   bool fits_statistics = false;           ///< Whether a regression has a `StatisticsFit`.
   std::vector<Index> velocity;            ///< If the output is made divergence-free, its channel along each space axis.
+  double nudging = 0;                     ///< The rate of its `SpectralNudging`, if it has one.
   std::vector<Architecture> parts;  ///< Of a reduced-order model: its autoencoder, and the dynamics of the latent.
 
   /// Returns one of those, or throws an InputError.

@@ -37,6 +37,8 @@ std::vector<float> derivative_matrix(Index length, double factor) {
   return matrix;
 }
 
+}  // namespace
+
 std::vector<float> hartley_matrix(Index length) {
   std::vector<float> matrix(length * length);
   for (Index i = 0; i < length * length; ++i) {
@@ -45,8 +47,6 @@ std::vector<float> hartley_matrix(Index length) {
   }
   return matrix;
 }
-
-}  // namespace
 
 Projection::Projection(const Architecture& architecture)
     : inverse_laplacian_(declare("inverse_laplacian", {.shape = Shape::of(1, architecture.dense_field, 1),
@@ -96,7 +96,7 @@ void Projection::set_units(const io::Dataset& data, const io::Normalization& nor
   };
   const std::vector<io::Moments> all = io::measure(data, {.most_samples = 64, .on_sample = note_means});
   std::vector<float> is_constant(means.size());
-  for (std::size_t c = 0; c < means.size(); ++c) is_constant[c] = means[c].std() < 1e-5 * all[c].std() ? 1 : 0;
+  for (std::size_t c = 0; c < means.size(); ++c) is_constant[c] = means[c].std() <= 1e-5 * all[c].std() ? 1 : 0;
   keeps_mean_.assign(is_constant);
 }
 

@@ -5,6 +5,9 @@
 
 namespace whorl::nn {
 
+/// Returns the orthogonal matrix of the discrete Hartley transform, a real form of the Fourier transform.
+std::vector<float> hartley_matrix(Index length);
+
 /// Adds a change to a frame, and returns u - grad p, where p solves the Poisson equation for div u. The derivatives are
 /// spectral. A channel whose mean is the same in all the training data keeps the frame's mean, as momentum does in a
 /// periodic box.

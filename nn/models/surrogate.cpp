@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/nn/models/projection.h>
 #include <whorl/nn/models/regressor.h>
+#include <whorl/nn/models/spectral_nudging.h>
 #include <whorl/nn/ops/arithmetic.h>
 #include <whorl/nn/ops/layout.h>
 
@@ -13,10 +14,12 @@ class FieldSurrogate final : public Network {
   FieldSurrogate(const Architecture& own, std::unique_ptr<Backbone> backbone)
       : Network(own), layers_(add_part("layers", std::move(backbone))) {
     if (!own.velocity.empty()) projection_ = &add_part("projection", Projection(own));
+    if (own.nudging > 0) nudging_ = &add_part("nudging", SpectralNudging(own));
   }
 
   void set_units(const io::Dataset& data, const io::Normalization& normalization) override {
     if (projection_ != nullptr) projection_->set_units(data, normalization);
+    if (nudging_ != nullptr) nudging_->set_units(data, normalization);
   }
 
   Tensor forward(const Tensor& x) override {
@@ -26,13 +29,14 @@ class FieldSurrogate final : public Network {
     const Tensor y = layers_(fields, parameters);
     if (own.task.target_is_input()) return y;
     const Tensor frame = take_channels(fields, (own.task.history - 1) * own.channels, own.channels);
-    const Tensor change = cast(y, x.dtype());
+    const Tensor change = nudging_ != nullptr ? cast(y, x.dtype()) + (*nudging_)(frame) : cast(y, x.dtype());
     return projection_ != nullptr ? (*projection_)(frame, change) : add(frame, change);
   }
 
  private:
   Backbone& layers_;
   Projection* projection_ = nullptr;
+  SpectralNudging* nudging_ = nullptr;
 };
 
 }  // namespace

@@ -37,11 +37,12 @@ TEST_F(Surrogates, EachModelTakesItsConditionsAndItsRolloutsAlikeOnEveryDevice) 
   write_hdf5(folder / "flow.h5", "Re", {12}, counting({12}, 100));
   write_hdf5(folder / "flow.h5", "wall", {10, 14}, counting({10, 14}));
   ASSERT_TRUE(succeeds(train("--latent-size 8 --steps 0 --no-report --out coder")));
-  for (const char* model : {"--inputs wall --periodic xy --divergence-free", "--model fno --modes 2 --inputs wall",
-                            "--model convnext", "--model vit --inputs wall", "--latent-of coder"}) {
+  for (const char* model : {"--inputs wall --periodic xy --divergence-free --nudge-spectrum 0.1",
+                            "--model fno --modes 2 --inputs wall --parameters Re", "--model convnext --parameters Re",
+                            "--model vit --parameters Re", "--latent-of coder --parameters Re"}) {
     SCOPED_TRACE(model);
     const std::string flags = std::string(model) +
-                              " --task next-step --parameters Re --width 8 --depth 1 --unroll 3 --backprop 1"
+                              " --task next-step --width 8 --depth 1 --unroll 3 --backprop 1"
                               " --unroll-from 0.5 --batch 2 --steps 4 --precision fp32 --no-report --overwrite";
     const auto predicted_on = [&](Device device) {
       EXPECT_TRUE(succeeds(train(flags + " --out run" + flag_for(device))));

@@ -1,5 +1,7 @@
 """--parameters and --inputs, from the files to `eval`, `predict`, the archives and the report."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,7 @@ def test_a_parameter_value_that_was_never_seen_is_predicted(whorl):
     for file in ("new.h5", "bare.h5"):
         whorl.run(*predict, file, "--set", "rate=0.65")
         np.testing.assert_allclose(stored(whorl, "out.h5")[0, 0], 0.65 * u[0, 0], atol=0.05)
+    assert whorl.json("eval", "run", "--data", "out.h5")["vrmse"] < 1e-5, "the result keeps its parameter"
     warning = whorl.run(*predict, "new.h5", "--set", "rate=1.1").stderr
     assert "rate = 1.1 lies outside the range that the model was trained on, 0.6 to 1" in warning
     for wrong, phrase in [("rate=nan", "finite"), ("rate", "like Re=100"), ("Re=3", "Re"), ("rate=1,rate=2", "twice")]:
@@ -194,11 +197,11 @@ def test_validation_holds_out_a_value_between_others_and_the_report_plots_it(who
     write_scan(whorl, [60, 80, 100, 120, 140])
     flags = [*SMALL, "--parameters", "Re", "--validation-by", "parameter", "--steps", 3]
     training = whorl.run("train", "--task", "next-step", "--data", "scan", "--fields", "u", *flags, "--out", "run")
-    assert "and 6 for validation" in training.stderr
+    assert all(words in training.stderr for words in ["and 6 for validation", "Validation has Re = 100."])
     assert "Error against the parameters" in (whorl.folder / "run/report.html").read_text()
     whorl.run("report", "run", "--figures", "figures")
     rows = (whorl.folder / "figures/error-after-1-step-against-re.csv").read_text().splitlines()[1:]
-    points = {(line.strip('"'), float(x)): float(y) for line, x, y in (row.split(",") for row in rows)}
+    points = {(line.strip('"'), float(x)): float(y) for line, x, y in (row.split(",") for row in rows[:5])}
     assert set(points) == {("held out", 100), *(("trained on", value) for value in (60, 80, 120, 140))}
     rollout = whorl.json("eval", "run", "--data", "scan/100.h5")["rollout"]
     assert points["held out", 100] == pytest.approx(rollout["model"][0], rel=1e-4)
@@ -213,3 +216,43 @@ def test_a_run_does_not_go_on_with_other_conditions(whorl):
     with whorl.file("scan/80.h5", "a") as file:
         file["Re"][()] = 70
     assert "parameters" in whorl.run(*train, "--parameters", "Re", "--steps", 6, status=2).stderr
+
+
+def test_holding_out_a_value_keeps_a_stepped_slice_and_the_range_of_each_parameter(whorl):
+    values = 50 + 10 * np.arange(10)
+    whorl.write("flow.h5", {"u": values[:, None, None, None] + 0.01 * whorl.noise(10, 4, 8, 8), "Re": values})
+    flags = ["--axes", "ntyx", "--validation-by", "parameter", "--ratio", 2, "--steps", 0, "--data", "flow.h5"]
+    whorl.run(*TRAIN, *flags, "--parameters", "Re", "--slice", "::2")
+    model = (whorl.folder / "run/model.safetensors").read_bytes()
+    metadata = json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])["__metadata__"]
+    assert json.loads(metadata["normalization"])["offset"] == pytest.approx([np.mean([50, 70, 110, 130])], abs=0.01)
+    with whorl.file("flow.h5", "a") as file:
+        file["Ma"] = [1, 2, 9, 3, *[2] * 6]
+    training = whorl.run(*TRAIN, *flags, "--parameters", "Re,Ma", "--slice", ":4")
+    assert "Validation has Re = 60 and Ma = 2." in training.stderr
+
+
+def test_the_trained_range_is_that_of_the_windows_and_of_the_latest_run(whorl):
+    write_scan(whorl, [60, 80, 100], times=40)
+    write_scan(whorl, [200], times=5)
+    train = [*NEXT, *SMALL, "--parameters", "Re", "--validation", 0, "--steps", 3, "--data"]
+    assert "cannot learn" in whorl.run(*train, "scan/60.h5", "--out", "one").stderr
+    training = whorl.run(*train, "scan", "--init", "one/model.safetensors", "--out", "two").stderr
+    assert all(words in training for words in ["Re, from 60 to 100", "1 too short for a window of 17 frames"])
+    training = whorl.run(*train, "scan/100.h5", "scan/200.h5", "--unroll", 1, "--init", "two/model.safetensors")
+    assert "Re, from 100 to 200" in training.stderr
+    assert "outside" not in whorl.run("predict", "run", "--data", "scan/200.h5", "--out", "out.h5").stderr
+
+
+def test_an_input_may_have_components_but_not_its_axes_in_another_order(whorl):
+    force = whorl.noise(6, 2, 8, 12)
+    results = []
+    for stored_force in (force, np.moveaxis(force, 1, -1)):
+        whorl.write("flow.h5", {"u": force[:, 0] ** 2, "force": stored_force})
+        whorl.run(*NEXT, "--data", "flow.h5", *SMALL, "--inputs", "force", "--steps", 3)
+        results.append(whorl.json("eval", "run", "--data", "flow.h5")["mse"])
+    assert results[0] == pytest.approx(results[1], rel=1e-6)
+    with whorl.file("flow.h5", "a") as file:
+        file["wall"] = whorl.noise(12, 8)
+        file["wall"].attrs["axes"] = "xy"
+    assert "has the axes xy" in whorl.run(*NEXT, "--data", "flow.h5", *SMALL, "--inputs", "wall", status=2).stderr

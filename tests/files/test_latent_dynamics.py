@@ -102,3 +102,18 @@ def test_latents_of_ones_own_decode_with_no_attribute(whorl, autoencoder, shape)
     assert "run" in whorl.run("decode", "own.h5", "--out", "none.h5", status=2).stderr
     whorl.write("wrong.h5", {"latent": np.ones((80, 3))})
     assert "the shape (N, 2)" in whorl.run("decode", autoencoder, "wrong.h5", "--out", "none.h5", status=2).stderr
+
+
+def test_the_dynamics_read_what_the_autoencoder_read_and_never_replace_it(whorl):
+    whorl.write("flow.h5", {"u": travelling(0.3)})
+    reading = ["--slice", ":20,::2", "--periodic", "x"]
+    whorl.run("train", *DATA, *reading, "--ratio", 4, "--steps", 2, "--no-report", "--out", "coder")
+    flags = ["--task", "next-step", "--data", "flow.h5", "--steps", 1, "--latent-of"]
+    assert "72 samples of 4 x 16" in whorl.run("train", *flags, "coder", "--no-report", "--out", "run").stderr
+    assert 'periodic = "x"' in (whorl.folder / "run/config.toml").read_text()
+    refusal = whorl.run("train", *flags, "coder/best.safetensors", "--out", "coder", "--overwrite", status=2)
+    assert "would replace the run" in refusal.stderr
+    (whorl.folder / "case.toml").write_text("[space]\nlr = [0.001, 0.01]")
+    assert (
+        len(whorl.json("tune", "case.toml", *flags, "coder", "--trials", 2, "--rungs", 1, "--out", "s")["ranking"]) == 2
+    )

@@ -83,6 +83,38 @@ def test_a_projected_rollout_has_no_divergence_and_keeps_its_momentum(whorl, siz
         terms.append(np.fft.fftn(component, axes=space) * waves.reshape(-1, *[1] * (len(size) - axis)))
     assert np.abs(sum(terms)).max() < 1e-5 * np.abs(terms[0]).max()
     np.testing.assert_allclose(velocity.mean(tuple(axis + 1 for axis in space)).T, [space[::-1]] * 4, atol=1e-5)
+    whorl.write("long.h5", {**arrays, "p": arrays["u"], "x": 2 * arrays["x"]})
+    assert "other proportions" in whorl.run("eval", "run", "--data", "long.h5", status=2).stderr
+
+
+def test_nudging_moves_each_shells_energy_towards_that_of_the_training_data(whorl):
+    u = whorl.noise(12, 8, 8)
+    whorl.write("flow.h5", {"u": u})
+    whorl.run(
+        *NEXT, "--axes", "tyx", "--periodic", "xy", "--nudge-spectrum", 0.25, *TINY, "--steps", 0, "--validation", 0
+    )
+    start = 3 * whorl.noise(1, 8, 8)
+    whorl.write("start.h5", {"u": start})
+    whorl.run("predict", "run", "--data", "start.h5", "--out", "out.h5")
+    waves = np.fft.fftfreq(8, 1 / 8)
+    shells = np.rint(np.hypot(waves[:, None], waves)).astype(int).ravel()
+    data, before, after = (
+        np.bincount(shells, (np.abs(np.fft.fft2(fields)) ** 2).mean(0).ravel())[1:]
+        for fields in (u, start, stored(whorl, "out.h5")[:, 0])
+    )
+    np.testing.assert_allclose(after, before + 0.25 * (data - before), rtol=0.03)
+
+
+def test_without_a_normalisation_training_does_not_depend_on_the_units(whorl):
+    losses = []
+    u = whorl.noise(40, 4, 4)
+    for unit in (1e-3, 1e5):
+        whorl.write("flow.h5", {"u": unit * u})
+        flags = ["--axes", "tyx", "--normalize", "none", "--loss", "mse", "--lr", 0, "--log-every", 1, "--steps", 4]
+        whorl.run(*NEXT, *flags, "--layers", "conv out kernel=1", "--no-report")
+        lines = map(json.loads, (whorl.folder / "run/metrics.jsonl").read_text().splitlines())
+        losses.append([line.get("loss", line.get("val_loss")) / unit**2 for line in lines])
+    np.testing.assert_allclose(*losses, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -143,10 +175,21 @@ def test_the_reports_figures_hold_the_statistics_of_the_rollout(whorl):
     assert "--overwrite" in whorl.run(*report, status=2).stderr
 
 
+def test_a_flow_that_returns_to_its_start_does_not_make_persistence_the_winner(whorl):
+    first = whorl.noise(4, 20)
+    whorl.write("flow.h5", {"u": [np.roll(first, time, 1) for time in range(60)]})
+    flags = ["--layers", "conv out", "--unroll", 1, "--lr", 0.02, "--weight-decay", 0, "--steps", 400, "--no-report"]
+    whorl.run(*NEXT, "--axes", "tyx", "--periodic", "x", *flags)
+    found = whorl.json("eval", "run", "--data", "flow.h5")
+    assert found["rollout"]["persistence"][-1] < found["rollout"]["model"][-1] < 0.1
+    assert found["wins"], found["verdict"]
+
+
 def test_names_stay_text_in_the_figures(whorl):
     whorl.write("flow.h5", {"=SUM(1)<b>": whorl.noise(12, 8, 8)})
     whorl.run(*NEXT, "--axes", "tyx", *TINY, "--steps", 1)
     whorl.run("report", "run", "--figures", "figures")
+    assert (whorl.folder / "figures/one-step-spectrum-along-x.svg").exists()
     tables = list((whorl.folder / "figures").glob("*.csv"))
     assert len(tables) > 10
     for table in tables:

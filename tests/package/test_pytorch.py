@@ -49,7 +49,7 @@ PREDICTORS = {
     "defilter": ((9, 8, 11), ["--task", "defilter", "--periodic", "xyz", *UNET]),
     "regress": ((13, 18), ["--task", "regress", "--targets", "forces", "--periodic", "x", *UNET]),
     "conditioned": ((13, 18), [*NEXT, *GIVEN, *UNET]),
-    "projected": ((12, 9), [*NEXT, "--periodic", "xy", "--divergence-free", *UNET]),
+    "projected": ((12, 9), [*NEXT, "--periodic", "xy", "--divergence-free", "--nudge-spectrum", 0.1, *UNET]),
     "fno": ((13, 18), [*NEXT, *GIVEN, "--model", "fno", "--periodic", "x", "--modes", 4]),
     "fno-on-a-line": ((21,), ["--task", "defilter", "--model", "fno"]),
     "fno-of-volumes": ((6, 7, 8), [*NEXT, "--model", "fno", "--width", 4]),

@@ -115,6 +115,29 @@ io::Dataset open_channels(io::Selection selection, const nn::TrainedModel& model
   return {selection, files.all};
 }
 
+/// A projection has the proportions of the training data's box built in.
+void require_box_of_projection(const nn::TrainedModel& model, const io::Dataset& data) {
+  const nn::Architecture& own = model.network->architecture();
+  if (own.velocity.empty()) return;
+  const std::string& periodic = model.application.periodic;
+  require(periodic.empty() || std::ranges::is_permutation(periodic, data.space_letters()),
+          "A model with {} takes only fields that are periodic along all axes.", "divergence-free"_option);
+  for (const io::detail::Block& block : data.blocks()) {
+    std::vector<double> stretches;
+    for (int axis = 3 - own.dimensions; axis < 3; ++axis) {
+      const std::vector<double>& at = data.coordinates(block.samples.first)[axis];
+      if (at.size() < 2) continue;
+      const double spacing = std::abs(at.back() - at.front()) / static_cast<double>(at.size() - 1);
+      const nn::Period& known = model.periods[axis];
+      stretches.push_back(known.length > 0 ? spacing * static_cast<double>(at.size()) / known.length : spacing);
+    }
+    require(stretches.empty() || std::ranges::max(stretches) < 1.001 * std::ranges::min(stretches),
+            "The box of {} has other proportions than the training data's, so this model with {} would not remove its "
+            "divergence.",
+            block.array().file, "divergence-free"_option);
+  }
+}
+
 io::Dataset open_checked(const nn::TrainedModel& model, const io::Selection& given, const ListedFiles& files,
                          bool keeps_region, const dist::Group& group, const Context& context) {
   io::Dataset data = group.agree_on([&] {
@@ -139,6 +162,7 @@ io::Dataset open_checked(const nn::TrainedModel& model, const io::Selection& giv
           "{} gives the channels {}, but the model takes them in the order {}.", "fields"_option,
           fmt::join(data.channels(), ", "), fmt::join(model.channels, ", "));
   require_order(model.space_letters, data);
+  require_box_of_projection(model, data);
   if (const std::string& periodic = model.application.periodic; periodic != "none")
     io::declared_axes("periodic"_option, periodic, data);
   return data;

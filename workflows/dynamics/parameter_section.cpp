@@ -94,6 +94,10 @@ std::string parameter_section(const Report& report, const ReportSubject& subject
                 .y = {.label = "VRMSE"},
                 .lines = {errors_against(p, error, cases, subject.is_held_out ? "held out" : "this data", 1)}});
       if (!known.empty()) chart.lines.push_back(errors_against(p, error, known, "trained on", 0));
+      chart.lines.push_back({.name = "range in training",
+                             .x = {parameters[p].trained.first, parameters[p].trained.second},
+                             .y = {0, 0},
+                             .colour = 6});
     }
   }
   const std::string warnings = fmt::to_string(fmt::join(beyond_training(task.conditioning, data), " "));

@@ -49,9 +49,8 @@ struct RolloutPage {
         .lines = {line("model", rollout.correlation, 1), line("persistence", rollout.correlation_of_persistence, 0)}};
     Words names;
     for (const Index channel : rollout.energy_channels) names.push_back(fields.channels[channel] + "²");
-    const std::string& unit = fields.units[rollout.energy_channels.front()];
     const std::string energy =
-        fmt::format("⟨{}⟩ / 2{}", fmt::join(names, " + "), unit.empty() ? "" : fmt::format(" (({})²)", unit));
+        fields.squared_label(fmt::format("⟨{}⟩ / 2", fmt::join(names, " + ")), rollout.energy_channels.front());
     const Index steps = std::ssize(rollout.model.energy);
     const Index leads = std::ssize(rollout.data.energy);
     return html::section(
@@ -81,9 +80,17 @@ struct RolloutPage {
       return rollout.plane->animation(title, planes, captions, scale);
     };
     const std::string of_data = animate("Rollout: data", rollout.data.planes);
-    return html::section("Animation", fmt::format("Of {}{}.", fields.channels[channel], rollout.plane->place()),
-                         fmt::format("<div class=\"slices\">{}{}{}</div>", of_data,
-                                     animate("Rollout: model", rollout.model.planes), scale.bar()));
+    const std::string of_model = animate("Rollout: model", rollout.model.planes);
+    const std::size_t last = std::min(rollout.data.planes.size(), rollout.model.planes.size()) - 1;
+    const auto still = [&](const char* view, const LongRollout::History& history) {
+      const double time = static_cast<double>(static_cast<Index>(last) * rollout.plane_gap + 1) * trajectory.step;
+      return rollout.plane->picture(fmt::format("At t = {:.4g}: {}", time, view), history.planes[last], scale);
+    };
+    const std::string stills = still("data", rollout.data) + still("model", rollout.model);
+    return html::section(
+        "Animation",
+        fmt::format("Of {}{}. The time t counts from the start.", fields.channels[channel], rollout.plane->place()),
+        fmt::format("<div class=\"slices\">{}{}{}{}</div>", of_data, of_model, stills, scale.bar()));
   }
 
   std::string probe() const {
@@ -97,23 +104,34 @@ struct RolloutPage {
     const std::string& name = fields.channels[rollout.probe % shape.c];
     Chart spectra{.title = "Frequency spectrum at the probe",
                   .x = {.label = trajectory.frequency_label, .logarithmic = true},
-                  .y = {.label = "power spectral density of " + name, .logarithmic = true}};
+                  .y = {.label = trajectory.unit.empty()
+                                     ? "PSD of " + name
+                                     : fields.squared_label("PSD of " + name, rollout.probe % shape.c, trajectory.unit),
+                        .logarithmic = true}};
     std::vector<Words> rows{{"Probe", "Of", "Strongest " + trajectory.frequency_label, "r.m.s."}};
     for (const auto& [view, history, colour] : {std::tuple{"data", &rollout.data, 6}, {"model", &rollout.model, 1}}) {
       const physics::PowerSpectrum spectrum(history->probe, trajectory.step);
       spectra.lines.push_back({.name = view, .x = spectrum.frequencies, .y = spectrum.density, .colour = colour});
       rows.push_back({name, view, html::figure(spectrum.peak), html::figure(spectrum.rms)});
     }
+    const auto late_rms = [](const LongRollout::History& history) {
+      io::Moments late;
+      for (const double value : std::span(history.probe).subspan(3 * (history.probe.size() - 1) / 4))
+        late.merge({.count = 1, .mean = value});
+      return late.std();
+    };
     const Chart signal =
         over_time("Signal at the probe", fields.channel_label(rollout.probe % shape.c), &LongRollout::History::probe);
     return html::section("A probe",
-                         fmt::format("It measures {} at {}, where the data varies most.", name, fmt::join(place, ", ")),
+                         fmt::format("It measures {} at {}, where the data varies most. In the last quarter, the "
+                                     "model's r.m.s. there is {:.3g} times the data's.",
+                                     name, fmt::join(place, ", "), late_rms(rollout.model) / late_rms(rollout.data)),
                          html::in_a_grid({signal, spectra}) + html::table(rows));
   }
 
   std::string late_spectra() const {
     const Reconstructions late = comparing(&LongRollout::History::late);
-    return spectra_section({{"spectra", spectra_of(late)}}, late, "Spectra at late times", "Last quarter: ");
+    return spectra_section({{"spectra", spectra_of(late)}}, late, "Spectra at late times", "Late: ");
   }
 
   std::string mean_and_rms() const {

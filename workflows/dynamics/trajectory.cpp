@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <whorl/io/select/times.h>
 #include <whorl/workflows/dynamics/trajectory.h>
+#include <whorl/workflows/support/text.h>
 
 namespace whorl::workflows {
 namespace {
@@ -22,14 +23,13 @@ Trajectory::Trajectory(const nn::TrainedModel& model, const io::Dataset& data)
   }
   const std::vector<double> all = io::times_of(data);
   const double span = all.empty() ? 0 : all[sample_at(leads)] - all[sample_at(0)];
-  std::string unit = "steps";
   if (span > 0) {
     step = span / static_cast<double>(leads);
     const std::string& units = data.blocks().front().times.units;
     unit = units.substr(0, units.find(" since "));
   }
   time_label = unit.empty() ? "time after the start" : fmt::format("time after the start ({})", unit);
-  frequency_label = unit.empty() ? "frequency" : fmt::format("frequency (1 / ({}))", unit);
+  frequency_label = unit.empty() ? "frequency" : fmt::format("frequency (1/{})", as_factor(unit));
 }
 
 std::vector<double> Trajectory::times(std::size_t count) const {

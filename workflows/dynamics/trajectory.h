@@ -18,8 +18,9 @@ struct Trajectory {
 
   io::detail::Examples starts;
   Index start = 0;
-  Index leads = 0;  ///< The frames that follow the starting ones.
-  double step = 1;  ///< In the unit of the data's times, if it has any.
+  Index leads = 0;            ///< The frames that follow the starting ones.
+  double step = 1;            ///< In the unit of the data's times, if it has any.
+  std::string unit = "step";  ///< Of time. It is empty if the file has times, but names no unit.
   std::string time_label;
   std::string frequency_label;
 };

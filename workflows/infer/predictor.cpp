@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+#include <whorl/io/loading/conditions.h>
 #include <whorl/io/write/field_file.h>
 #include <whorl/io/write/xdmf.h>
 #include <whorl/workflows/archive/latent_sink.h>
@@ -20,7 +22,14 @@ void Predictor::write_fields(const FrameTimes& frames, const Shape& shape, const
   io::Attachments attachments = io::Attachments::of(coordinates, letters);
   attachments.points = io::MeshPoints::if_needed(shape.space(), letters, coordinates);
   if (!frames.times.empty()) attachments.numbers["t"] = frames.times;
-  io::FieldWriter writer(out, shape, {part}, channel_attributes(data.channels()), attachments, {.type = type});
+  auto attributes = channel_attributes(data.channels());
+  // The result keeps its parameters, so that the model can read it in turn.
+  const io::TaskSpec task = model.task();
+  for (const io::Parameter& parameter : task.conditioning.parameters) {
+    const auto [least, most] = std::ranges::minmax(io::detail::parameter_values(data, parameter));
+    if (least == most) attributes.emplace(parameter.name, fmt::to_string(least));
+  }
+  io::FieldWriter writer(out, shape, {part}, attributes, attachments, {.type = type});
   LatentSink sink(writer, model.normalization, /*mask=*/std::nullopt, /*types=*/nullptr, /*first_sample=*/0);
   ProgressMeter meter("Predicting", shape.cells());
   for (Index i = 0; i < shape.n; ++i) {

@@ -47,6 +47,9 @@ std::string list_arrays(const io::detail::Listing& file, std::size_t files) {
   }
   if (file.arrays.size() > most_shown)
     text += fmt::format("  and {} more, which {} lists\n", file.arrays.size() - most_shown, "json"_option);
+  Words scalars;
+  for (const io::detail::Array& scalar : file.scalars) scalars.push_back(scalar.path);
+  if (!scalars.empty()) text += fmt::format("  Single numbers: {}\n", io::detail::list_some(scalars, 8));
   return text + '\n';
 }
 

@@ -5,6 +5,7 @@
 #include <whorl/workflows/data/open_data.h>
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sample_marks.h>
+#include <whorl/workflows/runs/conditioned_run.h>
 #include <whorl/workflows/support/text.h>
 
 #include <set>
@@ -38,6 +39,8 @@ bool shares_a_file(const io::Dataset& data, const Words& paths, const Words& apa
 }
 
 std::string caveat_on_init(const TrainOptions& settings) {
+  if (!settings.task.latent_of.empty())
+    return " That holds for the dynamics. The autoencoder may have been trained on it.";
   return settings.model.init.empty()
              ? ""
              : fmt::format(" What the weights of {} were trained on is not known.", "init"_option);
@@ -72,10 +75,9 @@ ReportSubject Report::own_subject(const Split& data) const {
   if (data.validation->unordered() != nullptr) {
     return {.data = *data.validation,
             .is_held_out = true,
-            .origin = fmt::format(
-                "This data was held out from training: it is all samples with some values of {}, in {}.{}{}",
-                to_string(settings.task.parameters), some_files(*data.validation), caveat_on_validation,
-                caveat_on_init(settings))};
+            .origin = fmt::format("This data was held out from training: it is all samples with {}, in {}.{}{}",
+                                  describe_values(settings.task.parameters, *data.validation),
+                                  some_files(*data.validation), caveat_on_validation, caveat_on_init(settings))};
   }
   const Range samples = data.validation->range();
   std::string origin =

@@ -1,7 +1,8 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <whorl/io/images/colours.h>
 #include <whorl/io/images/svg.h>
 #include <whorl/workflows/report/plane.h>
+#include <whorl/workflows/support/chart.h>
 #include <whorl/workflows/support/figure_files.h>
 
 namespace whorl::workflows {
@@ -18,19 +19,38 @@ std::string inline_svg(Index height, const std::string& body) {
   return fmt::format(R"(<svg viewBox="0 0 {} {}" font-size="12">{}</svg>)", panel_right + 28, height, body);
 }
 
-/// Small differences on a large centre would need many digits, so the ticks are about the centre.
+/// Returns a mark and a number at each round value from `low` to `high`, below a panel or else to its left.
+std::string tick_marks(double low, double high, double bottom, std::optional<double> top = std::nullopt) {
+  std::vector<double> ticks = round_ticks(low, high);
+  std::erase_if(ticks, [&](double tick) { return tick < low || tick > high; });
+  std::string marks;
+  for (const double tick : ticks) {
+    const double share = (tick - low) / (high - low);
+    const double x = top ? panel_left : panel_left + share * panel_width;
+    const double y = top ? std::lerp(bottom, *top, share) : bottom;
+    const std::string number = fmt::format("{:.7g}", tick);
+    marks += fmt::format(R"(<path d="M{:.1f} {:.1f}{}" stroke="#444"/>)", x, y, top ? "h-4" : "v4") +
+             (top ? io::svg_text(x - 6, y + 4, number, "end") : io::svg_text(x, y + 16, number, "middle"));
+  }
+  return marks;
+}
+
+/// Small differences on a large centre would need many digits, so the ticks are about the centre. The pointed ends say
+/// that a few values lie beyond them.
 std::string bar_elements(const ColourScale& scale) {
   constexpr Index shades = 128;
+  const double first = scale.is_one_sided ? 0.5 : 0;
   io::Canvas canvas(shades, 1);
-  for (Index i = 0; i < shades; ++i) canvas.fill(i, 0, 1, 1, io::diverging(static_cast<double>(i) / (shades - 1)));
+  for (Index i = 0; i < shades; ++i)
+    canvas.fill(i, 0, 1, 1, io::diverging(std::lerp(first, 1, static_cast<double>(i) / (shades - 1))));
+  const auto point = [](Index x, int length, io::Colour colour) {
+    return fmt::format(R"(<path d="M{} 22l{} 7l{} 7z" fill="#{:02x}"/>)", x, length, -length, fmt::join(colour, ""));
+  };
   const std::string shift = scale.centre != 0 ? fmt::format(" {:+.7g}", -scale.centre) : "";
-  std::string body = io::svg_text(panel_middle, 14, scale.label + shift, "middle") +
-                     io::svg_image(panel_left, 22, panel_width, 14, canvas);
-  for (const double share : {0.0, 0.25, 0.5, 0.75, 1.0}) {
-    body += io::svg_text(panel_left + share * panel_width, 52,
-                         fmt::format("{:.3g}", std::lerp(-scale.limit, scale.limit, share)), "middle");
-  }
-  return body;
+  return io::svg_text(panel_middle, 14, scale.label + shift, "middle") +
+         io::svg_image(panel_left, 22, panel_width, 14, canvas) + point(panel_right, 10, io::diverging(1)) +
+         (scale.is_one_sided ? "" : point(panel_left, -10, io::diverging(0))) +
+         tick_marks(scale.is_one_sided ? 0 : -scale.limit, scale.limit, 36);
 }
 
 std::vector<double> sorted_finite(std::vector<double> values) {
@@ -53,9 +73,10 @@ ColourScale ColourScale::for_values(std::string label, std::vector<double> value
   const double low = values.empty() ? 0 : values[values.size() / 100];
   const double high = values.empty() ? 0 : values[values.size() * 99 / 100];
   const double centre = std::abs(low + high) > 2 * (high - low) ? (low + high) / 2 : 0;
+  const bool is_one_sided = centre == 0 && !values.empty() && values.front() >= 0;
   for (double& value : values) value -= centre;
   ColourScale scale = about_zero(std::move(label), std::move(values));
-  scale.centre = centre;
+  std::tie(scale.centre, scale.is_one_sided) = std::pair(centre, is_one_sided);
   return scale;
 }
 
@@ -135,13 +156,8 @@ std::string Plane::framed(const std::string& title, const std::string& images, c
   std::string body = io::svg_text(panel_middle, panel_top - 9, title, "middle", R"( font-weight="bold")") + images;
   body += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#888"/>)", panel_left,
                       panel_top, panel_width, height_);
-  for (const double share : {0.0, 0.5, 1.0}) {
-    body += io::svg_text(panel_left + share * panel_width, bottom + 15,
-                         fmt::format("{:.4g}", std::lerp(across_.low, across_.high, share)), "middle");
-    body += io::svg_text(panel_left - 5, std::lerp(bottom, panel_top + 8, share),
-                         fmt::format("{:.4g}", std::lerp(up_.low, up_.high, share)), "end");
-  }
-  body += io::svg_text(panel_middle, bottom + 32, across_.label, "middle") +
+  body += tick_marks(across_.low, across_.high, bottom) + tick_marks(up_.low, up_.high, bottom, panel_top);
+  body += io::svg_text(panel_middle, bottom + 33, across_.label, "middle") +
           io::svg_text(-(panel_top + bottom) / 2, 12, up_.label, "middle", R"svg( transform="rotate(-90)")svg");
   const Index height = panel_top + height_ + 40;
   FigureFiles::add([&] {

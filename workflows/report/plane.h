@@ -9,7 +9,8 @@ namespace whorl::workflows {
 struct ColourScale {
   std::string label;
   double centre = 0;
-  double limit = 1;  ///< The distance from the centre to either end.
+  double limit = 1;           ///< The distance from the centre to either end.
+  bool is_one_sided = false;  ///< No value lies below the centre, so the bar begins there.
 
   /// Returns a scale that only a few values exceed, so that an outlier does not wash the picture out. Its centre is
   /// zero, unless the values lie far from zero, as a pressure may.

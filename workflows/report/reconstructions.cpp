@@ -62,6 +62,11 @@ std::string Reconstructions::axis_label(int axis) const {
   return with_unit({letters[axis]}, has_coordinates[axis] ? axis_units.at(axis) : "cells");
 }
 
+std::string Reconstructions::squared_label(const std::string& name, Index channel, const std::string& further) const {
+  if (units[channel].empty()) return name;
+  return fmt::format("{} ({}²{})", name, as_factor(units[channel]), further.empty() ? "" : " " + as_factor(further));
+}
+
 std::string Reconstructions::channel_label(Index channel) const { return with_unit(channels[channel], units[channel]); }
 
 Reconstructions::Reconstructions(const nn::TrainedModel& model, const std::optional<ComparedPod>& pod,

@@ -23,6 +23,8 @@ struct Reconstructions {
   /// These return a name with its unit, such as "y (m)", or "y (cells)" if the file has no coordinates.
   std::string axis_label(int axis) const;
   std::string channel_label(Index channel) const;
+  /// Returns a label with the square of a channel's unit, and with any further unit that multiplies that.
+  std::string squared_label(const std::string& name, Index channel, const std::string& further = "") const;
 
   std::vector<View> views;
   std::vector<double> offsets;  ///< Add these for physical values. They are kept apart to save float32's digits.

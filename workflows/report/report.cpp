@@ -41,6 +41,9 @@ Split run_data(const TrainPlan& settings, const RunFolder& folder, const Metadat
 void save_figures(const FigureFiles& figures, const ReportOptions& options, const Context& context) {
   const auto count = static_cast<Index>(figures.write(options.figures, options.overwrite));
   context.say(fmt::format("Saved {} in {}.", count_of(count, "figure"), options.figures));
+  if (const Index others = figures_in(options.figures) - count; others > 0)
+    context.say(
+        fmt::format("Warning: that folder also has {} that this report did not make.", count_of(others, "SVG file")));
 }
 
 Usage usage_of(ReportOptions& options) {
@@ -91,6 +94,9 @@ ReportResult report(const Context& context, const ReportOptions& options) {
   ReportSummary summary;
   bool is_held_out = false;
   world.on_root([&] {
+    require(options.overwrite || figures_in(options.figures) == 0,
+            "{} holds figures already. Name another folder, or replace them with {}.", options.figures,
+            "overwrite"_option);
     const Report report{.folder = folder, .settings = settings, .model = model, .device = device};
     report.learn_from([&] { return run_data(settings, folder, run); });
     const ReportSubject subject = selection.paths.empty()

@@ -76,13 +76,16 @@ std::string spectra_section(const Json& physics, const Reconstructions& comparis
     const std::string axis = spectrum["axis"];
     const std::size_t along = std::min<std::size_t>(comparison.letters.find(axis), 2);
     const std::string& unit = comparison.axis_units.at(along);
-    const std::string length = unit.empty() ? "unit of length" : unit;
-    Chart chart = compared({.title = before_each + (axis == "shells" ? "Over shells" : "Along " + axis),
-                            .x = {.label = fmt::format("wavenumber k (radians for each {})",
-                                                       comparison.has_coordinates[along] ? length : "cell"),
-                                  .logarithmic = true},
-                            .y = {.label = "E(k)", .logarithmic = true}},
-                           spectrum["wavenumber"], spectrum);
+    const std::string length = comparison.has_coordinates[along] ? unit : "cell";
+    const Index channel = std::ranges::find(comparison.channels, spectrum["channels"][0].get<std::string>()) -
+                          comparison.channels.begin();
+    Chart chart = compared(
+        {.title = before_each + "Spectrum " + (axis == "shells" ? "over shells" : "along " + axis),
+         .x = {.label = length.empty() ? "wavenumber k" : fmt::format("wavenumber k (rad/{})", as_factor(length)),
+               .logarithmic = true},
+         .y = {.label = length.empty() ? "E(k)" : comparison.squared_label("E(k)", channel, length),
+               .logarithmic = true}},
+        spectrum["wavenumber"], spectrum);
     // Energies below this floor are rounding errors, as in the empty shells of a spectral simulation.
     const double floor = 1e-10 * std::ranges::max(chart.lines.front().y);
     for (Chart::Line& line : chart.lines)
@@ -103,16 +106,22 @@ std::string profiles_section(const Json& physics, const Reconstructions& compari
     const std::string letter = profiles["axis"];
     const std::string label = comparison.axis_label(static_cast<int>(comparison.letters.find(letter)));
     const std::vector<double> walls = profiles["walls"];
-    const std::string wall_label =
-        walls.empty() ? fmt::format("wall distance, if a wall is at the lowest {}", label)
-                      : fmt::format("wall distance, from {} = {:.4g}", label, fmt::join(walls, " or "));
-    const auto charts_of = [&](const char* kind, const char* title, const char* quantity, bool from_wall) {
+    const std::string wall_label = fmt::format("wall distance, from {} = {:.4g}", label, fmt::join(walls, " or "));
+    // `power` is that of the channel's unit in the quantity's.
+    const auto charts_of = [&](const char* kind, const char* title, const char* quantity, int power) {
+      const bool from_wall = power == 0 && !walls.empty();
       std::vector<Chart> charts;
       for (const Json& entry : profiles[kind]) {
         const std::string name = entry["name"];
-        charts.push_back(compared({.title = fmt::format(fmt::runtime(title), name),
+        const std::string first = power == 2 ? name.substr(0, name.find('\'')) : name;
+        const Index channel = std::ranges::find(comparison.channels, first) - comparison.channels.begin();
+        std::string y_label = fmt::format(fmt::runtime(quantity), name);
+        if (power > 0 && channel < std::ssize(comparison.units) && !comparison.units[channel].empty())
+          y_label = power == 2 ? comparison.squared_label(y_label, channel)
+                               : fmt::format("{} ({})", y_label, comparison.units[channel]);
+        charts.push_back(compared({.title = fmt::format("{} along {}", fmt::format(fmt::runtime(title), name), letter),
                                    .x = {.label = from_wall ? wall_label : label},
-                                   .y = {.label = fmt::format(fmt::runtime(quantity), name)}},
+                                   .y = {.label = y_label}},
                                   profiles[from_wall ? "wall_distance" : "position"], entry));
       }
       return html::in_a_grid(charts);
@@ -121,9 +130,8 @@ std::string profiles_section(const Json& physics, const Reconstructions& compari
         "Profiles along " + letter,
         fmt::format("Fluctuations are about the mean over {}. Each profile is then averaged over the other axes.",
                     profiles["mean_over"].get<std::string>()),
-        charts_of("mean", "Mean of {}", "⟨{}⟩", false) +
-            charts_of("reynolds_stress", "Reynolds stress {}", "⟨{}⟩", false) +
-            charts_of("fluctuation_error", "Error on the fluctuations of {}", "r.m.s. error / r.m.s. of {}'", true));
+        charts_of("mean", "Mean of {}", "⟨{}⟩", 1) + charts_of("reynolds_stress", "Reynolds stress {}", "⟨{}⟩", 2) +
+            charts_of("fluctuation_error", "Error of the fluctuations of {}", "r.m.s. error / r.m.s. of {}'", 0));
   }
   return page;
 }
@@ -175,7 +183,7 @@ std::string gradients_section(const Json& physics, const Reconstructions& compar
 
 std::string rollout_section(const Json& rollout, Index stride) {
   Chart chart{.title = "Error against lead time",
-              .x = {.label = fmt::format("steps of the model, each {} long", count_of(stride, "stored time step"))},
+              .x = {.label = stride > 1 ? fmt::format("lead (steps of {} frames)", stride) : "lead (steps)"},
               .y = {.label = "VRMSE"}};
   const std::vector<double> leads = rollout["lead"];
   for (const auto& [method, colour] : {std::pair{"model", 1}, {"persistence", 0}, {"mean_field", 2}, {"dmd", 3}}) {

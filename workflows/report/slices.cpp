@@ -41,7 +41,7 @@ std::string draw_slices(const Reconstructions& comparison, Index channel, const 
 
   scale.label =
       fmt::format("{}{}, and its error", label, scale.centre != 0 ? fmt::format(" {:+.7g}", -scale.centre) : "");
-  scale.centre = 0;
+  std::tie(scale.centre, scale.is_one_sided) = std::pair(0, false);
   std::string on_one_scale = scale.bar();
   std::string magnified = own_scale.bar();
   scale.label = own_scale.label = "error of " + label;

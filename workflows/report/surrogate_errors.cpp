@@ -49,6 +49,17 @@ Contest contest_after(const Json& scores, Index steps) {
   return contest_of(scores, [&](const std::string& name) { return scores["rollout"][name][steps - 1].get<double>(); });
 }
 
+/// A periodic flow returns to its start, so persistence is exact at some leads by chance. It is judged by at least a
+/// quarter of its largest error so far.
+bool is_ahead_after(const Json& scores, Index steps) {
+  Contest contest = contest_after(scores, steps);
+  for (auto& [name, vrmse] : contest.baselines) {
+    for (Index lead = 0; lead < steps && name == "persistence"; ++lead)
+      vrmse = std::max(vrmse, scores["rollout"][name][lead].get<double>() / 4);
+  }
+  return contest.model_leads();
+}
+
 Contest contest_over_leads(const Json& scores) {
   return contest_of(scores, [&](const std::string& name) {
     const std::vector<double> errors = scores["rollout"][name];
@@ -67,11 +78,12 @@ std::string on_rollout(const Json& scores) {
     text += fmt::format(" After {} from {} it is {}.", count_of(leads, "step"), count_of(rollout["starts"], "start"),
                         last.figures());
   }
+  if (is_ahead_after(scores, leads) && !last.model_leads()) text += " The flow is back near its start by then.";
   if (last.model_leads() && !average.model_leads())
     text += fmt::format(" On average over those steps it is {}.", average.figures());
   Index ahead = 0;
   while (ahead < leads && contest_after(scores, ahead + 1).model_leads()) ++ahead;
-  if (ahead > 0 && ahead < leads) text += fmt::format(" It stays ahead for {}.", count_of(ahead, "step"));
+  if (ahead > 0 && ahead < leads && rollout_outcome(scores) != RolloutOutcome::holds) text += fmt::format(" It stays ahead for {}.", count_of(ahead, "step"));
   if (rollout_outcome(scores) != RolloutOutcome::blows_up)
     text += fmt::format(" A rollout of {} does not blow up.", count_of(rollout["checked_steps"], "step"));
   return text;
@@ -103,9 +115,8 @@ RolloutOutcome rollout_outcome(const Json& scores) {
   const Json& rollout = scores["rollout"];
   const Contest average = contest_over_leads(scores);
   if (!rollout["blow_up"].is_null() || std::isinf(average.model)) return RolloutOutcome::blows_up;
-  return average.model_leads() && contest_after(scores, std::ssize(rollout["lead"])).model_leads()
-             ? RolloutOutcome::holds
-             : RolloutOutcome::falls_behind;
+  return average.model_leads() && is_ahead_after(scores, std::ssize(rollout["lead"])) ? RolloutOutcome::holds
+                                                                                      : RolloutOutcome::falls_behind;
 }
 
 SurrogateVerdict surrogate_verdict(const Json& scores) {

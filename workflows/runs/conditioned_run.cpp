@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
 #include <whorl/core/check.h>
 #include <whorl/io/loading/conditions.h>
+#include <whorl/io/loading/timeline.h>
+#include <whorl/io/select/data_files.h>
 #include <whorl/io/select/reorder.h>
 #include <whorl/nn/infer/trained_model.h>
 #include <whorl/workflows/runs/conditioned_run.h>
@@ -10,10 +12,47 @@
 namespace whorl::workflows {
 namespace {
 
-/// A run that starts from other weights must show them each condition as they knew it.
+/// A run that starts from other weights must show them each condition as they knew it. They know nothing of a parameter
+/// that had only one value.
 void keep_scales_of(const io::Conditioning& known, io::Conditioning& conditioning) {
-  if (known.parameter_names() == conditioning.parameter_names()) conditioning.parameters = known.parameters;
   if (known.inputs == conditioning.inputs) conditioning.input_normalization = known.input_normalization;
+  if (known.parameter_names() != conditioning.parameter_names()) return;
+  for (std::size_t i = 0; i < known.parameters.size(); ++i) {
+    const io::Parameter& earlier = known.parameters[i];
+    io::Parameter& own = conditioning.parameters[i];
+    if (earlier.lowest < earlier.highest)
+      std::tie(own.lowest, own.highest) = std::pair(earlier.lowest, earlier.highest);
+  }
+}
+
+/// Narrows each range to the samples that a window steps from, since a short trajectory has none.
+void keep_to_windows(const io::Dataset& training, io::TaskSpec& spec) {
+  const io::detail::Timeline timeline(training, spec.span());
+  for (io::Parameter& parameter : spec.conditioning.parameters) {
+    const std::vector<double> values = io::detail::parameter_values(training, parameter.name);
+    std::vector<double> seen;
+    for (Index window = 0; window < timeline.windows(); ++window) {
+      for (Index step = spec.history - 1; step < spec.history + spec.horizon - 1; ++step)
+        seen.push_back(values[timeline.sample(window, step * spec.stride)]);
+    }
+    const auto [least, most] = std::ranges::minmax(seen);
+    parameter = {.name = parameter.name, .lowest = least, .highest = most, .trained = {least, most}};
+  }
+}
+
+/// Returns the cases but for one at each end of each parameter's range, so that training keeps those ranges.
+std::vector<std::vector<double>> inner_cases(const std::set<std::vector<double>>& all) {
+  std::set<std::vector<double>> ends{*all.begin(), *all.rbegin()};
+  for (std::size_t i = 1; i < all.begin()->size(); ++i) {
+    const auto value = [i](const std::vector<double>& own) { return own[i]; };
+    if (value(std::ranges::min(all, {}, value)) < value(std::ranges::min(ends, {}, value)))
+      ends.insert(std::ranges::min(all, {}, value));
+    if (value(std::ranges::max(all, {}, value)) > value(std::ranges::max(ends, {}, value)))
+      ends.insert(std::ranges::max(all, {}, value));
+  }
+  std::vector<std::vector<double>> inner;
+  std::ranges::set_difference(all, ends, std::back_inserter(inner));
+  return inner;
 }
 
 }  // namespace
@@ -39,13 +78,15 @@ io::Dataset ordered_for_validation(const TrainOptions& options, const io::Datase
       cases[sample++].push_back(value);
   }
   const std::set distinct(cases.begin(), cases.end());
-  const std::vector sorted(distinct.begin(), distinct.end());
-  const Index total = std::ssize(sorted);
+  const Index total = std::ssize(distinct);
   require(total >= 3, "{} parameter holds out values that lie between others, so it needs three. The data has {}.",
           "validation-by"_option, total);
-  const Index count = std::clamp<Index>(std::llround(fraction * static_cast<double>(total)), 1, total - 2);
+  const std::vector<std::vector<double>> inner = inner_cases(distinct);
+  require(!inner.empty(), "{} parameter finds no case inside the range of the others. Give {} instead.",
+          "validation-by"_option, "val-data"_option);
+  const Index count = std::clamp<Index>(std::llround(fraction * static_cast<double>(total)), 1, std::ssize(inner));
   std::set<std::vector<double>> held_out;
-  for (Index i = 0; i < count; ++i) held_out.insert(sorted[1 + (2 * i + 1) * (total - 2) / (2 * count)]);
+  for (Index i = 0; i < count; ++i) held_out.insert(inner[(2 * i + 1) * std::ssize(inner) / (2 * count)]);
   std::vector<bool> is_held_out(cases.size());
   std::transform(cases.begin(), cases.end(), is_held_out.begin(),
                  [&](const auto& own) { return held_out.contains(own); });
@@ -66,6 +107,10 @@ void resolve_conditioning(TrainPlan& plan, const io::Dataset& all, const io::Dat
   io::Conditioning& conditioning = plan.task_spec.conditioning;
   conditioning = io::Conditioning::of(training, task.parameters, task.inputs);
   const io::detail::Conditions of_validation_too(all, conditioning);
+  if (plan.task_spec.steps_in_time()) keep_to_windows(training, plan.task_spec);
+  if (plan.is_continued && plan.earlier_architecture &&
+      plan.earlier_architecture->task.conditioning.parameter_names() == task.parameters)
+    conditioning.parameters = plan.earlier_architecture->task.conditioning.parameters;
   if (plan.earlier_architecture) {
     keep_scales_of(plan.earlier_architecture->task.conditioning, conditioning);
   } else if (plan.autoencoder) {
@@ -75,7 +120,9 @@ void resolve_conditioning(TrainPlan& plan, const io::Dataset& all, const io::Dat
 
 Words describe_conditioning(const io::Conditioning& conditioning) {
   Words lines;
-  for (const auto& [name, lowest, highest, value] : conditioning.parameters) {
+  for (const io::Parameter& parameter : conditioning.parameters) {
+    const std::string& name = parameter.name;
+    const auto [lowest, highest] = parameter.trained;
     lines.push_back(
         lowest < highest
             ? fmt::format("Given:   {}, from {:g} to {:g}", name, lowest, highest)
@@ -88,11 +135,23 @@ Words describe_conditioning(const io::Conditioning& conditioning) {
   return lines;
 }
 
+std::string describe_values(const Words& parameters, const io::Dataset& data) {
+  Words parts;
+  for (const std::string& name : parameters) {
+    const std::vector<double> all = io::detail::parameter_values(data, name);
+    Words values;
+    for (const double value : std::set(all.begin(), all.end())) values.push_back(fmt::format("{:g}", value));
+    parts.push_back(fmt::format("{} = {}", name, io::detail::list_some(values, 5)));
+  }
+  return fmt::to_string(fmt::join(parts, " and "));
+}
+
 Words beyond_training(const io::Conditioning& conditioning, const io::Dataset& data) {
   Words warnings;
-  for (const auto& [name, lowest, highest, value] : conditioning.parameters) {
-    const auto [least, most] =
-        std::ranges::minmax(value ? std::vector{*value} : io::detail::parameter_values(data, name));
+  for (const io::Parameter& parameter : conditioning.parameters) {
+    const std::string& name = parameter.name;
+    const auto [lowest, highest] = parameter.trained;
+    const auto [least, most] = std::ranges::minmax(io::detail::parameter_values(data, parameter));
     // Another file may store the same number as a float32.
     const double slack = 1e-6 * std::max(std::abs(lowest), std::abs(highest));
     if (least >= lowest - slack && most <= highest + slack) continue;

@@ -63,6 +63,9 @@ void resolve_model(TrainPlan& plan, const io::Dataset& all) {
           "{} {} has no latent. Give the {} that it is for.", "model"_option, plan.model.name, "task"_option);
   require(plan.model.layers.empty() || plan.model.name == "layers", "{} are a model of their own. Leave out {} {}.",
           "layers"_option, "model"_option, plan.model.name);
+  require(!plan.task_spec.steps_in_time() || !plan.model.latent_size || !plan.model_kind().is_built_in,
+          "{} is for an autoencoder. Train that first, and then give its run to {}.", "latent-size"_option,
+          "latent-of"_option);
   resolve_model_options(plan.model, all.dimensions());
   require(!plan.model.latent_size ||
               (plan.batch.crop.empty() && !plan.augments("shift") && plan.step.step_options().split_domain == 1),

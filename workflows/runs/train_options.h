@@ -44,18 +44,19 @@ struct TrainOptions {
 
   /// What the model is to predict.
   struct Task {
-    std::string name = "autoencode";      ///< Or "next-step", "defilter" or "regress".
-    std::optional<Index> history;         ///< For next-step: the frames in an input.
-    std::optional<Index> stride;          ///< For next-step: the stored time steps from one frame to the next.
-    std::optional<Index> unroll;          ///< For next-step: the model's own steps to train through.
-    std::optional<double> filter_sigma;   ///< For defilter: the Gaussian's standard deviation, in cells.
-    std::vector<std::string> targets;     ///< For regress: the data sets that hold each sample's numbers.
-    std::vector<std::string> parameters;  ///< The data sets or attributes whose numbers condition the model.
-    std::vector<std::string> inputs;      ///< The fields that a surrogate sees and does not predict.
-    std::optional<double> unroll_from;    ///< For next-step: the share of the run that trains on single steps first.
-    std::optional<Index> backprop;        ///< For next-step: the last steps of an unrolled window that get a gradient.
-    std::optional<double> input_noise;    ///< For next-step: the most noise on an input, in normalised units.
-    bool divergence_free = false;         ///< Projects a periodic velocity onto the fields without divergence.
+    std::string name = "autoencode";       ///< Or "next-step", "defilter" or "regress".
+    std::optional<Index> history;          ///< For next-step: the frames in an input.
+    std::optional<Index> stride;           ///< For next-step: the stored time steps from one frame to the next.
+    std::optional<Index> unroll;           ///< For next-step: the model's own steps to train through.
+    std::optional<double> filter_sigma;    ///< For defilter: the Gaussian's standard deviation, in cells.
+    std::vector<std::string> targets;      ///< For regress: the data sets that hold each sample's numbers.
+    std::vector<std::string> parameters;   ///< The data sets or attributes whose numbers condition the model.
+    std::vector<std::string> inputs;       ///< The fields that a surrogate sees and does not predict.
+    std::optional<double> unroll_from;     ///< For next-step: the share of the run that trains on single steps first.
+    std::optional<Index> backprop;         ///< For next-step: the last steps of an unrolled window that get a gradient.
+    std::optional<double> input_noise;     ///< For next-step: the most noise on an input, in normalised units.
+    bool divergence_free = false;          ///< Projects a periodic velocity onto the fields without divergence.
+    std::optional<double> nudge_spectrum;  ///< The rate at which a rollout is drawn to the training data's spectrum.
     std::string latent_of;  ///< For next-step: the run of an autoencoder, in whose latent the model steps.
   };
 

@@ -38,19 +38,28 @@ nn::Architecture design(const TrainPlan& plan, int dimensions, const Shape& fiel
   return designed;
 }
 
-/// Returns the velocity's channel along each space axis, if it can be projected.
-std::vector<Index> velocity_to_project(const TrainPlan& plan, const io::Dataset& all) {
+/// Refuses an option that works on the Fourier modes of each predicted field, unless those are defined.
+physics::Grid spectral_grid(const TrainPlan& plan, const io::Dataset& all, OptionName option) {
   require(!plan.task_spec.target_is_input() && !plan.task_spec.has_numeric_targets() &&
               (nn::find_model(plan.model.name) == nullptr || plan.model_kind().has_backbone),
-          "{} is for the built-in surrogates that predict fields.", "divergence-free"_option);
-  const physics::Grid grid{.positions = io::positions_of(all, 0), .geometry = plan.geometry(all)};
-  require(plan.batch.crop.empty() && !all.selection().mask_invalid && !io::has_mixed_units(all) && all.dimensions() > 1,
-          "{} needs whole planes or volumes, with no mask, and with coordinates along all axes or none.",
-          "divergence-free"_option);
+          "{} is for the built-in surrogates that predict fields.", option);
+  require(plan.batch.crop.empty() && !all.selection().mask_invalid && plan.step.step_options().split_domain == 1,
+          "{} needs whole fields, so it cannot go with {}, {} or {}.", option, "crop"_option, "mask-invalid"_option,
+          "split-domain"_option);
+  physics::Grid grid{.positions = io::positions_of(all, 0), .geometry = plan.geometry(all)};
+  for (int axis = 3 - all.dimensions(); const char letter : all.space_letters())
+    require(grid.is_spectral(axis++), "{} needs evenly spaced axes that are all {}, and {} is not.", option,
+            "periodic"_option, letter);
+  return grid;
+}
+
+/// Returns the velocity's channel along each space axis, if it can be projected.
+std::vector<Index> velocity_to_project(const TrainPlan& plan, const io::Dataset& all) {
+  const physics::Grid grid = spectral_grid(plan, all, "divergence-free"_option);
+  require(!io::has_mixed_units(all) && all.dimensions() > 1,
+          "{} needs planes or volumes, with coordinates along all axes or none.", "divergence-free"_option);
   std::vector<Index> channels;
   for (int axis = 3 - all.dimensions(); const char letter : all.space_letters()) {
-    require(grid.is_spectral(axis), "{} needs evenly spaced axes that are all {}, and {} is not.",
-            "divergence-free"_option, "periodic"_option, letter);
     const std::optional<Index> channel = grid.geometry.velocity_along(axis++);
     require(channel.has_value(), "{} needs the velocity along {}. Name its channel with {}.", "divergence-free"_option,
             letter, "vector"_option);
@@ -123,6 +132,12 @@ nn::Architecture TrainPlan::architecture(const io::Dataset& all) const {
   nn::Architecture designed = design_for(field);
   if (task.divergence_free)
     std::tie(designed.velocity, designed.dense_field) = std::pair(velocity_to_project(*this, all), field.space());
+  if (task.nudge_spectrum > 0) {
+    spectral_grid(*this, all, "nudge-spectrum"_option);
+    require(task.parameters.empty(), "{} knows one spectrum, so it cannot go with {}.", "nudge-spectrum"_option,
+            "parameters"_option);
+    std::tie(designed.nudging, designed.dense_field) = std::pair(task.nudge_spectrum.value_or(0), field.space());
+  }
   // A regression of format version 2 has no fit of statistics.
   if (earlier_architecture && earlier_architecture->task.has_numeric_targets() && task_spec.has_numeric_targets())
     designed.fits_statistics = earlier_architecture->fits_statistics;

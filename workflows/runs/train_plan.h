@@ -38,7 +38,7 @@ struct TrainPlan : TrainOptions {
   /// Returns whether the model takes each sample whole.
   bool takes_whole_fields() const {
     return task_spec.has_numeric_targets() || model.latent_size || model_kind().takes_whole_fields || autoencoder ||
-           task.divergence_free;
+           task.divergence_free || task.nudge_spectrum > 0;
   }
   /// Returns whether the loss has terms for spatial derivatives.
   bool has_flow_terms() const { return optimizer.gradient_weight > 0 || optimizer.divergence_weight > 0; }

@@ -193,7 +193,8 @@ OptionGroup task_options(TrainOptions::Task& task) {
                           "unroll"_option))
            .kept_if(!task.unroll),
        number("input-noise", "SIGMA", task.input_noise, zero_to_one,
-              "The most noise on the frames that go in, in normalised units. Default: 0.05, or 0 in a latent")
+              "The most noise on the frames that go in, in normalised units. Default: 0.05, or 0 in a latent or with "
+              "no normalisation")
            .kept(),
        path("latent-of", "RUN", task.latent_of, "Step in the latent of this autoencoder").not_searchable(),
        number("filter-sigma", "CELLS", task.filter_sigma, Limits<double>{0.2, 32},
@@ -212,6 +213,9 @@ OptionGroup task_options(TrainOptions::Task& task) {
            .not_searchable(),
        toggle("divergence-free", task.divergence_free,
               "Project the predicted velocity of a periodic flow so that it has no divergence")
+           .must_match(),
+       number("nudge-spectrum", "RATE", task.nudge_spectrum, zero_to_one,
+              "In each step, move a periodic flow's spectrum this share of the way to the training data's")
            .must_match()}};
 }
 

@@ -3,14 +3,25 @@
 #include <whorl/io/select/listings.h>
 #include <whorl/workflows/data/hash_data.h>
 #include <whorl/workflows/data/open_data.h>
+#include <whorl/workflows/runs/latent_of.h>
 #include <whorl/workflows/runs/stored_hashes.h>
 #include <whorl/workflows/runs/training_files.h>
 #include <whorl/workflows/search/search_inputs.h>
 
 namespace whorl::workflows {
+namespace {
+
+io::Dataset data_of_trials(const TrainOptions& shared, const dist::Group& group) {
+  TrainPlan plan(shared);
+  group.agree([&] { adopt_autoencoder(plan); });
+  return open_training_data(plan, group);
+}
+
+}  // namespace
 
 SearchInputs::SearchInputs(const TrainOptions& shared, const dist::Group& group)
-    : data_{open_training_data(shared, group)}, init_(shared.model.init) {
+    : data_{data_of_trials(shared, group)},
+      init_(shared.task.latent_of.empty() ? shared.model.init : autoencoder_file(TrainPlan(shared))) {
   if (!shared.samples.val_data.empty()) {
     io::Selection selection = data().selection();
     selection.paths = shared.samples.val_data;

@@ -1,6 +1,7 @@
 #include <whorl/core/check.h>
 #include <whorl/io/support/atomic_file.h>
 #include <whorl/nn/train/pause.h>
+#include <whorl/workflows/runs/latent_of.h>
 #include <whorl/workflows/runs/run_folder.h>
 #include <whorl/workflows/runs/train_usage.h>
 #include <whorl/workflows/runs/training_recipe.h>
@@ -34,6 +35,7 @@ std::optional<double> try_draws(const TrainOptions& shared, const Space& space, 
     try {
       TrainPlan drawn(space.options_of(trial, shared));
       drawn.records.pause_at = 1;
+      adopt_autoencoder(drawn);
       drawn.resolve(data, {});
       drawn.architecture(data);
       if (!widest) split_data(drawn, data, {});

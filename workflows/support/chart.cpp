@@ -25,20 +25,15 @@ bool can_show(const Chart::Axis& axis, double value) {
   return std::isfinite(value) && (!axis.logarithmic || value > 0);
 }
 
-std::vector<double> round_ticks(double least, double most, bool logarithmic) {
-  if (logarithmic) std::tie(least, most) = std::pair{std::log10(least), std::log10(most)};
-  if (most - least <= 1e-9 * std::abs(most)) most = least + (least == 0 || logarithmic ? 1 : std::abs(least));
-  const double decade = std::pow(10, std::floor(std::log10((most - least) / 6)));
-  const double wanted = (most - least) / 6 / decade;
-  const double multiple = wanted > 2 ? 5 : 2;
-  double step = decade * (wanted > 5 ? 10 : multiple);
-  if (logarithmic) step = std::ceil(step);
-  std::vector<double> ticks;
-  for (auto i = std::llround(std::floor(least / step)); i <= std::llround(std::ceil(most / step)); ++i) {
-    const double tick = static_cast<double>(i) * step;
-    ticks.push_back(logarithmic ? std::pow(10, tick) : tick);
-  }
-  return ticks;
+/// An axis that reaches far from 1 has powers of ten.
+std::string tick_label(const Chart::Axis& axis, const std::vector<double>& ticks, double tick) {
+  if (!axis.logarithmic || !axis.ticks.empty() || (ticks.front() > 9e-4 && ticks.back() < 2e4))
+    return fmt::format("{:.7g}", tick);
+  constexpr std::array raised{"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
+  std::string label = "10";
+  for (const char digit : std::to_string(std::lround(std::log10(tick))))
+    label += digit == '-' ? "⁻" : raised.at(digit - '0');
+  return label;
 }
 
 /// Maps the values of one axis to positions on the page.
@@ -74,11 +69,11 @@ std::string frame(const Chart& chart, const Scale& x, const Scale& y) {
   std::string svg = io::svg_text((left + right) / 2, top - 14, chart.title, "middle", R"( font-weight="bold")");
   for (const double tick : x.ticks()) {
     svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#ddd"/>)", x.place(tick), top, bottom);
-    svg += io::svg_text(x.place(tick), bottom + 17, fmt::format("{:g}", tick), "middle");
+    svg += io::svg_text(x.place(tick), bottom + 17, tick_label(chart.x, x.ticks(), tick), "middle");
   }
   for (const double tick : y.ticks()) {
     svg += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#ddd"/>)", left, y.place(tick), right);
-    svg += io::svg_text(left - 6, y.place(tick) + 4, fmt::format("{:.7g}", tick), "end");
+    svg += io::svg_text(left - 6, y.place(tick) + 4, tick_label(chart.y, y.ticks(), tick), "end");
   }
   return svg + io::svg_text((left + right) / 2, bottom + 37, chart.x.label, "middle") +
          io::svg_text(-(top + bottom) / 2, 14, chart.y.label, "middle", R"svg( transform="rotate(-90)")svg");
@@ -120,6 +115,22 @@ std::string drawn(const Chart& chart) {
 }
 
 }  // namespace
+
+std::vector<double> round_ticks(double least, double most, bool logarithmic) {
+  if (logarithmic) std::tie(least, most) = std::pair{std::log10(least), std::log10(most)};
+  if (most - least <= 1e-9 * std::abs(most)) most = least + (least == 0 || logarithmic ? 1 : std::abs(least));
+  const double decade = std::pow(10, std::floor(std::log10((most - least) / 6)));
+  const double wanted = (most - least) / 6 / decade;
+  const double multiple = wanted > 2 ? 5 : 2;
+  double step = decade * (wanted > 5 ? 10 : multiple);
+  if (logarithmic) step = std::ceil(step);
+  std::vector<double> ticks;
+  for (auto i = std::llround(std::floor(least / step)); i <= std::llround(std::ceil(most / step)); ++i) {
+    const double tick = static_cast<double>(i) * step;
+    ticks.push_back(logarithmic ? std::pow(10, tick) : tick);
+  }
+  return ticks;
+}
 
 std::string to_csv(const Chart& chart) {
   std::string rows = fmt::format("line,{},{}\n", csv_text(chart.x.label), csv_text(chart.y.label));

@@ -30,6 +30,9 @@ struct Chart {
   std::vector<Line> lines;
 };
 
+/// Returns about six round numbers that enclose a range.
+std::vector<double> round_ticks(double least, double most, bool logarithmic = false);
+
 /// Returns an SVG document with the charts side by side.
 std::string to_svg(const std::vector<Chart>& charts);
 

@@ -31,7 +31,12 @@ FigureFiles::FigureFiles() : outer_(std::exchange(collecting_figures, this)) {}
 FigureFiles::~FigureFiles() { collecting_figures = outer_; }
 
 void FigureFiles::add(const std::function<Figure()>& make) {
-  if (collecting_figures != nullptr) collecting_figures->figures_.push_back(make());
+  if (collecting_figures == nullptr) return;
+  collecting_figures->figures_.emplace_back(make()).title.insert(0, collecting_figures->prefix_);
+}
+
+void FigureFiles::name_after(const std::string& words) {
+  if (collecting_figures != nullptr) collecting_figures->prefix_ = words + ' ';
 }
 
 std::size_t FigureFiles::write(const std::filesystem::path& folder, bool overwrite) const {
@@ -50,6 +55,12 @@ std::size_t FigureFiles::write(const std::filesystem::path& folder, bool overwri
   require(!error, "Cannot make the folder {} for {}: {}.", folder.string(), "figures"_option, error.message());
   for (const auto& [path, text] : files) io::write_atomically(path, *text);
   return figures_.size();
+}
+
+Index figures_in(const std::filesystem::path& folder) {
+  std::error_code absent;
+  return std::ranges::count(std::filesystem::directory_iterator(folder, absent), ".svg",
+                            [](const auto& entry) { return entry.path().extension(); });
 }
 
 std::string csv_text(const std::string& text) {

@@ -1,7 +1,7 @@
 // Saves the figures of a report as files of their own: an SVG for a paper, and its numbers as CSV.
 #pragma once
 
-#include <whorl/workflows/support/words.h>
+#include <whorl/core/shape.h>
 
 #include <filesystem>
 #include <functional>
@@ -25,14 +25,21 @@ class FigureFiles {
   /// Calls `make` only if figures are being collected.
   static void add(const std::function<Figure()>& make);
 
+  /// Begins the names of the figures that follow with these words, where their titles alone would mislead.
+  static void name_after(const std::string& words);
+
   /// Writes two files for each figure, named after its title, and returns the number of figures. Unless `overwrite` is
   /// set, it writes nothing if any of them exists.
   std::size_t write(const std::filesystem::path& folder, bool overwrite) const;
 
  private:
   std::vector<Figure> figures_;
+  std::string prefix_;
   FigureFiles* outer_;
 };
+
+/// Counts the SVG files in a folder, which need not exist.
+Index figures_in(const std::filesystem::path& folder);
 
 /// Returns text as a cell of CSV. A spreadsheet takes it as text, even if it looks like a formula.
 std::string csv_text(const std::string& text);

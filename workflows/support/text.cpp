@@ -16,4 +16,8 @@ std::string format_duration(double seconds) {
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
+std::string as_factor(const std::string& unit) {
+  return unit.find_first_of(" /*^-.0123456789") == std::string::npos ? unit : "(" + unit + ")";
+}
+
 }  // namespace whorl::workflows

@@ -12,6 +12,7 @@
 #include <whorl/workflows/report/report_writer.h>
 #include <whorl/workflows/report/sections.h>
 #include <whorl/workflows/report/surrogate_errors.h>
+#include <whorl/workflows/support/figure_files.h>
 #include <whorl/workflows/support/text.h>
 #include <whorl/workflows/tasks/registry.h>
 #include <whorl/workflows/tasks/surrogate.h>
@@ -105,7 +106,8 @@ class NextStep final : public Surrogate {
  public:
   NextStep()
       : Surrogate({.name = "next-step",
-                   .options = {"history", "stride", "unroll", "unroll-from", "backprop", "input-noise", "latent-of"},
+                   .options = {"history", "stride", "unroll", "unroll-from", "backprop", "input-noise", "latent-of",
+                               "nudge-spectrum"},
                    .optimizer = "muon",
                    .batch_scale = 0.25,
                    .unchanged_input = "persistence"}) {}
@@ -122,7 +124,8 @@ class NextStep final : public Surrogate {
   /// By default, most of a run trains through the model's own steps, as far as the windows allow.
   void measure(TrainPlan& plan, const io::Dataset& training) const override {
     TrainOptions::Task& task = plan.task;
-    if (!task.input_noise && !plan.is_continued) task.input_noise = plan.autoencoder ? 0 : 0.05;
+    if (!task.input_noise && !plan.is_continued)
+      task.input_noise = plan.autoencoder || plan.samples.normalize == "none" ? 0 : 0.05;
     if (task.unroll) return;
     io::TaskSpec& spec = plan.task_spec;
     const Index windows = spec.examples_in(training);
@@ -135,7 +138,8 @@ class NextStep final : public Surrogate {
 
   nn::LossFunction loss(const TrainPlan& plan, Penalty penalty) const override {
     const nn::RolloutTraining options{.noise = static_cast<float>(plan.task.input_noise.value_or(0)),
-                                      .backprop = plan.task.backprop};
+                                      .backprop = plan.task.backprop,
+                                      .largest = plan.samples.normalize == "none" && !plan.autoencoder ? 1e12F : 1e3F};
     return [penalty = std::move(penalty), options](nn::Module& model, const io::Batch& batch) {
       return nn::rollout_loss(dynamic_cast<nn::Network&>(model), batch, penalty, options);
     };
@@ -154,6 +158,9 @@ class NextStep final : public Surrogate {
     Words lines = Surrogate::introduce(spec, training);
     lines.push_back(fmt::format("         {} in {} {}", count_of(timeline.windows(), "window"), timeline.trajectories(),
                                 timeline.trajectories() == 1 ? "trajectory" : "trajectories"));
+    if (const Index unused = io::detail::Timeline(training, 1).trajectories() - timeline.trajectories(); unused > 0)
+      lines.back() += fmt::format(", and {} too short for a window of {} frames. A lower {} shortens that", unused,
+                                  spec.span(), "unroll"_option);
     if (timeline.uneven_steps() > 0) lines.push_back(describe_uneven_steps(training, timeline));
     return lines;
   }
@@ -223,7 +230,10 @@ class NextStep final : public Surrogate {
     text += long_rollout_sections(report, subject.data, fields, rollout["checked_steps"]);
     text += latent_sections(report, subject.data, fields);
     text += html::section("One step", "The sections below are on single steps from true frames.", "");
-    return text + field_sections(report, fields);
+    FigureFiles::name_after("one step");
+    text += field_sections(report, fields);
+    FigureFiles::name_after("");
+    return text;
   }
 };
 

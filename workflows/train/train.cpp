@@ -390,6 +390,9 @@ class Training {
       context_.say(fmt::format("         Its statistics are those of {} of them. {} sets how many.", measured,
                                "stats-samples"_option));
     }
+    if (data_.validation && data_.validation->unordered() != nullptr)
+      context_.say(
+          fmt::format("         Validation has {}.", describe_values(plan_.task.parameters, *data_.validation)));
     if (!data_.validation) {
       context_.say(
           fmt::format("         Nothing is held out, so the model will be that of the last step. {} gives other "
