@@ -4,8 +4,10 @@ project(whorl VERSION 0.1.0 DESCRIPTION "Deep learning on turbulent-flow data" L
 set(WHORL_CUDA AUTO CACHE STRING "AUTO, ON, OFF, or EMULATED to run the CUDA code on the CPU")
 option(WHORL_PROGRAMS "Build whorl, whorl-les and the examples, as the tests also do" ${PROJECT_IS_TOP_LEVEL})
 option(WHORL_INSTALL_RULES "Take part in cmake --install" ${PROJECT_IS_TOP_LEVEL})
+option(WHORL_PYTHON "Build the Python module, as pip does" OFF)
 option(WHORL_TESTS "Build the tests" OFF)
 option(WHORL_BENCH "Build the kernel benchmarks, as the tests also do" OFF)
+option(WHORL_REFUSE_SPILLS "Fail if a GPU kernel spills registers, as the tests also do" OFF)
 option(WHORL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(WHORL_TESTS)
@@ -29,6 +31,10 @@ endforeach()
 add_subdirectory(capi)
 if(WHORL_PROGRAMS)
   add_subdirectory(apps)
+endif()
+
+if(WHORL_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(WHORL_INSTALL_RULES)

@@ -4,9 +4,9 @@
     ./run bench steps               # only the table of steps
     ./run bench defaults --models unet --precisions fp32 --rounds 1
 
-Parts: defaults, presets and shapes, or steps for all three (a step beside PyTorch's, in fp32 and, where the machine has
-the instructions, in bf16), threads (all against one), train (`whorl train` on a file against `whorl bench step`),
-kernels (Google Benchmark), read (the reader beside a DataLoader). Each figure is the
+Parts: defaults, presets, shapes and surrogates, or steps for all four (a step beside PyTorch's, in fp32 and, where the
+machine has the instructions, in bf16), threads (all against one), train (`whorl train` on a file against `whorl bench
+step`), kernels (Google Benchmark), read (the reader beside a DataLoader). Each figure is the
 median of its rounds, of which the comparisons without PyTorch take three times as many.
 """
 
@@ -56,7 +56,10 @@ SHAPES = [
     Step("aeflow", "1,1,24,40,16"),
 ]
 DEFAULT_MODELS = ["cae", "unet"]
-MODELS = DEFAULT_MODELS + [step.model for step in PRESETS["cpu"]]
+SURROGATES = ["unet", "fno", "convnext", "vit"]
+# A batch of the wake, and one of the LES.
+SURROGATE_SHAPES = [("4,3,32,64", ""), ("1,3,32,32,32", "xyz")]
+MODELS = DEFAULT_MODELS + SURROGATES[1:] + [step.model for step in PRESETS["cpu"]]
 
 
 def processor() -> str:
@@ -110,6 +113,7 @@ def main() -> None:
         ),
         "presets": lambda: beside(presets),
         "shapes": lambda: beside(SHAPES),
+        "surrogates": lambda: beside([Step(model, *shape) for model in SURROGATES for shape in SURROGATE_SHAPES]),
         "threads": lambda: [with_one_thread(machine, step) for step in presets if args.device == "cpu"],
         "train": lambda: on_a_file(machine),
         "kernels": lambda: kernels(machine),

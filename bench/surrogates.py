@@ -2,7 +2,7 @@
 
     python bench/surrogates.py data/jet data/wake
 
-The first folder has train.h5 and test.h5, and the second re60.nc to re140.nc, from bench/wake.py.
+The first folder has train.h5 and test.h5, and the second re60.nc to re140.nc, from apps/examples/wake.py.
 It also simulates two flows with `whorl-les`. The regression's target is each plane's mean square vorticity.
 """
 
@@ -106,6 +106,7 @@ class Bench:
 
 WAKE = "--task next-step --parameters Re"
 LES = "--task next-step --divergence-free"
+NUDGED = f"{LES} --nudge-spectrum 0.03"
 JET = "--task next-step --history 4"
 
 
@@ -121,14 +122,15 @@ def latent(bench: Bench) -> None:
 
 
 def les(bench: Bench) -> None:
-    bench.train("les", 300, LES)
-    print(f"| les | {bench.judge_les()} |")
+    for flags in (NUDGED, LES):
+        bench.train("les", 300, flags)
+        print(f"| les, `{flags}` | {bench.judge_les()} |", flush=True)
 
 
 def models(bench: Bench) -> None:
     for model in MODELS:
         cells = []
-        for data, flags in {"wake": WAKE, "les": LES, "jet": JET}.items():
+        for data, flags in {"wake": WAKE, "les": NUDGED, "jet": JET}.items():
             bench.train(data, 60, f"{flags} --model {model}")
             cells.append(getattr(bench, f"judge_{data}")())
         print(f"| `{model}` | {' | '.join(cells)} |", flush=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-STEP_PARTS = ["defaults", "presets", "shapes"]
+STEP_PARTS = ["defaults", "presets", "shapes", "surrogates"]
 
 
 def steps_in(results: Json) -> list[Json]:

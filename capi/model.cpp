@@ -159,9 +159,31 @@ void Model::set_periodic(const std::string& letters) {
   require(is_word || (!letters.empty() && letters.find_first_not_of(space_) == std::string::npos),
           "The periodic axes must be auto, none or some of the letters {}, not '{}'.", space_, letters);
   const std::string own = std::string(3 - space_.size(), ' ') + space_;
-  declared_periodic_ = each_axis([&](int axis) { return !is_word && letters.find(own[axis]) != std::string::npos; });
-  if (letters == "auto") declared_periodic_.reset();
-  recent_models_.clear();
+  const io::AxisSet axes =
+      each_axis([&](int axis) { return !is_word && letters.find(own[axis]) != std::string::npos; });
+  declare_periodic(letters == "auto" ? std::nullopt : std::optional(axes));
+}
+
+void Model::declare_periodic(const std::optional<io::AxisSet>& axes) {
+  if (std::exchange(declared_periodic_, axes) != axes || !axes) recent_models_.clear();
+}
+
+void Model::find_periodic(const whorl_array* fields) {
+  const Array all("field", fields, space_);
+  const Shape& shape = all.sizes.frame;
+  nn::FieldEvidence evidence{.size = shape.space()};
+  const bool wraps = architecture().periodic != io::AxisSet{} && !architecture().is_dense();
+  output_sizes(all.axes, all.sizes);  // refuses fields that do not fit
+  if (device_.is_cuda()) wait_for_caller(device_, stream_);
+  const Index count = wraps ? std::min(shape.n, nn::FieldEvidence::most_samples) : 0;
+  for (Index i = 0; i < count; ++i) {
+    Array one = all;
+    one.sizes.frame.n = 1;
+    one.data = static_cast<std::byte*>(all.data) +
+               io::stratified_sample(shape.n, i, count) * all.strides.frame.n * fields->type;
+    evidence.samples.push_back(nn::source_of(fields_.read(one, trained_.reading.mask_invalid).values));
+  }
+  declare_periodic(nn::periodic_axes(trained_, evidence));
 }
 
 void Model::set_inputs(const whorl_array* inputs) {

@@ -16,6 +16,7 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
+  const nn::TrainedModel& trained() const { return trained_; }
   const std::string& describe(const std::string& key) const;
   void input_shape(const char* axes, std::int64_t* shape) const;
   void output_shape(const char* input_axes, const std::int64_t* input_shape, const char* output_axes,
@@ -23,6 +24,8 @@ class Model {
 
   void set_stream(void* stream) { stream_ = stream; }
   void set_periodic(const std::string& letters);
+  /// Sets the periodic axes from these fields' values, as the commands find them.
+  void find_periodic(const whorl_array* fields);
   void set_parameter(const std::string& name, double value) { conditions_.set_parameter(name, value); }
   void set_inputs(const whorl_array* inputs);
 
@@ -42,6 +45,7 @@ class Model {
   /// Returns the sizes of the output for this input. Refuses an input that the model cannot take.
   Sizes output_sizes(const Axes& axes, const Sizes& input) const;
 
+  void declare_periodic(const std::optional<io::AxisSet>& axes);
   /// Returns the axes along which fields of this size repeat. Their values count too, if `input` holds any.
   io::AxisSet periodic_axes(const Extent& size, const Tensor& input = {}) const;
   /// Refuses fields whose values show that `encode` would give them another latent than their size promised.

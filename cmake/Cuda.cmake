@@ -59,7 +59,7 @@ endif()
 whorl_optimise_by_default(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
-if(WHORL_TESTS)
+if(WHORL_TESTS OR WHORL_REFUSE_SPILLS)
   # A kernel that spills registers, for any architecture, fails the build.
   target_compile_options(whorl_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warning-as-error>)
 endif()

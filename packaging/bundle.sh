@@ -7,6 +7,8 @@
 # The three folders are relative to PREFIX. Each FILE is a program or library in the build tree.
 set -euo pipefail
 
+# shellcheck source=packaging/licences.sh
+source "${BASH_SOURCE[0]%/*}/licences.sh"
 readonly templates=${BASH_SOURCE[0]%/*}/open-mpi
 readonly programs=$1/$2 libraries=$1/$3 licences=$1/$4 mpiexec=$5
 shift 5
@@ -15,8 +17,6 @@ shift 5
 left_out='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|cudart|cudnn|cublas.*|nccl|nvidia.*))\.so'
 # A fabric's plugins work only with the drivers of the site that has it.
 readonly fabrics='ucx|uct|ofi|openib|psm|usnic'
-# Compiled in, so that no file leads to their licences.
-readonly header_packages=(libasio-dev libcli11-dev libeigen3-dev libhwy-dev libprotozero-dev nlohmann-json3-dev)
 
 declare -A origin # of each file that has been carried
 
@@ -81,36 +81,6 @@ carry_open_mpi() {
   done
 }
 
-# Prints the Debian package that owns a file, which it may know by its path from before /lib moved into /usr.
-package_of() {
-  { dpkg-query --search "$1" || dpkg-query --search "${1#/usr}"; } 2>/dev/null | sed -n '1s/: .*//p'
-}
-
-carry_licences() {
-  local file package packages=("${header_packages[@]}") strays=()
-  mkdir -p "$licences"
-  for file in "${origin[@]}"; do
-    if [[ $file == *mca_*.so ]]; then continue; fi # of the same packages as the libraries that load them
-    if package=$(package_of "$file"); then packages+=("$package"); else strays+=("$file"); fi
-  done
-
-  {
-    echo "The libraries that Whorl carries. \`apt-get source SOURCE=VERSION\` fetches one's source."
-    printf '%s\n' "${packages[@]}" | sort -u | while read -r package; do
-      if cp "/usr/share/doc/${package%:*}/copyright" "$licences/${package%:*}" 2>/dev/null; then
-        dpkg-query --show --showformat '${Package}: ${source:Package}=${source:Version}\n' "$package"
-      fi
-    done
-  } >"$licences/SOURCES"
-  # Debian's files refer to these for the full text.
-  if [[ -d /usr/share/common-licenses ]]; then cp -r /usr/share/common-licenses "$licences"; fi
-
-  if ((${#strays[@]} > 0)); then
-    echo "bundle.sh: these are from no Debian package. Add their licences to $licences before passing it on:" >&2
-    printf '  %s\n' "${strays[@]}" >&2
-  fi
-}
-
 if ! command -v patchelf >/dev/null; then
   echo "bundle.sh: patchelf is missing. './run package' installs it." >&2
   exit 1
@@ -125,4 +95,4 @@ else
   left_out+='|^libmpi'
 fi
 for file in "$@"; do carry_needs_of "$file"; done
-carry_licences
+carry_licences "$licences" "${origin[@]}"

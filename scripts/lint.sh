@@ -18,12 +18,13 @@ run_lint() {
   mapfile -t c < <(sources '*.c')
   mapfile -t cpp < <(sources '*.h' '*.cpp' '*.cuh' '*.cu' ':!tests/package/released/')
   mapfile -t shell < <(sources run .ci/run apps/labs/students/run '*.sh')
-  mapfile -t python < <(sources '*.py')
-  mapfile -t typed < <(sources '*.py' ':!tests/')
+  mapfile -t python < <(sources '*.py' '*.pyi' '*.ipynb')
+  mapfile -t typed < <(sources '*.py' '*.pyi' ':!tests/')
 
   # The emulated tree compiles the CUDA code as C++. The CPU-only tree adds the files that stand in for it.
   configure release
-  quiet_cmake --preset release -B build/lint-cpu -DWHORL_CUDA=OFF -DWHORL_TESTS=ON
+  quiet_cmake --preset release -B build/lint-cpu -DWHORL_CUDA=OFF -DWHORL_TESTS=ON -DWHORL_PYTHON=ON \
+    "-DPython_EXECUTABLE=$linters/bin/python"
   if has_cuda; then
     configure emulated -DWHORL_TESTS=ON "-DWHORL_TEST_CUTLASS=$(cutlass_headers)"
     trees=(build/emulated build/lint-cpu)

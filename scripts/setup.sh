@@ -15,12 +15,15 @@ test git git
 test bubblewrap bwrap
 labs python3 python3
 package patchelf patchelf
+package python3-venv python3:ensurepip
+package python3-dev header:Python.h
 package openmpi-bin mpiexec
 package file file
 package xz-utils xz
 package dpkg-dev dpkg:dpkg-shlibdeps
 bench python3-venv python3:ensurepip
 lint git git
+lint python3-dev header:Python.h
 lint shellcheck shellcheck
 lint python3-venv python3:ensurepip
 lint clang-format-22 llvm:clang-format
@@ -91,6 +94,7 @@ has_program() {
   case $1 in
     llvm:*) llvm_tool "${1#*:}" >/dev/null ;;
     dpkg:*) ! is_installed dpkg || has "${1#*:}" ;; # only where a .deb is made
+    header:*) [[ -f $(python3 -c "import sysconfig; print(sysconfig.get_path('include'))" 2>/dev/null)/${1#*:} ]] ;;
     python3:*) python3 -c "import ${1#*:}" 2>/dev/null ;;
     *) has "${1%% *}" ;;
   esac

@@ -55,7 +55,9 @@ def find_units(trees: list[Path]) -> list[Unit]:
     units: list[Unit] = []
     covered: set[Path] = set()
     for tree in trees:
-        for unit in map(Unit.of, json.loads((tree / "compile_commands.json").read_text())):
+        commands = json.loads((tree / "compile_commands.json").read_text())
+        # nanobind's own sources are compiled too.
+        for unit in (Unit.of(command) for command in commands if "site-packages" not in command["file"]):
             if unit.source.suffix != ".f90" and not covered.issuperset(unit.members):
                 units.append(unit)
                 covered.update(unit.members)

@@ -60,7 +60,7 @@ list(REMOVE_ITEM options ${WHORL_SANITIZER_FLAGS} "")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
 
-set(folders support core kernels io store dist nn capi rl apps files examples package labs)
+set(folders support core kernels io store dist nn capi rl apps files examples package python labs)
 # These run no CUDA code, so an emulated tree without sanitizers would repeat the release tree's results.
 if(WHORL_SANITIZE OR NOT WHORL_CUDA_MODE STREQUAL "EMULATED")
   list(APPEND folders les physics codec)

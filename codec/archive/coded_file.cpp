@@ -92,6 +92,15 @@ void CodedFile::require_model(const nn::TrainedModel& model) const {
   model.normalization.require_fits(manifest_.grid.field);
 }
 
+std::vector<Frames> CodedFile::decode_blocks(const nn::TrainedModel* model, std::span<const Index> numbers) const {
+  const DecodeBlock decode_block = decoder_for(manifest_, model);
+  return on_all_threads(std::ssize(numbers), [&](Index i) {
+    const Index number = numbers[i];
+    return decode_block(bytes_.read(starts_[number], manifest_.block_bytes[number]), number,
+                        name_of(manifest_.grid.samples_of(number), path_));
+  });
+}
+
 void CodedFile::decode(const nn::TrainedModel* model, Range samples, const dist::Group& group,
                        io::FieldSink* sink) const {
   require(model != nullptr || !manifest_.needs_model(), "{} needs its model.", path_);

@@ -1,6 +1,7 @@
 // Reads coded archives.
 #pragma once
 
+#include <whorl/codec/archive/block.h>
 #include <whorl/codec/archive/block_grid.h>
 #include <whorl/dist/ranks/group.h>
 #include <whorl/io/write/field_file.h>
@@ -64,6 +65,9 @@ class CodedFile {
   /// Decodes a range of samples, reading only their blocks. Only the root rank passes a sink, which gets
   /// the range's first sample as number 0, and is then committed. `model` may be null if the archive needs none.
   void decode(const nn::TrainedModel* model, Range samples, const dist::Group& group, io::FieldSink* sink) const;
+
+  /// Decodes some blocks on this rank. The model must be the one that `require_model` accepts.
+  std::vector<Frames> decode_blocks(const nn::TrainedModel* model, std::span<const Index> numbers) const;
 
  private:
   CodedFile(std::string path, io::StoredBytes bytes);

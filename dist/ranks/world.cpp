@@ -41,6 +41,7 @@ World::World() {
 World::~World() {
   if (watchdog_) MPI_Barrier(handles().data.get());  // or a rank that finished early would count as dead
   watchdog_.reset();
+  if (local_.count > 1) Pool::of(Device::cpu()).set_limit(earlier_limit_);
   handles_.reset();
   if (owns_mpi_) MPI_Finalize();
 }
@@ -62,7 +63,8 @@ void World::share_host() {
   if (std::getenv("OMP_NUM_THREADS") == nullptr) host::set_threads(static_cast<int>(std::max<Index>(1, share)));
 
   Pool& pool = Pool::of(Device::cpu());
-  pool.set_limit(pool.limit() / local_.count);
+  earlier_limit_ = pool.limit();
+  pool.set_limit(earlier_limit_ / local_.count);
 }
 
 Device World::choose_device(std::optional<DeviceKind> kind) const {
@@ -84,7 +86,7 @@ std::function<void(const std::string&)> World::on_deadline(std::function<void(co
   return watchdog_ ? watchdog_->set_on_abort(std::move(on_abort)) : nullptr;
 }
 
-int World::run(const std::function<void()>& program) const {
+void World::run_and_throw(const std::function<void()>& program) const {
   std::optional<Failure> failure = Failure::of([&] {
     detail::require_launched(size());
     program();
@@ -101,6 +103,11 @@ int World::run(const std::function<void()>& program) const {
       MPI_Abort(MPI_COMM_WORLD, exit_status(*failure));
     }
   }
+  if (failure) failure->raise();
+}
+
+int World::run(const std::function<void()>& program) const {
+  const std::optional<Failure> failure = Failure::of([&] { run_and_throw(program); });
   if (!failure) return 0;
   if (is_root()) print_message("Error: {}", failure->message);
   return exit_status(*failure);

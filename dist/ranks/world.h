@@ -34,6 +34,9 @@ class World : public Group {
   /// on any rank is printed once and ends all ranks. If the others do not respond within seconds, the job is aborted.
   int run(const std::function<void()>& program) const;
 
+  /// Does the same, but throws the error on all ranks, for a program that goes on afterwards.
+  void run_and_throw(const std::function<void()>& program) const;
+
   /// Aborts the job, naming the rank, if a rank is silent or stalls in `fit` for `seconds`. Zero turns this off.
   void set_deadline(double seconds) const;
   double deadline() const;
@@ -45,6 +48,7 @@ class World : public Group {
   void share_host();
 
   Shard local_;
+  std::size_t earlier_limit_ = 0;  // of the host's pool
   bool owns_mpi_ = false;
   std::unique_ptr<detail::Watchdog> watchdog_;
 };

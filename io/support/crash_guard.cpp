@@ -60,14 +60,7 @@ void* watch_for_loops(void* /*unused*/) {
   }
 }
 
-void start_guarding() {
-  struct sigaction action{};
-  action.sa_sigaction = on_crash;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  for (std::size_t i = 0; i < crash_signals.size(); ++i) sigaction(crash_signals[i], &action, &earlier_actions[i]);
-  // A forked child has no watchdog, and must not inherit the mutex from it.
-  const auto unlock = [] { watched_mutex.unlock(); };
-  pthread_atfork([] { watched_mutex.lock(); }, unlock, unlock);
+void start_watchdog() {
   // A default stack would take 8 MiB of a limit on virtual memory.
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -75,6 +68,18 @@ void start_guarding() {
   if (pthread_t watchdog{}; pthread_create(&watchdog, &attributes, watch_for_loops, nullptr) == 0)
     pthread_detach(watchdog);
   pthread_attr_destroy(&attributes);
+}
+
+void start_guarding() {
+  struct sigaction action{};
+  action.sa_sigaction = on_crash;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (std::size_t i = 0; i < crash_signals.size(); ++i) {
+    struct sigaction earlier{};
+    sigaction(crash_signals[i], &action, &earlier);
+    if (earlier.sa_sigaction != on_crash) earlier_actions[i] = earlier;
+  }
+  start_watchdog();
 }
 
 /// Lets the handler run after an endless recursion has used up the thread's stack.
@@ -106,8 +111,15 @@ void set_guard(const CrashGuard* guard) {
 }  // namespace
 
 CrashGuard::CrashGuard(std::string file) : file_(std::move(file)), outer_(own_guard) {
-  static std::once_flag started;
-  std::call_once(started, start_guarding);
+  // A forked child needs a watchdog of its own, and must not inherit the mutex from its parent's.
+  static std::atomic<bool> is_started = false;
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { watched_mutex.lock(); }, [] { watched_mutex.unlock(); },
+                     [] {
+                       watched_mutex.unlock();
+                       is_started = false;
+                     });
+  if (!is_started.exchange(true)) start_guarding();
   thread_local const SignalStack stack;
   pthread_getcpuclockid(pthread_self(), &clock_);
   set_guard(this);

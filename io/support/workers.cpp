@@ -1,7 +1,9 @@
+#include <pthread.h>
 #include <whorl/core/backend/host.h>
 #include <whorl/io/support/workers.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -66,15 +68,25 @@ class Workers {
   std::vector<std::jthread> threads_;  // last, so that they stop first
 };
 
+/// They are never destroyed. A forked child has none of its parent's threads, and so starts its own.
+Workers& shared_workers() {
+  constexpr int most_threads = 32;
+  static std::atomic<Workers*> shared = nullptr;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { shared = nullptr; });
+  if (shared == nullptr) {
+    auto fresh = std::make_unique<Workers>(std::min(host::threads(), most_threads));
+    if (Workers* none = nullptr; shared.compare_exchange_strong(none, fresh.get())) return *fresh.release();
+  }
+  return *shared;
+}
+
 }  // namespace
 
 void parallel_for(Index count, const std::function<void(Index)>& task) {
   if (count == 1) task(0);
   if (count <= 1) return;
-  constexpr int most_threads = 32;
-  static Workers workers(std::min(host::threads(), most_threads));
   Job job{.task = task, .count = count};
-  workers.run(job);
+  shared_workers().run(job);
   if (job.failure) std::rethrow_exception(job.failure);
 }
 

@@ -12,6 +12,9 @@ void pause_on(std::initializer_list<int> signals);
 
 namespace detail {
 
+/// From now on a second SIGINT does not end the process, which an interpreter needs.
+void never_end_on_interrupts();
+
 /// Returns the signal that has come since the last call, or 0.
 int take_pause_signal();
 

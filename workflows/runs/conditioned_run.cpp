@@ -146,19 +146,22 @@ std::string describe_values(const Words& parameters, const io::Dataset& data) {
   return fmt::to_string(fmt::join(parts, " and "));
 }
 
+std::string beyond_training(const io::Parameter& parameter, const std::vector<double>& values) {
+  const auto [lowest, highest] = parameter.trained;
+  const auto [least, most] = std::ranges::minmax(values);
+  // Another file may store the same number as a float32.
+  const double slack = 1e-6 * std::max(std::abs(lowest), std::abs(highest));
+  if (least >= lowest - slack && most <= highest + slack) return "";
+  return fmt::format(
+      "{} = {:g} lies outside the range that the model was trained on, {:g} to {:g}. Its results may be far off.",
+      parameter.name, most > highest + slack ? most : least, lowest, highest);
+}
+
 Words beyond_training(const io::Conditioning& conditioning, const io::Dataset& data) {
   Words warnings;
   for (const io::Parameter& parameter : conditioning.parameters) {
-    const std::string& name = parameter.name;
-    const auto [lowest, highest] = parameter.trained;
-    const auto [least, most] = std::ranges::minmax(io::detail::parameter_values(data, parameter));
-    // Another file may store the same number as a float32.
-    const double slack = 1e-6 * std::max(std::abs(lowest), std::abs(highest));
-    if (least >= lowest - slack && most <= highest + slack) continue;
-    warnings.push_back(
-        fmt::format("Warning: {} = {:g} lies outside the range that the model was trained on, {:g} to {:g}. Its "
-                    "results may be far off.",
-                    name, most > highest + slack ? most : least, lowest, highest));
+    const std::string warning = beyond_training(parameter, io::detail::parameter_values(data, parameter));
+    if (!warning.empty()) warnings.push_back("Warning: " + warning);
   }
   return warnings;
 }

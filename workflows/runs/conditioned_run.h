@@ -23,6 +23,9 @@ Words describe_conditioning(const io::Conditioning& conditioning);
 /// Returns a warning for each parameter that leaves the range of the training data in this data.
 Words beyond_training(const io::Conditioning& conditioning, const io::Dataset& data);
 
+/// Does the same for one parameter and some values. Returns "" if they lie inside.
+std::string beyond_training(const io::Parameter& parameter, const std::vector<double>& values);
+
 /// Returns words such as "Re = 80, 120", with a few of each parameter's values.
 std::string describe_values(const Words& parameters, const io::Dataset& data);
 

@@ -1,6 +1,11 @@
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <whorl/nn/train/fit.h>
 #include <whorl/workflows/support/progress_line.h>
+#include <whorl/workflows/support/text.h>
+
+#include <cmath>
 
 #include <cerrno>
 #include <condition_variable>
@@ -35,13 +40,27 @@ std::size_t terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : std::string::npos;
 }
 
+/// The time left goes by the pace since `first`, because an earlier invocation may have run on another machine.
+std::string training_status(const nn::Progress& progress, const nn::Progress& first) {
+  const nn::Progress since = progress.fraction > first.fraction ? first : nn::Progress{};
+  const double pace = (progress.seconds - since.seconds) / (progress.fraction - since.fraction);
+  return fmt::format("{:3.0f}%  step {}  loss {:.4g}{}  {:.{}f} samples/s  {} left",
+                     std::min(100., std::floor(100 * progress.fraction)), progress.step, progress.loss,
+                     progress.validation_loss ? fmt::format("  validation {:.4g}", *progress.validation_loss) : "",
+                     progress.samples_per_second, progress.samples_per_second < 100 ? 2 : 0,
+                     format_duration(pace * std::max(0., 1 - progress.fraction)));
+}
+
 }  // namespace
 
 void print_message(const std::string& text) { write_to_standard_error(text + '\n'); }
 
 ProgressLine::ProgressLine()
-    : display_({.write = write_to_standard_error, .width = isatty(STDERR_FILENO) != 0 ? terminal_width : nullptr}),
-      ticker_([this](const std::stop_token& stop) { tick_until(stop); }) {}
+    : ProgressLine({.write = write_to_standard_error, .width = isatty(STDERR_FILENO) != 0 ? terminal_width : nullptr}) {
+}
+
+ProgressLine::ProgressLine(ProgressDisplay::Output output)
+    : display_(std::move(output)), ticker_([this](const std::stop_token& stop) { tick_until(stop); }) {}
 
 ProgressLine::~ProgressLine() {
   ticker_.request_stop();
@@ -78,6 +97,16 @@ void ProgressLine::tick_until(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!never.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); }))
     display_.tick(clock_.seconds());
+}
+
+Callbacks callbacks_for(const std::shared_ptr<ProgressLine>& line) {
+  return {.on_message = [line](const std::string& text) { line->say(text); },
+          .on_progress =
+              [line, first = std::optional<nn::Progress>()](const nn::Progress& progress) mutable {
+                if (!first) first = progress;
+                line->note_status(training_status(progress, *first), /*is_last=*/progress.fraction >= 1);
+              },
+          .on_work = [line](const WorkDone& work) { line->note(work); }};
 }
 
 }  // namespace whorl::workflows

@@ -1,6 +1,7 @@
 // Shows a program's progress and messages on standard error.
 #pragma once
 
+#include <whorl/workflows/support/context.h>
 #include <whorl/workflows/support/progress_display.h>
 #include <whorl/workflows/support/timing.h>
 
@@ -17,6 +18,8 @@ void print_message(const std::string& text);
 class ProgressLine {
  public:
   ProgressLine();
+  /// Writes elsewhere than to standard error.
+  explicit ProgressLine(ProgressDisplay::Output output);
   ~ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
@@ -36,5 +39,8 @@ class ProgressLine {
   ProgressDisplay display_;
   std::jthread ticker_;
 };
+
+/// Returns callbacks that show messages and progress on the line, and keep it alive.
+Callbacks callbacks_for(const std::shared_ptr<ProgressLine>& line);
 
 }  // namespace whorl::workflows

@@ -1,4 +1,4 @@
-"""What Whorl's models in PyTorch share: padding, and the conditioning on parameters."""
+"""What Whorl's models in PyTorch share: the autoencoders' base, padding, and the conditioning on parameters."""
 
 from __future__ import annotations
 
@@ -84,3 +84,13 @@ class Film(nn.Module):
             for layer in (self.scale, self.shift)
         )
         return x * (1 + scale) + shift
+
+
+class Autoencoder(nn.Module):
+    """Has `encode(field)`, and `decode(latent, sizes)` for a field of those sizes in space."""
+
+    conditions = 0  # the parameters, whose channels follow those of the field and of the latent that go in
+
+    def forward(self, field: Tensor) -> Tensor:
+        parameters = split_parameters(field, self.conditions)[1]
+        return self.decode(with_parameters(self.encode(field), parameters), field.shape[2:])

@@ -9,9 +9,10 @@ import math
 from collections.abc import Callable, Sequence
 
 import torch
-from model_parts import Film, Sizes, crop, pad_to_stride, wrap_round
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from whorl_torch.parts import Film, Sizes, crop, pad_to_stride, wrap_round
 
 
 class SpectralConv(nn.Module):

@@ -1,6 +1,6 @@
 """Simulates the wake of a cylinder (D2Q9 lattice Boltzmann) and writes re60.nc ... re140.nc.
 
-    python bench/wake.py FOLDER
+    python wake.py FOLDER [RE ...]
 
 Lengths are in diameters and speeds in the inflow speed. The grid is coarse: this is no reference solution.
 """
@@ -76,7 +76,8 @@ def write(path: Path, reynolds: int, fields: dict[str, np.ndarray]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in (60, 80, 100, 120, 140):
-        write(folder / f"re{number}.nc", number, simulate(number))
+    parser.add_argument("numbers", type=int, nargs="*", default=[60, 80, 100, 120, 140], metavar="RE")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for number in args.numbers:
+        write(args.folder / f"re{number}.nc", number, simulate(number))
