@@ -58,8 +58,8 @@ class Bench:
         test = self.folder / f"{data}-test.h5"
         return json.loads(program.run(self.whorl, "eval", self.folder / "run", "--data", test, "--json").stdout)
 
-    def predict(self, test: Path, steps: int) -> None:
-        words = ["--rollout", steps, "--overwrite", "--out", self.folder / "rollout.h5"]
+    def predict(self, test: Path, steps: int, every: int = 1) -> None:
+        words = ["--rollout", steps, "--every", every, "--overwrite", "--out", self.folder / "rollout.h5"]
         program.run(self.whorl, "predict", self.folder / "run", "--data", test, *words)
 
     def rollout(self, test: Path, steps: int, judge: Callable[[np.ndarray, np.ndarray], str]) -> str:
@@ -93,44 +93,43 @@ class Bench:
         found = self.evaluate("jet")
         return f"{found['vrmse'] / found['persistence']['vrmse']:.3f} of persistence's error"
 
-    def frame_ms(self) -> float:
-        """Returns the time that `predict` takes for each further frame of the wake, with its decoding and writing."""
+    def step_times(self) -> str:
+        """Returns the time that `predict` takes for each further step on the wake, and with each frame written."""
 
-        def seconds(steps: int) -> float:
+        def seconds(steps: int, every: int) -> float:
             start = time.perf_counter()
-            self.predict(self.wake / "re100.nc", steps)
+            self.predict(self.wake / "re100.nc", steps, every)
             return time.perf_counter() - start
 
-        return (min(seconds(2001) for _ in range(3)) - min(seconds(1) for _ in range(3))) / 2
+        alone, written, setup = (min(seconds(*call) for _ in range(5)) for call in [(1000, 1000), (1000, 1), (1, 1)])
+        return f"{alone - setup:.3f} ms | {written - setup:.3f} ms"
 
 
 WAKE = "--task next-step --parameters Re"
-LES = "--task next-step --divergence-free"
-NUDGED = f"{LES} --nudge-spectrum 0.03"
+LES = "--task next-step --divergence-free --nudge-spectrum 0.03"
 JET = "--task next-step --history 4"
 
 
 def wake(bench: Bench) -> None:
     bench.train("wake", 300, WAKE)
-    print(f"| wake | {bench.judge_wake()} | {bench.frame_ms():.3f} ms |")
+    print(f"| wake | {bench.judge_wake()} | {bench.step_times()} |", flush=True)
 
 
 def latent(bench: Bench) -> None:
     bench.train("wake", 150, "--latent-size 12", out="coder")
     bench.train("wake", 150, f"{WAKE} --latent-of {bench.folder / 'coder'}")
-    print(f"| wake, in a latent | {bench.judge_wake()} | {bench.frame_ms():.3f} ms |")
+    print(f"| wake, in a latent | {bench.judge_wake()} | {bench.step_times()} |", flush=True)
 
 
 def les(bench: Bench) -> None:
-    for flags in (NUDGED, LES):
-        bench.train("les", 300, flags)
-        print(f"| les, `{flags}` | {bench.judge_les()} |", flush=True)
+    bench.train("les", 300, LES)
+    print(f"| les | {bench.judge_les()} |", flush=True)
 
 
 def models(bench: Bench) -> None:
     for model in MODELS:
         cells = []
-        for data, flags in {"wake": WAKE, "les": NUDGED, "jet": JET}.items():
+        for data, flags in {"wake": WAKE, "les": LES, "jet": JET}.items():
             bench.train(data, 60, f"{flags} --model {model}")
             cells.append(getattr(bench, f"judge_{data}")())
         print(f"| `{model}` | {' | '.join(cells)} |", flush=True)

@@ -4,6 +4,7 @@
 #include <whorl/nn/ops/arithmetic.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 namespace whorl::capi {
@@ -17,8 +18,12 @@ Tensor scales_of(const io::Normalization& normalization, Index channels, const C
   Tensor table = Tensor::empty({.w = channels, .c = sizeof(Transfer::Scale) / sizeof(double)}, {}, DType::float64);
   auto* const scales = table.data<Transfer::Scale>();
   std::uninitialized_fill_n(scales, channels, Transfer::Scale());
-  for (std::size_t c = 0; c < normalization.scale.size(); ++c)
-    scales[c] = {normalization.offset[c], normalization.scale[c], 1 / normalization.scale[c]};
+  for (std::size_t c = 0; c < normalization.scale.size(); ++c) {
+    Transfer::Scale& own = scales[c] = {normalization.offset[c], normalization.scale[c], 1 / normalization.scale[c]};
+    own.high = static_cast<float>(own.offset);
+    own.low = static_cast<float>(own.offset - own.high);
+    own.gain = std::isnormal(static_cast<float>(own.inverse)) ? static_cast<float>(own.inverse) : 0;
+  }
   for (std::size_t c = 0; c < ranges.size(); ++c) {
     scales[c].lowest = std::max(scales[c].lowest, ranges[c].first);
     scales[c].highest = std::min(scales[c].highest, ranges[c].second);

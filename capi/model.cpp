@@ -320,8 +320,16 @@ void Model::predict(const whorl_array* input, const whorl_array* output) {
   nn::Rollout rollout(architecture().parts.empty() ? static_cast<nn::Module&>(step) : *trained_.network,
                       history.values);
   rollout.set_mask(history.mask);
+  const Index at_once = rollout.frames_at_once();
+  std::vector<Tensor> predicted;
   for (Index frame = 0; frame < to.sizes.frames; ++frame) {
-    const Tensor values = rollout.next(conditions_.at(frame, shape));
+    if (frame % at_once == 0) {
+      std::vector<nn::Conditions> steps;
+      for (Index step = frame; step < std::min(frame + at_once, to.sizes.frames); ++step)
+        steps.push_back(conditions_.at(step, shape));
+      predicted = rollout.next_frames(steps);
+    }
+    const Tensor& values = predicted[frame % at_once];
     if (!task().steps_in_time()) {
       fields_.write(values, to, frame, history.mask);
     } else if (predictions_.write_in_range(values, to, frame, history.mask)) {

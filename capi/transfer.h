@@ -18,6 +18,9 @@ struct Transfer {
     double inverse = 1;
     double lowest = -FLT_MAX;  ///< Writing a physical value beyond these is a fault.
     double highest = FLT_MAX;
+    float high = 0;  ///< The offset is the sum of these two.
+    float low = 0;
+    alignas(double) float gain = 1;  ///< The inverse, or 0 if that is no normal float.
   };
   static constexpr Index no_fault = -1;
 
@@ -60,9 +63,19 @@ struct Transfer {
   static WHORL_HOST_DEVICE bool fits_float(double value) { return fabs(value) <= FLT_MAX; }
 
   // Rounding to float comes after normalising, or small fluctuations about a large mean would be lost.
-  static WHORL_HOST_DEVICE bool normalize(double physical, const Scale& scale, float mean, float* valid,
-                                          float& stored) {
-    const double value = (physical - scale.offset) * scale.inverse;
+  static WHORL_HOST_DEVICE double scaled(double physical, const Scale& scale) {
+    return (physical - scale.offset) * scale.inverse;
+  }
+  /// Floats are scaled as the file reader scales them, so that the results equal those of the commands bit for bit.
+  static WHORL_HOST_DEVICE double scaled(float physical, const Scale& scale) {
+    const float value = (physical - scale.high) - scale.low;
+    return scale.gain != 0 && fabsf(value) <= FLT_MAX ? value * scale.gain
+                                                      : scaled(static_cast<double>(physical), scale);
+  }
+
+  template <class Value>
+  static WHORL_HOST_DEVICE bool normalize(Value physical, const Scale& scale, float mean, float* valid, float& stored) {
+    const double value = scaled(physical, scale);
     const bool fits = fits_float(physical) && fits_float(value);
     stored = fits ? static_cast<float>(value) - mean : 0;
     if (valid == nullptr) return fits;

@@ -15,6 +15,8 @@ target_include_directories(whorl_headers INTERFACE ${PROJECT_BINARY_DIR}/include
 add_library(whorl SHARED)
 add_library(whorl::whorl ALIAS whorl)
 target_link_libraries(whorl PUBLIC $<BUILD_INTERFACE:whorl_headers>)
+# Otherwise a program's unoptimised copies of inline functions would take the place of the library's own.
+target_link_options(whorl PRIVATE LINKER:-Bsymbolic-functions)
 # A project in C or Fortran has no C++ compiler of which to ask this.
 target_compile_features(whorl INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 # Options are structs that grow, so a minor release keeps the source interface but not the binary one.

@@ -28,7 +28,9 @@ const char* task_count_variable() {
 }  // namespace
 
 bool has_mpi_launcher() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, is_set);
+  // The first answer stands, since another library's MPI_Init sets these variables too.
+  static const bool has = std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, is_set);
+  return has;
 }
 
 void require_launched(int ranks) {

@@ -91,6 +91,8 @@ void read_field(ArrayReader& reader, const Field& field, const Crop& cut, const 
       }
       for (Index x = 0; x < length; ++x) {
         const double physical = stored[from + x * cell_stride];
+        // A valid value keeps its result, so that its rounding does not depend on its neighbours.
+        if (std::is_same_v<Value, float> && fits_float(physical) && fits_float(to[x])) continue;
         if (not_finite == NotFinite::kept && !std::isfinite(physical)) {
           to[x * strides.cell] = static_cast<Value>(physical);
           continue;

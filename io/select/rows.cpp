@@ -37,22 +37,23 @@ HWY_INLINE bool normalize(const Stored* HWY_RESTRICT from, Index step, Index cou
 }
 
 /// In twice the lanes. As the sum of two floats, even a large offset costs the result no more than its last bit.
-bool normalize_in_float(const float* HWY_RESTRICT from, Index count, double offset, float gain,
-                        float* HWY_RESTRICT to) {
+HWY_INLINE bool normalize_in_float(const float* HWY_RESTRICT from, Index step, Index count, double offset, float gain,
+                                   float* HWY_RESTRICT to) {
   const auto high = static_cast<float>(offset);
   const auto low = static_cast<float>(offset - high);
   std::uint32_t carries = 0;
   for (Index x = 0; x < count; ++x) {
-    to[x] = (from[x] - high - low) * gain;
+    to[x] = (from[x * step] - high - low) * gain;
     carries |= carry(to[x]);
   }
   return carries >> 31U == 0;
 }
 
 bool normalize_floats(const float* from, Index step, Index count, double offset, double gain, float* to) {
-  const bool suits_float = step == 1 && std::isnormal(static_cast<float>(gain));
-  return suits_float ? normalize_in_float(from, count, offset, static_cast<float>(gain), to)
-                     : normalize(from, step, count, offset, gain, to);
+  const auto narrow = static_cast<float>(gain);
+  if (!std::isnormal(narrow)) return normalize(from, step, count, offset, gain, to);
+  return step == 1 ? normalize_in_float(from, 1, count, offset, narrow, to)
+                   : normalize_in_float(from, step, count, offset, narrow, to);
 }
 
 bool normalize_doubles(const double* from, Index step, Index count, double offset, double gain, float* to) {

@@ -8,8 +8,9 @@
 
 namespace whorl::nn {
 
-Prediction::Prediction(const TiledModel& model, const io::detail::Examples& examples, Index example, Index steps)
-    : model_(model), examples_(examples), example_(example), steps_left_(steps) {
+Prediction::Prediction(const TiledModel& model, const io::detail::Examples& examples, Index example, Index steps,
+                       Index gap)
+    : model_(model), examples_(examples), example_(example), steps_left_(steps * gap), gap_(gap) {
   const io::TaskSpec& task = examples.task();
   const Shape frame = examples.shape_of(examples.whole(example));
   for (Index i = 0; i < task.history; ++i)
@@ -22,7 +23,7 @@ Prediction::Prediction(const TiledModel& model, const io::detail::Examples& exam
     };
   }
   if (model.tiles().count() == 1) return;
-  for (Index i = 0; i < std::min(steps - 1, task.history + 1); ++i) files_.emplace_back(frame);
+  for (Index i = 0; i < std::min(steps_left_ - 1, task.history + 1); ++i) files_.emplace_back(frame);
 }
 
 void Prediction::read_last_frame(const io::Box& box, float* values) const {
@@ -37,21 +38,34 @@ void Prediction::read_last_frame(const io::Box& box, float* values) const {
   io::detail::read_filtered(examples_.data(), sample, box, {}, task.sigma, wraps, normalization, values);
 }
 
+Tensor Prediction::next_from_latent(const FieldSource& input) {
+  const NoGradient no_gradient;
+  if (!in_latent_) in_latent_.emplace(*model_.model().network, input({.size = model_.options().field}));
+  if (decoded_ahead_.empty()) {
+    std::vector<Conditions> steps(
+        std::clamp(steps_left_, gap_, std::max<Index>(std::min(in_latent_->frames_at_once(), 4096 / gap_), 1) * gap_));
+    for (Conditions& step : steps)
+      step.parameters = parameters_of(examples_.conditions(), examples_.conditioning_sample(example_, steps_taken_++),
+                                      model_.options().device);
+    steps_left_ -= std::ssize(steps);
+    std::ranges::move(in_latent_->next_frames(steps, gap_), std::back_inserter(decoded_ahead_));
+  }
+  Tensor frame = std::move(decoded_ahead_.front());
+  decoded_ahead_.pop_front();
+  return frame;
+}
+
 void Prediction::next_within(const io::Box& box, const std::function<void(Tile&)>& take) {
   const FieldSource input = [&](const io::Box& part) {
     Tensor frames = history_.front()(part);
     for (std::size_t i = 1; i < history_.size(); ++i) frames = concatenate(frames, history_[i](part));
     return frames;
   };
-  const Index sample = examples_.conditioning_sample(example_, steps_taken_++);
-  Network& network = *model_.model().network;
+  const bool is_reduced = !model_.model().network->architecture().parts.empty();
+  const Index sample = is_reduced ? 0 : examples_.conditioning_sample(example_, steps_taken_++);
   const auto compute = [&](const io::Box& part) {
-    if (network.architecture().parts.empty())
-      return model_.compute(model_.conditioned(input, examples_.conditions(), sample), part);
-    const NoGradient no_gradient;
-    if (!in_latent_) in_latent_.emplace(network, input({.size = model_.options().field}));
-    return window(
-        in_latent_->next({.parameters = parameters_of(examples_.conditions(), sample, model_.options().device)}), part);
+    return is_reduced ? window(next_from_latent(input), part)
+                      : model_.compute(model_.conditioned(input, examples_.conditions(), sample), part);
   };
   const Tiling& tiles = model_.tiles();
   for (Index index = 0; index < tiles.count(); ++index) {
@@ -68,8 +82,17 @@ void Prediction::next_within(const io::Box& box, const std::function<void(Tile&)
 }
 
 void Prediction::next(const std::function<void(Tile&)>& take) {
+  if (!model_.model().network->architecture().parts.empty()) {
+    next_within({.size = model_.options().field}, take);
+    return;
+  }
+  for (Index step = 1; step < gap_; ++step) take_step([](Tile& /*unwanted*/) {});
+  take_step(take);
+}
+
+void Prediction::take_step(const std::function<void(Tile&)>& take) {
   const io::Box whole{.size = model_.options().field};
-  if (--steps_left_ <= 0 || in_latent_) {
+  if (--steps_left_ <= 0) {
     next_within(whole, take);
     return;
   }

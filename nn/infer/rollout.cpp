@@ -2,6 +2,9 @@
 #include <whorl/nn/models/latent_dynamics.h>
 #include <whorl/nn/ops/arithmetic.h>
 #include <whorl/nn/ops/layout.h>
+#include <whorl/nn/ops/slicing.h>
+
+#include <algorithm>
 
 namespace whorl::nn {
 
@@ -25,6 +28,30 @@ Tensor Rollout::advance(const Conditions& conditions) {
 Tensor Rollout::next(const Conditions& conditions) {
   advance(conditions);
   return reduced_ != nullptr ? reduced_->to_frame(latest_, conditions) : latest_;
+}
+
+std::vector<Tensor> Rollout::next_frames(std::span<const Conditions> steps, Index gap) {
+  std::vector<Tensor> frames;
+  std::vector<Tensor> parameters;
+  for (Index taken = 1; const Conditions& conditions : steps) {
+    advance(conditions);
+    if (taken++ % gap != 0) continue;
+    frames.push_back(latest_);
+    if (conditions.parameters.defined()) parameters.push_back(conditions.parameters);
+  }
+  if (reduced_ == nullptr || frames.empty()) return frames;
+  const Tensor all = reduced_->to_frame(cat(frames, Axis::n),
+                                        {.parameters = parameters.empty() ? Tensor() : cat(parameters, Axis::n)});
+  const Shape one = all.shape().with_samples(latest_.shape().n);
+  for (Index i = 0; Tensor& frame : frames) frame = all.alias(one, i++ * one.size());
+  return frames;
+}
+
+Index Rollout::frames_at_once() const {
+  if (reduced_ == nullptr) return 1;
+  const Architecture& own = reduced_->architecture();
+  return std::clamp<Index>((Index{1} << 19) / Shape::of(history_.shape().n, own.dense_field, own.channels).size(), 1,
+                           128);
 }
 
 Tensor unroll(Module& model, const io::Batch& batch) {

@@ -23,6 +23,12 @@ class Rollout {
   /// Takes the same step, but returns a reduced-order model's state, and does not decode it.
   Tensor advance(const Conditions& conditions = {});
 
+  /// Takes a step for each of the conditions, and returns the frame after every `gap`-th. A reduced-order model decodes
+  /// only those, and all at once, which is much faster.
+  std::vector<Tensor> next_frames(std::span<const Conditions> steps, Index gap = 1);
+  /// Returns how many frames are worth asking for at once.
+  Index frames_at_once() const;
+
  private:
   Module* model_;
   const LatentDynamics* reduced_;

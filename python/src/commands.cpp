@@ -119,6 +119,7 @@ void define(nb::module_& module, const std::string& name, Usage (*usage_for)(Opt
 }  // namespace
 
 void bind_commands(nb::module_& module) {
+  dist::detail::has_mpi_launcher();  // before mpi4py can change the environment
   const auto json = [](const auto& result) { return to_python(result.json); };
   const auto samples = [](const auto& result) { return result.samples; };
   const auto silent_inspect = [](const Context& context, const InspectOptions& own) { return inspect(context, own); };
@@ -137,13 +138,20 @@ void bind_commands(nb::module_& module) {
 
   module.def("from_root", [](const nb::callable& make) {
     std::string text;
+    std::exception_ptr raised;
     on_all_ranks([&](const dist::World& world) {
-      world.on_root([&] {
+      if (world.is_root()) {
         const nb::gil_scoped_acquire acquired;
-        text = from_python(make());
-      });
+        try {
+          text = from_python(make());
+        } catch (const std::exception&) {
+          raised = std::current_exception();
+        }
+      }
       text = world.broadcast(text);
     });
+    if (raised) std::rethrow_exception(raised);
+    require(!text.empty(), "Rank 0 could not store the array.");
     return to_python(text);
   });
   module.def("finish_mpi", finish_mpi);

@@ -86,7 +86,8 @@ def source_of(archive: ArchiveFile, about: Description, source: int, group: str 
     except OSError as error:
         raise InputError(f"{archive.path} has no group {group}: {error}") from error
     with stored:
-        lazy, lengths = {}, {}
+        lazy: dict[str, xarray.Variable] = {}
+        lengths: dict[str, int] = {}
         for path, shape, places, counts, first_sample, first_channel, dtype, _ in fields:
             name = PurePosixPath(path).name
             field = Field(

@@ -58,6 +58,20 @@ def test_dmd_is_the_baseline_and_the_report_shows_the_latent(whorl, autoencoder,
     assert f"{0.3 / 2 / np.pi:.3g}" in (whorl.folder / "run/report.html").read_text()
 
 
+@pytest.mark.parametrize("in_latent", [True, False])
+def test_every_kth_frame_is_that_of_the_whole_rollout(whorl, autoencoder, in_latent):
+    whorl.write("flow.h5", {"u": travelling(0.3), "t": np.arange(80) / 4, "Re": np.arange(80)})
+    model = ["--latent-of", autoencoder] if in_latent else ["--width", 4]
+    flags = ["--task", "next-step", "--parameters", "Re", "--history", 2, "--steps", 5, "--no-report"]
+    whorl.run("train", *DATA, *model, *flags, "--out", "run")
+    predict = ["predict", "run", "--data", "flow.h5", "--rollout", 60]
+    whorl.run(*predict, "--out", "all.h5")
+    whorl.run(*predict, "--every", 20, "--out", "some.h5")
+    for name in ["fields", "t"]:
+        np.testing.assert_array_equal(stored(whorl, "some.h5", name), stored(whorl, "all.h5", name)[19::20])
+    assert "a multiple of --every" in whorl.run(*predict, "--every", 7, "--out", "none.h5", status=2).stderr
+
+
 def test_an_autoencoders_report_shows_its_small_latent(autoencoder):
     page = (autoencoder / "report.html").read_text()
     assert all(words in page for words in ["The latent over time", "What the latent values stand for"])

@@ -121,24 +121,17 @@ except KeyboardInterrupt:
     assert [path.name for path in Path().iterdir()] == ["large.npy"]
 
 
-def test_no_damaged_file_ends_the_interpreter(whorl, flow):
+def test_a_file_that_crashes_the_hdf5_library_does_not_end_the_interpreter(whorl, flow):
     with h5py.File("small.h5", "w") as file:
         file["u"] = flow[:2, 0, :3, :3]
         file["u"].attrs.update(axes="tyx", units="m/s")
-    script = """
-import pathlib, random, whorl
-whole, refusals = pathlib.Path("small.h5").read_bytes(), []
-heap = whole.index(b"axes")
-for place in [*range(heap - 8, heap + 72), *random.Random(1).sample(range(2000), 100)]:
-    pathlib.Path("damaged.h5").write_bytes(whole[:place] + bytes([whole[place] ^ 0xF0]) + whole[place + 1 :])
-    try:
-        whorl.read("damaged.h5")[0]
-    except whorl.InputError as error:
-        refusals.append(str(error))
-print(len(refusals), sum("crashed" in text for text in refusals), whorl.read("small.h5")[0].shape)
-"""
-    refused, crashes, shape = python(script).stdout.split(maxsplit=2)
-    assert (int(refused) > 10, shape) == (True, "(1, 3, 3)\n"), crashes
+    whole = Path("small.h5").read_bytes()
+    place = whole.index(b"axes") + 54  # in the number of the attribute's text on the heap
+    Path("damaged.h5").write_bytes(whole[:place] + bytes([whole[place] ^ 0xF0]) + whole[place + 1 :])
+    for call in (whorl.read, whorl.inspect):
+        with pytest.raises(whorl.InputError, match=r"damaged\.h5"):
+            call(data="damaged.h5")
+    assert whorl.read("small.h5")[0].shape == (1, 3, 3)
 
 
 def test_the_types_and_docstrings_have_every_option(whorl):

@@ -46,6 +46,8 @@ Usage usage_of(PredictOptions& options) {
                       {number("rollout", "K", options.rollout, Limits<Index>{1, 1'000'000},
                               fmt::format("For next-step: the frames after the data's first {}. Default: 1",
                                           "history"_option)),
+                       number("every", "K", options.every, Limits<Index>{1, 10'000},
+                              "Write only every K-th frame of the rollout"),
                        path("out", "FILE.h5", options.out, "Gets /fields and an .xdmf, or a regression's /targets"),
                        toggle("overwrite", options.overwrite, "Replace the files if they exist")}}},
           .required = {"data", "out"}};
@@ -68,6 +70,8 @@ PredictResult predict(const Context& context, const PredictOptions& options) {
           options.run);
   require(spec.steps_in_time() || !options.rollout, "{} is for a model of {} next-step.", "rollout"_option,
           "task"_option);
+  require(options.rollout.value_or(1) % options.every.value_or(1) == 0, "{} must be a multiple of {}.",
+          "rollout"_option, "every"_option);
   const io::Dataset data = open_as_trained(model, options.data, world, context);
   for (const std::string& sentence : left_out_by_slice(data)) context.say(sentence);
   for (const std::string& warning : world.agree_on([&] { return beyond_training(model.task().conditioning, data); }))

@@ -21,6 +21,7 @@ struct PredictOptions {
   /// For a next-step model: the time that one step takes, in the data's units. Default: that of training.
   std::optional<double> time_step;
   std::vector<std::string> set;  ///< Entries such as "Re=100", which override the parameters that the data gives.
+  std::optional<Index> every;    ///< Writes only one frame of a rollout in so many.
 };
 
 struct PredictResult {

@@ -60,18 +60,26 @@ void require_conditions(const Context& context, const io::detail::Examples& star
     context.say(fmt::format("The rollout outlasts the data, and takes {} to be constant in time.", to_string(inputs)));
 }
 
-[[noreturn]] void fail_on_blow_up(const nn::BlowUp& blow_up, const nn::TrainedModel& model) {
-  const std::string advice = blow_up.step == 1
+[[noreturn]] void fail_on_blow_up(const nn::BlowUp& blow_up, const nn::TrainedModel& model, Index gap) {
+  const std::string advice = blow_up.step == gap
                                  ? "Is the data in the units of the training data?"
                                  : fmt::format(
                                        "{} {} writes the frames before that, though the last of them are "
                                        "already far off. Longer training, or a longer {}, can steady a model.",
-                                       "rollout"_option, blow_up.step - 1, "unroll"_option);
+                                       "rollout"_option, blow_up.step - gap, "unroll"_option);
   fail("The rollout blows up: {}. Nothing was written. {}", blow_up.describe(model), advice);
 }
 
-/// Writes so many frames, which go on from the data's first ones.
-void write_rollout(const Predictor& predictor, Index steps) {
+FrameTimes thinned(FrameTimes frames, Index gap) {
+  for (std::size_t i = 0; i < frames.times.size() / gap; ++i) frames.times[i] = frames.times[(i + 1) * gap - 1];
+  frames.times.resize(frames.times.size() / gap);
+  frames.first_number += (gap - 1) * frames.number_step;
+  frames.number_step *= gap;
+  return frames;
+}
+
+/// Takes so many steps from the data's first frames, and writes the frame after every `gap`-th.
+void write_rollout(const Predictor& predictor, Index steps, Index gap) {
   const io::Dataset& data = predictor.data;
   io::TaskSpec spec = predictor.model.task();
   require_starting_frames(data, spec);
@@ -83,15 +91,16 @@ void write_rollout(const Predictor& predictor, Index steps) {
   say_where_it_starts(predictor.context, starts);
   const nn::RolloutLimits limits(predictor.model, starts, 0);
   const nn::TiledModel model(predictor.model, data, starts.sample(0), predictor.device);
-  nn::Prediction prediction(model, starts, 0, steps);
+  nn::Prediction prediction(model, starts, 0, steps / gap, gap);
   const auto take_step = [&](Index step, const Predictor::WriteTile& write) {
     prediction.next([&](nn::Prediction::Tile& tile) {
-      if (const auto blow_up = limits.check(step + 1, tile.values, tile.last_frame))
-        fail_on_blow_up(*blow_up, predictor.model);
+      if (const auto blow_up = limits.check((step + 1) * gap, tile.values, tile.last_frame))
+        fail_on_blow_up(*blow_up, predictor.model, gap);
       write(tile);
     });
   };
-  predictor.write_fields(frames, shape.with_samples(steps), data.coordinates(starts.sample(0)), take_step);
+  predictor.write_fields(thinned(frames, gap), shape.with_samples(steps / gap), data.coordinates(starts.sample(0)),
+                         take_step);
 }
 
 /// Returns how long a rollout is checked for blowing up. That needs no true frames, so it can outlast the data.
@@ -167,8 +176,8 @@ class NextStep final : public Surrogate {
 
   Index predict(const Predictor& predictor, const PredictOptions& options) const override {
     const Index steps = options.rollout.value_or(1);
-    predictor.context.world.on_root([&] { write_rollout(predictor, steps); });
-    return steps;
+    predictor.context.world.on_root([&] { write_rollout(predictor, steps, options.every.value_or(1)); });
+    return steps / options.every.value_or(1);
   }
 
  protected:
