@@ -1,6 +1,7 @@
 """What was stored in format version 3 must open in every later release. Never make the files in version_3 again.
 
 bounded.h5 and mean.h5 hold version_2/flow.nc. learned.h5 holds `lines`, and the model that was trained for them.
+The other models were trained on `scan`, and have what version 2 lacks, such as conditions and parts.
 """
 
 import hashlib
@@ -44,3 +45,18 @@ def test_a_learned_archive_has_its_vrmse_and_a_model_that_still_encodes(whorl):
     assert np.mean(np.sqrt(np.mean(errors**2, 1)) / lines().std(1)) == pytest.approx(0.0975, abs=0.0025)
     whorl.write("lines.h5", {"u": lines()})
     assert whorl.json("encode", STORED / "learned.h5", "--data", "lines.h5", "--out", "again.h5")["model_bytes"] > 0
+
+
+def scan():
+    t, y, x = np.ogrid[:12, :8, :8]
+    u = np.sin(np.pi * (x + y) / 4 - t / 2) + np.cos(np.pi * y / 2 + t)
+    return {"u": u, "v": u[:, ::-1] ** 2, "force": np.cos(x * y + t), "Re": 100 + t.ravel(), "drag": u[:, 1, 2] ** 2}
+
+
+@pytest.mark.parametrize(
+    ("model", "vrmse"), [("fno", 0.929062), ("convnext", 0.967021), ("vit", 0.0156292), ("reduced", 0.69652)]
+)
+def test_a_surrogate_has_the_same_error(whorl, model, vrmse):
+    whorl.write("flow.h5", scan())
+    found = whorl.json("eval", STORED / f"{model}.safetensors", "--data", "flow.h5")
+    assert found["vrmse"] == pytest.approx(vrmse, rel=1e-4)
