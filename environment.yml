@@ -48,7 +48,7 @@ dependencies:
   - libboost-devel
   - netcdf4
   - pytest
-  - python >=3.9
+  - python >=3.11
   - rapidcheck
   - redis-server # for redis-cli
   - tensorboard

@@ -3,7 +3,8 @@
     python bench/surrogates.py data/jet data/wake
 
 The first folder has train.h5 and test.h5, and the second re60.nc to re140.nc, from apps/examples/wake.py.
-It also simulates two flows with `whorl-les`. The regression's target is each plane's mean square vorticity.
+It also simulates two flows with `whorl-les`. The regression's targets are each plane's mean square vorticity,
+and its largest vorticity.
 """
 
 from __future__ import annotations
@@ -42,6 +43,7 @@ class Bench:
             with h5py.File(self.folder / f"jet-{part}.h5", "a") as file:
                 vorticity = np.gradient(file["v"][...], axis=2) - np.gradient(file["u"][...], axis=1)
                 file["enstrophy"] = (vorticity**2).mean((1, 2))
+                file["peak"] = np.abs(vorticity).max((1, 2))
             flags = ["--size", 32, "--interval", 0.1, "--snapshots", LES_STEPS + 1, "--seed", seed]
             program.run(self.whorl.with_name("whorl-les"), *flags, "--out", self.folder / f"les-{part}.h5")
 
@@ -140,6 +142,7 @@ def tasks(bench: Bench) -> None:
         ("jet", "defilter", "filtered"),
         ("les", "defilter", "filtered"),
         ("jet", "regress --targets enstrophy", "mean"),
+        ("jet", "regress --targets peak", "mean"),
     ]:
         bench.train(data, 60, f"--task {task}")
         found = bench.evaluate(data)

@@ -4,6 +4,7 @@
 #include <whorl/core/autograd.h>
 #include <whorl/core/check.h>
 #include <whorl/core/memory/pool.h>
+#include <whorl/core/progress_meter.h>
 #include <whorl/io/layouts/axes.h>
 #include <whorl/io/select/subsample.h>
 #include <whorl/nn/infer/model_text.h>
@@ -74,7 +75,7 @@ void require_within_limits(const nn::TrainedModel& model, const Converter::Input
       return all.subspan(n * all.size() / samples, all.size() / samples);
     };
     if (const auto blow_up = nn::RolloutLimits(model, sample(start)).check(step, sample(predicted), sample(valid)))
-      fail<InputError>("The rollout blows up: {}. The output's earlier frames are filled.", blow_up->describe(model));
+      fail<InputError>("The rollout blows up: {}. The frames before that can be predicted.", blow_up->describe(model));
   }
 }
 
@@ -322,7 +323,8 @@ void Model::predict(const whorl_array* input, const whorl_array* output) {
   rollout.set_mask(history.mask);
   const Index at_once = rollout.frames_at_once();
   std::vector<Tensor> predicted;
-  for (Index frame = 0; frame < to.sizes.frames; ++frame) {
+  ProgressMeter meter("Predicting", to.sizes.frames);
+  for (Index frame = 0; frame < to.sizes.frames; ++frame, meter.advance()) {
     if (frame % at_once == 0) {
       std::vector<nn::Conditions> steps;
       for (Index step = frame; step < std::min(frame + at_once, to.sizes.frames); ++step)

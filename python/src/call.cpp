@@ -1,4 +1,3 @@
-#include <pthread.h>
 #include <whorl/capi/thread_state_guard.h>
 #include <whorl/core/check.h>
 #include <whorl/core/progress_meter.h>
@@ -9,13 +8,16 @@
 #include <whorl/python/call.h>
 #include <whorl/workflows/support/timing.h>
 
-#include <mutex>
+#include <atomic>
+#include <utility>
 
 namespace whorl::python {
 namespace {
 
-/// A forked child gets a new one, since the thread that holds the parent's is not there to release it.
-std::mutex* library_mutex = nullptr;
+/// One of Python's own locks, so that a wait for it can be interrupted, and a fork can take it.
+nb::handle library_lock;
+thread_local bool is_in_call = false;
+std::atomic<bool> is_exiting = false;
 /// What a signal's handler has raised during this thread's call.
 thread_local std::exception_ptr raised;
 
@@ -43,21 +45,32 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 }  // namespace
 
 void call(const std::function<void()>& work) {
+  if (is_in_call) fail("Whorl cannot be called from a signal's handler while it is at work.");
+  library_lock.attr("acquire")();
+  is_in_call = true;
+  std::exception_ptr thrown;
   try {
     const nb::gil_scoped_release released;
-    const std::scoped_lock lock(*library_mutex);
     const capi::ThreadStateGuard guard(Device::cpu(), 0);
     const WorkListener listener([](const WorkDone& done) {
       if (!done.has_ended) check_signals();
     });
     work();
-  } catch (...) {
-    if (!raised) throw;
+  } catch (const std::exception&) {
+    thrown = std::current_exception();
   }
-  if (raised) std::rethrow_exception(std::exchange(raised, nullptr));
+  is_in_call = false;
+  library_lock.attr("release")();
+  if (raised) thrown = std::exchange(raised, nullptr);
+  if (thrown) std::rethrow_exception(thrown);
+}
+
+void check_for_exit() {
+  if (is_exiting) fail("The interpreter is exiting.");
 }
 
 void check_signals() {
+  check_for_exit();
   // Taking the interpreter's lock can mean a wait of milliseconds.
   thread_local workflows::Stopwatch since_last;
   if (!raised && since_last.seconds() > 0.05) {
@@ -69,6 +82,7 @@ void check_signals() {
 }
 
 nb::str to_python(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is passed too
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
@@ -122,9 +136,14 @@ void try_files(const workflows::Words& paths) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's signature
 NB_MODULE(_core, module) {
   using namespace whorl::python;
-  static constexpr auto renew_mutex = [] { library_mutex = new std::mutex; };
-  renew_mutex();
-  pthread_atfork(nullptr, nullptr, renew_mutex);
+  library_lock = nb::module_::import_("threading").attr("RLock")().release();
+  module.attr("lock") = library_lock;
+  module.def("end_other_calls", [] {
+    // A daemon thread that came back from a call to an interpreter that has ended would abort the process.
+    is_exiting = true;
+    library_lock.attr("acquire")();
+    is_exiting = false;
+  });
   whorl::set_option_spelling(as_keyword);
   whorl::nn::detail::never_end_on_interrupts();
   nb::set_leak_warnings(false);  // A notebook keeps its objects to the end.

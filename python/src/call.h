@@ -24,7 +24,9 @@ void bind_readers(nb::module_& module);
 /// Runs `work` without the interpreter's lock, and one call at a time. Ctrl-C ends it at its next report of progress.
 void call(const std::function<void()>& work);
 
-/// Throws if a signal's handler in Python has raised an exception, which `call` then passes on.
+/// Throws if the interpreter is waiting to exit.
+void check_for_exit();
+/// Throws also if a signal's handler in Python has raised an exception, which `call` then passes on.
 void check_signals();
 
 /// File names need not be UTF-8, so these escape other bytes as Python's own file names do.

@@ -1,11 +1,8 @@
 // The commands, each with its own table of options.
 #include <mpi.h>
 #include <whorl/core/check.h>
-#include <whorl/core/memory/pool.h>
 #include <whorl/dist/ranks/launcher.h>
-#include <whorl/io/support/trial_read.h>
 #include <whorl/python/call.h>
-#include <whorl/workflows/archive/encoded_file.h>
 #include <whorl/workflows/archive/usages.h>
 #include <whorl/workflows/data/usages.h>
 #include <whorl/workflows/infer/usages.h>
@@ -82,10 +79,17 @@ struct Display {
   }
 };
 
+Usage encode_usage(EncodeOptions& options) {
+  Usage usage = usage_of(options);
+  usage.groups.back().options.push_back(
+      toggle("measure-errors", options.measure_errors, "Decode a coded archive again, to measure its errors"));
+  return usage;
+}
+
 /// Defines the function `name(operands, options, write, width)`, and `name_options()`, which describes the options.
 template <class Options, class Run, class ToPython>
 void define(nb::module_& module, const std::string& name, Usage (*usage_for)(Options&), Run run, ToPython result_of,
-            Options defaults = {}) {
+            const Options& defaults = {}) {
   module.def((name + "_options").c_str(), [=] {
     Options options = defaults;
     return describe(usage_for(options));
@@ -107,6 +111,10 @@ void define(nb::module_& module, const std::string& name, Usage (*usage_for)(Opt
         callbacks.on_work = [show = callbacks.on_work](const WorkDone& done) {
           if (show) show(done);
           if (!done.has_ended) check_signals();
+        };
+        callbacks.on_progress = [show = callbacks.on_progress](const nn::Progress& progress) {
+          if (show) show(progress);
+          check_for_exit();
         };
       }
       result = run({world, callbacks}, options);
@@ -132,26 +140,18 @@ void bind_commands(nb::module_& module) {
   define<ReportOptions>(module, "report", usage_of, report, [](const ReportResult& result) {
     return nb::make_tuple(to_python(result.file), to_python(result.verdict));
   });
-  define<EncodeOptions>(module, "encode", usage_of, encode, json, {.measure_errors = true});
+  define<EncodeOptions>(module, "encode", encode_usage, encode, json);
   define<DecodeOptions>(module, "decode", usage_of, decode, json);
   define<PredictOptions>(module, "predict", usage_of, predict, samples);
 
-  module.def("from_root", [](const nb::callable& make) {
-    std::string text;
-    std::exception_ptr raised;
-    on_all_ranks([&](const dist::World& world) {
-      if (world.is_root()) {
-        const nb::gil_scoped_acquire acquired;
-        try {
-          text = from_python(make());
-        } catch (const std::exception&) {
-          raised = std::current_exception();
-        }
-      }
-      text = world.broadcast(text);
-    });
-    if (raised) std::rethrow_exception(raised);
-    require(!text.empty(), "Rank 0 could not store the array.");
+  module.def("is_root", [] {
+    bool is_root = false;
+    on_all_ranks([&](const dist::World& world) { is_root = world.is_root(); });
+    return is_root;
+  });
+  module.def("broadcast", [](const nb::str& given) {
+    std::string text = from_python(given);
+    on_all_ranks([&](const dist::World& world) { text = world.broadcast(text); });
     return to_python(text);
   });
   module.def("finish_mpi", finish_mpi);

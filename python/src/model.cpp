@@ -42,13 +42,11 @@ class Model {
     call([&] {
       device_ = capi::device_named(device);
       const capi::ThreadStateGuard guard(device_, threads_);
-      model_.emplace(path, device_, precision);
+      model_ = std::make_unique<capi::Model>(path, device_, precision);
     });
   }
 
-  capi::Model& model() {
-    return model_.value();
-  }  // NOLINT(bugprone-unchecked-optional-access): the constructor sets it
+  capi::Model& model() { return *model_; }
 
   void run(const std::function<void()>& work) const {
     call([&] {
@@ -97,7 +95,7 @@ class Model {
  private:
   int threads_;
   Device device_;
-  std::optional<capi::Model> model_;
+  std::unique_ptr<capi::Model> model_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from whorl._keywords import as_words, word_for
-from whorl._library import core, missing_mpi
+from whorl._library import InputError, core, missing_mpi
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -42,12 +42,25 @@ def progress_display() -> tuple[Callable[[str], None], int | None]:
     return write, shutil.get_terminal_size().columns - 1 if stream and stream.isatty() else None
 
 
+def from_root(make: Callable[[], str]) -> str:
+    """Returns the text that rank 0 makes, on all ranks."""
+    text = ""
+    try:
+        if core.is_root():
+            text = make()
+    finally:
+        text = core.broadcast(text)
+    if not text:
+        raise InputError("Rank 0 could not store the array.")
+    return text
+
+
 def run_command(name: str, operands: Sequence[PathLike | None], options: Mapping[str, Any]) -> Any:
     if missing_mpi:
         raise RuntimeError(missing_mpi)
     given = dict(options)
     write, width = (None, None) if given.pop("quiet", False) else progress_display()
-    with as_words(given, core.from_root) as words:
+    with as_words(given, from_root) as words:
         paths = ["" if operand is None else word_for("run", operand) for operand in operands]
         return getattr(core, name)(paths, words, write, width)
 

@@ -50,14 +50,22 @@ def is_in_memory(data: Any) -> bool:
     return any(hasattr(data, member) for member in ("__array__", "__dlpack__", "to_netcdf"))
 
 
+def is_array(data: Any) -> bool:
+    return is_in_memory(data) and not hasattr(data, "to_netcdf")
+
+
 def write_to_file(data: Any, folder: Path) -> Path:
-    if not hasattr(data, "to_netcdf"):
+    if is_array(data):
         np.save(folder / "fields.npy", as_numpy(data))
         return folder / "fields.npy"
     try:
         dataset = data if hasattr(data, "data_vars") else data.to_dataset(name=data.name or "fields")
-        # An encoding could pack the values, or describe the shape that they had in another file.
-        dataset.drop_encoding().to_netcdf(folder / "data.nc", engine="h5netcdf")
+        # An encoding could pack the values, or describe their shape in another file. Times keep their units.
+        units = {
+            name: {key: own.encoding[key] for key in ("units", "calendar") if key in own.encoding}
+            for name, own in dataset.variables.items()
+        }
+        dataset.drop_encoding().to_netcdf(folder / "data.nc", engine="h5netcdf", encoding=units)
     except (TypeError, ValueError) as error:
         raise InputError(f"This {type(data).__name__} cannot be stored as NetCDF: {error}") from error
     return folder / "data.nc"
@@ -71,6 +79,8 @@ def as_words(
     given = {name: value for name, value in options.items() if value is not None}
     # The output's folder is likelier than /tmp to have room, and to be seen by all ranks.
     place = Path(word_for("out", given["out"])).expanduser().absolute().parent if "out" in given else None
+    if len({is_array(given[name]) for name in DATA_KEYWORDS if name in given}) > 1:
+        raise InputError("`data` and `val_data` must both be arrays, or neither, since an array names no fields.")
     with ExitStack() as stack:
         for name in [name for name in DATA_KEYWORDS if is_in_memory(given.get(name))]:
 
@@ -79,11 +89,11 @@ def as_words(
                 stack.callback(shutil.rmtree, folder, ignore_errors=True)
                 return str(write_to_file(data, Path(folder)))
 
-            if not hasattr(given[name], "to_netcdf") and "axes" not in given:
+            if is_array(given[name]) and "axes" not in given:
                 if not 3 <= (rank := as_numpy(given[name]).ndim) <= 5:
                     raise InputError(f"`{name}` has {rank} axes. Give (N, C, space...), or name them with `axes`.")
                 given["axes"] = "tc" + "zyx"[5 - rank :]
-            if not hasattr(given[name], "to_netcdf"):
+            if is_array(given[name]):
                 given.setdefault("fields", "fields")
             given[name] = on_root(store)
         yield {name: words_for(name, value) for name, value in given.items()}

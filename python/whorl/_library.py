@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import os
 
 import whorl_command
 
@@ -16,6 +17,9 @@ if name := whorl_command.host_mpi():
 from whorl import _core as core  # noqa: E402, as MPI must be loaded first
 
 atexit.register(core.finish_mpi)
+atexit.register(core.end_other_calls)
+# A child would inherit the library's inner locks from a thread that is in a call, and never get them.
+os.register_at_fork(before=core.lock.acquire, after_in_parent=core.lock.release, after_in_child=core.lock.release)
 InputError = core.InputError
 __version__ = core.version
 

@@ -45,8 +45,6 @@ class Model:
         self.path = Path(word_for("run", path)).expanduser().absolute()
         self._settings = (device, precision, threads)
         self._model = core.Model(str(self.path), device, precision, threads or 0)
-        # A call sets its conditions first, so two threads must not mix theirs.
-        self._lock = threading.Lock()
         self.task, self.axes, self.device = map(self._model.describe, ["task", "axes", "device"])
         self.channels, self.targets, self.parameters, self.inputs = (
             [name for name in self._model.describe(key).split(",") if name]
@@ -55,6 +53,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<whorl.Model {self.path}: {self.task}, {', '.join(self.channels)} along {self.axes}>"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.path, *self._settings)
@@ -70,7 +71,7 @@ class Model:
         """
         self._require_task("encode", is_autoencoder=True)
         given, axes = self._checked("fields", fields, ["nc"])
-        with self._lock:
+        with core.lock:
             self._prepare(given, axes, parameters, periodic)
             shape = self._model.output_shape(axes, shape_of(given), axes)
             return self._apply(self._model.encode, given, axes, shape, axes, is_double=False)
@@ -85,7 +86,7 @@ class Model:
         shape = [shape_of(given)[0], len(self.channels), *map(operator.index, size)]
         if len(shape) != len(axes):
             raise InputError(f"`size` needs a length for each of the axes {self.axes}, not {tuple(size)}.")
-        with self._lock:
+        with core.lock:
             self._set_parameters(parameters)
             self._model.output_shape(axes, shape, axes)  # refuses a size that the model cannot give
             return self._apply(self._model.decode, given, axes, shape, axes, self._model.needs_float64())
@@ -113,7 +114,7 @@ class Model:
         if is_single := axes[0] == "t":
             given, axes = given[None], "n" + axes
         result_axes = "nc" if self.task == "regress" else axes
-        with self._lock:
+        with core.lock:
             self._prepare(given, axes, parameters, periodic)
             if self.inputs and inputs is None:
                 raise InputError(f"The model needs `inputs`, with the channels {', '.join(self.inputs)}.")
@@ -203,5 +204,9 @@ def train(**options: Unpack[keywords.Train]) -> Model:
     if paused_by == "SIGTERM":
         signal.raise_signal(signal.SIGTERM)  # The run is saved, so the process can end as it was asked to.
     if is_interrupted and paused_by in {"SIGINT", ""}:
+        if threading.current_thread() is not threading.main_thread():
+            signal.raise_signal(signal.SIGINT)  # for the main thread, whose Ctrl-C this was
         raise KeyboardInterrupt
+    if paused_by.startswith("SIG"):
+        warnings.warn(f"{paused_by} has paused the run. The same call goes on from there.", stacklevel=2)
     return load(folder, device=options.get("device") or "auto", threads=options.get("threads"))

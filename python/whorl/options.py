@@ -251,6 +251,7 @@ class Encode(TypedDict, total=False):
     embed_model: bool | None
     no_embed_model: bool | None
     overwrite: bool | None
+    measure_errors: bool | None
     quiet: bool
 
 
@@ -290,6 +291,7 @@ class Predict(TypedDict, total=False):
     variant: Words | None
     deadline: float | None
     rollout: int | None
+    every: int | None
     out: str | PathLike[str] | None
     overwrite: bool | None
     quiet: bool

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray
 from xarray.backends import BackendArray, BackendEntrypoint
@@ -62,54 +63,74 @@ def channels_of(archive: ArchiveFile, about: Description) -> xarray.Dataset:
     return xarray.Dataset(variables, coordinates | ({"t": (first, times)} if len(times) > 0 else {}))
 
 
-def named_by_letters(variable: xarray.Variable, name: str, lengths: dict[str, int]) -> xarray.Variable:
-    """Puts a list without a dimension scale on the axis of its own name, or on the only one of its length."""
-    if variable.ndim != 1 or not str(variable.dims[0]).startswith(UNNAMED):
+def with_letters(name: str, variable: xarray.Variable, lengths: dict[str, int]) -> xarray.Variable:
+    """Puts a variable without dimension scales on the fields' axes, if its name or its shape says which."""
+    if not all(str(dim).startswith(UNNAMED) for dim in variable.dims):
         return variable
-    fitting = [letter for letter, length in lengths.items() if length == len(variable)]
-    dim = name if name in fitting else fitting[0] if len(fitting) == 1 else variable.dims[0]
-    return xarray.Variable([dim], variable.data, variable.attrs)
+    space = [letter for letter in lengths if letter in SPACE_LETTERS]
+    unique = {length: letter for letter, length in lengths.items() if list(lengths.values()).count(length) == 1}
+    by_length = [unique.get(length, "") for length in variable.shape]
+    for letters in [[name]] if name in lengths else [list(lengths), space, by_length]:
+        if len(set(letters)) == variable.ndim and variable.shape == tuple(map(lengths.get, letters)):
+            return xarray.Variable(letters, variable.data, variable.attrs)
+    return variable
+
+
+def remove_unreadable(file: h5py.File) -> None:
+    """Removes the members that NetCDF has no form for. h5netcdf stops at them, in whichever group they are."""
+    paths: list[str] = []
+    file.visit_links(paths.append)
+    for path in paths:
+        member = None if isinstance(file.get(path, getlink=True), h5py.ExternalLink) else file.get(path)
+        if member is None or (isinstance(member, h5py.Dataset) and member.shape is None):
+            del file[path]
+
+
+def fields_by_name(skeleton: io.BytesIO, group: str, fields: list[Any]) -> dict[str, Any]:
+    """Finds a group's fields, also behind links, and makes the skeleton fit for h5netcdf."""
+    with h5py.File(skeleton, "r+") as file:
+        remove_unreadable(file)
+        if not isinstance(members := file.get(group), h5py.Group):
+            raise InputError(f"The archive has no group {group}.")
+        of_object = {file[field[0]].id: field for field in fields}
+        return {name: of_object[member.id] for name, member in members.items() if member.id in of_object}
 
 
 def source_of(archive: ArchiveFile, about: Description, source: int, group: str | None) -> xarray.Dataset | None:
     """Returns a group of a source file, before the CF conventions are applied. Some sources have no such form."""
-    _, fields = about["sources"][source]
-    skeleton = archive.open().skeleton(source)
-    folder = PurePosixPath("/", group or "")
-    fields = [field for field in fields if PurePosixPath(field[0]).parent == folder]
-    if b"\x89HDF" not in skeleton or not all(is_whole for *_, is_whole in fields) or not (fields or group):
+    skeleton = io.BytesIO(archive.open().skeleton(source))
+    if b"\x89HDF" not in skeleton.getvalue():
+        return None
+    fields = fields_by_name(skeleton, group or "/", about["sources"][source][1])
+    if not all(is_whole for *_, is_whole in fields.values()) or not (fields or group):
         return None
     try:
-        stored = xarray.open_dataset(
-            io.BytesIO(skeleton), engine="h5netcdf", group=group, decode_cf=False, phony_dims="sort"
-        )
-    except OSError as error:
-        raise InputError(f"{archive.path} has no group {group}: {error}") from error
+        stored = xarray.open_dataset(skeleton, engine="h5netcdf", group=group, decode_cf=False, phony_dims="sort")
+    except ValueError:  # as for dimension scales on only some axes
+        return None
     with stored:
         lazy: dict[str, xarray.Variable] = {}
         lengths: dict[str, int] = {}
-        for path, shape, places, counts, first_sample, first_channel, dtype, _ in fields:
-            name = PurePosixPath(path).name
+        letters = about["axes"]
+        scalars = {name for name, variable in stored.variables.items() if variable.ndim == 0}
+        for name, (_, shape, places, counts, sample, channel, dtype, _) in fields.items():
             field = Field(
-                archive,
-                tuple(shape),
-                np.dtype(dtype),
-                about["axes"],
-                tuple(places),
-                tuple(counts),
-                first_sample,
-                first_channel,
-                True,
+                archive, tuple(shape), np.dtype(dtype), letters, tuple(places), tuple(counts), sample, channel, True
             )
             dims = list(map(str, stored.variables[name].dims))
             for axis, place in enumerate(places):
-                letter = about["axes"][place]
-                is_free = about["axes"].count(letter) == 1 and lengths.get(letter, shape[axis]) == shape[axis]
-                if dims[axis].startswith(UNNAMED) and place >= 0 and is_free:
+                letter = letters[place]
+                is_free = letters.count(letter) == 1 and letter not in scalars
+                if (
+                    dims[axis].startswith(UNNAMED)
+                    and place >= 0
+                    and is_free
+                    and lengths.get(letter, shape[axis]) == shape[axis]
+                ):
                     dims[axis], lengths[letter] = letter, shape[axis]
             lazy[name] = lazy_variable(field, dims, about, stored.variables[name])
         variables = {
-            name: lazy[name] if name in lazy else named_by_letters(variable.load(), str(name), lengths)
+            name: lazy[name] if name in lazy else with_letters(str(name), variable.load(), lengths)
             for name, variable in stored.variables.items()
         }
         return xarray.Dataset(variables, attrs=stored.attrs)

@@ -26,7 +26,7 @@ def test_each_function_gives_what_its_command_does(whorl, flow, reading, capsys)
     )
     assert capsys.readouterr().err == ""
     assert whorl.inspect(**reading) == command("inspect", *FLAGS, "--json")
-    sizes = whorl.encode(**reading, max_error=[0.01, 0.1], out="ours.h5")
+    sizes = whorl.encode(**reading, max_error=[0.01, 0.1], measure_errors=True, out="ours.h5")
     assert sizes == command("encode", *FLAGS, "--max-error", "0.01,0.1", "--out", "theirs.h5", "--json")
     assert Path("ours.h5").read_bytes() == Path("theirs.h5").read_bytes()
     assert whorl.decode("ours.h5", samples=np.s_[2:5], out="part.h5")["samples"] == 3
@@ -50,6 +50,7 @@ def test_each_function_gives_what_its_command_does(whorl, flow, reading, capsys)
         ({"data": os.fsdecode(b"n\xffwhere.h5")}, "where.h5"),
         ({"data": np.zeros((4, 4, 4), complex)}, "real numbers"),
         ({"data": np.full((4, 4, 4), np.nan), "fields": None}, "`mask_invalid`"),
+        ({"val_data": np.zeros((4, 2, 12, 16))}, "both be arrays"),
         ({"out": None}, "`out` is required"),
         ({"ratio": 4, "latent_size": 3}, "exclude each other"),
     ],
@@ -65,13 +66,50 @@ def test_arrays_and_datasets_train_as_their_files_do(whorl, flow, reading):
     recipe = {"ratio": 4, "steps": 10, "no_report": True}
     expected = whorl.train(**reading, **recipe, out="file").encode(flow)
     dataset = xarray.Dataset({"u": (("time", "y", "x"), flow[:, 0]), "v": (("time", "y", "x"), flow[:, 1])})
-    for name, data in {"array": np.asfortranarray(flow), "dataset": dataset.chunk(time=5)}.items():
+    whorl.encode(data=dataset, max_error=0, out="archive")
+    lazy = xarray.open_dataset(next(Path("archive").glob("*.h5")), engine="whorl", chunks={})
+    for name, data in {"array": np.asfortranarray(flow), "dataset": lazy}.items():
         model = whorl.train(data=data, **recipe, out=name)
         np.testing.assert_array_equal(model.encode(flow), expected)
-        assert model.evaluate(data=data)["vrmse"] == pytest.approx(whorl.evaluate("file", data=data)["vrmse"])
+        assert model.evaluate(data=data)["vrmse"] == pytest.approx(
+            whorl.evaluate(whorl.load("file"), data=data)["vrmse"]
+        )
     assert model.channels == ["u", "v"]
     assert whorl.train(data=flow, **{**recipe, "steps": 12}, out="array").path.name == "array"
-    assert sorted(path.name for path in Path().iterdir()) == ["array", "dataset", "file", "flow.h5"]
+    assert sorted(path.name for path in Path().iterdir()) == ["archive", "array", "dataset", "file", "flow.h5"]
+
+
+def test_a_dataset_keeps_the_units_of_its_times(whorl, flow):
+    times = ("time", [7200, 10800, 14400], {"units": "seconds since 2020-01-01"})
+    dataset = xarray.decode_cf(xarray.Dataset({"u": (("time", "y", "x"), flow[:3, 0])}, {"time": times}))
+    assert list(whorl.read(dataset).times) == times[1]
+
+
+def test_forks_signal_handlers_and_the_exit_are_safe_during_a_call(whorl, flow, reading):
+    whorl.train(**reading, task="next-step", layers="conv out", lr=0, steps=1, no_report=True, out="run")
+    script = """
+import os, signal, threading, numpy, whorl
+model, samples = whorl.load("run"), whorl.read("flow.h5", fields="u,v", axes="tyx")
+signal.signal(signal.SIGALRM, lambda *_: samples[0])
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+try:
+    while True:
+        model.predict(numpy.tile(samples[:1], (1, 1, 8, 8)), 20)
+except RuntimeError as error:
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    print("handler" in str(error))
+
+def work():
+    while True:
+        model.predict(samples[:1], 20)
+
+threading.Thread(target=work, daemon=True).start()
+for _ in range(5):
+    if os.fork() == 0:
+        os._exit(len(model.predict(samples[:1])))
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == 1
+"""
+    assert python(script).stdout == "True\n"
 
 
 def test_other_threads_run_during_a_call(whorl, flow, reading):

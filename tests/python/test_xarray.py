@@ -53,10 +53,16 @@ def test_plain_hdf5_gets_its_axes_and_coordinates(whorl, flow):
     velocity = flow.transpose(3, 0, 2, 1)
     with h5py.File("flow.h5", "a") as file:
         file["case/velocity"] = velocity
+        file.update(same=file["u"], linked=h5py.SoftLink("/v"), lost=h5py.SoftLink("/none"), empty=h5py.Empty("f4"))
+        del file["y"], file["x"]
+        file.update(x=np.arange(16), y=np.arange(16), mesh=np.ones((12, 16)))
     whorl.encode(data="flow.h5", fields="u,v", axes="tyx", max_error=0, out="plain.h5")
-    found = xarray.open_dataset("plain.h5", engine="whorl", drop_variables="force")
-    assert (found["v"].dims, found["drag"].dims, "force" in found) == (("t", "y", "x"), ("t",), False)
-    np.testing.assert_array_equal(found["v"].sel(y=9, t=1), flow[2, 1, 3])
+    found = xarray.open_dataset("plain.h5", engine="whorl", drop_variables="Re")
+    axes = {name: "".join(found[name].dims) for name in ["v", "force", "mesh", "drag"]}
+    assert (axes, "Re" in found) == ({"v": "tyx", "force": "tyx", "mesh": "yx", "drag": "t"}, False)
+    assert "x" not in found["y"].dims, "its 16 faces are not the 16 cells along x"
+    for name, channel in {"v": 1, "linked": 1, "same": 0}.items():
+        np.testing.assert_array_equal(found[name].sel(t=1), flow[2, channel])
     whorl.encode(data="flow.h5", fields="velocity", axes="xtyc", max_error=0, out="group.h5")
     found = xarray.open_dataset("group.h5", engine="whorl", group="case")["velocity"]
     np.testing.assert_array_equal(found[2:9:3, 5, :, 1:], velocity[2:9:3, 5, :, 1:])

@@ -26,6 +26,7 @@ const std::map<std::string, std::set<std::string>> may_include{
     {"codec", {"core", "kernels", "io", "dist", "physics", "nn", "codec"}},
     {"workflows", {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows"}},
     {"capi", {"core", "kernels", "io", "nn", "capi"}},
+    {"python", {"core", "io", "dist", "nn", "workflows", "capi", "python"}},
     {"emulator", {"core", "emulator"}},
     {"apps",
      {"core", "kernels", "io", "dist", "physics", "nn", "codec", "workflows", "capi", "apps", "whorl.h", "cli.h"}},

@@ -31,6 +31,7 @@ std::optional<io::detail::Array> latent_array_in(const std::string& file) {
 
 /// Opens latents of the shape (N, C, space...), or (N, C) if they have one cell.
 io::Dataset open_users_latents(const std::string& file, const nn::Architecture& architecture) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a file with this array counts as a user's own
   const io::detail::Array array = latent_array_in(file).value();
   const Index rank = std::ssize(array.shape);
   require((rank == 2 || rank == 2 + architecture.dimensions) && array.shape[1] == architecture.latent_channels,
@@ -39,7 +40,7 @@ io::Dataset open_users_latents(const std::string& file, const nn::Architecture& 
           architecture.is_dense() ? "" : ", space...");
   io::Selection selection{.paths = {file}, .fields = {array.path}};
   selection.axes = rank == 2 ? "nx" : std::string("nc") + &"zyx"[3 - architecture.dimensions];
-  const io::Dataset data(selection);
+  io::Dataset data(selection);
   if (rank > 2) return data;
   io::detail::Block block = data.blocks().front();
   block.fields[0].axes[1].role = io::detail::Role::channel;

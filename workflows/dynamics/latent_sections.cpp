@@ -60,7 +60,7 @@ class LatentPage {
   }
 
   std::string trajectories() const {
-    const std::vector<double> times = trajectory_.times(encoded_.front().size());
+    std::vector<double> times = trajectory_.times(encoded_.front().size());
     const auto chart = [&](std::string title, std::string x_label, Index value, const auto& x_of) {
       Chart drawn{.title = std::move(title), .x = {.label = std::move(x_label)}, .y = {.label = name_of(value)}};
       drawn.lines.push_back({.name = "data, encoded", .x = x_of(encoded_), .y = encoded_[value], .colour = 6});

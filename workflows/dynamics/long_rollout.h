@@ -19,7 +19,7 @@ struct LongRollout {
 
   /// Follows a trajectory for at most `steps` steps. If that is short, the model goes on alone. It stops where it blows
   /// up. `fields` describes the data, and must not be cut.
-  LongRollout(const nn::TrainedModel& model, const Trajectory& trajectory, const Reconstructions& fields, Index steps,
+  LongRollout(const nn::TrainedModel& trained, const Trajectory& trajectory, const Reconstructions& fields, Index steps,
               Device device);
 
   History data;

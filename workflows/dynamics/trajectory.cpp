@@ -25,7 +25,7 @@ Trajectory::Trajectory(const nn::TrainedModel& model, const io::Dataset& data)
   const double span = all.empty() ? 0 : all[sample_at(leads)] - all[sample_at(0)];
   if (span > 0) {
     step = span / static_cast<double>(leads);
-    const std::string& units = data.blocks().front().times.units;
+    const std::string units = data.blocks().front().times.units;
     unit = units.substr(0, units.find(" since "));
   }
   time_label = unit.empty() ? "time after the start" : fmt::format("time after the start ({})", unit);

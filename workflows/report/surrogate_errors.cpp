@@ -83,7 +83,8 @@ std::string on_rollout(const Json& scores) {
     text += fmt::format(" On average over those steps it is {}.", average.figures());
   Index ahead = 0;
   while (ahead < leads && contest_after(scores, ahead + 1).model_leads()) ++ahead;
-  if (ahead > 0 && ahead < leads && rollout_outcome(scores) != RolloutOutcome::holds) text += fmt::format(" It stays ahead for {}.", count_of(ahead, "step"));
+  if (ahead > 0 && ahead < leads && rollout_outcome(scores) != RolloutOutcome::holds)
+    text += fmt::format(" It stays ahead for {}.", count_of(ahead, "step"));
   if (rollout_outcome(scores) != RolloutOutcome::blows_up)
     text += fmt::format(" A rollout of {} does not blow up.", count_of(rollout["checked_steps"], "step"));
   return text;

@@ -88,8 +88,7 @@ io::Dataset ordered_for_validation(const TrainOptions& options, const io::Datase
   std::set<std::vector<double>> held_out;
   for (Index i = 0; i < count; ++i) held_out.insert(inner[(2 * i + 1) * std::ssize(inner) / (2 * count)]);
   std::vector<bool> is_held_out(cases.size());
-  std::transform(cases.begin(), cases.end(), is_held_out.begin(),
-                 [&](const auto& own) { return held_out.contains(own); });
+  for (std::size_t i = 0; i < cases.size(); ++i) is_held_out[i] = held_out.contains(cases[i]);
   return io::detail::with_last(all, is_held_out);
 }
 

@@ -32,6 +32,7 @@
 #include <whorl/workflows/support/timing.h>
 #include <whorl/workflows/train/online_checks.h>
 #include <whorl/workflows/train/pause_signals.h>
+#include <whorl/workflows/train/run_summary.h>
 #include <whorl/workflows/train/sample_stream.h>
 #include <whorl/workflows/train/train.h>
 
@@ -374,60 +375,17 @@ class Training {
       folder.record_failure(reason, std::nullopt);
       if (callers) callers(reason);
     });
-    describe_run();
+    RunSummary{.plan = plan_,
+               .data = data_,
+               .model = model_,
+               .device = device_,
+               .precision = progress_.precision,
+               .weights = optimizer_->parameters().count(),
+               .reservoir = stream_ ? std::optional(stream_->capacity()) : std::nullopt}
+        .say(context_);
     if (earlier_)
       context_.say(fmt::format("Continuing from step {}{}{}.", progress.step, changes.empty() ? "" : " with ",
                                fmt::join(changes, ", ")));
-  }
-
-  void describe_run() const {
-    if (stream_)
-      context_.say(fmt::format("Stream:  a reservoir for {}, which starts with the data below",
-                               count_of(stream_->capacity(), "sample")));
-    context_.say(fmt::format("Data:    {}{}", describe(data_.training),
-                             data_.validation ? fmt::format(", and {} for validation", data_.validation->size()) : ""));
-    if (const Index measured = measured_samples(plan_, data_.training); !earlier_ && measured < data_.training.size()) {
-      context_.say(fmt::format("         Its statistics are those of {} of them. {} sets how many.", measured,
-                               "stats-samples"_option));
-    }
-    if (data_.validation && data_.validation->unordered() != nullptr)
-      context_.say(
-          fmt::format("         Validation has {}.", describe_values(plan_.task.parameters, *data_.validation)));
-    if (!data_.validation) {
-      context_.say(
-          fmt::format("         Nothing is held out, so the model will be that of the last step. {} gives other "
-                      "snapshots to validate on.",
-                      "val-data"_option));
-    }
-    if (const auto advice = storage_warning(data_.training, plan_.batch.size.value_or(1));
-        advice && !plan_.batch.no_shuffle)
-      context_.say("Warning: " + *advice);
-    const nn::Architecture& architecture = model_.network->architecture();
-    for (const std::string& line : task_of(model_).introduce(plan_.task_spec, data_.training)) context_.say(line);
-    for (const std::string& line : describe_conditioning(architecture.task.conditioning)) context_.say(line);
-    context_.say(fmt::format("Model:   {}, {}{} parameters", plan_.model.name,
-                             architecture.has_latent()
-                                 ? fmt::format("{:.3g}:1, ", architecture.ratio(data_.training.smallest_extent()))
-                                 : "",
-                             optimizer_->parameters().count()));
-    if (const std::optional<Extent> crop = plan_.crop_extent()) {
-      context_.say(fmt::format(
-          "Crops:   {} at random places{}{}", whorl::to_string(*crop, data_.training.dimensions()),
-          stream_ ? "" : fmt::format(", {} of each sample in an epoch", plan_.batch.crops_per_sample.value_or(1)),
-          plan_.length.steps ? ", for " + count_of(*plan_.length.steps, "step") : ""));
-    }
-    if (plan_.batch.augment != Words{"none"}) context_.say("Augment: " + describe_augmentation(plan_, data_.training));
-    const Index batch = plan_.batch.size.value_or(1);
-    Machine machine = plan_.machine;
-    if (machine.precision == "auto") machine.precision = name_of(progress_.precision);
-    context_.say(fmt::format("Machine: {}, batches of {}", machine.describe(world_, device_),
-                             stream_ ? batch
-                                     : std::min(batch, plan_.task_spec.examples_in(data_.training) *
-                                                           plan_.batch.crops_per_sample.value_or(1))));
-    if (plan_.optimizer.base_batch) {
-      context_.say(fmt::format("Rate:    {:.3g}, after {} of warm-up", plan_.peak_rate(),
-                               count_of(plan_.optimizer.warmup.value_or(0), "step")));
-    }
   }
 
   const Context& context_;
