@@ -117,7 +117,8 @@ Matrix::Matrix(std::span<const std::int32_t> entries, Index rows) : rows_(rows) 
     }
   }
   largest_square_ = std::ranges::max(squares);
-  digit_bits_ = std::min(15, 32 - static_cast<int>(std::bit_width(std::uint64_t(std::ranges::max(sizes)))));
+  digit_bits_ =
+      std::min(15, 32 - static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::ranges::max(sizes)))));
   require(digit_bits_ > 1, "The model's weights are too large to decode with. Its training has diverged.");
 }
 

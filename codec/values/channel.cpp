@@ -53,6 +53,7 @@ void classify(Channel& channel, std::optional<io::StoredValue> filler, double le
   // Most channels have no special cell, and their extremes show that quickly.
   if (!filler) {
     const auto [lowest, highest] = std::tie(channel.header.lowest, channel.header.highest) = extremes_of(channel);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the caller has made the check
     if (channel.check->are_ordinary(lowest, highest) && channel.type.to_number(lowest) >= least &&
         channel.type.to_number(highest) <= most)
       return;

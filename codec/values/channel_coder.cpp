@@ -102,6 +102,7 @@ void ChannelCoder<Coder>::code_corrections(const Channel& channel, std::vector<i
                            corrections_.code(coder_, static_cast<Index>(ranks.of(wanted) - ranks.of(value))));
     return true;
   };
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): an encoder's channel has a check
   if (Coder::is_encoder && !channel.check->allows_all(channel.header.lowest, channel.header.highest)) {
     channel.for_each_ordinary([&](Index cell, Index /*frame*/) {
       const io::StoredValue value = channel.values[cell];

@@ -49,6 +49,7 @@ Index Examples::sample(Index example, Index frame) const {
 }
 
 Examples Examples::of_inputs() const {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a task with inputs asks
   Examples inputs(conditions_.inputs().value(), {});
   if (!timeline_) return inputs;
   inputs.task_ = {.in_time = true, .history = 0, .horizon = task_.horizon, .stride = task_.stride};

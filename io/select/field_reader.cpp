@@ -67,6 +67,11 @@ struct Strides {
   Index channel;
 };
 
+std::pair<double, double> offset_and_gain(const Normalization& normalization, Index channel) {
+  return {normalization.offset.empty() ? 0 : normalization.offset[channel],
+          normalization.scale.empty() ? 1 : 1 / normalization.scale[channel]};
+}
+
 template <class Stored, class Value>
 void read_field(ArrayReader& reader, const Field& field, const Crop& cut, const Extent& size,
                 const Normalization& normalization, Strides strides, Value* values, NotFinite not_finite) {
@@ -82,8 +87,7 @@ void read_field(ArrayReader& reader, const Field& field, const Crop& cut, const 
   for (Index row = 0; row < volume(size) / length; ++row) {
     Index channel = field.first_channel;
     for (const Index component : cut.component_offsets) {
-      const double offset = normalization.offset.empty() ? 0 : normalization.offset[channel];
-      const double gain = normalization.scale.empty() ? 1 : 1 / normalization.scale[channel];
+      const auto [offset, gain] = offset_and_gain(normalization, channel);
       const Index from = row / size[1] * plane_stride + row % size[1] * row_stride + component;
       Value* to = values + row * length * strides.cell + channel++ * strides.channel;
       if constexpr (std::is_same_v<Value, float>) {
@@ -93,12 +97,9 @@ void read_field(ArrayReader& reader, const Field& field, const Crop& cut, const 
         const double physical = stored[from + x * cell_stride];
         // A valid value keeps its result, so that its rounding does not depend on its neighbours.
         if (std::is_same_v<Value, float> && fits_float(physical) && fits_float(to[x])) continue;
-        if (not_finite == NotFinite::kept && !std::isfinite(physical)) {
-          to[x * strides.cell] = static_cast<Value>(physical);
-          continue;
-        }
-        const double value = (physical - offset) * gain;
-        const bool fits = fits_float(physical) && fits_float(value);
+        const bool is_kept = not_finite == NotFinite::kept && !std::isfinite(physical);
+        const double value = is_kept ? physical : (physical - offset) * gain;
+        const bool fits = is_kept || (fits_float(physical) && fits_float(value));
         if (!fits && (std::isfinite(physical) || !reader.masks()))
           fail_on_value(field.array, index_at(cut.slab, from + x * cell_stride), physical);
         to[x * strides.cell] = fits ? static_cast<Value>(value) : std::numeric_limits<Value>::quiet_NaN();

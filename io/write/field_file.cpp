@@ -265,7 +265,8 @@ class FieldWriter::File {
       hdf5_->add(part.path, type, part.shape, counts, attributes);
     }
     hdf5_->write(part.path, slab, values);
-    if ((unflushed_bytes_ += buffer.size) < 8 << 20) return;
+    unflushed_bytes_ += buffer.size;
+    if (unflushed_bytes_ < 8 << 20) return;
     file_.start_writeback();
     unflushed_bytes_ = 0;
   }

@@ -16,6 +16,7 @@ io::Batch in_states(const LatentDynamics& model, const io::Batch& batch) {
   const Index channels = model.architecture().channels;
   const Index horizon = batch.target.shape().c / channels;
   std::vector<Tensor> targets;
+  targets.reserve(horizon);
   for (Index step = 0; step < horizon; ++step) {
     targets.push_back(model.to_states(take_channels(batch.target, step * channels, channels),
                                       Conditions::of(batch, conditioning, step)));
@@ -32,7 +33,7 @@ io::Batch in_states(const LatentDynamics& model, const io::Batch& batch) {
 Tensor with_noise(const Tensor& frames, const io::Batch& batch, Index channels, float noise) {
   const Tensor share = rand_like(frames, {.n = frames.shape().n});
   const Tensor normal = randn_like(frames);
-  const Tensor noisy = fuse([&] { return frames + noise * share * normal; });
+  Tensor noisy = fuse([&] { return frames + noise * share * normal; });
   if (!batch.mask.defined()) return noisy;
   const Tensor mask = take_channels(batch.mask, 0, channels);
   return noisy * cat(std::vector(frames.shape().c / channels, mask));

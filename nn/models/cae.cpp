@@ -211,6 +211,7 @@ class Cae final : public Autoencoder {
   Tensor run_stages(const Stages& stages, const Tensor& input) const {
     const ConditionedInput given(input, architecture().task.conditioning);
     std::vector<Step> steps;
+    steps.reserve(stages.size());
     for (auto* stage : stages)
       steps.emplace_back([stage, parameters = given.parameters](const Tensor& x) { return (*stage)(x, parameters); });
     return run_steps(steps, given.fields);

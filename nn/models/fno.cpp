@@ -52,6 +52,7 @@ class Fno final : public Backbone {
   Tensor forward(const Tensor& fields, const Tensor& parameters) override {
     const Extent size = extent_of(fields);
     std::vector<Step> steps;
+    steps.reserve(blocks_.size());
     for (FourierLayer* block : blocks_) steps.emplace_back([=](const Tensor& x) { return (*block)(x, parameters); });
     const Tensor features = crop(run_steps(steps, pad(lift_(fields), padding_for(own_, size))), {}, size);
     return head_ != nullptr ? head_->between({.silu = true}, (*project_)(features)).values : features;

@@ -16,7 +16,8 @@ namespace {
 
 /// Returns the waves along an axis of a Fourier coefficient. The shortest wave of an even length has no derivative.
 double waves_at(Index index, Index length) {
-  return 2 * index == length ? 0 : static_cast<double>(2 * index < length ? index : index - length);
+  if (2 * index == length) return 0;
+  return static_cast<double>(2 * index < length ? index : index - length);
 }
 
 double angle_of(Index turns, Index length) {

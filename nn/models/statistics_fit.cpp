@@ -76,8 +76,8 @@ std::vector<float> best_regression(const physics::Rows& inputs, const physics::R
 
 }  // namespace
 
-StatisticsFit::StatisticsFit(const Architecture& architecture)
-    : own_(architecture),
+StatisticsFit::StatisticsFit(Architecture architecture)
+    : own_(std::move(architecture)),
       factors_(std::min(own_.input_channels() * (1 + own_.dimensions), most_factors)),
       window_(window_for(own_)),
       centre_(

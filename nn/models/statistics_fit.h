@@ -9,7 +9,7 @@ namespace whorl::nn {
 /// stresses and dissipations, and then the input on a coarse grid, which gives fluxes and forces.
 class StatisticsFit final : public Module {
  public:
-  explicit StatisticsFit(const Architecture& architecture);
+  explicit StatisticsFit(Architecture architecture);
 
   /// Sets the weights, which training leaves as they are. Each target takes the statistics and the ridge that do best
   /// on the last quarter of the samples, or none.

@@ -26,7 +26,7 @@ class FieldSurrogate final : public Network {
     const Architecture& own = architecture();
     own.require_input(x);
     const auto [fields, parameters] = ConditionedInput(x, own.task.conditioning);
-    const Tensor y = layers_(fields, parameters);
+    Tensor y = layers_(fields, parameters);
     if (own.task.target_is_input()) return y;
     const Tensor frame = take_channels(fields, (own.task.history - 1) * own.channels, own.channels);
     const Tensor change = nudging_ != nullptr ? cast(y, x.dtype()) + (*nudging_)(frame) : cast(y, x.dtype());

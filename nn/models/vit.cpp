@@ -64,6 +64,7 @@ class Vit final : public Backbone {
 
   Tensor forward(const Tensor& fields, const Tensor& parameters) override {
     std::vector<Step> steps;
+    steps.reserve(blocks_.size());
     for (TransformerBlock* block : blocks_)
       steps.emplace_back([=](const Tensor& x) { return (*block)(x, parameters); });
     const Tensor tokens = run_steps(steps, embed_(pad_to_multiple(fields, patch_)) + position_.value);
