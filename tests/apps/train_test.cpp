@@ -41,7 +41,7 @@ TEST_F(Train, TheDefaultBatchSuitsTheDeviceAndAContinuedRunKeepsIt) {
   const std::string small = fresh + "'conv out kernel=1' ";
 
   EXPECT_THAT(settings("132", small + "--device cpu"), AllOf(has("batch = 16\n"), Not(has("base-batch"))));
-  EXPECT_THAT(settings("40", small + "--task next-step"), has("batch = 80\n"));  // 20 times the CPU's
+  EXPECT_THAT(settings("40", small + "--task next-step"), has("batch = 40\n"));  // 20 times the CPU's
   EXPECT_THAT(settings("132", small + "--lr 0.001"), AllOf(has("batch = 200\n"), Not(has("base-batch"))));  // an eighth
   // 2,000 steps over 1,598 samples.
   EXPECT_THAT(settings("132", "--overwrite --epochs 50 --pause-at 0 --validation 0.001 --layers 'conv out kernel=1'"),

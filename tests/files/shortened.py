@@ -17,6 +17,8 @@ words = sys.argv[1:]
 words = [SHORT.get(before, word) for before, word in zip(["", *words], words)]
 if words[1] in ("train", "tune") and not {"--time-budget", "--steps"} & set(words):
     words += ["--steps", "9"] if words[1] == "train" else []
+if words[1] == "train" and "boxes/" in words:
+    words += ["--no-report"]  # whose POD takes a minute on these large planes
 if words[1] == "scale" and "--gather" not in words:
     words += ["--rounds", "1"] + ["--ranks", "1,2"] * ("--ranks" not in words)
 if "--online" in words:

@@ -39,7 +39,10 @@ class SteadyStep : public testing::TestWithParam<Device> {
         values[i] = recipe.masked && Random(*name).below(i, 4) == 0 ? NAN : std::sin(0.4 * values[i]);
       test::write_hdf5(file, name, {frames, 6, 8}, values);
     }
-    test::write_hdf5(file, "drag", {frames}, test::counting({frames}));
+    // No target is near their mean. Its loss would start as the square of a sum that cancels, which bf16 blurs.
+    std::vector<double> drag = test::counting({frames});
+    for (double& value : drag) value *= value;
+    test::write_hdf5(file, "drag", {frames}, drag);
     return io::Dataset({.paths = {file}, .fields = {"u", "v"}, .axes = "tyx", .mask_invalid = recipe.masked});
   }
 
