@@ -89,7 +89,9 @@ ModelKind fno() {
                                      {"modes", 12, "the frequencies that it keeps along each axis", 8}},
                          .design = design_fno,
                          .lr = 4e-3,
-                         .takes_whole_fields = true});
+                         .takes_whole_fields = true,
+                         .most_weight_decay = 0.1,
+                         .rollouts = RolloutDefaults::short_and_whole()});
 }
 
 }  // namespace whorl::nn

@@ -17,6 +17,16 @@ struct ModelOption {
   double default_for(int dimensions) const { return dimensions == 3 ? in_volumes.value_or(value) : value; }
 };
 
+/// How a next-step run trains for rollouts, unless it is told otherwise.
+struct RolloutDefaults {
+  Index unroll = 16;
+  std::optional<Index> backprop = 3;
+  double unroll_from = 0.3;
+
+  /// For a model that soon drifts in phase. A gradient through only the last steps would train them to make up for it.
+  static RolloutDefaults short_and_whole() { return {.unroll = 8, .backprop = std::nullopt, .unroll_from = 0.5}; }
+};
+
 struct ModelKind {
   std::string name;
   int dimensions = 0;  ///< The number of space axes that the model needs, or 0 for any.
@@ -28,6 +38,8 @@ struct ModelKind {
   double lr = 2e-3;                    ///< The default learning rate.
   std::string normalize = "standard";  ///< The default normalisation.
   bool takes_whole_fields = false;     ///< Whether crops would teach it something else than whole fields.
+  double most_weight_decay = 0.5;      ///< The limit of a surrogate's default, which rises as the data gets less.
+  RolloutDefaults rollouts;
 
   // `register_model<Model>` sets these:
   std::function<std::unique_ptr<Network>(const Architecture&)> create;

@@ -98,9 +98,11 @@ ModelKind vit() {
   return kind_with<Vit>({.name = "vit",
                          .options = {{"width", 64, "the channels of a token", 128},
                                      {"depth", 3, "its blocks"},
-                                     {"patch", 4, "the cells along each side of a token's patch"}},
+                                     {"patch", 8, "the cells along each side of a token's patch", 4}},
                          .design = design_vit,
-                         .takes_whole_fields = true});
+                         .takes_whole_fields = true,
+                         .most_weight_decay = 0.1,
+                         .rollouts = RolloutDefaults::short_and_whole()});
 }
 
 }  // namespace whorl::nn

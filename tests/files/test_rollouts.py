@@ -38,15 +38,23 @@ def test_the_model_is_chosen_by_its_validation_rollout(whorl):
     assert last["val_loss"] == pytest.approx(expected, rel=1e-4)
 
 
-def test_a_paused_run_goes_on_through_the_change_to_unrolled_steps(whorl):
+@pytest.mark.parametrize(
+    ("model", "defaults"),
+    [
+        (TINY, {"unroll = 16", "backprop = 3", "weight-decay = 0.5"}),
+        (["--model", "vit", "--width", 8, "--depth", 1], {"unroll = 8", "unroll-from = 0.5", "weight-decay = 0.1"}),
+    ],
+)
+def test_a_paused_run_goes_on_through_the_change_to_unrolled_steps(whorl, model, defaults):
     whorl.write("flow.h5", {"u": whorl.noise(40, 8, 8)})
-    train = [*NEXT[:-3], "--axes", "tyx", *TINY, "--steps", 12, "--out"]
+    train = [*NEXT[:-3], "--axes", "tyx", *model, "--steps", 12, "--out"]
     whorl.run(*train, "whole")
     whorl.run(*train, "parts", "--pause-at", 0.2)
     whorl.run(*train, "parts")
     assert len({(whorl.folder / run / "model.safetensors").read_bytes() for run in ["whole", "parts"]}) == 1
     settings = (whorl.folder / "whole/config.toml").read_text()
-    assert all(line in settings for line in ["unroll = 16", "input-noise = 0.05", "muon"])
+    assert {*defaults, "input-noise = 0.05", 'optimizer = "muon"'} <= set(settings.splitlines())
+    assert ("backprop" in settings) == (model == TINY)
 
 
 @pytest.mark.parametrize("model", ["unet", "fno", "convnext", "vit"])

@@ -221,7 +221,7 @@ double decay_for_data(const TrainPlan& plan, const io::Dataset& all) {
   const Shape fields = Shape::of(plan.training_examples(all), all.smallest_extent(), std::ssize(all.channels()));
   const auto values =
       static_cast<double>((plan.task_spec.has_numeric_targets() ? plan.task_spec.target_shape(fields) : fields).size());
-  return std::min(0.5, std::round(2e6 / values * 1000) / 1000);
+  return std::min(plan.model_kind().most_weight_decay, std::round(2e6 / values * 1000) / 1000);
 }
 
 void resolve_optimizer(TrainPlan& plan, const io::Dataset& all) {

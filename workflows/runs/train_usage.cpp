@@ -181,15 +181,16 @@ OptionGroup task_options(TrainOptions::Task& task) {
            .must_match()
            .not_searchable(),
        number("unroll", "K", task.unroll, Limits<Index>{1, 256},
-              "Train through so many of the model's own steps. Default: 16")
+              "Train through so many of the model's own steps. Default: 16, or 8 for fno and vit")
            .kept(),
        number("unroll-from", "FRACTION", task.unroll_from, zero_to_one,
-              fmt::format("Train on single steps for this share of the run first. Default: 0.3, or 0 if {} is given",
+              fmt::format("Train on single steps for this share of the run first. Default: 0.3, 0.5 for fno and vit, "
+                          "or 0 if {} is given",
                           "unroll"_option))
            .kept_if(!task.unroll),
        number("backprop", "K", task.backprop, Limits<Index>{1, 256},
-              fmt::format("Only the first and the last K of those steps have a loss. Default: 3, or all in a latent or "
-                          "if {} is given",
+              fmt::format("Only the first and the last K of those steps have a loss. Default: 3, or all in a latent, "
+                          "for fno and vit, or if {} is given",
                           "unroll"_option))
            .kept_if(!task.unroll),
        number("input-noise", "SIGMA", task.input_noise, zero_to_one,

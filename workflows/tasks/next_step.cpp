@@ -138,11 +138,12 @@ class NextStep final : public Surrogate {
     if (task.unroll) return;
     io::TaskSpec& spec = plan.task_spec;
     const Index windows = spec.examples_in(training);
-    spec.horizon = 16;
+    const nn::RolloutDefaults& defaults = plan.model_kind().rollouts;
+    spec.horizon = defaults.unroll;
     while (2 * spec.examples_in(training) < windows) spec.horizon /= 2;
     task.unroll = spec.horizon;
-    task.unroll_from = task.unroll_from.value_or(0.3);
-    if (!plan.autoencoder) task.backprop = task.backprop.value_or(3);
+    task.unroll_from = task.unroll_from.value_or(defaults.unroll_from);
+    if (!plan.autoencoder && !task.backprop) task.backprop = defaults.backprop;
   }
 
   nn::LossFunction loss(const TrainPlan& plan, Penalty penalty) const override {
