@@ -36,6 +36,8 @@ class Film final : public ModuleOf<Tensor, Tensor> {
   Tensor forward(const Tensor& x, const Tensor& parameters) override;
 
  private:
+  using Module::forward;  // or nvcc warns that it is hidden
+
   Linear* scale_ = nullptr;
   Linear* shift_ = nullptr;
 };
