@@ -51,7 +51,7 @@ std::string letters_of(const Array& array, const Block& block, const Indices& st
   for (std::string letters : std::vector(candidates)) {
     if (letters.find('c') != std::string::npos) continue;
     candidates.push_back(letters + 'c');
-    candidates.push_back(letters.insert(letters.find_first_of("xyz"), "c"));
+    candidates.push_back(letters.insert(letters.find_first_of("xyz"), 1, 'c'));
   }
   if (const auto found = std::ranges::find_if(candidates, fits); found != candidates.end()) return *found;
   fail<InputError>(

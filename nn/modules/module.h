@@ -123,7 +123,7 @@ class ModuleOf : public Module {
     return in_own_layer([&] { return forward(inputs...); });
   }
 
- private:
+ protected:
   using Module::forward;
 };
 
