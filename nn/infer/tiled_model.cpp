@@ -270,7 +270,10 @@ Tensor TiledModel::run(const FieldSource& source, const io::Box& box) const {
     Conditions conditions;
     if (conditioning.channels() > 0)
       conditions.parameters = ConditionedInput(source({.size = {1, 1, 1}}), conditioning).parameters;
-    return decode([&](const io::Box& latents) { return conditions.after(encode(source, latents)); }, box);
+    const auto stored = [&](const io::Box& latents) {
+      return conditions.after(model_->autoencoder().as_stored(encode(source, latents)));
+    };
+    return decode(stored, box);
   }
   const io::Box cells = with_margin(box, limits_.encoder);
   return window(apply_network(Operation::forward, read_fields(source, cells), cells), moved(box, cells.origin, -1));

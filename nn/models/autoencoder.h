@@ -35,8 +35,11 @@ class Autoencoder : public Network {
   virtual Tensor decode(const Tensor& latent, const Extent& field_size) = 0;
   Tensor forward(const Tensor& field) override { return decode(encode(field), extent_of(field)); }
 
-  /// These do the same for a tile of a larger field. They differ only where a model treats whole fields of one size
-  /// specially, since a tile may happen to have that size.
+  /// Returns the latent as an archive would store it. Evaluation decodes this, so that its errors are an archive's.
+  virtual Tensor as_stored(const Tensor& latent) { return latent; }
+
+  /// These do the same as `encode` and `decode` for a tile of a larger field. They differ only where a model treats
+  /// whole fields of one size specially, since a tile may happen to have that size.
   virtual Tensor encode_tile(const Tensor& tile) { return encode(tile); }
   virtual Tensor decode_tile(const Tensor& latent, const Extent& tile_size) { return decode(latent, tile_size); }
 

@@ -167,11 +167,11 @@ class Cae final : public Autoencoder {
       prior_->start_from(boxes.values, RateEstimate(data, normalization, architecture().option(target_vrmse_key)).step);
   }
 
-  // With a prior, the result is what an archive would restore at the usual step.
+  Tensor as_stored(const Tensor& latent) override { return prior_ != nullptr ? (*prior_)(latent) : latent; }
+
   Tensor forward(const Tensor& field) override {
-    if (prior_ != nullptr) return decode((*prior_)(encode(field)), extent_of(field));
     const Conditions conditions{.parameters = ConditionedInput(field, architecture().task.conditioning).parameters};
-    return decode(conditions.after(encode(field)), extent_of(field));
+    return decode(conditions.after(as_stored(encode(field))), extent_of(field));
   }
 
   Loss loss(const io::Batch& batch, const Penalty& penalty) override {

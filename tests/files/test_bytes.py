@@ -1,5 +1,6 @@
 """`encode` without a run, `--target-vrmse`, and models that are trained for bytes, judged by h5py and NumPy."""
 
+import re
 import shutil
 
 import numpy as np
@@ -148,6 +149,17 @@ def test_an_archive_holds_its_model_compactly_and_keeps_a_bound(whorl, trained_f
 def test_the_report_shows_the_rate_against_the_error(trained_for_bytes):
     page = (trained_for_bytes / "report.html").read_text()
     assert all(words in page for words in ["The model saves bytes", "Rate against error", "pectr", "radient"])
+
+
+def test_eval_and_the_report_give_the_error_of_a_rounded_latent(whorl, trained_for_bytes):
+    # With the latent unrounded, the errors and spectra would be several times better than any archive's.
+    write(whorl, "test.h5", waves(2, 20))
+    shutil.copytree(trained_for_bytes, whorl.folder / "run")
+    verdict = whorl.run("report", "run", "--data", "test.h5")
+    archived = float(re.search(r"at a VRMSE of ([\d.]+),", verdict.stdout + verdict.stderr)[1])
+    found = whorl.json("eval", "run", "--data", "test.h5")
+    assert found["vrmse"] == pytest.approx(archived, rel=0.2)
+    assert found["physics"]["model"]["vrmse"] == pytest.approx(archived, rel=0.2)
 
 
 def test_a_run_for_bytes_goes_on_as_it_would_have(whorl):
