@@ -37,6 +37,9 @@ struct PodCandidate {
 
 std::vector<PodCandidate> pod_candidates(const PodData& data, Index coefficients, const Extent& stride) {
   const Shape& field = data.field;
+  // With a coefficient for each value, a POD of single cells is exact, and larger patches would only take long to fit.
+  if (const Index values = field.with_samples(1).size(); values > largest_patch && coefficients >= values)
+    return {{PodKind::random, {1, 1, 1}, field.c, true}};
   const Shape piece = data.training.shape.with_samples(1);
   std::set<Extent> compact{even_patch(piece, largest_patch), even_patch(piece, largest_patch / 4)};
   for (const Index times : {1, 2}) {

@@ -57,6 +57,7 @@ int main(int argc, char** argv) {
 
   whorl_model* model = NULL;
   check(whorl_load(argc > 1 ? argv[1] : "run", argc > 2 ? argv[2] : "auto", "fp32", /*threads=*/1, &model));
+  check(whorl_set_periodic(model, "x")); /* A slab spans a whole period only along x. */
 
   whorl_array fields = {.data = u, .type = WHORL_DOUBLE, .axes = "zyxc", .shape = {nz, ny, nx, 3}};
   whorl_array latents = {.type = WHORL_FLOAT, .axes = "czyx"};

@@ -23,6 +23,7 @@ program in_situ
   if (command_argument_count() > 0) call get_command_argument(1, run)
   if (command_argument_count() > 1) call get_command_argument(2, device)
   call check(whorl_load(run, model, device=device, precision="fp32", threads=1))
+  call check(whorl_set_periodic(model, "xz"))  ! The block spans only a part of the period along y.
 
   call check(whorl_output_shape(model, "xyzc", [nx, ny, nz, 3], "xyzc", sizes))
   allocate (latent(sizes(1), sizes(2), sizes(3), sizes(4)))

@@ -325,6 +325,13 @@ def test_reuse_paces_the_trainer_and_bad_tensors_are_left_out(whorl, start, rank
     solver.close()
 
 
+def test_a_run_says_why_it_waits_after_its_solver_has_ended(start):
+    flags = ["--first-samples", 4, "--batch", 2, "--steps", 20, "--reuse", 2, "--patience", 2, "--no-report"]
+    trainer = start("train", *PLANES, *flags)
+    Solver(trainer.address()).send_waves(6).close()
+    assert trainer.ends().count("Training waits up to 2 s") == 1
+
+
 def test_a_run_pauses_while_it_waits_and_goes_on_with_other_solvers(whorl, start):
     flags = [*PLANES, "--first-samples", 10, "--batch", 3, "--steps", 40, "--no-report"]
     trainer = start("train", *flags, "--reuse", 2)

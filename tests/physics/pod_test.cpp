@@ -106,6 +106,13 @@ TEST(PodBaseline, GivesSnapshotsAQuarterAsManyModesAsFrames) {
   EXPECT_EQ(roomier.for_fields({1, 12, 12}, 5).modes.count(), 4);
 }
 
+TEST(PodBaseline, IsExactWithACoefficientForEachValue) {
+  const PodData data = pod_data({12, 1, 31, 37, 2}, [](Place at) { return noise_at(at.n, at.y, at.x * 2 + at.c); });
+  const Index values = Index{31} * 37 * 2;
+  const PatchPod pod = PodBaseline::fit(data, values, {1, 8, 8}).for_fields({1, 31, 37}, values);
+  EXPECT_LT(ChannelErrors(data.validation, pod.reconstruct(data.validation)).mean_vrmse(), 1e-5);
+}
+
 TEST(PodBaseline, NeverKeepsMoreThanTheModelAndComesBackFromItsFile) {
   const PodData data = pod_data({100, 1, 13, 18, 2}, [](Place at) { return noise_at(at.n, at.y, at.x * 2 + at.c); });
   for (const Index allowed : {20, 59, 200}) {

@@ -92,7 +92,7 @@ void measure_points(ScaleOptions options, const Context& context) {
   std::map<Index, std::vector<ScalePoint>> rounds;
   ProgressMeter meter("Timing", options.rounds * std::ssize(options.ranks));
   for (Index round = 1; round <= options.rounds; ++round) {
-    context.say(fmt::format("Round {} of {}, on {} ranks", round, options.rounds, fmt::join(options.ranks, ", ")));
+    context.say(fmt::format("Round {} of {}. Ranks: {}", round, options.rounds, fmt::join(options.ranks, ", ")));
     for (const Index count : options.ranks) {
       const dist::Group group = world.split(world.rank() < count ? 0 : 1);
       world.agree(

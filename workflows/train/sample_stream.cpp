@@ -140,6 +140,12 @@ std::vector<io::Sample> SampleStream::draw(Index count) {
     if (!is_ahead || reservoir_->room() == 0 || update_.solvers_have_ended || update_.is_late ||
         pending_signal(group_) != 0)
       break;
+    if (group_.is_root() && store_->clients() == 0 && !std::exchange(has_said_why_it_waits_, true)) {
+      context_.say(
+          fmt::format("The samples have been drawn as often as {} allows, and no solver is connected. Training waits "
+                      "up to {:g} s for one. {} sets that time.",
+                      "reuse"_option, online.patience.value_or(usual_patience), "patience"_option));
+    }
   }
   drawn_ += count;
   return reservoir_->draw(count);

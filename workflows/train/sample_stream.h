@@ -88,6 +88,7 @@ class SampleStream {
   double sent_at_;                    ///< When a solver last sent a tensor.
   double heard_at_;                   ///< When a solver last sent a tensor or was connected.
   double deadline_;
+  bool has_said_why_it_waits_ = false;
 };
 
 }  // namespace whorl::workflows
