@@ -115,8 +115,9 @@ def bf16_errors(case: Case, model: torch.nn.Module, args: argparse.Namespace) ->
             torch.nn.functional.mse_loss(model(batch).float(), batch).backward()
         gradients.append(torch.cat([parameter.grad.flatten() for parameter in model.parameters()]))
     for variants in ("conv=cudnn", "conv=tensor_core,fused=tensor_core"):
-        after = train_in_whorl(case, start, 1, args, f"--steps 1 --lr 1 --precision bf16 --variant {variants}").weights
-        gradients.append(torch.cat([(start[name] - after[name]).flatten() for name, _ in model.named_parameters()]))
+        after = train_in_whorl(case, start, 1, args, f"--steps 1 --precision bf16 --variant {variants}").weights
+        update = torch.cat([(start[name] - after[name]).flatten() for name, _ in model.named_parameters()])
+        gradients.append(update / case.lr)
     return [float((gradient - gradients[0]).norm() / gradients[0].norm()) for gradient in gradients[1:]]
 
 

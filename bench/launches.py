@@ -18,7 +18,7 @@ SHAPES = {
 }
 SETTINGS = {
     "Unfused": "--unfused --variant conv=cudnn",
-    "Fused round cuDNN": "--variant conv=cudnn fused=composed",
+    "Fused around cuDNN": "--variant conv=cudnn fused=composed",
     "Fused into the convolutions": "--variant conv=tensor_core fused=tensor_core",
 }
 BYTES_A_SECOND, FLOPS_A_SECOND = 3.0e12, 798e12
