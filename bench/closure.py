@@ -32,8 +32,8 @@ STATE = f"{EXAMPLE / 'states.h5'}:0"
 UNJUDGED = ["--constants", "none", "--evaluate-every", 10**6]
 
 # One episode alone and then the same one coupled, so that both meet the same state of the machine.
-IN_TURN = """sh -c 'whorl-les "$0" "$1" --smagorinsky 0.25 >>"$0.alone" && whorl-les "$0" "$1" --tag $2 >>"$0.coupled"'
-             {parameters} {start} {tag}"""
+IN_TURN = """sh -c 'whorl-les "$0" "$1" --smagorinsky 0.25 >>"$0.alone" &&
+                    whorl-les "$0" "$1" --tag $2 2>>"$0.coupled"' {parameters} {start} {tag}"""
 
 
 @dataclass
