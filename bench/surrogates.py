@@ -108,7 +108,7 @@ class Bench:
 
 
 WAKE = "--task next-step --parameters Re"
-LES = "--task next-step --divergence-free --nudge-spectrum 0.03"
+LES = "--task next-step --divergence-free --nudge-spectrum 0.1"
 JET = "--task next-step --history 4"
 
 
